@@ -1,0 +1,1 @@
+"""The compiled kernels that grow trees, evaluate them and score a sample."""

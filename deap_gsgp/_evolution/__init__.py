@@ -1,0 +1,1 @@
+"""The DEAP side: individuals, operators, samplers, stopping rules and the climbing loop."""

@@ -1,0 +1,1 @@
+"""Models as sympy, LaTeX, Python, C and Excel."""

@@ -1,0 +1,1 @@
+"""Primitives, the immutable model graph, and the columns that a model reads."""

@@ -1,0 +1,1 @@
+"""The default search: its samplers, constant tuning and the front of short formulas."""

@@ -1,0 +1,1 @@
+"""Model files, tables, data sets, plots, experiments and the command line."""
