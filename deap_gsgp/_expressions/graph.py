@@ -1,0 +1,216 @@
+"""The immutable model graph: flat trees that refer to one another, and the ways to build them."""
+
+import struct
+from collections.abc import Container, Iterable, Iterator, Sequence
+from hashlib import blake2b
+from typing import Any
+
+from .primitives import ADD, ARITIES, CALL, CONST, INPUT, MUL, REF, SUB, UserFunction
+
+# An opcode and what it carries: a column, a number, a node, a user's function, or nothing.
+Token = tuple[int, Any]
+
+# Crossover doubles the size, so exact counts would make long runs quadratic.
+SIZE_CEILING = 10**300
+
+_pack = struct.Struct("d").pack
+_NO_ARGUMENT = _pack(0.0)
+_STEP = bytes([ADD, REF, MUL, CONST, REF])
+
+
+class Node:
+    """One tree in prefix order, whose leaves may be other nodes.
+
+    `ops` has an opcode per token and `args` a float64 per token: an input's column, a constant's
+    value, else zero. The k-th REF stands for `parents[k]` and the k-th CALL for `functions[k]`.
+    `size` counts the tokens of the whole formula, with every reference written out.
+    """
+
+    __slots__ = ("args", "digest", "functions", "known_height", "ops", "parents", "size")
+
+    def __init__(
+        self,
+        ops: bytes,
+        args: bytes,
+        parents: tuple["Node", ...] = (),
+        functions: tuple[UserFunction, ...] = (),
+    ) -> None:
+        self.ops, self.args, self.parents, self.functions = ops, args, parents, functions
+        self.known_height: int | None = None
+        size = len(ops)
+        content = blake2b(_pack(size) + ops + args, digest_size=16)
+        for parent in parents:
+            size += parent.size - 1
+            content.update(parent.digest)
+        for function in functions:
+            content.update(ascii(function.name).encode())
+        self.size: int = min(size, SIZE_CEILING)
+        self.digest: bytes = content.digest()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Node) and self.digest == other.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Node":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickle would recurse through the parents and overflow its stack.
+        return _unpack_one, (pack([self]),)
+
+    def tokens(self) -> Iterator[Token]:
+        parents, functions = iter(self.parents), iter(self.functions)
+        for op, arg in zip(self.ops, memoryview(self.args).cast("d"), strict=True):
+            if op == INPUT:
+                yield op, int(arg)
+            elif op == CONST:
+                yield op, arg
+            else:
+                yield op, next(parents) if op == REF else next(functions) if op == CALL else None
+
+    @property
+    def is_step(self) -> bool:
+        """Whether this is `parents[0] + step * parents[1]`."""
+        return self.ops == _STEP
+
+    @property
+    def step(self) -> float:
+        return memoryview(self.args).cast("d")[_STEP.index(CONST)]
+
+
+def arity(token: Token) -> int:
+    return token[1].arity if token[0] == CALL else ARITIES[token[0]]
+
+
+def from_tokens(tokens: Iterable[Token]) -> Node:
+    listed = list(tokens)
+    return Node(
+        bytes(op for op, _ in listed),
+        b"".join(_pack(item) if op in (INPUT, CONST) else _NO_ARGUMENT for op, item in listed),
+        tuple(item for op, item in listed if op == REF),
+        tuple(item for op, item in listed if op == CALL),
+    )
+
+
+def variable(column: int) -> Node:
+    return Node(bytes([INPUT]), _pack(column))
+
+
+def constant(value: float) -> Node:
+    return Node(bytes([CONST]), _pack(value))
+
+
+def shared(node: Node) -> Node:
+    """A leaf that refers to `node`, which is then stored and computed once however often used."""
+    return Node(bytes([REF]), _NO_ARGUMENT, (node,))
+
+
+def apply(op: int, *operands: Node | float) -> Node:
+    """One flat tree with `op` at its root and copies of the operands beneath."""
+    trees = [each if isinstance(each, Node) else constant(each) for each in operands]
+    return Node(
+        bytes([op]) + b"".join(tree.ops for tree in trees),
+        _NO_ARGUMENT + b"".join(tree.args for tree in trees),
+        tuple(parent for tree in trees for parent in tree.parents),
+        tuple(function for tree in trees for function in tree.functions),
+    )
+
+
+def add_step(base: Node, step: float, term: Node) -> Node:
+    """The mutation `base + step * term`."""
+    return Node(_STEP, _NO_ARGUMENT * 3 + _pack(step) + _NO_ARGUMENT, (base, term))
+
+
+def add_steps(base: Node, steps: Iterable[tuple[float, Node]]) -> Node:
+    for step, term in steps:
+        base = add_step(base, step, term)
+    return base
+
+
+def split_steps(node: Node) -> tuple[Node, list[tuple[float, Node]]]:
+    """Undo `add_steps`: the base, and each later step with its term, oldest first."""
+    steps = []
+    while node.is_step:
+        steps.append((node.step, node.parents[1]))
+        node = node.parents[0]
+    return node, steps[::-1]
+
+
+def blend(mask: Node, first: Node, second: Node) -> Node:
+    """The crossover `mask * first + (1 - mask) * second`."""
+    mask = shared(mask)
+    return apply(
+        ADD, apply(MUL, mask, shared(first)), apply(MUL, apply(SUB, 1.0, mask), shared(second))
+    )
+
+
+def balanced_sum(addends: Sequence[Node]) -> Node:
+    """Add in pairs, so that the height grows with the logarithm of the count."""
+    while len(addends) > 1:
+        pairs = [addends[start : start + 2] for start in range(0, len(addends), 2)]
+        addends = [apply(ADD, *pair) if len(pair) == 2 else pair[0] for pair in pairs]
+    return addends[0]
+
+
+def in_order(roots: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
+    """Each distinct node under `roots`, after its parents, without entering those in `known`."""
+    order: list[Node] = []
+    seen: set[bytes] = set()
+    pending = [(root, False) for root in roots][::-1]
+    while pending:
+        node, parents_done = pending.pop()
+        if parents_done:
+            order.append(node)
+        elif node.digest not in seen and node not in known:
+            seen.add(node.digest)
+            pending.append((node, True))
+            pending.extend([(parent, False) for parent in reversed(node.parents)])
+    return order
+
+
+def stored_size(roots: Iterable[Node]) -> int:
+    """The tokens held in memory, where a shared node counts once."""
+    return sum(len(node.ops) - len(node.parents) for node in in_order(roots))
+
+
+def used_inputs(roots: Iterable[Node]) -> list[int]:
+    return sorted({item for node in in_order(roots) for op, item in node.tokens() if op == INPUT})
+
+
+def substitute(roots: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
+    """The same formulas with `inputs[j]` in the place of input j."""
+    leaves: list[Token] = [
+        next(node.tokens()) if len(node.ops) == 1 else (REF, node) for node in inputs
+    ]
+    if all(leaf == (INPUT, column) for column, leaf in enumerate(leaves)):
+        return list(roots)
+    rebuilt: dict[Node, Node] = {}
+    for node in in_order(roots):
+        rebuilt[node] = from_tokens(
+            leaves[item] if op == INPUT else (op, rebuilt[item] if op == REF else item)
+            for op, item in node.tokens()
+        )
+    return [rebuilt[root] for root in roots]
+
+
+Packed = tuple[list[tuple[bytes, bytes, list[int], tuple[UserFunction, ...]]], list[int]]
+
+
+def pack(roots: Sequence[Node]) -> Packed:
+    """A flat form for pickle, in which the roots still share their ancestry."""
+    places = {node: place for place, node in enumerate(in_order(roots))}
+    rows = [(n.ops, n.args, [places[parent] for parent in n.parents], n.functions) for n in places]
+    return rows, [places[root] for root in roots]
+
+
+def unpack(packed: Packed) -> list[Node]:
+    nodes: list[Node] = []
+    for ops, args, parents, functions in packed[0]:
+        nodes.append(Node(ops, args, tuple(nodes[place] for place in parents), functions))
+    return [nodes[place] for place in packed[1]]
+
+
+def _unpack_one(packed: Packed) -> Node:
+    return unpack(packed)[0]

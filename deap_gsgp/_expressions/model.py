@@ -1,0 +1,39 @@
+"""A finished model: formulas over the user's raw columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .columns import Column
+from .graph import Node, apply, substitute, variable
+from .primitives import FILL
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """What an individual or an estimator computes, scaling and bounds included.
+
+    A regressor has one output. A classifier has a score for each of its `classes`, whose softmax
+    gives the probabilities; with two classes the first score is the constant 0.
+    """
+
+    columns: tuple[Column, ...]
+    outputs: tuple[Node, ...]
+    classes: tuple[Any, ...] | None = None
+
+    @property
+    def size(self) -> int:
+        """The number of tree nodes, with every shared part written out."""
+        return sum(output.size for output in self.outputs)
+
+    def filling_outputs(self) -> list[Node]:
+        """The outputs, made to fill a gap in a column that had none in training, as predict does."""
+        inputs = [
+            variable(place)
+            if column.fill is None or column.had_missing
+            else apply(FILL, variable(place), column.fill)
+            for place, column in enumerate(self.columns)
+        ]
+        return substitute(self.outputs, inputs)
+
+    def __repr__(self) -> str:
+        return f"<Model of {self.size:.15g} nodes over {len(self.columns)} columns>"

@@ -1,0 +1,223 @@
+"""The one table of primitives, which feeds the evaluator, the model file and every export."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+# Protected division and logarithm give way at or below this magnitude.
+PROTECTION = 1e-5
+
+# The opcodes that are not primitives: an input column, a number, another node, a user's function.
+INPUT, CONST, REF, CALL = range(4)
+
+
+@dataclass(frozen=True)
+class Primitive:
+    """A built-in function in each of its forms.
+
+    `sympy` takes a namespace of sympy's constructors and then the arguments, so that this table
+    does not import sympy. The text forms are templates over the arguments {0} and {1}.
+    """
+
+    name: str
+    arity: int
+    numpy: Callable[..., Any]
+    sympy: Callable[..., Any]
+    python: str
+    c: str
+    excel: str
+
+
+PRIMITIVES: dict[int, Primitive] = {}
+
+
+def _define(*fields: Any, **forms: Any) -> int:
+    opcode = CALL + 1 + len(PRIMITIVES)
+    PRIMITIVES[opcode] = Primitive(*fields, **forms)
+    return opcode
+
+
+def _infix(name: str, numpy: Callable[..., Any], sign: str, sympy: Callable[..., Any]) -> int:
+    text = f"({{0}} {sign} {{1}})"
+    return _define(name, 2, numpy, sympy, text, text, text.replace(" ", ""))
+
+
+def _standard(name: str, spelling: str, excel: str) -> int:
+    """Define a function of one argument that NumPy, sympy and C all spell alike."""
+    return _define(
+        name,
+        1,
+        getattr(np, spelling),
+        sympy=lambda s, a: getattr(s, spelling)(a),
+        python=f"np.{spelling}({{0}})",
+        c=f"{spelling}({{0}})",
+        excel=f"{excel}({{0}})",
+    )
+
+
+def protected_div(a: Any, b: Any) -> Any:
+    tiny = np.abs(b) <= PROTECTION
+    return np.where(tiny, 1.0, a / np.where(tiny, 1.0, b))[()]
+
+
+def protected_log(a: Any) -> Any:
+    return np.log(np.where(np.abs(a) <= PROTECTION, 1.0, np.abs(a)))
+
+
+def protected_sqrt(a: Any) -> Any:
+    return np.sqrt(np.abs(a))
+
+
+def sigmoid(a: Any) -> Any:
+    return np.exp(np.minimum(a, 0.0)) / (1.0 + np.exp(-np.abs(a)))
+
+
+def analytic_quotient(a: Any, b: Any) -> Any:
+    return a / np.sqrt(1.0 + b * b)
+
+
+ADD = _infix("add", np.add, "+", lambda s, a, b: a + b)
+SUB = _infix("sub", np.subtract, "-", lambda s, a, b: a - b)
+MUL = _infix("mul", np.multiply, "*", lambda s, a, b: a * b)
+DIV = _define(
+    "div",
+    2,
+    protected_div,
+    sympy=lambda s, a, b: s.pdiv(a, b),
+    python=f"np.where(np.abs({{1}}) <= {PROTECTION}, 1.0, np.divide({{0}}, {{1}}))",
+    c=f"(fabs({{1}}) <= {PROTECTION} ? 1.0 : {{0}} / {{1}})",
+    excel=f"IF(ABS({{1}})<={PROTECTION},1,{{0}}/{{1}})",
+)
+NEG = _define("neg", 1, np.negative, lambda s, a: -a, "(-{0})", "(- {0})", "(-{0})")
+ABS = _define("abs", 1, np.abs, lambda s, a: s.Abs(a), "np.abs({0})", "fabs({0})", "ABS({0})")
+SQUARE = _define(
+    "square", 1, np.square, lambda s, a: a**2, "np.square({0})", "({0} * {0})", "POWER({0},2)"
+)
+SQRT = _define(
+    "sqrt",
+    1,
+    protected_sqrt,
+    sympy=lambda s, a: s.sqrt(s.Abs(a)),
+    python="np.sqrt(np.abs({0}))",
+    c="sqrt(fabs({0}))",
+    excel="SQRT(ABS({0}))",
+)
+LOG = _define(
+    "log",
+    1,
+    protected_log,
+    sympy=lambda s, a: s.plog(a),
+    python=f"np.where(np.abs({{0}}) <= {PROTECTION}, 0.0, np.log(np.abs({{0}})))",
+    c=f"(fabs({{0}}) <= {PROTECTION} ? 0.0 : log(fabs({{0}})))",
+    excel=f"IF(ABS({{0}})<={PROTECTION},0,LN(ABS({{0}})))",
+)
+EXP = _standard("exp", "exp", "EXP")
+SIN = _standard("sin", "sin", "SIN")
+COS = _standard("cos", "cos", "COS")
+TANH = _standard("tanh", "tanh", "TANH")
+SIGMOID = _define(
+    "sigmoid",
+    1,
+    sigmoid,
+    # sympy pulls constants out of exp, where they overflow; it leaves tanh alone.
+    sympy=lambda s, a: (1 + s.tanh(a / 2)) / 2,
+    python="(1.0 / (1.0 + np.exp(-{0})))",
+    c="(1.0 / (1.0 + exp(- {0})))",
+    excel="((1+TANH({0}/2))/2)",
+)
+AQ = _define(
+    "aq",
+    2,
+    analytic_quotient,
+    sympy=lambda s, a, b: a / s.sqrt(1 + b**2),
+    python="({0} / np.sqrt(1.0 + np.square({1})))",
+    c="({0} / sqrt(1.0 + {1} * {1}))",
+    excel="({0}/SQRT(1+POWER({1},2)))",
+)
+MIN = _define(
+    "min",
+    2,
+    np.minimum,
+    sympy=lambda s, a, b: s.Min(a, b),
+    python="np.minimum({0}, {1})",
+    c="({0} < {1} || isnan({0}) ? {0} : {1})",
+    excel="MIN({0},{1})",
+)
+MAX = _define(
+    "max",
+    2,
+    np.maximum,
+    sympy=lambda s, a, b: s.Max(a, b),
+    python="np.maximum({0}, {1})",
+    c="({0} > {1} || isnan({0}) ? {0} : {1})",
+    excel="MAX({0},{1})",
+)
+
+# Random trees may hold the primitives above. Those below serve laws and column encodings.
+TREE_FUNCTIONS = {primitive.name: opcode for opcode, primitive in PRIMITIVES.items()}
+
+QUOTIENT = _define(
+    "quotient",
+    2,
+    np.divide,
+    lambda s, a, b: a / b,
+    "np.divide({0}, {1})",
+    "({0} / {1})",
+    "({0}/{1})",
+)
+POWER = _define(
+    "power",
+    2,
+    np.power,
+    lambda s, a, b: a**b,
+    "np.power({0}, {1})",
+    "pow({0}, {1})",
+    "POWER({0},{1})",
+)
+ROOT = _standard("root", "sqrt", "SQRT")
+LN = _standard("ln", "log", "LN")
+FILL = _define(
+    "fill",
+    2,
+    lambda a, b: np.where(np.isnan(a), b, a),
+    # Every comparison with NaN is false.
+    sympy=lambda s, a, b: s.Piecewise((a, a < s.oo), (b, True)),
+    python="np.where(np.isnan({0}), {1}, {0})",
+    c="(isnan({0}) ? {1} : {0})",
+    excel="IF(ISNUMBER({0}),{0},{1})",
+)
+MISSING = _define(
+    "missing",
+    1,
+    lambda a: np.where(np.isnan(a), 1.0, 0.0),
+    sympy=lambda s, a: s.Piecewise((0, a < s.oo), (1, True)),
+    python="np.where(np.isnan({0}), 1.0, 0.0)",
+    c="(isnan({0}) ? 1.0 : 0.0)",
+    excel="IF(ISNUMBER({0}),0,1)",
+)
+EQUAL = _define(
+    "equal",
+    2,
+    lambda a, b: np.where(a == b, 1.0, 0.0),
+    sympy=lambda s, a, b: s.Piecewise((1, s.Eq(a, b)), (0, True)),
+    python="np.where({0} == {1}, 1.0, 0.0)",
+    c="({0} == {1} ? 1.0 : 0.0)",
+    excel="IF({0}={1},1,0)",
+)
+
+OPCODES = {primitive.name: opcode for opcode, primitive in PRIMITIVES.items()}
+ARITIES = (0,) * (CALL + 1) + tuple(primitive.arity for primitive in PRIMITIVES.values())
+
+
+@dataclass(frozen=True)
+class UserFunction:
+    """A primitive that the user wrote; `call` maps arrays to an array, row by row."""
+
+    name: str
+    arity: int
+    call: Callable[..., Array]
