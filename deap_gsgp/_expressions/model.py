@@ -26,7 +26,7 @@ class Model:
         return sum(output.size for output in self.outputs)
 
     def filling_outputs(self) -> list[Node]:
-        """The outputs, made to fill a gap in a column that had none in training, as predict does."""
+        """The outputs, which like predict also fill gaps in columns that had none in training."""
         inputs = [
             variable(place)
             if column.fill is None or column.had_missing

@@ -1,0 +1,29 @@
+"""How the kernels are compiled: once, on first use, and cached on disk."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from numba import njit, types
+from numba.extending import register_jitable
+
+inlined: Any = register_jitable(error_model="numpy", forceinline=True)
+
+
+def reads(dtype: Any, dimensions: int = 1, layout: str = "C") -> Any:
+    """The type of an array that a kernel only reads; a writable one is accepted too."""
+    return types.Array(dtype, dimensions, layout, readonly=True)
+
+
+def kernel(*parameters: Any, **options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Compile for exactly these parameter types, so that no input causes a second compilation."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @cache
+        def compiled() -> Callable[..., Any]:
+            settings = {"cache": True, "nogil": True, "no_cfunc_wrapper": True, **options}
+            return njit(parameters, error_model="numpy", **settings)(function)
+
+        return lambda *arguments: compiled()(*arguments)
+
+    return decorate

@@ -1,0 +1,103 @@
+"""The primitives on lanes. The C library's exp and tanh do not vectorise, so these are ours."""
+
+import math
+from typing import Any
+
+from .._expressions import primitives as p
+from .compiling import inlined
+from .lanes import cos, exp, fma, lane_count, log, nearest, power, power_of_two, sin, sqrt, where
+
+_SINGLE_LANES = 16
+_LOG2_E = 1 / math.log(2)
+# ln 2 in two parts, so that a whole number times the first is exact.
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_TAYLOR = tuple(1 / math.factorial(order) for order in range(14))
+# Fitted to (e^r - 1) / r on |r| <= ln(2) / 2, to within the rounding of float32.
+_SINGLE = (0.9999997, 0.4999915, 0.16667648, 0.04189795, 0.00828929)
+
+
+@inlined
+def _exp_parts(x: Any) -> Any:
+    """Return (scale, rest) with e^x = scale * (1 + rest), where scale is a power of two."""
+    exponent = nearest(x * _LOG2_E)
+    if lane_count(x) == _SINGLE_LANES:
+        r = fma(exponent, -1 / _LOG2_E, x)
+        series = fma(r, _SINGLE[4], _SINGLE[3])
+        series = fma(r, fma(r, fma(r, series, _SINGLE[2]), _SINGLE[1]), _SINGLE[0])
+    else:
+        r = fma(exponent, -_LN2_LOW, fma(exponent, -_LN2_HIGH, x))
+        # Odd and even orders make two short chains of dependent steps in place of one long one.
+        c, square = _TAYLOR, r * r
+        odd = fma(square, fma(square, fma(square, c[13], c[11]), c[9]), c[7])
+        odd = fma(square, fma(square, odd, c[5]), c[3])
+        even = fma(square, fma(square, fma(square, c[12], c[10]), c[8]), c[6])
+        even = fma(square, fma(square, even, c[4]), c[2])
+        series = fma(r, fma(r, odd, even), 1.0)
+    return power_of_two(exponent), r * series
+
+
+@inlined
+def _clip(x: Any, low: float, high: float) -> Any:
+    x = where(x > high, high, x)
+    return where(x < low, low, x)
+
+
+@inlined
+def sigmoid(x: Any) -> Any:
+    # float32 stops short of its slow subnormal numbers; in float64 e^710 is infinite, giving 0.
+    limit = 30.0 if lane_count(x) == _SINGLE_LANES else 710.0
+    scale, rest = _exp_parts(_clip(-x, -40.0, limit))
+    return 1.0 / fma(scale, rest + 1.0, 1.0)
+
+
+@inlined
+def tanh(x: Any) -> Any:
+    scale, rest = _exp_parts(_clip(x + x, -40.0, 40.0))
+    grown = fma(scale, rest, scale - 1.0)
+    return grown / (grown + 2.0)
+
+
+@inlined
+def protected_div(a: Any, b: Any) -> Any:
+    return where(abs(b) <= p.PROTECTION, 1.0, a / b)
+
+
+@inlined
+def other_primitive(op: int, a: Any, b: Any) -> Any:
+    """The primitives that are too rare to earn a loop of their own in the interpreter."""
+    if op == p.NEG:
+        return -a
+    if op == p.ABS:
+        return abs(a)
+    if op == p.SQUARE:
+        return a * a
+    if op == p.SQRT:
+        return sqrt(abs(a))
+    if op == p.ROOT:
+        return sqrt(a)
+    if op == p.LOG:
+        return log(where(abs(a) <= p.PROTECTION, 1.0, abs(a)))
+    if op == p.LN:
+        return log(a)
+    if op == p.EXP:
+        return exp(a)
+    if op == p.SIN:
+        return sin(a)
+    if op == p.COS:
+        return cos(a)
+    if op == p.AQ:
+        return a / sqrt(b * b + 1.0)
+    if op == p.QUOTIENT:
+        return a / b
+    if op == p.POWER:
+        return power(a, b)
+    if op == p.MIN:
+        return where(a == a, where(a < b, a, b), a)
+    if op == p.MAX:
+        return where(a == a, where(a > b, a, b), a)
+    if op == p.FILL:
+        return where(a == a, a, b)
+    one = where(a < a, a, 1.0)
+    if op == p.MISSING:
+        return where(a == a, 0.0, one)
+    return where(a == b, one, 0.0)

@@ -1,0 +1,134 @@
+"""Grow a whole sample of random trees in one call."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from .._expressions.primitives import CALL, INPUT, Array
+from .compiling import inlined, kernel, reads
+
+MAX_DEPTH = 17
+_MAX_SAMPLE_NODES = 50_000_000
+
+# In a template, the place of a random tree.
+HOLE = 255
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Each tree draws a depth limit; above it a node is a leaf by chance, or never if full."""
+
+    min_depth: int = 6
+    max_depth: int = 6
+    leaf_probability: float = 0.5
+    full_probability: float = 0.0
+
+    def __post_init__(self) -> None:
+        for depth in (self.max_depth, self.min_depth):
+            if not isinstance(depth, Integral) or not 0 <= depth <= MAX_DEPTH:
+                raise ValueError(
+                    f"A random tree's depth must be a whole number from 0 to the limit of "
+                    f"{MAX_DEPTH}, not {depth!r}."
+                )
+        if self.min_depth > self.max_depth:
+            raise ValueError(f"min_ ({self.min_depth}) is above max_ ({self.max_depth}).")
+        chance: Any = self.leaf_probability
+        if not isinstance(chance, Real) or not 0 <= float(chance) <= 1:
+            raise ValueError(f"leaf_probability must be from 0 to 1, not {chance!r}.")
+
+
+@inlined
+def _uniform(seed: Any, draw: int) -> float:
+    """The given draw of SplitMix64 (Steele, Lea and Flood 2014), in [0, 1)."""
+    z = np.uint64(seed) + np.uint64(draw) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+
+
+@kernel(
+    types.int64,
+    reads(types.uint8),
+    reads(types.int64, 2),
+    *[types.int64] * 3,
+    *[types.float64] * 2,
+    types.uint8[::1],
+    types.float64[::1],
+    types.int64[::1],
+)
+def _grow(
+    seed: int,
+    template: Any,
+    functions: Any,
+    n_terminals: int,
+    min_depth: int,
+    max_depth: int,
+    leaf_probability: float,
+    full_probability: float,
+    ops: Any,
+    args: Any,
+    ends: Any,
+) -> bool:
+    """Fill the last three arrays, or return False if they are too short."""
+    owed = np.zeros(MAX_DEPTH + 2, np.int64)  # subtrees still to grow at each depth
+    size = draw = 0
+    for tree in range(len(ends)):
+        for op in template:
+            draw += 2
+            limit = min_depth + int(_uniform(seed, draw - 1) * (max_depth - min_depth + 1))
+            leaf_chance = 0.0 if _uniform(seed, draw) < full_probability else leaf_probability
+            depth, owed[0] = 0, 1
+            while depth >= 0:
+                if size == len(ops):
+                    return False
+                owed[depth] -= 1
+                draw += 2
+                pick = _uniform(seed, draw)
+                if op != HOLE:
+                    ops[size], args[size] = op, 0
+                elif depth == limit or _uniform(seed, draw - 1) < leaf_chance:
+                    ops[size], args[size] = INPUT, int(pick * n_terminals)
+                else:
+                    function = int(pick * len(functions))
+                    ops[size] = functions[function, 0]
+                    args[size] = function if ops[size] == CALL else 0
+                    depth += 1
+                    owed[depth] = functions[function, 1]
+                size += 1
+                while depth >= 0 and owed[depth] == 0:
+                    depth -= 1
+        ends[tree] = size
+    return True
+
+
+def grow(
+    seed: int,
+    count: int,
+    template: NDArray[np.uint8],
+    functions: NDArray[np.int64],
+    n_terminals: int,
+    shape: Shape,
+) -> tuple[NDArray[np.uint8], Array, NDArray[np.int64]]:
+    """`count` copies of the template, holes filled, as opcodes, arguments and each copy's end.
+
+    `functions` has a row (opcode, arity) for each. A leaf is an INPUT whose argument is one of
+    the terminals, and a CALL's argument is its row in `functions`.
+    """
+    ends = np.empty(count, np.int64)
+    depths = (shape.min_depth, shape.max_depth)
+    chances = (float(shape.leaf_probability), shape.full_probability)
+    capacity = 32 * count + 256
+    while True:
+        ops, args = np.empty(capacity, np.uint8), np.empty(capacity)
+        if _grow(seed, template, functions, n_terminals, *depths, *chances, ops, args, ends):
+            return ops[: ends[-1]], args[: ends[-1]], ends
+        if capacity >= _MAX_SAMPLE_NODES:
+            raise ValueError(
+                f"These random trees pass the limit of {_MAX_SAMPLE_NODES:,} nodes a sample: "
+                "lower their depth or raise leaf_probability."
+            )
+        capacity = min(4 * capacity, _MAX_SAMPLE_NODES)

@@ -1,0 +1,207 @@
+"""A SIMD vector type for numba, so that kernels are vectorised by construction.
+
+A `Lanes` value holds 64 bytes of floats, which LLVM splits over whatever registers the machine
+has. It takes Python's operators, and a plain number beside it is spread to its precision, so one
+kernel source serves float32 and float64. Nothing here reorders arithmetic.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.cgutils import get_or_insert_function
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+VECTOR_BYTES = 64
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, count: int | None = None) -> None:
+        self.dtype = dtype
+        self.count = count or VECTOR_BYTES * 8 // dtype.bitwidth
+        super().__init__(f"Lanes({dtype}, {self.count})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+def _shuffle(builder: Any, vector: Any, places: list[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(places)), places)
+    return builder.shuffle_vector(vector, vector, mask)
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
+    if isinstance(kind, Lanes):
+        return value
+    empty = ir.Constant(context.get_value_type(lanes), None)
+    number = context.cast(builder, value, kind, lanes.dtype)
+    first = builder.insert_element(empty, number, ir.IntType(32)(0))
+    return _shuffle(builder, first, [0] * lanes.count)
+
+
+def _float_lanes(kinds: Any) -> Lanes | None:
+    floats = [kind for kind in kinds if isinstance(kind, Lanes) and kind.dtype != types.boolean]
+    return floats[0] if floats else None
+
+
+def _elementwise(
+    function: Any, arity: int, emit: Callable[..., Any], compares: bool = False
+) -> Any:
+    """Teach numba `function` on lanes; `emit` gets the IR builder and the spread operands."""
+
+    def result_type(*kinds: Any) -> Lanes | None:
+        lanes = _float_lanes(kinds)
+        return Lanes(types.boolean, lanes.count) if lanes and compares else lanes
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = _float_lanes(signature.args)
+        assert lanes is not None
+        pairs = zip(values, signature.args, strict=True)
+        return emit(builder, *(_spread(context, builder, *pair, lanes) for pair in pairs))
+
+    # numba reads a typer's parameters, so each arity needs a function of its own.
+    typers = [lambda a: result_type(a), lambda a, b: result_type(a, b)]
+    typers.append(lambda a, b, c: result_type(a, b, c))
+    type_callable(function)(lambda context: typers[arity - 1])
+    lower_builtin(function, Lanes, *[types.Any] * (arity - 1))(lower)
+    if arity > 1:
+        lower_builtin(function, types.Number, Lanes, *[types.Any] * (arity - 2))(lower)
+    return function
+
+
+def _new(arity: int, emit: Callable[..., Any]) -> Any:
+    def compiled_only(*operands: Any) -> Any:
+        raise TypeError("Lanes exist only inside compiled kernels.")
+
+    return _elementwise(compiled_only, arity, emit)
+
+
+def _bits(vector: Any) -> int:
+    return VECTOR_BYTES * 8 // vector.type.count
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, *operands: Any) -> Any:
+        vector = operands[0].type
+        kind = ir.FunctionType(vector, [vector] * len(operands))
+        full_name = f"llvm.{name}.v{vector.count}f{_bits(operands[0])}"
+        return builder.call(get_or_insert_function(builder.module, kind, full_name), operands)
+
+    return emit
+
+
+def _compare(sign: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.fcmp_ordered(sign, a, b)
+
+
+def _power_of_two(builder: Any, exponent: Any) -> Any:
+    """Adding 2**mantissa leaves a whole number in the low bits; a shift makes it the exponent."""
+    mantissa, bias = {32: (23, 127), 64: (52, 1023)}[_bits(exponent)]
+    count = exponent.type.count
+    integers = ir.VectorType(ir.IntType(_bits(exponent)), count)
+    biased = builder.fadd(exponent, ir.Constant(exponent.type, [2.0**mantissa + bias] * count))
+    shifted = builder.shl(builder.bitcast(biased, integers), integers([mantissa] * count))
+    return builder.bitcast(shifted, exponent.type)
+
+
+_elementwise(operator.add, 2, ir.IRBuilder.fadd)
+_elementwise(operator.sub, 2, ir.IRBuilder.fsub)
+_elementwise(operator.mul, 2, ir.IRBuilder.fmul)
+_elementwise(operator.truediv, 2, ir.IRBuilder.fdiv)
+_elementwise(operator.neg, 1, ir.IRBuilder.fneg)
+_elementwise(abs, 1, _llvm("fabs"))
+_elementwise(operator.lt, 2, _compare("<"), compares=True)
+_elementwise(operator.le, 2, _compare("<="), compares=True)
+_elementwise(operator.gt, 2, _compare(">"), compares=True)
+_elementwise(operator.eq, 2, _compare("=="), compares=True)
+
+where = _new(3, ir.IRBuilder.select)
+fma = _new(3, _llvm("fmuladd"))
+nearest = _new(1, _llvm("rint"))
+power_of_two = _new(1, _power_of_two)
+sqrt = _new(1, _llvm("sqrt"))
+# These call the C library once a lane.
+exp, log, sin, cos = (_new(1, _llvm(name)) for name in ("exp", "log", "sin", "cos"))
+power = _new(2, _llvm("pow"))
+
+
+def _address(context: Any, builder: Any, array: Any, data: Any, offset: Any, lanes: Lanes) -> Any:
+    start = context.make_array(array)(context, builder, data).data
+    vector = context.get_value_type(Lanes(array.dtype, lanes.count))
+    return builder.bitcast(builder.gep(start, [offset]), vector.as_pointer())
+
+
+@intrinsic
+def load(typing: Any, array: Any, offset: Any) -> Any:
+    """The lanes that start `offset` elements into the array's memory; bounds are not checked."""
+    lanes = Lanes(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, *values, lanes), align=4)
+
+    return lanes(array, types.intp), emit
+
+
+@intrinsic
+def load_like(typing: Any, array: Any, offset: Any, like: Any) -> Any:
+    """As `load`, but converted to the precision of the array `like`."""
+    lanes = Lanes(like.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        loaded = builder.load(_address(context, builder, array, *values[:2], lanes), align=4)
+        return builder.fptrunc(loaded, context.get_value_type(lanes))
+
+    return lanes(array, types.intp, like), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
+    """Write lanes, or a number spread over lanes, `offset` elements into the array's memory."""
+    lanes = Lanes(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = _spread(context, builder, values[2], value, lanes)
+        builder.store(vector, _address(context, builder, array, *values[:2], lanes), align=4)
+
+    return types.void(array, types.intp, value), emit
+
+
+@intrinsic
+def spread(typing: Any, number: Any, like: Any) -> Any:
+    """The number in every lane, in the precision of the array `like`."""
+    lanes = Lanes(like.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _spread(context, builder, values[0], number, lanes)
+
+    return lanes(number, like), emit
+
+
+@intrinsic
+def total(typing: Any, lanes: Any) -> Any:
+    """The sum of the lanes, by halving."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = values[0]
+        while (half := vector.type.count // 2) > 0:
+            halves = [list(range(start, start + half)) for start in (0, half)]
+            vector = builder.fadd(*(_shuffle(builder, vector, places) for places in halves))
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return lanes.dtype(lanes), emit
+
+
+@intrinsic
+def lane_count(typing: Any, like: Any) -> Any:
+    """The lanes to a vector in the precision of `like`, as a compile-time constant."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_constant(types.intp, Lanes(like.dtype).count)
+
+    return types.intp(like), emit
