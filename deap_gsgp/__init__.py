@@ -10,6 +10,11 @@ from typing import Any
 __version__ = "0.1.0"
 
 _MODULES: dict[str, list[str]] = {
+    "_export.formula": ["simplify", "to_sympy"],
+    "_export.latex": ["to_latex"],
+    "_tools.datasets": ["list_datasets", "load_dataset"],
+    "_tools.experiments.runner": ["run_experiment"],
+    "_tools.experiments.statistics": ["compare_estimators", "summarize_experiment"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)

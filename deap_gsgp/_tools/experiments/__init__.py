@@ -1,0 +1,1 @@
+"""Data sets × estimators × splits: running them, storing the results and comparing them."""

@@ -1,0 +1,107 @@
+"""One run, as a worker sees it: fit an estimator on a split, and measure it."""
+
+import json
+import time
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import parallel_config
+from sklearn.base import clone
+from sklearn.metrics import get_scorer
+from sklearn.utils import _safe_indexing
+
+LABELS = ["dataset", "estimator", "split"]
+TIMES = ["fit_seconds", "fit_cpu_seconds", "run_cpu_seconds"]
+
+
+class Run(NamedTuple):
+    """What a measure is given. `estimator` is fitted."""
+
+    dataset: str
+    split: int
+    estimator: Any
+    X_train: Any
+    y_train: Any
+    X_test: Any
+    y_test: Any
+
+
+Measure = str | Callable[[Run], Mapping[str, Any]]
+
+
+class Task(NamedTuple):
+    """A run that is still to be made.
+
+    It is a tuple on purpose. joblib scatters any other large argument to one Dask worker, and
+    the data is lost if that worker dies; a tuple stays with the scheduler, which can resend it.
+    """
+
+    dataset: str
+    label: str
+    split: int
+    estimator: Any
+    X: Any
+    y: Any
+    train: np.ndarray
+    test: np.ndarray
+    measures: Sequence[Measure]
+
+
+def attempt(position: int, task: Task) -> tuple[int, dict[str, Any]]:
+    """Make a run. Results arrive in any order, so each carries its position in the table."""
+    try:
+        # Left alone, Dask would spread a fit's own joblib calls over an already busy cluster.
+        with parallel_config(backend="threading", n_jobs=1):
+            return position, _fit_and_measure(task)
+    except Exception as error:
+        return position, {"error": "".join(traceback.format_exception_only(error)).strip()}
+
+
+def _fit_and_measure(task: Task) -> dict[str, Any]:
+    parts = [_safe_indexing(a, rows) for rows in (task.train, task.test) for a in (task.X, task.y)]
+    run = Run(task.dataset, task.split, _seeded(task.estimator, task.split), *parts)
+    wall, cpu = time.perf_counter(), time.process_time()
+    run.estimator.fit(run.X_train, run.y_train)
+    times = [time.perf_counter() - wall, time.process_time() - cpu]
+    values: dict[str, Any] = {}
+    for measure in task.measures:
+        columns = _apply(measure, run)
+        if taken := set(columns) & {*values, *LABELS, *TIMES, "error"}:
+            raise ValueError(f"A measure's column names are already taken: {sorted(taken)}.")
+        values.update(columns)
+    values.update(zip(TIMES, [*times, time.process_time() - cpu], strict=True))
+    # Through JSON and back, so that a fresh result is exactly what the store would return.
+    return json.loads(json.dumps(values, default=_plain))
+
+
+def _seeded(estimator: Any, seed: int) -> Any:
+    fresh = clone(estimator)
+    unset = [
+        name
+        for name, value in fresh.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    ]
+    fresh.set_params(**dict.fromkeys(unset, seed))
+    return fresh
+
+
+def _apply(measure: Measure, run: Run) -> Mapping[str, Any]:
+    if measure == "score":
+        return {"score": run.estimator.score(run.X_test, run.y_test)}
+    if isinstance(measure, str):
+        return {measure: get_scorer(measure)(run.estimator, run.X_test, run.y_test)}
+    columns = measure(run)
+    if not isinstance(columns, Mapping):
+        raise TypeError(f"A measure must return a dict of columns, not {type(columns).__name__}.")
+    return columns
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(
+        f"A measure may return numbers, text, and lists or dicts of them, "
+        f"not {type(value).__name__}."
+    )
