@@ -20,8 +20,8 @@ INPUT, CONST, REF, CALL = range(4)
 class Primitive:
     """A built-in function in each of its forms.
 
-    `sympy` takes a namespace of sympy's constructors and then the arguments, so that this table
-    does not import sympy. The text forms are templates over the arguments {0} and {1}.
+    `sympy` takes a namespace of constructors and then the arguments, so that this table does
+    not import sympy. The text forms are templates over the arguments {0} and {1}.
     """
 
     name: str
@@ -185,8 +185,7 @@ FILL = _define(
     "fill",
     2,
     lambda a, b: np.where(np.isnan(a), b, a),
-    # Every comparison with NaN is false.
-    sympy=lambda s, a, b: s.Piecewise((a, a < s.oo), (b, True)),
+    sympy=lambda s, a, b: s.Piecewise((a, s.is_present(a)), (b, True)),
     python="np.where(np.isnan({0}), {1}, {0})",
     c="(isnan({0}) ? {1} : {0})",
     excel="IF(ISNUMBER({0}),{0},{1})",
@@ -195,7 +194,7 @@ MISSING = _define(
     "missing",
     1,
     lambda a: np.where(np.isnan(a), 1.0, 0.0),
-    sympy=lambda s, a: s.Piecewise((0, a < s.oo), (1, True)),
+    sympy=lambda s, a: s.Piecewise((0, s.is_present(a)), (1, True)),
     python="np.where(np.isnan({0}), 1.0, 0.0)",
     c="(isnan({0}) ? 1.0 : 0.0)",
     excel="IF(ISNUMBER({0}),0,1)",

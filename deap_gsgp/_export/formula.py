@@ -1,0 +1,170 @@
+"""A model as a sympy expression."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import sympy
+
+from .._expressions import primitives as ops
+from .._expressions.expansion import check_flat_size, expand, fold
+from .._expressions.graph import Node, Token, arity
+from .._expressions.model import Model
+from .algebra import CONSTRUCTORS, Sum
+from .compact import CompactSum
+from .source import named_model, user_form
+
+Formula: TypeAlias = sympy.Expr | dict[Any, sympy.Expr]
+Forms = Mapping[str, Callable[..., Any]]
+
+# The operand of each protected primitive that is compared with the threshold.
+_GUARDED = {ops.DIV: 1, ops.LOG: 0}
+# Multiplying out (x - c) loses about as many digits as c has beyond the spread of x.
+_FAR_OFFSET = 1e4
+
+
+def to_sympy(
+    obj: Any,
+    names: Iterable[Any] | None = None,
+    *,
+    pset: Any = None,
+    functions: Forms | None = None,
+) -> Formula:
+    """The model as one sympy expression that equals `predict`, term by term.
+
+    `obj` is an individual, a fitted estimator, or a `gp.PrimitiveTree` with its `pset`. Each
+    column becomes `sympy.Symbol(name)`, and `names` replaces the model's own names. `functions`
+    maps the name of each function that you wrote to its sympy form, such as `lambda a: a**3`.
+    A classifier gives a dict from each class to its score.
+    """
+    return write_formula(named_model(obj, names, pset), Sum, functions)
+
+
+def simplify(
+    obj: Any,
+    names: Iterable[Any] | None = None,
+    *,
+    pset: Any = None,
+    functions: Forms | None = None,
+) -> Formula:
+    """Like `to_sympy`, in the shortest form found that still equals `predict`.
+
+    Besides folding constants and merging equal terms, it takes shared factors out of sums and
+    multiplies out polynomials where that is shorter.
+    """
+    return write_formula(named_model(obj, names, pset), CompactSum, functions)
+
+
+def write_formula(model: Model, kind: type[Sum], functions: Forms | None) -> Formula:
+    check_flat_size(max(output.size for output in model.outputs))
+    writer = _Writer(model, kind, functions)
+    try:
+        with np.errstate(all="ignore"):
+            scores = [writer.write(output) for output in model.outputs]
+    except RecursionError:
+        raise ValueError(
+            "This model is nested too deeply for sympy. to_python, to_c and to_excel still work."
+        ) from None
+    return scores[0] if model.classes is None else dict(zip(model.classes, scores, strict=True))
+
+
+def _mark_guarded(tokens: Iterable[Token]) -> Iterator[Any]:
+    """Extend each token by whether it lies under a guarded operand."""
+    pending = [False]
+    for op, item in tokens:
+        guarded = pending.pop()
+        places = reversed(range(arity((op, item))))
+        pending += [guarded or place == _GUARDED.get(op) for place in places]
+        yield op, item, guarded
+
+
+class _Writer:
+    """Turns tokens into sums, each distinct subtree once."""
+
+    def __init__(self, model: Model, kind: type[Sum], functions: Forms | None) -> None:
+        self.kind, self.functions = kind, functions
+        self.symbols = [sympy.Symbol(column.name) for column in model.columns]
+        self.ranges = {
+            symbol: (column.low, column.high)
+            for symbol, column in zip(self.symbols, model.columns, strict=True)
+            if column.low is not None and column.high is not None
+        }
+        # The column behind each term that is a column itself, clipped or filled or not.
+        self.columns = {symbol: symbol for symbol in self.symbols}
+        self.known: dict[tuple[Any, ...], Sum] = {}
+
+    def write(self, output: Node) -> sympy.Expr:
+        return self._finished(fold(_mark_guarded(expand(output)), self._recall)).expr
+
+    def _finished(self, value: Sum) -> Sum:
+        return value.multiplied_out(self.ranges) if isinstance(value, CompactSum) else value
+
+    def _recall(self, token: Any, operands: list[Sum]) -> Sum:
+        key = (*token, *operands)
+        if key not in self.known:
+            op, item, guarded = token
+            value = (Sum if guarded else self.kind).of(self._combine(op, item, operands, guarded))
+            self.known[key] = value if value.is_tame else value.held()
+        return self.known[key]
+
+    def _combine(self, op: int, item: Any, operands: list[Sum], guarded: bool) -> Any:
+        if op == ops.INPUT:
+            return self.symbols[item]
+        if op == ops.CONST:
+            return item
+        if op == ops.CALL:
+            form = user_form(item, self.functions, "sympy", "lambda a: sympy.erf(a)")
+            return form(*(operand.expr for operand in operands))
+        primitive = ops.PRIMITIVES[op]
+        if all(operand.is_constant for operand in operands):
+            return primitive.numpy(*(np.float64(operand.offset) for operand in operands))
+        if op == ops.DIV and operands[1].is_constant:
+            if abs(operands[1].offset) <= ops.PROTECTION:
+                return 1.0
+            primitive = primitive if guarded else ops.PRIMITIVES[ops.QUOTIENT]
+        if op in (ops.MIN, ops.MAX):
+            if any(math.isnan(operand.offset) for operand in operands):
+                return math.nan
+            operands = [self._finished(operand) for operand in operands]
+        value = primitive.sympy(CONSTRUCTORS, *(_ordered(op, operands) if guarded else operands))
+        if op in (ops.MIN, ops.MAX, ops.FILL) and (column := self._column(operands)) is not None:
+            self.columns |= dict.fromkeys(value.terms, column)
+        if op in (ops.ADD, ops.SUB) and not guarded and self._cancels(operands):
+            return value.held()
+        return value
+
+    def _column(self, operands: list[Sum]) -> sympy.Symbol | None:
+        """The column behind the first operand that is one."""
+        bare = (each for each in operands if list(each.terms.values()) == [1.0])
+        return next(
+            (self.columns[x] for each in bare for x in each.terms if x in self.columns), None
+        )
+
+    def _cancels(self, operands: list[Sum]) -> bool:
+        """Whether this sum centres a column that lies far from zero, such as a timestamp."""
+        column = self._column(operands)
+        if column in self.ranges:
+            low, high = self.ranges[column]
+            return min(abs(low), abs(high)) > _FAR_OFFSET * (high - low)
+        return column is not None and any(abs(each.offset) > _FAR_OFFSET for each in operands)
+
+
+def _ordered(op: int, operands: list[Sum]) -> list[Sum]:
+    """Bracket the operands that sympy would regroup.
+
+    Near the threshold, a rounding error decides between a huge quotient and 1.
+    """
+    if op in (ops.ADD, ops.SUB):
+        first, second = (each.terms for each in operands)
+        alike = first.keys() == second.keys() and first != second
+        return [each.held() if alike or len(each.terms) > 1 else each for each in operands]
+    if op in (ops.MUL, ops.QUOTIENT, ops.SQUARE, ops.POWER, ops.AQ, ops.SQRT, ops.ROOT, ops.EXP):
+        spreads = op != ops.MUL or any(each.is_constant for each in operands)
+        return [
+            each.held()
+            if each.expr.is_Mul or each.expr.is_Pow or (each.expr.is_Add and spreads)
+            else each
+            for each in operands
+        ]
+    return operands
