@@ -10,6 +10,14 @@ from typing import Any
 __version__ = "0.1.0"
 
 _MODULES: dict[str, list[str]] = {
+    "_evolution.algorithms": ["slm", "sshc"],
+    "_evolution.individual": ["SemanticTree"],
+    "_evolution.neighborhood": ["Neighborhood"],
+    "_evolution.operators": ["cxGeometric", "evalErrors", "evalRMSE", "mutDeflate", "mutGeometric"],
+    "_evolution.psets": ["genHalfAndHalf", "make_pset"],
+    "_evolution.samplers": ["sampleNeurons", "sampleTrees"],
+    "_evolution.space": ["SemanticSpace"],
+    "_evolution.stopping": ["EDV", "TIE", "Patience", "TargetError", "TimeLimit", "ValidationStop"],
     "_export.formula": ["simplify", "to_sympy"],
     "_export.latex": ["to_latex"],
     "_tools.datasets": ["list_datasets", "load_dataset"],

@@ -1,0 +1,33 @@
+"""Climb on the diabetes table through a DEAP toolbox, until TIE says to stop."""
+
+import random
+
+import numpy as np
+from deap import base, creator, tools
+from sklearn.datasets import load_diabetes
+from sklearn.model_selection import train_test_split
+
+import deap_gsgp as gs
+
+X, y = load_diabetes(return_X_y=True)
+X, y = X / X.std(axis=0), (y - y.mean()) / y.std()
+X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
+
+pset = gs.make_pset(X.shape[1])
+space = gs.SemanticSpace(pset, X_train, y_train)
+
+creator.create("FitnessMin", base.Fitness, weights=(-1.0,))
+creator.create("Individual", gs.SemanticTree, fitness=creator.FitnessMin)
+toolbox = base.Toolbox()
+toolbox.register("expr", gs.genHalfAndHalf, pset=pset, min_=1, max_=6)
+toolbox.register("individual", tools.initIterate, creator.Individual, toolbox.expr)
+toolbox.register("population", tools.initRepeat, list, toolbox.individual)
+toolbox.register("evaluate", gs.evalRMSE, space=space)
+toolbox.register("neighbors", gs.sampleTrees, space=space, ms=0.2)
+
+random.seed(0)
+(best,), log = gs.sshc(toolbox.population(n=100), toolbox, ngen=1000, stop=gs.TIE(0.25))
+
+print(f"Stopped at generation {log[-1]['gen']}. {log.stop_reason}")
+print("Test RMSE:", np.sqrt(np.mean((best.predict(X_test) - y_test) ** 2)))
+print("The mean's:", np.sqrt(np.mean((y_train.mean() - y_test) ** 2)))
