@@ -18,11 +18,15 @@ _MODULES: dict[str, list[str]] = {
     "_evolution.samplers": ["sampleNeurons", "sampleTrees"],
     "_evolution.space": ["SemanticSpace"],
     "_evolution.stopping": ["EDV", "TIE", "Patience", "TargetError", "TimeLimit", "ValidationStop"],
+    "_export.c_code": ["to_c"],
+    "_export.excel": ["to_excel"],
     "_export.formula": ["simplify", "to_sympy"],
     "_export.latex": ["to_latex"],
+    "_export.python_code": ["to_python"],
     "_tools.datasets": ["list_datasets", "load_dataset"],
     "_tools.experiments.runner": ["run_experiment"],
     "_tools.experiments.statistics": ["compare_estimators", "summarize_experiment"],
+    "_tools.plots": ["plot_front", "plot_history", "plot_predictions"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)

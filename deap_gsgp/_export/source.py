@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
+import numpy as np
+
 from .._evolution.individual import model_of
 from .._expressions.model import Model
 from .._expressions.primitives import UserFunction
@@ -35,3 +37,9 @@ def user_form(
             f"functions={{{function.name!r}: {example}}}."
         )
     return forms[function.name]
+
+
+def plain_label(label: Any) -> str | float:
+    """A class's label as a value that every language can write."""
+    value = label.item() if isinstance(label, np.generic) else label
+    return value if type(value) in (bool, int, float) else str(label)

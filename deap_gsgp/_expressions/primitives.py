@@ -188,7 +188,7 @@ FILL = _define(
     sympy=lambda s, a, b: s.Piecewise((a, s.is_present(a)), (b, True)),
     python="np.where(np.isnan({0}), {1}, {0})",
     c="(isnan({0}) ? {1} : {0})",
-    excel="IF(ISNUMBER({0}),{0},{1})",
+    excel='IF({0}="",{1},{0}+0)',
 )
 MISSING = _define(
     "missing",
@@ -197,7 +197,7 @@ MISSING = _define(
     sympy=lambda s, a: s.Piecewise((0, s.is_present(a)), (1, True)),
     python="np.where(np.isnan({0}), 1.0, 0.0)",
     c="(isnan({0}) ? 1.0 : 0.0)",
-    excel="IF(ISNUMBER({0}),0,1)",
+    excel='IF({0}="",1,0)',
 )
 EQUAL = _define(
     "equal",

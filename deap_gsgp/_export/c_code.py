@@ -1,0 +1,104 @@
+"""A model as C source."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from .._expressions.columns import OTHER_LEVEL, Column
+from .._expressions.model import Model
+from .source import named_model, plain_label
+from .statements import Dialect, Statements, Templates
+
+_C = Dialect("C", example="erf({0})", infinity="INFINITY", nan="NAN", longest=200)
+
+_CLASSIFIER = """
+/* Writes each class's probability to p[0] ... p[{last}]. */
+void predict_proba(const double *x, double *p)
+{{
+    double total = 0.0;
+    scores(x, p);
+    const double highest = p[first_highest(p)];
+    for (int k = 0; k <= {last}; k++) {{
+        p[k] = exp(p[k] - highest);
+        total += p[k];
+    }}
+    for (int k = 0; k <= {last}; k++)
+        p[k] /= total;
+}}
+
+/* The number of the likeliest class. */
+double predict(const double *x)
+{{
+    double s[{last} + 1];
+    scores(x, s);
+    return first_highest(s);
+}}
+"""
+_FIRST_HIGHEST = """
+static int first_highest(const double *s)
+{{
+    int best = 0;
+    for (int k = 1; k <= {last}; k++)
+        if (s[k] > s[best])
+            best = k;
+    return best;
+}}
+"""
+
+
+def to_c(
+    obj: Any,
+    names: Iterable[Any] | None = None,
+    *,
+    pset: Any = None,
+    functions: Templates | None = None,
+) -> str:
+    """C99 source of `double predict(const double *x)`, with the arguments of `to_sympy`.
+
+    The opening comment lists the inputs, each category's codes and the classes. A missing value
+    is NaN. A classifier's `predict` returns the class's number, and it adds
+    `void predict_proba(const double *x, double *p)`. `functions` maps the name of each function
+    that you wrote to a C template, such as `"erf({0})"`.
+    """
+    model = named_model(obj, names, pset)
+    inputs = [f"x[{place}]" for place in range(len(model.columns))]
+    program = Statements(model.filling_outputs(), _C, inputs, "t{}".format, functions)
+    body = ["(void)x;", *(f"const double {name} = {code};" for name, code in program.assignments)]
+    if model.classes is None:
+        signature, ending = "double predict(const double *x)", ""
+        body.append(f"return {program.results[0]};")
+    else:
+        signature = "static void scores(const double *x, double *s)"
+        ending = (_FIRST_HIGHEST + _CLASSIFIER).format(last=len(model.classes) - 1)
+        body += [f"s[{place}] = {code};" for place, code in enumerate(program.results)]
+    comment = "".join(f" * {line}".rstrip() + "\n" for line in _legend(model))
+    statements = "".join(f"    {line}\n" for line in body)
+    return f"/*\n{comment} */\n#include <math.h>\n\n{signature}\n{{\n{statements}}}\n{ending}"
+
+
+def _legend(model: Model) -> list[str]:
+    lines = ["A model exported by deap_gsgp. Link with -lm, and do not use -ffast-math.", ""]
+    for place, column in enumerate(model.columns):
+        lines.append(f"x[{place}]  {_quoted(column.name)}{_note(column)}")
+        lines += [f"    {code}: {_quoted(level)}" for code, level in enumerate(column.levels)]
+    if any(column.fill is not None or column.levels for column in model.columns):
+        lines += ["", "A missing value is NAN."]
+    if model.classes is not None:
+        lines.append("")
+        lines += [f"class {place}: {_quoted(label)}" for place, label in enumerate(model.classes)]
+    return lines
+
+
+def _note(column: Column) -> str:
+    return {
+        "number": "",
+        "date": ", in days since 1970-01-01",
+        "category": f", by these codes, or {OTHER_LEVEL:g} for any other label",
+        "unused": ", not read",
+    }[column.kind]
+
+
+def _quoted(label: Any) -> str:
+    """The label on one line, unable to end a comment, open one or form a trigraph."""
+    risky = r"\*(?=/)|(?<=/)\*|\?(?=\?)"
+    return re.sub(risky, lambda sign: rf"\x{ord(sign[0]):x}", repr(plain_label(label)))

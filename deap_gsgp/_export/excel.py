@@ -1,0 +1,207 @@
+"""A model as a workbook of live formulas."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xlsxwriter
+from xlsxwriter.utility import xl_col_to_name, xl_range_abs
+
+from .._expressions.columns import Column
+from .._expressions.expansion import expand
+from .._expressions.graph import from_tokens, in_order, used_inputs
+from .._expressions.model import Model
+from .._files import PathLike, atomic_path
+from .source import named_model, plain_label
+from .statements import Dialect, Statements, Templates
+
+MAX_COLUMNS, MAX_ROWS = 16_384, 1_048_576
+MAX_CELLS = 5_000_000
+_FORMULA_LENGTH = 8192
+# A cell's formula leaves room for the check that is wrapped around the prediction.
+_EXCEL = Dialect("Excel", "ERF({0})", "NA()", "NA()", longest=8100, longest_repeated=4000)
+_UNIX_EPOCH = 25569
+
+# A column's heading, and its formula with a placeholder for the row number.
+Cell = tuple[str, str]
+
+
+def to_excel(
+    obj: Any,
+    path: PathLike,
+    X: Any = None,
+    names: Iterable[Any] | None = None,
+    *,
+    pset: Any = None,
+    functions: Templates | None = None,
+) -> None:
+    """Write an .xlsx workbook whose `prediction` column is a formula over the input cells.
+
+    The sheet holds the rows of `X`, or else one typical row to edit and fill down. A model too
+    long for one cell gets a column for each term. `functions` maps the name of each function
+    that you wrote to a template, such as `"ERF({0})"`. See `to_sympy` for the other arguments.
+    """
+    model = named_model(obj, names, pset)
+    rows = _typical_row(model.columns) if X is None else _raw_rows(X, model.columns)
+    row_mark = "\0" * len(str(len(rows) + 1))
+    cells = _Layout(model, row_mark, functions).cells()
+    _check_size(len(rows), len(model.columns) + len(cells))
+    with atomic_path(path) as scratch, xlsxwriter.Workbook(scratch, _OPTIONS) as book:
+        sheet = book.add_worksheet("model")
+        _write_headings(book, sheet, model.columns, cells)
+        for row, values in enumerate(rows, start=1):
+            for place, value in enumerate(values):
+                _write_value(sheet, row, place, value)
+            for place, (_, formula) in enumerate(cells, start=len(values)):
+                # With no stored result, a spreadsheet program calculates on opening.
+                sheet.write_formula(row, place, formula.replace(row_mark, str(row + 1)), value="")
+        _write_labels(book, model)
+
+
+_OPTIONS = {"default_date_format": "yyyy-mm-dd hh:mm", "nan_inf_to_errors": True}
+
+
+def _check_size(rows: int, columns: int) -> None:
+    for count, limit, what in (
+        (columns, MAX_COLUMNS, "columns"),
+        (rows + 1, MAX_ROWS, "rows"),
+        (rows * columns, MAX_CELLS, "cells"),
+    ):
+        if count > limit:
+            raise ValueError(
+                f"The workbook would need {count:,} {what}, past the limit of {limit:,}. "
+                "Use fewer rows or a smaller model, or else to_python or to_c."
+            )
+
+
+def _typical_row(columns: Sequence[Column]) -> list[list[Any]]:
+    def typical(column: Column) -> Any:
+        if column.kind in ("category", "unused"):
+            return next(iter(column.levels), None)
+        value = column.fill
+        if value is None:
+            value = (
+                1.0
+                if column.low is None or column.high is None
+                else column.low / 2 + column.high / 2
+            )
+        return pd.Timestamp(value, unit="D") if column.kind == "date" else value
+
+    return [[typical(column) for column in columns]]
+
+
+def _raw_rows(X: Any, columns: Sequence[Column]) -> list[list[Any]]:
+    return np.asarray(X, dtype=float).tolist()
+
+
+class _Layout:
+    """The columns after the inputs: the results, then decoded inputs, then parts of the formula."""
+
+    def __init__(self, model: Model, row_mark: str, functions: Templates | None) -> None:
+        self.model, self.row_mark, self.functions = model, row_mark, functions
+        self.first_result = len(model.columns)
+        self.first_decoded = self.first_result + 1 + 2 * len(model.classes or ())
+        self.inputs = [self._cell(place) for place in range(len(model.columns))]
+        self.decoded: list[Cell] = []
+        for place in used_inputs(model.outputs):
+            if model.columns[place].kind != "number":
+                self.decoded.append(self._decode(place))
+                self.inputs[place] = self._cell(self.first_decoded + len(self.decoded) - 1)
+
+    def cells(self) -> list[Cell]:
+        program = self._program()
+        results = [self._checked(code) for code in program.results]
+        parts = [(f"part {k}", code) for k, (_, code) in enumerate(program.assignments, start=1)]
+        if self.model.classes is None:
+            return [("prediction", results[0]), *self.decoded, *parts]
+        return [*self._class_cells(self.model.classes, results), *self.decoded, *parts]
+
+    def _cell(self, place: int) -> str:
+        return xl_col_to_name(place) + self.row_mark
+
+    def _program(self) -> Statements:
+        """Each output in one cell if it fits, else with a column for each term."""
+        outputs = self.model.filling_outputs()
+        start = self.first_decoded + len(self.decoded)
+        setting = (_EXCEL, self.inputs, lambda k: self._cell(start + k), self.functions)
+        if all(output.size < _FORMULA_LENGTH for output in outputs):
+            whole = Statements([from_tokens(expand(output)) for output in outputs], *setting)
+            if not whole.assignments:
+                return whole
+        terms = {node.parents[1] for node in in_order(outputs) if node.is_step}
+        return Statements(outputs, *setting, apart=terms)
+
+    def _checked(self, code: str) -> str:
+        """A model that takes no missing values must not read an empty cell as zero."""
+        columns = self.model.columns
+        if any(column.kind != "number" or column.fill is not None for column in columns):
+            return code
+        inputs = f"{self._cell(0)}:{self._cell(len(columns) - 1)}"
+        return f"IF(COUNT({inputs})={len(columns)},{code},NA())"
+
+    def _decode(self, place: int) -> Cell:
+        column, cell = self.model.columns[place], self._cell(place)
+        if column.kind == "date":
+            return f"days: {column.name}", f'IF({cell}="","",{cell}-{_UNIX_EPOCH})'
+        # MATCH would ignore case and take * and ? for wildcards.
+        levels = _labels(_label_places(self.model)[place], max(len(column.levels), 1))
+        code = f"SUMPRODUCT(EXACT({cell},{levels})*(ROW({levels})-1))-1"
+        return f"code: {column.name}", f'IF({cell}="","",{code})'
+
+    def _class_cells(self, classes: Sequence[Any], results: list[str]) -> list[Cell]:
+        first = self.first_result + 1 + len(classes)
+        scores = [self._cell(first + place) for place in range(len(classes))]
+        span = f"{scores[0]}:{scores[-1]}"
+        return [
+            ("prediction", f"INDEX({_labels(0, len(classes))},MATCH(MAX({span}),{span},0))"),
+            *(
+                (
+                    f"probability: {label}",
+                    f"EXP({s}-MAX({span}))/SUMPRODUCT(EXP({span}-MAX({span})))",
+                )
+                for label, s in zip(classes, scores, strict=True)
+            ),
+            *((f"score: {label}", code) for label, code in zip(classes, results, strict=True)),
+        ]
+
+
+def _label_places(model: Model) -> dict[int, int]:
+    """Each category column's place on the sheet of labels, where the classes come first."""
+    categories = [place for place, column in enumerate(model.columns) if column.kind == "category"]
+    return {place: k for k, place in enumerate(categories, start=model.classes is not None)}
+
+
+def _labels(place: int, count: int) -> str:
+    return f"labels!{xl_range_abs(1, place, count, place)}"
+
+
+def _write_labels(book: Any, model: Model) -> None:
+    lists = [] if model.classes is None else [["classes", *map(plain_label, model.classes)]]
+    lists += [[model.columns[j].name, *model.columns[j].levels] for j in _label_places(model)]
+    if lists:
+        sheet = book.add_worksheet("labels")
+        for place, labels in enumerate(lists):
+            for row, label in enumerate(labels):
+                _write_value(sheet, row, place, label)
+
+
+def _write_headings(book: Any, sheet: Any, columns: Sequence[Column], cells: list[Cell]) -> None:
+    headings = [*(column.name for column in columns), *(heading for heading, _ in cells)]
+    for place, heading in enumerate(headings):
+        _write_value(sheet, 0, place, heading)
+    sheet.set_row(0, None, book.add_format({"bold": True}))
+    sheet.set_column(0, len(headings) - 1, 16)
+    sheet.set_column(len(columns), len(columns), 16, book.add_format({"bg_color": "#FFF2CC"}))
+    sheet.freeze_panes(1, 0)
+
+
+def _write_value(sheet: Any, row: int, place: int, value: Any) -> None:
+    """Text stays text: `write` would make formulas of =..., and XlsxWriter copies <r>... as XML."""
+    if not isinstance(value, str):
+        if not pd.isna(value):
+            sheet.write(row, place, value)
+    elif value.startswith("<r>"):
+        sheet.write_rich_string(row, place, value[:1], value[1:2], value[2:])
+    else:
+        sheet.write_string(row, place, value)

@@ -1,0 +1,18 @@
+"""Jinja templates that lie beside the module that fills them."""
+
+from typing import Any
+
+import jinja2
+
+
+def render(package: str, template: str, /, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(package, "."),
+        autoescape=jinja2.select_autoescape(["html.jinja"]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["repr"] = repr
+    return environment.get_template(template).render(**values)

@@ -1,0 +1,80 @@
+"""Run each export as its user would: lambdify, import, compile, recalculate."""
+
+import ctypes
+import os
+import shutil
+import subprocess
+import uuid
+
+import numpy as np
+import pytest
+import sympy
+from python_calamine import CalamineWorkbook
+
+AWKWARD_NAMES = [
+    *("N", "S", "E", "lambda", "exp", "flow rate", "flow_rate", "temp_%"),
+    *("say \"hi\" 'there'\\", "two\nlines", "*/ x /* ??/", "<b>$1^2$ & {é}", "=1+1", "<r>a</r>"),
+]
+
+
+def program(name):
+    """The path of an installed program; its absence skips the test, or fails it in CI."""
+    path = shutil.which(name)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed.")
+    return path
+
+
+def count_nodes(expr):
+    return sum(1 for _ in sympy.preorder_traversal(expr))
+
+
+def assert_same(actual, expected):
+    assert np.isfinite(expected).all()
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-9 * np.abs(expected).max())
+
+
+def run_sympy(expr, names, X):
+    function = sympy.lambdify([sympy.Symbol(name) for name in names], expr)
+    with np.errstate(all="ignore"):
+        return function(*np.asarray(X, dtype=float).T) + np.zeros(len(X))
+
+
+def run_python(source):
+    namespace = {}
+    exec(compile(source, "exported.py", "exec"), namespace)
+    return namespace
+
+
+class Compiled:
+    def __init__(self, source, folder):
+        path = folder / f"{uuid.uuid4().hex}.c"
+        path.write_text(source, encoding="utf-8")
+        flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
+        subprocess.run([program("cc"), *flags, path, "-o", f"{path}.so", "-lm"], check=True)
+        self.library = ctypes.CDLL(f"{path}.so")
+        self.library.predict.restype = ctypes.c_double
+
+    def predict(self, X):
+        rows = np.array(X, dtype=float, order="C")
+        return np.array([self.library.predict(row.ctypes) for row in rows])
+
+    def predict_proba(self, X, n_classes):
+        probabilities = np.empty((len(X), n_classes))
+        for row, out in zip(np.array(X, dtype=float, order="C"), probabilities, strict=True):
+            self.library.predict_proba(row.ctypes, out.ctypes)
+        return probabilities
+
+
+def recalculate(paths, folder):
+    """Have LibreOffice calculate the workbooks; each comes back as a dict of its columns."""
+    profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
+    options = ["--headless", "--convert-to", "xlsx", "--outdir", folder / "calculated"]
+    command = [program("soffice"), profile, *options, *paths]
+    subprocess.run(command, check=True, capture_output=True, timeout=300)
+    tables = []
+    for path in paths:
+        book = CalamineWorkbook.from_path(folder / "calculated" / path.name)
+        columns = zip(*book.get_sheet_by_index(0).to_python(), strict=True)
+        tables.append({heading: list(values) for heading, *values in columns})
+    return tables
