@@ -10,6 +10,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 _MODULES: dict[str, list[str]] = {
+    "_estimators.paper": ["SLMClassifier", "SLMRegressor", "SSHCClassifier", "SSHCRegressor"],
     "_evolution.algorithms": ["slm", "sshc"],
     "_evolution.individual": ["SemanticTree"],
     "_evolution.neighborhood": ["Neighborhood"],
@@ -23,6 +24,9 @@ _MODULES: dict[str, list[str]] = {
     "_export.formula": ["simplify", "to_sympy"],
     "_export.latex": ["to_latex"],
     "_export.python_code": ["to_python"],
+    "_tools.storage.checkpoint": ["Checkpoint"],
+    "_tools.storage.files": ["load", "save"],
+    "_tools.storage.schema": ["ModelFileError"],
     "_tools.datasets": ["list_datasets", "load_dataset"],
     "_tools.experiments.runner": ["run_experiment"],
     "_tools.experiments.statistics": ["compare_estimators", "summarize_experiment"],

@@ -131,10 +131,10 @@ exp, log, sin, cos = (_new(1, _llvm(name)) for name in ("exp", "log", "sin", "co
 power = _new(2, _llvm("pow"))
 
 
-def _address(context: Any, builder: Any, array: Any, data: Any, offset: Any, lanes: Lanes) -> Any:
-    start = context.make_array(array)(context, builder, data).data
+def _address(context: Any, builder: Any, array: Any, values: Any, lanes: Lanes) -> Any:
+    start = context.make_array(array)(context, builder, values[0]).data
     vector = context.get_value_type(Lanes(array.dtype, lanes.count))
-    return builder.bitcast(builder.gep(start, [offset]), vector.as_pointer())
+    return builder.bitcast(builder.gep(start, [values[1]]), vector.as_pointer())
 
 
 @intrinsic
@@ -143,7 +143,7 @@ def load(typing: Any, array: Any, offset: Any) -> Any:
     lanes = Lanes(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values, lanes), align=4)
+        return builder.load(_address(context, builder, array, values, lanes), align=4)
 
     return lanes(array, types.intp), emit
 
@@ -154,7 +154,7 @@ def load_like(typing: Any, array: Any, offset: Any, like: Any) -> Any:
     lanes = Lanes(like.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        loaded = builder.load(_address(context, builder, array, *values[:2], lanes), align=4)
+        loaded = builder.load(_address(context, builder, array, values, lanes), align=4)
         return builder.fptrunc(loaded, context.get_value_type(lanes))
 
     return lanes(array, types.intp, like), emit
@@ -167,7 +167,7 @@ def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = _spread(context, builder, values[2], value, lanes)
-        builder.store(vector, _address(context, builder, array, *values[:2], lanes), align=4)
+        builder.store(vector, _address(context, builder, array, values, lanes), align=4)
 
     return types.void(array, types.intp, value), emit
 

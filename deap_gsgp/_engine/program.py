@@ -87,7 +87,7 @@ def _assemble(ops: Any, args: Any, ends: Any, outputs: Any, n_inputs: int) -> An
         at, depth = ends[tree], 0
         while at > start:
             at -= 1
-            op, source = np.int64(ops[at]), -1
+            op, source = int(ops[at]), -1
             if op == REF:
                 source = first_tree + int(args[at])
             elif op == INPUT:

@@ -25,7 +25,7 @@ def column_names(X: Any) -> tuple[str, ...] | None:
     return tuple(map(str, names))
 
 
-def _place(what: str, index: Sequence[int], names: Sequence[str] | None) -> str:
+def _place(what: str, index: Sequence[Any], names: Sequence[str] | None) -> str:
     if len(index) < 2:
         return f"{what}, row {index[0]}," if len(index) else what
     return f"Column {names[index[1]] if names else int(index[1])!r} of {what}, row {index[0]},"
@@ -38,7 +38,7 @@ def _numbers(values: Any, what: str, names: Sequence[str] | None = None) -> Any:
     if values is None:
         raise ValueError(f"{what} should be a 1d array or a table of numbers, not None.")
     if np.ma.isMaskedArray(values):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
     except ValueError as error:

@@ -79,7 +79,7 @@ def advance(
     returns true stops it too. A climb that a rule ended stays ended while that rule is given,
     whereas a time limit or a callback only pauses it. `started` is a `time.time()`.
     """
-    if climb.stopped_by in map(_identity, rules):
+    if climb.stopped_by in [_identity(rule) for rule in rules]:
         return current
     climb.stop_reason = climb.stopped_by = None
     started = time.time() if started is None else started

@@ -25,22 +25,23 @@ from .vocabulary import Vocabulary
 DEFAULT_FUNCTIONS = ("add", "sub", "mul", "div")
 
 # Functions are recognised by identity, never by name: a user's "div" may protect differently.
-_BUILT_IN = {id(PRIMITIVES[op].numpy): op for op in p.TREE_FUNCTIONS.values()} | {
+_EQUIVALENTS: dict[int, list[Any]] = {
+    p.ADD: [operator.add],
+    p.SUB: [operator.sub],
+    p.MUL: [operator.mul],
+    p.NEG: [operator.neg],
+    p.ABS: [operator.abs, abs, math.fabs],
+    p.EXP: [math.exp],
+    p.SIN: [math.sin],
+    p.COS: [math.cos],
+    p.TANH: [math.tanh],
+    p.MIN: [min],
+    p.MAX: [max],
+}
+_BUILT_IN = {
     id(function): op
-    for op, functions in {
-        p.ADD: [operator.add],
-        p.SUB: [operator.sub],
-        p.MUL: [operator.mul],
-        p.NEG: [operator.neg],
-        p.ABS: [operator.abs, abs, math.fabs],
-        p.EXP: [math.exp],
-        p.SIN: [math.sin],
-        p.COS: [math.cos],
-        p.TANH: [math.tanh],
-        p.MIN: [min],
-        p.MAX: [max],
-    }.items()
-    for function in functions
+    for op in p.TREE_FUNCTIONS.values()
+    for function in (PRIMITIVES[op].numpy, *_EQUIVALENTS.get(op, ()))
 }
 
 
@@ -107,10 +108,10 @@ class Language:
         if functions is None:
             functions = [(name, (p.OPCODES[name], None)) for name in DEFAULT_FUNCTIONS]
         self.n_inputs = len(arguments)
-        self.functions = dict(functions)
+        self.functions: dict[str, Token] = dict(functions)
         self._constants, self._context = constants, context or {}
         self._places = {name: place for place, name in enumerate(arguments)}
-        tokens = [token for _, token in functions]
+        tokens: list[Token] = [token for _, token in functions]
         self._calls = {row: item for row, (op, item) in enumerate(tokens) if op == CALL}
         arities = [item.arity if op == CALL else p.ARITIES[op] for op, item in tokens]
         self._table = np.array([[op for op, _ in tokens], arities], np.int64).T.copy()

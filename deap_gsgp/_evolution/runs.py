@@ -1,7 +1,7 @@
 """The state of an `sshc` or `slm` call, which is what its checkpoint holds."""
 
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,8 @@ class Run:
 
     individual: Any
     _climb: Climb
-    _fingerprint: str | None = None
-    _generator_states: list[Any] = field(default_factory=list)
+    _fingerprint: str
+    _generator_states: list[Any]
 
     @property
     def gen(self) -> int:

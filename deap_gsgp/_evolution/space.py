@@ -5,10 +5,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import blake2b
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_128
 
 from .._engine import evaluation
 from .._engine.samples import Sample, Trees
@@ -84,7 +84,7 @@ class Space:
     @cached_property
     def fingerprint(self) -> str:
         """Tells a resumed run whether it has the data that it began with."""
-        content = blake2b(repr(self.columns.shape).encode(), digest_size=16)
+        content = xxh3_128(repr(self.columns.shape).encode())
         for array in (self.columns, self.target, self.weights):
             content.update(b"" if array is None else np.ascontiguousarray(array).data)
         content.update(self.holdout.fingerprint.encode() if self.holdout else b"")
@@ -146,7 +146,9 @@ class Space:
             sums = self._sums(sample, self.columns, memo, steps, unit, precision)
             if precision is np.float32 and not math.isfinite(sums.sum()):
                 overflowed = np.flatnonzero(~np.isfinite(sums.sum(axis=0)))
-                again = Trees.of([sample.node(index) for index in overflowed], self.n_inputs)
+                again = Trees.of(
+                    [sample.node(index) for index in overflowed.tolist()], self.n_inputs
+                )
                 sums[:, overflowed] = self._sums(
                     again, self.columns, memo, steps[overflowed], unit, np.float64
                 )

@@ -1,0 +1,111 @@
+"""What remains of a fit: formulas and records, but no rows and no memo."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from .._evolution.climb import Climb
+from .._expressions.columns import Column
+from .._expressions.graph import Node, apply, balanced_sum, constant, shared, substitute
+from .._expressions.model import Model
+from .._expressions.primitives import ADD, MUL
+
+RECORD_FIELDS = ("gen", "nevals", "error", "deviation", "tie", "edv")
+
+
+@dataclass(frozen=True)
+class Frame:
+    """How a climbed formula f relates to the user's table.
+
+    Its inputs are `features`, and output k is `offsets[k] + scale * f`. Two classes share one
+    formula, the log odds of the second.
+    """
+
+    columns: tuple[Column, ...]
+    features: tuple[Node, ...]
+    offsets: tuple[float, ...]
+    scale: float = 1.0
+    classes: Any = None
+
+    @property
+    def labels(self) -> tuple[Any, ...] | None:
+        return None if self.classes is None else tuple(self.classes.tolist())
+
+    def in_raw_units(self, formulas: Sequence[Node]) -> tuple[Node, ...]:
+        outputs = []
+        for node, offset in zip(substitute(formulas, self.features), self.offsets, strict=True):
+            if node == constant(0.0):
+                outputs.append(constant(offset))
+                continue
+            node = node if self.scale == 1 else apply(MUL, self.scale, shared(node))
+            outputs.append(apply(ADD, offset, shared(node)) if offset else node)
+        return tuple(outputs)
+
+    def model(self, outputs: Sequence[Node]) -> Model:
+        """The model of formulas that are in raw units already."""
+        first = [constant(0.0)] if self.classes is not None and len(outputs) == 1 else []
+        return Model(self.columns, (*first, *outputs), self.labels)
+
+
+@dataclass
+class FitState:
+    """The climbs of a fit, of which the first `counted` are averaged.
+
+    A search may add finished `formulas` in raw units, choose one of them over the average, and
+    keep JSON `notes`. A model file holds all of it.
+    """
+
+    frame: Frame
+    seed: int
+    fingerprint: str
+    climbs: list[Climb]
+    counted: int = 1
+    formulas: list[tuple[Node, ...]] = field(default_factory=list)
+    chosen: int | None = None
+    notes: dict[str, Any] = field(default_factory=dict)
+    stop_reason: str = "interrupted: the fit has not ended"
+    _latest: tuple[Any, Model] | None = field(default=None, repr=False, compare=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_latest": None}
+
+    @property
+    def members(self) -> list[Climb]:
+        return [climb for climb in self.climbs[: self.counted] if climb.records]
+
+    @property
+    def gen(self) -> int:
+        return max((climb.gen for climb in self.members), default=0)
+
+    def average(self, gen: int) -> list[Node]:
+        """The climbs' mean after a generation; a climb that ended earlier stands still."""
+        stages = [climb.stages[min(gen, climb.gen)] for climb in self.members]
+        if len(stages) <= 1:
+            return list(stages[0]) if stages else [constant(0.0)] * len(self.frame.offsets)
+        return [
+            apply(MUL, 1 / len(stages), balanced_sum([shared(node) for node in nodes]))
+            for nodes in zip(*stages, strict=True)
+        ]
+
+    @property
+    def model(self) -> Model:
+        if self.chosen is not None:
+            return self.frame.model(self.formulas[self.chosen])
+        formulas = self.average(self.gen)
+        if self._latest is None or self._latest[0] != formulas:
+            self._latest = formulas, self.frame.model(self.frame.in_raw_units(formulas))
+        return self._latest[1]
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """A row a generation. Of several climbs, it has the mean errors and shares."""
+        logs = [pd.DataFrame(climb.records, columns=RECORD_FIELDS) for climb in self.members]
+        if len(logs) <= 1:
+            return logs[0] if logs else pd.DataFrame(columns=RECORD_FIELDS)
+        logs = [log.set_index("gen").reindex(range(self.gen + 1)) for log in logs]
+        for log in logs:
+            log[["error", "deviation"]] = log[["error", "deviation"]].ffill()
+        by_gen = pd.concat(logs).groupby("gen")
+        return by_gen.mean().assign(nevals=by_gen["nevals"].sum().astype(int)).reset_index()

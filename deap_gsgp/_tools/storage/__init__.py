@@ -1,0 +1,1 @@
+"""The model file: one versioned JSON format for individuals, checkpoints and estimators."""
