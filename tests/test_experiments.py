@@ -33,7 +33,7 @@ def run(**changes):
 def made(monkeypatch):
     """The runs that were really made, as opposed to read from a store."""
     tasks, attempt = [], runner.attempt
-    monkeypatch.setattr(runner, "attempt", lambda i, task: tasks.append(task) or attempt(i, task))
+    monkeypatch.setattr(runner, "attempt", lambda task: tasks.append(task) or attempt(task))
     return tasks
 
 

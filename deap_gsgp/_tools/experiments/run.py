@@ -49,14 +49,14 @@ class Task(NamedTuple):
     measures: Sequence[Measure]
 
 
-def attempt(position: int, task: Task) -> tuple[int, dict[str, Any]]:
-    """Make a run. Results arrive in any order, so each carries its position in the table."""
+def attempt(task: Task) -> dict[str, Any]:
+    """Make a run, and return its columns or its error."""
     try:
         # Left alone, Dask would spread a fit's own joblib calls over an already busy cluster.
         with parallel_config(backend="threading", n_jobs=1):
-            return position, _fit_and_measure(task)
+            return _fit_and_measure(task)
     except Exception as error:
-        return position, {"error": "".join(traceback.format_exception_only(error)).strip()}
+        return {"error": "".join(traceback.format_exception_only(error)).strip()}
 
 
 def _fit_and_measure(task: Task) -> dict[str, Any]:

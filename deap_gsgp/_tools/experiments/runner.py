@@ -54,9 +54,11 @@ def run_experiment(
     """
     tasks = plan(datasets, estimators, splits, measures)
     saved = None if store is None else Store(store)
-    keys = _keys(tasks) if saved else []
+    keys = _keys(tasks) if saved else [""] * len(tasks)
     results = {i: found for i, key in enumerate(keys) if saved and (found := saved.read(key))}
-    calls = [delayed(attempt)(i, task) for i, task in enumerate(tasks) if i not in results]
+    calls = [
+        delayed(_work)(i, task, saved, keys[i]) for i, task in enumerate(tasks) if i not in results
+    ]
     # Batches of one: a finished run must not wait, unsaved, for the rest of its batch.
     parallel = Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
@@ -70,6 +72,13 @@ def run_experiment(
     table = _table(tasks, results)
     _warn_of_failures(table)
     return table
+
+
+def _work(position: int, task: Task, saved: Store | None, key: str) -> tuple[int, dict[str, Any]]:
+    """Results arrive in any order, so each carries its position in the table."""
+    # When a worker dies, Dask submits its last finished runs again, although they are stored.
+    found = saved.read(key) if saved else None
+    return position, found or attempt(task)
 
 
 def _keys(tasks: list[Task]) -> list[str]:

@@ -11,14 +11,14 @@ class Store:
     """A folder of results. Several experiments, and several processes, may share one."""
 
     def __init__(self, folder: PathLike) -> None:
-        self._folder = Path(folder)
+        self._folder = Path(folder).absolute()
         self._folder.mkdir(parents=True, exist_ok=True)
 
     def read(self, key: str) -> dict[str, Any] | None:
         """Return a stored result, or None if it is absent or damaged and must be made again."""
         try:
             record = json.loads((self._folder / f"{key}.json").read_bytes())
-        except (FileNotFoundError, ValueError, RecursionError):
+        except (OSError, ValueError, RecursionError):
             return None
         intact = isinstance(record, dict) and record.get("key") == key
         return record["result"] if intact and isinstance(record.get("result"), dict) else None
