@@ -10,8 +10,8 @@ from sklearn.metrics import get_scorer_names
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.utils import indexable
 
-from deap_gsgp._tools.datasets import load_dataset
-from deap_gsgp._tools.experiments.run import Measure, Task
+from ..datasets import load_dataset
+from .run import Measure, Task
 
 
 def plan(datasets: Any, estimators: Any, splits: Any, measures: Any) -> list[Task]:

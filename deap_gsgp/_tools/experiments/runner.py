@@ -9,11 +9,11 @@ from joblib import Parallel, delayed
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from deap_gsgp._files import PathLike
-from deap_gsgp._tools.experiments.fingerprint import common_versions, fingerprint
-from deap_gsgp._tools.experiments.plan import plan
-from deap_gsgp._tools.experiments.run import LABELS, TIMES, Measure, Task, attempt
-from deap_gsgp._tools.experiments.store import Store
+from ..._files import PathLike
+from .fingerprint import common_versions, fingerprint
+from .plan import plan
+from .run import LABELS, TIMES, Measure, Task, attempt
+from .store import Store
 
 
 def run_experiment(

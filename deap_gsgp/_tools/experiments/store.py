@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from deap_gsgp._files import PathLike, atomic_path
+from ..._files import PathLike, atomic_path
 
 
 class Store:
