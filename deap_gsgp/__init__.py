@@ -31,6 +31,8 @@ _MODULES: dict[str, list[str]] = {
     "_tools.experiments.runner": ["run_experiment"],
     "_tools.experiments.statistics": ["compare_estimators", "summarize_experiment"],
     "_tools.plots": ["plot_front", "plot_history", "plot_predictions"],
+    "_tools.shorten": ["shorten"],
+    "_tools.tables": ["TableError", "read_table"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)

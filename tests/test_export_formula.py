@@ -187,3 +187,18 @@ def test_a_users_function_is_named_with_the_remedy():
         gs.to_sympy(plain, pset=pset)
     expr = gs.simplify(plain, ["x"], pset=pset, functions={"erf": sympy.erf})
     assert expr == sympy.sin(x) + sympy.erf(x + 2)
+
+
+def test_the_short_view_drops_protection_and_says_what_that_costs():
+    individual = tree("min(100.0, add(div(mul(1.23456, $x), $y), log($z)))")
+    short = gs.shorten(individual, [[1, 2, 3]], XYZ, digits=3, protection=False)
+    assert str(short.formula) == "1.23*x/y + log(Abs(z))"
+    assert short.latex == r"\frac{1.23 \cdot x}{y} + \ln{\left(\left|{z}\right| \right)}"
+    assert short.max_distance == pytest.approx(0.00456 / 2)
+    assert "within 0.0023 of the model" in str(short)
+    assert gs.shorten(individual, [[1, 0, 3]], protection=False).max_distance == math.inf
+    assert gs.shorten(individual, [[1, 0, 3]]).max_distance < 1e-15
+    with pytest.raises(ValueError, match="digits"):
+        gs.shorten(individual, [[1, 2, 3]], digits=0)
+    with pytest.raises(ValueError, match="2 columns"):
+        gs.shorten(individual, [[1, 2]])

@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api import types
 
 from .._evolution.arrays import check_shape, column_names
-from .._expressions.columns import OTHER_LEVEL, Column
+from .._expressions.columns import OTHER_LEVEL, Column, level_label
 from .._expressions.graph import Node, apply, variable
 from .._expressions.primitives import EQUAL, FILL, MISSING, Array
 
@@ -23,14 +23,9 @@ def names_for(X: Any, count: int) -> Sequence[str]:
     return column_names(X) or [f"x{place}" for place in range(count)]
 
 
-def _label(value: Any) -> str:
-    """3 and 3.0 are one category, since a gap turns a column of integers into floats."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
-
-
 def _labels(values: pd.Series) -> tuple[Any, list[str]]:
     codes, distinct = pd.factorize(values)
-    return codes, [_label(value) for value in distinct]
+    return codes, [level_label(value) for value in distinct]
 
 
 def _kind(values: pd.Series, name: str) -> Any:

@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 import sympy
 
-from .symbols import Parentheses, number, pdiv, plog
+from .symbols import Parentheses, number, pdiv, plog, to_float
 
 ONE = sympy.S.One
 # A weight beyond this, or its reciprocal, could overflow when multiplied by others.
@@ -36,7 +36,7 @@ class Sum:
         if not isinstance(value, sympy.Basic):
             return cls({ONE: float(value)} if value else {})
         pairs = (addend.as_coeff_Mul() for addend in sympy.Add.make_args(value))
-        return cls.total((term, float(weight)) for weight, term in pairs)
+        return cls.total((term, to_float(weight)) for weight, term in pairs)
 
     @classmethod
     def total(cls, pairs: Iterable[tuple[sympy.Expr, float]]) -> Self:

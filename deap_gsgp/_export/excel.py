@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name, xl_range_abs
 
+from .._evolution.individual import model_of
 from .._expressions.columns import Column
 from .._expressions.expansion import expand
 from .._expressions.graph import from_tokens, in_order, used_inputs
 from .._expressions.model import Model
 from .._files import PathLike, atomic_path
+from .cells import UNIX_EPOCH, raw_rows, typical_row, write_value
 from .source import named_model, plain_label
 from .statements import Dialect, Statements, Templates
 
@@ -21,7 +21,6 @@ MAX_CELLS = 5_000_000
 _FORMULA_LENGTH = 8192
 # A cell's formula leaves room for the check that is wrapped around the prediction.
 _EXCEL = Dialect("Excel", "ERF({0})", "NA()", "NA()", longest=8100, longest_repeated=4000)
-_UNIX_EPOCH = 25569
 
 # A column's heading, and its formula with a placeholder for the row number.
 Cell = tuple[str, str]
@@ -43,23 +42,23 @@ def to_excel(
     that you wrote to a template, such as `"ERF({0})"`. See `to_sympy` for the other arguments.
     """
     model = named_model(obj, names, pset)
-    rows = _typical_row(model.columns) if X is None else _raw_rows(X, model.columns)
+    rows = typical_row(model.columns) if X is None else raw_rows(X, model_of(obj, pset).columns)
     row_mark = "\0" * len(str(len(rows) + 1))
     cells = _Layout(model, row_mark, functions).cells()
     _check_size(len(rows), len(model.columns) + len(cells))
-    with atomic_path(path) as scratch, xlsxwriter.Workbook(scratch, _OPTIONS) as book:
+    with (
+        atomic_path(path) as scratch,
+        xlsxwriter.Workbook(scratch, {"nan_inf_to_errors": True}) as book,
+    ):
         sheet = book.add_worksheet("model")
         _write_headings(book, sheet, model.columns, cells)
         for row, values in enumerate(rows, start=1):
             for place, value in enumerate(values):
-                _write_value(sheet, row, place, value)
+                write_value(sheet, row, place, value)
             for place, (_, formula) in enumerate(cells, start=len(values)):
                 # With no stored result, a spreadsheet program calculates on opening.
                 sheet.write_formula(row, place, formula.replace(row_mark, str(row + 1)), value="")
         _write_labels(book, model)
-
-
-_OPTIONS = {"default_date_format": "yyyy-mm-dd hh:mm", "nan_inf_to_errors": True}
 
 
 def _check_size(rows: int, columns: int) -> None:
@@ -73,26 +72,6 @@ def _check_size(rows: int, columns: int) -> None:
                 f"The workbook would need {count:,} {what}, past the limit of {limit:,}. "
                 "Use fewer rows or a smaller model, or else to_python or to_c."
             )
-
-
-def _typical_row(columns: Sequence[Column]) -> list[list[Any]]:
-    def typical(column: Column) -> Any:
-        if column.kind in ("category", "unused"):
-            return next(iter(column.levels), None)
-        value = column.fill
-        if value is None:
-            value = (
-                1.0
-                if column.low is None or column.high is None
-                else column.low / 2 + column.high / 2
-            )
-        return pd.Timestamp(value, unit="D") if column.kind == "date" else value
-
-    return [[typical(column) for column in columns]]
-
-
-def _raw_rows(X: Any, columns: Sequence[Column]) -> list[list[Any]]:
-    return np.asarray(X, dtype=float).tolist()
 
 
 class _Layout:
@@ -143,7 +122,7 @@ class _Layout:
     def _decode(self, place: int) -> Cell:
         column, cell = self.model.columns[place], self._cell(place)
         if column.kind == "date":
-            return f"days: {column.name}", f'IF({cell}="","",{cell}-{_UNIX_EPOCH})'
+            return f"days: {column.name}", f'IF({cell}="","",{cell}-{UNIX_EPOCH})'
         # MATCH would ignore case and take * and ? for wildcards.
         levels = _labels(_label_places(self.model)[place], max(len(column.levels), 1))
         code = f"SUMPRODUCT(EXACT({cell},{levels})*(ROW({levels})-1))-1"
@@ -183,25 +162,17 @@ def _write_labels(book: Any, model: Model) -> None:
         sheet = book.add_worksheet("labels")
         for place, labels in enumerate(lists):
             for row, label in enumerate(labels):
-                _write_value(sheet, row, place, label)
+                write_value(sheet, row, place, label)
 
 
 def _write_headings(book: Any, sheet: Any, columns: Sequence[Column], cells: list[Cell]) -> None:
     headings = [*(column.name for column in columns), *(heading for heading, _ in cells)]
     for place, heading in enumerate(headings):
-        _write_value(sheet, 0, place, heading)
+        write_value(sheet, 0, place, heading)
     sheet.set_row(0, None, book.add_format({"bold": True}))
     sheet.set_column(0, len(headings) - 1, 16)
     sheet.set_column(len(columns), len(columns), 16, book.add_format({"bg_color": "#FFF2CC"}))
+    for place, column in enumerate(columns):
+        if column.kind == "date":
+            sheet.set_column(place, place, 16, book.add_format({"num_format": "yyyy-mm-dd hh:mm"}))
     sheet.freeze_panes(1, 0)
-
-
-def _write_value(sheet: Any, row: int, place: int, value: Any) -> None:
-    """Text stays text: `write` would make formulas of =..., and XlsxWriter copies <r>... as XML."""
-    if not isinstance(value, str):
-        if not pd.isna(value):
-            sheet.write(row, place, value)
-    elif value.startswith("<r>"):
-        sheet.write_rich_string(row, place, value[:1], value[1:2], value[2:])
-    else:
-        sheet.write_string(row, place, value)

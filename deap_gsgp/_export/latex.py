@@ -7,7 +7,9 @@ from typing import Any
 import sympy
 from sympy.printing.latex import LatexPrinter
 
+from .._expressions.model import Model
 from .formula import Forms, Formula, simplify
+from .source import named_model
 
 # Symbols are written between dollars, because MathJax and KaTeX lack LaTeX's names for them.
 _ESCAPES = str.maketrans(
@@ -21,15 +23,38 @@ def _text(name: Any) -> str:
     return rf"\text{{{printable.translate(_ESCAPES)}}}"
 
 
+def level_of(case: sympy.Eq, model: Model) -> str | None:
+    """The label behind the code in `column = code`, if the column is a category."""
+    for column in model.columns:
+        if column.levels and case.lhs == sympy.Symbol(column.name):
+            return dict(enumerate(column.levels)).get(case.rhs, "any other")
+    return None
+
+
 class _Printer(LatexPrinter):
+    def __init__(self, model: Model) -> None:
+        super().__init__({"mul_symbol": "dot", "ln_notation": True})
+        self.model = model
+
+    def _print_Equality(self, case: sympy.Eq) -> str:
+        level = level_of(case, self.model)
+        return (
+            f"{self._print(case.lhs)} = {self._print(case.rhs) if level is None else _text(level)}"
+        )
+
+    def _print_StrictLessThan(self, case: sympy.Lt) -> str:
+        if case.rhs is sympy.oo:
+            return rf"{self._print(case.lhs)} \text{{ present}}"
+        return self._print_Relational(case)
+
     def _print_Symbol(self, expr: sympy.Symbol, style: str = "plain") -> str:
         if match := re.fullmatch(r"([A-Za-z])([0-9]*)", expr.name):
             return f"{match[1]}_{{{match[2]}}}" if match[2] else expr.name
         return _text(expr.name)
 
 
-def write_latex(formula: Formula) -> str:
-    write = _Printer({"mul_symbol": "dot", "ln_notation": True}).doprint
+def write_latex(formula: Formula, model: Model) -> str:
+    write = _Printer(model).doprint
     if not isinstance(formula, dict):
         return write(formula)
     rows = (rf"s_{{{_text(label)}}} &= {write(score)}" for label, score in formula.items())
@@ -47,4 +72,5 @@ def to_latex(
 
     A classifier gives an `aligned` block with a line for each class's score.
     """
-    return write_latex(simplify(obj, names, pset=pset, functions=functions))
+    model = named_model(obj, names, pset)
+    return write_latex(simplify(model, functions=functions), model)

@@ -17,6 +17,11 @@ def number(value: float) -> sympy.Expr:
     return sympy.Float(repr(float(value)), 17)
 
 
+def to_float(value: sympy.Expr) -> float:
+    """Undo `number`. Going by the digits avoids rounding twice, which can change the last bit."""
+    return float(str(value) if value.is_Float else value)
+
+
 class pdiv(sympy.Function):
     """Protected division: 1 where the denominator's magnitude is at most 1e-5."""
 

@@ -7,6 +7,11 @@ from typing import Literal
 OTHER_LEVEL = -1.0
 
 
+def level_label(value: object) -> str:
+    """3 and 3.0 are one category, since a gap turns a column of integers into floats."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
 @dataclass(frozen=True)
 class Column:
     """One of the user's columns.

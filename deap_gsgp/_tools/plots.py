@@ -22,17 +22,15 @@ def plot_history(run: Any, axes: Any = None) -> Any:
     """
     history, reason, metric = _read_run(run)
     upper, lower = _new_axes(2, sharex=True, figsize=(6.4, 5.2)) if axes is None else axes
-    climbs = [climb for _, climb in history.groupby((history["gen"].diff() <= 0).cumsum())]
     for ax, column, label, color in (
         (upper, "error", "training", BLUE),
         (upper, "holdout_error", "holdout", ORANGE),
         (lower, "tie", "TIE: neighbours that improve", BLUE),
         (lower, "edv", "EDV: of those, with a lower deviation", ORANGE),
     ):
-        for place, climb in enumerate(climbs if column in history else ()):
-            style = {"marker": "."} if len(climb) < 30 else {}
-            name = None if place else label
-            ax.plot(climb["gen"], climb[column], color=color, linewidth=1.2, label=name, **style)
+        if column in history:
+            marker = "." if len(history) < 30 else ""
+            ax.plot(history["gen"], history[column], color=color, marker=marker, label=label)
     for ax, name in ((upper, "stop"), (lower, None)):
         ax.axvline(history["gen"].max(), color=GREY, linestyle="--", linewidth=1, label=name)
         ax.legend(fontsize="small")

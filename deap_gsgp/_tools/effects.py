@@ -1,0 +1,70 @@
+"""What each input does to a model's predictions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import norm
+from scipy.special import softmax
+
+from .._engine.evaluation import evaluate
+from .._expressions.graph import used_inputs
+from .._expressions.model import Model
+from .._expressions.primitives import Array
+
+# Each input costs a pass over the model, so of more than this the likeliest are measured.
+MOST_INPUTS = 200
+_GRID_POINTS = 30
+_MOST_LEVELS = 12
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The mean prediction, or each class's mean probability, with one input set to each value."""
+
+    values: Array
+    means: Array
+
+
+class Effects:
+    """`columns` holds some encoded rows, with shape (inputs, rows)."""
+
+    def __init__(self, model: Model, columns: Array) -> None:
+        self.model, self.columns, self.outputs = model, columns, model.filling_outputs()
+        self.baseline = self._predict(columns)
+
+    def _predict(self, columns: Array) -> Array:
+        scores = evaluate(self.outputs, columns)
+        return scores if self.model.classes is None else softmax(scores, axis=0)
+
+    def _with(self, place: int, values: Array | float) -> Array:
+        changed = self.columns.copy()
+        changed[place] = values
+        return self._predict(changed)
+
+    def sizes(self) -> dict[int, float]:
+        """The root-mean-square change on shuffling each input that is read, largest first."""
+        rng = np.random.default_rng(0)
+        sizes = {}
+        for place in self._likeliest(used_inputs(self.outputs)):
+            change = (
+                self._with(place, rng.permutation(self.columns[place])) - self.baseline
+            ).ravel()
+            sizes[place] = float(norm(change / np.sqrt(change.size), check_finite=False))
+        return dict(sorted(sizes.items(), key=lambda item: -item[1]))
+
+    def _likeliest(self, places: list[int]) -> list[int]:
+        """Those whose mean differs most between the rows with high and with low predictions."""
+        if len(places) <= MOST_INPUTS:
+            return places
+        ranks = self.columns[places].argsort(axis=1).argsort(axis=1)
+        high = self.baseline[-1] > np.median(self.baseline[-1])
+        lean = np.abs(ranks @ (high - high.mean()))
+        return [places[k] for k in np.argsort(-lean)[:MOST_INPUTS]]
+
+    def curve(self, place: int) -> Curve:
+        column = self.model.columns[place]
+        if column.kind == "category":
+            values = np.arange(min(len(column.levels), _MOST_LEVELS), dtype=float)
+        else:
+            values = np.linspace(column.low or 0.0, column.high or 0.0, _GRID_POINTS)
+        return Curve(values, np.array([self._with(place, value).mean(axis=1) for value in values]))

@@ -1,0 +1,150 @@
+"""A fitted estimator and its assessment as one HTML page that needs no network."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup
+
+from .._export.compact import size
+from .._export.html import write_html
+from .._export.short import distances, round_formula, view
+from .._export.templates import render
+from .._expressions.columns import Column
+from .._expressions.graph import used_inputs
+from .._expressions.model import Model
+from .._expressions.primitives import Array
+from .._files import PathLike, atomic_path
+from . import report_figures as figures
+from .assessment import READABLE_COMPLEXITY, Assessment, expecting_gaps, take
+from .effects import Effects
+from .plots import some_rows
+
+_LARGEST_TYPESET = 30_000
+_EFFECT_ROWS, _DISTANCE_ROWS = 400, 5000
+_MOST_CURVES = 9
+
+
+@dataclass(frozen=True)
+class _Typeset:
+    """A left and a right side for each output, and how far rounding has moved them."""
+
+    lines: list[tuple[Any, Markup]]
+    complexity: int
+    digits: int
+    bounded: bool
+    distance: float
+
+
+def write_report(
+    path: PathLike,
+    estimator: Any,
+    X: Any,
+    assessment: Assessment,
+    *,
+    target: str = "y",
+    notices: Iterable[str] = (),
+) -> None:
+    """Describe `estimator`, fitted on all of `X`, by an assessment from the same rows.
+
+    `target` names what it predicts, and `notices` are listed at the end.
+    """
+    model = estimator.model_
+    sample = take(X, some_rows(len(X), _DISTANCE_ROWS))
+    columns = estimator._columns(sample)
+    effects = Effects(model, columns[:, some_rows(columns.shape[1], _EFFECT_ROWS)])
+    sizes = effects.sizes()
+    curves = {place: effects.curve(place) for place in list(sizes)[:_MOST_CURVES]}
+    formula, member, short = _typeset(model, columns, assessment), assessment.short_member, None
+    if member is not None and (formula is None or formula.complexity > READABLE_COMPLEXITY):
+        shorter = assessment.trial.at_complexity(int(member["complexity"]))
+        with expecting_gaps():
+            short = _typeset(shorter.model_, shorter._columns(sample), assessment)
+    page = render(
+        __package__,
+        "report.html.jinja",
+        target=target,
+        method=type(estimator).__name__,
+        estimator=estimator,
+        model=model,
+        rows=len(X),
+        sampled=_DISTANCE_ROWS,
+        assessment=assessment,
+        verdict=_verdict(assessment),
+        formula=formula,
+        short=short,
+        member=member,
+        inputs=_inputs(model, sizes),
+        notices=[*notices, *assessment.split.notices],
+        figures=figures.draw_all(estimator, assessment, curves, target),
+    )
+    with atomic_path(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")
+
+
+def _typeset(model: Model, columns: Array, assessment: Assessment) -> _Typeset | None:
+    """The plainest view whose distance from the model is small beside the model's error."""
+    if model.size > _LARGEST_TYPESET:
+        return None
+    tolerance = 0.02 * assessment.test_error + 1e-9 * assessment.constant_error
+    exact = view(model, protection=True)
+    plain = view(model, protection=False)
+    choices = ((each, digits) for each in (plain, exact) for digits in (4, 5, 6, 9, 17))
+    for unrounded, digits in choices:
+        formula = round_formula(unrounded, digits)
+        distance = distances(formula, model, columns)[0]
+        if distance <= tolerance:
+            break
+    scores = formula if isinstance(formula, dict) else {None: formula}
+    lines = [(label, write_html(score, model)) for label, score in scores.items()]
+    complexity = sum(map(size, exact.values() if isinstance(exact, dict) else [exact]))
+    return _Typeset(lines, complexity, digits, unrounded != exact, distance)
+
+
+def _verdict(assessment: Assessment) -> str:
+    def against(baseline: float, name: str) -> str:
+        ratio = assessment.test_error / baseline if baseline else 1.0
+        if abs(ratio - 1) < 0.02 or max(assessment.test_error, baseline) < negligible:
+            return f"about the same as {name}"
+        if ratio > 2:
+            return f"over twice {name}"
+        if ratio < 0.005:
+            return f"a tiny part of {name}"
+        return f"{abs(ratio - 1):.0%} {'lower' if ratio < 1 else 'higher'} than {name}"
+
+    negligible = 1e-4 * assessment.constant_error
+    constant = against(assessment.constant_error, "a constant's")
+    linear = against(assessment.linear_error, "a linear model's")
+    return f"On rows that it had not seen, its error is {constant}, and {linear}."
+
+
+def _inputs(model: Model, sizes: dict[int, float]) -> list[dict[str, Any]]:
+    largest = max(sizes.values(), default=0.0) or 1.0
+    read = set(used_inputs(model.outputs))
+    places = [*sizes, *(place for place in range(len(model.columns)) if place not in sizes)]
+    return [
+        {
+            "name": model.columns[place].name,
+            "range": _describe_range(model.columns[place]),
+            "effect": sizes.get(place),
+            "share": sizes.get(place, 0.0) / largest,
+            "read": place in read,
+        }
+        for place in places
+    ]
+
+
+def _describe_range(column: Column) -> str:
+    if column.kind == "category":
+        more = len(column.levels) - 6
+        text = ", ".join(column.levels[:6]) + (f" and {more} more" if more > 0 else "")
+    elif column.low is None or column.high is None:
+        return ""
+    elif column.kind == "date":
+        ends = (pd.Timestamp(days, unit="D").round("s") for days in (column.low, column.high))
+        text = " to ".join(str(end).removesuffix(" 00:00:00") for end in ends)
+    else:
+        digits = 6 if f"{column.low:.4g}" != f"{column.high:.4g}" else 15
+        text = f"{column.low:.{digits}g} to {column.high:.{digits}g}"
+    return f"{text}; some missing" if column.had_missing else text

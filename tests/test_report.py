@@ -1,0 +1,114 @@
+import base64
+import html
+import os
+import re
+import subprocess
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy
+from exported import program
+from sklearn.base import clone, is_classifier
+
+import deap_gsgp as gs
+from deap_gsgp._export.html import write_html
+from deap_gsgp._expressions import primitives as ops
+from deap_gsgp._expressions.columns import Column
+from deap_gsgp._expressions.graph import apply, variable
+from deap_gsgp._expressions.model import Model
+from deap_gsgp._tools.assessment import assess, split_rows
+from deap_gsgp._tools.effects import Effects
+from deap_gsgp._tools.report import write_report
+
+MARKUP = '<b id="x">$\\frac$</b>'
+# Chromium loads the report in a frame of this page, which then prints what it finds there.
+PROBE = """<!DOCTYPE html><body><iframe src="report.html" width="900" onload="
+  const page = this.contentDocument;
+  document.body.textContent = [
+    'drawn ' + [...page.images].filter(image => image.naturalWidth > 0).length,
+    'injected ' + page.querySelectorAll('b, script').length,
+    'overflows ' + (page.documentElement.scrollWidth > 900),
+    page.body.innerText].join('; ')"></iframe>"""
+
+
+def open_in_chromium(folder):
+    (folder / "probe.html").write_text(PROBE)
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync allow-file-access-from-files dump-dom"
+    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [program("chromium"), *(f"--{flag}" for flag in flags.split())]
+    command += [f"--user-data-dir={folder / 'profile'}", (folder / "probe.html").as_uri()]
+    result = subprocess.run(command, check=True, capture_output=True, timeout=120)
+    return html.unescape(result.stdout.decode())
+
+
+def report_on(template, X, y, folder, **options):
+    assessment = assess(template, X, y, split_rows(y, classes=is_classifier(template), seed=0))
+    estimator = clone(template).fit(X, y)
+    write_report(folder / "report.html", estimator, X, assessment, **options)
+    return estimator, assessment, (folder / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["SLMRegressor", "SLMClassifier"])
+def test_chromium_shows_the_whole_report_and_markup_stays_text(name, tmp_path):
+    rng = np.random.default_rng(0)
+    size, kind = rng.uniform(0, 4, 160), rng.integers(2, size=160)
+    X = pd.DataFrame(
+        {
+            MARKUP: np.where(np.arange(160) % 9, size, np.nan),
+            "種類\x01": np.array(["<script>1</script>", "=A1"])[kind],
+            "day": pd.date_range("2020-01-01", periods=160),
+        }
+    )
+    y = np.sin(2 * size) + kind + np.arange(160) / 100 + rng.normal(0, 0.1, 160)
+    if "Classifier" in name:
+        y = np.array([MARKUP, "_b", "c"])[pd.qcut(y, 3, labels=False)]
+    template = getattr(gs, name)(max_iter=6, random_state=0)
+    estimator, assessment, page = report_on(
+        template, X, y, tmp_path, target=MARKUP, notices=[f"{MARKUP} was dropped"]
+    )
+    sources = re.findall(r'(?:src|href)="([^"]*)"', page)
+    assert all(source.startswith("data:image/svg+xml;base64,") for source in sources)
+    images = [ElementTree.fromstring(base64.b64decode(each.split(",")[1])) for each in sources]
+    assert any(MARKUP in image.itertext() for image in images)
+
+    shown = open_in_chromium(tmp_path)
+    assert f"drawn {4 + hasattr(estimator, 'front_')}; injected 0; overflows false" in shown
+    errors = (assessment.test_error, assessment.linear_error, assessment.constant_error)
+    for text in (
+        *(f"{error:.4g}" for error in errors),
+        f"A formula for {MARKUP}",
+        f"{MARKUP} was dropped",
+        "<script>1</script>, =A1",
+        "2020-01-01 to 2020-06-08",
+        "tanh(",
+        estimator.stop_reason_,
+    ):
+        assert text in shown
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_constant_model_has_a_report(tmp_path):
+    page = report_on(gs.SSHCRegressor(), np.eye(4), np.full(4, 2.5), tmp_path)[2]
+    assert "<var>y</var> = 2.5" in page and page.count("not used") == 4
+
+
+def test_effects_of_a_known_model():
+    columns = tuple(Column(name, low=-1, high=1) for name in "abc")
+    model = Model(columns, (apply(ops.ADD, variable(0), apply(ops.MUL, 3, variable(2))),))
+    rows = np.random.default_rng(0).normal(size=(3, 4000))
+    effects = Effects(model, rows)
+    assert list(effects.sizes()) == [2, 0]
+    assert effects.sizes() == pytest.approx({2: 3 * 2**0.5, 0: 2**0.5}, rel=0.05)
+    curve = effects.curve(2)
+    np.testing.assert_allclose(curve.means[:, 0], 3 * curve.values + rows[0].mean())
+
+
+def test_typesetting_keeps_signs_brackets_and_powers():
+    x, y = sympy.symbols("x y")
+    expr = -2.5e-7 * x**2 * (y - 1) / (x + y) + sympy.sqrt(x + 2) - sympy.log(y) - 3
+    markup = str(write_html(expr, Model((), ()))).replace("<sup>", "^")
+    text = html.unescape(re.sub("<.*?>", "", markup.replace("</span><span>", " over ")))
+    assert "".join(text.split()) == "−ln(y)+√x+2−2.5×10^−7·x^2·(y−1)overx+y−3"
