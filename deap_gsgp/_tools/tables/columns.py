@@ -1,0 +1,244 @@
+"""Giving each column its type. A cell that does not fit stops the run; none is guessed at."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from . import dates, numbers
+from .cells import MISSING_LABELS, MISSING_NUMBERS, Cells, as_text
+from .messages import Notify, TableError, listing, name_lines, quote
+from .names import Names, fold
+from .options import Options, Precedent, Spelling
+
+_MARK_NAMES = {".": "point", ",": "comma"}
+_ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+_WHOLE = re.compile(r"(-?[0-9]+)[.,]00?")
+# Past this many labels a column is an identifier, and nobody needs to hear of its spelling.
+_MAX_COMPARED_LABELS = 5000
+
+
+class Converter:
+    """Converts the columns of one table, and records in `spelling` what it decided."""
+
+    def __init__(
+        self,
+        lines: np.ndarray,
+        options: Options,
+        precedent: Precedent | None,
+        spelling: Spelling,
+        notify: Notify,
+    ) -> None:
+        self._lines, self._options, self._precedent = lines, options, precedent
+        self._earlier = precedent.spelling if precedent else Spelling()
+        self._spelling, self._notify = spelling, notify
+        self._markers = MISSING_NUMBERS | set(spelling.na)
+
+    def _refuse(self, name: str, cells: Cells, is_bad: np.ndarray, why: str, fix: str) -> NoReturn:
+        rows = np.flatnonzero(is_bad)
+        line = self._lines[rows[0]]
+        others = f" The same goes for {name_lines(self._lines[rows[1:]])}." if len(rows) > 1 else ""
+        category = "" if self._precedent else f", --category {quote(name)} if it holds labels"
+        raise TableError(
+            f"Line {line}, column {quote(name)}: {quote(cells.text(rows[0]))} {why}.{others} "
+            f"{fix}, or pass --skip-lines {line} to drop the row, --na to mark such values as "
+            f"missing{category}."
+        )
+
+    def to_numbers(self, columns: Mapping[str, Cells]) -> dict[str, np.ndarray]:
+        """The numeric columns, which share one decimal mark."""
+        columns = {name: cells.without(self._markers) for name, cells in columns.items()}
+        # A model that was fitted on booleans in Python holds them as numbers.
+        truth = {"true": "1", "false": "0"} if self._precedent else {}
+        written = {
+            name: [numbers.take_apart(truth.get(text.lower(), text)) for text in cells.labels]
+            for name, cells in columns.items()
+        }
+        found = [number for column in written.values() for number in column if number]
+        mark = self._spelling.decimal or numbers.proven_mark(found) or self._open_mark(written)
+        self._spelling.decimal = mark
+        marked = filter(None, map(numbers.take_apart, self._spelling.na))
+        missing = [
+            number.value(mark if mark and mark in number.marks else number.marks[0])
+            for number in marked
+        ]
+        result = {}
+        for name, cells in columns.items():
+            values = self._values(name, cells, written[name], mark or ".")
+            result[name] = np.where(np.isin(values, missing), np.nan, values) if missing else values
+        return result
+
+    def _open_mark(self, written: Mapping[str, Sequence[numbers.Written | None]]) -> str | None:
+        """The mark of a table in which no number proves it."""
+        doubtful = (
+            (name, number.digits)
+            for name, column in written.items()
+            for number in column
+            if number and numbers.is_ambiguous(number)
+        )
+        name, digits = next(doubtful, ("", ""))
+        if not digits:
+            return None
+        seen, separator = "," if "," in digits else ".", self._spelling.separator
+        example = f"{quote(digits)} in column {quote(name)}"
+        is_same_kind = separator in (self._earlier.separator, "")
+        if seen == "." and separator == ",":
+            return "."
+        if self._earlier.decimal == seen or (self._earlier.decimal and is_same_kind):
+            mark = self._earlier.decimal
+            if mark == "," or seen == ",":
+                self._notify(f"Read {example} with a decimal {_MARK_NAMES[mark]}, as in the fit.")
+            return mark
+        if seen == "." and separator != ";":
+            self._notify(f"Read {example} as a fraction; for thousands pass --decimal comma.")
+            return "."
+        raise TableError(
+            f"{example} could be a fraction or thousands, and no other number settles it. Pass "
+            f"--decimal {_MARK_NAMES[seen]} for a fraction, or "
+            f"--decimal {_MARK_NAMES['.' if seen == ',' else ',']} for thousands."
+        )
+
+    def _values(
+        self, name: str, cells: Cells, written: Sequence[numbers.Written | None], mark: str
+    ) -> np.ndarray:
+        values = cells.parsed
+        if cells.codes is not None:
+            is_text = cells.spread([number is None for number in written], False)
+            if is_text.any():
+                self._refuse(name, cells, is_text, "is not a number", "Correct it")
+            found = [number for number in written if number]
+            is_foreign = cells.spread([mark not in number.marks for number in found], False)
+            if is_foreign.any():
+                why = f"does not fit the table's decimal {_MARK_NAMES[mark]}"
+                self._refuse(name, cells, is_foreign, why, "Correct it, set --decimal")
+            self._check_unit(name, cells, [number.unit for number in found])
+            read = cells.spread([number.value(mark) for number in found], np.nan)
+            values = np.where(cells.codes >= 0, read, values)
+        if (is_infinite := np.isinf(values)).any():
+            self._refuse(name, cells, is_infinite, "is not a finite number", "Correct it")
+        return values
+
+    def _check_unit(self, name: str, cells: Cells, units: list[str]) -> None:
+        """A unit is dropped only if every value has the same one."""
+        if not any(units):
+            return
+        per_row, is_filled = cells.spread(units, ""), cells.filled()
+        unit = str(Counter(per_row[is_filled].tolist()).most_common(1)[0][0])
+        unit = self._earlier.units.get(name, unit)
+        if (is_odd := is_filled & (per_row != unit)).any():
+            why = f"is not in {quote(unit)}, the column's unit" if unit else "is not a number"
+            self._refuse(name, cells, is_odd, why, "Correct it")
+        self._spelling.units[name] = unit
+        how = "as fractions, so 45% is 0.45" if unit == "%" else f"without their {quote(unit)}"
+        self._notify(f"Read the numbers in column {quote(name)} {how}.")
+
+    def to_dates(self, columns: Mapping[str, Cells]) -> dict[str, np.ndarray]:
+        """The date columns. One that leaves the order of day and month open follows the others."""
+        columns = {name: cells.without(self._markers) for name, cells in columns.items()}
+        instants = {name: dates.iso_instants(cells.labels) for name, cells in columns.items()}
+        written = {
+            name: list(map(dates.take_apart, cells.labels))
+            for name, cells in columns.items()
+            if instants[name] is None
+        }
+        orders = {name: dates.possible_orders(filter(None, w)) for name, w in written.items()}
+        proven = {fitting[0] for fitting in orders.values() if len(fitting) == 1}
+        result = {}
+        for name, cells in columns.items():
+            why = "is not a date"
+            if name in written:
+                order = self._order(name, cells, orders[name], proven)
+                instants[name] = dates.instants(written[name], order or "dmy")
+                why += f" with the {_ORDER_NAMES[order]} (--dates)" if order else ""
+            result[name] = cells.spread(instants[name], np.datetime64("NaT", "us"))
+            if (is_bad := cells.filled() & np.isnat(result[name])).any():
+                self._refuse(name, cells, is_bad, why, "Correct it")
+        return result
+
+    def _order(self, name: str, cells: Cells, fitting: list[str], proven: set[str]) -> str | None:
+        earlier = self._earlier.date_orders.get(name)
+        if self._options.dates or not fitting:
+            order = self._options.dates or earlier
+        elif earlier == "ymd" and all(re.match(r"\d\d\D\d\d?\D\d\d\b", x) for x in cells.labels):
+            order = earlier
+        elif len(fitting) == 1:
+            order = fitting[0]
+            if re.fullmatch(r"\d\d-\d\d-\d\d", cells.labels[0][:9].strip()):
+                self._notify(
+                    f"Read {quote(cells.labels[0])} in column {quote(name)} with the "
+                    f"{_ORDER_NAMES[order]}; if the year comes first, pass --dates ymd."
+                )
+        elif len(proven) == 1 or earlier:
+            order = next(iter(proven)) if len(proven) == 1 else str(earlier)
+            like = "like the table's other dates" if len(proven) == 1 else "as in the fit"
+            self._notify(f"Read column {quote(name)} with the {_ORDER_NAMES[order]}, {like}.")
+        else:
+            raise TableError(
+                f"Dates such as {quote(cells.labels[0])} in column {quote(name)} could have the "
+                "day or the month first. Pass --dates dmy, --dates mdy or --dates ymd."
+            )
+        if order:
+            self._spelling.date_orders[name] = order
+        return order
+
+    def to_labels(self, name: str, cells: Cells) -> pd.api.extensions.ExtensionArray:
+        """A text column."""
+        distinct, places = np.unique(
+            cells.parsed[cells.parsed == cells.parsed], return_inverse=True
+        )
+        texts = [*cells.labels, *map(as_text, distinct.tolist())]
+        codes = np.full(len(cells.parsed), -1) if cells.codes is None else cells.codes.copy()
+        codes[cells.parsed == cells.parsed] = places + len(cells.labels)
+        known = list(self._precedent.levels.get(name, ())) if self._precedent else []
+        missing = self._missing_labels(name, texts, known)
+        if len(texts) <= _MAX_COMPARED_LABELS or known:
+            texts = [text if text in known else _canonical(text) for text in texts]
+            texts = self._as_fitted(name, texts, known) if known else texts
+        if len(texts) <= _MAX_COMPARED_LABELS and not self._precedent:
+            self._warn_of_twins(name, texts)
+        kept = [None if text in missing else text for text in texts]
+        return pd.Series([*kept, None]).array.take(codes)
+
+    def _missing_labels(self, name: str, texts: list[str], known: Sequence[str]) -> set[str]:
+        found = set(MISSING_LABELS.intersection(texts)).difference(known, self._spelling.na)
+        # Among EU, AS and SA, it is North America or Namibia.
+        if "NA" in found and sum(len(text) == 2 and text.isupper() for text in texts) > 2:
+            found.remove("NA")
+        if found:
+            self._notify(f"Read {listing(sorted(found))} in column {quote(name)} as missing.")
+        return found.union(self._spelling.na, map(_canonical, self._spelling.na))
+
+    def _as_fitted(self, name: str, texts: list[str], known: Sequence[str]) -> list[str]:
+        """Labels in the model's spelling, where they differ from it only in case or spacing."""
+        levels = Names(known)
+        by_canonical = {_canonical(level): level for level in known}
+        matched = [levels.get(text) or by_canonical.get(text, text) for text in texts]
+        changes = [
+            f"{quote(text)} as {quote(level)}"
+            for text, level in zip(texts, matched, strict=True)
+            if text != _canonical(level) and text != level
+        ]
+        if changes:
+            self._notify(f"In column {quote(name)}, read {', '.join(changes[:5])}.")
+        return matched
+
+    def _warn_of_twins(self, name: str, texts: list[str]) -> None:
+        alike = defaultdict(list)
+        for text in dict.fromkeys(texts):
+            alike[fold(text).rstrip(".")].append(text)
+        twins = [listing(group) for group in alike.values() if len(group) > 1]
+        if twins:
+            self._notify(
+                f"Column {quote(name)} has labels that differ only in case, spacing or a full "
+                f"stop, and they count as different: {'; '.join(twins[:3])}."
+            )
+
+
+def _canonical(label: str) -> str:
+    """One spelling for what spreadsheets respell by themselves: TRUE and true, 2.0 and 2."""
+    if label.lower() in ("true", "false"):
+        return label.lower()
+    return match[1] if (match := _WHOLE.fullmatch(label)) else label

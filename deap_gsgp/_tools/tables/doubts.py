@@ -1,0 +1,53 @@
+"""Notices about columns that were read as written, but may not mean what they say."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+
+from . import numbers
+from .cells import Cells
+from .messages import Notify, listing, quote
+
+_NINES = [float("9" * digits) for digits in range(2, 9)]
+
+
+def warn_of_markers(columns: Mapping[str, np.ndarray], notify: Notify) -> None:
+    """Point out a value such as -200 or 9999 that lies far from all the others in its column."""
+    holders = defaultdict(list)
+    for name, values in columns.items():
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        is_round = low in np.negative(_NINES) or (low <= -100 and low % 100 == 0)
+        for marker in [low] * bool(is_round) + [high] * (high in _NINES[1:]):
+            others = values[(values != marker) & (values == values)]
+            if len(others) and _stands_apart(marker, others.min(), others.max()):
+                holders[marker].append(name)
+    for marker, names in holders.items():
+        notify(
+            f"{marker:.0f} lies far from the other values of {listing(names)}. "
+            f"If it marks a missing value, pass --na {marker:.0f}."
+        )
+
+
+def warn_of_serial_dates(columns: Mapping[str, np.ndarray], notify: Notify) -> None:
+    for name, values in columns.items():
+        if "date" in name.lower() and 2e4 < np.fmin.reduce(values) <= np.fmax.reduce(values) < 6e4:
+            notify(
+                f"Column {quote(name)} is read as numbers. If they are a spreadsheet's serial "
+                "dates, format them as dates and save the table again."
+            )
+
+
+def _stands_apart(marker: float, low: float, high: float) -> bool:
+    return marker < 0 <= low or max(low - marker, marker - high) > high - low > 0
+
+
+def warn_of_numbers_among_labels(name: str, cells: Cells, notify: Notify) -> None:
+    """Point out a text column that would be numeric but for one or two repeated texts."""
+    texts = dict.fromkeys(cells.sample())
+    words = [text for text in texts if not (w := numbers.take_apart(text)) or w.unit]
+    if len(texts) - len(words) >= max(len(words), 2):
+        notify(
+            f"Column {quote(name)} has numbers, but is read as labels because of "
+            f"{listing(words, most=3)}. If that marks a missing value, pass it to --na."
+        )

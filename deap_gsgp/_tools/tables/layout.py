@@ -1,0 +1,162 @@
+"""Finding the header among a table's first rows, and naming the columns."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple
+
+from .cells import commonest_kind, kind_of
+from .messages import Notify, TableError, listing, name_lines, quote
+from .names import fold
+from .options import Precedent
+
+
+class Row(NamedTuple):
+    """One of the first rows, as trimmed text. A quoted cell can make it span several lines."""
+
+    line: int
+    last_line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the table is. `names` is empty text for a column that the header does not name."""
+
+    header: Row | None
+    names: list[str]
+    first_rows: list[Row]
+
+    @property
+    def start(self) -> int:
+        """The first line below the header."""
+        return self.header.last_line + 1 if self.header else 1
+
+
+def head_length(width: int) -> int:
+    """How many rows to look at: fewer of a wide table, whose every cell costs time."""
+    return max(6, min(100, 30_000 // max(width, 1)))
+
+
+def find_layout(
+    head: Sequence[Row],
+    header_line: int | None,
+    precedent: Precedent | None,
+    markers: Collection[str],
+    notify: Notify,
+) -> Layout:
+    rows = [row for row in head if any(row.cells)]
+    if not rows:
+        raise TableError("The table is empty.")
+    if header_line is not None:
+        header = _row_at(header_line, rows) if header_line else None
+    elif precedent and (found := _row_with_names(rows, precedent)):
+        header = found
+    elif precedent and precedent.spelling.unnamed_width:
+        header = None
+    else:
+        header = _likeliest_header(rows, markers)
+    if header is None:
+        return Layout(None, _numbered_names(max(len(row.cells) for row in rows), precedent), rows)
+    if above := [row.line for row in rows if row.line < header.line]:
+        notify(f"Skipped {name_lines(above)}, above the header on line {header.line}.")
+    below = [row for row in rows if row.line > header.line]
+    return Layout(header, _distinct_names(header.cells, notify), below)
+
+
+def _row_at(line: int, rows: Sequence[Row]) -> Row:
+    for row in rows:
+        if row.line == line:
+            return row
+    raise TableError(f"--header {line} points to a line that is empty or past the table's end.")
+
+
+def _row_with_names(rows: Sequence[Row], precedent: Precedent) -> Row | None:
+    wanted = set(map(fold, precedent.kinds))
+    matches = [len(wanted.intersection(map(fold, row.cells))) for row in rows]
+    return rows[matches.index(max(matches))] if 2 * max(matches) > len(wanted) else None
+
+
+def _likeliest_header(rows: Sequence[Row], markers: Collection[str]) -> Row:
+    """The fullest, least numeric row above the first that looks like the later ones."""
+    later = rows[len(rows) // 2 :]
+    width = Counter(len(row.cells) for row in later).most_common(1)[0][0]
+    typed = [j for j in range(width) if _is_typed([_cell(row, j) for row in later], markers)]
+    candidates = rows[: _first_data_row(rows, later, typed, markers)] if typed else rows[:10]
+    if not candidates:
+        raise TableError(
+            f"Line {rows[0].line} looks like data, not like column names: "
+            f"{listing(rows[0].cells, most=4)}. Pass --header {rows[0].line} if it holds the "
+            "names, --header N if line N does, or --header 0 if the table has none."
+        )
+
+    def merit(row: Row) -> tuple[bool, int, int, bool]:
+        names = [_cell(row, j) for j in (typed or range(width))]
+        words = {name for name in names if name and name not in markers}
+        is_comment = row.cells[0].startswith("#")
+        return len(row.cells) <= width + 1, len(words), sum(map(bool, row.cells)), not is_comment
+
+    best = max(map(merit, candidates))
+    tied = [row for row in candidates if merit(row) == best]
+    # Of equals, a title stands before a gap, and a row of units stands after the names.
+    return next((row for row in tied if _has_neighbour_below(row, rows)), tied[0])
+
+
+def _cell(row: Row, column: int) -> str:
+    return row.cells[column] if column < len(row.cells) else ""
+
+
+def _is_typed(cells: Sequence[str], markers: Collection[str]) -> bool:
+    texts = [cell for cell in cells if cell and cell not in markers]
+    return bool(texts) and commonest_kind(texts) != "category"
+
+
+def _first_data_row(
+    rows: Sequence[Row], later: Sequence[Row], typed: Sequence[int], markers: Collection[str]
+) -> int:
+    def n_values(row: Row) -> int:
+        return sum(kind_of(_cell(row, j)) != "category" for j in typed)
+
+    def has_word(row: Row) -> bool:
+        cells = (_cell(row, j) for j in typed)
+        return any(cell and cell not in markers and kind_of(cell) == "category" for cell in cells)
+
+    usual_values = median(map(n_values, later))
+    usual_fill = median(sum(map(bool, row.cells)) for row in later)
+    for place, row in enumerate(rows):
+        is_full = 2 * sum(map(bool, row.cells)) > usual_fill
+        # Names such as "id, 2019, 2020" are mostly numbers, so one word keeps a row in the running.
+        if is_full and 2 * n_values(row) > usual_values and not has_word(row):
+            return place
+    return len(rows)
+
+
+def _has_neighbour_below(row: Row, rows: Sequence[Row]) -> bool:
+    return any(other.line == row.last_line + 1 for other in rows)
+
+
+def _distinct_names(cells: Sequence[str], notify: Notify) -> list[str]:
+    names = [" ".join(cell.split()) for cell in cells]
+    taken, seen = set(names), Counter[str]()
+    for place, name in enumerate(names):
+        seen[name] += 1
+        if name and seen[name] > 1:
+            while f"{name} ({seen[name]})" in taken:
+                seen[name] += 1
+            names[place] = f"{name} ({seen[name]})"
+            taken.add(names[place])
+            notify(f"Column {place + 1} repeats a name, so it is called {quote(names[place])}.")
+    return names
+
+
+def _numbered_names(width: int, precedent: Precedent | None) -> list[str]:
+    fitted_width = precedent.spelling.unnamed_width if precedent else None
+    if precedent is None or fitted_width in (None, width):
+        return [f"x{place + 1}" for place in range(width)]
+    if fitted_width == width + 1:
+        return [name for place in range(width + 1) if (name := f"x{place + 1}") != precedent.target]
+    raise TableError(
+        f"The table has {width} unnamed columns, and the model was fitted on {fitted_width}. "
+        "Give it the same columns, with or without the target."
+    )

@@ -1,0 +1,88 @@
+"""What the reader is told: the user's options, and how an earlier table was spelled."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from .messages import TableError, quote
+
+MAX_COLUMNS = 100_000
+MAX_UNPACKED_BYTES = 2 * 10**9
+
+SEPARATOR_NAMES = {
+    "comma": ",",
+    "semicolon": ";",
+    "tab": "\t",
+    "\\t": "\t",
+    "pipe": "|",
+    "space": " ",
+    "none": "",
+}
+MARK_NAMES = {"point": ".", ".": ".", "comma": ",", ",": ","}
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+
+
+@dataclass
+class Options:
+    """The user's choices, as `read_table` documents them. None leaves a choice to the reader."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    header: int | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    na: Sequence[str] = ()
+    category: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    skip_lines: Sequence[int] = ()
+
+    def __post_init__(self) -> None:
+        if self.separator is not None:
+            self.separator = SEPARATOR_NAMES.get(self.separator, self.separator)
+            if len(self.separator.encode()) > 1 or self.separator in ('"', "\n", "\r"):
+                raise TableError(
+                    "--separator takes comma, semicolon, tab, pipe, space, none or one ASCII "
+                    f"character, not {quote(self.separator)}."
+                )
+        if self.decimal is not None:
+            if self.decimal not in MARK_NAMES:
+                raise TableError(f"--decimal takes point or comma, not {quote(self.decimal)}.")
+            self.decimal = MARK_NAMES[self.decimal]
+        if self.dates not in (None, *DATE_ORDERS):
+            raise TableError(f"--dates takes dmy, mdy or ymd, not {self.dates!r}.")
+        if self.header is not None and self.header < 0:
+            raise TableError("--header takes a line number, or 0 for a table without names.")
+
+
+@dataclass
+class Spelling:
+    """How a table turned out to be written. It is plain data, so a model file can keep it."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    na: list[str] = field(default_factory=list)
+    date_orders: dict[str, str] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    # The number of columns, where no header named them.
+    unnamed_width: int | None = None
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """The table that a model was fitted on, which a table for prediction must agree with.
+
+    `kinds` gives each wanted column as "number", "date" or "category". The spelling settles only
+    what the new table leaves open.
+    """
+
+    kinds: Mapping[str, str]
+    levels: Mapping[str, Sequence[str]]
+    spelling: Spelling
+    target: str | None = None
+
+
+def check_width(n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise TableError(f"The table has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}.")

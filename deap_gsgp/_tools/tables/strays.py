@@ -1,0 +1,186 @@
+"""Rows below the header that are not data: units, titles, notes, repeated headers and totals."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from . import numbers
+from .cells import Cells, kind_of
+from .messages import Notify, name_lines
+from .names import fold
+from .source import Body
+
+_SUMMARY = re.compile(
+    r"(?:.{0,40} )?(?:(?:sub-?)?total[se]?|sum|summe|gesamt|totaal|suma|somme|合计|合計|итого)"
+    r"(?:[ :(].{0,40})?|(?:average|avg|mean):?",
+    re.IGNORECASE,
+)
+_NOTE = re.compile(r"# |```|~~~|(?:source|notes?):", re.IGNORECASE)
+_BATCH = 1000
+
+
+def data_rows(
+    body: Body,
+    header: Sequence[str],
+    kinds: Sequence[str],
+    markers: Collection[str],
+    notify: Notify,
+) -> np.ndarray:
+    """Which rows are data. Each kind of row that is not gets a notice naming its lines."""
+    rows = _Rows(body, kinds, markers)
+    repeats = rows.repeated_headers(header)
+    is_data = ~body.is_blank
+
+    def skip(is_stray: np.ndarray, what: str) -> None:
+        if (is_stray := is_stray & is_data).any():
+            notify(f"Skipped {name_lines(body.lines[is_stray])}: {what}.")
+            is_data[is_stray] = False
+
+    skip(repeats, "the header again")
+    if len(kinds) > 1:
+        skip(rows.units(repeats) if header else repeats, "units or a rule under the header")
+        skip(rows.titles(repeats), "a title or a note")
+        skip(rows.totals(is_data), "a total or an average of other rows")
+        if (last := rows.unlabelled_total(is_data)) is not None:
+            notify(
+                f"Line {last} is kept, but looks like a total of the rows above. "
+                f"If it is one, pass --skip-lines {last}."
+            )
+    return is_data
+
+
+class _Rows:
+    def __init__(self, body: Body, kinds: Sequence[str], markers: Collection[str]) -> None:
+        self._body, self._kinds, self._markers = body, kinds, markers
+        self._used = np.flatnonzero(~body.is_blank)
+        self._typed = [j for j, kind in enumerate(kinds) if kind != "category"]
+        self._numeric = [j for j, kind in enumerate(kinds) if kind == "number"][:_BATCH]
+
+    def _texts(self, row: int) -> list[str]:
+        return [cells.text(row) for cells in self._body.columns]
+
+    def _nowhere(self) -> np.ndarray:
+        return np.zeros(len(self._body.lines), dtype=bool)
+
+    def _is_word(self, text: str) -> bool:
+        return bool(text) and text not in self._markers and kind_of(text) == "category"
+
+    def repeated_headers(self, header: Sequence[str]) -> np.ndarray:
+        found = self._nowhere()
+        words = [j for j, name in enumerate(header) if self._is_word(name)]
+        if not words:
+            return found
+        key = min(words, key=lambda j: len(self._body.columns[j].labels))
+        name = header[key].casefold()
+        for row in np.flatnonzero(self._body.columns[key].where(lambda x: x.casefold() == name)):
+            texts = self._texts(row)
+            found[row] = all(fold(texts[j]) == fold(header[j]) for j in words)
+        return found
+
+    def units(self, repeats: np.ndarray) -> np.ndarray:
+        """Rows straight under a header that have words, and no value, where values belong."""
+        found = self._nowhere()
+        for row in {0, *(np.flatnonzero(repeats[:-1]) + 1)} if len(self._used) > 1 else ():
+            texts = self._texts(row)
+            typed = [texts[j] for j in self._typed if texts[j] and texts[j] not in self._markers]
+            # With one such word in a full row, it is likelier a mistyped value.
+            is_enough = len(typed) > 1 or len(self._typed) == 1 or not all(texts)
+            found[row] = bool(typed) and is_enough and all(map(self._is_word, typed))
+        return found
+
+    def titles(self, repeats: np.ndarray) -> np.ndarray:
+        """Rows with one piece of text that cannot be a record with all its other cells missing."""
+        found, body = self._nowhere(), self._body
+        first = body.columns[0]
+        if first.codes is None:
+            return found
+        n_filled = np.zeros(len(body.lines), dtype=np.int32)
+        for cells in body.columns:
+            n_filled += cells.filled()
+        last_full = np.flatnonzero(n_filled > 1).max(initial=-1)
+        is_short = np.isin(body.lines, body.short_lines)
+        for row in np.flatnonzero((first.codes >= 0) & ((n_filled == 1) | is_short)):
+            text = first.text(row)
+            if n_filled[row] > 1 or not self._is_word(text):
+                found[row] = text == "#" or bool(_NOTE.match(text))
+                continue
+            following = self._used[np.searchsorted(self._used, row, side="right") :][:1]
+            is_footer = row > last_full >= 0 and body.is_blank[last_full:row].any()
+            is_misplaced = self._kinds[0] != "category"
+            found[row] = is_misplaced or is_footer or repeats[following].any() or _NOTE.match(text)
+        return found
+
+    def totals(self, is_data: np.ndarray) -> np.ndarray:
+        """Rows labelled as totals. Where the label could be a category, the sums must agree."""
+        found, unsure = self._nowhere(), self._nowhere()
+        is_first = is_data.copy()
+        for cells, kind in zip(self._body.columns[:3], self._kinds, strict=False):
+            if cells.codes is not None:
+                labelled = is_first & _summary_labels(cells)
+                (unsure if kind == "category" else found)[labelled] = True
+            is_first &= ~cells.filled()
+        if unsure.any() and self._numeric:
+            found |= self._add_up(unsure, is_data & ~found & ~unsure)
+        return found
+
+    def _add_up(self, candidates: np.ndarray, is_record: np.ndarray) -> np.ndarray:
+        """The candidates with most numbers equal to the sum or mean of their block or all above."""
+        blocks = np.cumsum(candidates) - candidates
+        n_numbers, n_equal = np.zeros((2, candidates.sum()), dtype=int)
+        n_above = np.cumsum(is_record)[candidates]
+        # One level in many rows is a category, however near the mean its values happen to lie.
+        is_tail = (n_above == is_record.sum()) & (np.sum(n_above == is_record.sum()) <= 3)
+        allow_mean = is_tail & is_tail.all() & (n_above > 5)
+        for j in self._numeric:
+            values = self._rough_numbers(self._body.columns[j])
+            records = pd.Series(np.where(is_record, values, np.nan))
+            in_block = records.groupby(blocks).sum().to_numpy()[blocks[candidates]]
+            above = records.fillna(0).cumsum().to_numpy()[candidates]
+            stated = values[candidates]
+            is_equal = np.isclose(stated, [in_block, above], rtol=2e-3, atol=0).any(axis=0)
+            is_equal |= allow_mean & np.isclose(stated, records.mean(), rtol=5e-3, atol=0)
+            n_equal += is_equal & (stated != 0)
+            n_numbers += np.nan_to_num(stated) != 0
+        found = self._nowhere()
+        found[candidates] = (n_above > 1) & (n_equal > 0) & (2 * n_equal >= n_numbers)
+        # A few matches among many such labels are chance.
+        return (
+            found
+            if 2 * found.sum() >= candidates.sum() or candidates.sum() < 4
+            else self._nowhere()
+        )
+
+    def unlabelled_total(self, is_data: np.ndarray) -> int | None:
+        """The last row's line, if its label or its numbers suggest a total."""
+        rows = np.flatnonzero(is_data)
+        if len(rows) < 5 or not self._numeric:
+            return None
+        first = self._body.columns[0]
+        label = first.text(rows[-1])
+        if _SUMMARY.fullmatch(label) and first.where(label.__eq__).sum() == 1:
+            return int(self._body.lines[rows[-1]])
+        n_equal = n_numbers = 0
+        for j in self._numeric[:4]:
+            values = self._rough_numbers(self._body.columns[j])[rows]
+            if np.isfinite(values[-1]) and values[-1] != 0:
+                n_numbers += 1
+                n_equal += np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-6, atol=0)
+        return int(self._body.lines[rows[-1]]) if 2 * n_equal > n_numbers else None
+
+    def _rough_numbers(self, cells: Cells) -> np.ndarray:
+        """A column's finite numbers before the file's decimal mark is settled."""
+        values = cells.parsed
+        if cells.codes is not None:
+            written = list(map(numbers.take_apart, cells.labels))
+            mark = self._body.decimal or numbers.proven_mark(filter(None, written)) or "."
+            read = [w.value(mark) if w and mark in w.marks else np.nan for w in written]
+            values = np.where(cells.codes >= 0, cells.spread(read, np.nan), values)
+        return np.where(np.abs(values) < 1e300, values, np.nan)
+
+
+def _summary_labels(cells: Cells) -> np.ndarray:
+    # One search of all the labels spares a million identifiers the slower pattern.
+    hint = re.search("tota|sum|gesamt|somme|合|итого|av|mean", "\n".join(cells.labels).lower())
+    return cells.where(_SUMMARY.fullmatch) if hint else np.zeros(len(cells.parsed), dtype=bool)

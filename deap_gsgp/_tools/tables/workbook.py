@@ -1,0 +1,153 @@
+"""Tables whose cells already have types: Excel and OpenDocument workbooks, and Parquet files."""
+
+import io
+import re
+import zipfile
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from .cells import Cells, as_text
+from .layout import Layout, Row, head_length
+from .messages import Notify, TableError, listing, quote
+from .names import Names, tidy
+from .options import MAX_UNPACKED_BYTES, Options, check_width
+from .source import Body
+
+# calamine keeps 32 bytes for every cell of the rectangle around a sheet's values.
+_MAX_SHEET_CELLS = MAX_UNPACKED_BYTES // 32
+_CELL_WITH_VALUE = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
+
+
+class Workbook:
+    """One sheet of a workbook. Its lines are the sheet's row numbers."""
+
+    separator: str | None = None
+
+    def __init__(
+        self, data: bytes, options: Options, usual_sheet: str | None, notify: Notify
+    ) -> None:
+        self._options = options
+        try:
+            if data.startswith(b"PK"):
+                _check_unpacked_size(data)
+            book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+            name, self._rows = _choose_sheet(book, options.sheet, usual_sheet, notify)
+        except (CalamineError, zipfile.BadZipFile) as error:
+            raise TableError(
+                f"The file cannot be opened as a workbook ({error}). "
+                "It may be damaged, protected by a password, or another kind of archive."
+            ) from None
+        self.sheet: str | None = name
+        for line in options.skip_lines:
+            if line <= len(self._rows):
+                self._rows[line - 1] = [""] * len(self._rows[line - 1])
+
+    def head(self) -> list[Row]:
+        rows: list[Row] = []
+        for line, values in enumerate(self._rows, start=1):
+            if any(cells := [tidy(as_text(value)) for value in values]):
+                rows.append(Row(line, line, cells))
+            if len(rows) >= (self._options.header or 0) + head_length(len(cells)):
+                break
+        return rows
+
+    def body(self, layout: Layout, verbatim: Collection[int]) -> Body:
+        rows = self._rows[layout.start - 1 :]
+        frame = pd.DataFrame(rows, columns=range(len(layout.names)), dtype=object)
+        columns = [Cells.of(column) for _, column in frame.items()]
+        is_blank = ~np.logical_or.reduce([cells.filled() for cells in columns])
+        return Body(columns, np.arange(len(rows)) + layout.start, is_blank)
+
+
+def _check_unpacked_size(data: bytes) -> None:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        if size > MAX_UNPACKED_BYTES:
+            raise TableError(f"The workbook unpacks to {size / 1e9:.1f} GB; the limit is 2 GB.")
+        for name in archive.namelist():
+            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                _check_extent(archive.read(name))
+
+
+def _check_extent(sheet: bytes) -> None:
+    """One stray value in a far corner would have calamine ask for more memory than there is."""
+    letters, height = b"", 0
+    for match in _CELL_WITH_VALUE.finditer(sheet):
+        height = max(height, int(match[2]))
+        if (len(match[1]), match[1]) > (len(letters), letters):
+            letters = match[1]
+    width = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+    if width * height > _MAX_SHEET_CELLS:
+        raise TableError(
+            f"A sheet has values as far as column {letters.decode()} and row {height:,}, which "
+            "unpacks past the limit of 2 GB. Clear any stray cells, or save the table as CSV."
+        )
+
+
+def _choose_sheet(
+    book: CalamineWorkbook, wanted: str | None, usual: str | None, notify: Notify
+) -> tuple[str, list[list[Any]]]:
+    if wanted is not None:
+        name = Names(book.sheet_names).find(wanted, "sheet")
+        return name, _rows_of(book.get_sheet_by_name(name))
+    visible = [tab.name for tab in book.sheets_metadata if tab.visible == SheetVisibleEnum.Visible]
+    sheets = {name: _rows_of(book.get_sheet_by_name(name)) for name in visible}
+    fill = {name: sum(len(row) - row.count("") for row in rows) for name, rows in sheets.items()}
+    if not any(fill.values()):
+        raise TableError("The workbook's visible sheets are empty.")
+    name = usual if usual is not None and fill.get(usual) else max(fill, key=fill.__getitem__)
+    if others := [other for other in sheets if other != name and fill[other]]:
+        notify(f"Read sheet {quote(name)}, not {listing(others)}; --sheet chooses another.")
+    return name, sheets[name]
+
+
+def _rows_of(sheet: CalamineSheet) -> list[list[Any]]:
+    rows = sheet.to_python(skip_empty_area=False)
+    # A cell merged downwards shows its value beside each of those rows.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+        for row in rows[top + 1 : bottom + 1]:
+            if left < len(row):
+                row[left] = rows[top][left]
+    return rows
+
+
+class Parquet:
+    """A Parquet file. Its names count as line 1, so that lines match those of its CSV export."""
+
+    separator: str | None = None
+    sheet: str | None = None
+
+    def __init__(self, data: bytes, options: Options) -> None:
+        try:
+            import pyarrow
+            import pyarrow.parquet
+        except ImportError:
+            raise TableError("Parquet needs pyarrow: pip install 'deap_gsgp[parquet]'.") from None
+        try:
+            file = pyarrow.parquet.ParquetFile(io.BytesIO(data))
+            check_width(file.metadata.num_columns)
+            frame = file.read().to_pandas()
+        except (pyarrow.ArrowException, OSError) as error:
+            raise TableError(f"The file cannot be opened as Parquet ({error}).") from None
+        self._frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
+        self._skipped = options.skip_lines
+
+    def head(self) -> list[Row]:
+        return [Row(1, 1, [tidy(str(name)) for name in self._frame.columns])]
+
+    def category_names(self) -> list[str]:
+        """The columns that the file itself declares to be categories."""
+        return [str(name) for name in self._frame.select_dtypes("category").columns]
+
+    def body(self, layout: Layout, verbatim: Collection[int]) -> Body:
+        columns = []
+        for place, (_, column) in enumerate(self._frame.items()):
+            if column.dtype.kind not in "iuf" or place in verbatim:
+                column = column.astype(str).where(column.notna())
+            columns.append(Cells.of(column))
+        lines = np.arange(len(self._frame)) + 2
+        return Body(columns, lines, np.isin(lines, self._skipped))
