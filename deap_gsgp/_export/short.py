@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, reduce
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
@@ -17,7 +17,7 @@ from .._expressions.expansion import expand, fold
 from .._expressions.graph import Token, from_tokens
 from .._expressions.model import Model
 from .._expressions.primitives import Array
-from .compact import CompactSum
+from .compact import CompactSum, size
 from .formula import Forms, Formula, write_formula
 from .symbols import number
 
@@ -27,6 +27,30 @@ def view(model: Model, protection: bool, functions: Forms | None = None) -> Form
         outputs = (from_tokens(fold(expand(output), _unprotected)) for output in model.outputs)
         model = replace(model, outputs=tuple(outputs))
     return write_formula(model, CompactSum, functions)
+
+
+class PlainView(NamedTuple):
+    """A rounded formula; `complexity` is that of the exact one."""
+
+    formula: Formula
+    complexity: int
+    digits: int
+    is_unprotected: bool
+    distance: float
+
+
+def plainest_view(model: Model, columns: Array, tolerance: float) -> PlainView:
+    """The view with least protection and fewest digits that stays within `tolerance`."""
+    exact = view(model, protection=True)
+    plain = view(model, protection=False)
+    choices = ((each, digits) for each in (plain, exact) for digits in (4, 5, 6, 9, 17))
+    for unrounded, digits in choices:
+        formula = round_formula(unrounded, digits)
+        distance = distances(formula, model, columns)[0]
+        if distance <= tolerance:
+            break
+    complexity = sum(map(size, exact.values() if isinstance(exact, dict) else [exact]))
+    return PlainView(formula, complexity, digits, unrounded != exact, distance)
 
 
 def _unprotected(token: Token, operands: list[list[Token]]) -> list[Token]:

@@ -62,6 +62,11 @@ class Assessment:
     front: pd.DataFrame | None
 
     @property
+    def negligible_distance(self) -> float:
+        """How far a rounded formula may lie from the model, given the model's own error."""
+        return 0.02 * self.test_error + 1e-9 * self.constant_error
+
+    @property
     def short_member(self) -> pd.Series | None:
         """The front's row that fits the training rows best among those short enough to read."""
         if self.front is None:

@@ -7,9 +7,8 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
-from .._export.compact import size
 from .._export.html import write_html
-from .._export.short import distances, round_formula, view
+from .._export.short import plainest_view
 from .._export.templates import render
 from .._expressions.columns import Column
 from .._expressions.graph import used_inputs
@@ -87,19 +86,10 @@ def _typeset(model: Model, columns: Array, assessment: Assessment) -> _Typeset |
     """The plainest view whose distance from the model is small beside the model's error."""
     if model.size > _LARGEST_TYPESET:
         return None
-    tolerance = 0.02 * assessment.test_error + 1e-9 * assessment.constant_error
-    exact = view(model, protection=True)
-    plain = view(model, protection=False)
-    choices = ((each, digits) for each in (plain, exact) for digits in (4, 5, 6, 9, 17))
-    for unrounded, digits in choices:
-        formula = round_formula(unrounded, digits)
-        distance = distances(formula, model, columns)[0]
-        if distance <= tolerance:
-            break
-    scores = formula if isinstance(formula, dict) else {None: formula}
+    plain = plainest_view(model, columns, assessment.negligible_distance)
+    scores = plain.formula if isinstance(plain.formula, dict) else {None: plain.formula}
     lines = [(label, write_html(score, model)) for label, score in scores.items()]
-    complexity = sum(map(size, exact.values() if isinstance(exact, dict) else [exact]))
-    return _Typeset(lines, complexity, digits, unrounded != exact, distance)
+    return _Typeset(lines, plain.complexity, plain.digits, plain.is_unprotected, plain.distance)
 
 
 def _verdict(assessment: Assessment) -> str:
