@@ -85,6 +85,9 @@ class Cells:
             return self.labels[self.codes[row]]
         return as_text(float(self.parsed[row]))
 
+    def texts(self) -> list[str]:
+        return [self.text(row) for row in range(len(self.parsed))]
+
     def sample(self) -> list[str]:
         """The texts of some filled cells, from all along the column."""
         rows = np.flatnonzero(self.filled())

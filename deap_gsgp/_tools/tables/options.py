@@ -74,13 +74,14 @@ class Precedent:
     """The table that a model was fitted on, which a table for prediction must agree with.
 
     `kinds` gives each wanted column as "number", "date" or "category". The spelling settles only
-    what the new table leaves open.
+    what the new table leaves open. The columns in `copied` are wanted too, as they are written.
     """
 
     kinds: Mapping[str, str]
     levels: Mapping[str, Sequence[str]]
     spelling: Spelling
     target: str | None = None
+    copied: Sequence[str] = ()
 
 
 def check_width(n_columns: int) -> None:

@@ -32,6 +32,7 @@ class Table:
 
     frame: pd.DataFrame
     spelling: Spelling
+    copied: pd.DataFrame
 
 
 def read_table(
@@ -102,7 +103,9 @@ def read(
         options = replace(options, header=1, category=[*options.category, *declared])
     layout = find_layout(source.head(), options.header, precedent, markers, notify)
     places, kinds = _wanted_columns(layout, options, precedent)
-    body = source.body(layout, {places[name] for name in places if kinds.get(name) == "category"})
+    copied = _copied_columns(layout, precedent)
+    verbatim = {places[name] for name in kinds if kinds[name] == "category"}
+    body = source.body(layout, verbatim.union(copied.values()))
     spelling.sheet, spelling.separator = source.sheet, source.separator
     spelling.decimal = options.decimal or body.decimal
     spelling.unnamed_width = None if layout.header else len(layout.names)
@@ -119,7 +122,9 @@ def read(
         numeric = {name: column for name, column in values.items() if column.dtype == float}
         doubts.warn_of_markers(numeric, notify)
         doubts.warn_of_serial_dates(numeric, notify)
-    return Table(pd.DataFrame(values, index=body.lines[rows], copy=False), spelling)
+    texts = {name: body.columns[place].take(selection).texts() for name, place in copied.items()}
+    index = pd.Index(body.lines[rows])
+    return Table(pd.DataFrame(values, index, copy=False), spelling, pd.DataFrame(texts, index))
 
 
 def _open(path: Path, options: Options, precedent: Precedent | None, notify: Notify) -> Source:
@@ -161,6 +166,13 @@ def _wanted_columns(
         twin = next(name for name in wanted if name not in places)
         raise TableError(f"There is no column {quote(twin)}, only one with a similar name.")
     return wanted, dict(precedent.kinds)
+
+
+def _copied_columns(layout: Layout, precedent: Precedent | None) -> dict[str, int]:
+    if precedent is None or not precedent.copied:
+        return {}
+    found = map(Names(layout.names).find, precedent.copied)
+    return {name: layout.names.index(name) for name in found}
 
 
 def _data_rows(

@@ -1,0 +1,52 @@
+"""`deap-gsgp export`: a saved model as a formula, a program or a workbook."""
+
+from pathlib import Path
+from typing import Any
+
+import typer
+
+import deap_gsgp as gs
+
+from ..._files import atomic_path
+from ..tables import Options
+from ..tables.messages import Notify
+from .files import check_outputs
+from .models import load_estimator, read_inputs
+from .request import Format
+from .summary import equations, formula_text
+from .terminal import printable, tell
+
+
+def run_export(
+    model: Path, to: Format, out: Path | None, table: Path | None, options: Options, notify: Notify
+) -> None:
+    if table and to != Format.excel:
+        raise ValueError("--table fills a workbook, so it needs --to excel.")
+    if out is None and to == Format.excel:
+        check_outputs([], inputs=[model])
+        out = model.with_suffix(".xlsx")
+        # It may well be the table that the model was fitted on.
+        if out.exists():
+            raise FileExistsError(f"{out} exists already. Name the workbook with --out.")
+    check_outputs([out], inputs=[model, table])
+    if out is None:
+        typer.echo(_text(gs.load(model), to), nl=False)
+        return
+    if table:
+        estimator = load_estimator(model)
+        gs.to_excel(estimator, out, read_inputs(estimator, table, options, notify)[0])
+    elif to == Format.excel:
+        gs.to_excel(gs.load(model), out)
+    else:
+        with atomic_path(out) as scratch:
+            scratch.write_text(_text(gs.load(model), to), encoding="utf-8")
+    tell(f"Wrote {out}.")
+
+
+def _text(obj: Any, to: Format) -> str:
+    if to == Format.sympy:
+        formula = gs.simplify(obj)
+        lines = equations(formula, "") if isinstance(formula, dict) else [formula_text(formula)]
+        return "".join(f"{printable(line)}\n" for line in lines)
+    writer = {Format.latex: gs.to_latex, Format.python: gs.to_python, Format.c: gs.to_c}[to]
+    return str(writer(obj)).rstrip("\n") + "\n"

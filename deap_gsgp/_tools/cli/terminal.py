@@ -1,0 +1,87 @@
+"""Results go to standard output; notices, progress and errors go to standard error."""
+
+import io
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+
+INTERRUPTED = 130
+# Characters with which a table's text could recolour, reorder or overwrite the screen.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """The text on one line, with its control characters spelled out."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def show(*lines: str) -> None:
+    for line in lines:
+        typer.echo(printable(line))
+
+
+def tell(line: str) -> None:
+    typer.echo(printable(line), err=True)
+
+
+class Notices(list[str]):
+    """Prints each notice once, and keeps them for the report."""
+
+    def __call__(self, notice: str) -> None:
+        if notice not in self:
+            self.append(notice)
+            tell(f"Note: {notice}")
+
+
+@contextmanager
+def reporting() -> Iterator[Notices]:
+    """Turn the library's warnings into notices, and a user's mistake into one message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    notices = Notices()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", UserWarning)
+            warnings.showwarning = lambda message, *_, **__: notices(str(message))
+            yield notices
+    except BrokenPipeError:
+        raise  # typer ends quietly, as `| head` expects.
+    except (ValueError, OSError, MemoryError) as error:
+        tell(f"Error: {_describe(error)}")
+        raise typer.Exit(1) from None
+    except KeyboardInterrupt:
+        tell("Interrupted.")
+        raise typer.Exit(INTERRUPTED) from None
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Try fewer rows, or --ignore some columns."
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[Any], bool]]:
+    """Yield a callback for `fit`. A search ends by itself, so there is no total to show."""
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    tell(title)
+    console = Console(stderr=True)
+    columns = SpinnerColumn("line"), TimeElapsedColumn(), TextColumn("{task.description}")
+    hidden = not console.is_terminal
+    with Progress(*columns, console=console, transient=True, disable=hidden) as display:
+        task = display.add_task("starting (the first run compiles the engine)", total=None)
+
+        def update(now: Any) -> bool:
+            display.update(task, description=f"generation {now.gen}, error {now.error:.5g}")
+            return False
+
+        yield update
