@@ -1,0 +1,72 @@
+"""The formulas one edit away from a fit that promise most, judged by linear regressions."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._expressions.primitives import ADD, Array
+from . import prices
+from .formula import ONE, Call, Factor, Formula, Free, Term, all_terms, replace_term
+from .library import Library
+from .rows import Rows
+from .trees import evaluate_all
+from .tuning import Fit
+
+_TEMPER = 20  # additions are ranked as if on this many rows, which favours the simple
+
+
+def orthonormal(vectors: Array) -> Array:
+    """Orthonormal rows that span the given ones."""
+    scaled = np.nan_to_num(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    sizes, mixtures = np.linalg.eigh(scaled @ scaled.T)
+    kept = sizes > 1e-11
+    return (mixtures[:, kept] / np.sqrt(sizes[kept])).T @ scaled
+
+
+def additions(fit: Fit, library: Library, rows: Rows, count: int) -> list[Formula]:
+    """Add to one of the sums a library product, alone or times one of that sum's terms."""
+    weights, terms = rows.noise_models[fit.noise_model], list(all_terms(fit.formula))
+    basis = orthonormal(np.vstack([fit.jacobian, fit.influences]) * weights)
+    residuals = (rows.target - fit.outputs) * weights
+    residuals -= basis @ residuals @ basis
+    sites = [
+        (place, term, fit.influences[place]) for place, term in enumerate(terms) if term.factors
+    ]
+    calls = [base for term in terms for base, _ in term.factors if isinstance(base, Call)]
+    leading = {id(each[0]) for each in (fit.formula, *(base.terms for base in calls))}
+    places = [place for place, term in enumerate(terms) if id(term) in leading]
+    for place, values in zip(
+        places, evaluate_all([(terms[at],) for at in places], rows.columns), strict=True
+    ):
+        sites.append(
+            (place, ONE, np.nan_to_num(fit.influences[place] / values, posinf=0, neginf=0))
+        )
+
+    squared, found = library.values**2, []
+    for place, parent, influence in sites:
+        rows.spend(150, len(squared) * (1.2e-3 + 7e-5 * len(basis)))
+        lever = influence * weights
+        products = np.vstack([residuals, basis]) * lever @ library.values.T
+        energy = squared @ lever**2
+        novelty = np.maximum(energy - (products[1:] ** 2).sum(axis=0), 1e-9 * energy)
+        left = np.maximum(1 - products[0] ** 2 / novelty / (residuals @ residuals), 1e-6)
+        lengths = np.nan_to_num(_TEMPER / 2 * np.log(left) + library.prices, nan=np.inf)
+        for at in np.argsort(lengths)[:2].tolist():
+            # A small first step leaves tuning at the parent's optimum, from which it can only gain.
+            new = parent.times(*library.term(at, 0.02 * products[0, at] / novelty[at]))
+            found.append((lengths[at] + prices.term_price(parent), place, new))
+    found.sort(key=lambda each: each[0])
+    return [replace_term(fit.formula, place, terms[place], new) for _, place, new in found[:count]]
+
+
+def removals(fit: Fit) -> Iterator[Formula]:
+    """Drop one term or function, or set a bracket's power free."""
+    for place, term in enumerate(all_terms(fit.formula)):
+        yield replace_term(fit.formula, place)
+        for index, (base, power) in enumerate(term.factors):
+            if isinstance(base, Call):
+                rest = term.factors[:index] + term.factors[index + 1 :]
+                yield replace_term(fit.formula, place, Term(term.coefficient, rest))
+                if base.op == ADD and power != 1:
+                    freed = (*rest, Factor(base, Free(power)))
+                    yield replace_term(fit.formula, place, Term(term.coefficient, freed))

@@ -1,0 +1,120 @@
+"""The cheapest products of simple factors, with their values on the rows."""
+
+from collections.abc import Iterator, Set
+from functools import lru_cache
+from itertools import combinations
+
+import numpy as np
+
+from ..._expressions.primitives import ADD, COS, EXP, LN, SIN, Array
+from .formula import Call, Factor, Free, Term, bracket, call, inputs_of
+from .prices import factor_price
+from .rows import Rows
+from .trees import evaluate_all
+
+_MAX_FACTORS = 5
+_POWERS = (1.0, -1.0, 2.0, -2.0, 0.5, -0.5, 3.0, -3.0, 4.0, -4.0, 1.5, 5.0, 6.0, -6.0)
+
+
+class Library:
+    """Products in order of price, the first being 1. Each row of `values` peaks at 1 or below."""
+
+    def __init__(
+        self, factors: list[Factor], rows: Rows, size: int, doubtful: Set[int] = frozenset()
+    ) -> None:
+        values = evaluate_all([(Term(1.0, (each,)),) for each in factors], rows.columns)
+        peaks = np.abs(values).max(axis=1)
+        kept = np.flatnonzero((peaks > 1e-150) & (peaks < 1e150))
+        self.factors = [factors[at] for at in kept]
+        # A product holds one power of an input at most, and one call at most.
+        groups = tuple(base if isinstance(base, int) else -1 for base, _ in self.factors)
+        costs = tuple(_price(factor, doubtful) for factor in self.factors)
+        self.members, self.prices = _cheapest_products(groups, costs, size)
+        self.peaks = np.append(peaks[kept], 1.0)
+        scaled = np.vstack([values[kept] / peaks[kept, None], np.ones(rows.n_rows)])
+        self.values: Array = scaled[self.members[:, 0]]
+        for members in self.members.T[1:]:
+            used = members >= 0
+            self.values[used] *= scaled[members[used]]
+        rows.spend(25 * len(factors), 0.012 * len(self.values))
+
+    def term(self, index: int, weight: float = 1.0) -> Term:
+        """`weight` times row `index` of `values`, in raw units."""
+        members = self.members[index]
+        factors = tuple(self.factors[at] for at in members if at >= 0)
+        return Term(Free(weight / self.peaks[members].prod()), factors)
+
+
+def _price(factor: Factor, doubtful: Set[int]) -> float:
+    """A factor's price, bent so that room in the library goes where it is likely to be needed."""
+    price = factor_price(factor)
+    if isinstance(factor.base, Call):
+        price = min(
+            price, 7.5 if factor.base.op == ADD else 3 + 2.5 * len(inputs_of(factor.base.terms))
+        )
+    return price + 4 * bool(doubtful & inputs_of((Term(1.0, (factor,)),)))
+
+
+@lru_cache(maxsize=32)
+def _cheapest_products(
+    groups: tuple[int, ...], prices: tuple[float, ...], size: int
+) -> tuple[np.ndarray, Array]:
+    """Each product's factors, from distinct groups and padded with -1, and its price."""
+    group, price = np.array(groups, np.int64), np.array(prices)
+    members, totals = np.full((1, _MAX_FACTORS), -1), np.zeros(1)
+    for depth in range(_MAX_FACTORS):
+        parents = np.flatnonzero((members >= 0).sum(axis=1) == depth)
+        last = group[members[parents, depth - 1]] if depth else np.array([-2])
+        limit = totals[-1] if len(totals) == size else np.inf
+        fits = (group > last[:, None]) & (totals[parents, None] + price < limit)
+        parent, factor = np.nonzero(fits)
+        children = members[parents[parent]]
+        children[:, depth] = factor
+        totals = np.concatenate([totals, totals[parents[parent]] + price[factor]])
+        order = np.argsort(totals.round(6), kind="stable")[:size]
+        members, totals = np.vstack([members, children])[order], totals[order]
+    return members, totals
+
+
+def powers_of_inputs(rows: Rows, powers: tuple[float, ...] = _POWERS) -> list[Factor]:
+    """Those of the powers that are defined across each input's range."""
+    one_sign = rows.positive | (rows.columns < 0).all(axis=1)
+    return [
+        Factor(column, power)
+        for column in range(rows.n_inputs)
+        for power in powers
+        if (power > 0 or one_sign[column]) and (power % 1 == 0 or rows.non_negative[column])
+    ]
+
+
+def functions_of_inputs(rows: Rows) -> Iterator[Factor]:
+    """Logarithms, and the sine and cosine of what may be an angle in radians."""
+    for column, peak in enumerate(np.abs(rows.columns).max(axis=1)):
+        waves = [SIN, COS] if 0.3 < peak < 15 else []
+        for op in waves + [LN] * int(rows.positive[column]):
+            yield call(op, Term(1.0, (Factor(column),)))
+
+
+def decays(rows: Rows) -> Iterator[Factor]:
+    """A falling and a rising exponential of each input, at rates that tuning will mend."""
+    for column, peak in enumerate(np.abs(rows.columns).max(axis=1)):
+        for rate in (-3 / peak, 2 / peak):
+            yield call(EXP, Term(float(rate), (Factor(column),)))
+
+
+def pairs_of_inputs(rows: Rows) -> Iterator[Factor]:
+    """Sums, differences and log ratios of inputs that may share a unit."""
+    peaks = np.abs(rows.columns).max(axis=1)
+    for first, second in combinations(range(rows.n_inputs), 2):
+        if not 1 / 12 < peaks[first] / peaks[second] < 12:
+            continue
+        for sign in (-1.0, 1.0):
+            terms = Term(1.0, (Factor(first),)), Term(sign, (Factor(second),))
+            total = rows.columns[first] + sign * rows.columns[second]
+            yield bracket(*terms, power=2.0 if sign < 0 else 1.0)
+            if sign < 0:
+                yield bracket(*terms)
+            if total.min() * total.max() > 0:
+                yield bracket(*terms, power=-1.0)
+        if rows.positive[first] and rows.positive[second]:
+            yield call(LN, Term(1.0, (Factor(first), Factor(second, -1.0))))

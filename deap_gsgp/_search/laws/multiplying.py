@@ -1,0 +1,154 @@
+"""The edit that multiplies a term by a function of a product: most laws have the form x·f(u)."""
+
+from collections.abc import Iterator, Set
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._expressions.primitives import COS, EXP, SIN, Array
+from . import prices
+from .edits import orthonormal
+from .formula import Factor, Formula, Free, Term, all_terms, call, replace_term
+from .library import Library, powers_of_inputs
+from .rows import Rows
+from .shapes import Grid
+from .tuning import Fit
+
+_SHAPE_POWERS = np.array([1.0, 2.0, -1.0, -2.0, 3.0, 0.5, -0.5, 1.5, -1.5])
+_SHAPE_PRICES = np.array([prices.SIMPLE_POWERS[power] for power in _SHAPE_POWERS])
+
+
+class Site:
+    """The regression that asks what one term should be multiplied by, in logarithms."""
+
+    def __init__(self, fit: Fit, place: int, rows: Rows) -> None:
+        self.formula, self.place, self.rows = fit.formula, place, rows
+        now = fit.influences[place]
+        wanted = now + rows.target - fit.outputs
+        ratio = np.nan_to_num(wanted / now, posinf=0, neginf=0)
+        noise = rows.noise_models[fit.noise_model] * (ratio != 0)
+        self.signs, self.weights = np.sign(ratio), noise * np.abs(wanted)
+        self.goal = self.weights * np.log(np.where(ratio, np.abs(ratio), 1.0))
+        others = np.delete(fit.influences, place, axis=0) * noise * np.sign(wanted)
+        self.design = np.vstack([self.weights, self.weights * rows.centred_logs, others])
+        self.basis = orthonormal(self.design)
+        self.residuals = self.goal - self.basis @ self.goal @ self.basis
+        self.squares = float(self.residuals @ self.residuals)
+
+    def multiplied(self, factors: tuple[Factor, ...], logs: Array | float) -> Formula:
+        """The formula with these factors, whose logarithm is `logs`, and the best power law."""
+        rows, goal = self.rows, self.goal - self.weights * logs
+        norms = np.maximum(np.linalg.norm(self.design, axis=1), 1e-300)
+        scaled = np.nan_to_num(self.design / norms[:, None])
+        ridge = 1e-10 * np.eye(len(scaled))
+        steps = np.linalg.solve(scaled @ scaled.T + ridge, scaled @ np.nan_to_num(goal)) / norms
+        powers = steps[1 : rows.n_inputs + 1]
+        drifts = rows.positive | (rows.non_negative & (powers > 0.2))
+        powers = np.where(drifts, powers, powers.round())
+        law = [Factor(j, Free(p) if drifts[j] else p) for j, p in enumerate(powers.tolist())]
+        term = list(all_terms(self.formula))[self.place]
+        scale = np.exp(steps[0] - powers @ rows.log_centres)
+        return replace_term(self.formula, self.place, term.times(scale, (*law, *factors)))
+
+
+class _Offer(NamedTuple):
+    length: float
+    site: Site
+    grid: Grid
+    row: int | None  # None for the plain exponential
+    power: float
+
+
+class Multiplier:
+    """Picks the products u by a test that suits any function, then tries every shape on them."""
+
+    def __init__(self, rows: Rows, allowed: Set[int], size: int) -> None:
+        self.rows, self.allowed = rows, allowed
+        self.products = Library(powers_of_inputs(rows, (1.0, -1.0, 2.0, -2.0)), rows, size)
+        # A product and its powers sort the rows alike, so one stands for them all.
+        self.distinct = [
+            at
+            for at in range(1, len(self.products.values))
+            if self._is_primitive(self.products.term(at))
+        ]
+        self.orders = np.argsort(self.products.values[self.distinct], axis=1)
+        self.grids: dict[tuple[int, float], Grid] = {}
+        rows.spend(5 * size, 0.02 * len(self.distinct))
+
+    def _is_primitive(self, term: Term) -> bool:
+        return term.factors[0].power > 0 or not self.rows.positive[term.factors[0].base]
+
+    def edits(self, fit: Fit, n_products: int, count: int) -> list[Formula]:
+        offers: list[_Offer] = []
+        for place in range(len(fit.influences)):
+            site = Site(fit, place, self.rows)
+            self.rows.spend(300, 0.008 * len(self.distinct))
+            if site.squares > 0:
+                for grid in self._promising_grids(site, n_products):
+                    offers += self._offers(site, grid)
+        offers.sort(key=lambda offer: offer.length)
+        # Variety serves better than near copies, so each shape is offered twice at most.
+        kinds = [(o.site.place, o.row is not None and o.grid.shapes[o.row] + 1) for o in offers]
+        varied = (o for at, o in enumerate(offers) if kinds[:at].count(kinds[at]) < 2)
+        return [self._applied(offer) for offer, _ in zip(varied, range(count), strict=False)]
+
+    def _promising_grids(self, site: Site, count: int) -> list[Grid]:
+        """The products along which neighbouring rows miss alike, in size or in sign."""
+        misses = np.tanh(site.residuals / (2 * site.residuals.std()))
+        flips = (site.signs - site.signs.mean()) * np.tanh(site.weights / site.weights.mean())
+        best: list[int] = []
+        for signal, number in ((misses, count), (flips, 1 if flips.std() > 0.3 else 0)):
+            ordered = signal.astype(np.float32)[self.orders]
+            roughness = ((ordered[:, 1:] - ordered[:, :-1]) ** 2).sum(axis=1)
+            best += np.argsort(roughness * (1 + 0.01 * self.products.prices[self.distinct]))[
+                :number
+            ].tolist()
+        keys = [
+            (self.distinct[at], p) for at in dict.fromkeys(best) for p in (1.0, -1.0, 2.0, -2.0)
+        ]
+        return [
+            self._grid(*key) for key in keys if key[1] > 0 or self.products.values[key[0]].min() > 0
+        ]
+
+    def _grid(self, index: int, power: float) -> Grid:
+        if (index, power) not in self.grids:
+            self.rows.spend(300, 1.5)
+            coefficient, factors = self.products.term(index)
+            raised = tuple(Factor(base, each * power) for base, each in factors)
+            product = Term(float(np.float64(coefficient) ** power), raised)
+            allowed = self.allowed if abs(power) == 1 else self.allowed - {SIN, COS}
+            self.grids[index, power] = Grid(product, self.products.values[index] ** power, allowed)
+        return self.grids[index, power]
+
+    def _offers(self, site: Site, grid: Grid) -> Iterator[_Offer]:
+        """The best scale and power for each shape of one product."""
+        self.rows.spend(150, 0.2)
+        half, size = self.rows.n_rows / 2, np.sqrt(site.squares)
+        weights = site.weights / size
+        cost = half * np.log(site.squares) + prices.term_price(grid.product)
+        probes = np.vstack([site.residuals / size, site.basis]) * weights
+        products = probes.astype(np.float32) @ grid.logs.T
+        energy = grid.squares @ (weights**2).astype(np.float32)
+        novelty = np.maximum(energy - (products[1:] ** 2).sum(axis=0), 1e-6 * energy)
+        powers = _SHAPE_POWERS[:, None]
+        left = np.maximum(1 - 2 * powers * products[0] + powers**2 * novelty, 1e-4)
+        lengths = np.nan_to_num(half * np.log(left) + _SHAPE_PRICES[:, None], nan=np.inf)
+        lengths[2:, ~(grid.positive | grid.negative)] = np.inf  # a pole, or a root of a negative
+        best = lengths.min(axis=0)
+        order = np.lexsort((best, grid.shapes))
+        for row in order[np.flatnonzero(np.diff(grid.shapes, prepend=-1))].tolist():
+            power = float(_SHAPE_POWERS[lengths[:, row].argmin()])
+            yield _Offer(best[row] + cost, site, grid, row, power)
+        if EXP in self.allowed:
+            along = probes @ grid.values
+            novel = ((weights * grid.values) ** 2).sum() - along[1:] @ along[1:]
+            if novel > 0:
+                length = half * np.log(max(1 - along[0] ** 2 / novel, 1e-4))
+                yield _Offer(length + cost - 5, site, grid, None, along[0] / novel)
+
+    def _applied(self, offer: _Offer) -> Formula:
+        _, site, grid, row, power = offer
+        if row is None:
+            return site.multiplied((call(EXP, grid.product.times(power, ())),), power * grid.values)
+        logs = power * (grid.logs[row] + grid.means[row])
+        return site.multiplied((Factor(grid.base(row), power),), logs)

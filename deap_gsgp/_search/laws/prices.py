@@ -1,0 +1,42 @@
+"""What it costs to write a formula down, in nats: the prior that makes a short law win."""
+
+import math
+
+from ..._expressions.primitives import ADD
+from .formula import Call, Factor, Formula, Free, Term
+
+TERM, INPUT, FUNCTION, BRACKET = 1.5, 1.8, 2.5, 0.3
+FREE_COEFFICIENT, FREE_POWER = 6.0, 7.5
+
+_POWERS = {1.0: 0.7, 2.0: 1.7, 0.5: 2.2, 3.0: 2.7, 4.0: 3.2, 1.5: 3.5}
+_POWERS |= dict.fromkeys([5.0, 6.0, 1 / 3, 2 / 3, 0.25, 0.75, 2.5], 5.0)
+_POWERS |= dict.fromkeys([7.0, 8.0, 9.0, 10.0, 11.0, 12.0], 6.0)
+SIMPLE_POWERS = {sign * power: price for power, price in _POWERS.items() for sign in (1, -1)}
+
+_FRACTIONS = [top / bottom for top in range(1, 11) for bottom in range(1, 6)] + [1 / 8, 0.1]
+_TURNS = [math.pi * times for times in (1, 2, 4, 1 / 2, 1 / 4, 4 / 3, 1 / 180)]
+SIMPLE_SIZES = dict.fromkeys([*_FRACTIONS, *_TURNS, 1 / (2 * math.pi)], 4.5)
+SIMPLE_SIZES |= {1.0: 0.3, 2.0: 3.0, 0.5: 3.0}
+
+
+def coefficient_price(value: float) -> float:
+    if not isinstance(value, Free):
+        return SIMPLE_SIZES.get(abs(value), FREE_COEFFICIENT)
+    # The discount steers tidying toward the form in which this number can then snap to 1.
+    return FREE_COEFFICIENT - 1.5 * (abs(abs(value) - 1) < 0.02)
+
+
+def factor_price(factor: Factor) -> float:
+    base, power = factor
+    raised = FREE_POWER if isinstance(power, Free) else SIMPLE_POWERS.get(power, FREE_POWER)
+    if isinstance(base, Call):
+        return raised + (BRACKET if base.op == ADD else FUNCTION) + price(base.terms)
+    return raised + INPUT
+
+
+def term_price(term: Term) -> float:
+    return coefficient_price(term.coefficient) + sum(map(factor_price, term.factors))
+
+
+def price(formula: Formula) -> float:
+    return TERM * (len(formula) - 1) + sum(map(term_price, formula))

@@ -1,0 +1,76 @@
+"""Quick looks at a table: which inputs matter, and how little noise there may be."""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from ..._expressions.primitives import Array
+from .rows import TINY, Rows
+
+MAX_INPUTS = 8
+_MAX_MONOMIALS = 130
+
+
+def standardized(rows: Array) -> Array:
+    """Each row with mean 0 and deviation 1; a constant row becomes 0."""
+    scaled = rows / np.maximum(np.abs(rows).max(axis=-1, keepdims=True), TINY)
+    centred = scaled - scaled.mean(axis=-1, keepdims=True)
+    return centred / np.maximum(centred.std(axis=-1, keepdims=True), 1e-12)
+
+
+def screen_inputs(columns: Array, target: Array) -> list[int]:
+    """The inputs that vary and have no gaps, cut to `MAX_INPUTS` by forward selection."""
+    usable = np.flatnonzero(np.isfinite(columns).all(axis=1) & (np.ptp(columns, axis=1) > 0))
+    if len(usable) <= MAX_INPUTS:
+        return usable.tolist()
+    plain = standardized(columns[usable])
+    sizes = np.abs(columns[usable])
+    logs = standardized(np.log(sizes + 1e-3 * sizes.mean(axis=1, keepdims=True)))
+    features = np.concatenate([plain, logs, standardized(plain**2)]).astype(np.float32)
+    magnitude = np.log(np.abs(target) + 1e-3 * np.abs(target).mean())
+    goals = standardized(np.array([target, magnitude]))
+    picks = [_forward_selection(features, goal) % len(usable) for goal in goals]
+    chosen = dict.fromkeys(np.transpose(picks).ravel().tolist())
+    return sorted(usable[list(chosen)[:MAX_INPUTS]].tolist())
+
+
+def _forward_selection(features: np.ndarray, goal: Array) -> np.ndarray:
+    picked: list[int] = []
+    residual = goal
+    for _ in range(MAX_INPUTS):
+        picked.append(int(np.abs(features @ residual.astype(np.float32)).argmax()))
+        design = features[picked].T
+        residual = goal - design @ np.linalg.lstsq(design, goal)[0]
+    return np.array(picked)
+
+
+def _polynomial(rows: Rows) -> tuple[Array, Array]:
+    """The monomials of the highest degree that the rows can bear, and their pseudo-inverse."""
+    rows.spend(300, 4)
+    inputs = standardized(np.where(rows.positive[:, None], rows.centred_logs, rows.columns))
+    padded = np.concatenate([np.ones((1, rows.n_rows)), inputs])
+    for degree in (5, 4, 3, 2, 1):
+        products = list(combinations_with_replacement(range(len(padded)), degree))
+        if len(products) <= min(rows.n_rows / 2, _MAX_MONOMIALS):
+            break
+    design = padded[np.array(products)].prod(axis=1)
+    ridge = 1e-6 * rows.n_rows * np.eye(len(design))
+    return design, np.linalg.solve(design @ design.T + ridge, design)
+
+
+def smooth_error(rows: Rows) -> float:
+    """A bound on the noise: a polynomial's leave-one-out error, on the best of three scales."""
+    design, solver = _polynomial(rows)
+    y = rows.target / (np.median(np.abs(rows.target)) or rows.unit)
+    goals = standardized(np.array([y, y * np.abs(y), np.arcsinh(y)]))
+    slack = np.maximum(1 - (solver * design).sum(axis=0), 1e-6)
+    misses = (goals - goals @ solver.T @ design) / slack
+    return float(np.sqrt((misses**2).mean(axis=1)).min())
+
+
+def is_patternless(residuals: Array, rows: Rows) -> bool:
+    """Whether a polynomial explains hardly more of the residuals than it would of noise."""
+    design, solver = _polynomial(rows)
+    goal = standardized(np.tanh(standardized(residuals)))
+    misses = goal - solver @ goal @ design
+    return bool(misses @ misses > 0.9 * (rows.n_rows - len(design)))

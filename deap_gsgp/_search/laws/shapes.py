@@ -1,0 +1,104 @@
+"""The functions of one product u that a term may be multiplied by, each on a grid of scales."""
+
+from collections.abc import Callable, Container
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._expressions.primitives import ADD, COS, EXP, LN, LOG, SIN, Array
+from .formula import ONE, Call, Term, call
+
+_SPREAD = np.geomspace(1 / 20, 20, 13)
+_BEYOND = np.array([1.01, 1.04, 1.1, 1.25, 1.5, 2.0, 3.0, 6.0])
+_NATURAL = np.array([1.0, 2.0, 0.5, np.pi, 2 * np.pi, np.pi / 180])
+
+
+def _around_one(u: Array, unit: float) -> Array:
+    return _SPREAD
+
+
+def _crossing_one(u: Array, unit: float) -> Array:
+    """Scales at which u passes 1 among the rows, or just beyond them."""
+    ordered = np.sort(u)
+    inside = ordered[np.linspace(0, len(u) - 1, 18).astype(int)[1:-1]]
+    low = ordered[0] / _BEYOND if ordered[0] > 0 else ordered[0] * _BEYOND
+    return 1 / np.concatenate([inside, ordered[-1] * _BEYOND, low, [1 / unit]])
+
+
+def _frequencies(u: Array, unit: float) -> Array:
+    """Up to five turns over the rows, and the usual multiples of the raw product."""
+    peak = np.abs(u).max()
+    natural = _NATURAL * unit
+    return np.concatenate([np.arange(0.8, 32, 0.6) / peak, natural[natural * peak < 200]])
+
+
+def _minus(term: Term) -> Term:
+    return term.times(-1.0, ())
+
+
+def _exp(term: Term) -> Term:
+    return Term(1.0, (call(EXP, term),))
+
+
+class Shape(NamedTuple):
+    needs: int
+    scales: Callable[[Array, float], Array]
+    values: Callable[[Array], Array]
+    base: Callable[[Term], Call]
+
+
+SHAPES = [
+    Shape(ADD, _around_one, lambda u: 1 + u, lambda u: Call(ADD, (ONE, u))),
+    Shape(ADD, _crossing_one, lambda u: 1 - u, lambda u: Call(ADD, (ONE, _minus(u)))),
+    Shape(LOG, _crossing_one, np.log, lambda u: Call(LN, (u,))),
+    Shape(LOG, _around_one, lambda u: np.log(1 + u), lambda u: Call(LN, (ONE, u))),
+    Shape(SIN, _frequencies, np.sin, lambda u: Call(SIN, (u,))),
+    Shape(COS, _frequencies, np.cos, lambda u: Call(COS, (u,))),
+    Shape(SIN, _frequencies, lambda u: np.sin(u + 0.8), lambda u: Call(SIN, (u, Term(0.8)))),
+    Shape(COS, _frequencies, lambda u: np.cos(u + 0.8), lambda u: Call(COS, (u, Term(0.8)))),
+    Shape(EXP, _around_one, lambda u: np.exp(u) - 1, lambda u: Call(ADD, (Term(-1.0), _exp(u)))),
+    Shape(EXP, _around_one, lambda u: 1 + np.exp(u), lambda u: Call(ADD, (ONE, _exp(u)))),
+    Shape(EXP, _around_one, lambda u: 1 + np.exp(-u), lambda u: Call(ADD, (ONE, _exp(_minus(u))))),
+    Shape(
+        EXP,
+        _around_one,
+        lambda u: 1 - np.exp(-u),
+        lambda u: Call(ADD, (ONE, _minus(_exp(_minus(u))))),
+    ),
+]
+
+
+class Grid:
+    """Every shape of one product at every scale, as the logarithm of its size.
+
+    These single-precision values only rank the candidates; the engine evaluates those chosen.
+    """
+
+    def __init__(self, product: Term, values: Array, allowed: Container[int]) -> None:
+        typical = float(np.median(np.abs(values))) or 1.0
+        self.product = product.times(1 / typical, ())
+        self.values: np.ndarray = (values / typical).astype(np.float32)
+        unit = 1 / abs(self.product.coefficient)
+        usable = [at for at, shape in enumerate(SHAPES) if shape.needs in allowed]
+        scales = [SHAPES[at].scales(self.values, unit).astype(np.float32) for at in usable]
+        blocks = [
+            SHAPES[at].values(each[:, None] * self.values)
+            for at, each in zip(usable, scales, strict=True)
+        ]
+        outputs = np.concatenate(blocks)
+        logs: np.ndarray = np.log(np.abs(outputs) + np.float32(1e-6))
+        means = logs.mean(axis=1)
+        kept = np.isfinite(means)
+        self.shapes = np.repeat(usable, [len(each) for each in scales])[kept]
+        self.scales = np.concatenate(scales)[kept]
+        self.means, self.logs = means[kept], logs[kept] - means[kept, None]
+        self.squares = self.logs**2
+        self.positive = (outputs.min(axis=1) > 0)[kept]
+        self.negative = (outputs.max(axis=1) < 0)[kept]
+
+    def base(self, index: int) -> Call:
+        """The shape of row `index`, turned over if it is negative throughout."""
+        base = SHAPES[self.shapes[index]].base(self.product.times(float(self.scales[index]), ()))
+        if self.negative[index] and base.op == ADD:
+            return Call(ADD, tuple(map(_minus, base.terms)))
+        return base

@@ -1,0 +1,159 @@
+"""Let every power drift to where the data want it, then fix each number that is simple enough."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..._expressions.primitives import ADD, LN, Array
+from . import prices
+from .formula import Address, Call, Factor, Formula, Free, Term, all_terms, with_numbers
+from .rows import Rows
+from .tidying import tidy
+from .trees import Slot
+from .tuning import Fit, tune
+
+# For one number, what each value that it could be fixed at would save, in nats.
+Savings = dict[float, float]
+
+_POWERS = {power: prices.FREE_POWER - price for power, price in prices.SIMPLE_POWERS.items()}
+_POWERS[0.0] = prices.FREE_POWER + prices.INPUT
+_COMMON_POWERS = np.array([0, 0.5, -0.5, 1.5, -1.5, *range(1, 7), *range(-6, 0)], np.float64)
+
+
+def better(*fits: Fit | None) -> Fit:
+    return min((fit for fit in fits if fit is not None), key=lambda fit: fit.length)
+
+
+def polish(fit: Fit, rows: Rows) -> list[Fit]:
+    """The best formulas of this shape that are found with any powers of the inputs."""
+    loose = None if fit.exact else tune(_relaxed(fit.formula, rows), rows, fit.noise_model, 20)
+    found = [] if loose is None or loose.squares > 0.9 * fit.squares else _simplified(loose, rows)
+    if not any(slot.column is not None for slot in fit.free) or not found:
+        found += _simplified(fit, rows)
+    return [with_simple_coefficients(better(*found), rows), *found]
+
+
+def _relaxed(formula: Formula, rows: Rows, op: int | None = None) -> Formula:
+    """Give each term a free power of each input, but for those that would only mimic others."""
+    relaxed = []
+    for index, term in enumerate(formula):
+        powers = dict.fromkeys(np.flatnonzero(rows.positive).tolist(), 0.0)
+        calls = []
+        for base, power in term.factors:
+            if isinstance(base, Call):
+                calls.append(Factor(Call(base.op, _relaxed(base.terms, rows, base.op)), power))
+            else:
+                powers[base] = power
+        pivot = op == ADD and index == 0
+        anchor = term.factors[0].base if op == LN and len(formula) == 1 and term.factors else None
+        inputs = [
+            Factor(j, Free(p) if rows.non_negative[j] and not pivot and j != anchor else p)
+            for j, p in powers.items()
+            if p or not pivot
+        ]
+        relaxed.append(Term(term.coefficient, (*inputs, *calls)))
+    return tuple(relaxed)
+
+
+def _simplified(fit: Fit, rows: Rows) -> list[Fit]:
+    """Fix powers and drop terms where that pays; also try every power at its nearest value."""
+    terms = list(all_terms(fit.formula))
+
+    def savings(slot: Slot) -> Savings:
+        if slot.address.factor is not None:
+            return _POWERS
+        alone = len(fit.formula) == 1 and slot.address.place == 0
+        return {} if alone else {0.0: prices.TERM + _fixed_price(terms[slot.address.place])}
+
+    chosen = _choose(fit, rows, savings)
+    best = better(fit, _refitted(fit, rows, chosen) if chosen else None)
+    nearest = {
+        slot.address: float(_COMMON_POWERS[np.abs(_COMMON_POWERS - slot.value).argmin()])
+        for slot in best.free
+        if slot.address.factor is not None
+    }
+    rounded = _refitted(best, rows, nearest) if nearest else None
+    return [best] if rounded is None else [best, rounded]
+
+
+def _fixed_price(term: Term) -> float:
+    fixed = [factor for factor in term.factors if not isinstance(factor.power, Free)]
+    return prices.term_price(Term(term.coefficient, tuple(fixed)))
+
+
+def _refitted(fit: Fit, rows: Rows, fixed: dict[Address, float]) -> Fit | None:
+    """Fix some numbers, keeping each term's typical size, and tune the others again."""
+    numbers = {slot.address: slot.value for slot in fit.free}
+    for address, _, value, column in fit.free:
+        owner = Address(address.place)
+        if column is not None and address in fixed and owner in numbers:
+            shift = (value - fixed[address]) * rows.log_centres[column]
+            numbers[owner] = Free(numbers[owner] * np.exp(shift))
+    refit = tune(tidy(with_numbers(fit.formula, numbers | fixed)), rows, fit.noise_model)
+    if refit is None or prices.price(neater := tidy(refit.formula)) >= prices.price(refit.formula):
+        return refit
+    return better(refit, tune(neater, rows, refit.noise_model, 2))
+
+
+def with_simple_coefficients(fit: Fit, rows: Rows, decimals: bool = False) -> Fit:
+    """Fix coefficients at simple values, or also at short decimals, where that costs nothing."""
+    drifting = {slot.address.place for slot in fit.free if slot.column is not None}
+
+    def savings(slot: Slot) -> Savings:
+        if slot.address.factor is None and slot.address.place in drifting:
+            return {}
+        found = {float(f"{slot.value:.{n}g}"): 0.6 - 0.04 * n for n in range(1, 12) if decimals}
+        for size, price in prices.SIMPLE_SIZES.items():
+            if slot.address.factor is None and abs(abs(slot.value) - size) < 0.2 * size:
+                found[size if slot.value > 0 else -size] = prices.FREE_COEFFICIENT - price
+        return found
+
+    chosen = _choose(fit, rows, savings)
+    snapped = tune(with_numbers(fit.formula, chosen), rows, fit.noise_model) if chosen else None
+    return snapped if snapped and snapped.length < fit.length + decimals * len(chosen) else fit
+
+
+def _choose(fit: Fit, rows: Rows, savings: Callable[[Slot], Savings]) -> dict[Address, float]:
+    """Fix numbers one by one, the surest first, on a linear model of how the others would move."""
+    offers = [savings(slot) for slot in fit.free]
+    if not any(offers):
+        return {}
+    rows.spend(250 + 70 * len(offers), 0)
+    values = np.zeros((len(offers), 1 + max(map(len, offers))))
+    saved = np.full_like(values, -np.inf)
+    for index, offer in enumerate(offers):
+        values[index, 1 : len(offer) + 1] = list(offer)
+        saved[index, 1 : len(offer) + 1] = list(offer.values())
+    now = np.array([[slot.value] for slot in fit.free])
+    is_power = np.array([[slot.address.factor is not None] for slot in fit.free])
+    moves = np.where(is_power, values - now, values / now - 1)
+    shift, covariance = _posterior(fit, rows)
+    chosen: dict[Address, float] = {}
+    for _ in offers:
+        variances = np.maximum(covariance.diagonal(), 1e-300)
+        gains = np.fmax(saved - (moves - shift[:, None]) ** 2 / (2 * variances[:, None]), -np.inf)
+        gains[:, 0] = 0.0  # staying free
+        ranked = np.sort(gains, axis=1)
+        index = int(np.where(ranked[:, -1] > 0, ranked[:, -1] - ranked[:, -2], -1).argmax())
+        if (pick := int(gains[index].argmax())) == 0:
+            break
+        chosen[fit.free[index].address] = float(values[index, pick])
+        saved[index] = -np.inf
+        pull = covariance[index] / variances[index]
+        shift = shift + pull * (moves[index, pick] - shift[index])
+        covariance = covariance - np.outer(pull, covariance[index])
+    return chosen
+
+
+def _posterior(fit: Fit, rows: Rows) -> tuple[Array, Array]:
+    """The free numbers' best further step, and their covariance."""
+    weights = rows.noise_models[fit.noise_model]
+    jacobian = fit.jacobian * weights
+    variance = (fit.squares + rows.floor) / rows.n_rows
+    sizes = np.sqrt((jacobian**2).sum(axis=1) + variance / 25)
+    jacobian /= sizes[:, None]
+    # A weak prior keeps a number that the data leave open from moving far.
+    prior = np.diag(1e-13 + variance / 25 / sizes**2)
+    inverse = np.linalg.inv(np.nan_to_num(jacobian @ jacobian.T + prior))
+    step = inverse @ (jacobian @ ((rows.target - fit.outputs) * weights)) / sizes
+    return step, variance * inverse / np.outer(sizes, sizes)

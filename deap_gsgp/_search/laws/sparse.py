@@ -1,0 +1,170 @@
+"""First guesses from linear regression: a few library terms that fit y, or a function of y."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from ..._expressions.primitives import EXP, Array
+from . import prices
+from .formula import Formula, Free, Term, bracket, call
+from .library import Library
+from .rows import Rows
+
+Subset = tuple[int, ...]
+
+_MAX_TERMS = 8
+_RESOLUTION = 1e-12  # of a sum of squares that comes from a Gram matrix
+# A stand-in often fits a little better than a true term, so the beam takes the data lightly:
+# as if there were only this many rows.
+_TEMPERS = (2.0, 6.0, 20.0)
+
+
+def sums(library: Library, rows: Rows, weights: Array, width: int, power: float) -> list[Formula]:
+    """Formulas in which y to the given power is a sum. The power 0 stands for the logarithm."""
+    sign = 1.0 if np.median(rows.target) > 0 else -1.0
+    y = sign * rows.target / rows.unit
+    if power == 1:
+        goal, slope = y, np.ones_like(y)
+    elif np.mean(y < 0) > 0.3 and power != -1:
+        return []
+    else:
+        # Dividing by the transform's slope keeps the errors in y's own units, to first order.
+        y = np.where(y > 0, y, 1e-30) if power != -1 else np.where(y, y, 1e-30)
+        goal = y**power if power else np.log(y)
+        slope = np.maximum(y, np.quantile(y, 0.1)) if power > 1 else y ** (power - 1)
+    formulas: list[Formula] = []
+    for subset, steps in _best_subsets(
+        library.values, library.prices, goal, weights / slope, rows, width
+    ):
+        terms = [library.term(*pair) for pair in zip(subset, steps, strict=True)]
+        whole = bracket(*terms, power=1 / power) if power else call(EXP, *terms)
+        formulas.append((Term(Free(sign * rows.unit), (whole,)),))
+    return formulas
+
+
+def ratios(library: Library, rows: Rows, weights: Array, width: int) -> Iterator[Formula]:
+    """Formulas P/Q, from y·Q = P. Q's mean is held at 1, or P = Q = 0 would fit anything."""
+    count = (len(library.values) + 1) // 2
+    values, y = library.values[:count], rows.target / rows.unit
+    emphasis = (weights * y) ** 2
+    means = values @ emphasis / emphasis.sum()
+    features = np.vstack([values, (means[:, None] - values) * y])
+    features[count] = 0.0  # Q's constant is what the others leave of 1
+    costs = np.tile(library.prices[:count], 2)
+    for subset, steps in _best_subsets(features, costs, y, weights, rows, width):
+        pairs = list(zip(subset, steps, strict=True))
+        above = [library.term(at, step) for at, step in pairs if at < count]
+        below = [library.term(at - count, step) for at, step in pairs if at >= count]
+        rest = 1 - sum(step * means[at - count] for at, step in pairs if at >= count)
+        if above and below:
+            below += [Term(Free(rest))] if abs(rest) > 1e-6 else []
+            yield (Term(Free(rows.unit), (bracket(*above), bracket(*below, power=-1.0))),)
+
+
+def _best_subsets(
+    features: Array, costs: Array, goal: Array, weights: Array, rows: Rows, width: int
+) -> list[tuple[Subset, Array]]:
+    """The subsets of shortest description, each with its least-squares steps."""
+    weights = weights / np.abs(weights).max()
+    scaled, aim = features * weights, goal * weights
+    norms = np.maximum(np.sqrt(np.einsum("ij,ij->i", scaled, scaled)), 1e-150)
+    scaled /= norms[:, None]
+    if not (np.isfinite(norms).all() and 0 < aim @ aim < np.inf):
+        return []
+    rows.spend(100, 0.005 * len(features))
+    beam = _Beam(scaled, aim / np.linalg.norm(aim), costs, rows)
+    return [
+        (subset, np.linalg.lstsq(scaled[list(subset)].T, aim)[0] / norms[list(subset)])
+        for subset in beam.search(width)
+    ]
+
+
+class _Beam:
+    """A floating beam search: the best subsets of each size gain and lose one term at a time.
+
+    Monomials are so alike that the first picks are often stand-ins, which a greedy search keeps.
+    """
+
+    def __init__(self, features: Array, goal: Array, costs: Array, rows: Rows) -> None:
+        self.features, self.rows = features, rows
+        self.costs = costs + prices.TERM + prices.FREE_COEFFICIENT
+        self.pulls = features @ goal
+        self.overlaps: dict[int, Array] = {}
+        # For each size, each subset's misfit and price.
+        self.levels: list[dict[Subset, tuple[float, float]]] = [
+            {} for _ in range(min(_MAX_TERMS, rows.n_rows // 3) + 1)
+        ]
+        self.exact = False
+
+    def search(self, width: int) -> list[Subset]:
+        """The best subset of each size, up to the best size."""
+        misfits = _misfit(1 - self.pulls**2)
+        self._note_longer((), misfits, self.costs, width)
+        self.levels[1][0,] = misfits[0], self.costs[0]
+        fresh = list(self.levels[1])
+        expanded: set[Subset] = set()
+        while fresh and len(expanded) < 24 * width:
+            self._learn_overlaps({at for subset in fresh for at in subset})
+            for subset in fresh:
+                self._expand(subset, width)
+            expanded.update(fresh)
+            if self.exact:
+                best = self._leaders()[-1:]
+            else:
+                best = [
+                    s for t in _TEMPERS for level in self.levels for s in _ranked(level, t)[:width]
+                ]
+            fresh = [subset for subset in dict.fromkeys(best) if subset not in expanded]
+        return self._leaders()[::-1]
+
+    def _leaders(self) -> list[Subset]:
+        temper = self.rows.n_rows
+        leaders = {s: level[s] for level in self.levels for s in _ranked(level, temper)[:1]}
+        return [each for each in leaders if len(each) <= len(_ranked(leaders, temper)[0])]
+
+    def _learn_overlaps(self, wanted: set[int]) -> None:
+        new = sorted(wanted - self.overlaps.keys())
+        self.overlaps.update(zip(new, self.features[new] @ self.features.T, strict=True))
+        self.rows.spend(300, len(self.features) * (1e-3 + 1e-4 * len(new)))
+
+    def _expand(self, subset: Subset, width: int) -> None:
+        self.rows.spend(150 + 0.05 * len(self.features), 0)
+        members = list(subset)
+        overlaps = np.array([self.overlaps[at] for at in subset])
+        triangle, failed = dpotrf(overlaps[:, members], lower=True)
+        if failed:
+            return
+        whitener = dtrtri(triangle, lower=True)[0]
+        along, shadows = whitener @ self.pulls[members], whitener @ overlaps
+        squares, cost = 1 - along @ along, self.costs[members].sum()
+        self.exact |= bool(squares < _RESOLUTION)
+        if len(subset) > 1:
+            rises = (along @ whitener) ** 2 / (whitener**2).sum(axis=0)
+            for index, misfit in enumerate(_misfit(squares + rises).tolist()):
+                shorter = subset[:index] + subset[index + 1 :]
+                self.levels[len(shorter)][shorter] = misfit, cost - self.costs[subset[index]]
+        if len(subset) + 1 < len(self.levels):
+            novelty = 1 - np.einsum("ij,ij->j", shadows, shadows)
+            falls = (self.pulls - along @ shadows) ** 2 / novelty
+            misfits = np.where(novelty > 1e-9, _misfit(squares - falls), np.inf)
+            self._note_longer(subset, misfits, cost + self.costs, width)
+
+    def _note_longer(self, subset: Subset, misfits: Array, costs: Array, width: int) -> None:
+        picks = [int(misfits.argmin())]
+        for temper in _TEMPERS:
+            lengths = temper / 2 * misfits + costs
+            picks += np.argpartition(lengths, min(width, len(costs) - 1))[:width].tolist()
+        for at in picks:
+            if misfits[at] < np.inf:
+                longer = tuple(sorted((*subset, at)))
+                self.levels[len(longer)][longer] = float(misfits[at]), float(costs[at])
+
+
+def _misfit(squares: Array) -> Array:
+    """The logarithm of a sum of squares, and far less for one that cannot be told from zero."""
+    return np.log(np.where(squares < _RESOLUTION, 1e-30, squares))
+
+
+def _ranked(level: dict[Subset, tuple[float, float]], temper: float) -> list[Subset]:
+    return sorted(level, key=lambda subset: temper / 2 * level[subset][0] + level[subset][1])

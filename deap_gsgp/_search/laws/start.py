@@ -1,0 +1,70 @@
+"""Read a user's sympy expression as a formula whose constants can be refitted."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from ..._evolution.checks import unknown_name
+from ..._expressions.primitives import ABS, COS, EXP, LN, SIN, TANH
+from .formula import Call, Factor, Formula, Free, Term, bracket, call
+
+MAX_START_NODES = 500
+_FUNCTIONS = {"exp": EXP, "log": LN, "sin": SIN, "cos": COS, "tanh": TANH, "Abs": ABS}
+
+
+def read_start(start: Any, inputs: Mapping[str, int]) -> Formula:
+    """Every coefficient is free, and so is a power that was written as a float."""
+    import sympy  # slow to import, but whoever passes `start` has it loaded
+
+    if not isinstance(start, sympy.Expr):
+        raise TypeError(
+            "start must be a sympy expression in the columns' names, such as "
+            f"2.0 * sympy.Symbol('x0') ** 2, not {start!r}."
+        )
+    for count, part in enumerate(sympy.preorder_traversal(start)):
+        if count == MAX_START_NODES:
+            raise ValueError(f"start passes the limit of {MAX_START_NODES} nodes.")
+        if part.is_Symbol and part.name not in inputs:
+            raise unknown_name("numeric column in start", part.name, inputs)
+    return _sum(start, inputs)
+
+
+def _number(value: Any) -> float:
+    if not value.is_real or not math.isfinite(value):
+        raise ValueError(f"start holds the number {value}, which is not real and finite.")
+    return float(value)
+
+
+def _sum(expr: Any, inputs: Mapping[str, int]) -> Formula:
+    return tuple(_product(each, inputs) for each in (expr.args if expr.is_Add else [expr]))
+
+
+def _product(expr: Any, inputs: Mapping[str, int]) -> Term:
+    parts = expr.args if expr.is_Mul else [expr]
+    coefficient = math.prod(_number(part) for part in parts if part.is_number)
+    factors = [each for part in parts if not part.is_number for each in _factors(part, inputs)]
+    return Term(Free(coefficient), tuple(factors))
+
+
+def _factors(expr: Any, inputs: Mapping[str, int]) -> list[Factor]:
+    name = type(expr).__name__
+    if expr.is_Symbol:
+        return [Factor(inputs[expr.name])]
+    if expr.is_Add or expr.is_Mul:
+        return [bracket(*_sum(expr, inputs))]
+    if expr.is_Pow and expr.exp.is_number:
+        power = Free(_number(expr.exp)) if expr.exp.is_Float else _number(expr.exp)
+        return [bracket(*_sum(expr.base, inputs), power=power)]
+    if expr.is_Pow:
+        exponent, base = bracket(*_sum(expr.exp, inputs)), _sum(expr.base, inputs)
+        if expr.base.is_number and _number(expr.base) > 0:
+            return [call(EXP, Term(Free(math.log(expr.base)), (exponent,)))]
+        return [call(EXP, Term(Free(1.0), (exponent, call(LN, *base))))]
+    if name == "tan":
+        angle = _sum(expr.args[0], inputs)
+        return [Factor(Call(SIN, angle)), Factor(Call(COS, angle), -1.0)]
+    if name in _FUNCTIONS and len(expr.args) == 1:
+        return [call(_FUNCTIONS[name], *_sum(expr.args[0], inputs))]
+    raise ValueError(
+        f"start uses {name}, but may hold only arithmetic, powers, tan, {', '.join(_FUNCTIONS)}."
+    )

@@ -1,0 +1,154 @@
+"""Bring a formula to its cheapest equal form, with every coefficient that matters set free."""
+
+import math
+from collections.abc import Iterable
+
+from ..._expressions.primitives import ADD, EXP, LN
+from .formula import ONE, Call, Factor, Formula, Free, Term, bracket, call
+from .prices import price, term_price
+
+
+def tidy(formula: Formula) -> Formula:
+    """Merge like factors and terms, drop zeros, and move what is shared out of brackets.
+
+    The first term in a bracket has the fixed coefficient ±1, since the one outside sets the scale.
+    """
+    terms = _flat_sum(formula)
+    if len(terms) < 2:
+        return terms
+    factored = (_balanced(Term(Free(1.0), (bracket(*terms),)), Call(ADD, terms)),)
+    return min(terms, factored, key=price)
+
+
+def _flat_sum(formula: Formula) -> Formula:
+    totals: dict[frozenset[Factor], Term] = {}
+    for term in map(_tidy_term, formula):
+        for part in _opened(term):
+            key = frozenset(part.factors)
+            earlier = totals[key].coefficient if key in totals else 0.0
+            totals[key] = Term(Free(earlier + part.coefficient), part.factors)
+    return tuple(term for term in totals.values() if term.coefficient)
+
+
+def _opened(term: Term) -> Iterable[Term]:
+    """A number times one bracket is that bracket's terms."""
+    match term.factors:
+        case [Factor(Call(op, terms), 1.0)] if op == ADD:
+            return [inner.times(term.coefficient, ()) for inner in terms]
+    return [term]
+
+
+def _raised(value: float, power: float) -> float:
+    try:
+        return math.pow(value, power)
+    except (ValueError, OverflowError):
+        return math.nan
+
+
+def _like(value: float, *sources: float) -> float:
+    return Free(value) if any(isinstance(source, Free) for source in sources) else value
+
+
+def _merged(factors: Iterable[Factor]) -> tuple[Factor, ...]:
+    powers: dict[int | Call, float] = {}
+    for base, power in factors:
+        powers[base] = _like(powers[base] + power, powers[base], power) if base in powers else power
+    kept = [Factor(base, power) for base, power in powers.items() if power or type(power) is Free]
+    return tuple(sorted(kept, key=lambda each: math.inf if type(each.base) is Call else each.base))
+
+
+def _powered(factors: Iterable[Factor], by: float) -> list[Factor]:
+    return [Factor(base, _like(power * by, power, by)) for base, power in factors]
+
+
+def _tidy_term(term: Term) -> Term:
+    coefficient = term.coefficient
+    factors: list[Factor] = []
+    exponent: list[Term] = []
+    for base, power in term.factors:
+        if not isinstance(base, Call):
+            factors.append(Factor(base, power))
+        elif base.op == EXP:
+            exponent += [inner.times(power, ()) for inner in base.terms]
+        elif base.op != ADD:
+            factors.append(call(base.op, *(tidy(base.terms) or [Term(0.0)]), power=power))
+        elif len(inner := _flat_sum(base.terms) or (Term(0.0),)) > 1 or _hides_sign(inner, power):
+            factors.append(bracket(*inner, power=power))
+        else:
+            coefficient *= _raised(inner[0].coefficient, power)
+            factors += _powered(inner[0].factors, power)
+    if exponent:
+        outside = _exponential(exponent)
+        coefficient *= outside.coefficient
+        factors += outside.factors
+    result = Term(Free(coefficient), _merged(factors))
+    for base, _ in result.factors:
+        if isinstance(base, Call) and base.op == ADD:
+            result = _balanced(result, base)
+    return result
+
+
+def _hides_sign(inner: Formula, power: float) -> bool:
+    """Whether a root's bracket must stay: √(x²) is not x, and √(−x) is not √−1·√x."""
+    ((coefficient, factors),) = inner
+    return power % 1 != 0 and (coefficient < 0 or _is_even_power(factors))
+
+
+def _is_even_power(factors: tuple[Factor, ...]) -> bool:
+    return len(factors) == 1 and type(factors[0].base) is int and factors[0].power % 2 == 0
+
+
+def _exponential(exponent: list[Term]) -> Term:
+    """The exponential of a sum, with its constant and its logarithms taken outside."""
+    scale, outside, inside = 1.0, [], []
+    for term in _flat_sum(tuple(exponent)):
+        match term.factors:
+            case [] if abs(term.coefficient) < 600:
+                scale *= math.exp(term.coefficient)
+            case [Factor(Call(op, [Term(size, factors)]), 1.0)] if op == LN:
+                scale *= _raised(size, term.coefficient)
+                outside += _powered(factors, term.coefficient)
+            case _:
+                inside.append(term)
+    return Term(scale, (*outside, *([call(EXP, *tidy(tuple(inside)))] if inside else [])))
+
+
+def _balanced(term: Term, base: Call) -> Term:
+    """The cheapest way to share inputs and scale between a term and one of its brackets."""
+    power = dict(term.factors).get(base)
+    if power is None:  # it has merged with an earlier bracket
+        return term
+    others = [factor for factor in term.factors if factor.base != base]
+    terms = base.terms
+    present = {each for inner in terms for each, _ in inner.factors if not isinstance(each, Call)}
+    for column in sorted(present):
+        shift = _best_shift(column, terms, others, power)
+        if shift:
+            terms = tuple(Term(c, _merged([*each, Factor(column, -shift)])) for c, each in terms)
+            others.append(Factor(column, shift * power))
+    forms = [_pivoted(term.coefficient, terms, pivot, power) for pivot in range(len(terms))]
+    scale, factor = min(forms, key=lambda form: term_price(Term(form[0], (form[1],))))
+    return Term(scale, _merged([*others, factor]))
+
+
+def _best_shift(column: int, terms: Formula, others: list[Factor], power: float) -> float:
+    """The power of an input to take out of a bracket. Ties go to the form with no division."""
+    inside = [next((p for base, p in term.factors if base == column), 0.0) for term in terms]
+    outside = next((p for base, p in others if base == column), 0.0)
+    if any(isinstance(each, Free) for each in (*inside, outside, power)):
+        return 0.0
+
+    def cost(shift: float) -> float:
+        powers = [each - shift for each in inside]
+        factors = [Factor(column, each) for each in (*powers, outside + shift * power) if each]
+        return term_price(Term(ONE.coefficient, tuple(factors))) + 0.1 * (min(powers) < 0)
+
+    return min([0.0, *inside], key=cost)
+
+
+def _pivoted(scale: float, terms: Formula, pivot: int, power: float) -> tuple[float, Factor]:
+    size = terms[pivot].coefficient
+    size = abs(size) if power % 1 else size
+    rest = [term.times(1 / size, ()) for at, term in enumerate(terms) if at != pivot]
+    first = Term(terms[pivot].coefficient / size, terms[pivot].factors)
+    return Free(scale * _raised(size, power)), bracket(first, *rest, power=power)

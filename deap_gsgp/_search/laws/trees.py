@@ -1,0 +1,120 @@
+"""Write a formula as the engine's flat tree."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._engine.evaluation import run
+from ..._engine.program import for_trees
+from ..._expressions import primitives as ops
+from ..._expressions.graph import Node, Token, from_tokens
+from ..._expressions.primitives import Array
+from .formula import Address, Call, Factor, Formula, Free, Term
+
+
+class Slot(NamedTuple):
+    """A number's token. `column` is the input that it is the power of, if it is one."""
+
+    address: Address
+    position: int
+    value: float
+    column: int | None = None
+
+
+class Tree:
+    """A formula's tokens, with a slot for each coefficient and each free power.
+
+    Given `logs_from`, the first of the columns that hold the inputs' logarithms, the free powers
+    of a term share one exponential, which is much quicker than a power each.
+    """
+
+    def __init__(self, formula: Formula, logs_from: int | None = None) -> None:
+        self.tokens: list[Token] = []
+        self.slots: list[Slot] = []
+        self.n_terms = 0
+        self.logs_from = logs_from
+        self._sum(formula)
+
+    def evaluate(self, numbers: Array, columns: Array) -> Array:
+        """The outputs with each row of `numbers` in the slots."""
+        codes, args = self.arrays()
+        copies = np.tile(args, (len(numbers), 1))
+        copies[:, [slot.position for slot in self.slots]] = numbers
+        ends = np.arange(1, len(numbers) + 1) * len(codes)
+        program = for_trees(np.tile(codes, len(numbers)), copies.ravel(), ends, len(columns))
+        return run(program, columns)
+
+    def arrays(self) -> tuple[np.ndarray, Array]:
+        codes, args = zip(*self.tokens, strict=True)
+        return np.array(codes, np.uint8), np.array(args, np.float64)
+
+    def _repeat(self, op: int, count: int) -> None:
+        self.tokens += [(op, 0.0)] * count
+
+    def _number(self, address: Address, value: float, column: int | None = None) -> None:
+        self.slots.append(Slot(address, len(self.tokens), value, column))
+        self.tokens.append((ops.CONST, value))
+
+    def _sum(self, formula: Formula) -> None:
+        self._repeat(ops.ADD, len(formula) - 1)
+        for term in formula or [Term(0.0)]:
+            self._term(term)
+
+    def _term(self, term: Term) -> None:
+        place, self.n_terms = self.n_terms, self.n_terms + 1
+        factors = {Address(place, index): each for index, each in enumerate(term.factors)}
+        logged = {at: each for at, each in factors.items() if self._is_logged(each)}
+        plain = {at: each for at, each in factors.items() if at not in logged}
+        for factor in reversed(plain.values()):
+            self._repeat(ops.QUOTIENT if _divides(factor) else ops.MUL, 1)
+        self._repeat(ops.MUL, bool(logged))
+        self._number(Address(place), term.coefficient)
+        if logged:
+            self._repeat(ops.EXP, 1)
+            self._repeat(ops.ADD, len(logged) - 1)
+        for address, (column, power) in logged.items():
+            assert self.logs_from is not None and isinstance(column, int)
+            self._repeat(ops.MUL, 1)
+            self._number(address, power, column)
+            self.tokens.append((ops.INPUT, self.logs_from + column))
+        for address, factor in plain.items():
+            self._factor(address, factor)
+
+    def _is_logged(self, factor: Factor) -> bool:
+        is_input = not isinstance(factor.base, Call)
+        return self.logs_from is not None and is_input and isinstance(factor.power, Free)
+
+    def _factor(self, address: Address, factor: Factor) -> None:
+        base, power = factor
+        chain = None if isinstance(power, Free) else _CHAINS.get(abs(power))
+        self.tokens += [(op, 0.0) for op in ([ops.POWER] if chain is None else chain)]
+        if isinstance(base, Call):
+            self._repeat(base.op, base.op != ops.ADD)
+            self._sum(base.terms)
+        else:
+            self.tokens.append((ops.INPUT, base))
+        if isinstance(power, Free):
+            self._number(address, power)
+        elif chain is None:
+            self.tokens.append((ops.CONST, abs(power)))
+
+
+_CHAINS = {1.0: [], 2.0: [ops.SQUARE], 4.0: [ops.SQUARE] * 2, 0.5: [ops.ROOT]}
+
+
+def _divides(factor: Factor) -> bool:
+    return factor.power < 0 and not isinstance(factor.power, Free)
+
+
+def evaluate_all(formulas: Sequence[Formula], columns: Array) -> Array:
+    """Each formula's outputs, one formula a row."""
+    codes, args = zip(*(Tree(formula).arrays() for formula in formulas), strict=True)
+    ends = np.cumsum([len(each) for each in codes])
+    return run(for_trees(np.concatenate(codes), np.concatenate(args), ends, len(columns)), columns)
+
+
+def to_node(formula: Formula, inputs: Sequence[int]) -> Node:
+    """The formula as a model, reading column `inputs[j]` for its input j."""
+    tokens = Tree(formula).tokens
+    return from_tokens((op, inputs[item] if op == ops.INPUT else item) for op, item in tokens)
