@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 
 _MODULES: dict[str, list[str]] = {
     "_estimators.paper": ["SLMClassifier", "SLMRegressor", "SSHCClassifier", "SSHCRegressor"],
+    "_estimators.semantic": ["SemanticClassifier", "SemanticRegressor"],
     "_evolution.algorithms": ["slm", "sshc"],
     "_evolution.individual": ["SemanticTree"],
     "_evolution.neighborhood": ["Neighborhood"],
@@ -24,6 +25,7 @@ _MODULES: dict[str, list[str]] = {
     "_export.formula": ["simplify", "to_sympy"],
     "_export.latex": ["to_latex"],
     "_export.python_code": ["to_python"],
+    "_search.sampler": ["Stagnation", "sampleTerms"],
     "_tools.storage.checkpoint": ["Checkpoint"],
     "_tools.storage.files": ["load", "save"],
     "_tools.storage.schema": ["ModelFileError"],

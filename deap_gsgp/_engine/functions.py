@@ -5,12 +5,28 @@ from typing import Any
 
 from .._expressions import primitives as p
 from .compiling import inlined
-from .lanes import cos, exp, fma, lane_count, log, nearest, power, power_of_two, sin, sqrt, where
+from .lanes import (
+    cos,
+    exp,
+    fma,
+    lane_count,
+    log,
+    nearest,
+    power,
+    power_of_two,
+    sin,
+    sqrt,
+    total,
+    where,
+)
 
 _SINGLE_LANES = 16
 _LOG2_E = 1 / math.log(2)
 # ln 2 in two parts, so that a whole number times the first is exact.
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+# π in three parts, likewise, for whole numbers below 2**20.
+_PI_PARTS = (3.1415926534682512, 1.2154201012607932e-10, 4.0445324975919013e-21)
+_SINE = tuple((-1) ** half / math.factorial(2 * half + 1) for half in range(10, 0, -1))
 _TAYLOR = tuple(1 / math.factorial(order) for order in range(14))
 # Fitted to (e^r - 1) / r on |r| <= ln(2) / 2, to within the rounding of float32.
 _SINGLE = (0.9999997, 0.4999915, 0.16667648, 0.04189795, 0.00828929)
@@ -58,6 +74,21 @@ def tanh(x: Any) -> Any:
 
 
 @inlined
+def sine(x: Any) -> Any:
+    if lane_count(x) == _SINGLE_LANES:
+        return sin(x)
+    turns = nearest(x * (1 / math.pi))
+    r = fma(turns, -_PI_PARTS[2], fma(turns, -_PI_PARTS[1], fma(turns, -_PI_PARTS[0], x)))
+    square = r * r
+    series = fma(square, _SINE[0], _SINE[1])
+    for order in range(2, len(_SINE)):
+        series = fma(square, series, _SINE[order])
+    sign = 1.0 - 2.0 * abs(turns - 2.0 * nearest(turns * 0.5))
+    value, far = sign * fma(r * square, series, r), abs(x) > 1e6
+    return where(far, sin(x), value) if total(where(far, abs(x), 0.0)) > 0 else value
+
+
+@inlined
 def protected_div(a: Any, b: Any) -> Any:
     return where(abs(b) <= p.PROTECTION, 1.0, a / b)
 
@@ -81,8 +112,6 @@ def other_primitive(op: int, a: Any, b: Any) -> Any:
         return log(a)
     if op == p.EXP:
         return exp(a)
-    if op == p.SIN:
-        return sin(a)
     if op == p.COS:
         return cos(a)
     if op == p.AQ:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from .._expressions.primitives import ADD, CONST, DIV, INPUT, MUL, SIGMOID, SUB, TANH
+from .._expressions.primitives import ADD, CONST, DIV, INPUT, MUL, SIGMOID, SIN, SUB, TANH
 from .compiling import inlined, kernel, reads
-from .functions import other_primitive, protected_div, sigmoid, tanh
+from .functions import other_primitive, protected_div, sigmoid, sine, tanh
 from .lanes import fma, lane_count, load, load_like, spread, store, total, where
 from .program import OUTPUT, PROJECT, SCALE
 
@@ -120,6 +120,9 @@ def _interpret(
             elif op == TANH:
                 for i in range(0, end, lanes):
                     store(work, out + i, tanh(load(work, a + i)))
+            elif op == SIN:
+                for i in range(0, end, lanes):
+                    store(work, out + i, sine(load(work, a + i)))
             elif op == SCALE:
                 number = spread(constants[at], work)
                 for i in range(0, end, lanes):

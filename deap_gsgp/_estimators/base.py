@@ -50,6 +50,10 @@ class Climber(BaseEstimator):
         """One for each independent climb."""
         raise NotImplementedError
 
+    def _spaces(self, problem: Problem, recipe: Any) -> list[Any]:
+        """The spaces that this recipe climbs in."""
+        return problem.spaces
+
     def _named_rules(self) -> dict[str, Rule]:
         """The rules that `stop` may name."""
         raise NotImplementedError
@@ -92,7 +96,14 @@ class Climber(BaseEstimator):
         state, frame = self._state, problem.frame
         kind = OneFormula if len(problem.spaces) == 1 else FormulaPerClass
         methods = [
-            kind(recipe, problem.spaces, frame.offsets, frame.scale, (state.seed, place), climb)
+            kind(
+                recipe,
+                self._spaces(problem, recipe),
+                frame.offsets,
+                frame.scale,
+                (state.seed, place),
+                climb,
+            )
             for place, (recipe, climb) in enumerate(zip(recipes, state.climbs, strict=True))
         ]
         if problem.target.min() == problem.target.max():
@@ -259,6 +270,8 @@ class Climber(BaseEstimator):
             for climbed in np.split(evaluate(roots, features, self.n_jobs), len(gens)):
                 outputs = np.zeros((n_outputs, columns.shape[1]))
                 outputs[-len(offsets) :] = offsets + state.frame.scale * climbed
+                low, high = state.bounds or (-np.inf, np.inf)
+                outputs = outputs.clip(low, high)
                 yield self._finite(outputs)
         yield self._finite(evaluate(state.model.outputs, columns, self.n_jobs))
 

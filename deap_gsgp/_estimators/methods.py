@@ -1,5 +1,6 @@
 """An estimator's climb as the loop sees it, over one formula or over one for each class."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -42,6 +43,11 @@ class OneFormula:
     def _notes(self, place: int) -> dict[str, Any]:
         return self.climb.notes.setdefault(str(place), {})
 
+    def _price(self) -> dict[str, float]:
+        """What the formulas' size adds to the error, where the recipe notes it."""
+        prices = [notes["price"] for notes in self.climb.notes.values() if "price" in notes]
+        return {"price": math.fsum(prices) * self.scale} if prices else {}
+
     def _replay(self) -> list[SemanticTree]:
         vocabulary = self.spaces[0].language.vocabulary
         individuals = [
@@ -71,7 +77,7 @@ class OneFormula:
     def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:
         memo = memo_of(current, self.spaces[0])
         measures = {"error": memo.error * self.scale, "deviation": memo.deviation * self.scale}
-        return (current._root,), measures
+        return (current._root,), measures | self._price()
 
 
 class FormulaPerClass(OneFormula):
@@ -125,4 +131,4 @@ class FormulaPerClass(OneFormula):
             "error": -float(np.average((labels * logs).sum(axis=0), weights=weights)),
             "deviation": float(np.sqrt(np.average((residuals**2).mean(axis=0), weights=weights))),
         }
-        return tuple(individual._root for individual in current), measures
+        return tuple(individual._root for individual in current), measures | self._price()

@@ -1,5 +1,6 @@
 """What remains of a fit: formulas and records, but no rows and no memo."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,9 +9,10 @@ import pandas as pd
 
 from .._evolution.climb import Climb
 from .._expressions.columns import Column
-from .._expressions.graph import Node, apply, balanced_sum, constant, shared, substitute
+from .._expressions.graph import Node, apply, constant, shared, substitute
 from .._expressions.model import Model
 from .._expressions.primitives import ADD, MUL
+from .._search.averaging import bounded, share_out, weighted_sum
 
 RECORD_FIELDS = ("gen", "nevals", "error", "deviation", "tie", "edv")
 
@@ -80,22 +82,43 @@ class FitState:
         return max((climb.gen for climb in self.members), default=0)
 
     def average(self, gen: int) -> list[Node]:
-        """The climbs' mean after a generation; a climb that ended earlier stands still."""
+        """The climbs' weighted mean after a generation; a climb that ended earlier stands still."""
         stages = [climb.stages[min(gen, climb.gen)] for climb in self.members]
         if len(stages) <= 1:
             return list(stages[0]) if stages else [constant(0.0)] * len(self.frame.offsets)
-        return [
-            apply(MUL, 1 / len(stages), balanced_sum([shared(node) for node in nodes]))
-            for nodes in zip(*stages, strict=True)
-        ]
+        shares = self.shares(gen)
+        return [weighted_sum(shares, nodes) for nodes in zip(*stages, strict=True)]
+
+    def shares(self, gen: int) -> list[float]:
+        """Each member's weight in the mean after a generation."""
+        losses = self.priced_errors(gen)
+        if self.frame.classes is None:
+            losses = [math.log(max(error, 1e-300)) for error in losses]
+        return share_out(losses, self.notes["votes"][: len(losses)], self.notes["sharpness"])
+
+    def priced_errors(self, gen: int) -> list[float]:
+        """Each member's error after a generation, plus the price of its size."""
+        records = [climb.records[min(gen, climb.gen)] for climb in self.members]
+        return [record["error"] + record.get("price", 0.0) for record in records]
+
+    @property
+    def bounds(self) -> list[float] | None:
+        """The least and greatest prediction of the climbs' mean."""
+        return self.notes.get("bounds")
+
+    @property
+    def mean_outputs(self) -> tuple[Node, ...]:
+        """The climbs' final mean, in raw units."""
+        outputs = self.frame.in_raw_units(self.average(self.gen))
+        return tuple(bounded(node, self.bounds) for node in outputs)
 
     @property
     def model(self) -> Model:
         if self.chosen is not None:
             return self.frame.model(self.formulas[self.chosen])
-        formulas = self.average(self.gen)
-        if self._latest is None or self._latest[0] != formulas:
-            self._latest = formulas, self.frame.model(self.frame.in_raw_units(formulas))
+        progress = [(climb.gen, climb.stages[climb.gen]) for climb in self.members]
+        if self._latest is None or self._latest[0] != progress:
+            self._latest = progress, self.frame.model(self.mean_outputs)
         return self._latest[1]
 
     @property

@@ -71,6 +71,7 @@ class Space:
                 relative / relative.mean(),
                 float(relative.sum()) * weights.max(),
             )
+        self.repeats = repeats
         self._bessel = 1 / (1 - 1 / repeats) if repeats > 1 else 1.0
         self._term_outputs: dict[Node, Array] = {}
 

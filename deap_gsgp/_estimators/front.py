@@ -1,0 +1,182 @@
+"""The short formulas of a default search, and the choice between them and the climbs' mean."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import log_softmax
+
+from .._engine.evaluation import evaluate
+from .._expressions.graph import Node, constant, in_order
+from .._expressions.primitives import CONST
+from .._search.averaging import bounded
+from .._search.features import EXACT
+from .._search.fitting import deflation_path
+from .._search.sampler import fit_of
+from .problem import Problem
+from .recipes import TermRecipe
+from .state import FitState
+
+_MEASURED_ROWS = 100_000
+_STAGES = 12  # the most that one multiclass climb gives to the front
+SHORT = 10  # the most constants in a formula that may replace the mean
+ROWS_PER_CONSTANT = 30
+_CLEAR = 0.1  # with errors below this share of the target's spread, few rows will do
+
+
+class Member(NamedTuple):
+    """Formulas in raw units, and how many of their constants were fitted."""
+
+    outputs: tuple[Node, ...]
+    constants: int
+
+
+def count_constants(outputs: Sequence[Node]) -> int:
+    """The distinct numbers in the formulas, other than simple ones such as 2 and 0.5."""
+    numbers = {abs(item) for node in in_order(outputs) for op, item in node.tokens() if op == CONST}
+    return sum(number > 10 or not (2 * number).is_integer() for number in numbers)
+
+
+def _finished(state: FitState, formulas: Sequence[Node], constants: int) -> Member:
+    outputs = state.frame.in_raw_units(formulas)
+    if constants > SHORT:
+        outputs = tuple(bounded(node, state.bounds) for node in outputs)
+    return Member(outputs, constants)
+
+
+def climbed_members(state: FitState, recipes: Sequence[Any]) -> Iterator[Member]:
+    """The constant model, then ever shorter forms of the best climb of each vocabulary."""
+    n_formulas = len(state.frame.offsets)
+    yield _finished(state, [constant(0.0)] * n_formulas, n_formulas)
+    best: dict[frozenset[int], Any] = {}
+    for place in np.argsort(state.priced_errors(state.gen), kind="stable"):
+        climb, recipe = state.members[place], recipes[place]
+        if isinstance(recipe, TermRecipe) and climb.gen:
+            best.setdefault(recipe.functions, (climb, recipe))
+    for climb, recipe in best.values():
+        if n_formulas == 1:
+            whole = fit_of(climb.stages[climb.gen][0], recipe.spaces[0], recipe.features)
+            for fit in deflation_path(whole):
+                node = fit.terms.node(recipe.features, fit.goal.unit)
+                yield _finished(state, [node], len(fit.precisions))
+        else:
+            stages = list(dict.fromkeys(climb.stages[: climb.gen + 1]))
+            for place in np.unique(np.geomspace(1, len(stages), _STAGES).round().astype(int)):
+                yield _finished(state, stages[place - 1], count_constants(stages[place - 1]))
+
+
+class Judge:
+    """Measures formulas in raw units on the training rows, or on a sample of very many."""
+
+    def __init__(self, problem: Problem, observations: float) -> None:
+        space = problem.spaces[0]
+        rows = np.arange(space.n_rows)
+        if len(rows) > _MEASURED_ROWS:
+            rows = np.sort(np.random.default_rng(0).choice(rows, _MEASURED_ROWS, replace=False))
+        self.frame, self.observations = problem.frame, observations
+        self.columns, self.target = problem.table.raw_columns(rows), problem.target[rows]
+        self.weights = None if space.weights is None else space.weights[rows]
+
+    def error(self, outputs: Sequence[Node]) -> float:
+        """The RMSE or mean log loss; infinite where a formula is undefined."""
+        values = evaluate(self.frame.model(outputs).outputs, self.columns)
+        with np.errstate(all="ignore"):
+            if self.frame.classes is None:
+                squares = ((values[0] - self.target) / self.frame.scale) ** 2
+                error = self.frame.scale * np.sqrt(np.average(squares, weights=self.weights))
+            else:
+                logs = log_softmax(values, axis=0)[self.target, np.arange(len(self.target))]
+                error = -np.average(logs, weights=self.weights)
+        return float(np.fmin(error, math.inf))
+
+    def deviance(self, error: float) -> float:
+        if self.frame.classes is None:
+            return self.observations * math.log(
+                max(min(error / self.frame.scale, 1e100) ** 2, EXACT)
+            )
+        return 2 * self.observations * error
+
+    def choose(self, state: FitState, constants: list[int], errors: list[float]) -> int | None:
+        """The short formula that fits as well as the best climb within the noise, if any.
+
+        Each constant is priced at log n. On few noisy rows nearly anything is within the noise,
+        and the mean predicts better, so there only the constant model may replace it.
+        """
+        rival = min(state.priced_errors(state.gen))
+        price, n_formulas = math.log(max(self.observations, 3)), len(self.frame.offsets)
+        costs = {
+            place: self.deviance(error) + price * (count - n_formulas)
+            for place, (count, error) in enumerate(zip(constants, errors, strict=True))
+            if count <= n_formulas or self._can_tell(count, error)
+        }
+        best = min(costs, key=costs.__getitem__)
+        return best if costs[best] <= self.deviance(rival) + MARGIN else None
+
+    def _can_tell(self, constants: int, error: float) -> bool:
+        is_clear = self.frame.classes is None and error < _CLEAR * self.frame.scale
+        enough = constants * (2 if is_clear else ROWS_PER_CONSTANT) <= self.observations
+        return constants <= SHORT and enough
+
+
+MARGIN = 2.0
+
+
+def formula_of(state: FitState, place: int | None) -> Any:
+    """Member `place`, or the climbs' mean for None, as `sympy()` would give it."""
+    from .._export.formula import simplify  # sympy is slow to import
+
+    return simplify(
+        state.frame.model(state.mean_outputs if place is None else state.formulas[place])
+    )
+
+
+def complexity_of(formula: Any) -> int:
+    from .._export.compact import size
+
+    return sum(map(size, formula.values())) if isinstance(formula, dict) else size(formula)
+
+
+def _errors(state: FitState) -> dict[int | None, float]:
+    """The training error of each member that may be offered. Past a short default, none is."""
+    notes = state.notes
+    if "errors" not in notes:  # the fit was interrupted
+        return {None: float(state.history["error"].iloc[-1]) if state.members else math.inf}
+    errors: dict[int | None, float] = dict(enumerate(notes["errors"]))
+    if notes["default"] is None:
+        return errors | {None: notes["mean_error"]}
+    floor = errors[notes["default"]]
+    return {place: error for place, error in errors.items() if error >= floor}
+
+
+def front_table(state: FitState) -> pd.DataFrame:
+    """The members that no shorter one equals, shortest first."""
+    rows = []
+    for place, error in _errors(state).items():
+        formula = formula_of(state, place)
+        rows.append((complexity_of(formula), error, formula))
+    table = pd.DataFrame(rows, columns=["complexity", "error", "formula"])
+    table = table.sort_values(["complexity", "error"], kind="stable")
+    keeps = table["error"] < table["error"].cummin().shift(fill_value=math.inf)
+    keeps.iloc[0] = True
+    return table[keeps].reset_index(drop=True)
+
+
+def _is_within(state: FitState, place: int | None, limit: int) -> bool:
+    return complexity_of(formula_of(state, place)) <= limit
+
+
+def best_within(state: FitState, limit: int) -> int | None:
+    """The place of the member with the lowest error whose complexity is at most `limit`."""
+    errors = _errors(state)
+    for place in sorted(errors, key=errors.__getitem__):
+        if _is_within(state, place, limit):
+            return place
+    raise ValueError(f"No formula has a complexity of {limit} or less, not even the constant one.")
+
+
+def default_within(state: FitState, limit: int | None) -> int | None:
+    default = state.notes["default"]
+    fits = limit is None or _is_within(state, default, limit)
+    return default if fits or limit is None else best_within(state, limit)

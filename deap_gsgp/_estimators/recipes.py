@@ -1,0 +1,107 @@
+"""The climbs of the default search: several over terms, and one ridge regression."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._evolution.individual import SemanticTree, memo_of, new_individual
+from .._evolution.neighborhood import Neighborhood
+from .._evolution.randomness import Stream
+from .._evolution.space import Space
+from .._expressions.graph import Node, constant
+from .._expressions.primitives import SIN, TANH
+from .._search.features import MAX_ROWS, Features, Goal, thinned
+from .._search.ridge import MAX_SIDE, Ridge
+from .._search.sampler import TermSampler, neighborhood_of
+
+MOST_CLIMBS, FEWEST_CLIMBS = 10, 3
+_ROW_BUDGET = 4000  # rows times formulas times climbs; more rows need less averaging
+RIDGE_VOTES = 1.0  # for each climb over terms
+
+
+def _individual(node: Node, space: Space) -> SemanticTree:
+    individual = new_individual(node, space.language.vocabulary)
+    memo_of(individual, space)
+    return individual
+
+
+@dataclass
+class TermRecipe:
+    """A climb by `sampleTerms` that adds its terms to `base`, a formula over the space's inputs."""
+
+    spaces: list[Space]
+    features: Features
+    functions: frozenset[int]
+    sample_size: int
+    base: Node = field(default_factory=lambda: constant(0.0))
+    votes: float = 1.0
+
+    def __post_init__(self) -> None:
+        self._sampler = TermSampler(self.features)
+
+    def first(self, space: Space, rng: Stream, notes: dict[str, Any]) -> SemanticTree:
+        notes["price"] = 0.0
+        return _individual(self.base, space)
+
+    def sample(
+        self, individual: SemanticTree, space: Space, rng: Stream, notes: dict[str, Any]
+    ) -> Neighborhood:
+        settings = (self.sample_size, space, space, self.functions, rng)
+        neighborhood, fit = self._sampler.sample(individual, *settings)
+        held = individual if neighborhood.best is None else neighborhood.best
+        notes["price"] = fit.priced_error - memo_of(held, space).error
+        return neighborhood
+
+
+@dataclass
+class RidgeRecipe:
+    """A climb whose one neighbour is a Newton step of a ridge regression on all inputs."""
+
+    spaces: list[Space]
+    features: Features
+    functions: frozenset[int]
+    votes: float
+
+    def __post_init__(self) -> None:
+        self._ridge = Ridge(self.features, self.functions)
+        self._settled: tuple[Space, Node] | None = None
+
+    def first(self, space: Space, rng: Stream, notes: dict[str, Any]) -> SemanticTree:
+        notes.update(price=0.0, size=0.0)
+        return _individual(constant(0.0), space)
+
+    def sample(
+        self, individual: SemanticTree, space: Space, rng: Stream, notes: dict[str, Any]
+    ) -> Neighborhood:
+        error = memo_of(individual, space).error + notes["price"]
+        if self.features.n_inputs and self._settled != (space, individual._root):
+            goal = Goal.of(space, self.features, constant(0.0))
+            start = self._ridge.coefficients(individual._root) / goal.unit
+            coefficients, deviance, size = self._ridge.step(goal, start)
+            if deviance + size < self._ridge.deviance(goal, start) + notes["size"] - 0.5:
+                priced = float(goal.as_error(deviance + size))
+                notes.update(price=priced - float(goal.as_error(deviance)), size=size)
+                errors = np.array([min(priced, math.nextafter(error, 0))])
+                winner = self._ridge.node(coefficients * goal.unit)
+                return neighborhood_of(individual, space, error, errors, winner)
+            self._settled = space, individual._root
+        return neighborhood_of(individual, space, error, np.array([error]), None)
+
+
+def default_recipes(spaces: list[Space], functions: frozenset[int], sample_size: int) -> list[Any]:
+    """On many rows, each climb takes its own sample of them."""
+    count = _ROW_BUDGET // (spaces[0].n_rows * len(spaces))
+    count = max(FEWEST_CLIMBS, min(MOST_CLIMBS, count))
+    whole = Features.of(spaces[0]) if spaces[0].n_rows <= MAX_ROWS else None
+
+    def rows(seed: int, most: int = MAX_ROWS) -> tuple[list[Space], Features]:
+        sample = thinned(spaces, seed, most)
+        return sample, whole if whole and sample is spaces else Features.of(sample[0])
+
+    recipes: list[Any] = [TermRecipe(*rows(seed), functions, sample_size) for seed in range(count)]
+    # A polynomial makes the most readable short formulas.
+    recipes.append(TermRecipe(*rows(count), functions - {TANH, SIN}, sample_size))
+    most = MAX_SIDE if spaces[0].n_inputs > MAX_SIDE else MAX_ROWS
+    return [*recipes, RidgeRecipe(*rows(0, most), functions, RIDGE_VOTES * len(recipes))]

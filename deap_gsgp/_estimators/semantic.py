@@ -1,0 +1,195 @@
+"""The default search, as a regressor and a classifier."""
+
+import copy
+import dataclasses
+import math
+from collections.abc import Iterable
+from typing import Any, Self
+
+import pandas as pd
+
+from .._evolution.checks import check_count
+from .._evolution.stopping import EDV, Rule
+from .._expressions.graph import Node
+from .._expressions.primitives import MAX, MIN
+from .._search.sampler import Stagnation, read_functions
+from .base import Climber
+from .front import (
+    Judge,
+    Member,
+    best_within,
+    climbed_members,
+    count_constants,
+    default_within,
+    front_table,
+)
+from .problem import Problem
+from .recipes import default_recipes
+from .running import Plan
+from .tasks import Classifier, Regressor
+
+OVERSHOOT = 0.1  # how far predictions may leave the target's range, as a share of it
+SHARPNESS = 0.7  # times the root of the row count: how strongly the mean favours better climbs
+
+
+class DefaultSearch(Climber):
+    def __init__(
+        self,
+        *,
+        max_complexity: int | None = None,
+        functions: Iterable[str] | None = None,
+        stop: Any = "tie",
+        max_iter: int = 100,
+        sample_size: int = 120,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        """
+        :param max_complexity: The most items in `sympy.preorder_traversal(self.sympy())`.
+        :param functions: The names, such as "sin", that the formula may use beside + − ×.
+        :param stop: "tie", which here is `Stagnation()`; "edv"; a callable; a list; or None.
+        :param max_iter: The most generations of each climb; under `warm_start`, in all.
+        :param sample_size: The neighbours sampled in each generation.
+        :param max_time: The most seconds for the climbs, checked after each generation.
+        :param warm_start: Go on from the fitted model, on the same data.
+        :param n_jobs: Climbs to run at once, through joblib. The model does not depend on it.
+        :param verbose: Show a progress bar on standard error.
+        """
+        self.max_complexity = max_complexity
+        self.functions = functions
+        self.stop = stop
+        self.max_iter = max_iter
+        self.sample_size = sample_size
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _check_settings(self) -> None:
+        if self.max_complexity is not None:
+            check_count("max_complexity", self.max_complexity, 1)
+        read_functions(self.functions)
+        super()._check_settings()
+
+    def _named_rules(self) -> dict[str, Rule]:
+        return {"tie": Stagnation(), "edv": EDV()}
+
+    def _recipes(self, problem: Problem) -> list[Any]:
+        return default_recipes(problem.spaces, read_functions(self.functions), self.sample_size)
+
+    def _spaces(self, problem: Problem, recipe: Any) -> list[Any]:
+        return recipe.spaces
+
+    def _further_formulas(self, problem: Problem) -> list[Node]:
+        """Formulas in raw units from outside the climbs. They join the front, and may win."""
+        return []
+
+    def _bounds(self, problem: Problem) -> list[float] | None:
+        if problem.frame.classes is not None or not {MIN, MAX} <= read_functions(self.functions):
+            return None
+        low, high = float(problem.target.min()), float(problem.target.max())
+        return [low - OVERSHOOT * (high - low), high + OVERSHOOT * (high - low)]
+
+    def _search(
+        self, problem: Problem, recipes: list[Any], plan: Plan, callbacks: list[Rule]
+    ) -> None:
+        state, observations = self._state, recipes[0].features.observations
+        state.formulas, state._latest = [], None
+        state.notes = {
+            "votes": [recipe.votes for recipe in recipes],
+            "sharpness": SHARPNESS * math.sqrt(observations),
+            "bounds": self._bounds(problem),
+        }
+        super()._search(problem, recipes, plan, callbacks)
+
+        further = self._further_formulas(problem)
+        members = [Member((node,), count_constants([node])) for node in further]
+        members += climbed_members(state, recipes)
+        judge = Judge(problem, observations)
+        measured = [(member, judge.error(member.outputs)) for member in members]
+        members, errors = map(list, zip(*(m for m in measured if m[1] < math.inf), strict=True))
+        default = judge.choose(state, [member.constants for member in members], errors)
+        state.formulas = [member.outputs for member in members]
+        state.notes |= {
+            "errors": errors,
+            "mean_error": judge.error(state.mean_outputs),
+            "default": default,
+        }
+        state.chosen = default_within(state, self.max_complexity)
+
+    def _check_loaded(self) -> None:
+        state = self._state
+        notes, records = state.notes, [record for c in state.climbs for record in c.records]
+        try:
+            errors = notes.get("errors", [])
+            numbers = [*notes["votes"], notes["sharpness"], *(notes["bounds"] or []), *errors]
+            numbers += [record.get("price", 0.0) for record in records]
+            is_sound = (
+                all(math.isfinite(number) for number in numbers)
+                and len(notes["votes"]) == len(state.climbs)
+                and min(notes["votes"]) >= 1
+                and notes["sharpness"] >= 0
+                and (notes["bounds"] is None or len(notes["bounds"]) == 2)
+                and len(errors) == len(state.formulas)
+                and ("errors" not in notes or notes["default"] in (None, *range(len(errors))))
+                and ("errors" not in notes or notes["mean_error"] >= 0)
+            )
+        except (LookupError, TypeError):
+            is_sound = False
+        if not is_sound:
+            raise ValueError("the search's notes are damaged")
+
+    @property
+    def front_(self) -> pd.DataFrame:
+        """`complexity`, training `error` and `formula` of each model that no shorter one equals."""
+        return front_table(self._fitted)
+
+    def at_complexity(self, n: int) -> Self:
+        """A fitted copy that holds the best member of `front_` with a complexity of at most n."""
+        chosen = best_within(self._fitted, check_count("n", n, 1))
+        twin = copy.copy(self)
+        twin.max_complexity = int(n)
+        twin._state = dataclasses.replace(copy.deepcopy(self._state), chosen=chosen)
+        return twin
+
+
+class SemanticRegressor(Regressor, DefaultSearch):
+    """The default search: accurate without tuning, and its result is a formula."""
+
+
+class SemanticClassifier(Classifier, DefaultSearch):
+    """The default search on class scores, under log loss."""
+
+    def __init__(
+        self,
+        *,
+        max_complexity: int | None = None,
+        functions: Iterable[str] | None = None,
+        class_weight: Any = None,
+        stop: Any = "tie",
+        max_iter: int = 100,
+        sample_size: int = 120,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        """The settings are the regressor's, and `class_weight`: None, "balanced" or a dict."""
+        super().__init__(
+            max_complexity=max_complexity,
+            functions=functions,
+            stop=stop,
+            max_iter=max_iter,
+            sample_size=sample_size,
+            max_time=max_time,
+            warm_start=warm_start,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.class_weight = class_weight
