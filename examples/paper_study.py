@@ -104,13 +104,16 @@ def beside_the_paper(results):
 
 
 def significance(results, thresholds):
-    """Mann-Whitney tests among the six variants and the mean predictor, at each threshold."""
-    tests = []
-    for threshold, measure in product(thresholds, ["test_rmse", "iterations"]):
-        chosen = results[results["estimator"].str.endswith((f" {threshold}", "mean"))]
-        found = gs.compare_estimators(chosen, measure)
-        tests.append(found.assign(threshold=threshold, measure=measure))
-    return pd.concat(tests)
+    """Mann-Whitney tests. Bonferroni's correction counts the pairs of a family on a data set."""
+    labels = results["estimator"]
+    families = {f"threshold {t}": labels.str.endswith((f" {t}", "mean")) for t in thresholds}
+    if len(thresholds) > 1:
+        variants = [" ".join([name, *variant]) for name, variant in product(ALGORITHMS, VARIANTS)]
+        families |= {variant: labels.str.startswith(variant) for variant in variants}
+    return pd.concat(
+        gs.compare_estimators(results[members], measure).assign(family=family, measure=measure)
+        for (family, members), measure in product(families.items(), ["test_rmse", "iterations"])
+    )
 
 
 def print_report(table, tests):
@@ -120,7 +123,7 @@ def print_report(table, tests):
         "text", ["dataset", "estimator"], "measure", "first", fill_value="", sort=False
     )
     print("Medians, with the published ones in brackets:", wide[MEASURES].to_string(), sep="\n")
-    shown = tests.query("significant and threshold == 0.25 and measure == 'test_rmse'")
+    shown = tests.query("significant and family == 'threshold 0.25' and measure == 'test_rmse'")
     print("\nSignificant differences in test RMSE (Mann-Whitney U, Bonferroni, α = 0.05):")
     columns = ["dataset", "first", "first_median", "second", "second_median", "p_bonferroni"]
     print(shown[columns].to_string(index=False, float_format="%.4g") if len(shown) else "none")

@@ -45,7 +45,7 @@ def test_the_papers_study(shared_data, tmp_path, capsys):
     assert summary.loc[("SLM FS TIE 0.25", "iterations"), "off"] == pytest.approx(
         (median - 22) / 2.4
     )
-    assert len(pd.read_csv(tmp_path / "tests.csv")) == 3 * (21 + 15)
+    assert len(pd.read_csv(tmp_path / "tests.csv")) == 3 * (21 + 15) + 6 * (3 + 3)
     assert "of 9 SLM medians" in capsys.readouterr().out
     assert_drawn(tmp_path, 2)
 
