@@ -16,7 +16,7 @@ from ..tables import Spelling
 from .fit import search
 from .question import Question
 from .request import FitRequest, Task
-from .summary import print_summary, show_equations, show_errors
+from .summary import formula_text, print_summary, show_equation, show_errors
 from .terminal import Notices, show, tell
 
 _TARGET = "progression"
@@ -54,7 +54,7 @@ def _show_climb(X: pd.DataFrame, y: np.ndarray) -> None:
     }
     show_errors(f"Test RMSE on {len(test)} held-back rows; lower is better:", errors)
     show("", "The simplified formula, with every column standardised:")
-    show_equations(gs.simplify(best, names=X.columns), _TARGET)
+    show_equation(f"{_TARGET} = {formula_text(gs.simplify(best, names=X.columns))}")
 
 
 def _climb(X: np.ndarray, y: np.ndarray) -> tuple[Any, Any]:

@@ -13,8 +13,8 @@ from ..tables.messages import Notify
 from .files import check_outputs
 from .models import load_estimator, read_inputs
 from .request import Format
-from .summary import equations, formula_text
-from .terminal import printable, tell
+from .summary import formula_text
+from .terminal import tell
 
 
 def run_export(
@@ -45,8 +45,6 @@ def run_export(
 
 def _text(obj: Any, to: Format) -> str:
     if to == Format.sympy:
-        formula = gs.simplify(obj)
-        lines = equations(formula, "") if isinstance(formula, dict) else [formula_text(formula)]
-        return "".join(f"{printable(line)}\n" for line in lines)
+        return formula_text(gs.simplify(obj)) + "\n"
     writer = {Format.latex: gs.to_latex, Format.python: gs.to_python, Format.c: gs.to_c}[to]
     return str(writer(obj)).rstrip("\n") + "\n"

@@ -2,15 +2,18 @@
 
 import json
 import math
-import textwrap
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import sympy
 import typer
+from sympy.printing.str import StrPrinter
 
 from ..._export.formula import Formula
+from ..._export.latex import level_of
 from ..._export.short import plainest_view
+from ..._expressions.model import Model
 from ..assessment import READABLE_COMPLEXITY, Assessment, expecting_gaps
 from ..tables.messages import listing
 from .question import Question
@@ -22,32 +25,28 @@ _DISTANCE_ROWS = 2000
 _LARGEST_SHOWN = 1500
 
 
-def equations(formula: Formula, target: str) -> list[str]:
-    if not isinstance(formula, dict):
-        return [f"{target} = {formula_text(formula)}"]
-    return [f"score({label}) = {formula_text(score)}" for label, score in formula.items()]
-
-
 def formula_text(formula: Formula) -> str:
     """Every digit that is needed and no more; for classes, a line for each score."""
-    if isinstance(formula, dict):
-        return "\n".join(equations(formula, ""))
-    return str(sympy.sstr(formula, full_prec=False))
+    write = StrPrinter({"full_prec": False}).doprint
+    lines = equations(formula, "", write) if isinstance(formula, dict) else [write(formula)]
+    return "\n".join(map(printable, lines))
 
 
-def show_equations(formula: Formula, target: str) -> None:
-    for equation in equations(formula, target):
-        # Terms stay whole where they fit, by breaking lines at their signs first.
-        lines, depth, start = ["  "], 0, 0
-        text = printable(equation)
-        for place, character in enumerate(f"{text} +"):
-            depth += (character == "(") - (character == ")")
-            if place == len(text) or (depth == 0 and text[place : place + 3] in (" + ", " - ")):
-                if len(lines[-1]) + place - start > _WIDTH and start:
-                    lines.append("     ")
-                lines[-1] += text[start:place]
-                start = place
-        show(*lines)
+def equations(formula: Formula, target: str, write: Callable[[Any], str]) -> list[str]:
+    if not isinstance(formula, dict):
+        return [f"{target} = {write(formula)}"]
+    return [f"score({label}) = {write(score)}" for label, score in formula.items()]
+
+
+def show_equation(equation: str) -> None:
+    """Break lines only before a sign, so that no number or name is split."""
+    first, *rest = re.split(r"(?= [-+] )", printable(equation))
+    lines = [f"  {first}"]
+    for piece in rest:
+        if len(lines[-1]) + len(piece) > _WIDTH:
+            lines.append("     ")
+        lines[-1] += piece
+    show(*lines)
 
 
 def show_errors(metric: str, errors: dict[str, float]) -> None:
@@ -99,26 +98,40 @@ def _show_formula(title: str, estimator: Any, question: Question, assessment: As
         columns = estimator._columns(question.X.iloc[:: len(question.X) // _DISTANCE_ROWS + 1])
     view = plainest_view(model, columns, assessment.negligible_distance)
     show(f"{title}:")
-    show_equations(view.formula, question.target)
+    lines = equations(view.formula, question.target, _PlainPrinter(model).doprint)
+    for line in lines:
+        show_equation(line)
     change = "Rounded, and without its bounds and guards" if view.is_unprotected else "Rounded"
-    remarks = [f"{change}: within {view.distance:.2g} of the model on the table's rows."]
-    remarks += _legend(view.formula, model)
-    show(*(line for remark in remarks for line in textwrap.wrap(printable(remark), _WIDTH)))
+    show(f"{change}: within {view.distance:.2g} of the model on the table's rows.")
+    show(*_legend(" ".join(lines), model))
     return view.complexity <= READABLE_COMPLEXITY
 
 
-def _legend(formula: Formula, model: Any) -> list[str]:
-    """What the numbers that stand for dates and categories mean."""
-    scores = formula.values() if isinstance(formula, dict) else [formula]
-    used = {symbol.name for score in scores for symbol in score.free_symbols}
-    legend = []
-    for column in (column for column in model.columns if column.name in used):
-        if column.kind == "date":
-            legend.append(f"{column.name} is in days since 1970-01-01.")
-        elif column.kind == "category":
-            codes = ", ".join(f"{code} = {level}" for code, level in enumerate(column.levels))
-            legend.append(f"{column.name}: {codes}.")
-    return legend
+class _PlainPrinter(StrPrinter):
+    """Writes the cases that categories and gaps bring in words, as the report does."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__({"full_prec": False})
+        self._model = model
+
+    def _print_Piecewise(self, expr: sympy.Piecewise) -> str:
+        (value, case), (otherwise, _) = expr.args
+        if isinstance(case, sympy.Eq):
+            level = level_of(case, self._model)
+            return f"[{case.lhs} is {case.rhs if level is None else level}]"
+        if value == 0:
+            return f"[{case.lhs} is missing]"
+        return f"fill({case.lhs}, {self._print(otherwise)})"
+
+
+def _legend(text: str, model: Model) -> list[str]:
+    dates = [c.name for c in model.columns if c.kind == "date" and c.name in text]
+    remarks = {
+        "[...] is 1 where it holds, and 0 elsewhere.": " is " in text,
+        "fill(x, v) is x, or v where x is missing.": "fill(" in text,
+        f"Dates ({', '.join(dates)}) are days since 1970-01-01.": bool(dates),
+    }
+    return [remark for remark, applies in remarks.items() if applies]
 
 
 def _accuracy(assessment: Assessment) -> float:

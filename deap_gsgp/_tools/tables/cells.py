@@ -1,6 +1,6 @@
 """One column's cells before they are given a type, whatever format they came from."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,53 +16,61 @@ MISSING_LABELS = frozenset(f"? NA N/A n/a NaN nan NULL null <NA> \\N {_SHEET_ERR
 _GAPS = "- -- --- – — . .. na Na n.a. N.A. N/a NAN -nan Null None none NONE nil NaT missing"
 MISSING_NUMBERS = MISSING_LABELS.union(_GAPS.split())
 _SAMPLE_SIZE = 300
+_MANY_ROWS = 10_000
+
+
+_NO_LABELS = pd.Index([], dtype=str)
 
 
 @dataclass
 class Cells:
     """Each cell is blank, a number that the source has parsed, or a label: a piece of text.
 
-    Equal labels are stored once, so that the work done in Python is per distinct text.
+    Labels that repeat are stored once, so that the work done on text is per distinct text.
     """
 
     parsed: np.ndarray  # NaN where the cell is not such a number
     codes: np.ndarray | None  # the place in `labels`, or -1; None where there are no labels
-    labels: list[str]
+    labels: pd.Index
 
     @classmethod
     def of(cls, column: pd.Series) -> "Cells":
         if column.dtype.kind in "iuf":
-            return cls(column.to_numpy(dtype=float, na_value=np.nan), None, [])
+            return cls(column.to_numpy(dtype=float, na_value=np.nan), None, _NO_LABELS)
         parsed = np.full(len(column), np.nan)
-        if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
-            values = column.to_numpy(copy=True)
+        if not pd.api.types.is_string_dtype(column):
+            values = column.to_numpy(dtype=object, copy=True)
             is_number = np.array([type(value) in (float, int) for value in values], dtype=bool)
             parsed[is_number] = values[is_number]
             values[is_number] = None
+            values[~is_number] = np.array(list(map(as_text, values[~is_number])), dtype=object)
             column = pd.Series(values, dtype=object)
-        codes, distinct = pd.factorize(column)
-        labels = [tidy(as_text(value)) for value in distinct.tolist()]
-        if "" in labels:
-            codes[np.array([not label for label in labels])[codes]] = -1
-        return cls(parsed, codes, labels).take(slice(None))
+        if len(column) > _MANY_ROWS and column.iloc[:_MANY_ROWS].is_unique and not column.hasnans:
+            codes, distinct = np.arange(len(column)), column
+        else:
+            codes, distinct = pd.factorize(column)
+        labels = pd.Index(distinct, dtype=str).str.strip()
+        if labels.str.contains("[^ -~]").any():
+            labels = pd.Index([tidy(label) for label in labels.tolist()], dtype=str)
+        cells = cls(parsed, codes if len(labels) else None, labels)
+        return cells.without([""]) if (labels == "").any() else cells
 
     def take(self, rows: np.ndarray | slice) -> "Cells":
         """These rows alone, without the labels that only other rows had."""
         if self.codes is None:
-            return Cells(self.parsed[rows], None, [])
+            return Cells(self.parsed[rows], None, _NO_LABELS)
         codes = self.codes[rows]
         used = np.bincount(codes + 1, minlength=len(self.labels) + 1)[1:] > 0
-        if used.all() and self.labels:
+        if used.all():
             return Cells(self.parsed[rows], codes, self.labels)
-        labels = [self.labels[code] for code in np.flatnonzero(used)]
-        renumbered = np.append(np.cumsum(used) - 1, -1)[codes] if labels else None
-        return Cells(self.parsed[rows], renumbered, labels)
+        renumbered = np.append(np.cumsum(used) - 1, -1)[codes] if used.any() else None
+        return Cells(self.parsed[rows], renumbered, self.labels[used])
 
     def without(self, markers: Collection[str]) -> "Cells":
         """The same cells, blank where they held one of `markers`."""
-        if self.codes is None or not any(map(markers.__contains__, self.labels)):
+        if self.codes is None or not (is_marker := self.labels.isin(list(markers))).any():
             return self
-        codes = np.where(self.where(markers.__contains__), -1, self.codes)
+        codes = np.where(self.spread(is_marker, False), -1, self.codes)
         return Cells(self.parsed, codes, self.labels).take(slice(None))
 
     def filled(self) -> np.ndarray:
@@ -76,37 +84,56 @@ class Cells:
             np.repeat(values[-1:], len(self.parsed)) if self.codes is None else values[self.codes]
         )
 
-    def where(self, test: Callable[[str], object]) -> np.ndarray:
-        """The rows whose label passes `test`."""
-        return self.spread(np.fromiter(map(bool, map(test, self.labels)), dtype=bool), False)
+    def matching(self, pattern: str) -> np.ndarray:
+        """The rows whose whole label matches, in either case."""
+        if self.codes is None:
+            return np.zeros(len(self.parsed), dtype=bool)
+        return self.spread(self.labels.str.fullmatch(pattern, case=False), False)
 
     def text(self, row: int) -> str:
         if self.codes is not None and self.codes[row] >= 0:
-            return self.labels[self.codes[row]]
+            return str(self.labels[self.codes[row]])
         return as_text(float(self.parsed[row]))
 
-    def texts(self) -> list[str]:
-        return [self.text(row) for row in range(len(self.parsed))]
+    def as_labels(self) -> "Cells":
+        """The same cells, with the parsed numbers written out too."""
+        codes = np.full(len(self.parsed), -1) if self.codes is None else self.codes
+        is_parsed = self.parsed == self.parsed
+        if not is_parsed.any():
+            return Cells(self.parsed, codes, self.labels)
+        distinct, places = np.unique(self.parsed[is_parsed], return_inverse=True)
+        codes = codes.copy()
+        codes[is_parsed] = places + len(self.labels)
+        labels = self.labels.append(pd.Index([as_text(x) for x in distinct.tolist()], dtype=str))
+        return Cells(np.full(len(codes), np.nan), codes, labels)
+
+    def texts(self) -> pd.api.extensions.ExtensionArray:
+        """Each cell's text, or a missing value."""
+        cells = self.as_labels()
+        return cells.labels.array.take(cells.codes, allow_fill=True)
 
     def sample(self) -> list[str]:
         """The texts of some filled cells, from all along the column."""
         rows = np.flatnonzero(self.filled())
         if len(rows) > _SAMPLE_SIZE:
             rows = np.sort(np.random.default_rng(0).choice(rows, _SAMPLE_SIZE, replace=False))
-        return [self.text(row) for row in rows]
+        return [self.text(row) for row in rows.tolist()]
 
     def kind(self, markers: Collection[str]) -> str:
         """What most of the cells are: "number", "date" or "category"."""
         if self.codes is None:
             return "number"
-        return commonest_kind(self.without(markers).sample())
+        texts = [text for text in self.sample() if text not in markers]
+        return commonest_kind(texts if len(texts) > 50 else self.without(markers).sample())
 
 
 def as_text(value: object) -> str:
     """A cell of a workbook or a Parquet file as a CSV export would hold it."""
     if isinstance(value, str):
         return value
-    if isinstance(value, bool):
+    if value is None:
+        return ""
+    if isinstance(value, bool | np.bool_):
         return str(value).lower()
     if isinstance(value, float):
         return "" if value != value else repr(value).removesuffix(".0")
@@ -114,6 +141,8 @@ def as_text(value: object) -> str:
 
 
 def kind_of(text: str) -> str:
+    if numbers.PLAIN["."].fullmatch(text):
+        return "number"
     if dates.take_apart(text):
         return "date"
     return "number" if numbers.take_apart(text) else "category"
@@ -122,6 +151,8 @@ def kind_of(text: str) -> str:
 def commonest_kind(texts: Iterable[str]) -> str:
     """The kind of more than half of the texts, or else "category". No texts count as numbers."""
     texts = list(texts)
+    if all(map(numbers.PLAIN["."].fullmatch, texts)):
+        return "number"
     if 2 * sum(dates.take_apart(text) is not None for text in texts) > len(texts):
         return "date"
     units = [number.unit for number in map(numbers.take_apart, texts) if number]
@@ -130,4 +161,4 @@ def commonest_kind(texts: Iterable[str]) -> str:
     is_amounts = 2 * commonest > len(texts) or (
         2 * len(units) > len(texts) and len(set(texts)) > 30
     )
-    return "number" if is_amounts or not texts else "category"
+    return "number" if is_amounts else "category"

@@ -3,13 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 
 from . import dates, numbers
-from .cells import MISSING_LABELS, MISSING_NUMBERS, Cells, as_text
+from .cells import MISSING_LABELS, MISSING_NUMBERS, Cells
 from .messages import Notify, TableError, listing, name_lines, quote
 from .names import Names, fold
 from .options import Options, Precedent, Spelling
@@ -54,7 +55,9 @@ class Converter:
         # A model that was fitted on booleans in Python holds them as numbers.
         truth = {"true": "1", "false": "0"} if self._precedent else {}
         written = {
-            name: [numbers.take_apart(truth.get(text.lower(), text)) for text in cells.labels]
+            name: [
+                numbers.take_apart(truth.get(text.lower(), text)) for text in cells.labels.tolist()
+            ]
             for name, cells in columns.items()
         }
         found = [number for column in written.values() for number in column if number]
@@ -140,7 +143,7 @@ class Converter:
         columns = {name: cells.without(self._markers) for name, cells in columns.items()}
         instants = {name: dates.iso_instants(cells.labels) for name, cells in columns.items()}
         written = {
-            name: list(map(dates.take_apart, cells.labels))
+            name: list(map(dates.take_apart, cells.labels.tolist()))
             for name, cells in columns.items()
             if instants[name] is None
         }
@@ -186,30 +189,27 @@ class Converter:
 
     def to_labels(self, name: str, cells: Cells) -> pd.api.extensions.ExtensionArray:
         """A text column."""
-        distinct, places = np.unique(
-            cells.parsed[cells.parsed == cells.parsed], return_inverse=True
-        )
-        texts = [*cells.labels, *map(as_text, distinct.tolist())]
-        codes = np.full(len(cells.parsed), -1) if cells.codes is None else cells.codes.copy()
-        codes[cells.parsed == cells.parsed] = places + len(cells.labels)
         known = list(self._precedent.levels.get(name, ())) if self._precedent else []
-        missing = self._missing_labels(name, texts, known)
-        if len(texts) <= _MAX_COMPARED_LABELS or known:
-            texts = [text if text in known else _canonical(text) for text in texts]
-            texts = self._as_fitted(name, texts, known) if known else texts
-        if len(texts) <= _MAX_COMPARED_LABELS and not self._precedent:
+        cells = cells.as_labels()
+        cells = cells.without(self._missing_labels(name, cells.labels, known))
+        if len(cells.labels) > _MAX_COMPARED_LABELS and not known:
+            return cells.texts()
+        texts = [text if text in known else _canonical(text) for text in cells.labels.tolist()]
+        if known:
+            texts = self._as_fitted(name, texts, known)
+        else:
             self._warn_of_twins(name, texts)
-        kept = [None if text in missing else text for text in texts]
-        return pd.Series([*kept, None]).array.take(codes)
+        respelled = replace(cells, labels=pd.Index(texts, dtype=str))
+        return respelled.without([*map(_canonical, self._spelling.na)]).texts()
 
-    def _missing_labels(self, name: str, texts: list[str], known: Sequence[str]) -> set[str]:
-        found = set(MISSING_LABELS.intersection(texts)).difference(known, self._spelling.na)
+    def _missing_labels(self, name: str, labels: pd.Index, known: Sequence[str]) -> set[str]:
+        found = set(labels[labels.isin(list(MISSING_LABELS))]).difference(known, self._spelling.na)
         # Among EU, AS and SA, it is North America or Namibia.
-        if "NA" in found and sum(len(text) == 2 and text.isupper() for text in texts) > 2:
+        if "NA" in found and labels.str.fullmatch("[A-Z]{2}").sum() > 2:
             found.remove("NA")
         if found:
             self._notify(f"Read {listing(sorted(found))} in column {quote(name)} as missing.")
-        return found.union(self._spelling.na, map(_canonical, self._spelling.na))
+        return found.union(self._spelling.na)
 
     def _as_fitted(self, name: str, texts: list[str], known: Sequence[str]) -> list[str]:
         """Labels in the model's spelling, where they differ from it only in case or spacing."""

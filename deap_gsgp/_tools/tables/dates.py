@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from .options import DATE_ORDERS
 
@@ -36,7 +37,7 @@ _NAMED = [
         rf"(?P<day>){_MONTH}[-/ ](?P<year>\d{{4}})",
     )
 ]
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?", re.ASCII)
+_ISO = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?)?"
 _EPOCH = dt.date(1970, 1, 1)
 _SECOND = 10**6
 _DAY_LENGTH = 86_400 * _SECOND
@@ -134,11 +135,13 @@ def instants(dates: Sequence[WrittenDate | None], order: str) -> np.ndarray:
     return np.array(ticks, dtype="datetime64[us]")
 
 
-def iso_instants(texts: Sequence[str]) -> np.ndarray | None:
+def iso_instants(texts: pd.Index) -> np.ndarray | None:
     """The quick way, for a column of valid ISO dates without time zones; otherwise None."""
-    if not all(map(_ISO.fullmatch, texts)):
+    if not texts.str.fullmatch(_ISO).all():
         return None
     try:
-        return np.array(texts, dtype="datetime64[us]")
+        if getattr(texts.dtype, "storage", None) == "pyarrow":  # Its parser is 8 times as fast.
+            return texts.astype("timestamp[us][pyarrow]").to_numpy(dtype="datetime64[us]")
+        return pd.to_datetime(texts, format="ISO8601", cache=False).as_unit("us").to_numpy()
     except ValueError:
         return None

@@ -1,5 +1,6 @@
 """Text tables. CleverCSV names the separator, and pandas' C parser does the bulk of the work."""
 
+import codecs
 import csv
 import io
 import re
@@ -7,6 +8,7 @@ import warnings
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import islice
+from typing import Any
 
 import clevercsv
 import numpy as np
@@ -22,12 +24,15 @@ from .source import Body
 
 # Parsers need a character even where there is no separator, or no decimal mark is known yet.
 _NO_SEPARATOR, _NO_MARK = "\x1f", "\x1e"
+# Past this width, giving pandas a list of missing values for each column costs more than it saves.
+_WIDE = 1000
 _QUOTED = re.compile(r'(?<![^,;\t| \n])"(?:[^"]|"")*+"')
 
 
-def decode(data: bytes, encoding: str | None) -> str:
+def decode(data: bytes, encoding: str | None) -> bytes:
+    """The text as the UTF-8 that pandas parses, with one kind of line end."""
     try:
-        text = data.decode(encoding or "utf-8").removeprefix("\ufeff")
+        text = data.decode(encoding or "utf-8")
     except LookupError:
         raise TableError(f"--encoding {encoding!r} is unknown. Try cp1252 or utf-16.") from None
     except UnicodeError as error:
@@ -35,15 +40,16 @@ def decode(data: bytes, encoding: str | None) -> str:
             f"The file is not {encoding or 'UTF-8'} text ({error}). Name its encoding: Excel on "
             "Windows saves CSV as --encoding cp1252, and Unicode text as --encoding utf-16."
         ) from None
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if "\0" in text:  # pandas would cut the cell short there.
-        line = text.count("\n", 0, text.index("\0")) + 1
+    data = (text.encode(errors="replace") if encoding else data).removeprefix(codecs.BOM_UTF8)
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\0" in data:  # pandas would cut the cell short there.
+        line = data.count(b"\n", 0, data.index(b"\0")) + 1
         raise TableError(
             f"Line {line} holds a NUL character. Remove it, or if the file is not UTF-8 text, "
             "name its encoding, such as --encoding utf-16-le."
         )
-    return text
+    return data
 
 
 class Delimited:
@@ -52,27 +58,38 @@ class Delimited:
     sheet: str | None = None
 
     def __init__(
-        self, text: str, options: Options, precedent: Precedent | None, notify: Notify
+        self, data: bytes, options: Options, precedent: Precedent | None, notify: Notify
     ) -> None:
-        self._text, self._options, self._notify = text, options, notify
+        self._data, self._options, self._notify = data, options, notify
+        self._has_quotes = b'"' in data
         if options.skip_lines:
             skipped = set(options.skip_lines)
-            lines = enumerate(text.split("\n"), start=1)
-            self._text = "\n".join("" if number in skipped else line for number, line in lines)
+            lines = enumerate(data.split(b"\n"), start=1)
+            self._data = b"\n".join(b"" if number in skipped else line for number, line in lines)
         self.separator: str | None = options.separator
         if self.separator is None:
             self.separator = self._sniff(precedent)
 
-    def _iter_lines(self) -> Iterator[str]:
-        return (match[0] for match in re.finditer(r"[^\n]*\n|[^\n]+", self._text))
+    def _iter_lines(self, first: int = 1) -> Iterator[str]:
+        file = io.BytesIO(self._data)
+        file.seek(0 if first == 1 else self._line_ends[first - 1] + 1)
+        return map(bytes.decode, file)
 
     @cached_property
-    def _lines(self) -> list[str]:
-        return self._text.split("\n")
+    def _line_ends(self) -> np.ndarray:
+        data, size = np.frombuffer(self._data, dtype=np.uint8), 2**18  # A block stays in cache.
+        breaks = [
+            at + np.flatnonzero(data[at : at + size] == 10) for at in range(0, len(data), size)
+        ]
+        return np.concatenate([[-1], *breaks, [len(data)]])
+
+    def _line(self, number: int) -> str:
+        return self._data[self._line_ends[number - 1] + 1 : self._line_ends[number]].decode()
 
     def _sniff(self, precedent: Precedent | None) -> str:
         start = max((self._options.header or 1) - 1, 0)
-        lines = list(islice(filter(str.strip, islice(self._iter_lines(), start, None)), 100))
+        filled = filter(str.strip, islice(self._iter_lines(), start, None))
+        lines = list(islice((line for line in filled if not line.startswith("# ")), 100))
         # Commas and spaces under a lone name are within the values.
         if precedent and lines and [fold(lines[0].strip('"\n'))] == [*map(fold, precedent.kinds)]:
             return ""
@@ -85,29 +102,33 @@ class Delimited:
         allowed = [mark for mark in ",;\t| " if mark in sample]
         if self._options.decimal == "," and len(allowed) > 1 and not is_quoted:
             allowed = [mark for mark in allowed if mark != ","]
+        marks = [mark for mark in allowed if mark != " "]
+        if len(marks) == 1 and len({line.count(marks[0]) for line in sample.split("\n")}) == 1:
+            return marks[0]  # CleverCSV would take a tenth of a second to agree.
         dialect = clevercsv.Detector().detect(sample, delimiters=allowed) if allowed else None
         if dialect is not None:
             return str(dialect.delimiter)
         return max(allowed, key=lambda mark: (mark != " ", sample.count(mark)), default="")
 
-    def _split(self, lines: Iterator[str]) -> "csv._reader":
+    def _split(self, lines: Iterator[str]) -> Any:
         if self.separator == " ":
             lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
         return csv.reader(lines, delimiter=self.separator or _NO_SEPARATOR, skipinitialspace=True)
 
     def head(self) -> list[Row]:
         reader, rows = self._split(self._iter_lines()), list[Row]()
-        line, width = 1, 1
+        line, width, n_above = 1, 1, self._options.header or 0
         try:
             for cells in reader:
                 width = max(width, len(cells))
                 check_width(width)
+                n_above += n_above >= len(rows) and "".join(cells[:1]).startswith("#")
                 if self.separator == " " and cells[:1] == ["#"] and len(cells) > 1:
                     del cells[0]  # NumPy and gnuplot write their header as a comment.
                 if any(cells := list(map(tidy, cells))):
                     rows.append(Row(line, reader.line_num, cells))
                 line = reader.line_num + 1
-                if len(rows) >= (self._options.header or 0) + head_length(width):
+                if len(rows) >= n_above + head_length(width):
                     break
         except csv.Error:
             raise TableError(
@@ -118,30 +139,35 @@ class Delimited:
 
     def body(self, layout: Layout, verbatim: Collection[int]) -> Body:
         width = max([len(layout.names), *(len(row.cells) for row in layout.first_rows)])
-        mark, plain = self._plain_columns(layout, width)
-        frame = self._parse(layout, width, mark, plain.difference(verbatim))
+        mark, plain, wordy = self._first_look(layout, width)
+        plain -= set(verbatim)
+        # pandas finds text faster than it makes it to order, but may take some of it for numbers.
+        frame = self._parse(layout, width, mark, plain, as_text=set(range(width)) - plain - wordy)
+        if not all(pd.api.types.is_string_dtype(frame[j]) for j in wordy):
+            frame = self._parse(layout, width, mark, plain, as_text=set(range(width)) - plain)
         columns = [Cells.of(column) for _, column in frame.items()]
         lines = self._line_numbers(frame, layout.start, width)
         is_blank = np.ones(len(lines), dtype=bool)
         for cells in columns:
-            is_blank &= ~cells.filled()
+            if is_blank.any():
+                is_blank &= ~cells.filled()
         padding = f' \t\xa0"{self.separator}'
         for row in np.flatnonzero(is_blank):
-            is_blank[row] = not self._lines[lines[row] - 1].strip(padding)
+            is_blank[row] = not self._line(lines[row]).strip(padding)
         last = max(place for place, name in enumerate(layout.names) if name)
         unfinished = lines[~is_blank & ~columns[last].filled()]
-        short = [line for line in unfinished.tolist() if self._ends_before(line, last)]
-        return Body(columns, lines, is_blank, np.array(short, dtype=int), mark)
+        return Body(columns, lines, is_blank, self._short_lines(unfinished, last + 1), mark)
 
-    def _plain_columns(self, layout: Layout, width: int) -> tuple[str | None, set[int]]:
-        """The decimal mark, and the columns whose first rows pandas can parse with it."""
+    def _first_look(self, layout: Layout, width: int) -> tuple[str | None, set[int], set[int]]:
+        """The decimal mark, the columns that pandas can parse with it, and those of no numbers."""
         samples: list[list[str]] = [[] for _ in range(width)]
         for row in layout.first_rows:
             for sample, cell in zip(samples, row.cells, strict=False):
                 if cell and cell not in MISSING_NUMBERS:
                     sample.append(cell)
         numeric = {j: texts for j, texts in enumerate(samples) if commonest_kind(texts) == "number"}
-        written = (numbers.take_apart(text) for texts in numeric.values() for text in texts)
+        distinct = dict.fromkeys(text for texts in numeric.values() for text in texts)
+        written = map(numbers.take_apart, islice((x for x in distinct if not x.isdigit()), 5000))
         mark = self._options.decimal or numbers.proven_mark(filter(None, written))
         is_plain = numbers.PLAIN[mark or "."].fullmatch
         plain = {
@@ -149,35 +175,40 @@ class Delimited:
             for j, texts in numeric.items()
             if 2 * sum(map(bool, map(is_plain, texts))) > len(texts)
         }
-        return mark, plain
+        return mark, plain, set(range(width)).difference(numeric)
 
-    def _parse(self, layout: Layout, width: int, mark: str | None, plain: set[int]) -> pd.DataFrame:
-        data = io.BytesIO(self._text.encode(errors="replace"))
+    def _parse(
+        self, layout: Layout, width: int, mark: str | None, plain: set[int], as_text: set[int]
+    ) -> pd.DataFrame:
+        data = io.BytesIO(self._data)
         for _ in range(layout.start - 1):
             data.readline()
-        markers = ["", *MISSING_NUMBERS]
+        gaps = {j: ["", *MISSING_NUMBERS] if j in plain else [""] for j in range(min(width, _WIDE))}
+        # Skipping spaces is slow, and only a quotation mark after one changes the result.
+        is_padded = self._has_quotes and b' "' in self._data
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+                warnings.simplefilter("error", pd.errors.ParserWarning)
                 return pd.read_csv(
                     data,
                     sep=r"\s+" if self.separator == " " else self.separator or _NO_SEPARATOR,
                     header=None,
                     names=range(width),
                     index_col=False,
-                    dtype={j: object for j in range(width) if j not in plain},
+                    dtype=dict.fromkeys(as_text, str),
                     decimal=mark or _NO_MARK,
                     keep_default_na=False,
-                    na_values={j: markers if j in plain else [""] for j in range(width)},
+                    na_values=gaps if width <= _WIDE else [""],
                     skip_blank_lines=False,
-                    skipinitialspace=self.separator != " ",
+                    skipinitialspace=self.separator != " " and is_padded,
                 )
-        except pd.errors.ParserError as error:
+        except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
             raise self._explain(error, layout, width) from None
 
     def _explain(self, error: Exception, layout: Layout, width: int) -> TableError:
         """pandas counts rows where people count lines, so find the place again."""
-        reader = self._split(islice(self._iter_lines(), layout.start - 1, None))
+        reader = self._split(self._iter_lines(layout.start))
         line = last_start = layout.start
         try:
             for cells in reader:
@@ -192,8 +223,9 @@ class Delimited:
 
     def _line_numbers(self, frame: pd.DataFrame, start: int, width: int) -> np.ndarray:
         lines = np.arange(start, start + len(frame))
-        n_lines = self._text.count("\n") + (not self._text.endswith("\n"))
-        if not len(lines) or lines[-1] >= n_lines:
+        if not self._has_quotes or not len(lines):
+            return lines
+        if lines[-1] >= len(self._line_ends) - 1 - self._data.endswith(b"\n"):
             return lines
         breaks = np.zeros(len(frame), dtype=int)
         for _, column in frame.select_dtypes(exclude="number").items():
@@ -201,7 +233,7 @@ class Delimited:
         lines += np.cumsum(breaks) - breaks
         for row in np.flatnonzero(breaks):
             # Two stray quotation marks make one cell of all the rows between them.
-            spanned = self._lines[lines[row] - 1 : lines[row] + breaks[row]]
+            spanned = map(self._line, range(lines[row], lines[row] + breaks[row] + 1))
             if width > 2 and all(line.count(self.separator or "") >= width - 1 for line in spanned):
                 self._notify(
                     f"Quotation marks join lines {lines[row]}-{lines[row] + breaks[row]} into one "
@@ -209,11 +241,20 @@ class Delimited:
                 )
         return lines
 
-    def _ends_before(self, line: int, column: int) -> bool:
-        if '"' not in (text := self._lines[line - 1]) and self.separator != " ":
-            return text.count(self.separator or _NO_SEPARATOR) < column
-        lines = map(self._lines.__getitem__, range(line - 1, len(self._lines)))
-        return len(next(self._split(lines))) <= column
+    def _short_lines(self, lines: np.ndarray, n_cells: int) -> np.ndarray:
+        """Those of `lines` with fewer cells, which pandas has padded without a word."""
+        if not len(lines):
+            return lines
+        if self._has_quotes or self.separator == " ":
+            counts = [len(next(self._split(self._iter_lines(line)))) for line in lines.tolist()]
+        else:
+            mark = (self.separator or _NO_SEPARATOR).encode()
+            starts, ends = (
+                (self._line_ends[lines - 1] + 1).tolist(),
+                self._line_ends[lines].tolist(),
+            )
+            counts = [self._data.count(mark, *span) + 1 for span in zip(starts, ends, strict=True)]
+        return lines[np.array(counts) < n_cells]
 
 
 def too_many_cells(line: int, n_cells: int, n_names: int, separator: str | None) -> TableError:

@@ -1,12 +1,11 @@
 """Notices about columns that were read as written, but may not mean what they say."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from . import numbers
-from .cells import Cells
 from .messages import Notify, listing, quote
 
 _NINES = [float("9" * digits) for digits in range(2, 9)]
@@ -42,9 +41,9 @@ def _stands_apart(marker: float, low: float, high: float) -> bool:
     return marker < 0 <= low or max(low - marker, marker - high) > high - low > 0
 
 
-def warn_of_numbers_among_labels(name: str, cells: Cells, notify: Notify) -> None:
+def warn_of_numbers_among_labels(name: str, sample: Iterable[str], notify: Notify) -> None:
     """Point out a text column that would be numeric but for one or two repeated texts."""
-    texts = dict.fromkeys(cells.sample())
+    texts = dict.fromkeys(sample)
     words = [text for text in texts if not (w := numbers.take_apart(text)) or w.unit]
     if len(texts) - len(words) >= max(len(words), 2):
         notify(

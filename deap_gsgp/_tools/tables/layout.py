@@ -80,10 +80,14 @@ def _row_with_names(rows: Sequence[Row], precedent: Precedent) -> Row | None:
 
 def _likeliest_header(rows: Sequence[Row], markers: Collection[str]) -> Row:
     """The fullest, least numeric row above the first that looks like the later ones."""
-    later = rows[len(rows) // 2 :]
+    # However long a preamble of comments is, it says nothing of the data.
+    first = next((place for place, row in enumerate(rows) if row.cells[0][:1] != "#"), 0)
+    later = rows[(first + len(rows)) // 2 :]
     width = Counter(len(row.cells) for row in later).most_common(1)[0][0]
     typed = [j for j in range(width) if _is_typed([_cell(row, j) for row in later], markers)]
-    candidates = rows[: _first_data_row(rows, later, typed, markers)] if typed else rows[:10]
+    candidates = (
+        rows[: _first_data_row(rows, later, typed, markers)] if typed else rows[: first + 10]
+    )
     if not candidates:
         raise TableError(
             f"Line {rows[0].line} looks like data, not like column names: "

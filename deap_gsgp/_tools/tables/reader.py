@@ -112,8 +112,8 @@ def read(
 
     rows = _data_rows(body, layout, {places[name]: kinds[name] for name in kinds}, markers, notify)
     _check_rows(body, rows, layout, source.separator, options.skip_lines, notify)
-    selection = slice(None) if rows.all() else rows
-    columns = {name: body.columns[place].take(selection) for name, place in places.items()}
+    cells = body.columns if rows.all() else [column.take(rows) for column in body.columns]
+    columns = {name: cells[place] for name, place in places.items()}
     if precedent is None:
         columns = _worthwhile(columns, layout, body.lines[rows], notify)
     converter = Converter(body.lines[rows], options, precedent, spelling, notify)
@@ -122,7 +122,7 @@ def read(
         numeric = {name: column for name, column in values.items() if column.dtype == float}
         doubts.warn_of_markers(numeric, notify)
         doubts.warn_of_serial_dates(numeric, notify)
-    texts = {name: body.columns[place].take(selection).texts() for name, place in copied.items()}
+    texts = {name: cells[place].texts() for name, place in copied.items()}
     index = pd.Index(body.lines[rows])
     return Table(pd.DataFrame(values, index, copy=False), spelling, pd.DataFrame(texts, index))
 
@@ -206,9 +206,8 @@ def _check_rows(
     for place in reversed(range(len(layout.names), len(body.columns))):
         if len(long := body.lines[rows & body.columns[place].filled()]):
             raise too_many_cells(long[0], place + 1, len(layout.names), separator)
-    if len(
-        short := np.intersect1d(body.short_lines, body.lines[rows]) if len(body.short_lines) else []
-    ):
+    short = body.short_lines[rows[np.searchsorted(body.lines, body.short_lines)]]
+    if len(short):
         if separator == " ":
             raise TableError(
                 f"There are too few cells on {name_lines(short)}, and spaces do not show which "
@@ -260,5 +259,6 @@ def _convert(
     for name, cells in by_kind["category"].items():
         values[name] = converter.to_labels(name, cells)
         if name not in known:
-            doubts.warn_of_numbers_among_labels(name, cells.without(markers), notify)
+            texts = [text for text in cells.sample() if text not in markers]
+            doubts.warn_of_numbers_among_labels(name, texts, notify)
     return {name: values[name] for name in columns}

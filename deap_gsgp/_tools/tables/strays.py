@@ -12,10 +12,9 @@ from .messages import Notify, name_lines
 from .names import fold
 from .source import Body
 
-_SUMMARY = re.compile(
-    r"(?:.{0,40} )?(?:(?:sub-?)?total[se]?|sum|summe|gesamt|totaal|suma|somme|合计|合計|итого)"
-    r"(?:[ :(].{0,40})?|(?:average|avg|mean):?",
-    re.IGNORECASE,
+_SUMMARY = (
+    r"(?:(?:.+ )?(?:(?:sub-?)?total[se]?|sum|summe|gesamt|totaal|suma|somme|合计|合計|итого)"
+    r"(?:[ :(].*)?|(?:average|avg|mean):?)"
 )
 _NOTE = re.compile(r"# |```|~~~|(?:source|notes?):", re.IGNORECASE)
 _BATCH = 1000
@@ -73,8 +72,11 @@ class _Rows:
         if not words:
             return found
         key = min(words, key=lambda j: len(self._body.columns[j].labels))
-        name = header[key].casefold()
-        for row in np.flatnonzero(self._body.columns[key].where(lambda x: x.casefold() == name)):
+        cells = self._body.columns[key]
+        if cells.codes is None:
+            return found
+        is_name = cells.labels.str.lower() == header[key].lower()
+        for row in np.flatnonzero(cells.spread(is_name, False)).tolist():
             texts = self._texts(row)
             found[row] = all(fold(texts[j]) == fold(header[j]) for j in words)
         return found
@@ -85,9 +87,11 @@ class _Rows:
         for row in {0, *(np.flatnonzero(repeats[:-1]) + 1)} if len(self._used) > 1 else ():
             texts = self._texts(row)
             typed = [texts[j] for j in self._typed if texts[j] and texts[j] not in self._markers]
-            # With one such word in a full row, it is likelier a mistyped value.
-            is_enough = len(typed) > 1 or len(self._typed) == 1 or not all(texts)
-            found[row] = bool(typed) and is_enough and all(map(self._is_word, typed))
+            has_label = any(texts[j] for j, kind in enumerate(self._kinds) if kind == "category")
+            # One word beside a label, or a word with a number, is likelier a mistyped value.
+            is_units = len(typed) > has_label and all(map(self._is_word, typed))
+            is_rule = all(re.fullmatch("[-=:]{3,}|", text) for text in texts)
+            found[row] = is_rule or (is_units and not re.search(r"(^| )-?\d", " ".join(typed)))
         return found
 
     def titles(self, repeats: np.ndarray) -> np.ndarray:
@@ -96,12 +100,12 @@ class _Rows:
         first = body.columns[0]
         if first.codes is None:
             return found
-        n_filled = np.zeros(len(body.lines), dtype=np.int32)
+        n_filled = np.zeros(len(body.lines), dtype=np.min_scalar_type(len(body.columns)))
         for cells in body.columns:
             n_filled += cells.filled()
         last_full = np.flatnonzero(n_filled > 1).max(initial=-1)
         is_short = np.isin(body.lines, body.short_lines)
-        for row in np.flatnonzero((first.codes >= 0) & ((n_filled == 1) | is_short)):
+        for row in np.flatnonzero((first.codes >= 0) & ((n_filled == 1) | is_short)).tolist():
             text = first.text(row)
             if n_filled[row] > 1 or not self._is_word(text):
                 found[row] = text == "#" or bool(_NOTE.match(text))
@@ -118,7 +122,7 @@ class _Rows:
         is_first = is_data.copy()
         for cells, kind in zip(self._body.columns[:3], self._kinds, strict=False):
             if cells.codes is not None:
-                labelled = is_first & _summary_labels(cells)
+                labelled = is_first & cells.matching(_SUMMARY)
                 (unsure if kind == "category" else found)[labelled] = True
             is_first &= ~cells.filled()
         if unsure.any() and self._numeric:
@@ -159,10 +163,11 @@ class _Rows:
             return None
         first = self._body.columns[0]
         label = first.text(rows[-1])
-        if _SUMMARY.fullmatch(label) and first.where(label.__eq__).sum() == 1:
+        is_summary = re.fullmatch(_SUMMARY, label, re.IGNORECASE)
+        if is_summary and first.spread(first.labels == label, False).sum() == 1:
             return int(self._body.lines[rows[-1]])
         n_equal = n_numbers = 0
-        for j in self._numeric[:4]:
+        for j in self._numeric[:3]:
             values = self._rough_numbers(self._body.columns[j])[rows]
             if np.isfinite(values[-1]) and values[-1] != 0:
                 n_numbers += 1
@@ -173,14 +178,8 @@ class _Rows:
         """A column's finite numbers before the file's decimal mark is settled."""
         values = cells.parsed
         if cells.codes is not None:
-            written = list(map(numbers.take_apart, cells.labels))
+            written = list(map(numbers.take_apart, cells.labels.tolist()))
             mark = self._body.decimal or numbers.proven_mark(filter(None, written)) or "."
             read = [w.value(mark) if w and mark in w.marks else np.nan for w in written]
             values = np.where(cells.codes >= 0, cells.spread(read, np.nan), values)
         return np.where(np.abs(values) < 1e300, values, np.nan)
-
-
-def _summary_labels(cells: Cells) -> np.ndarray:
-    # One search of all the labels spares a million identifiers the slower pattern.
-    hint = re.search("tota|sum|gesamt|somme|合|итого|av|mean", "\n".join(cells.labels).lower())
-    return cells.where(_SUMMARY.fullmatch) if hint else np.zeros(len(cells.parsed), dtype=bool)
