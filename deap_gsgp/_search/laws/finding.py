@@ -8,10 +8,10 @@ import numpy as np
 from ..._expressions.graph import Node
 from ..._expressions.primitives import Array
 from .formula import Call, Factor, Formula, Term, inputs_of, rewrite
-from .guards import is_defined_between_rows
+from .pool import is_safe
 from .rows import Rows
 from .screening import MAX_INPUTS, screen_inputs
-from .search import NOISELESS, Search
+from .search import search
 from .snapping import with_simple_coefficients
 from .tidying import tidy
 from .trees import to_node
@@ -56,9 +56,9 @@ def find_laws(
         refit = None if start is None else _refitted_start(start, inputs, many)
         found: list[Fit] = []
         if len(target) >= _FEWEST_ROWS and len(inputs) <= MAX_INPUTS and np.ptp(target[few]) > 0:
-            search = Search(Rows(columns[inputs, few], target[few], weights[few]), functions)
-            search.run(refit.formula if refit else None)
-            found = [fit for each in search.front()[:_OFFERED] if (fit := _settled(each, many))]
+            rows = Rows(columns[inputs, few], target[few], weights[few])
+            front = search(rows, functions, refit.formula if refit else None)
+            found = [fit for each in front[:_OFFERED] if (fit := _settled(each, many))]
         nodes = [to_node(fit.formula, inputs) for fit in found]
         exact = bool(found) and found[0].exact
         return Laws(nodes, exact, to_node(refit.formula, inputs) if refit else None)
@@ -104,5 +104,4 @@ def _settled(fit: Fit, rows: Rows) -> Fit | None:
     if settled is None:
         return None
     settled = with_simple_coefficients(with_simple_coefficients(settled, rows), rows, decimals=True)
-    noiseless = rows.relative_error(settled.outputs) < NOISELESS
-    return settled if noiseless or is_defined_between_rows(settled.formula, rows) else None
+    return settled if is_safe(settled, rows) else None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
-from ..._expressions.primitives import ADD
+from ..._expressions.primitives import ADD, COS, SIN
 
 
 class Free(float):
@@ -43,6 +43,10 @@ def bracket(*terms: Term, power: float = 1.0) -> Factor:
     return call(ADD, *terms, power=power)
 
 
+def is_bracket(factor: Factor) -> bool:
+    return isinstance(factor.base, Call) and factor.base.op == ADD
+
+
 def all_terms(formula: Formula) -> Iterator[Term]:
     """Every term at every depth, each before those inside it. A term's place is its index here."""
     for term in formula:
@@ -54,6 +58,11 @@ def all_terms(formula: Formula) -> Iterator[Term]:
 
 def inputs_of(formula: Formula) -> set[int]:
     return {base for term in all_terms(formula) for base, _ in term.factors if type(base) is int}
+
+
+def has_wave(formula: Formula) -> bool:
+    bases = (base for term in all_terms(formula) for base, _ in term.factors)
+    return any(isinstance(base, Call) and base.op in (SIN, COS) for base in bases)
 
 
 def rewrite(formula: Formula, change: Callable[[int, Term], Iterable[Term]]) -> Formula:
@@ -101,7 +110,7 @@ def with_numbers(formula: Formula, numbers: dict[Address, float]) -> Formula:
 
 def structure(formula: Formula) -> Hashable:
     """Equal for formulas that differ only in their order and in the sizes of their numbers."""
-    return frozenset(
+    return len(formula), frozenset(
         (
             coefficient > 0,
             frozenset(

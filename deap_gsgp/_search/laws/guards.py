@@ -26,7 +26,7 @@ def is_allowed(factor: Factor, functions: Container[int]) -> bool:
     )
 
 
-def uses_only(formula: Formula, functions: Container[int]) -> bool:
+def is_allowed_formula(formula: Formula, functions: Container[int]) -> bool:
     return all(is_allowed(each, functions) for term in all_terms(formula) for each in term.factors)
 
 

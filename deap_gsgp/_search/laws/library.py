@@ -95,6 +95,17 @@ def functions_of_inputs(rows: Rows) -> Iterator[Factor]:
             yield call(op, Term(1.0, (Factor(column),)))
 
 
+def waves(rows: Rows) -> Iterator[Factor]:
+    """The other common functions of an angle: squares, reciprocals and the tangent."""
+    for factor in functions_of_inputs(rows):
+        if isinstance(factor.base, Call) and factor.base.op == COS:
+            sine = Factor(Call(SIN, factor.base.terms))
+            yield from (sine._replace(power=2.0), factor._replace(power=2.0))
+            if np.abs(evaluate_all([factor.base.terms], rows.columns)).max() < np.pi / 2:
+                yield from (factor._replace(power=-1.0), factor._replace(power=-2.0))
+                yield bracket(Term(1.0, (sine, factor._replace(power=-1.0))))
+
+
 def decays(rows: Rows) -> Iterator[Factor]:
     """A falling and a rising exponential of each input, at rates that tuning will mend."""
     for column, peak in enumerate(np.abs(rows.columns).max(axis=1)):

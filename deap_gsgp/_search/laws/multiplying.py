@@ -1,6 +1,6 @@
 """The edit that multiplies a term by a function of a product: most laws have the form x·f(u)."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Hashable, Iterator, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +8,14 @@ import numpy as np
 from ..._expressions.primitives import COS, EXP, SIN, Array
 from . import prices
 from .edits import orthonormal
-from .formula import Factor, Formula, Free, Term, all_terms, call, replace_term
-from .library import Library, powers_of_inputs
+from .formula import Factor, Formula, Free, Term, all_terms, call, is_bracket, replace_term
+from .library import Library, pairs_of_inputs, powers_of_inputs
 from .rows import Rows
 from .shapes import Grid
 from .tuning import Fit
 
-_SHAPE_POWERS = np.array([1.0, 2.0, -1.0, -2.0, 3.0, 0.5, -0.5, 1.5, -1.5])
+_SHAPE_POWERS = np.array([1.0, -1.0, 2.0, -2.0, 3.0, 0.5, -0.5, 1.5, -1.5])
+_NEEDS_ONE_SIGN = (_SHAPE_POWERS < 0) | (_SHAPE_POWERS % 1 != 0)
 _SHAPE_PRICES = np.array([prices.SIMPLE_POWERS[power] for power in _SHAPE_POWERS])
 
 
@@ -27,8 +28,12 @@ class Site:
         wanted = now + rows.target - fit.outputs
         ratio = np.nan_to_num(wanted / now, posinf=0, neginf=0)
         noise = rows.noise_models[fit.noise_model] * (ratio != 0)
-        self.signs, self.weights = np.sign(ratio), noise * np.abs(wanted)
+        self.weights = noise * np.abs(wanted)
+        self.flips = (np.sign(ratio) - np.sign(ratio).mean()) * np.tanh(
+            self.weights / self.weights.mean()
+        )
         self.goal = self.weights * np.log(np.where(ratio, np.abs(ratio), 1.0))
+        self.ratios = np.argsort(np.argsort(ratio)) / rows.n_rows
         others = np.delete(fit.influences, place, axis=0) * noise * np.sign(wanted)
         self.design = np.vstack([self.weights, self.weights * rows.centred_logs, others])
         self.basis = orthonormal(self.design)
@@ -58,25 +63,33 @@ class _Offer(NamedTuple):
     row: int | None  # None for the plain exponential
     power: float
 
+    @property
+    def kind(self) -> Hashable:
+        if self.row is None:
+            return self.site.place, self.grid.product.factors
+        squared = all(power % 2 == 0 for _, power in self.grid.product.factors)
+        return self.site.place, self.grid.shapes[self.row], abs(self.power) == 1, squared
+
 
 class Multiplier:
     """Picks the products u by a test that suits any function, then tries every shape on them."""
 
     def __init__(self, rows: Rows, allowed: Set[int], size: int) -> None:
         self.rows, self.allowed = rows, allowed
-        self.products = Library(powers_of_inputs(rows, (1.0, -1.0, 2.0, -2.0)), rows, size)
-        # A product and its powers sort the rows alike, so one stands for them all.
-        self.distinct = [
-            at
-            for at in range(1, len(self.products.values))
-            if self._is_primitive(self.products.term(at))
-        ]
+        gaps = [each for each in pairs_of_inputs(rows) if each.power == 1 and is_bracket(each)]
+        factors = powers_of_inputs(rows, (1.0, -1.0, 2.0, -2.0))
+        self.products = Library(factors + gaps, rows, size)
+        self.distinct = [at for at in range(1, len(self.products.values)) if self._is_primitive(at)]
         self.orders = np.argsort(self.products.values[self.distinct], axis=1)
         self.grids: dict[tuple[int, float], Grid] = {}
         rows.spend(5 * size, 0.02 * len(self.distinct))
 
-    def _is_primitive(self, term: Term) -> bool:
-        return term.factors[0].power > 0 or not self.rows.positive[term.factors[0].base]
+    def _is_primitive(self, index: int) -> bool:
+        """A positive product and its powers sort the rows alike, so one stands for them all."""
+        factors = [self.products.factors[at] for at in self.products.members[index] if at >= 0]
+        if not all(isinstance(base, int) and self.rows.positive[base] for base, _ in factors):
+            return True
+        return factors[0].power > 0 and any(abs(power) == 1 for _, power in factors)
 
     def edits(self, fit: Fit, n_products: int, count: int) -> list[Formula]:
         offers: list[_Offer] = []
@@ -87,17 +100,17 @@ class Multiplier:
                 for grid in self._promising_grids(site, n_products):
                     offers += self._offers(site, grid)
         offers.sort(key=lambda offer: offer.length)
-        # Variety serves better than near copies, so each shape is offered twice at most.
-        kinds = [(o.site.place, o.row is not None and o.grid.shapes[o.row] + 1) for o in offers]
-        varied = (o for at, o in enumerate(offers) if kinds[:at].count(kinds[at]) < 2)
-        return [self._applied(offer) for offer, _ in zip(varied, range(count), strict=False)]
+        # Variety serves better than near copies, so each kind is offered once.
+        varied = {offer.kind: offer for offer in reversed(offers)}.values()
+        return list(map(self._applied, sorted(varied, key=lambda offer: offer.length)[:count]))
 
     def _promising_grids(self, site: Site, count: int) -> list[Grid]:
         """The products along which neighbouring rows miss alike, in size or in sign."""
         misses = np.tanh(site.residuals / (2 * site.residuals.std()))
-        flips = (site.signs - site.signs.mean()) * np.tanh(site.weights / site.weights.mean())
+        flips = site.flips
         best: list[int] = []
-        for signal, number in ((misses, count), (flips, 1 if flips.std() > 0.3 else 0)):
+        signals = [(misses, count), (site.ratios, count // 2), (flips, int(flips.std() > 0.3))]
+        for signal, number in signals:
             ordered = signal.astype(np.float32)[self.orders]
             roughness = ((ordered[:, 1:] - ordered[:, :-1]) ** 2).sum(axis=1)
             best += np.argsort(roughness * (1 + 0.01 * self.products.prices[self.distinct]))[
@@ -122,7 +135,7 @@ class Multiplier:
 
     def _offers(self, site: Site, grid: Grid) -> Iterator[_Offer]:
         """The best scale and power for each shape of one product."""
-        self.rows.spend(150, 0.2)
+        self.rows.spend(250, 0.5)
         half, size = self.rows.n_rows / 2, np.sqrt(site.squares)
         weights = site.weights / size
         cost = half * np.log(site.squares) + prices.term_price(grid.product)
@@ -133,18 +146,32 @@ class Multiplier:
         powers = _SHAPE_POWERS[:, None]
         left = np.maximum(1 - 2 * powers * products[0] + powers**2 * novelty, 1e-4)
         lengths = np.nan_to_num(half * np.log(left) + _SHAPE_PRICES[:, None], nan=np.inf)
-        lengths[2:, ~(grid.positive | grid.negative)] = np.inf  # a pole, or a root of a negative
-        best = lengths.min(axis=0)
-        order = np.lexsort((best, grid.shapes))
-        for row in order[np.flatnonzero(np.diff(grid.shapes, prepend=-1))].tolist():
-            power = float(_SHAPE_POWERS[lengths[:, row].argmin()])
-            yield _Offer(best[row] + cost, site, grid, row, power)
+        lengths[np.ix_(_NEEDS_ONE_SIGN, ~(grid.positive | grid.negative))] = np.inf
+        firsts = np.flatnonzero(np.diff(grid.shapes, prepend=-1))
+        # The grid is coarse and an odd power often makes up for that, so ±1 competes apart.
+        for group in (slice(0, 2), slice(2, None)):
+            best = lengths[group].min(axis=0)
+            for row in np.lexsort((best, grid.shapes))[firsts].tolist():
+                power = float(_SHAPE_POWERS[group][lengths[group, row].argmin()])
+                yield _Offer(best[row] + cost, site, grid, row, power)
+        agreement = np.abs(grid.signs @ site.flips.astype(np.float32)) / np.abs(site.flips).sum()
+        if site.flips.std() > 0.3 and agreement.max() > 0.5:
+            # Logarithms are blind to signs, which are the surest mark of a wave.
+            yield _Offer(
+                cost - half * 2 * agreement.max() ** 2, site, grid, agreement.argmax(), 1.0
+            )
         if EXP in self.allowed:
             along = probes @ grid.values
             novel = ((weights * grid.values) ** 2).sum() - along[1:] @ along[1:]
             if novel > 0:
                 length = half * np.log(max(1 - along[0] ** 2 / novel, 1e-4))
-                yield _Offer(length + cost - 5, site, grid, None, along[0] / novel)
+                yield _Offer(
+                    length + cost - 5,
+                    site,
+                    grid,
+                    None,
+                    along[0] / novel,
+                )
 
     def _applied(self, offer: _Offer) -> Formula:
         _, site, grid, row, power = offer

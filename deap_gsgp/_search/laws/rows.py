@@ -7,7 +7,7 @@ import numpy as np
 from ..._expressions.primitives import Array
 
 # Errors below this share of the target's size are rounding.
-ROUNDING = 1e-9
+ROUNDING = 1e-11
 TINY = 1e-300
 
 

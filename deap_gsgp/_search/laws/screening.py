@@ -6,9 +6,12 @@ import numpy as np
 
 from ..._expressions.primitives import Array
 from .rows import TINY, Rows
+from .trees import evaluate_all
+from .tuning import Fit
 
 MAX_INPUTS = 8
 _MAX_MONOMIALS = 130
+_OUTER_POWERS = np.array([0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5, 3.0, -3.0])
 
 
 def standardized(rows: Array) -> Array:
@@ -42,6 +45,20 @@ def _forward_selection(features: np.ndarray, goal: Array) -> np.ndarray:
         design = features[picked].T
         residual = goal - design @ np.linalg.lstsq(design, goal)[0]
     return np.array(picked)
+
+
+def separable_powers(fit: Fit, rows: Rows) -> dict[int, float]:
+    """The inputs that act on a fit only as one power in front of it, or with power 0 not at all."""
+    powers = {}
+    for column, values in enumerate(rows.columns):
+        shuffled = rows.columns.copy()
+        shuffled[column] = np.roll(values, 1)
+        undone = (values / shuffled[column]) ** _OUTER_POWERS[:, None]
+        changes = evaluate_all([fit.formula], shuffled) * undone - fit.outputs
+        squares = np.fmin(((changes * rows.noise_models[fit.noise_model]) ** 2).sum(axis=1), np.inf)
+        if squares.min() < 0.5 * fit.squares:
+            powers[column] = float(_OUTER_POWERS[squares.argmin()])
+    return powers
 
 
 def _polynomial(rows: Rows) -> tuple[Array, Array]:

@@ -2,34 +2,27 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Set
 from functools import cached_property
-from itertools import chain, cycle
+from itertools import chain, cycle, islice
 
-import numpy as np
-
-from ..._expressions.primitives import DIV, EXP, SQRT, Array
-from . import edits, sparse
-from .formula import Factor, Formula, Free, Term, structure
-from .guards import is_allowed, is_defined_between_rows, uses_only
-from .library import Library, decays, functions_of_inputs, pairs_of_inputs, powers_of_inputs
+from ..._expressions.primitives import DIV, EXP, SQRT
+from . import edits, library, sparse
+from .formula import Factor, Formula, Free, Term, has_wave, structure
+from .guards import is_allowed
+from .library import Library
 from .multiplying import Multiplier, Site
-from .prices import INPUT
+from .pool import Pool
 from .rows import Rows
-from .screening import is_patternless, smooth_error
-from .snapping import polish
-from .tidying import tidy
-from .trees import evaluate_all
+from .screening import is_patternless, separable_powers, smooth_error
 from .tuning import Fit, tune
 
 # Formulas to tune, and how many of them to polish.
 Proposal = tuple[Iterable[Formula], int]
 
 # A law is near if anything comes within this share of the target's standard deviation.
-NEAR = 0.15
-NOISELESS = 1e-6
-_WORK = 1_100_000
-# No formula below this price is worth replacing unless one of its own edits improves it.
+_NEAR = 0.15
+_WORK = 1_000_000
+# A formula below this price ends the search if it leaves only noise and no edit improves it.
 _PLAIN = 22
-_MAX_PRICE = 110
 # A wrong formula with many numbers can fit very closely, so the next formula to edit is mostly
 # chosen as if there were only a few rows.
 _TEMPERS = (12, 1000, 4, 30)
@@ -37,123 +30,94 @@ _TEMPERS = (12, 1000, 4, 30)
 _TRANSFORMS = {2.0: {SQRT}, 0.0: {EXP}, -1.0: {DIV}, -2.0: {SQRT, DIV}}
 
 
-class Search:
-    """Every polished formula so far, and the best."""
+def search(rows: Rows, functions: Set[int], start: Formula | None) -> list[Fit]:
+    """The best formula found, then ever cheaper ones."""
+    pool = Pool(rows, functions)
+    for proposal in _Plan(pool).proposals(start):
+        pool.consider(*proposal)
+        if pool.best.exact or rows.work > _WORK:
+            break
+    before = None
+    while pool.best.error < _NEAR and pool.best is not before and rows.work < 1.2 * _WORK:
+        pool.polish(before := pool.best)
+        pool.consider(edits.removals(pool.best), 1)
+    return pool.front()
 
-    def __init__(self, rows: Rows, functions: Set[int]) -> None:
-        self.rows, self.functions = rows, functions
-        self.fits: dict[Hashable, Fit] = {}
-        self.tried: set[Hashable] = set()
+
+class _Plan:
+    """What to try next. Each proposal is made once the pool has considered the one before."""
+
+    def __init__(self, pool: Pool) -> None:
+        self.pool, self.rows, self.functions = pool, pool.rows, pool.functions
         self.edited: set[Hashable] = set()
-        level = (Term(Free(rows.unit)),)
-        blank, mean = tune(level, rows, 0, steps=0), tune(level, rows, 0)
-        assert blank is not None and mean is not None
-        self.blank, self.mean, self.best = blank, mean, mean
+        blank = tune((Term(Free(self.rows.unit)),), self.rows, 0, steps=0)
+        assert blank is not None
+        self.blank = blank
 
-    def run(self, start: Formula | None = None) -> None:
-        for proposal in self._proposals(start):
-            self._consider(*proposal)
-            if self.best.exact or self.rows.work > _WORK:
-                break
-        before = None
-        while self._is_near and self.best is not before:
-            before = self.best
-            for fit in polish(before, self.rows):
-                self._keep(fit)
-            self._consider(edits.removals(self.best), 1)
-
-    def _consider(self, formulas: Iterable[Formula], n_polished: int) -> None:
-        for fit in self._tuned(formulas)[:n_polished]:
-            for polished in polish(fit, self.rows):
-                self._keep(polished)
-            if self.best.exact:
-                return
-
-    def front(self) -> list[Fit]:
-        """The best formula and each cheaper one that no other beats, if they beat the mean."""
-        front: list[Fit] = []
-        for fit in [self.best, *sorted(self.fits.values(), key=lambda each: each.length)]:
-            cheaper = not front or fit.price < front[-1].price - INPUT
-            if cheaper and self._beats_mean(fit) and self._is_sound(fit):
-                front.append(fit)
-        return front
-
-    def _keep(self, fit: Fit) -> None:
-        key = structure(fit.formula)
-        # With a number for every other row, even an exact fit proves nothing.
-        n_numbers = len(fit.influences) + sum(slot.column is not None for slot in fit.free)
-        if fit.price > _MAX_PRICE or 2 * n_numbers + 2 > self.rows.n_rows:
-            return
-        if key not in self.fits or fit.length < self.fits[key].length:
-            self.fits[key] = fit
-        if fit.length < self.best.length - 0.01 and self._is_sound(fit):
-            self.best = fit
-
-    def _beats_mean(self, fit: Fit) -> bool:
-        return fit.length < self.mean.length - INPUT and self.rows.relative_error(fit.outputs) < 0.9
-
-    def _is_sound(self, fit: Fit) -> bool:
-        noiseless = self.rows.relative_error(fit.outputs) < NOISELESS
-        return uses_only(fit.formula, self.functions) and (
-            noiseless or is_defined_between_rows(fit.formula, self.rows)
-        )
-
-    def _tuned(self, formulas: Iterable[Formula]) -> list[Fit]:
-        """The new ones among the formulas, tuned a little, best first."""
-        tuned = []
-        for formula in map(tidy, formulas):
-            if formula and (key := structure(formula)) not in self.tried:
-                self.tried.add(key)
-                if fit := tune(formula, self.rows, self.best.noise_model, steps=6):
-                    tuned.append(fit)
-                    if fit.exact:
-                        break
-        return sorted(tuned, key=lambda fit: fit.tempered(60))
-
-    def _proposals(self, start: Formula | None) -> Iterator[Proposal]:
-        rows = self.rows
+    def proposals(self, start: Formula | None) -> Iterator[Proposal]:
+        rows, pool = self.rows, self.pool
         yield [start or ()], 1
         yield [Site(self.blank, 0, rows).multiplied((), 0.0)], 1
         small = Library(self._factors, rows, 300)
-        yield sparse.sums(small, rows, rows.noise_models[0], 1, 1.0)[:2], 1
+        yield sparse.sums(small, sparse.Aim.of(rows, 0), 1, 1.0)[:2], 1
         if not self._is_near:
             yield Multiplier(rows, self.functions, 120).edits(self.blank, 1, 3), 1
-            if not self._is_near and smooth_error(rows) > NEAR:
-                return
-        yield self._multiplier.edits(self.blank, 3, 10), 4
+            bound = smooth_error(rows)
+            # A wave defeats the polynomial, so follow up one that does far better than it.
+            while bound > _NEAR and not self._is_near:
+                hopeful = has_wave(pool.best.formula) and pool.best.error < 0.6 * min(bound, 1.0)
+                if not (hopeful and self._is_new(pool.best)):
+                    return
+                yield from self._edits(pool.best)
+        yield self._multiplier.edits(self.blank, 3, 20), 4
         for proposal in self._regressions():
             yield proposal
-            while self._is_near and self.best.price < _PLAIN and self._is_new(self.best):
-                yield from self._edits(before := self.best)
-                if self.best.length > before.length - 1 and self._is_noise(before):
+            while self._is_near and pool.best.price < _PLAIN and self._is_new(pool.best):
+                yield from self._edits(before := pool.best)
+                if pool.best.length > before.length - 1 and self._leaves_noise(before):
                     return
-        record, stale = self.best.length, 0
-        for temper in cycle(_TEMPERS):
-            waiting = list(filter(self._is_new, self.fits.values()))
-            if not waiting or (stale > self.best.price / 8 and self._is_noise(self.best)):
-                return
-            yield from self._edits(min(waiting, key=lambda fit: fit.tempered(temper)))
-            stale = 0 if self.best.length < record - 1 else stale + 1
-            record = self.best.length
+        yield from self._best_first()
 
     def _regressions(self) -> Iterator[Proposal]:
+        """Small libraries come first: with fewer stand-ins, they find true terms more surely."""
         rows = self.rows
-        whole = powers_of_inputs(rows, (1.0, 2.0, -1.0, -2.0))
-        plain = self._allowed(whole, functions_of_inputs(rows))
-        # The smaller library has fewer stand-ins for the true terms, so it finds them more surely.
-        for factors, width in ((plain, 4), (None, 3)):
-            library = Library(factors, rows, 700, self._idle_inputs()) if factors else self._library
-            yield sparse.sums(library, rows, self._weights, width, 1.0), 2
-            if DIV in self.functions:
-                yield sparse.ratios(library, rows, self._weights, width), 2
-            for power, needs in _TRANSFORMS.items():
-                if needs <= self.functions:
-                    yield sparse.sums(library, rows, self._weights, width, power), 1
+        calls = self._allowed(library.functions_of_inputs(rows))
+        polynomial = self._allowed(library.powers_of_inputs(rows, (1.0, 2.0, 3.0, 4.0, 5.0, 6.0)))
+        plain = self._allowed(library.powers_of_inputs(rows, (1.0, 2.0, -1.0, -2.0)), calls)
+        aim = sparse.Aim.of(rows, self.pool.best.noise_model)
+        idle = {column for column, power in self._separable().items() if not power}
+        yield from islice(self._transforms(Library(polynomial, rows, 250, idle), aim, 3), 3)
+        yield from self._transforms(Library(plain, rows, 700, idle), aim, 4)
+        # Dividing y by the inputs that only multiply it leaves a law of fewer inputs.
+        outer = self._separable()
+        aim = sparse.Aim.of(rows, self.pool.best.noise_model, outer)
+        if any(outer.values()):
+            yield from self._transforms(Library(polynomial + calls, rows, 250, set(outer)), aim, 2)
+        yield from self._transforms(Library(self._all_factors, rows, 2000, set(outer)), aim, 3)
+
+    def _transforms(self, terms: Library, aim: sparse.Aim, width: int) -> Iterator[Proposal]:
+        yield sparse.sums(terms, aim, width, 1.0), 2
+        if DIV in self.functions:
+            yield sparse.ratios(terms, aim, width), 2
+        for power, needs in _TRANSFORMS.items():
+            if needs <= self.functions:
+                yield sparse.sums(terms, aim, width, power)[:4], 1
+
+    def _best_first(self) -> Iterator[Proposal]:
+        pool = self.pool
+        record, stale = pool.best.length, 0
+        for temper in cycle(_TEMPERS):
+            waiting = list(filter(self._is_new, pool.fits.values()))
+            if not waiting or (stale > pool.best.price / 8 and self._leaves_noise(pool.best)):
+                return
+            yield from self._edits(min(waiting, key=lambda fit: fit.tempered(temper)))
+            stale = 0 if pool.best.length < record - 1 else stale + 1
+            record = pool.best.length
 
     def _edits(self, fit: Fit) -> Iterator[Proposal]:
         self.edited.add(structure(fit.formula))
-        yield self._multiplier.edits(fit, 2, 5), 2
-        yield edits.additions(fit, self._library, self.rows, 4), 2
+        yield self._multiplier.edits(fit, 2, 6), 2
+        yield edits.additions(fit, self._addends, self.rows, 4), 2
         yield edits.removals(fit), 1
 
     def _allowed(self, *groups: Iterable[Factor]) -> list[Factor]:
@@ -162,40 +126,31 @@ class Search:
     def _is_new(self, fit: Fit) -> bool:
         return structure(fit.formula) not in self.edited
 
-    def _is_noise(self, fit: Fit) -> bool:
-        """Whether the residuals have no smooth pattern left."""
-        residuals = (self.rows.target - fit.outputs) * self.rows.noise_models[fit.noise_model]
-        return is_patternless(residuals, self.rows)
+    def _leaves_noise(self, fit: Fit) -> bool:
+        weights = self.rows.noise_models[fit.noise_model]
+        return is_patternless((self.rows.target - fit.outputs) * weights, self.rows)
+
+    def _separable(self) -> dict[int, float]:
+        return separable_powers(self.pool.best, self.rows) if self._is_near else {}
 
     @property
     def _is_near(self) -> bool:
-        return self.rows.relative_error(self.best.outputs) < NEAR
-
-    @property
-    def _weights(self) -> Array:
-        return self.rows.noise_models[self.best.noise_model]
+        return self.pool.best.error < _NEAR
 
     @cached_property
     def _factors(self) -> list[Factor]:
+        kinds = (library.powers_of_inputs, library.functions_of_inputs, library.decays)
+        return self._allowed(*(kind(self.rows) for kind in kinds))
+
+    @cached_property
+    def _all_factors(self) -> list[Factor]:
         rows = self.rows
-        return self._allowed(powers_of_inputs(rows), functions_of_inputs(rows), decays(rows))
+        return self._allowed(self._factors, library.pairs_of_inputs(rows), library.waves(rows))
 
     @cached_property
     def _multiplier(self) -> Multiplier:
-        return Multiplier(self.rows, self.functions, 900)
+        return Multiplier(self.rows, self.functions, 1000)
 
     @cached_property
-    def _library(self) -> Library:
-        factors = self._allowed(self._factors, pairs_of_inputs(self.rows))
-        return Library(factors, self.rows, 2400, self._idle_inputs())
-
-    def _idle_inputs(self) -> set[int]:
-        """The inputs that move the best formula far less than it misses by."""
-        best, idle = self.best, set()
-        for column in range(self.rows.n_inputs * self._is_near):
-            shuffled = self.rows.columns.copy()
-            shuffled[column] = np.roll(shuffled[column], self.rows.n_rows // 2)
-            change = (evaluate_all([best.formula], shuffled)[0] - best.outputs) * self._weights
-            if change @ change < 0.05 * best.squares:
-                idle.add(column)
-        return idle
+    def _addends(self) -> Library:
+        return Library(self._all_factors, self.rows, 1500)

@@ -8,9 +8,9 @@ import numpy as np
 from ..._expressions.primitives import ADD, COS, EXP, LN, LOG, SIN, Array
 from .formula import ONE, Call, Term, call
 
-_SPREAD = np.geomspace(1 / 20, 20, 13)
+_SPREAD = np.geomspace(1 / 20, 20, 19)
 _BEYOND = np.array([1.01, 1.04, 1.1, 1.25, 1.5, 2.0, 3.0, 6.0])
-_NATURAL = np.array([1.0, 2.0, 0.5, np.pi, 2 * np.pi, np.pi / 180])
+_ANGLES = np.array([1.0, 2.0, 0.5, np.pi, 2 * np.pi, np.pi / 180])
 
 
 def _around_one(u: Array, unit: float) -> Array:
@@ -26,10 +26,14 @@ def _crossing_one(u: Array, unit: float) -> Array:
 
 
 def _frequencies(u: Array, unit: float) -> Array:
-    """Up to five turns over the rows, and the usual multiples of the raw product."""
-    peak = np.abs(u).max()
-    natural = _NATURAL * unit
-    return np.concatenate([np.arange(0.8, 32, 0.6) / peak, natural[natural * peak < 200]])
+    """Up to five turns over the rows."""
+    return np.arange(0.8, 32, 0.6) / np.abs(u).max()
+
+
+def _usual_angles(u: Array, unit: float) -> Array:
+    scales = _ANGLES * unit
+    spans = scales * np.abs(u).max()
+    return scales[(spans > 0.1) & (spans < 200)]
 
 
 def _minus(term: Term) -> Term:
@@ -52,6 +56,8 @@ SHAPES = [
     Shape(ADD, _crossing_one, lambda u: 1 - u, lambda u: Call(ADD, (ONE, _minus(u)))),
     Shape(LOG, _crossing_one, np.log, lambda u: Call(LN, (u,))),
     Shape(LOG, _around_one, lambda u: np.log(1 + u), lambda u: Call(LN, (ONE, u))),
+    Shape(SIN, _usual_angles, np.sin, lambda u: Call(SIN, (u,))),
+    Shape(COS, _usual_angles, np.cos, lambda u: Call(COS, (u,))),
     Shape(SIN, _frequencies, np.sin, lambda u: Call(SIN, (u,))),
     Shape(COS, _frequencies, np.cos, lambda u: Call(COS, (u,))),
     Shape(SIN, _frequencies, lambda u: np.sin(u + 0.8), lambda u: Call(SIN, (u, Term(0.8)))),
@@ -93,6 +99,7 @@ class Grid:
         self.scales = np.concatenate(scales)[kept]
         self.means, self.logs = means[kept], logs[kept] - means[kept, None]
         self.squares = self.logs**2
+        self.signs = np.sign(outputs[kept])
         self.positive = (outputs.min(axis=1) > 0)[kept]
         self.negative = (outputs.max(axis=1) < 0)[kept]
 

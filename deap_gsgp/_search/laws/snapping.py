@@ -15,6 +15,8 @@ from .tuning import Fit, tune
 # For one number, what each value that it could be fixed at would save, in nats.
 Savings = dict[float, float]
 
+# With more terms than this, free powers can fit anything, slowly.
+_MAX_LOOSE_TERMS = 6
 _POWERS = {power: prices.FREE_POWER - price for power, price in prices.SIMPLE_POWERS.items()}
 _POWERS[0.0] = prices.FREE_POWER + prices.INPUT
 _COMMON_POWERS = np.array([0, 0.5, -0.5, 1.5, -1.5, *range(1, 7), *range(-6, 0)], np.float64)
@@ -26,7 +28,8 @@ def better(*fits: Fit | None) -> Fit:
 
 def polish(fit: Fit, rows: Rows) -> list[Fit]:
     """The best formulas of this shape that are found with any powers of the inputs."""
-    loose = None if fit.exact else tune(_relaxed(fit.formula, rows), rows, fit.noise_model, 20)
+    settled = fit.exact or len(fit.influences) > _MAX_LOOSE_TERMS
+    loose = None if settled else tune(_relaxed(fit.formula, rows), rows, fit.noise_model, 20)
     found = [] if loose is None or loose.squares > 0.9 * fit.squares else _simplified(loose, rows)
     if not any(slot.column is not None for slot in fit.free) or not found:
         found += _simplified(fit, rows)
@@ -149,7 +152,7 @@ def _posterior(fit: Fit, rows: Rows) -> tuple[Array, Array]:
     """The free numbers' best further step, and their covariance."""
     weights = rows.noise_models[fit.noise_model]
     jacobian = fit.jacobian * weights
-    variance = (fit.squares + rows.floor) / rows.n_rows
+    variance = max(fit.squares / rows.n_rows, rows.floor / 30)
     sizes = np.sqrt((jacobian**2).sum(axis=1) + variance / 25)
     jacobian /= sizes[:, None]
     # A weak prior keeps a number that the data leave open from moving far.

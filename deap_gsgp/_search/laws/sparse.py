@@ -1,15 +1,17 @@
 """First guesses from linear regression: a few library terms that fit y, or a function of y."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from ..._expressions.primitives import EXP, Array
 from . import prices
-from .formula import Formula, Free, Term, bracket, call
+from .formula import Factor, Formula, Free, Term, bracket, call
 from .library import Library
 from .rows import Rows
+from .trees import evaluate_all
 
 Subset = tuple[int, ...]
 
@@ -20,10 +22,27 @@ _RESOLUTION = 1e-12  # of a sum of squares that comes from a Gram matrix
 _TEMPERS = (2.0, 6.0, 20.0)
 
 
-def sums(library: Library, rows: Rows, weights: Array, width: int, power: float) -> list[Formula]:
+class Aim(NamedTuple):
+    """The regressions fit `y`, which is the target divided by the term `outer`."""
+
+    y: Array
+    weights: Array
+    outer: Term
+    rows: Rows
+
+    @classmethod
+    def of(cls, rows: Rows, noise_model: int, powers: dict[int, float] | None = None) -> "Aim":
+        factors = tuple(Factor(*pair) for pair in (powers or {}).items() if pair[1])
+        divisor = evaluate_all([(Term(1.0, factors),)], rows.columns)[0]
+        y = rows.target / divisor
+        scale = np.abs(y).max() * (1.0 if np.median(y) > 0 else -1.0)
+        weights = rows.noise_models[noise_model] * np.abs(divisor)
+        return cls(y / scale, weights, Term(Free(scale), factors), rows)
+
+
+def sums(library: Library, aim: Aim, width: int, power: float) -> list[Formula]:
     """Formulas in which y to the given power is a sum. The power 0 stands for the logarithm."""
-    sign = 1.0 if np.median(rows.target) > 0 else -1.0
-    y = sign * rows.target / rows.unit
+    y, weights, outer, rows = aim
     if power == 1:
         goal, slope = y, np.ones_like(y)
     elif np.mean(y < 0) > 0.3 and power != -1:
@@ -34,19 +53,18 @@ def sums(library: Library, rows: Rows, weights: Array, width: int, power: float)
         goal = y**power if power else np.log(y)
         slope = np.maximum(y, np.quantile(y, 0.1)) if power > 1 else y ** (power - 1)
     formulas: list[Formula] = []
-    for subset, steps in _best_subsets(
-        library.values, library.prices, goal, weights / slope, rows, width
-    ):
+    subsets = _best_subsets(library.values, library.prices, goal, weights / slope, rows, width)
+    for subset, steps in subsets:
         terms = [library.term(*pair) for pair in zip(subset, steps, strict=True)]
         whole = bracket(*terms, power=1 / power) if power else call(EXP, *terms)
-        formulas.append((Term(Free(sign * rows.unit), (whole,)),))
+        formulas.append((outer.times(1.0, [whole]),))
     return formulas
 
 
-def ratios(library: Library, rows: Rows, weights: Array, width: int) -> Iterator[Formula]:
+def ratios(library: Library, aim: Aim, width: int) -> Iterator[Formula]:
     """Formulas P/Q, from y·Q = P. Q's mean is held at 1, or P = Q = 0 would fit anything."""
     count = (len(library.values) + 1) // 2
-    values, y = library.values[:count], rows.target / rows.unit
+    values, (y, weights, outer, rows) = library.values[:count], aim
     emphasis = (weights * y) ** 2
     means = values @ emphasis / emphasis.sum()
     features = np.vstack([values, (means[:, None] - values) * y])
@@ -59,7 +77,7 @@ def ratios(library: Library, rows: Rows, weights: Array, width: int) -> Iterator
         rest = 1 - sum(step * means[at - count] for at, step in pairs if at >= count)
         if above and below:
             below += [Term(Free(rest))] if abs(rest) > 1e-6 else []
-            yield (Term(Free(rows.unit), (bracket(*above), bracket(*below, power=-1.0))),)
+            yield (outer.times(1.0, [bracket(*above), bracket(*below, power=-1.0)]),)
 
 
 def _best_subsets(

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dposv
@@ -23,6 +24,7 @@ class Fit:
     price: float
     length: float
     outputs: Array
+    error: float  # as a share of the target's standard deviation
     noise_model: int
     squares: float  # under that noise model
     exact: bool
@@ -100,38 +102,53 @@ def _outer_coefficients(formula: Formula, problem: _Problem) -> Array:
     return np.array([[float(place in places and factor is None)] for place, factor in addresses])
 
 
+class _Point(NamedTuple):
+    numbers: Array
+    outputs: Array
+    slopes: Array
+    residuals: Array
+    squares: float
+
+
 def tune(formula: Formula, rows: Rows, noise_model: int, steps: int = 12) -> Fit | None:
-    """The formula after at most `steps` steps, or None if it is undefined on a row."""
-    problem = _Problem(formula := formula or (Term(0.0),), rows)
+    """The formula after about `steps` steps, or None if it is undefined on a row."""
+    formula = formula or (Term(0.0),)
+    problem, weights = _Problem(formula, rows), rows.noise_models[noise_model]
     rows.spend(300 + 20 * len(problem.tree.tokens), 0)
-    weights, numbers = rows.noise_models[noise_model], problem.numbers
-    outputs, slopes = problem.evaluate(numbers)
-    residuals = (rows.target - outputs) * weights
-    squares = float(residuals @ residuals)
-    if not math.isfinite(squares):
+
+    def visit(numbers: Array) -> _Point:
+        outputs, slopes = problem.evaluate(numbers)
+        residuals = (rows.target - outputs) * weights
+        squares = float(residuals @ residuals)
+        return _Point(numbers, outputs, slopes, residuals, squares if squares >= 0 else math.inf)
+
+    def aim(point: _Point, damping: float, mask: Array | float = 1.0) -> tuple[Array, float]:
+        jacobian = problem.jacobian(point.slopes) * (weights * mask)
+        step, expected = _damped_step(jacobian, point.residuals, damping)
+        return problem.moved(point.numbers, step), expected
+
+    best, damping = visit(problem.numbers), 1e-6
+    if best.squares == math.inf:
         return None
-    # While the fit is worse than none, mend its scale and sign first, which is a linear problem.
-    rescale = squares > 0.5 * rows.totals[noise_model]
-    damping = 1e-6
-    for _ in range(steps if problem.free else 0):
-        jacobian = problem.jacobian(slopes) * weights
-        if rescale:
-            jacobian *= _outer_coefficients(formula, problem)
-        step, expected = _damped_step(jacobian, residuals, damping)
-        if not rescale and (expected < 3e-4 * squares or squares < 1e-10 * rows.floor):
+    if problem.free and steps and best.squares > 0.5 * rows.totals[noise_model]:
+        # The fit is hardly better than none, so first mend its scale, which is a linear problem.
+        rescaled = visit(aim(best, 1e-12, _outer_coefficients(formula, problem))[0])
+        best = rescaled if rescaled.squares < best.squares else best
+    while problem.free and steps > 0:
+        numbers, expected = aim(best, damping)
+        if expected < 3e-4 * best.squares or best.squares < 1e-10 * rows.floor:
             break
-        moved = problem.moved(numbers, step)
-        trial = problem.evaluate(moved)
-        misses = (rows.target - trial[0]) * weights
-        if misses @ misses < squares:
-            numbers, (outputs, slopes), residuals = moved, trial, misses
-            squares, damping = float(misses @ misses), max(damping / 20, 1e-14)
-        elif squares < rows.floor:
+        trial, steps = visit(numbers), steps - 1
+        if best.squares > rows.floor and best.squares <= trial.squares < math.inf:
+            # A long step leaves a curved valley; a short one from there may land further down it.
+            trial, steps = visit(aim(trial, max(damping, 1e-5))[0]), steps - 1
+        if trial.squares < best.squares:
+            best, damping = trial, max(damping / 20, 1e-14)
+        elif best.squares < rows.floor:
             break
-        elif not rescale:
-            damping = max(damping * 12, 1e-6)
-        rescale = False
-    return _scored(formula, problem, numbers, outputs, slopes)
+        else:
+            damping = max(damping * 20, 1e-7)
+    return _scored(formula, problem, *best[:3])
 
 
 def _scored(
@@ -146,9 +163,7 @@ def _scored(
     noise_model = int(sums.argmin())
     squares = float(sums[noise_model])
     cost = price(tuned)
-    length = rows.n_rows / 2 * math.log(squares + rows.floor) + cost
+    length = rows.n_rows / 2 * math.log(max(squares, rows.floor)) + cost
     influences, jacobian = slopes[problem.term_rows], problem.jacobian(slopes)
-    exact = squares < rows.floor
-    return Fit(
-        tuned, cost, length, outputs, noise_model, squares, exact, influences, free, jacobian
-    )
+    measures = (rows.relative_error(outputs), noise_model, squares, squares < rows.floor)
+    return Fit(tuned, cost, length, outputs, *measures, influences, free, jacobian)
