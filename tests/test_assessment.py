@@ -1,11 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from exported import run_sympy
 from hypothesis import given
 from hypothesis import strategies as st
 
 import deap_gsgp as gs
-from deap_gsgp._tools.assessment import assess, split_rows
+from deap_gsgp._tools.assessment import READABLE_COMPLEXITY, assess, split_rows
 
 REGRESSOR = gs.SSHCRegressor(max_iter=3, random_state=0)
 CLASSIFIER = gs.SSHCClassifier(max_iter=3, random_state=0)
@@ -108,3 +109,17 @@ def test_three_rows_a_constant_target_and_a_gap_only_in_the_held_back_row():
     X, y = pd.DataFrame({"a": [1, 2, np.nan]}), [5.0, 5.0, 5.0]
     result = assess(REGRESSOR, X, y, split_rows(y, times=[1, 2, 3]))
     assert (result.test_error, result.constant_error, result.linear_error) == (0, 0, 0)
+
+
+def test_each_member_of_the_front_has_its_own_held_back_error():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 3))
+    y = np.abs(X[:, 0]) + X[:, 1] * np.tanh(X[:, 2]) + rng.normal(0, 0.2, 120)
+    split = split_rows(y, seed=0)
+    result = assess(gs.SemanticRegressor(max_iter=6, random_state=0), X, y, split)
+    assert len(result.front) > 2
+    for member in result.front.itertuples():
+        predicted = run_sympy(member.formula, ["x0", "x1", "x2"], X[split.test])
+        assert member.test_error == pytest.approx(np.mean((predicted - y[split.test]) ** 2) ** 0.5)
+    readable = result.front[result.front["complexity"] <= READABLE_COMPLEXITY]
+    assert result.short_member["error"] == readable["error"].min()

@@ -2,10 +2,12 @@
 
 import json
 import pickle
+import runpy
 import subprocess
 import sys
 import warnings
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -30,9 +32,11 @@ LEVELS = ["=1+1", "<b>*</b>", "<r>a</r>", "Red", "red", '*/ "q"']
 REGRESSORS = [
     gs.SSHCRegressor(max_iter=12, stop=None, random_state=0),
     gs.SLMRegressor(max_iter=3, stop=None, random_state=0),
+    gs.SemanticRegressor(max_iter=6, random_state=0),
 ]
 CLASSIFIERS = [
     gs.SSHCClassifier(max_iter=5, stop=None, random_state=0),
+    gs.SemanticClassifier(max_iter=3, random_state=0),
     gs.SLMClassifier(max_iter=1, stop=None, random_state=0),
 ]
 LABELS = {"text": np.array(["=A1", "*/ <b>", "c"]), "binary": np.array([3, 7, 7])}
@@ -233,3 +237,11 @@ def test_the_short_view_reports_its_true_distance(case):
     assert short.max_distance == pytest.approx(np.abs(gaps).max(), rel=1e-6)
     assert short.rms_distance == pytest.approx(np.sqrt(np.mean(gaps**2)), rel=1e-6)
     assert gs.shorten(estimator, NEW, digits=12).max_distance < 1e-4 * short.max_distance
+
+
+def test_the_example_writes_each_export(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "export_formula.py"))
+    assert {path.suffix for path in tmp_path.iterdir()} == {".tex", ".py", ".c", ".xlsx"}
+    predict = run_python((tmp_path / "model.py").read_text())["predict"]
+    assert_same(predict(example["X"]), example["model"].predict(example["X"]))

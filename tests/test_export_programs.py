@@ -120,6 +120,14 @@ def test_a_vast_flat_form_is_refused_with_its_size(large, export):
         export(large["crossed"][0])
 
 
+def test_a_formula_too_deep_for_sympy_is_refused_with_the_way_out():
+    nested = leaf()
+    for _ in range(300):
+        gs.cxGeometric(nested, leaf(), SPACE, max_depth=1)
+    with pytest.raises(ValueError, match=r"too deeply.*to_python"):
+        gs.to_latex(nested)
+
+
 def test_libreoffice_recalculates_to_predict(large, tmp_path):
     # A spreadsheet compares 15 digits, so it cannot tell the threshold from the next float.
     values = [0.0, 1e-12, 1e-5, -1e-5, 1.0000000001e-5, 1.0, -1.0, 0.1, -37.5]

@@ -55,6 +55,13 @@ def test_a_classifier_gets_counts_and_its_labels_stay_text():
     assert figure.axes[0].images[0].get_array().tolist() == [[0, 60 - right], [0, right]]
 
 
+def test_the_front_is_drawn_as_it_is_listed():
+    estimator = gs.SemanticRegressor(max_iter=5, random_state=0).fit(X, np.abs(y))
+    points = gs.plot_front(estimator).axes[0].lines[0].get_xydata()
+    assert len(points) > 2
+    np.testing.assert_array_equal(points, estimator.front_[["complexity", "error"]])
+
+
 def test_bad_arguments_name_the_cause():
     estimator = gs.SLMRegressor(max_iter=1)
     with pytest.raises(NotFittedError):

@@ -51,7 +51,7 @@ def report_on(template, X, y, folder, **options):
     return estimator, assessment, (folder / "report.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["SLMRegressor", "SLMClassifier"])
+@pytest.mark.parametrize("name", ["SemanticRegressor", "SemanticClassifier"])
 def test_chromium_shows_the_whole_report_and_markup_stays_text(name, tmp_path):
     rng = np.random.default_rng(0)
     size, kind = rng.uniform(0, 4, 160), rng.integers(2, size=160)
@@ -75,7 +75,7 @@ def test_chromium_shows_the_whole_report_and_markup_stays_text(name, tmp_path):
     assert any(MARKUP in image.itertext() for image in images)
 
     shown = open_in_chromium(tmp_path)
-    assert f"drawn {4 + hasattr(estimator, 'front_')}; injected 0; overflows false" in shown
+    assert "drawn 5; injected 0; overflows false" in shown
     errors = (assessment.test_error, assessment.linear_error, assessment.constant_error)
     for text in (
         *(f"{error:.4g}" for error in errors),
@@ -83,7 +83,7 @@ def test_chromium_shows_the_whole_report_and_markup_stays_text(name, tmp_path):
         f"{MARKUP} was dropped",
         "<script>1</script>, =A1",
         "2020-01-01 to 2020-06-08",
-        "tanh(",
+        "Constants have at most",
         estimator.stop_reason_,
     ):
         assert text in shown

@@ -144,7 +144,9 @@ def _call(function: Callable[..., sympy.Expr], *operands: Sum) -> Sum:
 
 def _symmetric(function: Callable[..., sympy.Expr], parity: float, a: Sum) -> Sum:
     """Choose the argument's sign as sympy would, so that f(x) and f(-x) merge."""
-    balance = sum(np.sign(weight) for weight in Sum.of(a.expr).terms.values())
+    # Products may be regrouped when written, and it is the written signs that sympy counts.
+    written = Sum.of(a.expr) if any(term.is_Mul for term in a.terms) else a
+    balance = np.sign(list(written.terms.values())).sum()
     negated = -a
     if balance < 0 or (balance == 0 and a.expr.sort_key() < negated.expr.sort_key()):
         return _call(function, negated).scaled(parity)

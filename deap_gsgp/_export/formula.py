@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -56,16 +57,22 @@ def simplify(
     return write_formula(named_model(obj, names, pset), CompactSum, functions)
 
 
-def write_formula(model: Model, kind: type[Sum], functions: Forms | None) -> Formula:
-    check_flat_size(max(output.size for output in model.outputs))
-    writer = _Writer(model, kind, functions)
+@contextmanager
+def within_sympys_depth() -> Iterator[None]:
     try:
-        with np.errstate(all="ignore"):
-            scores = [writer.write(output) for output in model.outputs]
+        yield
     except RecursionError:
         raise ValueError(
             "This model is nested too deeply for sympy. to_python, to_c and to_excel still work."
         ) from None
+
+
+@within_sympys_depth()
+def write_formula(model: Model, kind: type[Sum], functions: Forms | None) -> Formula:
+    check_flat_size(max(output.size for output in model.outputs))
+    writer = _Writer(model, kind, functions)
+    with np.errstate(all="ignore"):
+        scores = [writer.write(output) for output in model.outputs]
     return scores[0] if model.classes is None else dict(zip(model.classes, scores, strict=True))
 
 

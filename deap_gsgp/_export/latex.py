@@ -8,9 +8,10 @@ import sympy
 from sympy.printing.latex import LatexPrinter
 
 from .._expressions.model import Model
-from .formula import Forms, Formula, simplify
+from .formula import Forms, Formula, simplify, within_sympys_depth
 from .source import named_model
 
+_LARGEST_SORTED = 5000
 # Symbols are written between dollars, because MathJax and KaTeX lack LaTeX's names for them.
 _ESCAPES = str.maketrans(
     {sign: "\\" + sign for sign in "#$%&_{}"}
@@ -33,7 +34,9 @@ def level_of(case: sympy.Eq, model: Model) -> str | None:
 
 class _Printer(LatexPrinter):
     def __init__(self, model: Model) -> None:
-        super().__init__({"mul_symbol": "dot", "ln_notation": True})
+        # Sorting the terms of a sum takes sympy time quadratic in their number.
+        order = "none" if model.size > _LARGEST_SORTED else None
+        super().__init__({"mul_symbol": "dot", "ln_notation": True, "order": order})
         self.model = model
 
     def _print_Equality(self, case: sympy.Eq) -> str:
@@ -53,6 +56,7 @@ class _Printer(LatexPrinter):
         return _text(expr.name)
 
 
+@within_sympys_depth()
 def write_latex(formula: Formula, model: Model) -> str:
     write = _Printer(model).doprint
     if not isinstance(formula, dict):

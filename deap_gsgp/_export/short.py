@@ -18,7 +18,7 @@ from .._expressions.graph import Token, from_tokens
 from .._expressions.model import Model
 from .._expressions.primitives import Array
 from .compact import CompactSum, size
-from .formula import Forms, Formula, write_formula
+from .formula import Forms, Formula, within_sympys_depth, write_formula
 from .symbols import number
 
 
@@ -63,6 +63,7 @@ def _unprotected(token: Token, operands: list[list[Token]]) -> list[Token]:
     return [*plain.get(op, [token]), *chain(*operands)]
 
 
+@within_sympys_depth()
 def round_formula(formula: Formula, digits: int) -> Formula:
     if isinstance(formula, dict):
         return {label: round_formula(score, digits) for label, score in formula.items()}
@@ -71,6 +72,7 @@ def round_formula(formula: Formula, digits: int) -> Formula:
         return formula.xreplace(short)
 
 
+@within_sympys_depth()
 def distances(formula: Formula, model: Model, columns: Array) -> tuple[float, float]:
     """The largest and the root-mean-square difference between the formula and the model."""
     exact = evaluate(model.filling_outputs(), columns)

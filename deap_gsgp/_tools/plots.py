@@ -25,17 +25,18 @@ def plot_history(run: Any, axes: Any = None) -> Any:
     for ax, column, label, color in (
         (upper, "error", "training", BLUE),
         (upper, "holdout_error", "holdout", ORANGE),
-        (lower, "tie", "TIE: neighbours that improve", BLUE),
-        (lower, "edv", "EDV: of those, with a lower deviation", ORANGE),
+        (lower, "tie", "TIE: improving", BLUE),
+        (lower, "edv", "EDV: of those, lower deviation", ORANGE),
     ):
         if column in history:
             marker = "." if len(history) < 30 else ""
             ax.plot(history["gen"], history[column], color=color, marker=marker, label=label)
     for ax, name in ((upper, "stop"), (lower, None)):
         ax.axvline(history["gen"].max(), color=GREY, linestyle="--", linewidth=1, label=name)
-        ax.legend(fontsize="small")
+    upper.legend(fontsize="small")
+    lower.legend(fontsize="small", ncols=2, frameon=False, loc="lower left", bbox_to_anchor=(0, 1))
     upper.set_ylabel(metric)
-    upper.set_title(textwrap.fill(as_text(reason), 70), fontsize="medium", parse_math=False)
+    upper.set_title(textwrap.fill(as_text(reason), 90), fontsize="small", parse_math=False)
     lower.set(xlabel="generation", ylabel="share", ylim=(-0.03, 1.03))
     lower.xaxis.set_major_locator(MaxNLocator(integer=True))
     return upper.figure
@@ -74,10 +75,11 @@ def plot_predictions(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Any:
 def plot_front(estimator: Any, ax: Axes | None = None) -> Any:
     """Plot the training error of each member of a default search's `front_` against its size."""
     metric = _metric(estimator)
-    if not hasattr(estimator, "front_"):
+    front = getattr(estimator, "front_", None)
+    if front is None:
         raise TypeError("Only a fitted SemanticRegressor or SemanticClassifier has a front.")
     ax = _new_axes(1, figsize=(6.4, 3.8)) if ax is None else ax
-    draw_front(ax, estimator.front_, metric)
+    draw_front(ax, front, metric)
     return ax.figure
 
 
