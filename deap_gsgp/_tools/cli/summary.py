@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Sequence
+from itertools import accumulate, takewhile
 from typing import Any
 
 import sympy
@@ -12,7 +13,7 @@ from sympy.printing.str import StrPrinter
 
 from ..._export.formula import Formula
 from ..._export.latex import level_of
-from ..._export.short import plainest_view
+from ..._export.short import PlainView, plainest_view
 from ..._expressions.model import Model
 from ..assessment import READABLE_COMPLEXITY, Assessment, expecting_gaps
 from ..tables.messages import listing
@@ -21,8 +22,8 @@ from .terminal import printable, show
 
 _WIDTH = 100
 _DISTANCE_ROWS = 2000
-# Past this many nodes, a formula would take long to simplify and fill the screen.
-_LARGEST_SHOWN = 1500
+# A formula past either limit would fill the screen; the first is known without simplifying it.
+_MOST_NODES, _MOST_COMPLEXITY = 1500, 150
 
 
 def formula_text(formula: Formula) -> str:
@@ -39,14 +40,16 @@ def equations(formula: Formula, target: str, write: Callable[[Any], str]) -> lis
 
 
 def show_equation(equation: str) -> None:
-    """Break lines only before a sign, so that no number or name is split."""
-    first, *rest = re.split(r"(?= [-+] )", printable(equation))
-    lines = [f"  {first}"]
-    for piece in rest:
-        if len(lines[-1]) + len(piece) > _WIDTH:
-            lines.append("     ")
-        lines[-1] += piece
-    show(*lines)
+    """Break lines only before a sign, and where fewest brackets are open."""
+    pieces, indent = re.split(r"(?= [-+] )", printable(equation)), "  "
+    depths = list(accumulate(piece.count("(") - piece.count(")") for piece in pieces))
+    start = 0
+    while start < len(pieces):
+        lengths = accumulate(map(len, pieces[start:]), initial=len(indent))
+        n_fitting = sum(1 for _ in takewhile(lambda length: length <= _WIDTH, lengths)) - 1
+        last = min(reversed(range(start, start + max(n_fitting, 1))), key=depths.__getitem__)
+        show(indent + "".join(pieces[start : last + 1]))
+        start, indent = last + 1, " " * (5 + 2 * min(max(depths[last], 0), 8))
 
 
 def show_errors(metric: str, errors: dict[str, float]) -> None:
@@ -59,52 +62,62 @@ def print_summary(question: Question, estimator: Any, assessment: Assessment) ->
     task = f"{question.task.capitalize()} of {question.target!r}"
     if model.classes is not None:
         task += f" into {len(model.classes)} classes ({listing([*map(str, model.classes)])})"
-    show(f"{task}, from {len(question.y):,} rows and {len(model.columns):,} input column(s).")
+    show(f"{task}, from {len(question.y):,} rows and {len(model.columns):,} input(s).")
     show(f"Stopped by {estimator.stop_reason_}", "")
     errors = {
         "formula": assessment.test_error,
         "linear model": assessment.linear_error,
         "constant": assessment.constant_error,
     }
-    held = f"{len(split.test):,} held-back rows ({split.description})"
-    show_errors(f"{assessment.metric} on {held}; lower is better:", errors)
+    held = f"{len(split.test):,} held-back rows, {split.description}"
+    show_errors(f"Error ({assessment.metric}) on {held}; lower is better:", errors)
     if model.classes is not None:
         show(f"The formula names the right class on {_accuracy(assessment):.1%} of them.")
     if assessment.test_error >= assessment.constant_error > 0:
         show("The formula does no better than a constant there: do not rely on it.")
     show("")
-    is_readable = _show_formula("Formula", estimator, question, assessment)
-    if not is_readable and (member := assessment.short_member) is not None:
-        complexity = int(member["complexity"])
-        title = (
-            f"A short formula, with a held-back {assessment.metric} of {member['test_error']:.5g}"
-        )
-        show("")
-        _show_formula(title, assessment.trial.at_complexity(complexity), question, assessment)
-        show(f"To fit and save one of this size, pass --max-complexity {complexity}.")
+    _show_formulas(question, estimator, assessment)
     if model.classes is not None:
         show("The highest score names the class, and the scores' softmax gives the probabilities.")
 
 
-def _show_formula(title: str, estimator: Any, question: Question, assessment: Assessment) -> bool:
-    """Print the formula if it fits on a screen, and say whether it is short enough to read."""
-    model = estimator.model_
-    if model.size > _LARGEST_SHOWN:
-        show(
-            f"The formula is too long to read ({model.size:,.0f} nodes); export writes it in full."
+def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -> None:
+    """The formula if it fits on a screen, and a short one too if it is hard to read."""
+    model, member, shown = estimator.model_, assessment.short_member, []
+    view = _view(estimator, question, assessment) if model.size <= _MOST_NODES else None
+    if view is None or view.complexity > _MOST_COMPLEXITY:
+        show("The formula is too long to read here; the export command writes it in full.")
+    else:
+        shown += _show_view("Formula:", view, model, question.target)
+    if member is not None and (view is None or view.complexity > READABLE_COMPLEXITY):
+        complexity, error = int(member["complexity"]), member["test_error"]
+        short = assessment.trial.at_complexity(complexity)
+        title = f"A short formula, with a held-back {assessment.metric} of {error:.5g}:"
+        show("")
+        shown += _show_view(
+            title, _view(short, question, assessment), short.model_, question.target
         )
-        return False
+        show(
+            f"To fit one of this size on all rows and save it, pass --max-complexity {complexity}."
+        )
+    show(*_legend(" ".join(shown), model))
+
+
+def _view(estimator: Any, question: Question, assessment: Assessment) -> PlainView:
     with expecting_gaps():
         columns = estimator._columns(question.X.iloc[:: len(question.X) // _DISTANCE_ROWS + 1])
-    view = plainest_view(model, columns, assessment.negligible_distance)
-    show(f"{title}:")
-    lines = equations(view.formula, question.target, _PlainPrinter(model).doprint)
+    return plainest_view(estimator.model_, columns, assessment.negligible_distance)
+
+
+def _show_view(title: str, view: PlainView, model: Model, target: str) -> list[str]:
+    show(title)
+    lines = equations(view.formula, target, _PlainPrinter(model).doprint)
     for line in lines:
         show_equation(line)
-    change = "Rounded, and without its bounds and guards" if view.is_unprotected else "Rounded"
-    show(f"{change}: within {view.distance:.2g} of the model on the table's rows.")
-    show(*_legend(" ".join(lines), model))
-    return view.complexity <= READABLE_COMPLEXITY
+    change = "Rounding and dropping its bounds" if view.is_unprotected else "Rounding"
+    what = "predictions" if model.classes is None else "probabilities"
+    show(f"{change} moved its {what} by at most {view.distance:.2g} on the rows checked.")
+    return lines
 
 
 class _PlainPrinter(StrPrinter):

@@ -197,7 +197,7 @@ class Converter:
         texts = [text if text in known else _canonical(text) for text in cells.labels.tolist()]
         if known:
             texts = self._as_fitted(name, texts, known)
-        else:
+        elif len(texts) <= max(10, len(cells.parsed) / 2):  # More would make it an identifier.
             self._warn_of_twins(name, texts)
         respelled = replace(cells, labels=pd.Index(texts, dtype=str))
         return respelled.without([*map(_canonical, self._spelling.na)]).texts()
