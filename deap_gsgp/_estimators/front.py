@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.special import log_softmax
 
 from .._engine.evaluation import evaluate
 from .._expressions.graph import Node, constant, in_order
+from .._expressions.model import Model
 from .._expressions.primitives import CONST
 from .._search.averaging import bounded
 from .._search.features import EXACT
@@ -17,12 +19,14 @@ from .._search.fitting import deflation_path
 from .._search.sampler import fit_of
 from .problem import Problem
 from .recipes import TermRecipe
-from .state import FitState
+from .state import FitState, Frame
 
 _MEASURED_ROWS = 100_000
 _STAGES = 12  # the most that one multiclass climb gives to the front
 SHORT = 10  # the most constants in a formula that may replace the mean
 ROWS_PER_CONSTANT = 30
+_NOISE = 4.0  # in deviance: two standard errors
+_NEXT_TO = 1.03
 _CLEAR = 0.1  # with errors below this share of the target's spread, few rows will do
 
 
@@ -99,37 +103,40 @@ class Judge:
         return 2 * self.observations * error
 
     def choose(self, state: FitState, constants: list[int], errors: list[float]) -> int | None:
-        """The short formula that fits as well as the best climb within the noise, if any.
+        """The best short formula among those that fit as well as the mean within the noise.
 
-        Each constant is priced at log n. On few noisy rows nearly anything is within the noise,
-        and the mean predicts better, so there only the constant model may replace it.
+        That is so if its error is next to the mean's, or if it beats the best climb when each
+        constant is priced. On noisy data it must do so clearly, or the mean predicts better.
         """
-        rival = min(state.priced_errors(state.gen))
-        price, n_formulas = math.log(max(self.observations, 3)), len(self.frame.offsets)
-        costs = {
-            place: self.deviance(error) + price * (count - n_formulas)
-            for place, (count, error) in enumerate(zip(constants, errors, strict=True))
-            if count <= n_formulas or self._can_tell(count, error)
-        }
-        best = min(costs, key=costs.__getitem__)
-        return best if costs[best] <= self.deviance(rival) + MARGIN else None
+        n_formulas, mean_error = len(self.frame.offsets), self.error(state.mean_outputs)
+        price = math.log(max(self.observations, 3) * len(self.frame.features))
+        rival = self.deviance(min(state.priced_errors(state.gen)))
+        costs = {}
+        for place, (count, error) in enumerate(zip(constants, errors, strict=True)):
+            cost = self.deviance(error) + price * (count - n_formulas)
+            is_clear = self.frame.classes is None and error < _CLEAR * self.frame.scale
+            if count <= n_formulas or (is_clear and count <= min(SHORT, self.observations / 2)):
+                qualifies = cost <= rival + _NOISE
+            else:
+                gap = self.deviance(error) - self.deviance(mean_error)
+                is_level = gap < _NOISE and error < _NEXT_TO * mean_error
+                can_tell = count <= min(SHORT, self.observations / ROWS_PER_CONSTANT)
+                qualifies = can_tell and (is_level or cost < rival - _NOISE)
+            if qualifies:
+                costs[place] = cost
+        return min(costs, key=costs.__getitem__, default=None)
 
-    def _can_tell(self, constants: int, error: float) -> bool:
-        is_clear = self.frame.classes is None and error < _CLEAR * self.frame.scale
-        enough = constants * (2 if is_clear else ROWS_PER_CONSTANT) <= self.observations
-        return constants <= SHORT and enough
 
+def formula_for(frame: Frame, outputs: Sequence[Node]) -> Any:
+    """Formulas in raw units, as `sympy()` would give them."""
+    from .._export.formula import simplify  # sympy is slow to import
 
-MARGIN = 2.0
+    return simplify(frame.model(outputs))
 
 
 def formula_of(state: FitState, place: int | None) -> Any:
-    """Member `place`, or the climbs' mean for None, as `sympy()` would give it."""
-    from .._export.formula import simplify  # sympy is slow to import
-
-    return simplify(
-        state.frame.model(state.mean_outputs if place is None else state.formulas[place])
-    )
+    """Member `place`, or the climbs' mean for None."""
+    return formula_for(state.frame, state.mean_outputs if place is None else state.formulas[place])
 
 
 def complexity_of(formula: Any) -> int:
@@ -163,8 +170,16 @@ def front_table(state: FitState) -> pd.DataFrame:
     return table[keeps].reset_index(drop=True)
 
 
+@lru_cache(maxsize=128)  # a walk along the front asks about each member many times
+def _complexity(model: Model) -> int:
+    from .._export.formula import simplify
+
+    return complexity_of(simplify(model))
+
+
 def _is_within(state: FitState, place: int | None, limit: int) -> bool:
-    return complexity_of(formula_of(state, place)) <= limit
+    outputs = state.mean_outputs if place is None else state.formulas[place]
+    return _complexity(state.frame.model(outputs)) <= limit
 
 
 def best_within(state: FitState, limit: int) -> int | None:
