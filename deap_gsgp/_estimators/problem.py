@@ -14,6 +14,7 @@ from .._evolution.space import Space
 from .._expressions.columns import Column
 from .._expressions.graph import Node, apply, constant
 from .._expressions.primitives import MUL, SUB, Array
+from .._search.laws import Start
 from .encoding import describe_frame, encode_frame, features_of, is_plain, names_for
 from .state import Frame
 
@@ -53,6 +54,7 @@ class Table:
     unscaled: list[Node]
     _raw: Any
     _rows: Any
+    start: Start | None = None  # the user's formula, which is then the last input
 
     def raw_columns(self, rows: Any) -> Array:
         """Some training rows before any encoding or scaling, of shape (columns, rows)."""
@@ -61,7 +63,8 @@ class Table:
 
     def standardize(self, weights: Array | None) -> None:
         """Scale each input in place, and drop the constant ones."""
-        values, scaled, kept = self.inputs.columns, [], []
+        values, scaled = self.inputs.columns, []
+        kept: list[Node] = []
         for place, feature in enumerate(self.features):
             mean, factor = standardize(values[place], weights)
             if factor:

@@ -3,15 +3,18 @@
 import copy
 import dataclasses
 import math
+import time
 from collections.abc import Iterable
 from typing import Any, Self
 
 import pandas as pd
 
 from .._evolution.checks import check_count
+from .._evolution.language import Language
 from .._evolution.stopping import EDV, Rule
 from .._expressions.graph import Node
-from .._expressions.primitives import MAX, MIN
+from .._expressions.primitives import MAX, MIN, Array
+from .._search.laws import NOISELESS
 from .._search.sampler import Stagnation, read_functions
 from .base import Climber
 from .front import (
@@ -19,17 +22,20 @@ from .front import (
     Member,
     best_within,
     climbed_members,
+    complexity_of,
     count_constants,
     default_within,
+    formula_for,
     front_table,
 )
-from .problem import Problem
-from .recipes import default_recipes
+from .laws import add_start, first_model, laws_for
+from .problem import Problem, Table
+from .recipes import TermRecipe, default_recipes
 from .running import Plan
 from .tasks import Classifier, Regressor
 
 OVERSHOOT = 0.1  # how far predictions may leave the target's range, as a share of it
-SHARPNESS = 0.7  # times the root of the row count: how strongly the mean favours better climbs
+SHARPNESS = 1.0  # times the root of the row count: how strongly the mean favours better climbs
 
 
 class DefaultSearch(Climber):
@@ -84,13 +90,24 @@ class DefaultSearch(Climber):
     def _spaces(self, problem: Problem, recipe: Any) -> list[Any]:
         return recipe.spaces
 
-    def _further_formulas(self, problem: Problem) -> list[Node]:
+    def _further_formulas(self, problem: Problem, plan: Plan) -> list[Node]:
         """Formulas in raw units from outside the climbs. They join the front, and may win."""
         return []
 
-    def _bounds(self, problem: Problem) -> list[float] | None:
-        if problem.frame.classes is not None or not {MIN, MAX} <= read_functions(self.functions):
+    def _is_exact(self, formula: Node, judge: Judge) -> bool:
+        """Whether a formula fits to within rounding, and is as short as was asked."""
+        if not judge.error([formula]) < NOISELESS * judge.frame.scale:
+            return False
+        limit = self.max_complexity
+        return limit is None or complexity_of(formula_for(judge.frame, [formula])) <= limit
+
+    def _bounds(self, problem: Problem, observations: float) -> list[float] | None:
+        if len(problem.spaces) > 1 or not {MIN, MAX} <= read_functions(self.functions):
             return None
+        if problem.frame.classes is not None:
+            # A table supports no odds much longer than its own row count.
+            longest = math.log(max(observations / 2, 100)) + abs(problem.frame.offsets[0])
+            return [-longest, longest]
         low, high = float(problem.target.min()), float(problem.target.max())
         return [low - OVERSHOOT * (high - low), high + OVERSHOOT * (high - low)]
 
@@ -102,17 +119,22 @@ class DefaultSearch(Climber):
         state.notes = {
             "votes": [recipe.votes for recipe in recipes],
             "sharpness": SHARPNESS * math.sqrt(observations),
-            "bounds": self._bounds(problem),
+            "bounds": self._bounds(problem, observations),
         }
+        further, judge = self._further_formulas(problem, plan), Judge(problem, observations)
+        is_exact = bool(further) and self._is_exact(further[0], judge)
+        plan = dataclasses.replace(plan, max_iter=0) if is_exact else plan
         super()._search(problem, recipes, plan, callbacks)
+        if is_exact:
+            state.stop_reason = "exact law: a short formula leaves nothing to climb"
 
-        further = self._further_formulas(problem)
         members = [Member((node,), count_constants([node])) for node in further]
         members += climbed_members(state, recipes)
-        judge = Judge(problem, observations)
         measured = [(member, judge.error(member.outputs)) for member in members]
         members, errors = map(list, zip(*(m for m in measured if m[1] < math.inf), strict=True))
-        default = judge.choose(state, [member.constants for member in members], errors)
+        default = (
+            0 if is_exact else judge.choose(state, [member.constants for member in members], errors)
+        )
         state.formulas = [member.outputs for member in members]
         state.notes |= {
             "errors": errors,
@@ -159,6 +181,59 @@ class DefaultSearch(Climber):
 
 class SemanticRegressor(Regressor, DefaultSearch):
     """The default search: accurate without tuning, and its result is a formula."""
+
+    def __init__(
+        self,
+        *,
+        max_complexity: int | None = None,
+        functions: Iterable[str] | None = None,
+        start: Any = None,
+        stop: Any = "tie",
+        max_iter: int = 100,
+        sample_size: int = 120,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        """
+        :param start: A sympy expression in the columns' names. Its constants are refitted, and
+            the search goes on from it.
+        """
+        super().__init__(
+            max_complexity=max_complexity,
+            functions=functions,
+            stop=stop,
+            max_iter=max_iter,
+            sample_size=sample_size,
+            max_time=max_time,
+            warm_start=warm_start,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.start = start
+
+    __init__.__doc__ = f"{DefaultSearch.__init__.__doc__}{__init__.__doc__}"
+
+    def _problem(self, table: Table, y: Any, weights: Array | None, language: Language) -> Problem:
+        if self.start is not None:
+            add_start(self.start, table, y, weights)
+            language = Language([f"x{place}" for place in range(len(table.features))])
+        return super()._problem(table, y, weights, language)
+
+    def _recipes(self, problem: Problem) -> list[Any]:
+        recipes, first = super()._recipes(problem), first_model(problem)
+        for recipe in recipes:
+            if isinstance(recipe, TermRecipe):
+                recipe.base = first
+        return recipes
+
+    def _further_formulas(self, problem: Problem, plan: Plan) -> list[Node]:
+        deadline = math.inf if self.max_time is None else plan.started + self.max_time / 2
+        functions = read_functions(self.functions)
+        return laws_for(problem, functions, self._state.seed, lambda: time.time() > deadline)
 
 
 class SemanticClassifier(Classifier, DefaultSearch):

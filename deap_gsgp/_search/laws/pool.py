@@ -10,6 +10,8 @@ from .snapping import polish
 from .tidying import tidy
 from .tuning import Fit, tune
 
+# An error below this share of the target's standard deviation is only rounding.
+NOISELESS = 1e-6
 _MAX_PRICE = 110
 # A formula that leaves more of the target's standard deviation than this is of no interest.
 _USELESS = 0.9
@@ -73,7 +75,7 @@ class Pool:
 
 def is_safe(fit: Fit, rows: Rows) -> bool:
     """Only a fit to noiseless data may have a pole between the rows."""
-    return fit.error < 1e-6 or is_defined_between_rows(fit.formula, rows)
+    return fit.error < NOISELESS or is_defined_between_rows(fit.formula, rows)
 
 
 def _outlook(fit: Fit) -> float:

@@ -1,6 +1,6 @@
 """A best-first search over formulas, which works the harder the nearer a law seems."""
 
-from collections.abc import Hashable, Iterable, Iterator, Set
+from collections.abc import Callable, Hashable, Iterable, Iterator, Set
 from functools import cached_property
 from itertools import chain, cycle, islice
 
@@ -30,12 +30,14 @@ _TEMPERS = (12, 1000, 4, 30)
 _TRANSFORMS = {2.0: {SQRT}, 0.0: {EXP}, -1.0: {DIV}, -2.0: {SQRT, DIV}}
 
 
-def search(rows: Rows, functions: Set[int], start: Formula | None) -> list[Fit]:
+def search(
+    rows: Rows, functions: Set[int], start: Formula, is_late: Callable[[], bool]
+) -> list[Fit]:
     """The best formula found, then ever cheaper ones."""
     pool = Pool(rows, functions)
     for proposal in _Plan(pool).proposals(start):
         pool.consider(*proposal)
-        if pool.best.exact or rows.work > _WORK:
+        if pool.best.exact or rows.work > _WORK or is_late():
             break
     before = None
     while pool.best.error < _NEAR and pool.best is not before and rows.work < 1.2 * _WORK:
@@ -54,9 +56,9 @@ class _Plan:
         assert blank is not None
         self.blank = blank
 
-    def proposals(self, start: Formula | None) -> Iterator[Proposal]:
+    def proposals(self, start: Formula) -> Iterator[Proposal]:
         rows, pool = self.rows, self.pool
-        yield [start or ()], 1
+        yield [start], 1
         yield [Site(self.blank, 0, rows).multiplied((), 0.0)], 1
         small = Library(self._factors, rows, 300)
         yield sparse.sums(small, sparse.Aim.of(rows, 0), 1, 1.0)[:2], 1

@@ -2,17 +2,30 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._evolution.checks import unknown_name
+from ..._expressions.graph import Node
 from ..._expressions.primitives import ABS, COS, EXP, LN, SIN, TANH
 from .formula import Call, Factor, Formula, Free, Term, bracket, call
+from .trees import to_node
 
 MAX_START_NODES = 500
 _FUNCTIONS = {"exp": EXP, "log": LN, "sin": SIN, "cos": COS, "tanh": TANH, "Abs": ABS}
 
 
-def read_start(start: Any, inputs: Mapping[str, int]) -> Formula:
+class Start(NamedTuple):
+    """A formula whose input j is the table's `inputs[j]`."""
+
+    formula: Formula
+    inputs: list[int]
+
+    @property
+    def node(self) -> Node:
+        return to_node(self.formula, self.inputs)
+
+
+def read_start(start: Any, inputs: Mapping[str, int]) -> Start:
     """Every coefficient is free, and so is a power that was written as a float."""
     import sympy  # slow to import, but whoever passes `start` has it loaded
 
@@ -26,7 +39,9 @@ def read_start(start: Any, inputs: Mapping[str, int]) -> Formula:
             raise ValueError(f"start passes the limit of {MAX_START_NODES} nodes.")
         if part.is_Symbol and part.name not in inputs:
             raise unknown_name("numeric column in start", part.name, inputs)
-    return _sum(start, inputs)
+    names = sorted({symbol.name for symbol in start.free_symbols}, key=inputs.__getitem__)
+    formula = _sum(start, {name: place for place, name in enumerate(names)})
+    return Start(formula, [inputs[name] for name in names])
 
 
 def _number(value: Any) -> float:

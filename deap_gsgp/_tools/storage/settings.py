@@ -10,6 +10,7 @@ import numpy as np
 import deap_gsgp
 
 from ..._evolution.stopping import Criterion, rule_name
+from .formulas import read_formula, write_formula
 from .schema import ModelFileError, require
 
 
@@ -46,6 +47,8 @@ def write_setting(value: Any) -> Any:
     if type(value).__name__ in deap_gsgp.__all__ and isinstance(value, Criterion):
         fields = {name: write_setting(each) for name, each in vars(value).items()}
         return {"criterion": [type(value).__name__, fields]}
+    if formula := write_formula(value):
+        return {"formula": formula}
     if isinstance(value, UnsavedRule):
         return {"callable": value.name}
     if callable(value):
@@ -66,6 +69,8 @@ def read_setting(value: Any) -> Any:
             return {read_setting(key): read_setting(item) for key, item in pairs}
         case {"criterion": [str(name), dict(fields)]}:
             return public_class(name, Criterion)(**fields)
+        case {"formula": list(tokens)}:
+            return read_formula(tokens)
         case {"callable": str(name)}:
             return UnsavedRule(name)
     raise ModelFileError(f"a setting has the unknown form {str(value)[:60]}")
