@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
 from sklearn.model_selection import StratifiedKFold
@@ -23,8 +23,8 @@ import deap_gsgp as gs
 
 COUNTS = [10, 20, 50, 100, 200, 1000, 1500, 2000, 3000, 4000, 10000, 30000]
 METRICS = {"roc_auc": "ROC AUC", "accuracy": "accuracy", "log_loss": "log loss"}
-RULES = [("SSHC", "EDV"), ("SSHC", "TIE"), ("SLM", "EDV"), ("SLM", "TIE")]
-MARKERS = {"EDV": "o", "TIE": "s", "default": "*"}
+RULES = [("SSHC", "EDV"), ("SSHC", "TIE"), ("SLM", "EDV"), ("SLM", "TIE"), ("Semantic", "own")]
+MARKERS = {"EDV": "o", "TIE": "s", "own": "D"}
 
 
 def quality(y, probability):
@@ -99,27 +99,44 @@ def boosting(cap):
     )
 
 
-def climbing_curve(run):
-    """The quality at each count, and in the generation where EDV and TIE would have fired."""
-    history = run.estimator.history_
+def staged_points(run, extra):
     stages = list(run.estimator.staged_predict_proba(run.X_test))
-    points = [{"count": count} for count in counts_up_to(run.estimator.max_iter)]
-    for rule in ("EDV", "TIE"):
-        fired = history["gen"][history[rule.lower()] < 0.25]
-        points += [{"count": gen, "rule": rule} for gen in fired[:1]]
-    return {"curve": [p | quality(run.y_test, stages[p["count"]][:, 1]) for p in points]}
+    points = [{"count": count} for count in counts_up_to(run.estimator.n_iter_)] + extra
+    return [point | quality(run.y_test, stages[point["count"]][:, 1]) for point in points]
+
+
+def climbing_curve(run):
+    """The quality at each count, and in the generations where EDV and TIE would have fired."""
+    history = run.estimator.history_
+    stops = [
+        {"count": gen, "rule": rule}
+        for rule in ("EDV", "TIE")
+        for gen in history["gen"][history[rule.lower()] < 0.25].head(1)
+    ]
+    return {"curve": staged_points(run, stops)}
+
+
+def search_curve(run):
+    """The default search ends each of its climbs separately, so its stop takes a second fit."""
+    points = staged_points(run, [])
+    stopped = clone(run.estimator).set_params(stop="tie").fit(run.X_train, run.y_train)
+    if stopped.n_iter_ < stopped.max_iter:
+        probability = stopped.predict_proba(run.X_test)[:, 1]
+        points.append({"count": stopped.n_iter_, "rule": "own", **quality(run.y_test, probability)})
+    return {"curve": points}
+
+
+def unstopped(classifier):
+    return lambda cap: classifier(stop=None, max_iter=cap)
 
 
 # Each model's maker, its measure, and its cap on sets of under 1,000, under 10,000 and more rows.
 MODELS = {
     "XGBoost": (boosting, boosting_curve, (30000, 30000, 30000)),
     "forest": (BatchedForest, forest_curve, (2000, 1000, 200)),
-    "SSHC": (
-        lambda cap: gs.SSHCClassifier(stop=None, max_iter=cap),
-        climbing_curve,
-        (1000, 200, 50),
-    ),
-    "SLM": (lambda cap: gs.SLMClassifier(stop=None, max_iter=cap), climbing_curve, (1000, 200, 50)),
+    "SSHC": (unstopped(gs.SSHCClassifier), climbing_curve, (1000, 200, 50)),
+    "SLM": (unstopped(gs.SLMClassifier), climbing_curve, (1000, 200, 50)),
+    "Semantic": (unstopped(gs.SemanticClassifier), search_curve, (200, 100, 100)),
 }
 
 

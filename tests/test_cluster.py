@@ -9,10 +9,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import cluster_client
+import numpy as np
 import pytest
 from cluster_client import FIRST_HELD, RUNS, experiment
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 from joblib import parallel_config
+from sklearn.datasets import make_friedman1
+
+import deap_gsgp as gs
 
 
 @pytest.fixture(scope="module")
@@ -117,3 +121,14 @@ def test_a_killed_worker_loses_nothing(client, hold, serial, tmp_path):
         killing.result()
     assert_made_once(finished, tmp_path)
     assert len(traces(tmp_path)) > RUNS  # the run that died was made again
+
+
+def test_the_climbs_of_one_fit_go_to_the_cluster_and_give_the_serial_model(client):
+    X, y = make_friedman1(80, 5, noise=1, random_state=0)
+    settings = {"max_iter": 5, "sample_size": 20, "random_state": 0}
+    serial = gs.SemanticRegressor(**settings).fit(X, y)
+    with get_task_stream(client) as stream, parallel_config(backend="dask"):
+        spread = gs.SemanticRegressor(**settings).fit(X, y)
+    assert any("climb" in task["key"] for task in stream.data)
+    np.testing.assert_array_equal(spread.predict(X + 0.1), serial.predict(X + 0.1))
+    assert spread.history_.equals(serial.history_)
