@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.special import log_softmax, logsumexp
 
 from .._evolution.climb import Climb
 from .._evolution.individual import SemanticTree, memo_of, new_individual
@@ -80,6 +79,12 @@ class OneFormula:
         return (current._root,), measures | self._price()
 
 
+def _log_sum_exp(scores: Any) -> Any:
+    """Over the classes; scipy's takes longer than a whole sample on a small table."""
+    highest = scores.max(axis=0)
+    return highest + np.log(np.exp(scores - highest).sum(axis=0))
+
+
 class FormulaPerClass(OneFormula):
     """Softmax. Each generation samples for each class in turn, with the other scores held fixed.
 
@@ -94,7 +99,7 @@ class FormulaPerClass(OneFormula):
         return scores
 
     def _against_the_rest(self, place: int, individuals: Sequence[SemanticTree]) -> Space:
-        rest = logsumexp(np.delete(self._scores(individuals), place, axis=0), axis=0)
+        rest = _log_sum_exp(np.delete(self._scores(individuals), place, axis=0))
         return self.spaces[place].with_offset(self.offsets[place] - rest)
 
     def resume(self) -> Any:
@@ -124,11 +129,12 @@ class FormulaPerClass(OneFormula):
     def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:
         weights = self.spaces[0].weights
         labels = np.array([space.target for space in self.spaces])
-        logs = log_softmax(self._scores(current), axis=0)
-        residuals = labels - np.exp(logs)
-        residuals -= np.average(residuals, axis=1, weights=weights)[:, None]
+        scores = self._scores(current)
+        losses = _log_sum_exp(scores) - (labels * scores).sum(axis=0)
+        signed = (2 * labels - 1) * losses
+        signed -= np.average(signed, axis=1, weights=weights)[:, None]
         measures = {
-            "error": -float(np.average((labels * logs).sum(axis=0), weights=weights)),
-            "deviation": float(np.sqrt(np.average((residuals**2).mean(axis=0), weights=weights))),
+            "error": float(np.average(losses, weights=weights)),
+            "deviation": float(np.sqrt(np.average((signed**2).mean(axis=0), weights=weights))),
         }
         return tuple(individual._root for individual in current), measures | self._price()

@@ -18,7 +18,7 @@ from .._expressions.primitives import PRIMITIVES, Array
 from .arrays import Inputs, as_matrix, column_names, copy_inputs, copy_vector, copy_weights
 from .language import Language, language_of
 
-_MATRIX_VALUES = 2**19
+_MATRIX_VALUES = 2**16
 _TERM_CACHE_BYTES = 2**26
 
 
