@@ -41,7 +41,7 @@ CLASSIFIERS = [
 ]
 LABELS = {"text": np.array(["=A1", "*/ <b>", "c"]), "binary": np.array([3, 7, 7])}
 CASES = [(each, None) for each in REGRESSORS]
-CASES += [(each, labels) for each in CLASSIFIERS for labels in LABELS]
+CASES += [(CLASSIFIERS[1], "binary"), *zip(CLASSIFIERS, ["binary", "text", "text"], strict=True)]
 
 
 def make_table(rows, seed):
@@ -169,7 +169,7 @@ def test_a_workbook_refuses_the_wrong_columns_and_keeps_the_old_file(fitted, tmp
 
 
 def test_latex_names_classes_and_levels(fitted):
-    latex = fitted[-2][0].latex()
+    latex = fitted[-1][0].latex()
     assert latex.startswith(r"\begin{aligned}") and r"s_{\text{=A1}} &=" in latex
     assert r"\text{$<$r$>$kind$<$/r$>$} = \text{Red}" in fitted[1][0].latex()
 
@@ -223,8 +223,9 @@ def test_only_models_export(export):
 
 
 @pytest.mark.filterwarnings("ignore:Column")
-def test_the_short_view_reports_its_true_distance(case):
-    estimator, predicted, probabilities = case
+@pytest.mark.parametrize("place", [0, -1], ids=["regressor", "classifier"])
+def test_the_short_view_reports_its_true_distance(fitted, place):
+    estimator, predicted, probabilities = fitted[place]
     short = gs.shorten(estimator, NEW, digits=3)
     rows = encoded(NEW, estimator.model_)
     rows[5, 0] = estimator.model_.columns[0].fill

@@ -44,7 +44,7 @@ def large():
     random.seed(0)
     chain = leaf()
     for _ in range(5000):
-        gs.mutGeometric(chain, SPACE, ms=0.1, max_depth=2)
+        gs.mutGeometric(chain, SPACE, ms=0.1, max_depth=2, leaf_probability=0.7)
     population = [gs.SemanticTree(gs.genHalfAndHalf(PSET, 1, 3)) for _ in range(4)]
     for _ in range(200):
         random.shuffle(population)
