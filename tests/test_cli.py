@@ -193,6 +193,16 @@ class TestPredict:
         assert "'shop' has unseen categories on line 2: 'West'" in result.stderr
         assert re.search(r"'flow rate' is outside its training range, .* line 4", result.stderr)
 
+    def test_the_encoding_and_the_units_are_remembered(self):
+        frame = sales().assign(depth=lambda f: f["depth"].map("{} m".format, na_action="ignore"))
+        frame.to_csv("sales.csv", index=False, encoding="cp1252")
+        run("fit", *SALES, *QUICK, "--encoding", "cp1252", "-o", "m.json")
+        found = predictions("m.json", "sales.csv")["prediction"].to_numpy()
+        assert found == pytest.approx(expected("m.json", sales()), rel=1e-12)
+        frame.assign(depth="3 ft").to_csv("feet.csv", index=False)
+        result = run("predict", "m.json", "feet.csv", "--encoding", "utf-8", status=1)
+        assert "'3 ft' is not in 'm'" in result.stderr
+
     def test_a_table_without_names_may_lack_the_target(self, tmp_path):
         frame = sales()[["y", "flow rate", "depth"]].dropna()
         frame.to_csv("bare.csv", index=False, header=False)
@@ -299,7 +309,7 @@ def test_ctrl_c_keeps_a_model_and_the_checkpoint_goes_on(monkeypatch, interrupte
     with monkeypatch.context() as patch:
         patch.setattr(fit_command, "progress", progress)
         result = run("fit", *SALES, *QUICK, "-o", "m.json", "--checkpoint", "c.json", status=130)
-    assert "best model so far" in result.stderr and "RMSE" in result.stdout
+    assert "best model so far" in result.stderr and "Stopped by Ctrl-C" in result.stdout
     errors = predictions("m.json", "sales.csv")["prediction"] - sales()["y"]
     assert np.sqrt(np.mean(errors**2)) < sales()["y"].std()
 

@@ -32,7 +32,7 @@ def run_demo(notices: Notices) -> None:
     outcome = search(question, FitRequest(Path("diabetes"), _TARGET), notices)
     if outcome.is_interrupted:
         raise KeyboardInterrupt
-    print_summary(question, outcome.estimator, outcome.assessment)
+    print_summary(question, outcome)
     show("", "Next, on your own table: deap-gsgp fit TABLE --target COLUMN --report report.html")
 
 

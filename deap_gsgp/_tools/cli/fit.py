@@ -2,7 +2,6 @@
 
 import time
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +9,16 @@ import typer
 
 import deap_gsgp as gs
 
-from ..assessment import Assessment, measure, split_rows, take
+from ..assessment import measure, split_rows, take
 from ..tables import Options
 from .models import Origin, load_estimator
 from .question import Question, read_question
 from .request import FitRequest, Method, Task
-from .summary import print_json, print_summary
+from .summary import Outcome, print_json, print_summary
 from .terminal import INTERRUPTED, Notices, progress, tell
 
 _CHECKPOINT_SECONDS = 10
 _FAMILIES = {Method.semantic: "Semantic", Method.sshc: "SSHC", Method.slm: "SLM"}
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """The model to keep, and the assessment of a trial run on the rows that were not held back."""
-
-    estimator: Any
-    assessment: Assessment
-    is_interrupted: bool
 
 
 def run_fit(request: FitRequest, options: Options, notices: Notices) -> None:
@@ -39,9 +29,9 @@ def run_fit(request: FitRequest, options: Options, notices: Notices) -> None:
     if request.out:
         gs.save(estimator, request.out)
     if request.as_json:
-        print_json(question, estimator, assessment, notices)
+        print_json(question, outcome, notices)
     else:
-        print_summary(question, estimator, assessment)
+        print_summary(question, outcome)
     if request.out:
         tell(f"Saved the model to {request.out}.")
     else:

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import accumulate, takewhile
 from typing import Any
 
@@ -24,6 +25,20 @@ _WIDTH = 100
 _DISTANCE_ROWS = 2000
 # A formula past either limit would fill the screen; the first is known without simplifying it.
 _MOST_NODES, _MOST_COMPLEXITY = 1500, 150
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The model to keep, and the assessment of a trial run on the rows that were not held back."""
+
+    estimator: Any
+    assessment: Assessment
+    is_interrupted: bool
+
+    @property
+    def stop_reason(self) -> str:
+        reason = "Ctrl-C: the search was interrupted"
+        return reason if self.is_interrupted else self.estimator.stop_reason_
 
 
 def formula_text(formula: Formula) -> str:
@@ -57,13 +72,14 @@ def show_errors(metric: str, errors: dict[str, float]) -> None:
     show(metric, *(f"  {name:<{width}}  {error:.5g}" for name, error in errors.items()))
 
 
-def print_summary(question: Question, estimator: Any, assessment: Assessment) -> None:
+def print_summary(question: Question, outcome: Outcome) -> None:
+    estimator, assessment = outcome.estimator, outcome.assessment
     model, split = estimator.model_, assessment.split
     task = f"{question.task.capitalize()} of {question.target!r}"
     if model.classes is not None:
         task += f" into {len(model.classes)} classes ({listing([*map(str, model.classes)])})"
     show(f"{task}, from {len(question.y):,} rows and {len(model.columns):,} input(s).")
-    show(f"Stopped by {estimator.stop_reason_}", "")
+    show(f"Stopped by {outcome.stop_reason}", "")
     errors = {
         "formula": assessment.test_error,
         "linear model": assessment.linear_error,
@@ -151,9 +167,8 @@ def _accuracy(assessment: Assessment) -> float:
     return float((assessment.actual == assessment.predicted).mean())
 
 
-def print_json(
-    question: Question, estimator: Any, assessment: Assessment, notices: Sequence[str]
-) -> None:
+def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> None:
+    estimator, assessment = outcome.estimator, outcome.assessment
     model, member = estimator.model_, assessment.short_member
     result = {
         "target": question.target,
@@ -168,7 +183,7 @@ def print_json(
         "linear_error": _finite(assessment.linear_error),
         "formula": formula_text(estimator.sympy()),
         "short_formula": None,
-        "stop_reason": estimator.stop_reason_,
+        "stop_reason": outcome.stop_reason,
         "notices": list(notices),
     }
     if member is not None:

@@ -95,9 +95,9 @@ def read(
 ) -> Table:
     """Read a table. With a `precedent`, read just its columns, under its names and kinds."""
     earlier = precedent.spelling if precedent else Spelling()
-    spelling = Spelling(options.encoding or earlier.encoding, na=[*earlier.na, *options.na])
+    spelling = Spelling(options.encoding, na=[*earlier.na, *options.na])
     markers = MISSING_NUMBERS | set(spelling.na)
-    source = _open(Path(path), replace(options, encoding=spelling.encoding), precedent, notify)
+    source = _open(Path(path), options, precedent, notify)
     if isinstance(source, Parquet):
         declared = [] if precedent else source.category_names()
         options = replace(options, header=1, category=[*options.category, *declared])
@@ -136,7 +136,10 @@ def _open(path: Path, options: Options, precedent: Precedent | None, notify: Not
         return Workbook(data, options, precedent.spelling.sheet if precedent else None, notify)
     if data.startswith(b"PAR1\x15"):
         return Parquet(data, options)
-    return Delimited(decode(data, options.encoding), options, precedent, notify)
+    encoding = options.encoding
+    if encoding is None and precedent and (encoding := precedent.spelling.encoding):
+        notify(f"Reading the text as {encoding}, as in the fit; --encoding names another.")
+    return Delimited(decode(data, encoding), options, precedent, notify)
 
 
 def _gunzip(data: bytes) -> bytes:
