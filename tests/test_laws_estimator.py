@@ -160,7 +160,7 @@ def test_a_damaged_start_in_a_file_is_refused(tmp_path, token):
     text = json.dumps(json.loads(path.read_text()))
     assert text.count('["exp", 1]') == 1
     path.write_text(text.replace('["exp", 1]', json.dumps(token)))
-    with pytest.raises(ValueError, match="formula|arguments"):
+    with pytest.raises(ValueError, match=r"formula|arguments"):
         gs.load(path)
 
 

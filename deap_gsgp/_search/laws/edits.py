@@ -19,7 +19,7 @@ def orthonormal(vectors: Array) -> Array:
     """Orthonormal rows that span the given ones."""
     scaled = np.nan_to_num(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
     sizes, mixtures = np.linalg.eigh(scaled @ scaled.T)
-    kept = sizes > 1e-11
+    kept = sizes > 1e-9
     return (mixtures[:, kept] / np.sqrt(sizes[kept])).T @ scaled
 
 

@@ -14,7 +14,7 @@ from .rows import Rows
 from .shapes import Grid
 from .tuning import Fit
 
-_SHAPE_POWERS = np.array([1.0, -1.0, 2.0, -2.0, 3.0, 0.5, -0.5, 1.5, -1.5])
+_SHAPE_POWERS = np.array([1.0, -1.0, 0.5, -0.5, 2.0, -2.0, 3.0, 1.5, -1.5])
 _NEEDS_ONE_SIGN = (_SHAPE_POWERS < 0) | (_SHAPE_POWERS % 1 != 0)
 _SHAPE_PRICES = np.array([prices.SIMPLE_POWERS[power] for power in _SHAPE_POWERS])
 
@@ -34,7 +34,10 @@ class Site:
         )
         self.goal = self.weights * np.log(np.where(ratio, np.abs(ratio), 1.0))
         self.ratios = np.argsort(np.argsort(ratio)) / rows.n_rows
-        others = np.delete(fit.influences, place, axis=0) * noise * np.sign(wanted)
+        influences = fit.influences * (noise * np.sign(wanted))
+        # In a bracket the others can mimic this term, and its weights would then explain the goal.
+        own, others = orthonormal(influences[[place]]), np.delete(influences, place, axis=0)
+        others = orthonormal(others - others @ own.T @ own)
         self.design = np.vstack([self.weights, self.weights * rows.centred_logs, others])
         self.basis = orthonormal(self.design)
         self.residuals = self.goal - self.basis @ self.goal @ self.basis
@@ -68,7 +71,7 @@ class _Offer(NamedTuple):
         if self.row is None:
             return self.site.place, self.grid.product.factors
         squared = all(power % 2 == 0 for _, power in self.grid.product.factors)
-        return self.site.place, self.grid.shapes[self.row], abs(self.power) == 1, squared
+        return self.site.place, self.grid.shapes[self.row], min(abs(self.power), 1.5), squared
 
 
 class Multiplier:
@@ -101,8 +104,11 @@ class Multiplier:
                     offers += self._offers(site, grid)
         offers.sort(key=lambda offer: offer.length)
         # Variety serves better than near copies, so each kind is offered once.
-        varied = {offer.kind: offer for offer in reversed(offers)}.values()
-        return list(map(self._applied, sorted(varied, key=lambda offer: offer.length)[:count]))
+        varied = {each.kind: each for each in reversed(offers) if each.length < np.inf}.values()
+        # The plain exponential has no grid to choose from, so it seldom ranks first even if right.
+        plain = next((offer for offer in offers if offer.row is None), None)
+        ranked = sorted(varied, key=lambda offer: (offer is not plain, offer.length))
+        return [self._applied(offer) for offer in ranked[:count]]
 
     def _promising_grids(self, site: Site, count: int) -> list[Grid]:
         """The products along which neighbouring rows miss alike, in size or in sign."""
@@ -143,13 +149,15 @@ class Multiplier:
         products = probes.astype(np.float32) @ grid.logs.T
         energy = grid.squares @ (weights**2).astype(np.float32)
         novelty = np.maximum(energy - (products[1:] ** 2).sum(axis=0), 1e-6 * energy)
-        powers = _SHAPE_POWERS[:, None]
+        # A slightly different power stands in for a scale between two of the grid's.
+        nominal = _SHAPE_POWERS[:, None]
+        powers = nominal * np.clip(products[0] / novelty / nominal, 0.8, 1.25)
         left = np.maximum(1 - 2 * powers * products[0] + powers**2 * novelty, 1e-4)
         lengths = np.nan_to_num(half * np.log(left) + _SHAPE_PRICES[:, None], nan=np.inf)
         lengths[np.ix_(_NEEDS_ONE_SIGN, ~(grid.positive | grid.negative))] = np.inf
         firsts = np.flatnonzero(np.diff(grid.shapes, prepend=-1))
-        # The grid is coarse and an odd power often makes up for that, so ±1 competes apart.
-        for group in (slice(0, 2), slice(2, None)):
+        # The grid is coarse and an odd power often makes up for that, so ±1 and ±½ compete apart.
+        for group in (slice(0, 2), slice(2, 4), slice(4, None)):
             best = lengths[group].min(axis=0)
             for row in np.lexsort((best, grid.shapes))[firsts].tolist():
                 power = float(_SHAPE_POWERS[group][lengths[group, row].argmin()])
@@ -166,7 +174,7 @@ class Multiplier:
             if novel > 0:
                 length = half * np.log(max(1 - along[0] ** 2 / novel, 1e-4))
                 yield _Offer(
-                    length + cost - 5,
+                    length + cost,
                     site,
                     grid,
                     None,

@@ -31,7 +31,8 @@ class Pool:
     def consider(self, formulas: Iterable[Formula], n_polished: int) -> None:
         """Tune the new ones among the formulas a little, and polish the most promising."""
         for fit in sorted(self._tuned(formulas), key=_outlook)[:n_polished]:
-            self.polish(fit)
+            if fit.error < _USELESS:
+                self.polish(fit)
             if self.best.exact:
                 return
 

@@ -61,14 +61,14 @@ def separable_powers(fit: Fit, rows: Rows) -> dict[int, float]:
     return powers
 
 
-def _polynomial(rows: Rows) -> tuple[Array, Array]:
+def _polynomial(rows: Rows, most: int = _MAX_MONOMIALS) -> tuple[Array, Array]:
     """The monomials of the highest degree that the rows can bear, and their pseudo-inverse."""
     rows.spend(300, 4)
     inputs = standardized(np.where(rows.positive[:, None], rows.centred_logs, rows.columns))
     padded = np.concatenate([np.ones((1, rows.n_rows)), inputs])
     for degree in (5, 4, 3, 2, 1):
         products = list(combinations_with_replacement(range(len(padded)), degree))
-        if len(products) <= min(rows.n_rows / 2, _MAX_MONOMIALS):
+        if len(products) <= min(rows.n_rows / 2, most):
             break
     design = padded[np.array(products)].prod(axis=1)
     ridge = 1e-6 * rows.n_rows * np.eye(len(design))
@@ -77,12 +77,14 @@ def _polynomial(rows: Rows) -> tuple[Array, Array]:
 
 def smooth_error(rows: Rows) -> float:
     """A bound on the noise: a polynomial's leave-one-out error, on the best of three scales."""
-    design, solver = _polynomial(rows)
     y = rows.target / (np.median(np.abs(rows.target)) or rows.unit)
     goals = standardized(np.array([y, y * np.abs(y), np.arcsinh(y)]))
-    slack = np.maximum(1 - (solver * design).sum(axis=0), 1e-6)
-    misses = (goals - goals @ solver.T @ design) / slack
-    return float(np.sqrt((misses**2).mean(axis=1)).min())
+    errors = []
+    for design, solver in (_polynomial(rows), _polynomial(rows, _MAX_MONOMIALS // 2)):
+        slack = np.maximum(1 - (solver * design).sum(axis=0), 1e-6)
+        misses = (goals - goals @ solver.T @ design) / slack
+        errors.append(np.sqrt((misses**2).mean(axis=1)).min())
+    return float(min(errors))
 
 
 def is_patternless(residuals: Array, rows: Rows) -> bool:

@@ -61,17 +61,18 @@ class _Plan:
         yield [start], 1
         yield [Site(self.blank, 0, rows).multiplied((), 0.0)], 1
         small = Library(self._factors, rows, 300)
-        yield sparse.sums(small, sparse.Aim.of(rows, 0), 1, 1.0)[:2], 1
+        yield sparse.sums(small, aim := sparse.Aim.of(rows, 0), 1, 1.0)[:2], 1
         if not self._is_near:
+            yield islice(sparse.ratios(small, aim, 1), 1), 1
             yield Multiplier(rows, self.functions, 120).edits(self.blank, 1, 3), 1
             bound = smooth_error(rows)
-            # A wave defeats the polynomial, so follow up one that does far better than it.
+            # A wave defeats the polynomial, so follow up one that fits where that fails.
             while bound > _NEAR and not self._is_near:
-                hopeful = has_wave(pool.best.formula) and pool.best.error < 0.6 * min(bound, 1.0)
+                hopeful = has_wave(pool.best.formula) and pool.best.error < 0.6 and bound > 0.8
                 if not (hopeful and self._is_new(pool.best)):
                     return
                 yield from self._edits(pool.best)
-        yield self._multiplier.edits(self.blank, 3, 20), 4
+        yield self._multiplier.edits(self.blank, 3, 24), 4
         for proposal in self._regressions():
             yield proposal
             while self._is_near and pool.best.price < _PLAIN and self._is_new(pool.best):

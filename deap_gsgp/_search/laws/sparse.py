@@ -20,6 +20,7 @@ _RESOLUTION = 1e-12  # of a sum of squares that comes from a Gram matrix
 # A stand-in often fits a little better than a true term, so the beam takes the data lightly:
 # as if there were only this many rows.
 _TEMPERS = (2.0, 6.0, 20.0)
+_CROWD, _RIDGE = 120, 1e-9
 
 
 class Aim(NamedTuple):
@@ -68,8 +69,8 @@ def ratios(library: Library, aim: Aim, width: int) -> Iterator[Formula]:
     emphasis = (weights * y) ** 2
     means = values @ emphasis / emphasis.sum()
     features = np.vstack([values, (means[:, None] - values) * y])
-    features[count] = 0.0  # Q's constant is what the others leave of 1
     costs = np.tile(library.prices[:count], 2)
+    features[count], costs[count] = 0.0, 1e9  # Q's constant is what the others leave of 1
     for subset, steps in _best_subsets(features, costs, y, weights, rows, width):
         pairs = list(zip(subset, steps, strict=True))
         above = [library.term(at, step) for at, step in pairs if at < count]
@@ -120,7 +121,7 @@ class _Beam:
         misfits = _misfit(1 - self.pulls**2)
         self._note_longer((), misfits, self.costs, width)
         self.levels[1][0,] = misfits[0], self.costs[0]
-        fresh = list(self.levels[1])
+        fresh = [*self.levels[1], *(self._by_elimination() if width > 1 else [])]
         expanded: set[Subset] = set()
         while fresh and len(expanded) < 24 * width:
             self._learn_overlaps({at for subset in fresh for at in subset})
@@ -135,6 +136,27 @@ class _Beam:
                 ]
             fresh = [subset for subset in dict.fromkeys(best) if subset not in expanded]
         return self._leaders()[::-1]
+
+    def _by_elimination(self) -> list[Subset]:
+        """Start from all the cheapest terms and drop them one by one.
+
+        This finds terms that are of use only together, which no forward step can see.
+        """
+        self.rows.spend(5000, 2)
+        members = np.argsort(self.costs, kind="stable")[: min(_CROWD, 2 * self.rows.n_rows // 5)]
+        crowd, costs = self.features[members], self.costs[members].copy()
+        inverse = np.linalg.inv(crowd @ crowd.T + _RIDGE * np.eye(len(members)))
+        steps = inverse @ self.pulls[members]
+        squares = max(1 - float(steps @ self.pulls[members]), 0.0) + 10 * _RIDGE
+        kept = np.ones(len(members), bool)
+        for _ in range(len(members) - len(self.levels) + 1):
+            rises = steps**2 / np.abs(inverse.diagonal())
+            lengths = _TEMPERS[-1] / 2 * np.log(squares + rises) - costs
+            index = np.where(kept, np.fmin(lengths, 1e300), np.inf).argmin()
+            pull = inverse[index] / inverse[index, index]
+            squares, kept[index] = squares + rises[index], False
+            steps, inverse = steps - pull * steps[index], inverse - np.outer(pull, inverse[index])
+        return [tuple(sorted(members[kept].tolist()))]
 
     def _leaders(self) -> list[Subset]:
         temper = self.rows.n_rows
@@ -157,6 +179,7 @@ class _Beam:
         along, shadows = whitener @ self.pulls[members], whitener @ overlaps
         squares, cost = 1 - along @ along, self.costs[members].sum()
         self.exact |= bool(squares < _RESOLUTION)
+        self.levels[len(subset)][subset] = float(_misfit(squares)), cost
         if len(subset) > 1:
             rises = (along @ whitener) ** 2 / (whitener**2).sum(axis=0)
             for index, misfit in enumerate(_misfit(squares + rises).tolist()):

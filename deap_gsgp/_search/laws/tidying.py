@@ -143,7 +143,9 @@ def _best_shift(column: int, terms: Formula, others: list[Factor], power: float)
         factors = [Factor(column, each) for each in (*powers, outside + shift * power) if each]
         return term_price(Term(ONE.coefficient, tuple(factors))) + 0.1 * (min(powers) < 0)
 
-    return min([0.0, *inside], key=cost)
+    # A new division would put a pole at zero where the formula had none.
+    harmless = [shift for shift in inside if all(each >= shift or each < 0 for each in inside)]
+    return min([0.0, *harmless], key=cost)
 
 
 def _pivoted(scale: float, terms: Formula, pivot: int, power: float) -> tuple[float, Factor]:

@@ -1,0 +1,143 @@
+"""The parts of the search for laws, each against NumPy, SciPy or sympy."""
+
+import numpy as np
+import pytest
+import sympy
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import curve_fit
+
+from deap_gsgp._engine.evaluation import evaluate
+from deap_gsgp._expressions.primitives import TREE_FUNCTIONS
+from deap_gsgp._search.laws import Sample, find_laws, read_start, refit_start
+from deap_gsgp._search.laws.guards import is_defined_between_rows
+from deap_gsgp._search.laws.search import search
+from deap_gsgp._search.laws.tidying import tidy
+from deap_gsgp._search.laws.trees import to_node
+
+EVERYTHING = frozenset(TREE_FUNCTIONS.values())
+SYMBOLS = a, b, c = sympy.symbols("a b c")
+PLACES = {"a": 0, "b": 1, "c": 2}
+
+leaves = st.sampled_from([a, b, c, 0.7 * a, 1.5 * b, sympy.Float(2.5)])
+positive_formulas = st.recursive(
+    leaves,
+    lambda part: st.one_of(
+        st.builds(sympy.Add, part, part),
+        st.builds(sympy.Mul, part, part),
+        st.builds(sympy.Pow, part, st.sampled_from([-2, -1, sympy.S.Half, 1.3, 2, 3])),
+        st.builds(lambda x: sympy.exp(-x / (1 + x)), part),
+        st.builds(lambda x: sympy.log(1 + x), part),
+        st.builds(lambda x: 2 - sympy.sin(1 / (1 + x)), part),
+    ),
+    max_leaves=7,
+)
+
+
+@settings(max_examples=80, deadline=None, derandomize=True)
+@given(positive_formulas)
+def test_reading_and_tidying_keep_a_formulas_values(expr):
+    columns = np.random.default_rng(0).uniform(0.5, 2, (3, 20))
+    start = read_start(expr, PLACES)
+    nodes = [start.node, to_node(tidy(start.formula), start.inputs)]
+    for outputs in evaluate(nodes, columns):
+        np.testing.assert_allclose(outputs, sympy.lambdify(SYMBOLS, expr)(*columns), rtol=1e-9)
+
+
+def test_tidying_puts_no_pole_into_a_polynomial():
+    formula = tidy(read_start(a + a**2 + a**3 + a**4, PLACES).formula)
+    assert evaluate([to_node(formula, [0])], np.zeros((1, 1)))[0] == 0
+
+
+def test_refitting_reaches_scipys_weighted_optimum_at_any_magnitude():
+    rng = np.random.default_rng(0)
+    x, weights = rng.uniform(1, 5, (2, 200)), rng.uniform(0.2, 3, 200)
+
+    def model(x, scale, power, rate):
+        return scale * x[0] ** power * np.exp(-rate * x[1])
+
+    y = model(x, 2.5, 1.7, 0.6) + rng.normal(0, 0.05, 200)
+    best = model(x, *curve_fit(model, x, y, [1, 1, 1], sigma=weights**-0.5)[0])
+    columns = x * [[1e-19], [1e8]]
+    start = read_start(a**1.0 * sympy.exp(-1e-8 * b), PLACES)
+    refit = refit_start(start, Sample(columns, y * 1e30, weights))
+    np.testing.assert_allclose(evaluate([refit.node], columns)[0] / 1e30, best, rtol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("expr", "defined"),
+    [
+        (1 / (a - 0.5), True),
+        (1 / (a - 2.5), False),
+        (1 / (a**2 - 5 * a + 6.25), False),
+        (1 / (a**2 - 5 * a + 7), True),
+        (sympy.sqrt(a**2 - 5 * a + 6.2), False),
+        (sympy.log(a**2 - 5 * a + 6.25), False),
+        (1 / sympy.sqrt(1 - a**2 / b**2), True),
+    ],
+)
+def test_the_guard_sees_trouble_in_a_gap_between_rows(expr, defined):
+    first = np.concatenate([np.linspace(1, 2, 30), np.linspace(3, 4, 30)])
+    # The second input exceeds the first on every row, though their ranges overlap.
+    rows = Sample(np.array([first, 1.2 * first]), first, None).rows([0, 1])
+    with np.errstate(all="ignore"):
+        assert is_defined_between_rows(read_start(expr, PLACES).formula, rows) == defined
+
+
+def test_only_noiseless_data_get_a_pole_between_their_rows():
+    rng = np.random.default_rng(0)
+    x = np.concatenate([rng.uniform(1, 2.3, 60), rng.uniform(2.7, 4, 60)])[None]
+    y, gap = 1 / (x[0] - 2.5), np.array([[2.4, 2.499, 2.501, 2.6]])
+    exact = find_laws(Sample(x, y, None), EVERYTHING, 0)[0]
+    np.testing.assert_allclose(evaluate([exact], gap)[0], 1 / (gap[0] - 2.5), rtol=1e-6)
+    laws = find_laws(Sample(x, y + rng.normal(0, 0.02, 120), None), EVERYTHING, 0)
+    assert laws
+    assert np.abs(evaluate(laws, np.linspace(1.1, 3.9, 20_001)[None])).max() < 50
+
+
+@pytest.mark.parametrize("n_inputs", [1, 5, 8])
+def test_the_search_gives_up_early_on_a_noisy_table(n_inputs):
+    rng = np.random.default_rng(n_inputs)
+    columns = rng.uniform(1, 5, (n_inputs, 300))
+    rows = Sample(columns, np.sin(columns[0]) + rng.normal(0, 0.5, 300), None).rows(range(n_inputs))
+    with np.errstate(all="ignore"):
+        search(rows, EVERYTHING, (), bool)
+    assert 0 < rows.work < 80_000
+
+
+def test_weights_act_as_repeated_rows_in_any_order():
+    rng = np.random.default_rng(0)
+    columns, counts = rng.uniform(1, 5, (3, 80)), rng.integers(1, 4, 80)
+    y = 1.37 * columns[0] / columns[1] + rng.normal(0, 0.02, 80)
+    copies = rng.permutation(np.repeat(np.arange(80), counts))
+    weighted = find_laws(Sample(columns, y, counts.astype(float)), EVERYTHING, 3)
+    assert weighted
+    assert weighted == find_laws(Sample(columns[:, copies], y[copies], None), EVERYTHING, 3)
+
+
+def test_a_few_random_rows_make_no_law():
+    rng = np.random.default_rng(0)
+    for n_rows in (2, 6, 9, 14):
+        sample = Sample(rng.uniform(1, 5, (6, n_rows)), rng.normal(size=n_rows), None)
+        assert find_laws(sample, EVERYTHING, 0) == []
+
+
+AWKWARD = {
+    "huge": lambda x: x * 1e300,
+    "tiny": lambda x: x * 1e-300,
+    "negative": lambda x: -x,
+    "mostly zero": lambda x: np.where(x > 4.5, x, 0.0),
+    "two values": lambda x: 1.0 * (x > 3),
+    "timestamp": lambda x: 1.7e9 + x,
+    "one outlier": lambda x: np.where(x == x.max(), 1e12, x),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_awkward_values_give_finite_formulas_or_none(kind):
+    plain = np.random.default_rng(0).uniform(1, 5, (2, 40))
+    odd, y = AWKWARD[kind](plain), plain[0] * plain[1]
+    for columns, target in [(odd, y), (plain, AWKWARD[kind](y / 5)), (odd, odd[0])]:
+        for law in find_laws(Sample(columns, target, None), EVERYTHING, 0):
+            assert np.isfinite(evaluate([law], columns)).all()
