@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import log_softmax
 
 from .._engine.evaluation import evaluate
-from .._expressions.graph import Node, constant, in_order
+from .._expressions.graph import Node, constant, in_order, used_inputs
 from .._expressions.model import Model
 from .._expressions.primitives import CONST
 from .._search.averaging import bounded
@@ -26,7 +26,6 @@ _STAGES = 12  # the most that one multiclass climb gives to the front
 SHORT = 10  # the most constants in a formula that may replace the mean
 ROWS_PER_CONSTANT = 30
 _NOISE = 4.0  # in deviance: two standard errors
-_NEXT_TO = 1.03
 _CLEAR = 0.1  # with errors below this share of the target's spread, few rows will do
 
 
@@ -38,9 +37,11 @@ class Member(NamedTuple):
 
 
 def count_constants(outputs: Sequence[Node]) -> int:
-    """The distinct numbers in the formulas, other than simple ones such as 2 and 0.5."""
-    numbers = {abs(item) for node in in_order(outputs) for op, item in node.tokens() if op == CONST}
-    return sum(number > 10 or not (2 * number).is_integer() for number in numbers)
+    """The numbers in the formulas, other than simple ones such as 2 and 0.5."""
+    nodes = in_order(outputs)
+    ops = np.frombuffer(b"".join(node.ops for node in nodes), np.uint8)
+    sizes = np.abs(np.frombuffer(b"".join(node.args for node in nodes))[ops == CONST])
+    return int(((sizes > 10) | (sizes % 0.5 != 0)).sum())
 
 
 def _finished(state: FitState, formulas: Sequence[Node], constants: int) -> Member:
@@ -102,26 +103,33 @@ class Judge:
             )
         return 2 * self.observations * error
 
-    def choose(self, state: FitState, constants: list[int], errors: list[float]) -> int | None:
+    def choose(
+        self, state: FitState, members: list[Member], errors: list[float], mean_error: float
+    ) -> int | None:
         """The best short formula among those that fit as well as the mean within the noise.
 
         That is so if its error is next to the mean's, or if it beats the best climb when each
         constant is priced. On noisy data it must do so clearly, or the mean predicts better.
         """
-        n_formulas, mean_error = len(self.frame.offsets), self.error(state.mean_outputs)
+        n_formulas = len(self.frame.offsets)
         price = math.log(max(self.observations, 3) * len(self.frame.features))
         rival = self.deviance(min(state.priced_errors(state.gen)))
         costs = {}
-        for place, (count, error) in enumerate(zip(constants, errors, strict=True)):
+        for place, ((outputs, count), error) in enumerate(zip(members, errors, strict=True)):
             cost = self.deviance(error) + price * (count - n_formulas)
             is_clear = self.frame.classes is None and error < _CLEAR * self.frame.scale
-            if count <= n_formulas or (is_clear and count <= min(SHORT, self.observations / 2)):
+            if not used_inputs(outputs):
                 qualifies = cost <= rival + _NOISE
+            elif is_clear:
+                is_near = error < 1.5 * max(mean_error, math.sqrt(EXACT) * self.frame.scale)
+                can_tell = count <= min(SHORT, self.observations / 2)
+                qualifies = can_tell and is_near and cost <= rival + _NOISE
             else:
                 gap = self.deviance(error) - self.deviance(mean_error)
-                is_level = gap < _NOISE and error < _NEXT_TO * mean_error
+                is_level = gap < _NOISE and error < 1.03 * mean_error
+                is_better = cost < rival - _NOISE and error < 1.1 * mean_error
                 can_tell = count <= min(SHORT, self.observations / ROWS_PER_CONSTANT)
-                qualifies = can_tell and (is_level or cost < rival - _NOISE)
+                qualifies = can_tell and (is_level or is_better)
             if qualifies:
                 costs[place] = cost
         return min(costs, key=costs.__getitem__, default=None)
@@ -179,7 +187,9 @@ def _complexity(model: Model) -> int:
 
 def _is_within(state: FitState, place: int | None, limit: int) -> bool:
     outputs = state.mean_outputs if place is None else state.formulas[place]
-    return _complexity(state.frame.model(outputs)) <= limit
+    # Simplifying a long mean is slow, and never merges this many of its numbers.
+    is_hopeless = count_constants(outputs) > 100 + 4 * limit
+    return not is_hopeless and _complexity(state.frame.model(outputs)) <= limit
 
 
 def best_within(state: FitState, limit: int) -> int | None:

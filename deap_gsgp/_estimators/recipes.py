@@ -16,9 +16,10 @@ from .._search.features import MAX_ROWS, Features, Goal, thinned
 from .._search.ridge import MAX_SIDE, Ridge
 from .._search.sampler import TermSampler, neighborhood_of
 
-MOST_CLIMBS, FEWEST_CLIMBS = 10, 3
+MOST_CLIMBS, FEWEST_CLIMBS = 8, 3
 _ROW_BUDGET = 4000  # rows times formulas times climbs; more rows need less averaging
-RIDGE_VOTES = 1.0  # for each climb over terms
+_MANY_CLASSES = 5
+RIDGE_VOTES = 0.7  # for each climb over terms
 
 
 def _individual(node: Node, space: Space) -> SemanticTree:
@@ -93,15 +94,16 @@ class RidgeRecipe:
 def default_recipes(spaces: list[Space], functions: frozenset[int], sample_size: int) -> list[Any]:
     """On many rows, each climb takes its own sample of them."""
     count = _ROW_BUDGET // (spaces[0].n_rows * len(spaces))
-    count = max(FEWEST_CLIMBS, min(MOST_CLIMBS, count))
-    whole = Features.of(spaces[0]) if spaces[0].n_rows <= MAX_ROWS else None
+    count = max(FEWEST_CLIMBS if len(spaces) <= _MANY_CLASSES else 1, min(MOST_CLIMBS, count))
+    per_climb = max(MAX_ROWS // len(spaces), MAX_ROWS // 4)
+    whole = Features.of(spaces[0]) if spaces[0].n_rows <= per_climb else None
 
-    def rows(seed: int, most: int = MAX_ROWS) -> tuple[list[Space], Features]:
+    def rows(seed: int, most: int = per_climb) -> tuple[list[Space], Features]:
         sample = thinned(spaces, seed, most)
         return sample, whole if whole and sample is spaces else Features.of(sample[0])
 
     recipes: list[Any] = [TermRecipe(*rows(seed), functions, sample_size) for seed in range(count)]
     # A polynomial makes the most readable short formulas.
     recipes.append(TermRecipe(*rows(count), functions - {TANH, SIN}, sample_size))
-    most = MAX_SIDE if spaces[0].n_inputs > MAX_SIDE else MAX_ROWS
+    most = MAX_SIDE if spaces[0].n_inputs > MAX_SIDE else per_climb
     return [*recipes, RidgeRecipe(*rows(0, most), functions, RIDGE_VOTES * len(recipes))]

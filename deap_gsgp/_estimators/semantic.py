@@ -132,15 +132,10 @@ class DefaultSearch(Climber):
         members += climbed_members(state, recipes)
         measured = [(member, judge.error(member.outputs)) for member in members]
         members, errors = map(list, zip(*(m for m in measured if m[1] < math.inf), strict=True))
-        default = (
-            0 if is_exact else judge.choose(state, [member.constants for member in members], errors)
-        )
+        mean_error = judge.error(state.mean_outputs)
+        default = 0 if is_exact else judge.choose(state, members, errors, mean_error)
         state.formulas = [member.outputs for member in members]
-        state.notes |= {
-            "errors": errors,
-            "mean_error": judge.error(state.mean_outputs),
-            "default": default,
-        }
+        state.notes |= {"errors": errors, "mean_error": mean_error, "default": default}
         state.chosen = default_within(state, self.max_complexity)
 
     def _check_loaded(self) -> None:

@@ -23,6 +23,7 @@ ODDS = {STEP: 1.0, NEURON: 1.0, WAVE: 0.3, PLAIN: 1.0, SUMMAND: 1.0, RIPPLE: 0.5
 _NEEDS = {STEP: TANH, NEURON: TANH, WAVE: SIN, PLAIN: MUL, SUMMAND: MUL, RIPPLE: SIN}
 FRESH = 0.4  # the share of new terms that extend no other
 FAVOUR = 0.15  # added to an input's chance for each of its first three uses
+_MOST_FAVOUR = 2.0  # in all, so that a third of the draws still reach any input
 
 # f(w0 + w1·a + w2·b + w3·c·d), with f in the first place.
 _TEMPLATE = np.array(
@@ -73,7 +74,8 @@ class Candidates(NamedTuple):
 def draw(fit: Fit, count: int, functions: Container[int], seed: int) -> Candidates:
     features, layout, rng = fit.goal.features, fit.terms.layout, np.random.default_rng(seed)
     odds = np.array([ODDS[kind] * (_NEEDS[kind] in functions) for kind in range(len(ODDS))])
-    chances = 1 / features.n_inputs + FAVOUR * np.minimum(fit.uses, 3)
+    favours = FAVOUR * np.minimum(fit.uses, 3)
+    chances = 1 / features.n_inputs + favours / max(1.0, favours.sum() / _MOST_FAVOUR)
     chances[0] = 0.0
     extendable = np.flatnonzero(layout.members[:, -1] == 0)
     tables = (extendable, layout.slots, features.opposites, features.quantiles)

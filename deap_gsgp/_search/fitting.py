@@ -24,6 +24,7 @@ WEIGHT_PRECISION, BIAS_PRECISION, INTERCEPT_PRECISION = 0.25, 0.1, 1e-6
 # Inputs are named from an urn that starts with this many balls, so a used input is cheaper.
 URN = 3.0
 ROUNDS = 4
+_LONG = 50  # constants; a long model's tuning is spread over more generations
 _SETTLED = 0.2  # a smaller fall in cost is not worth another round
 
 
@@ -87,7 +88,8 @@ def _naming_cost(uses: Array) -> float:
 def fit_terms(terms: Terms, goal: Goal, rounds: int | None = None) -> Fit:
     """Take up to `rounds` Levenberg-Marquardt steps on every constant."""
     values, layout, precisions = goal.features.values, terms.layout, _precisions(terms, goal)
-    rounds = ROUNDS if rounds is None else rounds
+    if rounds is None:
+        rounds = ROUNDS if len(precisions) < _LONG else ROUNDS // 2
 
     def measure(constants: Array) -> tuple[Any, ...]:
         outputs, *parts = forward(values, *layout, constants)

@@ -25,7 +25,7 @@ from .terms import Terms, read_terms
 MAX_CONSTANTS = 200
 # The linear view is only a guess, so a move that misses by this much is still tried in full.
 _BENEFIT_OF_DOUBT = 2.0
-DOUBTFUL = 6.0  # likewise for a removal
+DOUBTFUL = 4.0  # likewise for a removal
 _LEAST_SAVING = 0.1
 
 
@@ -69,15 +69,12 @@ def fit_of(node: Node, space: Space, features: Features) -> Fit:
     return fit_terms(terms, Goal.of(space, features, terms.base), rounds=0)
 
 
-def _tuned(fit: Fit, space: Space) -> Fit:
-    """Tune a model that is new or whose offset has moved. A useless base is let go."""
-    features, rivals = fit.goal.features, [fit]
-    if not fit.is_settled:
-        rivals.append(fit_terms(fit.terms, fit.goal))
-    if len(fit.terms.steps) == 1 or fit.cost == np.inf:
-        level = constant(0.0 if fit.goal.is_logistic else moments(space.target, space.weights)[0])
-        rivals.append(fit_terms(Terms(level), Goal.of(space, features, level)))
-    return min(rivals, key=lambda each: each.cost)
+def _levelled(fit: Fit, space: Space) -> Fit:
+    """Fit the intercept of a model with no terms, and let go of a base that a constant beats."""
+    level = constant(0.0 if fit.goal.is_logistic else moments(space.target, space.weights)[0])
+    flat = fit_terms(Terms(level), Goal.of(space, fit.goal.features, level))
+    based = fit_terms(fit.terms, fit.goal)
+    return based if based.cost < flat.cost else flat
 
 
 def _deflated(fit: Fit) -> Fit:
@@ -94,7 +91,9 @@ def explore(
 ) -> tuple[Array, Fit]:
     """The costs of `count` neighbours, and the model to go on from, which may be `current`."""
     with np.errstate(all="ignore"):
-        best, costs, index = _tuned(current, space), np.full(count, current.cost), 0
+        is_bare = len(current.terms.steps) == 1 or current.cost == np.inf
+        best = _levelled(current, space) if is_bare else current
+        costs, index = np.full(count, current.cost), 0
         if best.goal.features.n_inputs and len(best.precisions) < MAX_CONSTANTS:
             sample = draw(best, count, functions, seed)
             costs = best.cost - savings(best, sample)
@@ -102,6 +101,8 @@ def explore(
             if costs[index] < best.cost + _BENEFIT_OF_DOUBT:
                 grown = fit_terms(sample.applied(index, best.terms), best.goal)
                 best = grown if grown.cost < best.cost else best
+        if best is current and not current.is_settled:
+            best = fit_terms(current.terms, current.goal)
         if not best.cost < current.cost - _LEAST_SAVING:
             return np.maximum(costs, current.cost), current
         best = _deflated(best)
