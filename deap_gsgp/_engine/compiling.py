@@ -7,7 +7,7 @@ from typing import Any
 from numba import njit, types
 from numba.extending import register_jitable
 
-inlined: Any = register_jitable(error_model="numpy", forceinline=True)
+inlined: Any = register_jitable(error_model="numpy", forceinline=True, no_cfunc_wrapper=True)
 
 
 def reads(dtype: Any, dimensions: int = 1, layout: str = "C") -> Any:

@@ -7,34 +7,54 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba import types
 
 from .._expressions.graph import Node, in_order
 from .._expressions.numpy_evaluator import evaluate_with_numpy
 from .._expressions.primitives import Array
-from .compiling import kernel, reads
-from .interpreter import INTERPRETERS
+from .interpreter import interpreter
 from .lanes import VECTOR_BYTES
 from .program import Program, for_graph
 from .threads import map_ranges
 
 _SLOT_BYTES = 2048
 _WORKSPACE_BYTES = 256 * 1024  # half of a typical level-2 cache
-_NOTHING = np.empty(0)
+_NOTHING, _NO_WEIGHTS = np.empty(0), np.empty((0, 0))
 
 
-def _block_rows(program: Program, itemsize: int) -> int:
-    fitting = _WORKSPACE_BYTES // program.n_slots // VECTOR_BYTES * VECTOR_BYTES
-    return max(VECTOR_BYTES, min(_SLOT_BYTES, fitting)) // itemsize
+def _execute(
+    program: Program, precision: Any, columns: Array, start: int, stop: int, *job: Any
+) -> None:
+    """Interpret one range of rows; `job` is the interpreter's arguments from `results` on."""
+    slots = program.n_slots + 3  # and the residuals' sizes, signs and weights
+    lanes = VECTOR_BYTES // (4 if precision is np.float32 else 8)
+    vectors = min(_SLOT_BYTES, _WORKSPACE_BYTES // slots) // VECTOR_BYTES
+    width = lanes * max(1, min(vectors, (stop - start - 1) // lanes + 1))
+    work = np.empty(slots * width + lanes, precision)
+    neurons = None if program.neurons is None else program.neurons.astype(precision, copy=False)
+    compiled = interpreter(precision, neurons is not None, program.has_rare, job[1] is not None)
+    compiled(
+        *program[:2], neurons, program.has_rare or None, columns, start, stop, work, width, *job
+    )
 
 
 def run(program: Program, columns: Array, n_jobs: int | None = None) -> Array:
     """The program's outputs in float64, one output a row."""
     outputs = np.empty((program.n_outputs, columns.shape[1]))
-    setup = (*program[:4], _block_rows(program, 8), columns)
 
     def fill(start: int, stop: int) -> None:
-        INTERPRETERS[np.float64](*setup, start, stop, outputs, *[_NOTHING] * 4, 1.0)
+        _execute(
+            program,
+            np.float64,
+            columns,
+            start,
+            stop,
+            outputs,
+            None,
+            _NOTHING,
+            _NOTHING,
+            _NO_WEIGHTS,
+            1.0,
+        )
 
     map_ranges(fill, columns.shape[1], n_jobs)
     return outputs
@@ -59,40 +79,22 @@ def score(
     precision: Any = np.float64,
     n_jobs: int | None = None,
 ) -> Array:
-    """Σw·h·r, Σw·h·h and Σw·(|r| − |r − step·h|) for each output h, as three rows.
+    """Σw·h·r, Σw·h·h and Σw·(|r| − |r − step·h|) for each output h, as three columns.
 
     The residuals r and the steps are measured in `unit`, which keeps them in float32's range.
     """
-    steps = steps.astype(precision)
-    neurons = program.weights.astype(precision, copy=False)
-    setup = (*program[:2], neurons, program.n_slots, _block_rows(program, steps.itemsize), columns)
-    against = (steps, target, semantics, _NOTHING if weights is None else weights, unit)
+    against = (
+        steps,
+        target,
+        semantics,
+        _NO_WEIGHTS if weights is None else weights[None],
+        1 / unit,
+    )
 
     def gather(start: int, stop: int) -> Array:
         sums = np.zeros((program.n_outputs, 3))
-        INTERPRETERS[precision](*setup, start, stop, sums, *against)
+        _execute(program, precision, columns, start, stop, sums, *against)
         return sums
 
     first, *rest = map_ranges(gather, columns.shape[1], n_jobs)
-    return sum(rest, first).T
-
-
-@kernel(*[reads(types.float64)] * 3, fastmath={"reassoc"})
-def _moments(target: Any, semantics: Any, weights: Any) -> Any:
-    weighted = len(weights) > 0
-    mass = absolute = squared = spread = 0.0
-    for i in range(len(target)):
-        weight, error = weights[i] if weighted else 1.0, abs(target[i] - semantics[i])
-        mass += weight
-        absolute += weight * error
-        squared += weight * error * error
-    mean = absolute / mass
-    for i in range(len(target)):
-        gap = abs(target[i] - semantics[i]) - mean
-        spread += (weights[i] if weighted else 1.0) * gap * gap
-    return squared / mass, mean, spread / mass
-
-
-def error_moments(target: Array, semantics: Array, weights: Array | None) -> tuple[float, ...]:
-    """The absolute errors' weighted mean square, mean and variance."""
-    return _moments(target, semantics, _NOTHING if weights is None else weights)
+    return sum(rest, first)

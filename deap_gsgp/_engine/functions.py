@@ -6,21 +6,22 @@ from typing import Any
 from .._expressions import primitives as p
 from .compiling import inlined
 from .lanes import (
+    VECTOR_BYTES,
     cos,
     exp,
     fma,
     lane_count,
     log,
+    low_bits_as_exponent,
     nearest,
     power,
-    power_of_two,
     sin,
     sqrt,
     total,
     where,
 )
 
-_SINGLE_LANES = 16
+_SINGLE_LANES = VECTOR_BYTES // 4
 _LOG2_E = 1 / math.log(2)
 # ln 2 in two parts, so that a whole number times the first is exact.
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
@@ -34,8 +35,11 @@ _SINGLE = (0.9999997, 0.4999915, 0.16667648, 0.04189795, 0.00828929)
 
 @inlined
 def _exp_parts(x: Any) -> Any:
-    """Return (scale, rest) with e^x = scale * (1 + rest), where scale is a power of two."""
-    exponent = nearest(x * _LOG2_E)
+    """Return (scale, r, series) with e^x = scale * (1 + r * series); scale is a power of two."""
+    # Adding this leaves no bits for a fraction, so it rounds, and it biases the exponent too.
+    rounder = 1.5 * 2**23 + 127 if lane_count(x) == _SINGLE_LANES else 1.5 * 2**52 + 1023
+    biased = fma(x, _LOG2_E, rounder)
+    exponent = biased - rounder
     if lane_count(x) == _SINGLE_LANES:
         r = fma(exponent, -1 / _LOG2_E, x)
         series = fma(r, _SINGLE[4], _SINGLE[3])
@@ -49,7 +53,7 @@ def _exp_parts(x: Any) -> Any:
         even = fma(square, fma(square, fma(square, c[12], c[10]), c[8]), c[6])
         even = fma(square, fma(square, even, c[4]), c[2])
         series = fma(r, fma(r, odd, even), 1.0)
-    return power_of_two(exponent), r * series
+    return low_bits_as_exponent(biased), r, series
 
 
 @inlined
@@ -62,14 +66,14 @@ def _clip(x: Any, low: float, high: float) -> Any:
 def sigmoid(x: Any) -> Any:
     # float32 stops short of its slow subnormal numbers; in float64 e^710 is infinite, giving 0.
     limit = 30.0 if lane_count(x) == _SINGLE_LANES else 710.0
-    scale, rest = _exp_parts(_clip(-x, -40.0, limit))
-    return 1.0 / fma(scale, rest + 1.0, 1.0)
+    scale, r, series = _exp_parts(_clip(-x, -40.0, limit))
+    return 1.0 / fma(scale, fma(r, series, 1.0), 1.0)
 
 
 @inlined
 def tanh(x: Any) -> Any:
-    scale, rest = _exp_parts(_clip(x + x, -40.0, 40.0))
-    grown = fma(scale, rest, scale - 1.0)
+    scale, r, series = _exp_parts(_clip(x + x, -40.0, 40.0))
+    grown = fma(scale * r, series, scale - 1.0)
     return grown / (grown + 2.0)
 
 
@@ -96,6 +100,8 @@ def protected_div(a: Any, b: Any) -> Any:
 @inlined
 def other_primitive(op: int, a: Any, b: Any) -> Any:
     """The primitives that are too rare to earn a loop of their own in the interpreter."""
+    if op == p.SIN:
+        return sine(a)
     if op == p.NEG:
         return -a
     if op == p.ABS:

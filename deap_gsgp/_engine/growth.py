@@ -58,7 +58,7 @@ def _uniform(seed: Any, draw: int) -> float:
     *[types.float64] * 2,
     types.uint8[::1],
     types.float64[::1],
-    types.int64[::1],
+    *[types.int64[::1]] * 2,
 )
 def _grow(
     seed: int,
@@ -72,14 +72,17 @@ def _grow(
     ops: Any,
     args: Any,
     ends: Any,
+    owed: Any,
 ) -> bool:
-    """Fill the last three arrays, or return False if they are too short."""
-    owed = np.zeros(MAX_DEPTH + 2, np.int64)  # subtrees still to grow at each depth
+    """Fill `ops`, `args` and `ends`, or return False if they are too short.
+
+    `owed` counts the subtrees that are still to grow at each depth.
+    """
     size = draw = 0
     for tree in range(len(ends)):
         for op in template:
             draw += 2
-            limit = min_depth + int(_uniform(seed, draw - 1) * (max_depth - min_depth + 1))
+            limit = min_depth + np.int64(_uniform(seed, draw - 1) * (max_depth - min_depth + 1))
             leaf_chance = 0.0 if _uniform(seed, draw) < full_probability else leaf_probability
             depth, owed[0] = 0, 1
             while depth >= 0:
@@ -91,9 +94,9 @@ def _grow(
                 if op != HOLE:
                     ops[size], args[size] = op, 0
                 elif depth == limit or _uniform(seed, draw - 1) < leaf_chance:
-                    ops[size], args[size] = INPUT, int(pick * n_terminals)
+                    ops[size], args[size] = INPUT, np.int64(pick * n_terminals)
                 else:
-                    function = int(pick * len(functions))
+                    function = np.int64(pick * len(functions))
                     ops[size] = functions[function, 0]
                     args[size] = function if ops[size] == CALL else 0
                     depth += 1
@@ -118,13 +121,13 @@ def grow(
     `functions` has a row (opcode, arity) for each. A leaf is an INPUT whose argument is one of
     the terminals, and a CALL's argument is its row in `functions`.
     """
-    ends = np.empty(count, np.int64)
+    ends, owed = np.empty(count, np.int64), np.empty(MAX_DEPTH + 2, np.int64)
     depths = (shape.min_depth, shape.max_depth)
     chances = (float(shape.leaf_probability), shape.full_probability)
     capacity = 32 * count + 256
     while True:
         ops, args = np.empty(capacity, np.uint8), np.empty(capacity)
-        if _grow(seed, template, functions, n_terminals, *depths, *chances, ops, args, ends):
+        if _grow(seed, template, functions, n_terminals, *depths, *chances, ops, args, ends, owed):
             return ops[: ends[-1]], args[: ends[-1]], ends
         if capacity >= _MAX_SAMPLE_NODES:
             raise ValueError(

@@ -1,15 +1,16 @@
 """The one interpreter: blocks of rows on the outside, a program's instructions on the inside."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import types
+from numba import from_dtype, types
 
-from .._expressions.primitives import ADD, CONST, DIV, INPUT, MUL, SIGMOID, SIN, SUB, TANH
+from .._expressions.primitives import ADD, CONST, DIV, INPUT, MUL, SIGMOID, SUB, TANH
 from .compiling import inlined, kernel, reads
-from .functions import other_primitive, protected_div, sigmoid, sine, tanh
-from .lanes import fma, lane_count, load, load_like, spread, store, total, where
-from .program import OUTPUT, PROJECT, SCALE
+from .functions import other_primitive, protected_div, sigmoid, tanh
+from .lanes import VECTOR_BYTES, fma, lane_count, load, load_like, spread, store, total, where
+from .program import OUTPUT, PROJECT, SCALE, ZEROS
 
 
 @inlined
@@ -28,13 +29,13 @@ def _read_column(work: Any, out: int, columns: Any, column: int, first: int, row
 
 @inlined
 def _project(work: Any, out: int, weights: Any, neuron: int, width: int, end: int) -> None:
-    """Four neurons' weighted sums of the inputs, which fill the first slots."""
+    """Four neurons' weighted sums of the inputs, which fill the slots from 1 on."""
     bias = weights.shape[1] - 1
     for i in range(0, end, lane_count(work)):
         a, b = spread(weights[neuron, bias], work), spread(weights[neuron + 1, bias], work)
         c, d = spread(weights[neuron + 2, bias], work), spread(weights[neuron + 3, bias], work)
         for column in range(bias):
-            x = load(work, column * width + i)
+            x = load(work, (1 + column) * width + i)
             a, b = fma(x, weights[neuron, column], a), fma(x, weights[neuron + 1, column], b)
             c, d = fma(x, weights[neuron + 2, column], c), fma(x, weights[neuron + 3, column], d)
         store(work, out + i, a)
@@ -44,61 +45,80 @@ def _project(work: Any, out: int, weights: Any, neuron: int, width: int, end: in
 
 
 @inlined
-def _score(work: Any, change: int, step: Any, residuals: int, width: int, end: int) -> Any:
-    """Weighted sums of h·r, h·h and |r| − |r − step·h| over a block.
+def _read_residuals(
+    work: Any, out: int, width: int, target: Any, semantics: Any, unit: float, first: int, rows: int
+) -> None:
+    """Fill two slots with the residuals' sizes and signs; a padding row has the sign 0."""
+    lanes = lane_count(work)
+    store(work, out + (rows - 1) // lanes * lanes, 0.0)
+    store(work, out + width + (rows - 1) // lanes * lanes, 0.0)
+    for i in range(rows):
+        row, at = np.uint64(first + i), np.uint64(out + i)
+        residual = (target[row] - semantics[row]) * unit
+        work[at] = abs(residual)
+        work[at + np.uint64(width)] = 1.0 if residual >= 0 else -1.0
+
+
+@inlined
+def _score(
+    work: Any, a: int, b: int, step: Any, residuals: int, width: int, end: int, weighted: bool
+) -> Any:
+    """Sums of h·r, h·h and |r| − |r − step·h| over a block, where h is slot a minus slot b.
 
     They describe the change in error rather than the error, so that float32 resolves small steps.
     """
     along = energy = relief = spread(0.0, work)
     for i in range(0, end, lane_count(work)):
         size = load(work, residuals + i)
-        weight = load(work, residuals + 2 * width + i)
-        toward = load(work, change + i) * load(work, residuals + width + i)
-        weighted = weight * toward
-        along = fma(weighted, size, along)
-        energy = fma(weighted, toward, energy)
+        toward = (load(work, a + i) - load(work, b + i)) * load(work, residuals + width + i)
         move = toward * step
         overshoot = fma(size, 2.0, -move)
-        relief = fma(weight, where(move < overshoot, move, overshoot), relief)
+        eased, counted = where(move < overshoot, move, overshoot), toward
+        if weighted:
+            weight = load(work, residuals + 2 * width + i)
+            eased, counted = weight * eased, weight * toward
+        along, energy = fma(counted, size, along), fma(counted, toward, energy)
+        relief = relief + eased
     return total(along), total(energy), total(relief)
 
 
 def _interpret(
     code: Any,
     constants: Any,
-    weights: Any,
-    n_slots: int,
-    width: int,
+    neurons: Any,
+    has_rare: Any,
     columns: Any,
     start: int,
     stop: int,
+    scratch: Any,
+    width: int,
     results: Any,
     steps: Any,
     target: Any,
     semantics: Any,
-    row_weights: Any,
+    weights: Any,
     unit: float,
 ) -> None:
-    """Run a program on rows `start` to `stop`, `width` at a time, in the precision of `steps`.
+    """Run a program on rows `start` to `stop`, `width` at a time, in the precision of `scratch`.
 
     With no steps, output k goes to `results[k, start:stop]`. Otherwise it is a neighbour's change
-    vector, and `results[k]` gathers its sums against the residuals, measured in `unit`.
+    vector, and `results[k]` gathers its sums against the residuals times `unit`. numba leaves out
+    the branches whose argument is None, which shortens the first compilation.
     """
-    scoring = len(steps) > 0
-    work = np.empty((n_slots + 3) * width, steps.dtype)
-    lanes = lane_count(work)
-    residuals = n_slots * width
+    lanes = lane_count(scratch)
+    # Vectors that straddle cache lines take twice as long to move.
+    skipped = (-np.int64(scratch.ctypes.data) % VECTOR_BYTES) // scratch.itemsize
+    work = scratch[skipped : skipped + len(scratch) - lanes]
+    residuals = len(work) - 3 * width
+    for i in range(0, width, lanes):
+        store(work, ZEROS * width + i, 0.0)
     for first in range(start, stop, width):
-        rows = min(width, stop - first)
+        rows = width if first + width < stop else stop - first
         end = (rows + lanes - 1) // lanes * lanes
-        if scoring:
-            for part in range(3):
-                store(work, residuals + part * width + end - lanes, 0.0)
-            for i in range(rows):
-                residual = (target[first + i] - semantics[first + i]) / unit
-                work[residuals + i] = abs(residual)
-                work[residuals + width + i] = 1.0 if residual >= 0 else -1.0
-                work[residuals + 2 * width + i] = row_weights[first + i] if len(row_weights) else 1
+        if steps is not None:
+            _read_residuals(work, residuals, width, target, semantics, unit, first, rows)
+            if len(weights):
+                _read_column(work, residuals + 2 * width, weights, 0, first, rows)
         for at in range(len(code)):
             op, result, left = code[at, 0], code[at, 1], code[at, 2]
             out, a, b = result * width, left * width, code[at, 3] * width
@@ -120,9 +140,6 @@ def _interpret(
             elif op == TANH:
                 for i in range(0, end, lanes):
                     store(work, out + i, tanh(load(work, a + i)))
-            elif op == SIN:
-                for i in range(0, end, lanes):
-                    store(work, out + i, sine(load(work, a + i)))
             elif op == SCALE:
                 number = spread(constants[at], work)
                 for i in range(0, end, lanes):
@@ -133,27 +150,39 @@ def _interpret(
                     store(work, out + i, number)
             elif op == INPUT:
                 _read_column(work, out, columns, left, first, rows)
+            elif op == OUTPUT:
+                if steps is None:
+                    for i in range(rows):
+                        value = work[np.uint64(a + i)] - work[np.uint64(b + i)]
+                        results[np.uint64(result), np.uint64(first + i)] = value
+                else:
+                    weighted = len(weights) > 0
+                    sums = _score(
+                        work, a, b, spread(steps[result], work), residuals, width, end, weighted
+                    )
+                    results[result, 0] += sums[0]
+                    results[result, 1] += sums[1]
+                    results[result, 2] += sums[2]
             elif op == PROJECT:
-                _project(work, out, weights, left, width, end)
-            elif op != OUTPUT:
+                if neurons is not None:
+                    _project(work, out, neurons, left, width, end)
+            elif has_rare is not None:
                 for i in range(0, end, lanes):
                     store(work, out + i, other_primitive(op, load(work, a + i), load(work, b + i)))
-            elif scoring:
-                along, energy, relief = _score(work, a, steps[result], residuals, width, end)
-                results[result, 0] += along
-                results[result, 1] += energy
-                results[result, 2] += relief
-            else:
-                for i in range(rows):
-                    results[result, np.uint64(first + i)] = work[np.uint64(a + i)]
 
 
-def _in_precision(precision: Any) -> Any:
-    index, vector = types.int64, reads(types.float64)
-    program = (reads(types.int32, 2), vector, reads(precision, 2), index, index)
-    rows = (reads(types.float64, 2, "A"), index, index, types.float64[:, ::1])
-    scoring = (reads(precision), vector, vector, vector, types.float64)
-    return kernel(*program, *rows, *scoring)(_interpret)
-
-
-INTERPRETERS = {np.float32: _in_precision(types.float32), np.float64: _in_precision(types.float64)}
+@cache
+def interpreter(precision: Any, has_neurons: bool, has_rare: bool, scores: bool) -> Any:
+    """The interpreter, compiled with only what a kind of program needs."""
+    real, index, vector = from_dtype(np.dtype(precision)), types.int64, reads(types.float64)
+    neurons = reads(real, 2) if has_neurons else types.none
+    program = (reads(types.int32, 2), vector, neurons, types.boolean if has_rare else types.none)
+    rows = (reads(types.float64, 2, "A"), index, index, real[::1], index, types.float64[:, ::1])
+    against = (
+        vector if scores else types.none,
+        vector,
+        vector,
+        reads(types.float64, 2),
+        types.float64,
+    )
+    return kernel(*program, *rows, *against)(_interpret)

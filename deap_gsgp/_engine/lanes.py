@@ -100,14 +100,11 @@ def _compare(sign: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.fcmp_ordered(sign, a, b)
 
 
-def _power_of_two(builder: Any, exponent: Any) -> Any:
-    """Adding 2**mantissa leaves a whole number in the low bits; a shift makes it the exponent."""
-    mantissa, bias = {32: (23, 127), 64: (52, 1023)}[_bits(exponent)]
-    count = exponent.type.count
-    integers = ir.VectorType(ir.IntType(_bits(exponent)), count)
-    biased = builder.fadd(exponent, ir.Constant(exponent.type, [2.0**mantissa + bias] * count))
-    shifted = builder.shl(builder.bitcast(biased, integers), integers([mantissa] * count))
-    return builder.bitcast(shifted, exponent.type)
+def _shift_to_exponent(builder: Any, vector: Any) -> Any:
+    count, mantissa = vector.type.count, {32: 23, 64: 52}[_bits(vector)]
+    integers = ir.VectorType(ir.IntType(_bits(vector)), count)
+    shifted = builder.shl(builder.bitcast(vector, integers), integers([mantissa] * count))
+    return builder.bitcast(shifted, vector.type)
 
 
 _elementwise(operator.add, 2, ir.IRBuilder.fadd)
@@ -124,7 +121,7 @@ _elementwise(operator.eq, 2, _compare("=="), compares=True)
 where = _new(3, ir.IRBuilder.select)
 fma = _new(3, _llvm("fmuladd"))
 nearest = _new(1, _llvm("rint"))
-power_of_two = _new(1, _power_of_two)
+low_bits_as_exponent = _new(1, _shift_to_exponent)
 sqrt = _new(1, _llvm("sqrt"))
 # These call the C library once a lane.
 exp, log, sin, cos = (_new(1, _llvm(name)) for name in ("exp", "log", "sin", "cos"))

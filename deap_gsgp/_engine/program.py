@@ -8,29 +8,44 @@ from numba import types
 from numpy.typing import NDArray
 
 from .._expressions.graph import Node
-from .._expressions.primitives import ARITIES, CONST, INPUT, MUL, REF, SIGMOID, TANH, Array
+from .._expressions.primitives import (
+    ADD,
+    ARITIES,
+    CONST,
+    DIV,
+    INPUT,
+    MUL,
+    REF,
+    SIGMOID,
+    SUB,
+    TANH,
+    Array,
+)
 from .compiling import inlined, kernel, reads
 
 # Instructions beyond the primitives' own.
 SCALE, PROJECT, OUTPUT = range(len(ARITIES), len(ARITIES) + 3)
 # PROJECT computes this many neurons at once, so that each input is read once for all of them.
 PROJECTED = 4
+# The slot that always holds zeros.
+ZEROS = 0
 
 _ARITIES = np.array(ARITIES)
-_NO_WEIGHTS = np.empty((0, 0))
+_COMMON = bytes([INPUT, CONST, REF, ADD, SUB, MUL, DIV, SIGMOID, TANH])
 
 
 class Program(NamedTuple):
     """Instructions (opcode, result, left, right) over slots, each of which holds a block of rows.
 
     INPUT fills a slot from column `left`, CONST and SCALE use the instruction's entry of
-    `constants`, PROJECT uses rows of `weights` from `left` on, and OUTPUT hands slot `left` over
-    as output number `result`.
+    `constants`, PROJECT uses rows of `neurons` from `left` on, and OUTPUT hands over slot `left`
+    minus slot `right` as output number `result`.
     """
 
     code: NDArray[np.int32]
     constants: Array
-    weights: Array
+    neurons: Array | None
+    has_rare: bool
     n_slots: int
     n_outputs: int
 
@@ -54,49 +69,62 @@ def _release(slot: int, readers: Any, free: Any, counts: Any) -> None:
 
 
 @kernel(
-    reads(types.uint8), reads(types.float64), reads(types.int64), reads(types.int64), types.int64
+    reads(types.uint8),
+    reads(types.float64),
+    reads(types.int64),
+    *[types.int64] * 2,
+    types.int32[:, ::1],
+    types.float64[::1],
+    types.int32[:, ::1],
+    types.int32[:, ::1],
 )
-def _assemble(ops: Any, args: Any, ends: Any, outputs: Any, n_inputs: int) -> Any:
+def _translate(
+    ops: Any,
+    args: Any,
+    ends: Any,
+    first_output: int,
+    n_inputs: int,
+    code: Any,
+    constants: Any,
+    sources: Any,
+    slots: Any,
+) -> Any:
     """Read each tree backwards with a stack of slots; a slot is reused after its last reader.
 
-    `outputs[t]` is tree t's output number, or -1, and a REF's argument is an earlier tree.
+    The trees from `first_output` on are outputs, and a REF's argument is an earlier tree.
     Source j is input j, source n_inputs + j its sigmoid, and the rest are the trees. Each is
     computed once: half of all random trees are a bare input.
     """
     first_tree = 2 * n_inputs
-    uses = np.zeros(first_tree + len(ends), np.int64)
-    homes = np.zeros(len(uses), np.int64)  # a source's slot plus one
+    uses, homes = sources[0], sources[1]  # a home is a source's slot plus one
     for at in range(len(ops)):
         if ops[at] == REF:
-            uses[first_tree + int(args[at])] += 1
+            uses[first_tree + np.int64(args[at])] += 1
         elif ops[at] == INPUT:
-            column = int(args[at])
+            column = np.int64(args[at])
             squashed = at > 0 and ops[at - 1] == SIGMOID
             uses[n_inputs + column] += squashed
             uses[column] += not squashed or uses[n_inputs + column] == 1
 
-    code = np.zeros((len(ops) + len(ends), 4), np.int32)
-    constants = np.zeros(len(code), np.float64)
-    stack = np.zeros(len(ops), np.int64)
-    readers = np.zeros(len(ops), np.int64)
-    free = np.zeros(len(ops), np.int64)
-    counts = np.zeros(2, np.int64)
+    stack, readers, free, counts = slots[0], slots[1], slots[2], slots[3]
     size = 0
     for tree in range(len(ends)):
         start = ends[tree - 1] if tree else 0
         at, depth = ends[tree], 0
-        while at > start:
+        # An output that is a difference is subtracted as it is handed over, saving a pass.
+        is_difference = tree >= first_output and ops[start] == SUB and not uses[first_tree + tree]
+        while at > start + is_difference:
             at -= 1
-            op, source = int(ops[at]), -1
+            op, source = ops[at], -1
             if op == REF:
-                source = first_tree + int(args[at])
+                source = first_tree + np.int64(args[at])
             elif op == INPUT:
-                source = int(args[at])
+                source = np.int64(args[at])
                 if at > start and ops[at - 1] == SIGMOID and homes[n_inputs + source]:
                     source += n_inputs
                     at -= 1
             elif op == SIGMOID and ops[at + 1] == INPUT:
-                source = n_inputs + int(args[at + 1])
+                source = n_inputs + np.int64(args[at + 1])
             if source >= 0 and homes[source]:
                 stack[depth] = homes[source] - 1
                 depth += 1
@@ -122,23 +150,40 @@ def _assemble(ops: Any, args: Any, ends: Any, outputs: Any, n_inputs: int) -> An
             depth += 1
         homes[first_tree + tree] = stack[0] + 1
         readers[stack[0]] += uses[first_tree + tree]
-        if outputs[tree] >= 0:
-            code[size, 0], code[size, 1], code[size, 2] = OUTPUT, outputs[tree], stack[0]
+        if tree >= first_output:
+            code[size, 0], code[size, 1] = OUTPUT, tree - first_output
+            code[size, 2], code[size, 3] = stack[depth - 1], stack[0] if is_difference else ZEROS
             size += 1
-        _release(stack[0], readers, free, counts)
-    return code[:size], constants, counts[0]
+        for place in range(depth):
+            _release(stack[place], readers, free, counts)
+    return size, counts[0]
 
 
 def for_trees(
-    ops: NDArray[np.uint8], args: Array, ends: NDArray[np.int64], n_inputs: int
+    ops: NDArray[np.uint8],
+    args: Array,
+    ends: NDArray[np.int64],
+    n_inputs: int,
+    first_output: int = 0,
 ) -> Program:
-    """One output for each of the trees that lie end to end in `ops` and `args`."""
-    code, constants, n_slots = _assemble(ops, args, ends, np.arange(len(ends)), n_inputs)
-    return Program(code, constants, _NO_WEIGHTS, n_slots, len(ends))
+    """An output for each of the trees that lie end to end, from `first_output` on."""
+    code = np.empty((len(ops) + len(ends), 4), np.int32)
+    constants = np.empty(len(code))
+    sources = np.zeros((2, 2 * n_inputs + len(ends)), np.int32)
+    slots = np.zeros((4, len(ops) + 2), np.int32)
+    slots[3, 0] = ZEROS + 1
+    size, n_slots = _translate(
+        ops, args, ends, first_output, n_inputs, code, constants, sources, slots
+    )
+    has_rare = bool(ops.tobytes().translate(None, _COMMON))
+    return Program(code[:size], constants, None, has_rare, n_slots, len(ends) - first_output)
 
 
 def for_graph(order: Sequence[Node], roots: Sequence[Node], n_inputs: int) -> Program:
     """One output for each root; `order` lists their graph's nodes, parents first."""
+    if len(order) == len(roots) == 1:
+        ops = np.frombuffer(order[0].ops, np.uint8)
+        return for_trees(ops, np.frombuffer(order[0].args), np.array([len(ops)]), n_inputs)
     places = {node.digest: place for place, node in enumerate(order)}
     # A reference to each root is what outputs it, so a root may be asked for twice.
     ops = np.frombuffer(
@@ -148,9 +193,7 @@ def for_graph(order: Sequence[Node], roots: Sequence[Node], n_inputs: int) -> Pr
     referred = [parent for node in order for parent in node.parents] + list(roots)
     args[ops == REF] = [places[node.digest] for node in referred]
     ends = np.array([len(node.ops) for node in order] + [1] * len(roots)).cumsum()
-    outputs = np.arange(-len(order), len(roots))
-    code, constants, n_slots = _assemble(ops, args, ends, outputs, n_inputs)
-    return Program(code, constants, _NO_WEIGHTS, n_slots, len(roots))
+    return for_trees(ops, args, ends, n_inputs, len(order))
 
 
 def for_neurons(weights: Array) -> Program:
@@ -160,15 +203,15 @@ def for_neurons(weights: Array) -> Program:
     padded = np.zeros((n_groups * PROJECTED, n_inputs + 1))
     padded[:count] = weights
     neurons = np.arange(len(padded)).reshape(n_groups, PROJECTED)
-    slots = n_inputs + np.arange(PROJECTED)
+    slots = 1 + n_inputs + np.arange(PROJECTED)
 
     loads = np.zeros((n_inputs, 4), np.int32)
-    loads[:, 0], loads[:, 1], loads[:, 2] = INPUT, np.arange(n_inputs), np.arange(n_inputs)
+    loads[:, 0], loads[:, 1], loads[:, 2] = INPUT, 1 + np.arange(n_inputs), np.arange(n_inputs)
     groups = np.zeros((n_groups, 1 + 2 * PROJECTED, 4), np.int32)
     project, squash, output = groups[:, 0].T, groups[:, 1::2], groups[:, 2::2]
-    project[0], project[1], project[2] = PROJECT, n_inputs, neurons[:, 0]
+    project[0], project[1], project[2] = PROJECT, slots[0], neurons[:, 0]
     squash[..., 0], squash[..., 1], squash[..., 2] = TANH, slots, slots
     output[..., 0], output[..., 1], output[..., 2] = OUTPUT, neurons, slots
     code = np.concatenate([loads, groups.reshape(-1, 4)])
     code = code[: len(code) - 2 * (len(padded) - count)]
-    return Program(code, np.zeros(len(code)), padded, n_inputs + PROJECTED, count)
+    return Program(code, np.zeros(len(code)), padded, False, 1 + n_inputs + PROJECTED, count)

@@ -138,8 +138,9 @@ class SemanticTree:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = object.__new__(type(self))
-        for key, value in self.__dict__.items():
-            twin.__dict__[key] = value if key in _SHARED else copy.deepcopy(value, memo)
+        twin.__dict__.update(self.__dict__)
+        for key in self.__dict__.keys() - _SHARED:
+            twin.__dict__[key] = copy.deepcopy(self.__dict__[key], memo)
         return twin
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """Samplers that score a whole neighbourhood in one kernel call, and build only its winner."""
 
-import copy
-
 import numpy as np
 
 from .._engine.samples import Neurons, Sample
@@ -121,7 +119,7 @@ def _neighborhood(
         if not errors[index] < memo.error:
             break
         # The winner's outputs come from the evaluator of predict, never from the fast scoring.
-        winner = copy.deepcopy(individual)
+        winner = individual.__deepcopy__({})
         _add_member(winner, sample, steps, index, space)
         exact = memo_of(winner, space)
         errors[index], deviations[index] = exact.error, exact.deviation

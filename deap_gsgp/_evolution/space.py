@@ -11,6 +11,7 @@ import numpy as np
 from xxhash import xxh3_128
 
 from .._engine import evaluation
+from .._engine.errors import error_moments, neighbour_errors
 from .._engine.samples import Sample, Trees
 from .._engine.threads import check_n_jobs
 from .._expressions.graph import Node, variable
@@ -20,6 +21,7 @@ from .language import Language, language_of
 
 _MATRIX_VALUES = 2**16
 _TERM_CACHE_BYTES = 2**26
+_UNWEIGHTED = np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,8 @@ class Space:
 
     def measure(self, semantics: Array) -> tuple[float, float]:
         """The error and the error deviation; what is not finite is the worst."""
-        square, _, variance = evaluation.error_moments(self.target, semantics, self.weights)
+        weights = _UNWEIGHTED if self.weights is None else self.weights
+        square, variance = error_moments(self.target, semantics, weights)
         if not square < math.inf:
             return math.inf, math.inf
         return math.sqrt(square), math.sqrt(variance * self._bessel)
@@ -128,7 +131,9 @@ class Space:
     def _optimal_steps(
         self, sample: Sample, columns: Array, memo: Memo, negligible: float
     ) -> Array:
-        along, energy, _ = self._sums(sample, columns, memo, np.zeros(len(sample)), 1.0, np.float64)
+        along, energy, _ = self._sums(
+            sample, columns, memo, np.zeros(len(sample)), 1.0, np.float64
+        ).T
         return usable_steps(along, energy, energy > negligible**2 * self.n_rows)
 
     def score(
@@ -138,31 +143,20 @@ class Space:
 
         `roughly` allows float32 where the data survives it, which is enough to rank a sample.
         """
-        unit = memo.error or 1.0
         # Near-equal errors would lose their deviation to rounding.
         rough = roughly and self.suits_float32 and memo.deviation > 0.01 * memo.error
-        with np.errstate(all="ignore"):
-            steps = steps / unit
-            precision = np.float32 if rough and 1e-12 < abs(steps[0]) < 1e12 else np.float64
-            sums = self._sums(sample, self.columns, memo, steps, unit, precision)
-            if precision is np.float32 and not math.isfinite(sums.sum()):
-                overflowed = np.flatnonzero(~np.isfinite(sums.sum(axis=0)))
-                again = Trees.of(
-                    [sample.node(index) for index in overflowed.tolist()], self.n_inputs
-                )
-                sums[:, overflowed] = self._sums(
-                    again, self.columns, memo, steps[overflowed], unit, np.float64
-                )
-            along, energy, relief = sums / self.n_rows
-            square = (memo.error / unit) ** 2
-            variance = (memo.deviation / unit) ** 2 / self._bessel
-            mean = math.sqrt(max(square - variance, 0.0))
-            gain = steps * (2 * along - steps * energy)
-            errors = unit * np.sqrt(np.maximum(square - gain, 0.0))
-            # Adding the change keeps an unchanged neighbour exactly level with the model.
-            change = (relief * (2 * mean - relief) - gain) * self._bessel
-            deviations = unit * np.sqrt(np.maximum((memo.deviation / unit) ** 2 + change, 0.0))
-        return np.fmin(errors, math.inf), deviations
+        rough = rough and 1e-12 * memo.error < abs(steps[0]) < 1e12 * memo.error
+        if not 1e-150 < memo.error < math.inf:  # exact already, or beyond mending by a term
+            return np.full(len(sample), memo.error), np.full(len(sample), memo.deviation)
+        relative, scores = steps / memo.error, np.empty((2, len(sample)))
+        precision = np.float32 if rough else np.float64
+        sums = self._sums(sample, self.columns, memo, relative, memo.error, precision)
+        model = (float(self.n_rows), memo.error, memo.deviation, self._bessel)
+        if neighbour_errors(sums, relative, *model, scores) and rough:
+            overflowed = np.flatnonzero(np.isinf(scores[0]))
+            again = Trees.of([sample.node(index) for index in overflowed.tolist()], self.n_inputs)
+            scores[:, overflowed] = self.score(again, memo, steps[overflowed])
+        return scores[0], scores[1]
 
     def _sums(
         self, sample: Sample, columns: Array, memo: Memo, steps: Array, unit: float, precision: Any

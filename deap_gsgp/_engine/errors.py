@@ -1,0 +1,55 @@
+"""Squared-loss statistics, compiled because NumPy's call overhead would dominate small tables."""
+
+import math
+from typing import Any
+
+from numba import types
+
+from .compiling import kernel, reads
+
+_VECTOR = reads(types.float64)
+
+
+@kernel(_VECTOR, _VECTOR, _VECTOR, fastmath={"reassoc"})
+def error_moments(target: Any, semantics: Any, weights: Any) -> tuple[float, float]:
+    """The absolute errors' mean square and variance; `weights` has a mean of 1, or is empty."""
+    weighted, count = len(weights) > 0, len(target)
+    absolute = squared = spread = 0.0
+    for i in range(count):
+        weight, error = weights[i] if weighted else 1.0, abs(target[i] - semantics[i])
+        absolute += weight * error
+        squared += weight * error * error
+    mean = absolute / count
+    for i in range(count):
+        gap = abs(target[i] - semantics[i]) - mean
+        spread += (weights[i] if weighted else 1.0) * gap * gap
+    return squared / count, spread / count
+
+
+@kernel(reads(types.float64, 2), _VECTOR, *[types.float64] * 4, types.float64[:, ::1])
+def neighbour_errors(
+    sums: Any, steps: Any, n_rows: float, error: float, deviation: float, bessel: float, out: Any
+) -> int:
+    """Put each neighbour's error and deviation in `out`, and count those that overflowed.
+
+    `sums` come from `score`, with the model's error as the unit. Only changes are added to the
+    model's own figures, so a neighbour that changes nothing stays exactly level with it.
+    """
+    relative = deviation / error
+    mean_square = 1.0 - relative * relative / bessel
+    mean = math.sqrt(mean_square) if mean_square > 0 else 0.0
+    overflowed = 0
+    for k in range(len(steps)):
+        gain = steps[k] * (2 * sums[k, 0] - steps[k] * sums[k, 1]) / n_rows
+        relief = sums[k, 2] / n_rows
+        change = (relief * (2 * mean - relief) - gain) * bessel
+        variance = relative * relative + change
+        if not abs(variance) < math.inf:
+            out[0, k] = out[1, k] = math.inf
+            overflowed += 1
+            continue
+        out[0, k] = error * math.sqrt(1.0 - gain) if gain < 1 else 0.0
+        out[1, k] = error * math.sqrt(variance) if variance > 0 else 0.0
+        if change == 0:
+            out[1, k] = deviation
+    return overflowed
