@@ -21,11 +21,11 @@ from .._evolution.climb import Climb
 from .._evolution.language import Language
 from .._evolution.randomness import draw_seed
 from .._evolution.samplers import constant_individual
-from .._evolution.stopping import Rule, as_rules, check_rules
+from .._evolution.stopping import Criterion, Rule, as_rules, check_rules
 from .._expressions.graph import Node
 from .._expressions.model import Model
 from .._expressions.primitives import Array
-from .encoding import encode_frame, is_plain
+from .encoding import check_order, encode_frame, is_plain
 from .methods import FormulaPerClass, OneFormula, Recipe
 from .problem import Problem, Table, read_table
 from .running import MaxTime, Plan, progress_bar, run_climbs
@@ -136,13 +136,17 @@ class Climber(BaseEstimator):
 
     def _own_rules(self, n_climbs: int) -> list[list[Rule]]:
         """A copy of the rules for each climb; a warm start goes on with a user's stateful ones."""
-        stop, copies = getattr(self, "_copied_rules", (None, []))
-        resumed = self._state.members and stop is self.stop and len(copies) == n_climbs
-        if not resumed or isinstance(stop, str):
-            copies = [copy.deepcopy(self._rules()) for _ in range(n_climbs)]
-        limit = [] if self.max_time is None else [MaxTime(self.max_time)]
-        copies = [[rule for rule in own if type(rule) is not MaxTime] + limit for own in copies]
-        self._copied_rules = self.stop, copies
+        given, copies = getattr(self, "_copied_rules", ([], []))
+        rules = self._rules()
+        theirs = [rule for rule in rules if not isinstance(rule, Criterion)]
+        unchanged = list(map(id, theirs)) == list(map(id, given)) and len(copies) == n_climbs
+        if not (self._state.members and unchanged):
+            copies = [copy.deepcopy(theirs) for _ in range(n_climbs)]
+        # Ours keep no state, and are made anew because settings such as `threshold` may change.
+        ours: list[Rule] = [rule for rule in rules if isinstance(rule, Criterion)]
+        ours += [] if self.max_time is None else [MaxTime(self.max_time)]
+        copies = [ours + [r for r in own if not isinstance(r, Criterion)] for own in copies]
+        self._copied_rules = theirs, copies
         return copies
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Problem:
@@ -252,6 +256,8 @@ class Climber(BaseEstimator):
             validate_data(self, X, skip_check_array=True, reset=False)
             return view_columns(X)
         validate_data(self, X, skip_check_array=True, reset=False)
+        if isinstance(X, pd.DataFrame):
+            check_order(X, columns)
         return encode_frame(pd.DataFrame(X), columns)
 
     def _outputs(self, X: Any) -> Array:

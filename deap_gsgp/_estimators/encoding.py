@@ -20,7 +20,17 @@ _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", 
 
 
 def names_for(X: Any, count: int) -> Sequence[str]:
-    return column_names(X) or [f"x{place}" for place in range(count)]
+    """Text labels as they are; else x and the column's number, which is its label if it has one."""
+    labels = list(getattr(X, "columns", ()))
+    numbered = len(set(labels)) == count and all(types.is_integer(label) for label in labels)
+    return column_names(X) or [f"x{number}" for number in (labels if numbered else range(count))]
+
+
+def check_order(frame: pd.DataFrame, columns: Sequence[Column]) -> None:
+    """scikit-learn compares only labels that are text, and would let shuffled numbers through."""
+    given, wanted = list(names_for(frame, frame.shape[1])), [column.name for column in columns]
+    if given != wanted and set(given) == set(wanted):
+        raise ValueError("X has the columns of the training data in another order.")
 
 
 def _labels(values: pd.Series) -> tuple[Any, list[str]]:

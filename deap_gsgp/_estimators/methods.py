@@ -67,10 +67,9 @@ class OneFormula:
         if self.scale != 1:
             found.current_error *= self.scale
             found.current_deviation *= self.scale
-            found.errors, found.deviations = (
-                found.errors * self.scale,
-                found.deviations * self.scale,
-            )
+            with np.errstate(over="ignore"):  # a hopeless neighbour's error may become infinite
+                found.errors = found.errors * self.scale
+                found.deviations = found.deviations * self.scale
         return found
 
     def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:

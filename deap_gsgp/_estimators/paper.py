@@ -99,6 +99,12 @@ class PaperClimber(Climber):
             raise TypeError(f"standardize must be True or False, not {self.standardize!r}.")
         super()._check_settings()
 
+    def _check_loaded(self) -> None:
+        state = self._state
+        notes = [state.notes, *state.climbs[0].notes.values()]
+        if len(state.climbs) > 1 or state.formulas or any(notes):
+            raise ValueError("it has climbs, formulas or notes that this estimator never makes")
+
     def _named_rules(self) -> dict[str, Rule]:
         return {"edv": EDV(self.threshold), "tie": TIE(self.threshold)}
 

@@ -75,10 +75,20 @@ class Table:
         self.inputs = Inputs.of(values[: len(self.features)])
 
 
+def _in_native_order(frame: pd.DataFrame) -> pd.DataFrame:
+    """pandas holds big-endian columns, such as those of FITS files, but cannot pick their rows."""
+    foreign = {
+        label: dtype.newbyteorder()
+        for label, dtype in frame.dtypes.items()
+        if isinstance(dtype, np.dtype) and not dtype.isnative
+    }
+    return frame.astype(foreign) if foreign else frame
+
+
 def read_table(X: Any, rows: Any, n_jobs: int | None) -> Table:
     """Check and copy X, or only the given rows of it."""
     if isinstance(X, pd.DataFrame):
-        frame = X if rows is None else X.iloc[rows]
+        frame = _in_native_order(X) if rows is None else _in_native_order(X).iloc[rows]
         columns = describe_frame(frame)
         features, values = features_of(columns), encode_frame(frame, columns)
         if is_plain(columns):  # `values` will be scaled in place, so the raw rows are X's

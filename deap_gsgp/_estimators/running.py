@@ -1,5 +1,6 @@
 """Run a fit's climbs, one after another or through joblib."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -37,6 +38,23 @@ class Plan:
         return climb.stopped_by is not None or climb.gen >= self.max_iter
 
 
+@contextmanager
+def _whole_generations(climb: Climb) -> Iterator[Rule]:
+    """Yield a callback; on an exception, forget what the unfinished generation has noted."""
+    gen, notes = climb.gen, copy.deepcopy(climb.notes)
+
+    def keep(_: Neighborhood) -> None:
+        nonlocal gen, notes
+        gen, notes = climb.gen, copy.deepcopy(climb.notes)
+
+    try:
+        yield keep
+    except BaseException:
+        if climb.gen == gen:
+            climb.notes = notes
+        raise
+
+
 def _run_climb(
     method: OneFormula, plan: Plan, rules: list[Rule], callbacks: Sequence[Rule], owner: Any = None
 ) -> tuple[Climb, list[Rule]]:
@@ -52,7 +70,9 @@ def _run_climb(
             "are too large. Rescale them, or use standardize=True."
         )
     limit = ("max_iter", plan.max_iter)
-    advance(climb, current, method, limit, rules, callbacks, lambda _: owner, plan.started)
+    with _whole_generations(climb) as keep:
+        watchers = [keep, *callbacks]
+        advance(climb, current, method, limit, rules, watchers, lambda _: owner, plan.started)
     return climb, rules
 
 

@@ -58,7 +58,10 @@ class Classifier(ClassifierMixin, Climber):
             return y, weights
         classes, codes = np.unique(y, return_inverse=True)
         weights = np.ones(len(y)) if weights is None else weights
-        return y, weights * self._class_weights(classes, np.bincount(codes, weights))[codes]
+        weights = weights * self._class_weights(classes, np.bincount(codes, weights))[codes]
+        if not weights.any():
+            raise ValueError("class_weight gives every row a weight of zero.")
+        return y, weights
 
     def _class_weights(self, classes: Any, masses: Array) -> Array:
         if isinstance(self.class_weight, str) and self.class_weight == "balanced":

@@ -37,8 +37,9 @@ class LogisticSpace(Space):
     def score(
         self, sample: Sample, memo: Memo, steps: Array, roughly: bool = False
     ) -> tuple[Array, Array]:
-        if memo.error * self.n_rows < math.log(2):
-            # Less than one row's loss on the border: the classes are separated, and all that is
+        lightest = 1.0 if self.weights is None else self.weights.min()
+        if memo.error * self.n_rows < lightest * math.log(2):
+            # Less than any row's loss on the border: the classes are separated, and all that is
             # left to gain is confidence without end. No neighbour counts as an improvement.
             return np.full(len(sample), memo.error), np.full(len(sample), memo.deviation)
         precision = np.float32 if roughly else np.float64

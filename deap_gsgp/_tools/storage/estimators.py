@@ -6,6 +6,7 @@ import numpy as np
 
 import deap_gsgp
 
+from ..._engine.threads import check_n_jobs
 from ..._estimators.base import Climber
 from ..._estimators.state import FitState, Frame
 from ..._estimators.tasks import Classifier
@@ -49,6 +50,8 @@ def _read_labels(saved: Labels) -> Any:
     require(len(set(values)) == len(values), "a class is repeated")
     longest = max(len(str(value)) for value in values)
     require(longest * len(values) <= _MAX_LABEL_CHARACTERS, "the class labels are too long")
+    if kind is int and any(int(value) >= 2**63 for value in values):
+        dtype = np.uint64
     return np.array(values, dtype)  # type: ignore[call-overload]
 
 
@@ -116,6 +119,7 @@ def _read_state(saved: SavedEstimator, nodes: NodeReader, frame: Frame) -> FitSt
 def read_estimator(saved: SavedEstimator, nodes: NodeReader) -> Climber:
     settings = {name: read_setting(value) for name, value in saved.settings.items()}
     estimator = public_class(saved.name, Climber)(**settings)
+    check_n_jobs(estimator.n_jobs)  # predict reads it; fit checks the others
     frame = _read_frame(saved, nodes, isinstance(estimator, Classifier))
     estimator._state = _read_state(saved, nodes, frame)
     estimator._check_loaded()
