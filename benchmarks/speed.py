@@ -150,13 +150,14 @@ def share_of_peak():
 
 
 def start_up():
-    program = HERE.parent / "examples" / "toolbox_climb.py"
+    readme = (HERE.parent / "README.md").read_text("utf-8")
+    program = readme.split("```python\n")[1].split("print(gs.simplify")[0]
     with tempfile.TemporaryDirectory() as cache:
         environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-        command = [sys.executable, program]
+        command = [sys.executable, "-c", program]
         run = partial(subprocess.run, command, env=environment, capture_output=True, check=True)
         first, later = least_seconds(run, 1), least_seconds(run)
-    yield f"{program.name}, imports included: {first:.1f} s the first time, then {later:.1f} s"
+    yield f"the README's climb, imports included: {first:.1f} s the first time, then {later:.1f} s"
 
 
 def main():
