@@ -1,0 +1,146 @@
+"""Threads, processes, seeds, time limits and interruptions."""
+
+import multiprocessing
+import os
+import pickle
+import random
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from fitting import (
+    CLASSIFIERS,
+    REGRESSORS,
+    assert_same_fit,
+    each_estimator,
+    outputs,
+    problem,
+    quick,
+)
+
+import deap_gsgp as gs
+
+
+def fit(kind, rows=60, **settings):
+    return quick(kind, **settings).fit(*problem(kind, rows))
+
+
+@each_estimator
+def test_threads_do_not_change_the_model(kind):
+    one, two = (fit(kind, 70_000, max_iter=2, n_jobs=n_jobs) for n_jobs in (1, 2))
+    assert_same_fit(one, two, problem(kind, 70_000)[0])
+
+
+@each_estimator
+def test_only_random_state_decides_the_model_even_among_threads(kind):
+    X, _ = problem(kind)
+    expected = fit(kind)
+    random.seed(kind.__name__)
+    np.random.seed(len(kind.__name__))
+    before = pickle.dumps((random.getstate(), np.random.get_state()))
+    with ThreadPoolExecutor(2) as pool:
+        *same, unseeded = pool.map(lambda seed: fit(kind, random_state=seed), [0, 0, None])
+    assert pickle.dumps((random.getstate(), np.random.get_state())) == before
+    for estimator in same:
+        assert_same_fit(estimator, expected, X)
+    assert not unseeded.history_.equals(expected.history_)
+
+
+@pytest.mark.parametrize("generator", [np.random.default_rng, np.random.RandomState])
+def test_a_generator_serves_as_random_state(generator):
+    first, again, other = (fit(gs.SLMRegressor, random_state=generator(n)) for n in (1, 1, 2))
+    assert first.model_ == again.model_ != other.model_
+
+
+def test_the_hash_seed_does_not_change_the_model():
+    program = (
+        "import pickle, sys; from fitting import *; X, y = mixed_table();"
+        "fits = [quick(kind).fit(X, y) for kind in REGRESSORS];"
+        "fits += [quick(kind).fit(X[['size', 'day']], X['colour']) for kind in CLASSIFIERS];"
+        "print([[node.digest for node in each.model_.outputs] for each in fits])"
+    )
+    first, second = (
+        subprocess.check_output(
+            [sys.executable, "-c", program],
+            cwd=Path(__file__).parent,
+            env=os.environ | {"PYTHONHASHSEED": seed},
+        )
+        for seed in "12"
+    )
+    assert first == second != b""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="This system cannot fork.")
+def test_workers_forked_after_a_threaded_fit_give_the_same_models():
+    fit(gs.SSHCRegressor, 70_000, n_jobs=2)
+    jobs = [(gs.SSHCRegressor, 70_000), *[(kind, 60) for kind in REGRESSORS + CLASSIFIERS]]
+    expected = [fit(*job).model_ for job in jobs]
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        pending = [pool.apply_async(fit, job, {"n_jobs": 2}) for job in jobs]
+        assert [result.get(300).model_ for result in pending] == expected
+
+
+@each_estimator
+def test_max_time_stops_within_a_generation_says_why_and_predicts(kind, monkeypatch):
+    X, y = problem(kind, 500_000 if kind is gs.SSHCRegressor else 200)
+    clock = [0.0]
+
+    def tick(neighborhood):
+        clock[0] += 0.75
+
+    monkeypatch.setattr(time, "time", lambda: clock[0])
+    estimator = quick(kind, max_iter=50, max_time=2).fit(X, y, callback=tick)
+    # The fourth generation is the first to end after 2 s.
+    assert (estimator.n_iter_, clock[0]) == (4, 3.0)
+    assert estimator.stop_reason_ == "max_time: the time limit of 2 s was reached"
+    assert np.isfinite(outputs(estimator, X)).all()
+
+
+@each_estimator
+def test_ctrl_c_propagates_and_leaves_the_best_model_so_far(kind):
+    X, y = problem(kind)
+    seen = []
+
+    def press(neighborhood):
+        seen.append(neighborhood.error)
+        if neighborhood.gen == 4:
+            signal.raise_signal(signal.SIGINT)
+
+    estimator = quick(kind, max_iter=50)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            estimator.fit(X, y, callback=press)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert estimator.history_["error"][1:].tolist() == seen and len(seen) == 4
+    assert estimator.stop_reason_.startswith("interrupted")
+    assert np.isfinite(outputs(estimator, X)).all()
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="This system has no timer signal.")
+@each_estimator
+def test_a_timers_exception_ends_an_endless_fit(kind, tmp_path):
+    X, y = problem(kind, 2000)
+    estimator = quick(kind, max_iter=10**9, n_jobs=2)
+
+    def ring(*_):
+        if estimator.__sklearn_is_fitted__() and estimator.n_iter_ >= 2:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            raise TimeoutError
+
+    previous = signal.signal(signal.SIGALRM, ring)
+    signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
+    try:
+        with pytest.raises(TimeoutError):
+            estimator.fit(X, y)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    gs.save(estimator, tmp_path / "model.json")
+    assert np.isfinite(outputs(gs.load(tmp_path / "model.json"), X)).all()
