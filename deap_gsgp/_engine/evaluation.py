@@ -4,11 +4,13 @@
 """
 
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from .._expressions.graph import Node, in_order
+from .._expressions import primitives as p
+from .._expressions.graph import Node, apply, in_order, variable
 from .._expressions.numpy_evaluator import evaluate_with_numpy
 from .._expressions.primitives import Array
 from .interpreter import interpreter
@@ -60,11 +62,28 @@ def run(program: Program, columns: Array, n_jobs: int | None = None) -> Array:
     return outputs
 
 
+@cache
+def _program_of(op: int) -> Program:
+    node = apply(op, *map(variable, range(p.ARITIES[op])))
+    return for_graph([node], [node], p.ARITIES[op])
+
+
+def _compiled(op: int, *operands: Array) -> Array:
+    return run(_program_of(op), np.array(operands))[0]
+
+
+# NumPy rounds these otherwise. A term must keep its bits when a user's function joins its model.
+_INEXACT = {
+    op: partial(_compiled, op)
+    for op in (p.LOG, p.LN, p.EXP, p.POWER, p.SIN, p.COS, p.TANH, p.SIGMOID)
+}
+
+
 def evaluate(roots: Sequence[Node], columns: Array, n_jobs: int | None = None) -> Array:
     """Each root's outputs, one root a row. This is what `predict` and every memo use."""
     order = in_order(roots)
     if any(node.functions for node in order):
-        return evaluate_with_numpy(roots, columns)
+        return evaluate_with_numpy(roots, columns, _INEXACT)
     return run(for_graph(order, roots, len(columns)), columns, n_jobs)
 
 
