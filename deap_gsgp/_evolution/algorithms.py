@@ -65,10 +65,16 @@ def sshc(
     )
     check_rules(rules, "holdout_error" in climb.records[0], None)
     if math.isnan(climb.records[0]["deviation"]) and any(isinstance(rule, EDV) for rule in rules):
-        raise TypeError("EDV needs the errors of each row: use SemanticTree individuals.")
+        raise TypeError(
+            "EDV needs the errors of each row: use SemanticTree individuals, and register "
+            "mutate or evaluate with space=."
+        )
 
     logbook = tools.Logbook()
     logbook.header = list(climb.records[0])
+    for name, value in climb.records[0].items():
+        if isinstance(value, dict):  # DEAP would print all of our columns again in each chapter
+            logbook.chapters[name].header = list(value)
 
     def record(_: Neighborhood | None = None) -> None:
         for row in climb.records[len(logbook) :]:
@@ -155,6 +161,5 @@ def slm(
     toolbox.register("neighbors", sampleNeurons, space=space, ls=ls, rng=rng)
     first = first_network(check_count("sample_size", sample_size, 1), space, ls, False, rng)
     options = (stop, stats, halloffame, verbose, callback, resume)
-    population, logbook = sshc([first], toolbox, ngen, sample_size, *options)
-    logbook[0]["nevals"] = sample_size
-    return population, logbook
+    # The winner stands for each network that it beat, so that generation 0 counts them all.
+    return sshc([first] * sample_size, toolbox, ngen, sample_size, *options)

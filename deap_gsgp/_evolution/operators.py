@@ -60,9 +60,14 @@ def _grown(max_depth: int, leaf_probability: float) -> Shape:
 
 def _generated(expr: Generator, space: Space) -> Node:
     """Call a generator as `gp.mutUniform` would, unless it is bound to its set already."""
+    if not callable(expr):
+        raise TypeError(
+            f"expr must be a generator of trees, such as toolbox.expr, not a {type(expr).__name__}."
+        )
     pset = getattr(space, "pset", None)
-    wants_pset = "pset" in _unbound_parameters(expr)
-    return space.language.read(expr(pset=pset) if wants_pset else expr())
+    offered = {"pset": pset, "type_": getattr(pset, "ret", None)}
+    wanted = offered.keys() & _unbound_parameters(expr)
+    return space.language.read(expr(**{name: offered[name] for name in wanted}))
 
 
 @lru_cache(maxsize=32)

@@ -27,6 +27,10 @@ class ToolboxMethod:
                     f"The toolbox lacks {alias!r}. sshc needs 'evaluate', and either 'neighbors' "
                     "or 'mutate'."
                 )
+        if not (stats is None or hasattr(stats, "compile")):
+            raise TypeError(f"stats must be a tools.Statistics, not {stats!r}.")
+        if not (halloffame is None or hasattr(halloffame, "update")):
+            raise TypeError(f"halloffame must be a tools.HallOfFame, not {halloffame!r}.")
         self.space = next((each for each in self._settings() if isinstance(each, Space)), None)
 
     def _settings(self) -> Iterator[Any]:
