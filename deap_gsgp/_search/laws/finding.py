@@ -71,8 +71,7 @@ def find_laws(
             return []
         first = start.formula if start else ()
         front = search(sample.rows(inputs, SEARCH_ROWS), functions, first, is_late)
-        rows = sample.rows(inputs)
-        settled = (_settled(fit, rows) for fit in front[:_OFFERED])
+        settled = (_settled(fit, sample.rows(inputs)) for fit in front[:_OFFERED])
         return [to_node(fit.formula, inputs) for fit in settled if fit]
 
 

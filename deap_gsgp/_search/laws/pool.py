@@ -12,8 +12,10 @@ from .tuning import Fit, tune
 
 # An error below this share of the target's standard deviation is only rounding.
 NOISELESS = 1e-6
+# A law is near if its error is below this share.
+NEAR = 0.15
 _MAX_PRICE = 110
-# A formula that leaves more of the target's standard deviation than this is of no interest.
+# A formula that leaves more of the target's standard deviation than this is not worth polishing.
 _USELESS = 0.9
 
 
@@ -41,11 +43,12 @@ class Pool:
             self._keep(polished)
 
     def front(self) -> list[Fit]:
-        """The best formula and each cheaper one that no other beats, if they beat the mean."""
+        """The best formula and each cheaper one that no other beats, if they are near."""
         front: list[Fit] = []
         for fit in [self.best, *sorted(self.fits.values(), key=lambda each: each.length)]:
             cheaper = not front or fit.price < front[-1].price - INPUT
-            useful = fit.length < self._mean.length - INPUT and fit.error < _USELESS
+            # A rough law has no bound, and on new rows does worse than the climbs' formulas.
+            useful = fit.length < self._mean.length - INPUT and fit.error < NEAR
             if cheaper and useful and self._is_sound(fit):
                 front.append(fit)
         return front

@@ -10,7 +10,7 @@ from .formula import Factor, Formula, Free, Term, has_wave, structure
 from .guards import is_allowed
 from .library import Library
 from .multiplying import Multiplier, Site
-from .pool import Pool
+from .pool import NEAR, Pool
 from .rows import Rows
 from .screening import is_patternless, separable_powers, smooth_error
 from .tuning import Fit, tune
@@ -18,8 +18,6 @@ from .tuning import Fit, tune
 # Formulas to tune, and how many of them to polish.
 Proposal = tuple[Iterable[Formula], int]
 
-# A law is near if anything comes within this share of the target's standard deviation.
-_NEAR = 0.15
 _WORK = 1_000_000
 # A formula below this price ends the search if it leaves only noise and no edit improves it.
 _PLAIN = 22
@@ -40,7 +38,7 @@ def search(
         if pool.best.exact or rows.work > _WORK or is_late():
             break
     before = None
-    while pool.best.error < _NEAR and pool.best is not before and rows.work < 1.2 * _WORK:
+    while pool.best.error < NEAR and pool.best is not before and rows.work < 1.2 * _WORK:
         pool.polish(before := pool.best)
         pool.consider(edits.removals(pool.best), 1)
     return pool.front()
@@ -67,7 +65,7 @@ class _Plan:
             yield Multiplier(rows, self.functions, 120).edits(self.blank, 1, 3), 1
             bound = smooth_error(rows)
             # A wave defeats the polynomial, so follow up one that fits where that fails.
-            while bound > _NEAR and not self._is_near:
+            while bound > NEAR and not self._is_near:
                 hopeful = has_wave(pool.best.formula) and pool.best.error < 0.6 and bound > 0.8
                 if not (hopeful and self._is_new(pool.best)):
                     return
@@ -138,7 +136,7 @@ class _Plan:
 
     @property
     def _is_near(self) -> bool:
-        return self.pool.best.error < _NEAR
+        return self.pool.best.error < NEAR
 
     @cached_property
     def _factors(self) -> list[Factor]:
