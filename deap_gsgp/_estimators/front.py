@@ -126,7 +126,7 @@ class Judge:
                 qualifies = can_tell and is_near and cost <= rival + _NOISE
             else:
                 gap = self.deviance(error) - self.deviance(mean_error)
-                is_level = gap < _NOISE and error < 1.03 * mean_error
+                is_level = gap < _NOISE and error < 1.03 * mean_error and cost < rival + _NOISE
                 is_better = cost < rival - _NOISE and error < 1.1 * mean_error
                 can_tell = count <= min(SHORT, self.observations / ROWS_PER_CONSTANT)
                 qualifies = can_tell and (is_level or is_better)

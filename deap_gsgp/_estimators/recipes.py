@@ -19,7 +19,7 @@ from .._search.sampler import TermSampler, neighborhood_of
 MOST_CLIMBS, FEWEST_CLIMBS = 8, 3
 _ROW_BUDGET = 4000  # rows times formulas times climbs; more rows need less averaging
 _MANY_CLASSES = 5
-RIDGE_VOTES = 0.7  # for each climb over terms
+RIDGE_VOTES = 0.6  # for each climb over terms; more where inputs outnumber rows
 
 
 def _individual(node: Node, space: Space) -> SemanticTree:
@@ -106,4 +106,7 @@ def default_recipes(spaces: list[Space], functions: frozenset[int], sample_size:
     # A polynomial makes the most readable short formulas.
     recipes.append(TermRecipe(*rows(count), functions - {TANH, SIN}, sample_size))
     most = MAX_SIDE if spaces[0].n_inputs > MAX_SIDE else per_climb
-    return [*recipes, RidgeRecipe(*rows(0, most), functions, RIDGE_VOTES * len(recipes))]
+    sample, features = rows(0, most)
+    width = min(features.n_inputs / features.observations, 2.5)
+    votes = RIDGE_VOTES * (1 + width) * len(recipes)
+    return [*recipes, RidgeRecipe(sample, features, functions, votes)]

@@ -17,7 +17,7 @@ from .._expressions.graph import Node, apply, constant, variable
 from .._expressions.primitives import MUL, SUB, Array
 from .algebra import SUMS, VECTOR
 
-# A model of 200 constants is within 1% of its best on this many rows.
+# The longest model is within 1% of its best on this many rows.
 MAX_ROWS = 20_000
 # A variance below this share of the target's counts as no error.
 EXACT = 1e-8

@@ -22,7 +22,7 @@ from .fitting import Fit, fit_terms, refit_without, weakest
 from .scoring import savings
 from .terms import Terms, read_terms
 
-MAX_CONSTANTS = 200
+MAX_CONSTANTS = 128
 # The linear view is only a guess, so a move that misses by this much is still tried in full.
 _BENEFIT_OF_DOUBT = 2.0
 DOUBTFUL = 4.0  # likewise for a removal

@@ -131,7 +131,9 @@ class Terms:
 
     def uses(self, features: Features) -> Array:
         """How many plain members and factors read each input; entry 0 is unused."""
-        read = [member for product in self.products for member in product if member > 0]
+        # A term that extends another names only what it adds.
+        stems = {each[:end] for each in self.products for end in range(1, len(each) + 1)}
+        read = [stem[-1] for stem in stems if stem[-1] > 0]
         for factor in self.factors:
             read += {feature for pair in factor.pairs for feature in pair if feature}
         return np.bincount(features.inputs[read], minlength=features.n_inputs + 1).astype(float)
