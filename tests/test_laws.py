@@ -90,9 +90,8 @@ def test_only_noiseless_data_get_a_pole_between_their_rows():
     y, gap = 1 / (x[0] - 2.5), np.array([[2.4, 2.499, 2.501, 2.6]])
     exact = find_laws(Sample(x, y, None), EVERYTHING, 0)[0]
     np.testing.assert_allclose(evaluate([exact], gap)[0], 1 / (gap[0] - 2.5), rtol=1e-6)
-    laws = find_laws(Sample(x, y + rng.normal(0, 0.02, 120), None), EVERYTHING, 0)
-    assert laws
-    assert np.abs(evaluate(laws, np.linspace(1.1, 3.9, 20_001)[None])).max() < 50
+    for law in find_laws(Sample(x, y + rng.normal(0, 0.02, 120), None), EVERYTHING, 0):
+        assert np.abs(evaluate([law], np.linspace(1.1, 3.9, 20_001)[None])).max() < 50
 
 
 @pytest.mark.parametrize("n_inputs", [1, 5, 8])

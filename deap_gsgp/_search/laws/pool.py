@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Set
 
+from ..._expressions.primitives import ADD
 from .formula import Formula, Free, Term, structure
 from .guards import is_allowed_formula, is_defined_between_rows
 from .prices import INPUT
@@ -15,7 +16,8 @@ NOISELESS = 1e-6
 # A law is near if its error is below this share.
 NEAR = 0.15
 _MAX_PRICE = 110
-# A formula that leaves more of the target's standard deviation than this is not worth polishing.
+_MANY_ROWS = 100
+# A formula that leaves more of the target's standard deviation than this is of no interest.
 _USELESS = 0.9
 
 
@@ -43,12 +45,11 @@ class Pool:
             self._keep(polished)
 
     def front(self) -> list[Fit]:
-        """The best formula and each cheaper one that no other beats, if they are near."""
+        """The best formula and each cheaper one that no other beats, if they fit well enough."""
         front: list[Fit] = []
         for fit in [self.best, *sorted(self.fits.values(), key=lambda each: each.length)]:
             cheaper = not front or fit.price < front[-1].price - INPUT
-            # A rough law has no bound, and on new rows does worse than the climbs' formulas.
-            useful = fit.length < self._mean.length - INPUT and fit.error < NEAR
+            useful = fit.length < self._mean.length - INPUT and self._is_close_enough(fit)
             if cheaper and useful and self._is_sound(fit):
                 front.append(fit)
         return front
@@ -72,6 +73,11 @@ class Pool:
             self.fits[key] = fit
         if fit.length < self.best.length - 0.01 and self._is_sound(fit):
             self.best = fit
+
+    def _is_close_enough(self, fit: Fit) -> bool:
+        """A law has no bound, so a rough one must be defined everywhere and rest on many rows."""
+        is_tame = is_allowed_formula(fit.formula, {ADD}) and self.rows.n_rows >= _MANY_ROWS
+        return fit.error < (_USELESS if is_tame else NEAR)
 
     def _is_sound(self, fit: Fit) -> bool:
         return is_allowed_formula(fit.formula, self.functions) and is_safe(fit, self.rows)
