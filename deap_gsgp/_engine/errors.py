@@ -26,17 +26,25 @@ def error_moments(target: Any, semantics: Any, weights: Any) -> tuple[float, flo
     return squared / count, spread / count
 
 
-@kernel(reads(types.float64, 2), _VECTOR, *[types.float64] * 4, types.float64[:, ::1])
+@kernel(reads(types.float64, 2), _VECTOR, *[types.float64] * 5, types.float64[:, ::1])
 def neighbour_errors(
-    sums: Any, steps: Any, n_rows: float, error: float, deviation: float, bessel: float, out: Any
+    sums: Any,
+    steps: Any,
+    n_rows: float,
+    unit: float,
+    error: float,
+    deviation: float,
+    bessel: float,
+    out: Any,
 ) -> int:
     """Put each neighbour's error and deviation in `out`, and count those that overflowed.
 
-    `sums` come from `score`, with the model's error as the unit. Only changes are added to the
-    model's own figures, so a neighbour that changes nothing stays exactly level with it.
+    `sums` come from `score`, in a `unit` that is the model's error unless that is 0.
+    Only changes are added to the model's own figures, so a neighbour that changes nothing stays
+    exactly level with it.
     """
-    relative = deviation / error
-    mean_square = 1.0 - relative * relative / bessel
+    square, relative = error / unit, deviation / unit
+    mean_square = square - relative * relative / bessel
     mean = math.sqrt(mean_square) if mean_square > 0 else 0.0
     overflowed = 0
     for k in range(len(steps)):
@@ -48,8 +56,8 @@ def neighbour_errors(
             out[0, k] = out[1, k] = math.inf
             overflowed += 1
             continue
-        out[0, k] = error * math.sqrt(1.0 - gain) if gain < 1 else 0.0
-        out[1, k] = error * math.sqrt(variance) if variance > 0 else 0.0
+        out[0, k] = unit * math.sqrt(square - gain) if gain < square else 0.0
+        out[1, k] = unit * math.sqrt(variance) if variance > 0 else 0.0
         if change == 0:
             out[1, k] = deviation
     return overflowed

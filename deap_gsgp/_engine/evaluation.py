@@ -1,6 +1,7 @@
 """Run the interpreter over a table, for outputs or for a sample's scores.
 
-`columns` is always float64 of shape (inputs, rows), in any memory layout.
+`columns` has the shape (inputs, rows), in any memory layout. It is float64, but may be float32 for
+a score in that precision.
 """
 
 from collections.abc import Sequence
@@ -33,7 +34,9 @@ def _execute(
     width = lanes * max(1, min(vectors, (stop - start - 1) // lanes + 1))
     work = np.empty(slots * width + lanes, precision)
     neurons = None if program.neurons is None else program.neurons.astype(precision, copy=False)
-    compiled = interpreter(precision, neurons is not None, program.has_rare, job[1] is not None)
+    compiled = interpreter(
+        precision, columns.dtype, neurons is not None, program.has_rare, job[1] is not None
+    )
     compiled(
         *program[:2], neurons, program.has_rare or None, columns, start, stop, work, width, *job
     )

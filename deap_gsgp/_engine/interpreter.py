@@ -17,8 +17,8 @@ from .program import OUTPUT, PROJECT, SCALE, ZEROS
 def _read_column(work: Any, out: int, columns: Any, column: int, first: int, rows: int) -> None:
     """Copy a block of one column, repeating its last row up to a whole vector."""
     lanes = lane_count(work)
-    whole = rows // lanes * lanes if columns.strides[1] == 8 else 0
-    source = column * columns.strides[0] // 8 + first
+    whole = rows // lanes * lanes if columns.strides[1] == columns.itemsize else 0
+    source = column * columns.strides[0] // columns.itemsize + first
     for i in range(0, whole, lanes):
         store(work, out + i, load_like(columns, source + i, work))
     if whole < rows:
@@ -172,12 +172,21 @@ def _interpret(
 
 
 @cache
-def interpreter(precision: Any, has_neurons: bool, has_rare: bool, scores: bool) -> Any:
+def interpreter(
+    precision: Any, stored: Any, has_neurons: bool, has_rare: bool, scores: bool
+) -> Any:
     """The interpreter, compiled with only what a kind of program needs."""
     real, index, vector = from_dtype(np.dtype(precision)), types.int64, reads(types.float64)
     neurons = reads(real, 2) if has_neurons else types.none
     program = (reads(types.int32, 2), vector, neurons, types.boolean if has_rare else types.none)
-    rows = (reads(types.float64, 2, "A"), index, index, real[::1], index, types.float64[:, ::1])
+    rows = (
+        reads(from_dtype(stored), 2, "A"),
+        index,
+        index,
+        real[::1],
+        index,
+        types.float64[:, ::1],
+    )
     against = (
         vector if scores else types.none,
         vector,

@@ -51,6 +51,11 @@ class Program(NamedTuple):
 
 
 @inlined
+def _index(args: Any, at: int) -> Any:
+    return np.int64(args[at])
+
+
+@inlined
 def _take_slot(free: Any, counts: Any) -> int:
     """`counts` is (slots ever used, slots in `free`)."""
     if counts[1] > 0:
@@ -61,11 +66,10 @@ def _take_slot(free: Any, counts: Any) -> int:
 
 
 @inlined
-def _release(slot: int, readers: Any, free: Any, counts: Any) -> None:
-    readers[slot] -= 1
-    if readers[slot] == 0:
-        free[counts[1]] = slot
-        counts[1] += 1
+def _release(slot: int, leaving: int, readers: Any, free: Any, counts: Any) -> None:
+    readers[slot] -= leaving
+    free[counts[1]] = slot
+    counts[1] += leaving * (readers[slot] == 0)
 
 
 @kernel(
@@ -97,14 +101,15 @@ def _translate(
     """
     first_tree = 2 * n_inputs
     uses, homes = sources[0], sources[1]  # a home is a source's slot plus one
+    # Random trees defeat branch prediction, so the bookkeeping is arithmetic where it can be.
     for at in range(len(ops)):
         if ops[at] == REF:
-            uses[first_tree + np.int64(args[at])] += 1
-        elif ops[at] == INPUT:
-            column = np.int64(args[at])
-            squashed = at > 0 and ops[at - 1] == SIGMOID
-            uses[n_inputs + column] += squashed
-            uses[column] += not squashed or uses[n_inputs + column] == 1
+            uses[first_tree + _index(args, at)] += 1
+        is_input = ops[at] == INPUT
+        column = np.int64(args[at] if is_input else 0.0)
+        squashed = is_input & (ops[at - 1] == SIGMOID)
+        uses[n_inputs + column] += squashed
+        uses[column] += is_input & (~squashed | (uses[n_inputs + column] == 1))
 
     stack, readers, free, counts = slots[0], slots[1], slots[2], slots[3]
     size = 0
@@ -117,14 +122,14 @@ def _translate(
             at -= 1
             op, source = ops[at], -1
             if op == REF:
-                source = first_tree + np.int64(args[at])
+                source = first_tree + _index(args, at)
             elif op == INPUT:
-                source = np.int64(args[at])
+                source = _index(args, at)
                 if at > start and ops[at - 1] == SIGMOID and homes[n_inputs + source]:
                     source += n_inputs
                     at -= 1
             elif op == SIGMOID and ops[at + 1] == INPUT:
-                source = n_inputs + np.int64(args[at + 1])
+                source = n_inputs + _index(args, at + 1)
             if source >= 0 and homes[source]:
                 stack[depth] = homes[source] - 1
                 depth += 1
@@ -137,9 +142,9 @@ def _translate(
                 at -= 1
             if n_operands:
                 left, right = stack[depth - 1], stack[depth - n_operands]
-            for _ in range(n_operands):
-                depth -= 1
-                _release(stack[depth], readers, free, counts)
+                depth -= n_operands
+                _release(left, 1, readers, free, counts)
+                _release(right, n_operands - 1, readers, free, counts)
             slot = _take_slot(free, counts)
             readers[slot] = 1
             if source >= 0:
@@ -155,7 +160,7 @@ def _translate(
             code[size, 2], code[size, 3] = stack[depth - 1], stack[0] if is_difference else ZEROS
             size += 1
         for place in range(depth):
-            _release(stack[place], readers, free, counts)
+            _release(stack[place], 1, readers, free, counts)
     return size, counts[0]
 
 

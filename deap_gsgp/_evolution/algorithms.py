@@ -10,7 +10,7 @@ from deap import base, tools
 
 from .checks import check_count
 from .climb import Climb, advance
-from .individual import SemanticTree
+from .individual import FitnessMin, SemanticTree
 from .neighborhood import Neighborhood
 from .operators import Step, evalRMSE
 from .randomness import Rng
@@ -160,6 +160,7 @@ def slm(
     toolbox.register("evaluate", evalRMSE, space=space)
     toolbox.register("neighbors", sampleNeurons, space=space, ls=ls, rng=rng)
     first = first_network(check_count("sample_size", sample_size, 1), space, ls, False, rng)
+    first.fitness = FitnessMin()
     options = (stop, stats, halloffame, verbose, callback, resume)
     # The winner stands for each network that it beat, so that generation 0 counts them all.
     return sshc([first] * sample_size, toolbox, ngen, sample_size, *options)

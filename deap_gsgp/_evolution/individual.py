@@ -175,7 +175,6 @@ class SemanticTree:
 def new_individual(node: Node, vocabulary: Vocabulary, names: Any = None) -> SemanticTree:
     individual = object.__new__(SemanticTree)
     individual._node, individual._vocabulary, individual._names = node, vocabulary, names
-    individual.fitness = FitnessMin()
     return individual
 
 

@@ -111,8 +111,6 @@ def _neighborhood(
     individual: SemanticTree, sample: Sample, steps: Array, space: Space, roughly: bool
 ) -> Neighborhood:
     memo = memo_of(individual, space)
-    if memo.error == np.inf:  # adding a term cannot mend an output that is not finite
-        return Neighborhood(np.inf, np.inf, *np.full((2, len(sample)), np.inf))
     errors, deviations = space.score(sample, memo, steps, roughly)
     for _ in range(_WINNERS_TRIED):
         index = int(errors.argmin())
@@ -127,5 +125,7 @@ def _neighborhood(
             if hasattr(winner, "fitness"):
                 del winner.fitness.values
             return Neighborhood(memo.error, memo.deviation, errors, deviations, winner)
+    if roughly and errors.min() < memo.error:
+        return _neighborhood(individual, sample, steps, space, roughly=False)
     # What still seems to improve does so by less than rounding.
     return Neighborhood(memo.error, memo.deviation, np.maximum(errors, memo.error), deviations)

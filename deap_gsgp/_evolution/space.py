@@ -21,6 +21,7 @@ from .language import Language, language_of
 
 _MATRIX_VALUES = 2**16
 _TERM_CACHE_BYTES = 2**26
+_SMALL_TABLE_BYTES = 2**20
 _UNWEIGHTED = np.empty(0)
 
 
@@ -93,6 +94,12 @@ class Space:
         content.update(self.holdout.fingerprint.encode() if self.holdout else b"")
         return content.hexdigest()
 
+    @cached_property
+    def _rough_columns(self) -> Any:
+        """A small table is worth a float32 copy, which halves what it takes of the cache."""
+        is_small = self.columns.nbytes <= _SMALL_TABLE_BYTES
+        return self.columns.astype(np.float32) if is_small else self.columns
+
     def evaluate(self, node: Node) -> Array:
         outputs = evaluation.evaluate([node], self.columns, self.n_jobs)[0]
         return np.append(outputs, self.holdout.evaluate(node)) if self.holdout else outputs
@@ -146,12 +153,14 @@ class Space:
         # Near-equal errors would lose their deviation to rounding.
         rough = roughly and self.suits_float32 and memo.deviation > 0.01 * memo.error
         rough = rough and 1e-12 * memo.error < abs(steps[0]) < 1e12 * memo.error
-        if not 1e-150 < memo.error < math.inf:  # exact already, or beyond mending by a term
-            return np.full(len(sample), memo.error), np.full(len(sample), memo.deviation)
-        relative, scores = steps / memo.error, np.empty((2, len(sample)))
+        if memo.error == math.inf:  # adding a term cannot mend an output that is not finite
+            return np.full(len(sample), math.inf), np.full(len(sample), math.inf)
+        unit = memo.error or 1.0
+        relative, scores = steps / unit, np.empty((2, len(sample)))
         precision = np.float32 if rough else np.float64
-        sums = self._sums(sample, self.columns, memo, relative, memo.error, precision)
-        model = (float(self.n_rows), memo.error, memo.deviation, self._bessel)
+        columns = self._rough_columns if rough and sample.program else self.columns
+        sums = self._sums(sample, columns, memo, relative, unit, precision)
+        model = (float(self.n_rows), unit, memo.error, memo.deviation, self._bessel)
         if neighbour_errors(sums, relative, *model, scores) and rough:
             overflowed = np.flatnonzero(np.isinf(scores[0]))
             again = Trees.of([sample.node(index) for index in overflowed.tolist()], self.n_inputs)

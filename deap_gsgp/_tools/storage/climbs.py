@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from ..._evolution.climb import Climb
-from ..._evolution.individual import SemanticTree, new_individual
+from ..._evolution.individual import FitnessMin, SemanticTree, new_individual
 from ..._evolution.runs import Run
 from ..._evolution.vocabulary import Vocabulary
 from ..._expressions.primitives import OPCODES, PRIMITIVES
@@ -68,6 +68,7 @@ def read_individual(saved: SavedIndividual, nodes: NodeReader) -> SemanticTree |
     has_names = saved.names or plain[:n_inputs] != saved.arguments
     (root,) = nodes.take([saved.root], n_inputs)
     individual = new_individual(root, vocabulary, tuple(names) if has_names else None)
+    individual.fitness = FitnessMin()
     if saved.run is None:
         return individual
     climb = read_climb(saved.run.climb, nodes, n_inputs, 1)
