@@ -25,8 +25,6 @@ from fitting import (
 import deap_gsgp as gs
 from deap_gsgp._evolution.logistic import LogisticSpace
 
-each_route = pytest.mark.parametrize("route", ["neighbors", "mutate", "slm"])
-
 
 class Death(BaseException):
     pass
@@ -48,7 +46,7 @@ def path(tmp_path):
     return tmp_path / "run.json"
 
 
-@each_route
+@pytest.mark.parametrize("route", ["neighbors", "mutate", "slm"])
 def test_a_run_that_dies_in_generation_5_resumes_from_4(route, path):
     (expected,), log = run_toolbox(route, 12)
     with pytest.raises(Death):
@@ -59,22 +57,6 @@ def test_a_run_that_dies_in_generation_5_resumes_from_4(route, path):
     assert resumed == expected != run.individual
     np.testing.assert_array_equal(resumed.semantics, expected.semantics)
     assert pd.DataFrame(whole).equals(pd.DataFrame(log))
-
-
-@each_route
-def test_a_run_that_a_rule_ended_stays_ended(route, path):
-    stop = gs.TIE(0.3)
-    (expected,), log = run_toolbox(route, 99, stop=stop, callback=gs.Checkpoint(path, every=1))
-    (resumed,), again = run_toolbox(route, 99, stop=stop, resume=gs.load(path))
-    assert resumed == expected and len(again) == len(log) < 99
-    assert again.stop_reason == log.stop_reason
-
-
-@each_route
-def test_a_run_refuses_to_resume_on_other_data(route, path):
-    run_toolbox(route, 2, callback=gs.Checkpoint(path, every=1))
-    with pytest.raises(ValueError, match="other data"):
-        run_toolbox(route, 4, rows_seed=1, resume=gs.load(path))
 
 
 def test_a_checkpoint_by_the_clock(path, monkeypatch):

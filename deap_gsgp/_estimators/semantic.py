@@ -144,7 +144,9 @@ class DefaultSearch(Climber):
         try:
             errors = notes.get("errors", [])
             numbers = [*notes["votes"], notes["sharpness"], *(notes["bounds"] or []), *errors]
-            numbers += [record.get("price", 0.0) for record in records]
+            numbers += [record["error"] + record.get("price", 0.0) for record in records]
+            numbers += [n for c in state.climbs for own in c.notes.values() for n in own.values()]
+            numbers.append(sum(notes["votes"]))
             is_sound = (
                 all(math.isfinite(number) for number in numbers)
                 and len(notes["votes"]) == len(state.climbs)
