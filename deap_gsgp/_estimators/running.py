@@ -115,7 +115,11 @@ def progress_bar(verbose: Any, title: str, max_iter: int) -> Iterator[list[Rule]
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), "{task.fields[error]}")
+    columns: tuple[Any, ...] = (
+        *Progress.get_default_columns()[:2],
+        MofNCompleteColumn(),
+        "{task.fields[error]}",
+    )
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
         task = progress.add_task(title, total=max_iter, error="")
         yield [lambda now: progress.update(task, completed=now.gen, error=f"error {now.error:.5g}")]

@@ -63,7 +63,7 @@ class Classifier(ClassifierMixin, Climber):
             raise ValueError("class_weight gives every row a weight of zero.")
         return y, weights
 
-    def _class_weights(self, classes: Any, masses: Array) -> Array:
+    def _class_weights(self, classes: Any, masses: Any) -> Any:
         if isinstance(self.class_weight, str) and self.class_weight == "balanced":
             return masses.sum() / np.count_nonzero(masses) / np.where(masses > 0, masses, 1.0)
         if not isinstance(self.class_weight, Mapping):
