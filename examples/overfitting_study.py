@@ -136,7 +136,7 @@ MODELS = {
     "forest": (BatchedForest, forest_curve, (2000, 1000, 200)),
     "SSHC": (unstopped(gs.SSHCClassifier), climbing_curve, (1000, 200, 50)),
     "SLM": (unstopped(gs.SLMClassifier), climbing_curve, (1000, 200, 50)),
-    "Semantic": (unstopped(gs.SemanticClassifier), search_curve, (200, 100, 100)),
+    "Semantic": (unstopped(gs.SemanticClassifier), search_curve, (50, 100, 20)),
 }
 
 
