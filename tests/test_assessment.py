@@ -1,12 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from assessing import assess
 from exported import run_sympy
 from hypothesis import given
 from hypothesis import strategies as st
 
 import deap_gsgp as gs
-from deap_gsgp._tools.assessment import READABLE_COMPLEXITY, assess, split_rows
+from deap_gsgp._tools.assessment import READABLE_COMPLEXITY, split_rows
 
 REGRESSOR = gs.SSHCRegressor(max_iter=3, random_state=0)
 CLASSIFIER = gs.SSHCClassifier(max_iter=3, random_state=0)

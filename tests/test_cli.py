@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zipfile
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -308,7 +309,12 @@ def test_ctrl_c_keeps_a_model_and_the_checkpoint_goes_on(monkeypatch, interrupte
 
     with monkeypatch.context() as patch:
         patch.setattr(fit_command, "progress", progress)
-        result = run("fit", *SALES, *QUICK, "-o", "m.json", "--checkpoint", "c.json", status=130)
+        outputs = ("-o", "m.json", "--checkpoint", "c.json", "--report", "r.html")
+        result = run("fit", *SALES, *QUICK, *outputs, status=130)
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert "Ctrl-C: the search was interrupted" in page
+    assert len(re.findall(r"(?<!was )fitted on \d+ rows", page)) == 2
+    assert len(set(re.findall(r"(?<!was )fitted on \d+ rows", page))) == 1
     assert "best model so far" in result.stderr and "Stopped by Ctrl-C" in result.stdout
     errors = predictions("m.json", "sales.csv")["prediction"] - sales()["y"]
     assert np.sqrt(np.mean(errors**2)) < sales()["y"].std()
@@ -319,6 +325,17 @@ def test_ctrl_c_keeps_a_model_and_the_checkpoint_goes_on(monkeypatch, interrupte
     for change, what in [(("--seed", 1), "settings"), (("--ignore", "depth"), "data")]:
         result = run("fit", *SALES, *QUICK, "--checkpoint", "c.json", *change, status=1)
         assert f"a fit with other {what}" in result.stderr
+
+
+def test_a_law_that_is_undefined_on_the_latest_rows_loses_nothing():
+    level = np.r_[np.random.default_rng(0).uniform(0.1, 9, 76), -1, -2, -3, -4]
+    table = pd.DataFrame({"week": range(80), "level": level, "y": 3 * np.sqrt(level.clip(0))})
+    table.to_csv("tank.csv", index=False)
+    options = ("--time", "week", "--ignore", "week", "-o", "m.json", "--report", "r.html")
+    result = run("fit", "tank.csv", "--target", "y", *options)
+    assert "undefined on some" in result.stdout
+    assert "undefined on some" in Path("r.html").read_text(encoding="utf-8")
+    assert np.isfinite(predictions("m.json", "tank.csv")["prediction"]).all()
 
 
 def test_a_time_limit_is_named():

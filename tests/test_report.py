@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sympy
+from assessing import assess
 from exported import program
 from sklearn.base import clone, is_classifier
 
@@ -18,7 +19,7 @@ from deap_gsgp._expressions import primitives as ops
 from deap_gsgp._expressions.columns import Column
 from deap_gsgp._expressions.graph import apply, variable
 from deap_gsgp._expressions.model import Model
-from deap_gsgp._tools.assessment import assess, split_rows
+from deap_gsgp._tools.assessment import split_rows
 from deap_gsgp._tools.effects import Effects
 from deap_gsgp._tools.report import write_report
 

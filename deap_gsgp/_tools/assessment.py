@@ -1,20 +1,16 @@
-"""How far to trust an estimator: its error on held-back rows, beside two baselines.
+"""How far to trust an estimator: its error on held-back rows, beside two baselines."""
 
-split = split_rows(y, classes=is_classifier(estimator), groups=..., times=..., seed=...)
-assessment = assess(estimator, X, y, split, sample_weight)
-"""
-
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.linalg import norm
-from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeCV
@@ -22,8 +18,10 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
+from .._estimators.front import best_within
 from .._expressions.model import Model
 from .._expressions.primitives import Array
+from .effects import predictions
 
 Rows = NDArray[np.intp]
 
@@ -46,8 +44,9 @@ class Split:
 class Assessment:
     """Errors on the held-back rows, by `metric`, of models fitted on the others.
 
-    `trial` is the fitted clone, and `actual` and `predicted` belong to the held-back rows, as do a
+    `trial` is that estimator, and `actual` and `predicted` belong to the held-back rows, as do a
     classifier's `probabilities`. `front` is the trial's `front_` with a `test_error` column.
+    A formula that is undefined on a held-back row has an infinite error.
     """
 
     split: Split
@@ -64,7 +63,8 @@ class Assessment:
     @property
     def negligible_distance(self) -> float:
         """How far a rounded formula may lie from the model, given the model's own error."""
-        return 0.02 * self.test_error + 1e-9 * self.constant_error
+        error = self.test_error if math.isfinite(self.test_error) else self.constant_error
+        return 0.02 * error + 1e-9 * self.constant_error
 
     @property
     def short_member(self) -> pd.Series | None:
@@ -165,13 +165,6 @@ def take(table: Any, rows: Rows) -> Any:
     return table.iloc[rows] if hasattr(table, "iloc") else np.asarray(table)[rows]
 
 
-def assess(estimator: Any, X: Any, y: Any, split: Split, sample_weight: Any = None) -> Assessment:
-    """Fit a clone on the training rows and `measure` it."""
-    weights = None if sample_weight is None else take(sample_weight, split.train)
-    trial = clone(estimator).fit(take(X, split.train), take(y, split.train), sample_weight=weights)
-    return measure(trial, X, y, split, sample_weight)
-
-
 @contextmanager
 def expecting_gaps() -> Iterator[None]:
     """A column's only gaps may lie in held-back rows, which says nothing of the final model."""
@@ -183,38 +176,49 @@ def expecting_gaps() -> Iterator[None]:
 @expecting_gaps()
 def measure(trial: Any, X: Any, y: Any, split: Split, sample_weight: Any = None) -> Assessment:
     """Assess an estimator that was fitted on the split's training rows."""
-    model, target, held = trial.model_, np.ravel(y), take(X, split.test)
+    model, target, columns = trial.model_, np.ravel(y), trial._columns(X)
+    held = columns[:, split.test]
     weights = _weights(sample_weight, len(target))
     weights = weights / weights[split.train].mean()
     is_regression = model.classes is None
     values = target.astype(float) if is_regression else pd.Index(model.classes).get_indexer(target)
 
-    def outputs(estimator: Any) -> Array:
-        return estimator.predict(held) if is_regression else estimator.predict_proba(held)
+    def outputs(model: Model) -> Array:
+        rows = predictions(model, held)
+        return rows[0] if is_regression else rows.T
 
     def error(predicted: Array) -> float:
         return _error(values[split.test], predicted, weights[split.test])
 
     front = getattr(trial, "front_", None)
     if front is not None:
-        members = (trial.at_complexity(int(limit)) for limit in front["complexity"])
+        members = (member_model(trial, limit) for limit in front["complexity"])
         front = front.assign(test_error=[error(outputs(member)) for member in members])
-    constant, linear = _baselines(model, trial._columns(X).T, values, weights, split)
+    constant, linear = _baselines(model, columns.T, values, weights, split)
+    own = outputs(model)
     return Assessment(
         split=split,
         metric="RMSE" if is_regression else "log loss",
-        test_error=error(outputs(trial)),
+        test_error=error(own),
         constant_error=error(constant),
         linear_error=error(linear),
         trial=trial,
         actual=target[split.test],
-        predicted=trial.predict(held),
-        probabilities=None if is_regression else outputs(trial),
+        predicted=own if is_regression else trial.classes_[own.argmax(axis=1)],
+        probabilities=None if is_regression else own,
         front=front,
     )
 
 
+def member_model(estimator: Any, complexity: int) -> Model:
+    """The model of `at_complexity`, without the cost of copying the climbs."""
+    state = estimator._fitted
+    return replace(state, chosen=best_within(state, int(complexity))).model
+
+
 def _error(actual: NDArray[Any], predicted: Array, weights: Array) -> float:
+    if not np.isfinite(predicted).all():
+        return math.inf
     if predicted.ndim == 2:
         labels = range(predicted.shape[1])
         return float(log_loss(actual, predicted, sample_weight=weights, labels=labels))

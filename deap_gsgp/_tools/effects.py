@@ -1,6 +1,6 @@
 """What each input does to a model's predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import norm
@@ -25,27 +25,29 @@ class Curve:
     means: Array
 
 
+def predictions(model: Model, columns: Array) -> Array:
+    """A row of values, or of each class's probabilities. Undefined ones are no error here."""
+    scores = evaluate(model.outputs, columns)
+    return scores if model.classes is None else softmax(scores, axis=0)
+
+
 class Effects:
     """`columns` holds some encoded rows, with shape (inputs, rows)."""
 
     def __init__(self, model: Model, columns: Array) -> None:
-        self.model, self.columns, self.outputs = model, columns, model.filling_outputs()
-        self.baseline = self._predict(columns)
-
-    def _predict(self, columns: Array) -> Array:
-        scores = evaluate(self.outputs, columns)
-        return scores if self.model.classes is None else softmax(scores, axis=0)
+        self.model, self.columns = replace(model, outputs=tuple(model.filling_outputs())), columns
+        self.baseline = predictions(self.model, columns)
 
     def _with(self, place: int, values: Array | float) -> Array:
         changed = self.columns.copy()
         changed[place] = values
-        return self._predict(changed)
+        return predictions(self.model, changed)
 
     def sizes(self) -> dict[int, float]:
         """The root-mean-square change on shuffling each input that is read, largest first."""
         rng = np.random.default_rng(0)
         sizes = {}
-        for place in self._likeliest(used_inputs(self.outputs)):
+        for place in self._likeliest(used_inputs(self.model.outputs)):
             change = (
                 self._with(place, rng.permutation(self.columns[place])) - self.baseline
             ).ravel()

@@ -1,5 +1,6 @@
 """A fitted estimator and its assessment as one HTML page that needs no network."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +17,7 @@ from .._expressions.model import Model
 from .._expressions.primitives import Array
 from .._files import PathLike, atomic_path
 from . import report_figures as figures
-from .assessment import READABLE_COMPLEXITY, Assessment, expecting_gaps, take
+from .assessment import READABLE_COMPLEXITY, Assessment, expecting_gaps, member_model, take
 from .effects import Effects
 from .plots import some_rows
 
@@ -44,22 +45,25 @@ def write_report(
     *,
     target: str = "y",
     notices: Iterable[str] = (),
+    stop_reason: str | None = None,
 ) -> None:
-    """Describe `estimator`, fitted on all of `X`, by an assessment from the same rows.
+    """Describe `estimator`, which is the assessment's trial or was fitted on all of `X`.
 
-    `target` names what it predicts, and `notices` are listed at the end.
+    `target` names what it predicts, `notices` are listed at the end, and `stop_reason` replaces
+    the estimator's own.
     """
     model = estimator.model_
     sample = take(X, some_rows(len(X), _DISTANCE_ROWS))
-    columns = estimator._columns(sample)
+    with expecting_gaps():
+        columns = estimator._columns(sample)
     effects = Effects(model, columns[:, some_rows(columns.shape[1], _EFFECT_ROWS)])
     sizes = effects.sizes()
     curves = {place: effects.curve(place) for place in list(sizes)[:_MOST_CURVES]}
     formula, member, short = _typeset(model, columns, assessment), assessment.short_member, None
     if member is not None and (formula is None or formula.complexity > READABLE_COMPLEXITY):
-        shorter = assessment.trial.at_complexity(int(member["complexity"]))
+        shorter = member_model(assessment.trial, member["complexity"])
         with expecting_gaps():
-            short = _typeset(shorter.model_, shorter._columns(sample), assessment)
+            short = _typeset(shorter, assessment.trial._columns(sample), assessment)
     page = render(
         __package__,
         "report.html.jinja",
@@ -68,6 +72,8 @@ def write_report(
         estimator=estimator,
         model=model,
         rows=len(X),
+        fitted_rows=len(assessment.split.train) if estimator is assessment.trial else len(X),
+        stop_reason=stop_reason or estimator.stop_reason_,
         sampled=_DISTANCE_ROWS,
         assessment=assessment,
         verdict=_verdict(assessment),
@@ -75,7 +81,7 @@ def write_report(
         short=short,
         member=member,
         inputs=_inputs(model, sizes),
-        notices=[*notices, *assessment.split.notices],
+        notices=list(dict.fromkeys([*notices, *assessment.split.notices])),
         figures=figures.draw_all(estimator, assessment, curves, target),
     )
     with atomic_path(path) as scratch:
@@ -103,6 +109,8 @@ def _verdict(assessment: Assessment) -> str:
             return f"a tiny part of {name}"
         return f"{abs(ratio - 1):.0%} {'lower' if ratio < 1 else 'higher'} than {name}"
 
+    if not math.isfinite(assessment.test_error):
+        return "It is undefined on some rows that it had not seen."
     negligible = 1e-4 * assessment.constant_error
     constant = against(assessment.constant_error, "a constant's")
     linear = against(assessment.linear_error, "a linear model's")

@@ -25,9 +25,6 @@ def run_fit(request: FitRequest, options: Options, notices: Notices) -> None:
     question = read_question(request, options, notices)
     outcome = search(question, request, notices)
     estimator, assessment = outcome.estimator, outcome.assessment
-    # The model is saved first, so that nothing that follows can lose it.
-    if request.out:
-        gs.save(estimator, request.out)
     if request.as_json:
         print_json(question, outcome, notices)
     else:
@@ -46,6 +43,7 @@ def run_fit(request: FitRequest, options: Options, notices: Notices) -> None:
             assessment,
             target=question.target,
             notices=notices,
+            stop_reason=outcome.stop_reason,
         )
         tell(f"Wrote the report to {request.report}.")
     if outcome.is_interrupted:
@@ -53,6 +51,7 @@ def run_fit(request: FitRequest, options: Options, notices: Notices) -> None:
 
 
 def search(question: Question, request: FitRequest, notices: Notices) -> Outcome:
+    """Fit without the held-back rows and then with them, save the model, and assess it."""
     X, y, weights = question.X, question.y, question.weights
     split = split_rows(
         y,
@@ -83,6 +82,9 @@ def search(question: Question, request: FitRequest, notices: Notices) -> Outcome
     if not is_finished:
         count = len(split.train) if kept is trial else len(y)
         notices(f"Interrupted: this is the best model so far, fitted on {count:,} rows.")
+    # The model is saved first, so that nothing that follows can lose it.
+    if request.out:
+        gs.save(kept, request.out)
     return Outcome(kept, measure(trial, X, y, split, weights), not is_finished)
 
 

@@ -12,11 +12,11 @@ import sympy
 import typer
 from sympy.printing.str import StrPrinter
 
-from ..._export.formula import Formula
+from ..._export.formula import Formula, simplify
 from ..._export.latex import level_of
 from ..._export.short import PlainView, plainest_view
 from ..._expressions.model import Model
-from ..assessment import READABLE_COMPLEXITY, Assessment, expecting_gaps
+from ..assessment import READABLE_COMPLEXITY, Assessment, expecting_gaps, member_model
 from ..tables.messages import listing
 from .question import Question
 from .terminal import printable, show
@@ -89,7 +89,9 @@ def print_summary(question: Question, outcome: Outcome) -> None:
     show_errors(f"Error ({assessment.metric}) on {held}; lower is better:", errors)
     if model.classes is not None:
         show(f"The formula names the right class on {_accuracy(assessment):.1%} of them.")
-    if assessment.test_error >= assessment.constant_error > 0:
+    if not math.isfinite(assessment.test_error):
+        show("The formula is undefined on some of them: use it only within the training range.")
+    elif assessment.test_error >= assessment.constant_error > 0:
         show("The formula does no better than a constant there: do not rely on it.")
     show("")
     _show_formulas(question, estimator, assessment)
@@ -100,29 +102,29 @@ def print_summary(question: Question, outcome: Outcome) -> None:
 def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -> None:
     """The formula if it fits on a screen, and a short one too if it is hard to read."""
     model, member, shown = estimator.model_, assessment.short_member, []
-    view = _view(estimator, question, assessment) if model.size <= _MOST_NODES else None
+    is_small = model.size <= _MOST_NODES
+    view = _view(model, estimator, question, assessment) if is_small else None
     if view is None or view.complexity > _MOST_COMPLEXITY:
         show("The formula is too long to read here; the export command writes it in full.")
     else:
         shown += _show_view("Formula:", view, model, question.target)
     if member is not None and (view is None or view.complexity > READABLE_COMPLEXITY):
         complexity, error = int(member["complexity"]), member["test_error"]
-        short = assessment.trial.at_complexity(complexity)
+        short = member_model(assessment.trial, complexity)
         title = f"A short formula, with a held-back {assessment.metric} of {error:.5g}:"
         show("")
-        shown += _show_view(
-            title, _view(short, question, assessment), short.model_, question.target
-        )
+        view = _view(short, assessment.trial, question, assessment)
+        shown += _show_view(title, view, short, question.target)
         show(
             f"To fit one of this size on all rows and save it, pass --max-complexity {complexity}."
         )
     show(*_legend(" ".join(shown), model))
 
 
-def _view(estimator: Any, question: Question, assessment: Assessment) -> PlainView:
+def _view(model: Model, estimator: Any, question: Question, assessment: Assessment) -> PlainView:
     with expecting_gaps():
         columns = estimator._columns(question.X.iloc[:: len(question.X) // _DISTANCE_ROWS + 1])
-    return plainest_view(estimator.model_, columns, assessment.negligible_distance)
+    return plainest_view(model, columns, assessment.negligible_distance)
 
 
 def _show_view(title: str, view: PlainView, model: Model, target: str) -> list[str]:
@@ -189,7 +191,7 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
     if member is not None:
         complexity = int(member["complexity"])
         result["short_formula"] = {
-            "formula": formula_text(assessment.trial.at_complexity(complexity).sympy()),
+            "formula": formula_text(simplify(member_model(assessment.trial, complexity))),
             "complexity": complexity,
             "test_error": _finite(member["test_error"]),
         }
