@@ -14,7 +14,7 @@ from .._expressions.graph import Node, constant, in_order, used_inputs
 from .._expressions.model import Model
 from .._expressions.primitives import CONST
 from .._search.averaging import bounded
-from .._search.features import EXACT
+from .._search.features import EXACT, MAX_ROWS
 from .._search.fitting import deflation_path
 from .._search.sampler import fit_of
 from .problem import Problem
@@ -103,6 +103,13 @@ class Judge:
             )
         return 2 * self.observations * error
 
+    def _best_priced_error(self, state: FitState, mean_error: float) -> float:
+        priced = state.priced_errors(state.gen)
+        best = state.members[int(np.argmin(priced))].records[-1]
+        # A climb on a sample of the rows measured its error on others than ours.
+        is_sampled = len(self.target) > MAX_ROWS
+        return (mean_error if is_sampled else best["error"]) + best.get("price", 0.0)
+
     def choose(
         self, state: FitState, members: list[Member], errors: list[float], mean_error: float
     ) -> int | None:
@@ -113,7 +120,7 @@ class Judge:
         """
         n_formulas = len(self.frame.offsets)
         price = math.log(max(self.observations, 3) * len(self.frame.features))
-        rival = self.deviance(min(state.priced_errors(state.gen)))
+        rival = self.deviance(self._best_priced_error(state, mean_error))
         costs = {}
         for place, ((outputs, count), error) in enumerate(zip(members, errors, strict=True)):
             cost = self.deviance(error) + price * (count - n_formulas)

@@ -47,7 +47,7 @@ def count_observations(space: Space) -> float:
     A copied or heavily weighted row gains influence but is no new evidence. Only where the same
     inputs come with different targets are repeats taken for real ones.
     """
-    mixers = np.random.default_rng(0).uniform(1, 2, space.n_inputs)
+    mixers = np.random.default_rng(0).uniform(1, 2, (space.n_inputs,))
     keys = np.zeros(space.n_rows)
     for place, column in enumerate(space.columns):
         keys += mixers[place] * (column / (np.abs(column).max() or 1.0))

@@ -31,6 +31,7 @@ from .terms import STEP, WAVE
 
 TUNED = 4  # the most promising new factors of a sample have their weights tuned
 _TUNING_ROUNDS = 4
+_HOPELESS = -50.0  # a saving that is never tried, yet gives a finite error
 _FEWEST_ROWS = 4.0  # a candidate that rests on fewer only fits their noise
 
 
@@ -62,7 +63,7 @@ def savings(fit: Fit, sample: Candidates) -> Array:
         factor = (sample.kinds[index], pairs, weights, priors[: len(pairs) + 1])
         parent = fit.outputs[sample.parents[index]]
         gains[index], volumes[index] = _tune(*factor, features.values, parent, *view)
-    return np.nan_to_num(goal.saving(gains) - volumes - naming, nan=-1e9, neginf=-1e9)
+    return np.nan_to_num(goal.saving(gains) - volumes - naming, nan=_HOPELESS, neginf=_HOPELESS)
 
 
 @kernel(*[reads(types.int64)] * 2, TABLE, *[MATRIX] * 4, VECTOR, fastmath=SUMS)
