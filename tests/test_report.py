@@ -96,6 +96,13 @@ def test_a_constant_model_has_a_report(tmp_path):
     assert "<var>y</var> = 2.5" in page and page.count("not used") == 4
 
 
+def test_dates_may_lie_centuries_away(tmp_path):
+    days = np.array(["1559-04-25T12:00", "2020-01-01", "9999-12-31"] * 8, dtype="datetime64[s]")
+    X, y = pd.DataFrame({"expires": days}), np.tile([0.0, 1.0, 9.0], 8)
+    page = report_on(gs.SLMRegressor(max_iter=3, stop=None, random_state=0), X, y, tmp_path)[2]
+    assert "1559-04-25 12:00:00 to 9999-12-31" in page and "Each input's effect" in page
+
+
 def test_effects_of_a_known_model():
     columns = tuple(Column(name, low=-1, high=1) for name in "abc")
     model = Model(columns, (apply(ops.ADD, variable(0), apply(ops.MUL, 3, variable(2))),))

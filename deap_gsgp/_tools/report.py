@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
 from markupsafe import Markup
 
 from .._export.html import write_html
@@ -18,6 +17,7 @@ from .._expressions.primitives import Array
 from .._files import PathLike, atomic_path
 from . import report_figures as figures
 from .assessment import READABLE_COMPLEXITY, Assessment, expecting_gaps, member_model, take
+from .days import date_text
 from .effects import Effects
 from .plots import some_rows
 
@@ -140,8 +140,7 @@ def _describe_range(column: Column) -> str:
     elif column.low is None or column.high is None:
         return ""
     elif column.kind == "date":
-        ends = (pd.Timestamp(days, unit="D").round("s") for days in (column.low, column.high))
-        text = " to ".join(str(end).removesuffix(" 00:00:00") for end in ends)
+        text = f"{date_text(column.low)} to {date_text(column.high)}"
     else:
         digits = 6 if f"{column.low:.4g}" != f"{column.high:.4g}" else 15
         text = f"{column.low:.{digits}g} to {column.high:.{digits}g}"

@@ -17,6 +17,7 @@ from .._expressions.columns import Column
 from .._expressions.model import Model
 from . import plots
 from .assessment import Assessment
+from .days import as_dates
 from .effects import Curve
 from .plots import BLUE, GREY, ORANGE, as_text
 
@@ -120,7 +121,8 @@ def _draw_curve(ax: Axes, column: Column, curve: Curve) -> None:
         ax.set_xticks(curve.values, names, parse_math=False, rotation=rotation)
         ax.set_xlim(-0.5, len(names) - 0.5)
     elif column.kind == "date":
-        ax.plot(pd.to_datetime(curve.values, unit="D"), means)
+        ax.plot(as_dates(curve.values), means)
+        ax.margins(x=0)  # A margin could pass the year 9999, which matplotlib refuses.
         locator = AutoDateLocator(minticks=2, maxticks=6)
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
     else:

@@ -11,6 +11,7 @@ import pandas as pd
 from ..._estimators.encoding import MAX_LEVELS, encode_frame
 from ..._expressions.columns import OTHER_LEVEL, Column
 from ..._files import atomic_path
+from ..days import date_text
 from ..tables import Options
 from ..tables.messages import Notify, listing, name_lines, quote
 from .files import check_outputs
@@ -84,6 +85,4 @@ def warn_of_novelty(X: pd.DataFrame, columns: Sequence[Column], notify: Notify) 
 
 
 def _value_text(value: float, column: Column) -> str:
-    if column.kind != "date":
-        return f"{value:.10g}"
-    return str(pd.Timestamp(round(value * 86_400), unit="s")).removesuffix(" 00:00:00")
+    return date_text(value) if column.kind == "date" else f"{value:.10g}"
