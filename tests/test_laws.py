@@ -124,6 +124,7 @@ def test_a_few_random_rows_make_no_law():
 AWKWARD = {
     "huge": lambda x: x * 1e300,
     "tiny": lambda x: x * 1e-300,
+    "far apart": lambda x: x * 1e120 if x.ndim == 1 else x * [[1e120], [1e-120]],
     "negative": lambda x: -x,
     "mostly zero": lambda x: np.where(x > 4.5, x, 0.0),
     "two values": lambda x: 1.0 * (x > 3),

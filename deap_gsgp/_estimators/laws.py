@@ -50,10 +50,10 @@ def add_start(start: Any, table: Table, target: Array, weights: Array | None) ->
         column = table.columns[used_inputs([feature])[0]]
         if column.kind == "number":
             numeric.setdefault(column.name, place)
-    given = read_start(start, numeric)
-    if not given.inputs or target.min() == target.max():
+    given, sample = read_start(start, numeric), _sample(table, target, weights)
+    if not given.inputs or sample.target.min() == sample.target.max():
         return
-    refit = refit_start(given, _sample(table, target, weights))
+    refit = refit_start(given, sample)
     (node,) = _in_raw_columns([(refit or given).node], table)
     values = evaluate([node], table.raw_columns(slice(None)))[0]
     if refit is None or not np.isfinite(values).all():

@@ -15,12 +15,31 @@ from .tuning import Fit
 _TEMPER = 20  # additions are ranked as if on this many rows, which favours the simple
 
 
+def finite(values: Array) -> Array:
+    """With zero in the place of whatever is undefined or infinite."""
+    return np.where(np.isfinite(values), values, 0.0)
+
+
 def orthonormal(vectors: Array) -> Array:
     """Orthonormal rows that span the given ones."""
-    scaled = np.nan_to_num(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    scaled = finite(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
     sizes, mixtures = np.linalg.eigh(scaled @ scaled.T)
     kept = sizes > 1e-9
     return (mixtures[:, kept] / np.sqrt(sizes[kept])).T @ scaled
+
+
+def _openings(fit: Fit, rows: Rows) -> Iterator[tuple[int, Term, Array]]:
+    """Each place for a new term, what it would be multiplied by, and how the outputs follow."""
+    terms = list(all_terms(fit.formula))
+    for place, term in enumerate(terms):
+        if term.factors:
+            yield place, term, fit.influences[place]
+    calls = [base for term in terms for base, _ in term.factors if isinstance(base, Call)]
+    leading = {id(each[0]) for each in (fit.formula, *(base.terms for base in calls))}
+    places = [place for place, term in enumerate(terms) if id(term) in leading]
+    values = evaluate_all([(terms[place],) for place in places], rows.columns)
+    for place, own in zip(places, values, strict=True):
+        yield place, ONE, finite(fit.influences[place] / own)
 
 
 def additions(fit: Fit, library: Library, rows: Rows, count: int) -> list[Formula]:
@@ -29,21 +48,8 @@ def additions(fit: Fit, library: Library, rows: Rows, count: int) -> list[Formul
     basis = orthonormal(np.vstack([fit.jacobian, fit.influences]) * weights)
     residuals = (rows.target - fit.outputs) * weights
     residuals -= basis @ residuals @ basis
-    sites = [
-        (place, term, fit.influences[place]) for place, term in enumerate(terms) if term.factors
-    ]
-    calls = [base for term in terms for base, _ in term.factors if isinstance(base, Call)]
-    leading = {id(each[0]) for each in (fit.formula, *(base.terms for base in calls))}
-    places = [place for place, term in enumerate(terms) if id(term) in leading]
-    for place, values in zip(
-        places, evaluate_all([(terms[at],) for at in places], rows.columns), strict=True
-    ):
-        sites.append(
-            (place, ONE, np.nan_to_num(fit.influences[place] / values, posinf=0, neginf=0))
-        )
-
     squared, found = library.values**2, []
-    for place, parent, influence in sites:
+    for place, parent, influence in _openings(fit, rows):
         rows.spend(150, len(squared) * (1.2e-3 + 7e-5 * len(basis)))
         lever = influence * weights
         products = np.vstack([residuals, basis]) * lever @ library.values.T

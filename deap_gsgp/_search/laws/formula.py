@@ -116,7 +116,7 @@ def structure(formula: Formula) -> Hashable:
             frozenset(
                 (
                     (base.op, structure(base.terms)) if isinstance(base, Call) else base,
-                    round(2 * power) + 0.25 if isinstance(power, Free) else 2 * power,
+                    round(2 * power, 0) + 0.25 if isinstance(power, Free) else 2 * power,
                 )
                 for base, power in factors
             ),

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._expressions.primitives import COS, EXP, SIN, Array
 from . import prices
-from .edits import orthonormal
+from .edits import finite, orthonormal
 from .formula import Factor, Formula, Free, Term, all_terms, call, is_bracket, replace_term
 from .library import Library, pairs_of_inputs, powers_of_inputs
 from .rows import Rows
@@ -26,14 +26,14 @@ class Site:
         self.formula, self.place, self.rows = fit.formula, place, rows
         now = fit.influences[place]
         wanted = now + rows.target - fit.outputs
-        ratio = np.nan_to_num(wanted / now, posinf=0, neginf=0)
+        ratio = finite(wanted / now)
         noise = rows.noise_models[fit.noise_model] * (ratio != 0)
         self.weights = noise * np.abs(wanted)
-        self.flips = (np.sign(ratio) - np.sign(ratio).mean()) * np.tanh(
-            self.weights / self.weights.mean()
-        )
+        signs, trust = np.sign(ratio), np.tanh(self.weights / self.weights.mean())
+        self.flips = (signs - signs.mean()) * trust
+        self.changes_sign = bool(self.flips.std() > 0.3)
         self.goal = self.weights * np.log(np.where(ratio, np.abs(ratio), 1.0))
-        self.ratios = np.argsort(np.argsort(ratio)) / rows.n_rows
+        self.ranks = np.argsort(np.argsort(ratio)) / rows.n_rows
         influences = fit.influences * (noise * np.sign(wanted))
         # In a bracket the others can mimic this term, and its weights would then explain the goal.
         own, others = orthonormal(influences[[place]]), np.delete(influences, place, axis=0)
@@ -47,9 +47,9 @@ class Site:
         """The formula with these factors, whose logarithm is `logs`, and the best power law."""
         rows, goal = self.rows, self.goal - self.weights * logs
         norms = np.maximum(np.linalg.norm(self.design, axis=1), 1e-300)
-        scaled = np.nan_to_num(self.design / norms[:, None])
+        scaled = finite(self.design / norms[:, None])
         ridge = 1e-10 * np.eye(len(scaled))
-        steps = np.linalg.solve(scaled @ scaled.T + ridge, scaled @ np.nan_to_num(goal)) / norms
+        steps = np.linalg.solve(scaled @ scaled.T + ridge, scaled @ finite(goal)) / norms
         powers = steps[1 : rows.n_inputs + 1]
         drifts = rows.positive | (rows.non_negative & (powers > 0.2))
         powers = np.where(drifts, powers, powers.round())
@@ -101,7 +101,7 @@ class Multiplier:
             self.rows.spend(300, 0.008 * len(self.distinct))
             if site.squares > 0:
                 for grid in self._promising_grids(site, n_products):
-                    offers += self._offers(site, grid)
+                    offers += self._offers(site, grid) if len(grid.logs) else []
         offers.sort(key=lambda offer: offer.length)
         # Variety serves better than near copies, so each kind is offered once.
         varied = {each.kind: each for each in reversed(offers) if each.length < np.inf}.values()
@@ -113,20 +113,17 @@ class Multiplier:
     def _promising_grids(self, site: Site, count: int) -> list[Grid]:
         """The products along which neighbouring rows miss alike, in size or in sign."""
         misses = np.tanh(site.residuals / (2 * site.residuals.std()))
-        flips = site.flips
+        signals = [(misses, count), (site.ranks, count // 2), (site.flips, int(site.changes_sign))]
+        handicaps = 1 + 0.01 * self.products.prices[self.distinct]
         best: list[int] = []
-        signals = [(misses, count), (site.ratios, count // 2), (flips, int(flips.std() > 0.3))]
         for signal, number in signals:
-            ordered = signal.astype(np.float32)[self.orders]
-            roughness = ((ordered[:, 1:] - ordered[:, :-1]) ** 2).sum(axis=1)
-            best += np.argsort(roughness * (1 + 0.01 * self.products.prices[self.distinct]))[
-                :number
-            ].tolist()
-        keys = [
-            (self.distinct[at], p) for at in dict.fromkeys(best) for p in (1.0, -1.0, 2.0, -2.0)
-        ]
+            roughness = (np.diff(signal.astype(np.float32)[self.orders]) ** 2).sum(axis=1)
+            best += [self.distinct[at] for at in np.argsort(roughness * handicaps)[:number]]
         return [
-            self._grid(*key) for key in keys if key[1] > 0 or self.products.values[key[0]].min() > 0
+            self._grid(index, power)
+            for index in dict.fromkeys(best)
+            for power in (1.0, -1.0, 2.0, -2.0)
+            if power > 0 or self.products.values[index].min() > 0
         ]
 
     def _grid(self, index: int, power: float) -> Grid:
@@ -162,24 +159,16 @@ class Multiplier:
             for row in np.lexsort((best, grid.shapes))[firsts].tolist():
                 power = float(_SHAPE_POWERS[group][lengths[group, row].argmin()])
                 yield _Offer(best[row] + cost, site, grid, row, power)
-        agreement = np.abs(grid.signs @ site.flips.astype(np.float32)) / np.abs(site.flips).sum()
-        if site.flips.std() > 0.3 and agreement.max() > 0.5:
+        if site.changes_sign:
             # Logarithms are blind to signs, which are the surest mark of a wave.
-            yield _Offer(
-                cost - half * 2 * agreement.max() ** 2, site, grid, agreement.argmax(), 1.0
-            )
-        if EXP in self.allowed:
-            along = probes @ grid.values
-            novel = ((weights * grid.values) ** 2).sum() - along[1:] @ along[1:]
-            if novel > 0:
-                length = half * np.log(max(1 - along[0] ** 2 / novel, 1e-4))
-                yield _Offer(
-                    length + cost,
-                    site,
-                    grid,
-                    None,
-                    along[0] / novel,
-                )
+            match = np.abs(grid.signs @ site.flips.astype(np.float32)) / np.abs(site.flips).sum()
+            if match.max() > 0.5:
+                yield _Offer(cost - 2 * half * match.max() ** 2, site, grid, match.argmax(), 1.0)
+        along = probes @ grid.values
+        novel = ((weights * grid.values) ** 2).sum() - along[1:] @ along[1:]
+        if EXP in self.allowed and novel > 0:
+            length = half * np.log(max(1 - along[0] ** 2 / novel, 1e-4))
+            yield _Offer(length + cost, site, grid, None, along[0] / novel)
 
     def _applied(self, offer: _Offer) -> Formula:
         _, site, grid, row, power = offer

@@ -91,4 +91,4 @@ def is_safe(fit: Fit, rows: Rows) -> bool:
 def _outlook(fit: Fit) -> float:
     """A guess at the length after polishing: powers that are nearly whole will be cheap."""
     powers = [slot.value for slot in fit.free if slot.address.factor is not None]
-    return fit.tempered(60) - sum(6 * (abs(power - round(power)) < 0.06) for power in powers)
+    return fit.tempered(60) - sum(6 * (abs(power - round(power, 0)) < 0.06) for power in powers)

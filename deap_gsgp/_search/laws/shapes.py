@@ -84,7 +84,7 @@ class Grid:
         typical = float(np.median(np.abs(values))) or 1.0
         self.product = product.times(1 / typical, ())
         self.values: np.ndarray = (values / typical).astype(np.float32)
-        unit = 1 / abs(self.product.coefficient)
+        unit = 1 / np.abs(self.product.coefficient)
         usable = [at for at, shape in enumerate(SHAPES) if shape.needs in allowed]
         scales = [SHAPES[at].scales(self.values, unit).astype(np.float32) for at in usable]
         blocks = [
