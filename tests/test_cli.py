@@ -327,6 +327,16 @@ def test_ctrl_c_keeps_a_model_and_the_checkpoint_goes_on(monkeypatch, interrupte
         assert f"a fit with other {what}" in result.stderr
 
 
+def test_ctrl_c_before_any_climb_leaves_an_earlier_model(monkeypatch):
+    def press_ctrl_c(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(gs.SLMRegressor, "_search", press_ctrl_c)
+    Path("m.json").write_text("earlier")
+    run("fit", *SALES, *QUICK, "-o", "m.json", status=130)
+    assert Path("m.json").read_text() == "earlier"
+
+
 def test_a_law_that_is_undefined_on_the_latest_rows_loses_nothing():
     level = np.r_[np.random.default_rng(0).uniform(0.1, 9, 76), -1, -2, -3, -4]
     table = pd.DataFrame({"week": range(80), "level": level, "y": 3 * np.sqrt(level.clip(0))})

@@ -72,7 +72,7 @@ def search(question: Question, request: FitRequest, notices: Notices) -> Outcome
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # They would be about part of the table.
         is_finished = _fit(trial, rows, title, request.trial_checkpoint)
-    if not is_finished and not trial.__sklearn_is_fitted__():
+    if not is_finished and not _has_begun(trial):
         raise KeyboardInterrupt
     final.max_time = limit and max(limit - (time.monotonic() - started), limit / 4)
     title = f"Fitting again on all {len(y):,} rows."
@@ -132,8 +132,13 @@ def _fit(estimator: Any, rows: list[Any], title: str, checkpoint: Path | None) -
     return is_finished
 
 
+def _has_begun(estimator: Any) -> bool:
+    """Before its first climb an estimator holds only a constant, which is not worth a file."""
+    return estimator.__sklearn_is_fitted__() and not estimator.history_.empty
+
+
 def _better(trial: Any, final: Any, question: Question) -> Any:
     """A refit that has barely begun is worse than the finished trial."""
-    if not final.__sklearn_is_fitted__():
+    if not _has_begun(final):
         return trial
     return max(trial, final, key=lambda each: each.score(question.X, question.y, question.weights))
