@@ -1,5 +1,6 @@
 """`deap-gsgp export`: a saved model as a formula, a program or a workbook."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -46,5 +47,9 @@ def run_export(
 def _text(obj: Any, to: Format) -> str:
     if to == Format.sympy:
         return formula_text(gs.simplify(obj)) + "\n"
-    writer = {Format.latex: gs.to_latex, Format.python: gs.to_python, Format.c: gs.to_c}[to]
-    return str(writer(obj)).rstrip("\n") + "\n"
+    writers: dict[Format, Callable[[Any], str]] = {
+        Format.latex: gs.to_latex,
+        Format.python: gs.to_python,
+        Format.c: gs.to_c,
+    }
+    return writers[to](obj).rstrip("\n") + "\n"
