@@ -348,6 +348,16 @@ def test_a_law_that_is_undefined_on_the_latest_rows_loses_nothing():
     assert np.isfinite(predictions("m.json", "tank.csv")["prediction"]).all()
 
 
+def test_a_row_outside_the_formulas_domain_gets_an_empty_prediction():
+    X = pd.DataFrame({"x": np.linspace(1, 9, 60)})
+    gs.save(gs.SemanticRegressor(random_state=0).fit(X, np.sqrt(X.x)), "root.json")
+    Path("new.csv").write_text("x\n4\n-1\n9\n")
+    result = run("predict", "root.json", "new.csv")
+    written = pd.read_csv(io.StringIO(result.stdout))
+    np.testing.assert_allclose(written.prediction, [2, np.nan, 3])
+    assert "undefined on line 3" in result.stderr
+
+
 def test_a_time_limit_is_named():
     assert fit_json(*SALES, "--max-time", 0)["stop_reason"].startswith("max_time")
 

@@ -2,12 +2,15 @@
 
 import re
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from ..._engine.evaluation import evaluate
 from ..._estimators.encoding import MAX_LEVELS, encode_frame
 from ..._expressions.columns import OTHER_LEVEL, Column
 from ..._files import atomic_path
@@ -34,7 +37,7 @@ def run_predict(
     estimator = load_estimator(model)
     X, kept = read_inputs(estimator, table, options, notify, keep)
     warn_of_novelty(X, estimator.model_.columns, notify)
-    result = pd.concat([kept, _predictions(estimator, X)], axis=1)
+    result = pd.concat([kept, _predictions(estimator, X, notify)], axis=1)
     if result.columns.has_duplicates:
         taken = result.columns[result.columns.duplicated()][0]
         raise ValueError(f"Cannot --keep {quote(taken)}: the output has a column of that name.")
@@ -49,7 +52,18 @@ def run_predict(
     tell(f"Wrote {len(result):,} prediction(s) to {out}.")
 
 
-def _predictions(estimator: Any, X: pd.DataFrame) -> pd.DataFrame:
+def _predictions(estimator: Any, X: pd.DataFrame, notify: Notify) -> pd.DataFrame:
+    model = estimator.model_
+    with warnings.catch_warnings(action="ignore"):  # predict gives the same ones
+        is_defined = np.isfinite(evaluate(model.outputs, encode_frame(X, model.columns))).all(
+            axis=0
+        )
+    if not is_defined.all():
+        lines = name_lines(X.index[~is_defined])
+        notify(f"The formula overflows or is undefined on {lines}, which get no prediction.")
+        if not is_defined.any():
+            return pd.DataFrame({"prediction": np.nan}, index=X.index)
+        return _predictions(estimator, X[is_defined], notify).convert_dtypes().reindex(X.index)
     rows = X if hasattr(estimator, "feature_names_in_") else X.to_numpy()
     columns = {"prediction": estimator.predict(rows)}
     if estimator.model_.classes is not None:
