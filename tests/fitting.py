@@ -50,6 +50,11 @@ def mixed_table(rows=80, seed=0):
     return table, y
 
 
+def mixed_problem(kind):
+    table, y = mixed_table()
+    return table, np.where(y > 2, "high", "low") if is_classifier(kind()) else y
+
+
 def outputs(estimator, X):
     return estimator.predict_proba(X) if is_classifier(estimator) else estimator.predict(X)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from fitting import assert_same_fit, each_estimator, mixed_table, problem, quick
+from fitting import assert_same_fit, each_estimator, mixed_problem, mixed_table, problem, quick
 
 import deap_gsgp as gs
 
@@ -26,8 +26,7 @@ def test_reordered_columns_are_refused(kind, labels):
 
 @each_estimator
 def test_a_frame_climbs_like_the_array_that_encodes_it(kind):
-    table, y = mixed_table()
-    y = y > 2 if hasattr(kind, "predict_proba") else y
+    table, y = mixed_problem(kind)
     size = table["size"]
     X = np.column_stack(
         [

@@ -5,11 +5,8 @@ import os
 import pickle
 import random
 import signal
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -55,24 +52,6 @@ def test_only_random_state_decides_the_model_even_among_threads(kind):
 def test_a_generator_serves_as_random_state(generator):
     first, again, other = (fit(gs.SLMRegressor, random_state=generator(n)) for n in (1, 1, 2))
     assert first.model_ == again.model_ != other.model_
-
-
-def test_the_hash_seed_does_not_change_the_model():
-    program = (
-        "import pickle, sys; from fitting import *; X, y = mixed_table();"
-        "fits = [quick(kind).fit(X, y) for kind in REGRESSORS];"
-        "fits += [quick(kind).fit(X[['size', 'day']], X['colour']) for kind in CLASSIFIERS];"
-        "print([[node.digest for node in each.model_.outputs] for each in fits])"
-    )
-    first, second = (
-        subprocess.check_output(
-            [sys.executable, "-c", program],
-            cwd=Path(__file__).parent,
-            env=os.environ | {"PYTHONHASHSEED": seed},
-        )
-        for seed in "12"
-    )
-    assert first == second != b""
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="This system cannot fork.")

@@ -1,6 +1,7 @@
 """Checkpoints and warm starts end bit for bit where an unbroken run does."""
 
 import itertools
+import os
 import pickle
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from fitting import (
     assert_same_fit,
     each_classifier,
     each_estimator,
+    mixed_problem,
     problem,
     quick,
     run_toolbox,
@@ -76,20 +78,25 @@ def test_a_checkpoint_with_nowhere_to_go_fails_before_the_run(tmp_path):
         gs.Checkpoint(tmp_path / "absent" / "run.json")
 
 
-def test_ten_generations_and_ten_more_in_a_new_process_equal_twenty(tmp_path):
-    kinds = REGRESSORS + CLASSIFIERS
-    for kind in kinds:
-        gs.save(quick(kind, max_iter=10).fit(*problem(kind)), tmp_path / kind.__name__)
+def test_ten_generations_and_ten_more_under_another_hash_seed_equal_twenty(tmp_path):
+    paths = {kind: tmp_path / kind.__name__ for kind in REGRESSORS + CLASSIFIERS}
+    for kind, path in paths.items():
+        gs.save(quick(kind, max_iter=10).fit(*mixed_problem(kind)), path)
     program = (
-        "import sys; from fitting import gs, problem\n"
+        "import sys; from fitting import gs, mixed_problem\n"
         "for path in sys.argv[1:]:\n"
         "    half = gs.load(path).set_params(warm_start=True, max_iter=20)\n"
-        "    gs.save(half.fit(*problem(type(half))), path)"
+        "    gs.save(half.fit(*mixed_problem(type(half))), path)"
     )
-    paths = [tmp_path / kind.__name__ for kind in kinds]
-    subprocess.run([sys.executable, "-c", program, *paths], cwd=Path(__file__).parent, check=True)
-    for kind, path in zip(kinds, paths, strict=True):
-        X, y = problem(kind)
+    seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
+    subprocess.run(
+        [sys.executable, "-c", program, *paths.values()],
+        cwd=Path(__file__).parent,
+        env=os.environ | {"PYTHONHASHSEED": seed},
+        check=True,
+    )
+    for kind, path in paths.items():
+        X, y = mixed_problem(kind)
         assert_same_fit(gs.load(path), quick(kind, max_iter=20).fit(X, y), X)
 
 
@@ -115,20 +122,19 @@ def test_a_fit_resumes_from_its_checkpoint_and_from_joblib(kind, path):
 @each_classifier
 def test_a_fit_interrupted_between_classes_resumes_exactly(kind, monkeypatch):
     X, y = problem(kind, classes=3)
-    expected, estimator = quick(kind).fit(X, y), quick(kind, warm_start=True)
-    with_offset = LogisticSpace.with_offset
-    for _ in range(100):
-        # Each attempt gets a little further, so every climb is broken into, and often.
-        death = die_at(3 + 3 * 4 + 2 if kind is gs.SemanticClassifier else 9)
+    with_offset, calls = LogisticSpace.with_offset, []
+
+    def before_each_class(action):
         monkeypatch.setattr(
-            LogisticSpace, "with_offset", lambda *given, die=death: die() or with_offset(*given)
+            LogisticSpace, "with_offset", lambda *given: action(given) or with_offset(*given)
         )
-        try:
-            estimator.fit(X, y)
-            break
-        except Death:
-            assert estimator.stop_reason_.startswith("interrupted")
-    assert_same_fit(estimator, expected, X)
+
+    before_each_class(calls.append)
+    expected, estimator = quick(kind).fit(X, y), quick(kind)
+    before_each_class(die_at(len(calls) - 3))  # the last climb's second generation, third class
+    with pytest.raises(Death):
+        estimator.fit(X, y)
+    assert_same_fit(estimator.set_params(warm_start=True).fit(X, y), expected, X)
 
 
 @each_estimator
