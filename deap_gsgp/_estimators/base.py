@@ -27,7 +27,7 @@ from .._expressions.model import Model
 from .._expressions.primitives import Array
 from .encoding import check_order, encode_frame, is_plain
 from .methods import FormulaPerClass, OneFormula, Recipe
-from .problem import Problem, Table, read_table
+from .problem import Problem, Table, copy_table
 from .running import MaxTime, Plan, progress_bar, run_climbs
 from .state import FitState
 
@@ -170,7 +170,7 @@ class Climber(BaseEstimator):
             y, weights = y[rows], weights[rows]
         if weights is not None and (weights == 1).all():
             weights = None
-        table = read_table(X, rows, self.n_jobs)
+        table = copy_table(X, rows, self.n_jobs)
         if self._standardizes:
             table.standardize(weights)
         language = Language([f"x{place}" for place in range(len(table.features))])

@@ -85,7 +85,7 @@ def _in_native_order(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.astype(foreign) if foreign else frame
 
 
-def read_table(X: Any, rows: Any, n_jobs: int | None) -> Table:
+def copy_table(X: Any, rows: Any, n_jobs: int | None) -> Table:
     """Check and copy X, or only the given rows of it."""
     if isinstance(X, pd.DataFrame):
         frame = _in_native_order(X) if rows is None else _in_native_order(X).iloc[rows]
