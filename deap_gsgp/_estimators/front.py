@@ -44,9 +44,11 @@ def count_constants(outputs: Sequence[Node]) -> int:
     return int(((sizes > 10) | (sizes % 0.5 != 0)).sum())
 
 
-def _finished(state: FitState, formulas: Sequence[Node], constants: int) -> Member:
+def _finished(
+    state: FitState, formulas: Sequence[Node], constants: int, is_risky: bool = False
+) -> Member:
     outputs = state.frame.in_raw_units(formulas)
-    if constants > SHORT:
+    if is_risky or constants > SHORT:
         outputs = tuple(bounded(node, state.bounds) for node in outputs)
     return Member(outputs, constants)
 
@@ -65,7 +67,9 @@ def climbed_members(state: FitState, recipes: Sequence[Any]) -> Iterator[Member]
             whole = fit_of(climb.stages[climb.gen][0], recipe.spaces[0], recipe.features)
             for fit in deflation_path(whole):
                 node = fit.terms.node(recipe.features, fit.goal.unit)
-                yield _finished(state, [node], len(fit.precisions))
+                # A product that was fitted to noisy rows may run wild beyond them.
+                is_risky = max(map(len, fit.terms.products)) > 1 and fit.priced_error > _CLEAR
+                yield _finished(state, [node], len(fit.precisions), is_risky)
         else:
             stages = list(dict.fromkeys(climb.stages[: climb.gen + 1]))
             for place in np.unique(np.geomspace(1, len(stages), _STAGES).round().astype(int)):
@@ -116,22 +120,25 @@ class Judge:
         """The best short formula among those that fit as well as the mean within the noise.
 
         That is so if its error is next to the mean's, or if it beats the best climb when each
-        constant is priced. On noisy data it must do so clearly, or the mean predicts better.
+        constant is priced. On noisy data its inputs are priced too and it must win clearly, or the
+        mean predicts better.
         """
         n_formulas = len(self.frame.offsets)
-        price = math.log(max(self.observations, 3) * len(self.frame.features))
+        price, naming = math.log(max(self.observations, 3)), 2 * math.log(len(self.frame.features))
         rival = self.deviance(self._best_priced_error(state, mean_error))
         costs = {}
         for place, ((outputs, count), error) in enumerate(zip(members, errors, strict=True)):
+            n_inputs = len(used_inputs(outputs))
             cost = self.deviance(error) + price * (count - n_formulas)
             is_clear = self.frame.classes is None and error < _CLEAR * self.frame.scale
-            if not used_inputs(outputs):
+            if not n_inputs:
                 qualifies = cost <= rival + _NOISE
             elif is_clear:
                 is_near = error < 1.5 * max(mean_error, math.sqrt(EXACT) * self.frame.scale)
                 can_tell = count <= min(SHORT, self.observations / 2)
                 qualifies = can_tell and is_near and cost <= rival + _NOISE
             else:
+                cost += naming * n_inputs
                 gap = self.deviance(error) - self.deviance(mean_error)
                 is_level = gap < _NOISE and error < 1.03 * mean_error and cost < rival + _NOISE
                 is_better = cost < rival - _NOISE and error < 1.1 * mean_error

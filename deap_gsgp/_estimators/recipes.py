@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._evolution.individual import SemanticTree, memo_of, new_individual
+from .._evolution.logistic import LogisticSpace
 from .._evolution.neighborhood import Neighborhood
 from .._evolution.randomness import Stream
 from .._evolution.space import Space
@@ -17,7 +18,9 @@ from .._search.ridge import MAX_SIDE, Ridge
 from .._search.sampler import TermSampler, neighborhood_of
 
 MOST_CLIMBS, FEWEST_CLIMBS = 8, 3
-_ROW_BUDGET = 4000  # rows times formulas times climbs; more rows need less averaging
+# Rows times formulas times climbs. More rows need less averaging, and a label says less than
+# a number.
+_ROW_BUDGET, _LABEL_BUDGET = 900, 4000
 _MANY_CLASSES = 5
 RIDGE_VOTES = 0.6  # for each climb over terms; more where inputs outnumber rows
 
@@ -91,10 +94,18 @@ class RidgeRecipe:
         return neighborhood_of(individual, space, error, np.array([error]), None)
 
 
+def _count_climbs(spaces: list[Space]) -> int:
+    space = spaces[0]
+    if len(spaces) == 1 and space.n_rows < 2 * space.n_inputs and 50 < space.n_inputs <= MAX_SIDE:
+        return 2 * MOST_CLIMBS  # on a wide table each climb finds different inputs
+    budget = _LABEL_BUDGET if isinstance(space, LogisticSpace) else _ROW_BUDGET
+    count = budget // (space.n_rows * len(spaces))
+    return max(FEWEST_CLIMBS if len(spaces) <= _MANY_CLASSES else 1, min(MOST_CLIMBS, count))
+
+
 def default_recipes(spaces: list[Space], functions: frozenset[int], sample_size: int) -> list[Any]:
     """On many rows, each climb takes its own sample of them."""
-    count = _ROW_BUDGET // (spaces[0].n_rows * len(spaces))
-    count = max(FEWEST_CLIMBS if len(spaces) <= _MANY_CLASSES else 1, min(MOST_CLIMBS, count))
+    count = _count_climbs(spaces)
     per_climb = max(MAX_ROWS // len(spaces), MAX_ROWS // 4)
     whole = Features.of(spaces[0]) if spaces[0].n_rows <= per_climb else None
 
