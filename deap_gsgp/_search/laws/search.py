@@ -66,7 +66,8 @@ class _Plan:
             bound = smooth_error(rows)
             # A wave defeats the polynomial, so follow up one that fits where that fails.
             while bound > NEAR and not self._is_near:
-                hopeful = has_wave(pool.best.formula) and pool.best.error < 0.6 and bound > 0.8
+                far_better = pool.best.error < (0.6 if bound > 0.8 else 0.5 * bound)
+                hopeful = has_wave(pool.best.formula) and far_better
                 if not (hopeful and self._is_new(pool.best)):
                     return
                 yield from self._edits(pool.best)
