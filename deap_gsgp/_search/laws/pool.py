@@ -89,6 +89,9 @@ def is_safe(fit: Fit, rows: Rows) -> bool:
 
 
 def _outlook(fit: Fit) -> float:
-    """A guess at the length after polishing: powers that are nearly whole will be cheap."""
-    powers = [slot.value for slot in fit.free if slot.address.factor is not None]
-    return fit.tempered(60) - sum(6 * (abs(power - round(power, 0)) < 0.06) for power in powers)
+    """A guess at the length after polishing, when whole powers and factors of 1 will be cheap."""
+    gaps = [
+        abs(value) - 1 if address.factor is None else value - round(value, 0)
+        for address, _, value, _ in fit.free
+    ]
+    return fit.tempered(60) - 6 * sum(abs(gap) < 0.1 for gap in gaps)
