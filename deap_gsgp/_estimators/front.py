@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,6 +75,11 @@ def climbed_members(state: FitState, recipes: Sequence[Any]) -> Iterator[Member]
             stages = list(dict.fromkeys(climb.stages[: climb.gen + 1]))
             for place in np.unique(np.geomspace(1, len(stages), _STAGES).round().astype(int)):
                 yield _finished(state, stages[place - 1], count_constants(stages[place - 1]))
+            # The classes move in turn, and the states between are the shortest formulas.
+            for before, after in pairwise(stages[:3]):
+                for moved in range(1, min(n_formulas, _STAGES)):
+                    partial = after[:moved] + before[moved:]
+                    yield _finished(state, partial, count_constants(partial))
 
 
 class Judge:
@@ -85,6 +91,11 @@ class Judge:
         if len(rows) > _MEASURED_ROWS:
             rows = np.sort(np.random.default_rng(0).choice(rows, _MEASURED_ROWS, replace=False))
         self.frame, self.observations = problem.frame, observations
+        start = problem.table.start
+        # The climbs get a start's refitted constants for nothing, so their rivals do too.
+        self.free_constants = len(self.frame.offsets) + (
+            count_constants([start.node]) if start else 0
+        )
         self.columns, self.target = problem.table.raw_columns(rows), problem.target[rows]
         self.weights = None if space.weights is None else space.weights[rows]
 
@@ -123,13 +134,12 @@ class Judge:
         constant is priced. On noisy data its inputs are priced too and it must win clearly, or the
         mean predicts better.
         """
-        n_formulas = len(self.frame.offsets)
         price, naming = math.log(max(self.observations, 3)), 2 * math.log(len(self.frame.features))
         rival = self.deviance(self._best_priced_error(state, mean_error))
         costs = {}
         for place, ((outputs, count), error) in enumerate(zip(members, errors, strict=True)):
             n_inputs = len(used_inputs(outputs))
-            cost = self.deviance(error) + price * (count - n_formulas)
+            cost = self.deviance(error) + price * max(count - self.free_constants, -1)
             is_clear = self.frame.classes is None and error < _CLEAR * self.frame.scale
             if not n_inputs:
                 qualifies = cost <= rival + _NOISE

@@ -13,7 +13,7 @@ from .._evolution.checks import check_count
 from .._evolution.language import Language
 from .._evolution.stopping import EDV, Rule
 from .._expressions.graph import Node
-from .._expressions.primitives import MAX, MIN, Array
+from .._expressions.primitives import MAX, MIN, PRIMITIVES, Array
 from .._search.laws import NOISELESS
 from .._search.sampler import Stagnation, read_functions
 from .base import Climber
@@ -32,6 +32,7 @@ from .laws import add_start, first_model, laws_for
 from .problem import Problem, Table
 from .recipes import TermRecipe, default_recipes
 from .running import Plan
+from .state import FitState
 from .tasks import Classifier, Regressor
 
 OVERSHOOT = 0.1  # how far predictions may leave the target's range, as a share of it
@@ -90,6 +91,18 @@ class DefaultSearch(Climber):
     def _spaces(self, problem: Problem, recipe: Any) -> list[Any]:
         return recipe.spaces
 
+    def _function_names(self) -> list[str]:
+        return sorted(PRIMITIVES[op].name for op in read_functions(self.functions))
+
+    def _state_for(self, problem: Problem, n_climbs: int) -> FitState:
+        state, names = super()._state_for(problem, n_climbs), self._function_names()
+        if state.notes.get("functions", names) != names:
+            raise ValueError(
+                "warm_start needs the same functions that the fit began with. Set "
+                "warm_start=False to fit afresh."
+            )
+        return state
+
     def _further_formulas(self, problem: Problem, plan: Plan) -> list[Node]:
         """Formulas in raw units from outside the climbs. They join the front, and may win."""
         return []
@@ -117,6 +130,7 @@ class DefaultSearch(Climber):
         state, observations = self._state, recipes[0].features.observations
         state.formulas, state._latest = [], None
         state.notes = {
+            "functions": self._function_names(),
             "votes": [recipe.votes for recipe in recipes],
             "sharpness": SHARPNESS * math.sqrt(observations),
             "bounds": self._bounds(problem, observations),
@@ -124,10 +138,22 @@ class DefaultSearch(Climber):
         further, judge = self._further_formulas(problem, plan), Judge(problem, observations)
         is_exact = bool(further) and self._is_exact(further[0], judge)
         plan = dataclasses.replace(plan, max_iter=0) if is_exact else plan
-        super()._search(problem, recipes, plan, callbacks)
+        try:
+            super()._search(problem, recipes, plan, callbacks)
+        except KeyboardInterrupt:
+            # The climbs' mean is ready at once, but it keeps to no size limit.
+            if self.max_complexity is not None and state.members:
+                self._choose(recipes, further, judge, is_exact)
+            raise
         if is_exact:
             state.stop_reason = "exact law: a short formula leaves nothing to climb"
+        self._choose(recipes, further, judge, is_exact)
 
+    def _choose(
+        self, recipes: list[Any], further: list[Node], judge: Judge, is_exact: bool
+    ) -> None:
+        """Make the front, and pick the model from it."""
+        state = self._state
         members = [Member((node,), count_constants([node])) for node in further]
         members += climbed_members(state, recipes)
         measured = [(member, judge.error(member.outputs)) for member in members]

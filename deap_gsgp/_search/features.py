@@ -21,6 +21,7 @@ from .algebra import SUMS, VECTOR
 MAX_ROWS = 20_000
 # A variance below this share of the target's counts as no error.
 EXACT = 1e-8
+_FEW_VALUES = 12
 # Off the simple fractions, so that rounding never decides which row a quantile falls on.
 _LEVELS = (np.arange(32) + math.sqrt(0.26)) / 32
 
@@ -44,15 +45,21 @@ def thinned(spaces: list[Space], seed: int, most: int = MAX_ROWS) -> list[Space]
 def count_observations(space: Space) -> float:
     """How many independent observations the rows are, which sets what a term may cost.
 
-    A copied or heavily weighted row gains influence but is no new evidence. Only where the same
-    inputs come with different targets are repeats taken for real ones.
+    A copied or heavily weighted row gains influence but is no new evidence. Repeats are taken for
+    real ones where the same inputs come with different targets, or where every input has so few
+    values that rows must coincide.
     """
     mixers = np.random.default_rng(0).uniform(1, 2, (space.n_inputs,))
     keys = np.zeros(space.n_rows)
     for place, column in enumerate(space.columns):
         keys += mixers[place] * (column / (np.abs(column).max() or 1.0))
     distinct = len(np.unique(keys + 1j * space.target))
-    return max(distinct, space.repeats) if len(np.unique(keys)) < 0.9 * distinct else distinct
+    if len(np.unique(keys)) < 0.9 * distinct:
+        return max(distinct, space.repeats)
+    must_coincide = 2 * distinct <= space.repeats and all(
+        len(np.unique(column)) <= _FEW_VALUES for column in space.columns
+    )
+    return min(space.repeats, 100 * distinct) if must_coincide else distinct
 
 
 def moments(values: Array, weights: Array | None) -> tuple[float, float]:

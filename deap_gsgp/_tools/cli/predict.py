@@ -60,7 +60,7 @@ def _predictions(estimator: Any, X: pd.DataFrame, notify: Notify) -> pd.DataFram
         )
     if not is_defined.all():
         lines = name_lines(X.index[~is_defined])
-        notify(f"The formula overflows or is undefined on {lines}, which get no prediction.")
+        notify(f"The formula overflows or is undefined on {lines}; the prediction is left empty.")
         if not is_defined.any():
             return pd.DataFrame({"prediction": np.nan}, index=X.index)
         return _predictions(estimator, X[is_defined], notify).convert_dtypes().reindex(X.index)

@@ -118,7 +118,8 @@ def _inputs(frame: pd.DataFrame, notify: Notify) -> pd.DataFrame:
     """Without identifiers, so that neither predict nor an export asks for them."""
     if frame.columns.empty:
         raise ValueError(
-            "The table has no column to predict from. If it should have, set --separator."
+            "The table has no column left to predict from. Check --ignore, and set --separator "
+            "if it was read as one column."
         )
     X = frame[[column.name for column in describe_frame(frame) if column.kind != "unused"]]
     for name in filter(_SERIAL_NAME.search, X.columns):
