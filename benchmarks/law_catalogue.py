@@ -170,7 +170,7 @@ DEVELOPMENT = [
     law("weak acid", lambda k, c: (sqrt(k**2 + 4 * k * c) - k) / 2, (1e-3, 1e-2), (0.005, 0.1)),
 ]
 
-# These were written once the search was finished, and nothing was changed on their account.
+# These were written afterwards, and nothing in the search was changed on their account.
 UNTUNED = [
     law("spring energy", lambda k, x: k * x**2 / 2, (50, 500), (-0.3, 0.3)),
     law("escape speed", lambda m, r: sqrt(2 * G * m / r), (1e23, 1e25), (2e6, 1e7)),
