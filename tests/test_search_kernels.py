@@ -102,7 +102,9 @@ def test_a_plain_terms_predicted_saving_is_that_of_a_full_refit():
     assert (sample.kinds == PLAIN).all()
     for index, predicted in enumerate(savings(fit, sample)):
         refit = fit_terms(sample.applied(index, fit.terms), level)
-        assert predicted == pytest.approx(fit.cost - refit.cost, abs=0.5)
+        # The sample charges even a copy of a term for its input, which is log 2 here.
+        is_copy = refit.terms.products[-1] in fit.terms.products
+        assert predicted == pytest.approx(fit.cost - refit.cost - is_copy * np.log(2), abs=0.5)
 
 
 def test_the_deflation_path_shrinks_to_one_term():

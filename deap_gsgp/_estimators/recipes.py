@@ -21,6 +21,7 @@ MOST_CLIMBS, FEWEST_CLIMBS = 8, 3
 # Rows times formulas times climbs. More rows need less averaging, and a label says less than
 # a number.
 _ROW_BUDGET, _LABEL_BUDGET = 900, 4000
+_WIDE_SHARE = 0.8  # of a wide table's rows, for each climb
 _MANY_CLASSES = 5
 RIDGE_VOTES = 0.6  # for each climb over terms; more where inputs outnumber rows
 
@@ -94,17 +95,23 @@ class RidgeRecipe:
         return neighborhood_of(individual, space, error, np.array([error]), None)
 
 
+def _is_wide(spaces: list[Space]) -> bool:
+    """Whether chance decides which inputs a climb finds, so that many differing ones pay."""
+    n_rows, n_inputs = spaces[0].n_rows, spaces[0].n_inputs
+    return len(spaces) == 1 and 50 < n_inputs <= MAX_SIDE and 40 <= n_rows < 2 * n_inputs
+
+
 def _count_climbs(spaces: list[Space]) -> int:
     space = spaces[0]
-    if len(spaces) == 1 and space.n_rows < 2 * space.n_inputs and 50 < space.n_inputs <= MAX_SIDE:
-        return 2 * MOST_CLIMBS  # on a wide table each climb finds different inputs
+    if _is_wide(spaces):
+        return 2 * MOST_CLIMBS
     budget = _LABEL_BUDGET if isinstance(space, LogisticSpace) else _ROW_BUDGET
     count = budget // (space.n_rows * len(spaces))
     return max(FEWEST_CLIMBS if len(spaces) <= _MANY_CLASSES else 1, min(MOST_CLIMBS, count))
 
 
 def default_recipes(spaces: list[Space], functions: frozenset[int], sample_size: int) -> list[Any]:
-    """On many rows, each climb takes its own sample of them."""
+    """On many rows, or on a wide table, each climb takes its own sample of them."""
     count = _count_climbs(spaces)
     per_climb = max(MAX_ROWS // len(spaces), MAX_ROWS // 4)
     whole = Features.of(spaces[0]) if spaces[0].n_rows <= per_climb else None
@@ -113,7 +120,10 @@ def default_recipes(spaces: list[Space], functions: frozenset[int], sample_size:
         sample = thinned(spaces, seed, most)
         return sample, whole if whole and sample is spaces else Features.of(sample[0])
 
-    recipes: list[Any] = [TermRecipe(*rows(seed), functions, sample_size) for seed in range(count)]
+    most = int(_WIDE_SHARE * spaces[0].n_rows) if _is_wide(spaces) else per_climb
+    recipes: list[Any] = [
+        TermRecipe(*rows(seed, most), functions, sample_size) for seed in range(count)
+    ]
     # A polynomial makes the most readable short formulas.
     recipes.append(TermRecipe(*rows(count), functions - {TANH, SIN}, sample_size))
     most = MAX_SIDE if spaces[0].n_inputs > MAX_SIDE else per_climb
