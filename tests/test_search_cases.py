@@ -57,3 +57,11 @@ def test_a_warm_start_refuses_other_functions():
     with pytest.raises(ValueError, match="same functions"):
         model.set_params(functions=[]).fit(X, y)
     np.testing.assert_array_equal(model.predict(X), before)
+
+
+@pytest.mark.parametrize("seed", [4, 5])
+def test_an_exact_law_keeps_no_terms_of_rounding_size(seed):
+    X = np.random.default_rng(seed).uniform(1, 5, (100, 2))
+    model = gs.SemanticRegressor(random_state=0).fit(X, X.prod(axis=1) / X.sum(axis=1))
+    assert model.predict([[1, 1e5]]) == pytest.approx(1e5 / (1 + 1e5), rel=1e-9)
+    assert not model.sympy().atoms(sympy.Float)

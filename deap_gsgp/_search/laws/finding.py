@@ -11,7 +11,7 @@ from .pool import is_safe
 from .rows import Rows
 from .screening import MAX_INPUTS, screen_inputs
 from .search import search
-from .snapping import with_simple_coefficients
+from .snapping import with_simple_coefficients, without_dust
 from .start import Start
 from .tidying import tidy
 from .trees import to_node
@@ -87,5 +87,6 @@ def _settled(fit: Fit, rows: Rows) -> Fit | None:
     settled = tune(tidy(fit.formula), rows, fit.noise_model, steps=30)
     if settled is None:
         return None
+    settled = without_dust(settled, rows)
     settled = with_simple_coefficients(with_simple_coefficients(settled, rows), rows, decimals=True)
     return settled if is_safe(settled, rows) else None

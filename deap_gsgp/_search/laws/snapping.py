@@ -16,6 +16,7 @@ from .tuning import Fit, tune
 Savings = dict[float, float]
 
 # With more terms than this, free powers can fit anything, slowly.
+_DUST = 1e-8
 _MAX_LOOSE_TERMS = 6
 _POWERS = {power: prices.FREE_POWER - price for power, price in prices.SIMPLE_POWERS.items()}
 _POWERS[0.0] = prices.FREE_POWER + prices.INPUT
@@ -96,6 +97,14 @@ def _refitted(fit: Fit, rows: Rows, fixed: dict[Address, float]) -> Fit | None:
     if refit is None or prices.price(neater := tidy(refit.formula)) >= prices.price(refit.formula):
         return refit
     return better(refit, tune(neater, rows, refit.noise_model, 2))
+
+
+def without_dust(fit: Fit, rows: Rows) -> Fit:
+    """Drop the terms that move an exact fit by no more than its tuning's rounding."""
+    sizes = np.abs(fit.influences / np.maximum(np.abs(fit.outputs), 1e-300)).max(axis=1)
+    dust = {Address(place): 0.0 for place in np.flatnonzero(sizes < _DUST).tolist()}
+    cleaned = _refitted(fit, rows, dust) if dust and fit.exact else None
+    return cleaned if cleaned is not None and cleaned.exact else fit
 
 
 def with_simple_coefficients(fit: Fit, rows: Rows, decimals: bool = False) -> Fit:
