@@ -16,7 +16,7 @@ from .._expressions.numpy_evaluator import evaluate_with_numpy
 from .._expressions.primitives import Array
 from .interpreter import interpreter
 from .lanes import VECTOR_BYTES
-from .program import Program, for_graph
+from .program import Program, for_graph, for_tree
 from .threads import map_ranges
 
 _SLOT_BYTES = 2048
@@ -84,6 +84,8 @@ _INEXACT = {
 
 def evaluate(roots: Sequence[Node], columns: Array, n_jobs: int | None = None) -> Array:
     """Each root's outputs, one root a row. This is what `predict` and every memo use."""
+    if len(roots) == 1 and not (roots[0].parents or roots[0].functions):  # a new term, typically
+        return run(for_tree(roots[0], len(columns)), columns, n_jobs)
     order = in_order(roots)
     if any(node.functions for node in order):
         return evaluate_with_numpy(roots, columns, _INEXACT)

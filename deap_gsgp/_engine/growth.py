@@ -12,6 +12,7 @@ from .._expressions.primitives import CALL, INPUT, Array
 from .compiling import inlined, kernel, reads
 
 MAX_DEPTH = 17
+MAX_ARITY = 255
 _MAX_SAMPLE_NODES = 50_000_000
 
 # In a template, the place of a random tree.
@@ -72,11 +73,11 @@ def _grow(
     ops: Any,
     args: Any,
     ends: Any,
-    owed: Any,
+    waiting: Any,
 ) -> bool:
     """Fill `ops`, `args` and `ends`, or return False if they are too short.
 
-    `owed` counts the subtrees that are still to grow at each depth.
+    `waiting` is a stack of the depths of the subtrees that are still to grow.
     """
     size = draw = 0
     for tree in range(len(ends)):
@@ -84,26 +85,26 @@ def _grow(
             draw += 2
             limit = min_depth + np.int64(_uniform(seed, draw - 1) * (max_depth - min_depth + 1))
             leaf_chance = 0.0 if _uniform(seed, draw) < full_probability else leaf_probability
-            depth, owed[0] = 0, 1
-            while depth >= 0:
+            waiting[0], n_waiting = 0, 1
+            while n_waiting:
                 if size == len(ops):
                     return False
-                owed[depth] -= 1
+                n_waiting -= 1
+                depth = waiting[n_waiting]
                 draw += 2
                 pick = _uniform(seed, draw)
-                if op != HOLE:
-                    ops[size], args[size] = op, 0
-                elif depth == limit or _uniform(seed, draw - 1) < leaf_chance:
-                    ops[size], args[size] = INPUT, np.int64(pick * n_terminals)
-                else:
-                    function = np.int64(pick * len(functions))
-                    ops[size] = functions[function, 0]
-                    args[size] = function if ops[size] == CALL else 0
-                    depth += 1
-                    owed[depth] = functions[function, 1]
+                function = np.int64(pick * len(functions))
+                # Chance defeats branch prediction, so a leaf is told from a function by arithmetic.
+                grows = (op == HOLE) & (depth < limit) & (_uniform(seed, draw - 1) >= leaf_chance)
+                is_leaf = (op == HOLE) & ~grows
+                ops[size] = op * (op != HOLE) + functions[function, 0] * grows + INPUT * is_leaf
+                args[size] = np.int64(pick * n_terminals) * is_leaf + function * (ops[size] == CALL)
+                arity = functions[function, 1] * grows
+                waiting[n_waiting] = waiting[n_waiting + 1] = depth + 1
+                for operand in range(2, arity):
+                    waiting[n_waiting + operand] = depth + 1
+                n_waiting += arity
                 size += 1
-                while depth >= 0 and owed[depth] == 0:
-                    depth -= 1
         ends[tree] = size
     return True
 
@@ -121,13 +122,15 @@ def grow(
     `functions` has a row (opcode, arity) for each. A leaf is an INPUT whose argument is one of
     the terminals, and a CALL's argument is its row in `functions`.
     """
-    ends, owed = np.empty(count, np.int64), np.empty(MAX_DEPTH + 2, np.int64)
+    ends, waiting = np.empty(count, np.int64), np.empty(MAX_DEPTH * MAX_ARITY + 2, np.int64)
     depths = (shape.min_depth, shape.max_depth)
     chances = (float(shape.leaf_probability), shape.full_probability)
     capacity = 32 * count + 256
     while True:
         ops, args = np.empty(capacity, np.uint8), np.empty(capacity)
-        if _grow(seed, template, functions, n_terminals, *depths, *chances, ops, args, ends, owed):
+        if _grow(
+            seed, template, functions, n_terminals, *depths, *chances, ops, args, ends, waiting
+        ):
             return ops[: ends[-1]], args[: ends[-1]], ends
         if capacity >= _MAX_SAMPLE_NODES:
             raise ValueError(

@@ -31,7 +31,7 @@ PROJECTED = 4
 ZEROS = 0
 
 _ARITIES = np.array(ARITIES)
-_COMMON = bytes([INPUT, CONST, REF, ADD, SUB, MUL, DIV, SIGMOID, TANH])
+_IS_RARE = ~np.isin(range(len(ARITIES)), [INPUT, CONST, REF, ADD, SUB, MUL, DIV, SIGMOID, TANH])
 
 
 class Program(NamedTuple):
@@ -80,7 +80,6 @@ def _release(slot: int, leaving: int, readers: Any, free: Any, counts: Any) -> N
     types.int32[:, ::1],
     types.float64[::1],
     types.int32[:, ::1],
-    types.int32[:, ::1],
 )
 def _translate(
     ops: Any,
@@ -90,8 +89,7 @@ def _translate(
     n_inputs: int,
     code: Any,
     constants: Any,
-    sources: Any,
-    slots: Any,
+    books: Any,
 ) -> Any:
     """Read each tree backwards with a stack of slots; a slot is reused after its last reader.
 
@@ -100,9 +98,11 @@ def _translate(
     computed once: half of all random trees are a bare input.
     """
     first_tree = 2 * n_inputs
-    uses, homes = sources[0], sources[1]  # a home is a source's slot plus one
+    uses, homes = books[0], books[1]  # a home is a source's slot plus one
     # Random trees defeat branch prediction, so the bookkeeping is arithmetic where it can be.
+    has_rare = False
     for at in range(len(ops)):
+        has_rare |= _IS_RARE[ops[at]]
         if ops[at] == REF:
             uses[first_tree + _index(args, at)] += 1
         is_input = ops[at] == INPUT
@@ -111,7 +111,8 @@ def _translate(
         uses[n_inputs + column] += squashed
         uses[column] += is_input & (~squashed | (uses[n_inputs + column] == 1))
 
-    stack, readers, free, counts = slots[0], slots[1], slots[2], slots[3]
+    stack, readers, free, counts = books[2], books[3], books[4], books[5]
+    counts[0] = ZEROS + 1
     size = 0
     for tree in range(len(ends)):
         start = ends[tree - 1] if tree else 0
@@ -161,7 +162,7 @@ def _translate(
             size += 1
         for place in range(depth):
             _release(stack[place], 1, readers, free, counts)
-    return size, counts[0]
+    return size, counts[0], has_rare
 
 
 def for_trees(
@@ -174,21 +175,21 @@ def for_trees(
     """An output for each of the trees that lie end to end, from `first_output` on."""
     code = np.empty((len(ops) + len(ends), 4), np.int32)
     constants = np.empty(len(code))
-    sources = np.zeros((2, 2 * n_inputs + len(ends)), np.int32)
-    slots = np.zeros((4, len(ops) + 2), np.int32)
-    slots[3, 0] = ZEROS + 1
-    size, n_slots = _translate(
-        ops, args, ends, first_output, n_inputs, code, constants, sources, slots
+    books = np.zeros((6, 2 * n_inputs + len(ops) + 2), np.int32)
+    size, n_slots, has_rare = _translate(
+        ops, args, ends, first_output, n_inputs, code, constants, books
     )
-    has_rare = bool(ops.tobytes().translate(None, _COMMON))
     return Program(code[:size], constants, None, has_rare, n_slots, len(ends) - first_output)
+
+
+def for_tree(tree: Node, n_inputs: int) -> Program:
+    """The output of a node that refers to no other."""
+    ops = np.frombuffer(tree.ops, np.uint8)
+    return for_trees(ops, np.frombuffer(tree.args), np.array([len(ops)]), n_inputs)
 
 
 def for_graph(order: Sequence[Node], roots: Sequence[Node], n_inputs: int) -> Program:
     """One output for each root; `order` lists their graph's nodes, parents first."""
-    if len(order) == len(roots) == 1:
-        ops = np.frombuffer(order[0].ops, np.uint8)
-        return for_trees(ops, np.frombuffer(order[0].args), np.array([len(ops)]), n_inputs)
     places = {node.digest: place for place, node in enumerate(order)}
     # A reference to each root is what outputs it, so a root may be asked for twice.
     ops = np.frombuffer(

@@ -18,7 +18,7 @@ from .._expressions.graph import Node
 class Recipe(Protocol):
     """How one formula starts and what its neighbours are. It may be sent to another process.
 
-    `notes` is JSON that is saved with the climb, for whatever the formula does not tell.
+    `notes` maps names to numbers. It is saved with the climb, for whatever the formula does not tell.
     """
 
     def first(self, space: Space, rng: Stream, notes: dict[str, Any]) -> SemanticTree: ...

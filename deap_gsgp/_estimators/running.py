@@ -1,6 +1,5 @@
 """Run a fit's climbs, one after another or through joblib."""
 
-import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -38,14 +37,18 @@ class Plan:
         return climb.stopped_by is not None or climb.gen >= self.max_iter
 
 
+def _copy_notes(climb: Climb) -> dict[str, Any]:
+    return {formula: own.copy() for formula, own in climb.notes.items()}
+
+
 @contextmanager
 def _whole_generations(climb: Climb) -> Iterator[Rule]:
     """Yield a callback; on an exception, forget what the unfinished generation has noted."""
-    gen, notes = climb.gen, copy.deepcopy(climb.notes)
+    gen, notes = climb.gen, _copy_notes(climb)
 
     def keep(_: Neighborhood) -> None:
         nonlocal gen, notes
-        gen, notes = climb.gen, copy.deepcopy(climb.notes)
+        gen, notes = climb.gen, _copy_notes(climb)
 
     try:
         yield keep

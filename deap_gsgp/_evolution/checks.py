@@ -8,7 +8,7 @@ from typing import Any
 
 
 def check_count(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, int | Integral) or isinstance(value, bool):
+    if not isinstance(value, (int, Integral)) or isinstance(value, bool):
         raise TypeError(f"{name} must be a whole number, not {value!r}.")
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, not {value}.")
@@ -16,7 +16,7 @@ def check_count(name: str, value: Any, least: int) -> int:
 
 
 def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
-    if not isinstance(value, float | Real) or isinstance(value, bool):
+    if not isinstance(value, (float, Real)) or isinstance(value, bool):
         raise TypeError(f"{name} must be a number, not {value!r}.")
     if not (math.isfinite(value) and low <= float(value) <= high):
         wanted = f"from {low:g} to {high:g}" if high < math.inf else f"finite and at least {low:g}"

@@ -13,7 +13,7 @@ import numpy as np
 from deap import gp
 from numpy.typing import NDArray
 
-from .._engine.growth import Shape, grow
+from .._engine.growth import MAX_ARITY, Shape, grow
 from .._engine.samples import Trees
 from .._expressions import primitives as p
 from .._expressions.graph import Node, Token, from_tokens
@@ -76,6 +76,8 @@ def _on_arrays(function: Callable[..., Any], *operands: Array) -> Array:
 
 def wrap_function(name: str, arity: int, function: Callable[..., Any]) -> UserFunction:
     """Try the function now, and call it on whole arrays only if that equals row by row."""
+    if arity > MAX_ARITY:
+        raise ValueError(f"The primitive {name!r} is past the limit of {MAX_ARITY} arguments.")
     probe = [np.roll([0.0, 0.5, -1.25, 2.0, 1e-9, 3.5, -0.75], shift) for shift in range(arity)]
     whole, by_row = None, None
     with np.errstate(all="ignore"):

@@ -1,5 +1,6 @@
 """One generation's sample of neighbours, as the stopping rules see it."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -42,11 +43,11 @@ class Neighborhood:
         ):
             raise ValueError("A neighbourhood needs one error and one deviation per neighbour.")
         self.improving = self.errors < current_error
-        n_improving = int(np.count_nonzero(self.improving))
-        n_steadier = int(np.count_nonzero(self.improving & (self.deviations < current_deviation)))
+        n_improving = self.improving.tobytes().count(1)  # several times quicker than a NumPy call
+        n_steadier = (self.improving & (self.deviations < current_deviation)).tobytes().count(1)
         #: The share of the neighbours that improve.
         self.tie = n_improving / len(self.errors)
         #: The share of the improving neighbours that also lower the deviation.
         self.edv = n_steadier / n_improving if n_improving else 0.0
-        if np.isnan(current_deviation):
-            self.edv = float("nan")
+        if math.isnan(current_deviation):
+            self.edv = math.nan

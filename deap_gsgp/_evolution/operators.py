@@ -13,6 +13,7 @@ import numpy as np
 
 from .._engine.growth import HOLE, Shape
 from .._engine.samples import Trees
+from .._engine.vectors import scale_and_add
 from .._expressions.graph import Node, add_step, add_steps, apply, blend, split_steps
 from .._expressions.primitives import SIGMOID, SUB, Array
 from .checks import check_number
@@ -100,9 +101,7 @@ def take_step(
     individual: SemanticTree, step: float, term: Node, change: Array, space: Space
 ) -> None:
     """Add `step * term`, whose outputs `change` are overwritten to save a vector."""
-    with np.errstate(all="ignore"):
-        change *= step
-        change += memo_of(individual, space).outputs
+    scale_and_add(change, step, memo_of(individual, space).outputs)
     become(individual, add_step(individual._root, step, term), change, space)
 
 

@@ -3,17 +3,16 @@
 import copy
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from xxhash import xxh3_128
 
 from .._engine import evaluation
-from .._engine.errors import error_moments, neighbour_errors
 from .._engine.samples import Sample, Trees
 from .._engine.threads import check_n_jobs
+from .._engine.vectors import error_moments, neighbour_errors
 from .._expressions.graph import Node, variable
 from .._expressions.primitives import PRIMITIVES, Array
 from .arrays import Inputs, as_matrix, column_names, copy_inputs, copy_vector, copy_weights
@@ -25,8 +24,7 @@ _SMALL_TABLE_BYTES = 2**20
 _UNWEIGHTED = np.empty(0)
 
 
-@dataclass(frozen=True)
-class Memo:
+class Memo(NamedTuple):
     """A model's outputs on a space's training rows and then its holdout rows, and its errors."""
 
     space: "Space"
@@ -113,7 +111,7 @@ class Space:
         return outputs
 
     def memoize(self, outputs: Array) -> Memo:
-        outputs.flags.writeable = False
+        outputs.setflags(write=False)
         return Memo(self, outputs, *self.measure(outputs[: self.n_rows]))
 
     def measure(self, semantics: Array) -> tuple[float, float]:

@@ -38,14 +38,14 @@ class Node:
         self.ops, self.args, self.parents, self.functions = ops, args, parents, functions
         self.known_height: int | None = None
         size = len(ops)
-        content = blake2b(_pack(size) + ops + args, digest_size=16)
+        content = bytearray(_pack(size) + ops + args)
         for parent in parents:
             size += parent.size - 1
-            content.update(parent.digest)
+            content += parent.digest
         for function in functions:
-            content.update(ascii(function.name).encode())
+            content += ascii(function.name).encode()
         self.size: int = min(size, SIZE_CEILING)
-        self.digest: bytes = content.digest()
+        self.digest: bytes = blake2b(content, digest_size=16).digest()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Node) and self.digest == other.digest

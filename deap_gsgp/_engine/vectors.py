@@ -1,4 +1,4 @@
-"""Squared-loss statistics, compiled because NumPy's call overhead would dominate small tables."""
+"""Small vector jobs, compiled because NumPy's call overhead would dominate small tables."""
 
 import math
 from typing import Any
@@ -24,6 +24,13 @@ def error_moments(target: Any, semantics: Any, weights: Any) -> tuple[float, flo
         gap = abs(target[i] - semantics[i]) - mean
         spread += (weights[i] if weighted else 1.0) * gap * gap
     return squared / count, spread / count
+
+
+@kernel(types.float64[::1], types.float64, _VECTOR)
+def scale_and_add(change: Any, step: float, outputs: Any) -> None:
+    """`change = outputs + step * change`, rounded as the interpreter rounds it."""
+    for i in range(len(change)):
+        change[i] = outputs[i] + step * change[i]
 
 
 @kernel(reads(types.float64, 2), _VECTOR, *[types.float64] * 5, types.float64[:, ::1])
