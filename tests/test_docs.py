@@ -1,0 +1,39 @@
+"""The manual's samples run, its links lead somewhere, and it names everything public."""
+
+import re
+from pathlib import Path
+
+import matplotlib
+import pytest
+
+import deap_gsgp as gs
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def samples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.filterwarnings("ignore:A class named")
+@pytest.mark.parametrize("page", filter(samples, PAGES), ids=lambda page: page.name)
+def test_samples_run(page, tmp_path, monkeypatch):
+    matplotlib.use("Agg")
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for sample in samples(page):
+        exec(compile(sample, page.name, "exec"), namespace)
+    assert namespace["gs"] is gs
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_public_name_is_documented():
+    manual = "\n".join(page.read_text("utf-8") for page in PAGES)
+    assert [name for name in gs.__all__ if not re.search(rf"\b{name}\b", manual)] == []
