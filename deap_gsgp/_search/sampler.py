@@ -1,6 +1,7 @@
 """The default search's neighbour sampler and its stopping rule."""
 
 import copy
+import math
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +15,7 @@ from .._evolution.neighborhood import Neighborhood
 from .._evolution.randomness import Rng, draw_seed
 from .._evolution.space import Space
 from .._evolution.stopping import Criterion
-from .._expressions.graph import Node, constant
+from .._expressions.graph import Node, constant, used_inputs
 from .._expressions.primitives import ADD, MUL, SUB, TREE_FUNCTIONS, Array
 from .candidates import draw
 from .features import Features, Goal, moments, thinned
@@ -27,6 +28,7 @@ MAX_CONSTANTS = 128
 _BENEFIT_OF_DOUBT = 2.0
 DOUBTFUL = 4.0  # likewise for a removal
 _LEAST_SAVING = 0.1
+_DEAREST_BASE = 10  # nodes; a long model from another climber is not charged for all of its own
 
 
 @dataclass(frozen=True)
@@ -70,11 +72,13 @@ def fit_of(node: Node, space: Space, features: Features) -> Fit:
 
 
 def _levelled(fit: Fit, space: Space) -> Fit:
-    """Fit the intercept of a model with no terms, and let go of a base that a constant beats."""
+    """Fit the intercept of a model with no terms, and let go of a base that does not pay."""
     level = constant(0.0 if fit.goal.is_logistic else moments(space.target, space.weights)[0])
     flat = fit_terms(Terms(level), Goal.of(space, fit.goal.features, level))
     based = fit_terms(fit.terms, fit.goal)
-    return based if based.cost < flat.cost else flat
+    base, count = fit.terms.base, fit.goal.features.observations
+    price = min(base.size, _DEAREST_BASE) * math.log(count) if used_inputs([base]) else 0.0
+    return based if based.cost + price < flat.cost else flat
 
 
 def _deflated(fit: Fit) -> Fit:
@@ -171,7 +175,7 @@ def sampleTerms(
     Register it as `toolbox.neighbors`, and stop with `Stagnation()`. A neighbour has one more
     term, or one more summand inside a factor, and all of its constants are tuned again. The
     neighbourhood's errors include a price for size. The data may be raw, and an individual from
-    elsewhere is kept as the base of the sum unless a constant does better.
+    elsewhere is kept as the base of the sum if it pays for its size.
 
     :param functions: Names that the factors may use: "tanh" and "sin" by default.
     """
