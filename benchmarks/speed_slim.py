@@ -1,11 +1,11 @@
 """Time slim_gsgp in its own environment: python speed_slim.py DATA.npz GENERATIONS REPEATS.
 
-Prints the seconds a generation of the faster of its two algorithms, less their set-up.
+Prints the seconds a generation of the faster of its two algorithms, by its own clock, which leaves
+out the set-up.
 """
 
 import os
 import sys
-import time
 
 import numpy as np
 import torch
@@ -17,25 +17,22 @@ torch.set_num_threads(1)
 data, generations, repeats = np.load(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
 X = torch.tensor(np.ascontiguousarray(data["X"].T), dtype=torch.float32).T
 y = torch.tensor(data["y"], dtype=torch.float32)
-shared = {"pop_size": 100, "reconstruct": False, "log_level": 0, "verbose": 0, "test_elite": False}
+shared = {"pop_size": 100, "reconstruct": False, "log_level": 0, "verbose": 1, "test_elite": False}
 shared |= {"prob_const": 0.0, "n_jobs": 1, "seed": 0, "ms_lower": 1, "ms_upper": 1}
 
 
-def seconds(algorithm, n_iter, **settings):
+def per_generation(algorithm, module, **settings):
+    """Its progress report is replaced by one that only notes each generation's time."""
     times = []
+    sys.modules[module].verbose_reporter = lambda *report: times.append(report[4])
     for _ in range(repeats):
-        started = time.perf_counter()
-        algorithm(X, y, dataset_name="speed", n_iter=n_iter, **shared, **settings)
-        times.append(time.perf_counter() - started)
-    return min(times)
-
-
-def per_generation(algorithm, **settings):
-    first = seconds(algorithm, 1, **settings)
-    return (seconds(algorithm, generations + 1, **settings) - first) / generations
+        algorithm(X, y, dataset_name="speed", n_iter=generations, **shared, **settings)
+    return np.reshape(times, (repeats, -1))[:, 1:].mean(axis=1).min()
 
 
 with torch.inference_mode():
-    times = per_generation(gsgp, p_xo=0.0), per_generation(slim, p_inflate=1.0, max_depth=None)
-print(*times, file=sys.stderr)
-print(min(times))
+    standard = per_generation(gsgp, "slim_gsgp.algorithms.GSGP.gsgp", p_xo=0.0)
+    inflating = per_generation(
+        slim, "slim_gsgp.algorithms.SLIM_GSGP.slim_gsgp", p_inflate=1.0, max_depth=None
+    )
+print(min(standard, inflating))

@@ -56,7 +56,7 @@ def test_a_classifier_gets_counts_and_its_labels_stay_text():
 
 
 def test_the_front_is_drawn_as_it_is_listed():
-    estimator = gs.SemanticRegressor(max_iter=5, random_state=0).fit(X, np.abs(y))
+    estimator = gs.SemanticRegressor(max_iter=5, random_state=0).fit(X, y + np.sin(5 * y))
     points = gs.plot_front(estimator).axes[0].lines[0].get_xydata()
     assert len(points) > 2
     np.testing.assert_array_equal(points, estimator.front_[["complexity", "error"]])

@@ -1,7 +1,6 @@
 """How the kernels are compiled: once, on first use, and cached on disk."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 from numba import njit, types
@@ -19,11 +18,15 @@ def kernel(*parameters: Any, **options: Any) -> Callable[[Callable[..., Any]], C
     """Compile for exactly these parameter types, so that no input causes a second compilation."""
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        @cache
-        def compiled() -> Callable[..., Any]:
-            settings = {"cache": True, "nogil": True, "no_cfunc_wrapper": True, **options}
-            return njit(parameters, error_model="numpy", **settings)(function)
+        settings = {"cache": True, "nogil": True, "no_cfunc_wrapper": True, **options}
+        compiled = None
 
-        return lambda *arguments: compiled()(*arguments)
+        def call(*arguments: Any) -> Any:
+            nonlocal compiled
+            if compiled is None:
+                compiled = njit(parameters, error_model="numpy", **settings)(function)
+            return compiled(*arguments)
+
+        return call
 
     return decorate

@@ -1,7 +1,6 @@
 """Run the interpreter over a table, for outputs or for a sample's scores.
 
-`columns` has the shape (inputs, rows), in any memory layout. It is float64, but may be float32 for
-a score in that precision.
+`columns` is float64 of shape (inputs, rows), in any memory layout.
 """
 
 from collections.abc import Sequence
@@ -14,14 +13,14 @@ from .._expressions import primitives as p
 from .._expressions.graph import Node, apply, in_order, variable
 from .._expressions.numpy_evaluator import evaluate_with_numpy
 from .._expressions.primitives import Array
-from .interpreter import interpreter
+from .interpreter import NO_WEIGHTS, interpreter
 from .lanes import VECTOR_BYTES
 from .program import Program, for_graph, for_tree
 from .threads import map_ranges
 
-_SLOT_BYTES = 2048
+_SLOT_BYTES = 4096
 _WORKSPACE_BYTES = 256 * 1024  # half of a typical level-2 cache
-_NOTHING, _NO_WEIGHTS = np.empty(0), np.empty((0, 0))
+_NOTHING = np.empty(0)
 
 
 def _execute(
@@ -30,13 +29,11 @@ def _execute(
     """Interpret one range of rows; `job` is the interpreter's arguments from `results` on."""
     slots = program.n_slots + 3  # and the residuals' sizes, signs and weights
     lanes = VECTOR_BYTES // (4 if precision is np.float32 else 8)
-    vectors = min(_SLOT_BYTES, _WORKSPACE_BYTES // slots) // VECTOR_BYTES
-    width = lanes * max(1, min(vectors, (stop - start - 1) // lanes + 1))
+    needed = ((stop - start - 1) // lanes + 1) * VECTOR_BYTES
+    width = lanes * (min(_SLOT_BYTES, _WORKSPACE_BYTES // slots, needed) // VECTOR_BYTES or 1)
     work = np.empty(slots * width + lanes, precision)
     neurons = None if program.neurons is None else program.neurons.astype(precision, copy=False)
-    compiled = interpreter(
-        precision, columns.dtype, neurons is not None, program.has_rare, job[1] is not None
-    )
+    compiled = interpreter(precision, neurons is not None, program.has_rare, job[1] is not None)
     compiled(
         *program[:2], neurons, program.has_rare or None, columns, start, stop, work, width, *job
     )
@@ -57,7 +54,7 @@ def run(program: Program, columns: Array, n_jobs: int | None = None) -> Array:
             None,
             _NOTHING,
             _NOTHING,
-            _NO_WEIGHTS,
+            NO_WEIGHTS,
             1.0,
         )
 
@@ -111,7 +108,7 @@ def score(
         steps,
         target,
         semantics,
-        _NO_WEIGHTS if weights is None else weights[None],
+        NO_WEIGHTS if weights is None else weights[None],
         1 / unit,
     )
 

@@ -131,7 +131,8 @@ def grow(
         if _grow(
             seed, template, functions, n_terminals, *depths, *chances, ops, args, ends, waiting
         ):
-            return ops[: ends[-1]], args[: ends[-1]], ends
+            size = ends.item(-1)
+            return ops[:size], args[:size], ends
         if capacity >= _MAX_SAMPLE_NODES:
             raise ValueError(
                 f"These random trees pass the limit of {_MAX_SAMPLE_NODES:,} nodes a sample: "

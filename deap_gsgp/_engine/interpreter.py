@@ -12,6 +12,8 @@ from .functions import other_primitive, protected_div, sigmoid, tanh
 from .lanes import VECTOR_BYTES, fma, lane_count, load, load_like, spread, store, total, where
 from .program import OUTPUT, PROJECT, SCALE, ZEROS
 
+NO_WEIGHTS = np.empty((0, 0))
+
 
 @inlined
 def _read_column(work: Any, out: int, columns: Any, column: int, first: int, rows: int) -> None:
@@ -172,15 +174,13 @@ def _interpret(
 
 
 @cache
-def interpreter(
-    precision: Any, stored: Any, has_neurons: bool, has_rare: bool, scores: bool
-) -> Any:
+def interpreter(precision: Any, has_neurons: bool, has_rare: bool, scores: bool) -> Any:
     """The interpreter, compiled with only what a kind of program needs."""
     real, index, vector = from_dtype(np.dtype(precision)), types.int64, reads(types.float64)
     neurons = reads(real, 2) if has_neurons else types.none
     program = (reads(types.int32, 2), vector, neurons, types.boolean if has_rare else types.none)
     rows = (
-        reads(from_dtype(stored), 2, "A"),
+        reads(types.float64, 2, "A"),
         index,
         index,
         real[::1],

@@ -77,6 +77,7 @@ def _release(slot: int, leaving: int, readers: Any, free: Any, counts: Any) -> N
     reads(types.float64),
     reads(types.int64),
     *[types.int64] * 2,
+    types.boolean,
     types.int32[:, ::1],
     types.float64[::1],
     types.int32[:, ::1],
@@ -87,6 +88,7 @@ def _translate(
     ends: Any,
     first_output: int,
     n_inputs: int,
+    resident: bool,
     code: Any,
     constants: Any,
     books: Any,
@@ -100,9 +102,13 @@ def _translate(
     first_tree = 2 * n_inputs
     uses, homes = books[0], books[1]  # a home is a source's slot plus one
     # Random trees defeat branch prediction, so the bookkeeping is arithmetic where it can be.
+    for source in range(first_tree + len(ends)):
+        uses[source] = homes[source] = 0
     has_rare = False
     for at in range(len(ops)):
         has_rare |= _IS_RARE[ops[at]]
+        if resident and ops[at] != REF:
+            continue
         if ops[at] == REF:
             uses[first_tree + _index(args, at)] += 1
         is_input = ops[at] == INPUT
@@ -112,7 +118,9 @@ def _translate(
         uses[column] += is_input & (~squashed | (uses[n_inputs + column] == 1))
 
     stack, readers, free, counts = books[2], books[3], books[4], books[5]
-    counts[0] = ZEROS + 1
+    counts[0], counts[1] = 1 + first_tree * resident, 0
+    for source in range(first_tree * resident):
+        homes[source], readers[1 + source] = 2 + source, len(ops) + 1
     size = 0
     for tree in range(len(ends)):
         start = ends[tree - 1] if tree else 0
@@ -171,13 +179,17 @@ def for_trees(
     ends: NDArray[np.int64],
     n_inputs: int,
     first_output: int = 0,
+    resident: bool = False,
 ) -> Program:
-    """An output for each of the trees that lie end to end, from `first_output` on."""
+    """An output for each of the trees that lie end to end, from `first_output` on.
+
+    If `resident`, the slots from 1 on hold every input, and then the σ of each, beforehand.
+    """
     code = np.empty((len(ops) + len(ends), 4), np.int32)
     constants = np.empty(len(code))
-    books = np.zeros((6, 2 * n_inputs + len(ops) + 2), np.int32)
+    books = np.empty((6, 2 * n_inputs + len(ops) + 2), np.int32)
     size, n_slots, has_rare = _translate(
-        ops, args, ends, first_output, n_inputs, code, constants, books
+        ops, args, ends, first_output, n_inputs, resident, code, constants, books
     )
     return Program(code[:size], constants, None, has_rare, n_slots, len(ends) - first_output)
 

@@ -59,7 +59,7 @@ class Trees(Sample):
         return len(self.ends)
 
     def node(self, index: int) -> Node:
-        span = slice(self.ends[index - 1] if index else 0, self.ends[index])
+        span = slice(self.ends.item(index - 1) if index else 0, self.ends.item(index))
         ops, args = self.ops[span], self.args[span]
         if not self.functions:
             return Node(ops.tobytes(), args.tobytes())

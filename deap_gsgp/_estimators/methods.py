@@ -18,7 +18,7 @@ from .._expressions.graph import Node
 class Recipe(Protocol):
     """How one formula starts and what its neighbours are. It may be sent to another process.
 
-    `notes` maps names to numbers. It is saved with the climb, for whatever the formula does not tell.
+    `notes` holds numbers that the formula does not tell, and is saved with the climb.
     """
 
     def first(self, space: Space, rng: Stream, notes: dict[str, Any]) -> SemanticTree: ...

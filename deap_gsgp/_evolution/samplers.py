@@ -1,5 +1,7 @@
 """Samplers that score a whole neighbourhood in one kernel call, and build only its winner."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from .._engine.samples import Neurons, Sample
@@ -97,14 +99,21 @@ def _steps(
         return space.optimal_steps(sample, memo_of(individual, space), negligible)
     if callable(step):
         return np.array([draw_step(step, name) for _ in range(len(sample))])
-    return np.full(len(sample), draw_step(step, name))
+    return _equal_steps(len(sample), draw_step(step, name))
+
+
+@lru_cache(maxsize=8)
+def _equal_steps(count: int, step: float) -> Array:
+    steps = np.full(count, step)
+    steps.setflags(write=False)
+    return steps
 
 
 def _add_member(
     individual: SemanticTree, sample: Sample, steps: Array, index: int, space: Space
 ) -> None:
     term = sample.node(index)
-    take_step(individual, float(steps[index]), term, space.evaluate(term), space)
+    take_step(individual, steps.item(index), term, space.evaluate(term), space)
 
 
 def _neighborhood(
@@ -114,7 +123,7 @@ def _neighborhood(
     errors, deviations = space.score(sample, memo, steps, roughly)
     for _ in range(_WINNERS_TRIED):
         index = int(errors.argmin())
-        if not errors[index] < memo.error:
+        if not errors.item(index) < memo.error:
             break
         # The winner's outputs come from the evaluator of predict, never from the fast scoring.
         winner = individual.__deepcopy__({})

@@ -10,6 +10,7 @@ import numpy as np
 from xxhash import xxh3_128
 
 from .._engine import evaluation
+from .._engine.resident import ResidentTable
 from .._engine.samples import Sample, Trees
 from .._engine.threads import check_n_jobs
 from .._engine.vectors import error_moments, neighbour_errors
@@ -20,7 +21,6 @@ from .language import Language, language_of
 
 _MATRIX_VALUES = 2**16
 _TERM_CACHE_BYTES = 2**26
-_SMALL_TABLE_BYTES = 2**20
 _UNWEIGHTED = np.empty(0)
 
 
@@ -81,7 +81,9 @@ class Space:
         return self._language
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_term_outputs": {}}
+        state = {**self.__dict__, "_term_outputs": {}}
+        state.pop("_resident", None)
+        return state
 
     @cached_property
     def fingerprint(self) -> str:
@@ -93,10 +95,9 @@ class Space:
         return content.hexdigest()
 
     @cached_property
-    def _rough_columns(self) -> Any:
-        """A small table is worth a float32 copy, which halves what it takes of the cache."""
-        is_small = self.columns.nbytes <= _SMALL_TABLE_BYTES
-        return self.columns.astype(np.float32) if is_small else self.columns
+    def _resident(self) -> ResidentTable | None:
+        fits = ResidentTable.can_hold(self.columns)
+        return ResidentTable(self.columns, self.target, self.weights) if fits else None
 
     def evaluate(self, node: Node) -> Array:
         outputs = evaluation.evaluate([node], self.columns, self.n_jobs)[0]
@@ -150,14 +151,17 @@ class Space:
         """
         # Near-equal errors would lose their deviation to rounding.
         rough = roughly and self.suits_float32 and memo.deviation > 0.01 * memo.error
-        rough = rough and 1e-12 * memo.error < abs(steps[0]) < 1e12 * memo.error
+        rough = rough and 1e-12 * memo.error < abs(steps.item(0)) < 1e12 * memo.error
         if memo.error == math.inf:  # adding a term cannot mend an output that is not finite
             return np.full(len(sample), math.inf), np.full(len(sample), math.inf)
         unit = memo.error or 1.0
         relative, scores = steps / unit, np.empty((2, len(sample)))
-        precision = np.float32 if rough else np.float64
-        columns = self._rough_columns if rough and sample.program else self.columns
-        sums = self._sums(sample, columns, memo, relative, unit, precision)
+        sums = None
+        if rough and self._resident and isinstance(sample, Trees) and not sample.functions:
+            sums = self._resident.score(sample, memo.semantics, relative, unit)
+        if sums is None:
+            precision = np.float32 if rough else np.float64
+            sums = self._sums(sample, self.columns, memo, relative, unit, precision)
         model = (float(self.n_rows), unit, memo.error, memo.deviation, self._bessel)
         if neighbour_errors(sums, relative, *model, scores) and rough:
             overflowed = np.flatnonzero(np.isinf(scores[0]))

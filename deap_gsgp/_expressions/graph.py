@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
@@ -38,14 +39,14 @@ class Node:
         self.ops, self.args, self.parents, self.functions = ops, args, parents, functions
         self.known_height: int | None = None
         size = len(ops)
-        content = bytearray(_pack(size) + ops + args)
+        content = [_pack(size), ops, args]
         for parent in parents:
             size += parent.size - 1
-            content += parent.digest
+            content.append(parent.digest)
         for function in functions:
-            content += ascii(function.name).encode()
-        self.size: int = min(size, SIZE_CEILING)
-        self.digest: bytes = blake2b(content, digest_size=16).digest()
+            content.append(ascii(function.name).encode())
+        self.size: int = size if size < SIZE_CEILING else SIZE_CEILING
+        self.digest: bytes = blake2b(b"".join(content), digest_size=16).digest()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Node) and self.digest == other.digest
@@ -94,6 +95,7 @@ def from_tokens(tokens: Iterable[Token]) -> Node:
     )
 
 
+@lru_cache(maxsize=4096)
 def variable(column: int) -> Node:
     return Node(bytes([INPUT]), _pack(column))
 
