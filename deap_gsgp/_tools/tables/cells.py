@@ -117,7 +117,10 @@ class Cells:
         rows = np.flatnonzero(self.filled())
         if len(rows) > _SAMPLE_SIZE:
             rows = np.sort(np.random.default_rng(0).choice(rows, _SAMPLE_SIZE, replace=False))
-        return [self.text(row) for row in rows.tolist()]
+        codes = np.full(len(rows), -1) if self.codes is None else self.codes[rows]
+        labels = iter(self.labels[codes[codes >= 0]].tolist())  # one at a time is slow
+        pairs = zip(codes.tolist(), self.parsed[rows].tolist(), strict=True)
+        return [next(labels) if code >= 0 else as_text(number) for code, number in pairs]
 
     def kind(self, markers: Collection[str]) -> str:
         """What most of the cells are: "number", "date" or "category"."""
