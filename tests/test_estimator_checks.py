@@ -1,4 +1,4 @@
-"""SSHC and the SLM among scikit-learn's checks and tools."""
+"""The estimators among scikit-learn's checks and tools."""
 
 import numpy as np
 import pytest
@@ -13,7 +13,7 @@ import deap_gsgp as gs
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("kind", PAPER)
+@each_estimator
 def test_check_estimator_at_the_defaults(kind):
     results = check_estimator(kind(), on_fail=None)
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
