@@ -18,28 +18,26 @@ from sklearn.dummy import DummyRegressor
 from sklearn.metrics import root_mean_squared_error
 
 import deap_gsgp as gs
-from deap_gsgp._search import candidates
+from deap_gsgp._search import moves as candidates
 
 ONE_SPLIT = partial(splits, count=1)
 # For each mechanism, the private settings that switch it off.
 SWITCHES: dict[str, dict[str, Any]] = {
     "nothing": {},
     "tuning a new factor before it is judged": {"_search.scoring.TUNED": 0},
-    "sines": {
-        "_search.candidates.ODDS": candidates.ODDS | {candidates.WAVE: 0, candidates.RIPPLE: 0}
-    },
+    "sines": {"_search.moves.ODDS": candidates.ODDS | {candidates.WAVE: 0, candidates.RIPPLE: 0}},
     "new summands in old factors": {
-        "_search.candidates.ODDS": candidates.ODDS | {candidates.SUMMAND: 0}
+        "_search.moves.ODDS": candidates.ODDS | {candidates.SUMMAND: 0}
     },
-    "extending old terms": {"_search.candidates.FRESH": 1.0},
-    "favouring used inputs": {"_search.candidates.FAVOUR": 0.0},
-    "deflating": {"_search.sampler.DOUBTFUL": -np.inf},
+    "extending old terms": {"_search.moves.FRESH": 1.0},
+    "favouring used inputs": {"_search.moves.FAVOUR": 0.0},
+    "deflating": {"_search.term_sampler.DOUBTFUL": -np.inf},
     "several climbs": {
-        "_estimators.recipes.MOST_CLIMBS": 1,
-        "_estimators.recipes.FEWEST_CLIMBS": 1,
+        "_search.recipes.MOST_CLIMBS": 1,
+        "_search.recipes.FEWEST_CLIMBS": 1,
     },
-    "the ridge regression": {"_estimators.recipes.RIDGE_VOTES": 1e-300},
-    "the bound": {"_estimators.semantic.OVERSHOOT": 1e9},
+    "the ridge regression": {"_search.recipes.RIDGE_VOTES": 1e-300},
+    "the bound": {"_sklearn.semantic.OVERSHOOT": 1e9},
 }
 
 

@@ -2,7 +2,7 @@
 
 from sklearn.base import clone
 
-from deap_gsgp._tools.assessment import measure, take
+from deap_gsgp._report.assessment import measure, take
 
 
 def assess(estimator, X, y, split, sample_weight=None):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import deap_gsgp as gs
-from deap_gsgp._tools.assessment import READABLE_COMPLEXITY, split_rows
+from deap_gsgp._report.assessment import READABLE_COMPLEXITY, split_rows
 
 REGRESSOR = gs.SSHCRegressor(max_iter=3, random_state=0)
 CLASSIFIER = gs.SSHCClassifier(max_iter=3, random_state=0)

@@ -16,8 +16,8 @@ import sympy
 from typer.testing import CliRunner
 
 import deap_gsgp as gs
-from deap_gsgp._tools.cli import app
-from deap_gsgp._tools.cli import fit as fit_command
+from deap_gsgp._cli import app
+from deap_gsgp._cli import fit as fit_command
 
 QUICK = ("--method", "slm")
 

@@ -11,7 +11,7 @@ import pooch
 import pytest
 
 import deap_gsgp as gs
-from deap_gsgp._tools import datasets
+from deap_gsgp._experiments import datasets
 
 PATH = "regression/toy.tsv.gz"
 CONTENT = gzip.compress(b"a\ttarget\tb\n1\t10\t0.1\n2\t20\t0.2\n")

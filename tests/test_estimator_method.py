@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import deap_gsgp as gs
-from deap_gsgp._evolution.operators import random_terms
-from deap_gsgp._evolution.psets import BARE_TREE, ramped
-from deap_gsgp._evolution.randomness import Stream, draw_seed
-from deap_gsgp._expressions.primitives import ADD, DIV, INPUT, MUL, SIGMOID, SUB
+from deap_gsgp._climb.randomness import Stream, draw_seed
+from deap_gsgp._core.primitives import ADD, DIV, INPUT, MUL, SIGMOID, SUB
+from deap_gsgp._deap.operators import random_terms
+from deap_gsgp._deap.psets import BARE_TREE, ramped
 
 SAMPLE, SEED, THRESHOLD = 40, 5, 0.25
 rng = np.random.default_rng(1)

@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import ExtraTreeRegressor
 
 import deap_gsgp as gs
-from deap_gsgp._tools.experiments import fingerprint, runner
+from deap_gsgp._experiments import fingerprint, runner
 
 X, y = make_regression(40, 3, noise=5, random_state=0)
 BASE = {"datasets": {"toy": (X, y)}, "estimators": {"ridge": Ridge()}, "splits": 2}

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from matplotlib.mathtext import MathTextParser
 
 import deap_gsgp as gs
+from deap_gsgp._core import primitives as ops
+from deap_gsgp._core.columns import Column
+from deap_gsgp._core.graph import add_steps, apply, constant, variable
+from deap_gsgp._core.model import Model
 from deap_gsgp._engine.evaluation import evaluate
-from deap_gsgp._expressions import primitives as ops
-from deap_gsgp._expressions.columns import Column
-from deap_gsgp._expressions.graph import add_steps, apply, constant, variable
-from deap_gsgp._expressions.model import Model
 
 x, y, z = sympy.symbols("x y z")
 XYZ = ["x", "y", "z"]

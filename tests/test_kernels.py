@@ -13,15 +13,15 @@ from scipy.special import chdtrc
 from toolboxes import PSET, SPACE, X, deviation, parse, rmse, table, y
 
 import deap_gsgp as gs
+from deap_gsgp._core import primitives as ops
+from deap_gsgp._core.graph import apply, constant, variable
+from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
+from deap_gsgp._deap.operators import random_terms
+from deap_gsgp._deap.psets import BARE_TREE
 from deap_gsgp._engine.evaluation import evaluate
 from deap_gsgp._engine.growth import Shape
 from deap_gsgp._engine.samples import Neurons, Trees
 from deap_gsgp._engine.threads import RANGE_ROWS
-from deap_gsgp._evolution.operators import random_terms
-from deap_gsgp._evolution.psets import BARE_TREE
-from deap_gsgp._expressions import primitives as ops
-from deap_gsgp._expressions.graph import apply, constant, variable
-from deap_gsgp._expressions.numpy_evaluator import evaluate_with_numpy
 
 seeds = st.integers(0, 2**32)
 ROW_COUNTS = [2, 7, 9, 17, 255, 257, 1031, 2 * RANGE_ROWS + 3]

@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import curve_fit
 
+from deap_gsgp._core.primitives import TREE_FUNCTIONS
 from deap_gsgp._engine.evaluation import evaluate
-from deap_gsgp._expressions.primitives import TREE_FUNCTIONS
 from deap_gsgp._search.laws import Sample, find_laws, read_start, refit_start
+from deap_gsgp._search.laws.best_first import search
 from deap_gsgp._search.laws.guards import is_defined_between_rows
-from deap_gsgp._search.laws.search import search
 from deap_gsgp._search.laws.tidying import tidy
 from deap_gsgp._search.laws.trees import to_node
 

@@ -14,14 +14,14 @@ from exported import program
 from sklearn.base import clone, is_classifier
 
 import deap_gsgp as gs
+from deap_gsgp._core import primitives as ops
+from deap_gsgp._core.columns import Column
+from deap_gsgp._core.graph import apply, variable
+from deap_gsgp._core.model import Model
 from deap_gsgp._export.html import write_html
-from deap_gsgp._expressions import primitives as ops
-from deap_gsgp._expressions.columns import Column
-from deap_gsgp._expressions.graph import apply, variable
-from deap_gsgp._expressions.model import Model
-from deap_gsgp._tools.assessment import split_rows
-from deap_gsgp._tools.effects import Effects
-from deap_gsgp._tools.report import write_report
+from deap_gsgp._report.assessment import split_rows
+from deap_gsgp._report.effects import Effects
+from deap_gsgp._report.page import write_report
 
 MARKUP = '<b id="x">$\\frac$</b>'
 # Chromium loads the report in a frame of this page, which then prints what it finds there.

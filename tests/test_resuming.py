@@ -25,7 +25,7 @@ from fitting import (
 )
 
 import deap_gsgp as gs
-from deap_gsgp._evolution.logistic import LogisticSpace
+from deap_gsgp._deap.logistic import LogisticSpace
 
 
 class Death(BaseException):

@@ -6,17 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import deap_gsgp as gs
+from deap_gsgp._core.graph import add_step, apply, constant, variable
+from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
+from deap_gsgp._core.primitives import SIN
+from deap_gsgp._engine import algebra
 from deap_gsgp._engine.evaluation import evaluate
-from deap_gsgp._expressions.graph import add_step, apply, constant, variable
-from deap_gsgp._expressions.numpy_evaluator import evaluate_with_numpy
-from deap_gsgp._expressions.primitives import SIN
-from deap_gsgp._search import algebra
-from deap_gsgp._search.candidates import PLAIN, draw
 from deap_gsgp._search.features import Features, Goal, count_observations, thinned
-from deap_gsgp._search.fitting import deflation_path, fit_terms
+from deap_gsgp._search.moves import PLAIN, draw
 from deap_gsgp._search.ridge import Ridge
-from deap_gsgp._search.sampler import read_functions
 from deap_gsgp._search.scoring import savings
+from deap_gsgp._search.term_fit import deflation_path, fit_terms
+from deap_gsgp._search.term_sampler import read_functions
 from deap_gsgp._search.terms import NEURON, STEP, WAVE, Factor, Terms, read_terms
 
 ZERO = constant(0.0)

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .._expressions import primitives as p
-from .._expressions.graph import Node, apply, in_order, variable
-from .._expressions.numpy_evaluator import evaluate_with_numpy
-from .._expressions.primitives import Array
+from .._core import primitives as p
+from .._core.graph import Node, apply, in_order, variable
+from .._core.numpy_evaluator import evaluate_with_numpy
+from .._core.primitives import Array
 from .interpreter import NO_WEIGHTS, interpreter
 from .lanes import VECTOR_BYTES
 from .program import Program, for_graph, for_tree

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from .._expressions import primitives as p
+from .._core import primitives as p
 from .compiling import inlined
 from .lanes import (
     VECTOR_BYTES,

@@ -8,7 +8,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from .._expressions.primitives import CALL, INPUT, Array
+from .._core.primitives import CALL, INPUT, Array
 from .compiling import inlined, kernel, reads
 
 MAX_DEPTH = 17

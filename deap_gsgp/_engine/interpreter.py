@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, types
 
-from .._expressions.primitives import ADD, CONST, DIV, INPUT, MUL, SIGMOID, SUB, TANH
+from .._core.primitives import ADD, CONST, DIV, INPUT, MUL, SIGMOID, SUB, TANH
 from .compiling import inlined, kernel, reads
 from .functions import other_primitive, protected_div, sigmoid, tanh
 from .lanes import VECTOR_BYTES, fma, lane_count, load, load_like, spread, store, total, where

@@ -7,8 +7,8 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from .._expressions.graph import Node
-from .._expressions.primitives import (
+from .._core.graph import Node
+from .._core.primitives import (
     ADD,
     ARITIES,
     CONST,

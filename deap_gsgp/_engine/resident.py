@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._expressions.primitives import INPUT, SIGMOID, Array
+from .._core.primitives import INPUT, SIGMOID, Array
 from .interpreter import NO_WEIGHTS, interpreter
 from .lanes import VECTOR_BYTES
 from .program import Program, for_trees

@@ -7,8 +7,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from .._expressions.graph import Node, apply, balanced_sum, constant, variable
-from .._expressions.primitives import CALL, CONST, INPUT, MUL, TANH, Array, UserFunction
+from .._core.graph import Node, apply, balanced_sum, constant, variable
+from .._core.primitives import CALL, CONST, INPUT, MUL, TANH, Array, UserFunction
 from .evaluation import evaluate, run
 from .program import Program, for_neurons, for_trees
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from .._expressions.columns import OTHER_LEVEL, Column
-from .._expressions.model import Model
-from .source import named_model, plain_label
+from .._core.columns import OTHER_LEVEL, Column
+from .._core.model import Model
+from .naming import named_model, plain_label
 from .statements import Dialect, Statements, Templates
 
 _C = Dialect("C", example="erf({0})", infinity="INFINITY", nan="NAN", longest=200)

@@ -7,7 +7,7 @@ from typing import Self
 import sympy
 from sympy.core.cache import cacheit
 
-from .algebra import ONE, Sum
+from .sums import ONE, Sum
 
 # Differences of a few units in the last place are rounding, not part of the formula.
 _ROUNDING = 1e-15

@@ -6,14 +6,14 @@ from typing import Any
 import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name, xl_range_abs
 
-from .._evolution.individual import model_of
-from .._expressions.columns import Column
-from .._expressions.expansion import expand
-from .._expressions.graph import from_tokens, in_order, used_inputs
-from .._expressions.model import Model
-from .._files import PathLike, atomic_path
-from .cells import UNIX_EPOCH, raw_rows, typical_row, write_value
-from .source import named_model, plain_label
+from .._core.atomic import PathLike, atomic_path
+from .._core.columns import Column
+from .._core.expansion import expand
+from .._core.graph import from_tokens, in_order, used_inputs
+from .._core.model import Model
+from .._deap.individual import model_of
+from .naming import named_model, plain_label
+from .sheet_cells import UNIX_EPOCH, raw_rows, typical_row, write_value
 from .statements import Dialect, Statements, Templates
 
 MAX_COLUMNS, MAX_ROWS = 16_384, 1_048_576

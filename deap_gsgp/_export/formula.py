@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 import sympy
 
-from .._expressions import primitives as ops
-from .._expressions.expansion import check_flat_size, expand, fold
-from .._expressions.graph import Node, Token, arity
-from .._expressions.model import Model
-from .algebra import CONSTRUCTORS, Sum
+from .._core import primitives as ops
+from .._core.expansion import check_flat_size, expand, fold
+from .._core.graph import Node, Token, arity
+from .._core.model import Model
 from .compact import CompactSum
-from .source import named_model, user_form
+from .naming import named_model, user_form
+from .sums import CONSTRUCTORS, Sum
 
 Formula: TypeAlias = sympy.Expr | dict[Any, sympy.Expr]
 Forms = Mapping[str, Callable[..., Any]]

@@ -3,7 +3,7 @@
 import sympy
 from markupsafe import Markup, escape
 
-from .._expressions.model import Model
+from .._core.model import Model
 from .compact import size
 from .latex import level_of
 from .symbols import Parentheses, to_float

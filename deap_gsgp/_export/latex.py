@@ -7,9 +7,9 @@ from typing import Any
 import sympy
 from sympy.printing.latex import LatexPrinter
 
-from .._expressions.model import Model
+from .._core.model import Model
 from .formula import Forms, Formula, simplify, within_sympys_depth
-from .source import named_model
+from .naming import named_model
 
 _LARGEST_SORTED = 5000
 # Symbols are written between dollars, because MathJax and KaTeX lack LaTeX's names for them.

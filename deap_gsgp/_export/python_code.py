@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from .._expressions.graph import used_inputs
-from .source import named_model, plain_label
+from .._core.graph import used_inputs
+from .naming import named_model, plain_label
+from .rendering import render
 from .statements import Dialect, Statements, Templates
-from .templates import render
 
 _PYTHON = Dialect("Python", example="np.cbrt({0})", infinity="np.inf", nan="np.nan", longest=200)
 

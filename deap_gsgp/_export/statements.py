@@ -6,10 +6,10 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .._expressions.expansion import fold
-from .._expressions.graph import Node, Token, in_order
-from .._expressions.primitives import ADD, CALL, CONST, INPUT, PRIMITIVES, REF, SUB
-from .source import user_form
+from .._core.expansion import fold
+from .._core.graph import Node, Token, in_order
+from .._core.primitives import ADD, CALL, CONST, INPUT, PRIMITIVES, REF, SUB
+from .naming import user_form
 
 Templates = Mapping[str, str]
 

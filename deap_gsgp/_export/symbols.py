@@ -5,7 +5,7 @@ from typing import Any
 
 import sympy
 
-from .._expressions.primitives import PROTECTION, protected_div, protected_log
+from .._core.primitives import PROTECTION, protected_div, protected_log
 
 
 def number(value: float) -> sympy.Expr:

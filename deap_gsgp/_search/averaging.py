@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._expressions.graph import Node, apply, balanced_sum, shared, used_inputs
-from .._expressions.primitives import MAX, MIN, MUL
+from .._core.graph import Node, apply, balanced_sum, shared, used_inputs
+from .._core.primitives import MAX, MIN, MUL
 
 _NEGLIGIBLE = 0.2  # a climb left with less than this of a vote would only lengthen the formula
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from .._engine.algebra import MATRIX, SUMS, TABLE, VECTOR, add_product, helper, multiply
 from .._engine.compiling import kernel, reads
 from .._engine.functions import sine, tanh
 from .._engine.lanes import lane_count, load, store
-from .algebra import MATRIX, SUMS, TABLE, VECTOR, add_product, helper, multiply
 from .terms import STEP, WAVE
 
 

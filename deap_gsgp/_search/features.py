@@ -8,14 +8,14 @@ from typing import Any, Self
 import numpy as np
 from numba import types
 
+from .._core.graph import Node, apply, constant, variable
+from .._core.primitives import MUL, SUB, Array
+from .._deap.logistic import LogisticSpace
+from .._deap.space import Space
+from .._engine.algebra import SUMS, VECTOR
 from .._engine.compiling import kernel
 from .._engine.evaluation import evaluate
 from .._engine.lanes import VECTOR_BYTES
-from .._evolution.logistic import LogisticSpace
-from .._evolution.space import Space
-from .._expressions.graph import Node, apply, constant, variable
-from .._expressions.primitives import MUL, SUB, Array
-from .algebra import SUMS, VECTOR
 
 # The longest model is within 1% of its best on this many rows.
 MAX_ROWS = 20_000

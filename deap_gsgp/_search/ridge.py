@@ -5,10 +5,10 @@ from collections.abc import Container
 
 import numpy as np
 
+from .._core.graph import Node, apply, balanced_sum, constant, shared
+from .._core.primitives import CONST, MUL, TANH, Array
+from .._engine.algebra import cross, solve, times, volume_of, whitener_of
 from .._engine.evaluation import evaluate
-from .._expressions.graph import Node, apply, balanced_sum, constant, shared
-from .._expressions.primitives import CONST, MUL, TANH, Array
-from .algebra import cross, solve, times, volume_of, whitener_of
 from .features import Features, Goal, padded
 
 # The most rows and inputs that may both be large: the cost grows with the cube of the lesser.

@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from .._engine.compiling import kernel, reads
-from .._expressions.primitives import Array
-from . import fitting
-from .algebra import (
+from .._core.primitives import Array
+from .._engine.algebra import (
     MATRIX,
     SUMS,
     TABLE,
@@ -24,9 +22,11 @@ from .algebra import (
     multiply,
     whiten,
 )
-from .candidates import PLAIN, SUMMAND, Candidates
+from .._engine.compiling import kernel, reads
+from . import term_fit as fitting
 from .derivatives import activate
-from .fitting import Fit
+from .moves import PLAIN, SUMMAND, Candidates
+from .term_fit import Fit
 from .terms import STEP, WAVE
 
 TUNED = 4  # the most promising new factors of a sample have their weights tuned

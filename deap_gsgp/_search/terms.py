@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._expressions.graph import Node, add_steps, constant, split_steps
-from .._expressions.primitives import ADD, CONST, MUL, REF, SIN, TANH, Array
+from .._core.graph import Node, add_steps, constant, split_steps
+from .._core.primitives import ADD, CONST, MUL, REF, SIN, TANH, Array
 from .features import Features
 
 MAX_FACTORS = 6

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..._expressions.primitives import ADD, Array
+from ..._core.primitives import ADD, Array
 from . import prices
-from .formula import ONE, Call, Factor, Formula, Free, Term, all_terms, replace_term
+from .form import ONE, Call, Factor, Formula, Free, Term, all_terms, replace_term
+from .law_fit import Fit
+from .law_rows import Rows
 from .library import Library
-from .rows import Rows
 from .trees import evaluate_all
-from .tuning import Fit
 
 _TEMPER = 20  # additions are ranked as if on this many rows, which favours the simple
 

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._expressions.graph import Node
-from ..._expressions.primitives import Array
+from ..._core.graph import Node
+from ..._core.primitives import Array
+from .best_first import search
+from .law_fit import Fit, tune
+from .law_rows import Rows
 from .pool import is_safe
-from .rows import Rows
 from .screening import MAX_INPUTS, screen_inputs
-from .search import search
 from .snapping import with_simple_coefficients, without_dust
 from .start import Start
 from .tidying import tidy
 from .trees import to_node
-from .tuning import Fit, tune
 
 # Formulas are searched on this many rows, and their numbers are then settled on all.
 SEARCH_ROWS = 320

@@ -4,9 +4,9 @@ from collections.abc import Container
 
 import numpy as np
 
-from ..._expressions import primitives as ops
-from .formula import Call, Factor, Formula, Term, all_terms
-from .rows import Rows
+from ..._core import primitives as ops
+from .form import Call, Factor, Formula, Term, all_terms
+from .law_rows import Rows
 from .trees import evaluate_all
 
 # Between the rows a denominator may not come nearer to zero than this share of its least on them.

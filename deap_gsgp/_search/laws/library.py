@@ -6,10 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
-from ..._expressions.primitives import ADD, COS, EXP, LN, SIN, Array
-from .formula import Call, Factor, Free, Term, bracket, call, inputs_of
+from ..._core.primitives import ADD, COS, EXP, LN, SIN, Array
+from .form import Call, Factor, Free, Term, bracket, call, inputs_of
+from .law_rows import Rows
 from .prices import factor_price
-from .rows import Rows
 from .trees import evaluate_all
 
 _MAX_FACTORS = 5

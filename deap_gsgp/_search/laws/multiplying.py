@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._expressions.primitives import COS, EXP, SIN, Array
+from ..._core.primitives import COS, EXP, SIN, Array
 from . import prices
 from .edits import finite, orthonormal
-from .formula import Factor, Formula, Free, Term, all_terms, call, is_bracket, replace_term
+from .form import Factor, Formula, Free, Term, all_terms, call, is_bracket, replace_term
+from .law_fit import Fit
+from .law_rows import Rows
 from .library import Library, pairs_of_inputs, powers_of_inputs
-from .rows import Rows
 from .shapes import Grid
-from .tuning import Fit
 
 _SHAPE_POWERS = np.array([1.0, -1.0, 0.5, -0.5, 2.0, -2.0, 3.0, 1.5, -1.5])
 _NEEDS_ONE_SIGN = (_SHAPE_POWERS < 0) | (_SHAPE_POWERS % 1 != 0)

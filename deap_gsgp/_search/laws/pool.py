@@ -2,14 +2,14 @@
 
 from collections.abc import Hashable, Iterable, Set
 
-from ..._expressions.primitives import ADD
-from .formula import Formula, Free, Term, structure
+from ..._core.primitives import ADD
+from .form import Formula, Free, Term, structure
 from .guards import is_allowed_formula, is_defined_between_rows
+from .law_fit import Fit, tune
+from .law_rows import Rows
 from .prices import INPUT
-from .rows import Rows
 from .snapping import polish
 from .tidying import tidy
-from .tuning import Fit, tune
 
 # An error below this share of the target's standard deviation is only rounding.
 NOISELESS = 1e-6

@@ -2,8 +2,8 @@
 
 import math
 
-from ..._expressions.primitives import ADD
-from .formula import Call, Factor, Formula, Free, Term
+from ..._core.primitives import ADD
+from .form import Call, Factor, Formula, Free, Term
 
 TERM, INPUT, FUNCTION, BRACKET = 1.5, 1.8, 2.5, 0.3
 FREE_COEFFICIENT, FREE_POWER = 6.0, 7.5

@@ -4,10 +4,10 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from ..._expressions.primitives import Array
-from .rows import TINY, Rows
+from ..._core.primitives import Array
+from .law_fit import Fit
+from .law_rows import TINY, Rows
 from .trees import evaluate_all
-from .tuning import Fit
 
 MAX_INPUTS = 8
 _MAX_MONOMIALS = 130

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._expressions.primitives import ADD, COS, EXP, LN, LOG, SIN, Array
-from .formula import ONE, Call, Term, call
+from ..._core.primitives import ADD, COS, EXP, LN, LOG, SIN, Array
+from .form import ONE, Call, Term, call
 
 _SPREAD = np.geomspace(1 / 20, 20, 19)
 _BEYOND = np.array([1.01, 1.04, 1.1, 1.25, 1.5, 2.0, 3.0, 6.0])

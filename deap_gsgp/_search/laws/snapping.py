@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._expressions.primitives import ADD, LN, Array
+from ..._core.primitives import ADD, LN, Array
 from . import prices
-from .formula import Address, Call, Factor, Formula, Free, Term, all_terms, with_numbers
-from .rows import Rows
+from .form import Address, Call, Factor, Formula, Free, Term, all_terms, with_numbers
+from .law_fit import Fit, tune
+from .law_rows import Rows
 from .tidying import tidy
 from .trees import Slot
-from .tuning import Fit, tune
 
 # For one number, what each value that it could be fixed at would save, in nats.
 Savings = dict[float, float]

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from ..._expressions.primitives import EXP, Array
+from ..._core.primitives import EXP, Array
 from . import prices
-from .formula import Factor, Formula, Free, Term, bracket, call
+from .form import Factor, Formula, Free, Term, bracket, call
+from .law_rows import Rows
 from .library import Library
-from .rows import Rows
 from .trees import evaluate_all
 
 Subset = tuple[int, ...]

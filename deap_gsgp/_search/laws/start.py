@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..._evolution.checks import unknown_name
-from ..._expressions.graph import Node
-from ..._expressions.primitives import ABS, COS, EXP, LN, SIN, TANH
-from .formula import Call, Factor, Formula, Free, Term, bracket, call
+from ..._core.checks import unknown_name
+from ..._core.graph import Node
+from ..._core.primitives import ABS, COS, EXP, LN, SIN, TANH
+from .form import Call, Factor, Formula, Free, Term, bracket, call
 from .trees import to_node
 
 MAX_START_NODES = 500

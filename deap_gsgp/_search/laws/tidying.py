@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable
 
-from ..._expressions.primitives import ADD, EXP, LN
-from .formula import ONE, Call, Factor, Formula, Free, Term, bracket, call
+from ..._core.primitives import ADD, EXP, LN
+from .form import ONE, Call, Factor, Formula, Free, Term, bracket, call
 from .prices import price, term_price
 
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._core import primitives as ops
+from ..._core.graph import Node, Token, from_tokens
+from ..._core.primitives import Array
 from ..._engine.evaluation import run
 from ..._engine.program import for_trees
-from ..._expressions import primitives as ops
-from ..._expressions.graph import Node, Token, from_tokens
-from ..._expressions.primitives import Array
-from .formula import Address, Call, Factor, Formula, Free, Term
+from .form import Address, Call, Factor, Formula, Free, Term
 
 
 class Slot(NamedTuple):

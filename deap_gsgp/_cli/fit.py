@@ -1,0 +1,144 @@
+"""`deap-gsgp fit`: measure a search on held-back rows, then run it on all rows."""
+
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+import typer
+
+import deap_gsgp as gs
+
+from .._report.assessment import measure, split_rows, take
+from .._tables import Options
+from .origin import Origin, load_estimator
+from .question import Question, read_question
+from .request import FitRequest, Method, Task
+from .summary import Outcome, print_json, print_summary
+from .terminal import INTERRUPTED, Notices, progress, tell
+
+_CHECKPOINT_SECONDS = 10
+_FAMILIES = {Method.semantic: "Semantic", Method.sshc: "SSHC", Method.slm: "SLM"}
+
+
+def run_fit(request: FitRequest, options: Options, notices: Notices) -> None:
+    question = read_question(request, options, notices)
+    outcome = search(question, request, notices)
+    estimator, assessment = outcome.estimator, outcome.assessment
+    if request.as_json:
+        print_json(question, outcome, notices)
+    else:
+        print_summary(question, outcome)
+    if request.out:
+        tell(f"Saved the model to {request.out}.")
+    else:
+        tell("The model was not saved; --out model.json keeps it for predict and export.")
+    if request.report:
+        from .._report.page import write_report  # matplotlib is slow to import
+
+        write_report(
+            request.report,
+            estimator,
+            question.X,
+            assessment,
+            target=question.target,
+            notices=notices,
+            stop_reason=outcome.stop_reason,
+        )
+        tell(f"Wrote the report to {request.report}.")
+    if outcome.is_interrupted:
+        raise typer.Exit(INTERRUPTED)
+
+
+def search(question: Question, request: FitRequest, notices: Notices) -> Outcome:
+    """Fit without the held-back rows and then with them, save the model, and assess it."""
+    X, y, weights = question.X, question.y, question.weights
+    split = split_rows(
+        y,
+        classes=question.task == Task.classification,
+        groups=question.groups,
+        times=question.times,
+        seed=request.seed,
+    )
+    for notice in split.notices:
+        notices(notice)
+    trial = _estimator(question, request, request.trial_checkpoint)
+    final = _estimator(question, request, request.checkpoint)
+    limit, started = request.max_time, time.monotonic()
+
+    trial.max_time = limit and limit * len(split.train) / (len(split.train) + len(y))
+    title = f"{question.task.capitalize()}: fitting on {len(split.train):,} of {len(y):,} rows."
+    rows = [None if part is None else take(part, split.train) for part in (X, y, weights)]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # They would be about part of the table.
+        is_finished = _fit(trial, rows, title, request.trial_checkpoint)
+    if not is_finished and not _has_begun(trial):
+        raise KeyboardInterrupt
+    final.max_time = limit and max(limit - (time.monotonic() - started), limit / 4)
+    title = f"Fitting again on all {len(y):,} rows."
+    is_finished = is_finished and _fit(final, [X, y, weights], title, request.checkpoint)
+
+    kept = final if is_finished else _better(trial, final, question)
+    if not is_finished:
+        count = len(split.train) if kept is trial else len(y)
+        notices(f"Interrupted: this is the best model so far, fitted on {count:,} rows.")
+    # The model is saved first, so that nothing that follows can lose it.
+    if request.out:
+        gs.save(kept, request.out)
+    return Outcome(kept, measure(trial, X, y, split, weights), not is_finished)
+
+
+def _estimator(question: Question, request: FitRequest, checkpoint: Path | None) -> Any:
+    role = "Regressor" if question.task == Task.regression else "Classifier"
+    estimator = getattr(gs, _FAMILIES[request.method] + role)(random_state=request.seed)
+    if request.max_complexity is not None:
+        estimator.set_params(max_complexity=request.max_complexity)
+    if checkpoint and checkpoint.exists():
+        estimator = _resumed(estimator, checkpoint)
+    estimator.metadata_ = Origin(question.target, question.spelling).as_metadata()
+    return estimator
+
+
+def _resumed(fresh: Any, checkpoint: Path) -> Any:
+    saved = load_estimator(checkpoint)
+    settings = saved.get_params() | {"warm_start": False, "max_time": None}
+    if type(saved) is not type(fresh) or settings != fresh.get_params():
+        raise ValueError(_foreign(checkpoint, "other settings"))
+    tell(f"Going on from {checkpoint}.")
+    return saved.set_params(warm_start=True)
+
+
+def _foreign(checkpoint: Path | None, what: str) -> str:
+    return f"{checkpoint} is from a fit with {what}. Delete it, or name another --checkpoint."
+
+
+def _fit(estimator: Any, rows: list[Any], title: str, checkpoint: Path | None) -> bool:
+    """Whether the fit ran to its end."""
+    saving = [gs.Checkpoint(checkpoint, seconds=_CHECKPOINT_SECONDS)] if checkpoint else []
+    X, y, weights = rows
+    is_finished = True
+    try:
+        with progress(title) as update:
+            estimator.fit(X, y, sample_weight=weights, callback=[update, *saving])
+    except KeyboardInterrupt:
+        is_finished = False
+    except ValueError as error:
+        if "warm_start" not in str(error):
+            raise
+        raise ValueError(_foreign(checkpoint, "other data")) from None
+    estimator.set_params(warm_start=False)
+    if checkpoint and estimator.__sklearn_is_fitted__():
+        gs.save(estimator, checkpoint)
+    return is_finished
+
+
+def _has_begun(estimator: Any) -> bool:
+    """Before its first climb an estimator holds only a constant, which is not worth a file."""
+    return estimator.__sklearn_is_fitted__() and not estimator.history_.empty
+
+
+def _better(trial: Any, final: Any, question: Question) -> Any:
+    """A refit that has barely begun is worse than the finished trial."""
+    if not _has_begun(final):
+        return trial
+    return max(trial, final, key=lambda each: each.score(question.X, question.y, question.weights))

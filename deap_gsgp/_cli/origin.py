@@ -1,0 +1,55 @@
+"""What a model file remembers of its table, and reading another table in the same way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from .._core.columns import Column
+from .._storage.model_file import load
+from .._tables import Options, Precedent, Spelling, read
+from .._tables.messages import Notify
+
+
+@dataclass
+class Origin:
+    """Kept as the estimator's `metadata_`."""
+
+    target: str | None = None
+    spelling: Spelling = field(default_factory=Spelling)
+
+    def as_metadata(self) -> dict[str, Any]:
+        return {"command_line": msgspec.to_builtins(self)}
+
+
+def load_estimator(path: Path) -> Any:
+    estimator = load(path)
+    if not hasattr(estimator, "model_"):
+        raise ValueError(f"{path} holds a toolbox individual, not an estimator; use it in Python.")
+    return estimator
+
+
+def _origin(estimator: Any) -> Origin:
+    metadata = getattr(estimator, "metadata_", None)
+    try:
+        saved = metadata.get("command_line", {}) if isinstance(metadata, dict) else {}
+        return msgspec.convert(saved, Origin)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"The model file's record of its table is damaged ({error}).") from None
+
+
+def read_inputs(
+    estimator: Any, path: Path, options: Options, notify: Notify, also: Sequence[str] = ()
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The model's columns in its order, indexed by line; and the columns `also`, as text."""
+    columns: Sequence[Column] = estimator.model_.columns
+    kinds: dict[str, str] = {c.name: c.kind for c in columns if c.kind != "unused"}
+    origin = _origin(estimator)
+    levels = {column.name: column.levels for column in columns}
+    precedent = Precedent(kinds, levels, origin.spelling, origin.target, also)
+    table = read(path, options, notify, precedent)
+    return table.frame.reindex(columns=[c.name for c in columns], fill_value=np.nan), table.copied

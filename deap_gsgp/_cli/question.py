@@ -1,0 +1,134 @@
+"""From a table and the columns that the user named to inputs, a target and a task."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.columns import level_label
+from .._data.encoding import describe_frame
+from .._tables import Options, Spelling, read
+from .._tables.messages import Notify, listing, name_lines, quote
+from .._tables.names import Names, fold
+from .request import FitRequest, Task
+
+_FEW_VALUES = 10
+_SERIAL_NAME = re.compile(
+    r"(?i:(?:^|[_ .])id|^(?:row|index|no\.?|nr\.?|#|unnamed: 0))$|[a-z]I[dD]$"
+)
+
+
+@dataclass(frozen=True)
+class Question:
+    """The rows that are used, indexed by line."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    task: Task
+    spelling: Spelling
+    weights: np.ndarray | None = None
+    groups: pd.Series | None = None
+    times: pd.Series | None = None
+
+    @property
+    def target(self) -> str:
+        return str(self.y.name)
+
+
+def read_question(request: FitRequest, options: Options, notify: Notify) -> Question:
+    asked = {
+        "target": request.target,
+        "weights": request.weights,
+        "group": request.group,
+        "time": request.time,
+    }
+    roles = {role: name for role, name in asked.items() if name is not None}
+    # An ignored column may still choose the held-back rows.
+    spared = [name for name in options.ignore if fold(name) in map(fold, roles.values())]
+    options = replace(
+        options,
+        ignore=[name for name in options.ignore if name not in spared],
+        category=[*options.category, *filter(None, [request.group])],
+    )
+    table = read(request.table, options, notify)
+    names = Names(table.frame.columns)
+    roles = {role: names.find(name) for role, name in roles.items()}
+    if len(set(roles.values())) < len(roles):
+        raise ValueError("--target, --weights, --group and --time need different columns.")
+    frame = _usable_rows(table.frame, roles, notify)
+    y, task = _target(frame[roles["target"]], request.task, notify)
+    not_inputs = {name for role, name in roles.items() if role != "time"}
+    X = _inputs(frame.drop(columns=list(not_inputs.union(map(names.find, spared)))), notify)
+    column: dict[str, Any] = {role: frame[name] for role, name in roles.items()}
+    weights = column["weights"].to_numpy() if "weights" in roles else None
+    return Question(X, y, task, table.spelling, weights, column.get("group"), column.get("time"))
+
+
+def _usable_rows(frame: pd.DataFrame, roles: dict[str, str], notify: Notify) -> pd.DataFrame:
+    for name in roles.values():
+        if (is_missing := frame[name].isna()).any():
+            lines = name_lines(frame.index[is_missing])
+            notify(f"Dropped {_rows(is_missing.sum())} with no {quote(name)}: {lines}.")
+            frame = frame[~is_missing]
+    if "weights" in roles:
+        weights = frame[roles["weights"]]
+        if weights.dtype != float:
+            raise ValueError(f"--weights needs numbers, which {quote(roles['weights'])} lacks.")
+        if (weights < 0).any():
+            raise ValueError(f"The weight is negative on {name_lines(frame.index[weights < 0])}.")
+        if (is_zero := weights == 0).any():
+            lines = name_lines(frame.index[is_zero])
+            notify(f"Dropped {_rows(is_zero.sum())} of weight zero: {lines}.")
+            frame = frame[~is_zero]
+    if len(frame) < 3:
+        raise ValueError(f"A fit and a test need at least 3 usable rows; there are {len(frame)}.")
+    return frame
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'' if count == 1 else 's'}"
+
+
+def _target(y: pd.Series, asked: Task | None, notify: Notify) -> tuple[pd.Series, Task]:
+    name, is_numeric, n_values = quote(str(y.name)), y.dtype == float, y.nunique()
+    if y.dtype.kind == "M":
+        raise ValueError(f"The target {name} holds dates; it must hold numbers or labels.")
+    task = asked or (Task.regression if is_numeric and n_values != 2 else Task.classification)
+    if task == Task.regression and not is_numeric:
+        raise ValueError(f"Regression needs numbers, but {name} holds {listing(y.unique(), 3)}.")
+    if task == Task.classification and not 2 <= n_values <= max(20, len(y) / 2):
+        raise ValueError(
+            f"Classification needs two or more classes that repeat, but {name} has "
+            f"{n_values:,} different value(s) in {_rows(len(y))}."
+        )
+    if asked is None and is_numeric and 2 <= n_values <= min(_FEW_VALUES, len(y) / 5):
+        other = Task.regression if task == Task.classification else Task.classification
+        notify(
+            f"{name} has {n_values} different values, so {task} is used; or pass --task {other}."
+        )
+    if task == Task.classification and is_numeric:
+        is_whole = (y % 1 == 0).all() and y.abs().max() < 2**53
+        y = y.astype(np.int64) if is_whole else y.map(level_label)
+    return y, task
+
+
+def _inputs(frame: pd.DataFrame, notify: Notify) -> pd.DataFrame:
+    """Without identifiers, so that neither predict nor an export asks for them."""
+    if frame.columns.empty:
+        raise ValueError(
+            "The table has no column left to predict from. Check --ignore, and set --separator "
+            "if it was read as one column."
+        )
+    X = frame[[column.name for column in describe_frame(frame) if column.kind != "unused"]]
+    for name in filter(_SERIAL_NAME.search, X.columns):
+        values = X[name]
+        is_serial = values.dtype == float and values.is_unique and (values % 1 == 0).all()
+        if is_serial and len(X) > _FEW_VALUES and X.shape[1] > 1:
+            notify(
+                f"Column {quote(name)} is left out: its name and values look like an identifier. "
+                "Rename it to keep it."
+            )
+            X = X.drop(columns=name)
+    return X

@@ -1,0 +1,1 @@
+"""The climbing loop, the neighbourhoods that it samples, and the rules that stop it."""

@@ -1,0 +1,166 @@
+"""Stopping rules. Each reads the neighbourhood and its logbook, and keeps no state of its own."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from .._core.checks import check_count, check_number
+from .neighborhood import Neighborhood
+
+Rule = Callable[[Neighborhood], Any]
+
+
+class Criterion:
+    """A built-in rule: a frozen dataclass of numbers, which a model file can hold."""
+
+    def __call__(self, neighborhood: Neighborhood) -> bool:
+        raise NotImplementedError
+
+    def _explain(self, neighborhood: Neighborhood) -> str:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class TIE(Criterion):
+    """Training improvement effectiveness: stop when few of the neighbours improve."""
+
+    threshold: float = 0.25
+
+    def __post_init__(self) -> None:
+        check_number("threshold", self.threshold, 0, 1)
+
+    def __call__(self, neighborhood: Neighborhood) -> bool:
+        return bool(neighborhood.tie < self.threshold)
+
+    def _explain(self, neighborhood: Neighborhood) -> str:
+        reason = f"{neighborhood.tie:.0%} of the neighbours improved, below {self.threshold:.0%}"
+        if neighborhood.gen == 1:
+            hint = "the step may be too large beside the errors"
+            warnings.warn(f"TIE stopped the run at once, in generation 1: {hint}.", stacklevel=2)
+            return f"{reason}, in the first generation: {hint}"
+        return reason
+
+
+@dataclass(frozen=True)
+class EDV(Criterion):
+    """Error deviation variation: stop when few improving neighbours also even out the errors."""
+
+    threshold: float = 0.25
+
+    def __post_init__(self) -> None:
+        check_number("threshold", self.threshold, 0, 1)
+
+    def __call__(self, neighborhood: Neighborhood) -> bool:
+        return bool(neighborhood.edv < self.threshold)
+
+    def _explain(self, neighborhood: Neighborhood) -> str:
+        if not neighborhood.tie:
+            hint = "; the step may be too large" if neighborhood.gen == 1 else ""
+            return f"no neighbour improved{hint}"
+        return (
+            f"{neighborhood.edv:.0%} of the improving neighbours lowered the error deviation, "
+            f"below {self.threshold:.0%}"
+        )
+
+
+@dataclass(frozen=True)
+class Patience(Criterion):
+    """Stop when `generations` in a row have lowered the error by no more than `tolerance`."""
+
+    generations: int = 10
+    tolerance: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_count("generations", self.generations, 1)
+        check_number("tolerance", self.tolerance, 0)
+
+    def __call__(self, neighborhood: Neighborhood) -> bool:
+        if neighborhood.gen < self.generations:
+            return False
+        earlier = neighborhood.logbook[-1 - self.generations]["error"]
+        return not neighborhood.error < earlier - self.tolerance
+
+    def _explain(self, neighborhood: Neighborhood) -> str:
+        return f"the error did not fall in {self.generations} generations"
+
+
+@dataclass(frozen=True)
+class TargetError(Criterion):
+    """Stop when the training error is at most `target`."""
+
+    target: float
+
+    def __post_init__(self) -> None:
+        check_number("target", self.target)
+
+    def __call__(self, neighborhood: Neighborhood) -> bool:
+        return bool(neighborhood.error <= self.target)
+
+    def _explain(self, neighborhood: Neighborhood) -> str:
+        return f"the error {neighborhood.error:.6g} reached the target {self.target:g}"
+
+
+@dataclass(frozen=True)
+class TimeLimit(Criterion):
+    """Stop at the end of the first generation that finishes after `seconds`."""
+
+    seconds: float
+
+    def __post_init__(self) -> None:
+        check_number("seconds", self.seconds, 0)
+
+    def __call__(self, neighborhood: Neighborhood) -> bool:
+        return bool(neighborhood.elapsed >= self.seconds)
+
+    def _explain(self, neighborhood: Neighborhood) -> str:
+        return f"the time limit of {self.seconds:g} s was reached"
+
+
+@dataclass(frozen=True)
+class ValidationStop(Criterion):
+    """Stop when the space's holdout error has had no new low for `patience` generations."""
+
+    patience: int = 10
+
+    def __post_init__(self) -> None:
+        check_count("patience", self.patience, 1)
+
+    def __call__(self, neighborhood: Neighborhood) -> bool:
+        if neighborhood.gen < self.patience:
+            return False
+        window = neighborhood.logbook[-1 - self.patience :]
+        first, *later = (record["holdout_error"] for record in window)
+        return bool(first <= min(later))
+
+    def _explain(self, neighborhood: Neighborhood) -> str:
+        return f"the holdout error had no new low in {self.patience} generations"
+
+
+def as_rules(given: Any, name: str) -> list[Rule]:
+    rules = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    for rule in rules:
+        if isinstance(rule, type) or not callable(rule):
+            raise TypeError(
+                f"{name} takes a callable such as gs.TIE(0.25), or a list of them, not {rule!r}."
+            )
+    return rules
+
+
+def rule_name(rule: Rule) -> str:
+    return getattr(rule, "__name__", type(rule).__name__)
+
+
+def reason_for(rule: Rule, neighborhood: Neighborhood) -> str:
+    explained = isinstance(rule, Criterion) and rule._explain(neighborhood)
+    return f"{rule_name(rule)}: {explained or 'this callback returned true'}"
+
+
+def check_rules(rules: list[Rule], has_holdout: bool, step: Any) -> None:
+    if not has_holdout and any(isinstance(rule, ValidationStop) for rule in rules):
+        raise ValueError("ValidationStop needs a SemanticSpace made with holdout=(X, y).")
+    if isinstance(step, str) and any(isinstance(rule, TIE) for rule in rules):
+        warnings.warn(
+            "With optimal steps nearly every neighbour improves, so TIE rarely fires; use EDV.",
+            stacklevel=3,
+        )

@@ -1,0 +1,1 @@
+"""Checked rows, their encodings, and the losses that measure a model on them."""

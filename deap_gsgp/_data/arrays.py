@@ -1,0 +1,164 @@
+"""The boundary where a user's arrays are checked and become float64, once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from .._core.primitives import Array
+from .._engine.threads import map_ranges
+
+MAX_COLUMNS = 100_000
+_TILE_VALUES = 32_768  # a tile this small is transposed and measured while it is in cache
+
+
+def column_names(X: Any) -> tuple[str, ...] | None:
+    """A DataFrame's column names, if they are all text."""
+    names = tuple(getattr(X, "columns", ()))
+    if not names or not all(isinstance(name, str) for name in names):
+        return None
+    if len(set(names)) < len(names):
+        repeated = next(name for place, name in enumerate(names) if name in names[:place])
+        raise ValueError(f"X has more than one column named {repeated!r}.")
+    return tuple(map(str, names))
+
+
+def _place(what: str, index: Sequence[Any], names: Sequence[str] | None) -> str:
+    if len(index) < 2:
+        return f"{what}, row {index[0]}," if len(index) else what
+    return f"Column {names[index[1]] if names else int(index[1])!r} of {what}, row {index[0]},"
+
+
+def _numbers(values: Any, what: str, names: Sequence[str] | None = None) -> Any:
+    """An array of real numbers, in whatever dtype and layout it came."""
+    if hasattr(values, "toarray"):
+        raise TypeError(f"{what} is sparse, but dense data is required: call {what}.toarray().")
+    if values is None:
+        raise ValueError(f"{what} should be a 1d array or a table of numbers, not None.")
+    if np.ma.isMaskedArray(values):
+        values = np.ma.filled(values.astype(float), np.nan)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"The rows of {what} have unequal lengths.") from error
+    if array.dtype.kind in "biuf":
+        return array
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {what} must hold real numbers.")
+    if array.dtype.kind in "mM":
+        raise TypeError(f"{what} holds {array.dtype} values; convert them to numbers.")
+    # A list that mixes numbers and text becomes all text unless it is read as objects.
+    for index, value in np.ndenumerate(np.asarray(values, dtype=object)):
+        if isinstance(value, str | bytes):
+            raise ValueError(f"{_place(what, index, names)} holds text ({value!r}), not a number.")
+        if value is not None and not isinstance(value, Number | np.bool_):
+            raise TypeError(
+                f"{_place(what, index, names)} holds a {type(value).__name__}, but a float() "
+                "argument must be a string or a real number."
+            )
+    return array.astype(np.float64)
+
+
+def _check_finite(array: Any, what: str, names: Sequence[str] | None = None) -> None:
+    finite = np.isfinite(array)
+    if not finite.all():
+        index = np.unravel_index(np.argmin(finite), array.shape)
+        fault = "NaN" if np.isnan(array[index]) else "infinity"
+        raise ValueError(f"{_place(what, index, names)} holds {fault}; values must be finite.")
+
+
+def as_matrix(X: Any, what: str = "X") -> Any:
+    """X as a two-dimensional array of real numbers, not copied and not yet checked for NaN."""
+    matrix = _numbers(X, what, column_names(X))
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"{what} must have shape (rows, inputs), not {matrix.shape}. Reshape your data with "
+            "reshape(-1, 1) for one input or reshape(1, -1) for one row."
+        )
+    check_shape(matrix.shape, what)
+    return matrix
+
+
+def check_shape(shape: tuple[int, ...], what: str = "X") -> None:
+    if shape[0] == 0:
+        raise ValueError(f"{what} has no rows: 0 sample(s) (shape={shape}).")
+    if shape[1] == 0:
+        raise ValueError(
+            f"{what} has no columns: 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+        )
+    if shape[1] > MAX_COLUMNS:
+        raise ValueError(f"{what} has {shape[1]:,} columns, past the limit of {MAX_COLUMNS:,}.")
+
+
+def view_columns(X: Any) -> Array:
+    """Finite float64 of shape (inputs, rows), sharing X's memory where it can."""
+    matrix = np.require(as_matrix(X), np.float64, "A")
+    with np.errstate(all="ignore"):
+        # A sum needs no scratch array, and is finite unless a value is not or is huge.
+        if not np.isfinite(matrix.sum()):
+            _check_finite(matrix, "X", column_names(X))
+    return matrix.T
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Our own copy of a table, one input a row, with each input's range."""
+
+    columns: Array
+    low: Array
+    high: Array
+
+    @classmethod
+    def of(cls, columns: Array) -> "Inputs":
+        return cls(columns, columns.min(axis=1), columns.max(axis=1))
+
+    @property
+    def suits_float32(self) -> bool:
+        """False for timestamps, huge values, and variation too fine to survive the cast."""
+        size, extent = np.maximum(-self.low, self.high), self.high / 2 - self.low / 2
+        resolved = (extent == 0) | (extent >= 1e-3 * np.maximum(size, 1.0))
+        return bool(np.all(resolved & (size <= 2**24)))
+
+
+def copy_inputs(X: Any, rows: Any = None, n_jobs: int | None = None, what: str = "X") -> Inputs:
+    """Copy and check X, or only the given rows of it, with no second copy on the way."""
+    matrix = as_matrix(X, what)
+    columns = np.empty((matrix.shape[1], len(matrix if rows is None else rows)))
+    tile_rows = max(64, _TILE_VALUES // len(columns))
+
+    def copy(start: int, stop: int) -> list[Array]:
+        for first in range(start, stop, tile_rows):
+            span = slice(first, min(first + tile_rows, stop))
+            columns[:, span] = matrix[span if rows is None else rows[span]].T
+        return [columns[:, start:stop].min(axis=1), columns[:, start:stop].max(axis=1)]
+
+    extremes = np.array(map_ranges(copy, columns.shape[1], n_jobs))
+    if not np.isfinite(extremes).all():
+        _check_finite(matrix.astype(np.float64), what, column_names(X))
+    return Inputs(columns, extremes.min(axis=(0, 1)), extremes.max(axis=(0, 1)))
+
+
+def copy_vector(values: Any, n_rows: int, what: str) -> Array:
+    vector = _numbers(values, what)
+    if vector.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"{what} has shape {vector.shape}, but X has {n_rows} rows: expected ({n_rows},)."
+        )
+    vector = np.array(vector.reshape(n_rows), np.float64)
+    _check_finite(vector, what)
+    return vector
+
+
+def copy_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, Number):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = copy_vector(sample_weight, n_rows, "sample_weight")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative in row {weights.argmin()}.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero in every row: at least one must be non-zero.")
+    return weights

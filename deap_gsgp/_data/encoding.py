@@ -1,0 +1,164 @@
+"""DataFrames with gaps, categories and dates, as the numbers that a formula reads."""
+
+import warnings
+from collections.abc import Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from .._core.columns import OTHER_LEVEL, Column, level_label
+from .._core.graph import Node, apply, variable
+from .._core.primitives import EQUAL, FILL, MISSING, Array
+from .arrays import check_shape, column_names
+
+MAX_LEVELS = 100
+_FEW_LEVELS = 10  # this many labels are never taken for an identifier
+_NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+
+
+def names_for(X: Any, count: int) -> Sequence[str]:
+    """Text labels as they are; else x and the column's number, which is its label if it has one."""
+    labels = list(getattr(X, "columns", ()))
+    numbered = len(set(labels)) == count and all(types.is_integer(label) for label in labels)
+    return column_names(X) or [f"x{number}" for number in (labels if numbered else range(count))]
+
+
+def check_order(frame: pd.DataFrame, columns: Sequence[Column]) -> None:
+    """scikit-learn compares only labels that are text, and would let shuffled numbers through."""
+    given, wanted = list(names_for(frame, frame.shape[1])), [column.name for column in columns]
+    if given != wanted and set(given) == set(wanted):
+        raise ValueError("X has the columns of the training data in another order.")
+
+
+def _labels(values: pd.Series) -> tuple[Any, list[str]]:
+    codes, distinct = pd.factorize(values)
+    return codes, [level_label(value) for value in distinct]
+
+
+def _kind(values: pd.Series, name: str) -> Any:
+    found = types.infer_dtype(values, skipna=True)
+    if found in _NUMERIC:
+        return "number"
+    if found in ("datetime64", "datetime", "date"):
+        return "date"
+    if found in ("string", "categorical"):
+        return "category"
+    present = values.dropna()
+    text = [value for value in present if isinstance(value, str)]
+    if text and any(isinstance(value, Number) for value in present):
+        raise ValueError(f"Column {name!r} mixes numbers with text such as {text[0]!r}.")
+    raise TypeError(f"Column {name!r} holds {found} values, not numbers, text or dates.")
+
+
+def _numbers(values: pd.Series, name: str, kind: str) -> Array:
+    if values.isna().all():
+        return np.full(len(values), np.nan)
+    if _kind(values, name) != kind:
+        raise ValueError(
+            f"Column {name!r} held {kind}s in training, but now holds {values.dropna().iloc[0]!r}."
+        )
+    if kind == "date":
+        instants = pd.to_datetime(values, utc=True).dt.as_unit("us")
+        values = (instants - pd.Timestamp(0, tz="UTC").as_unit("us")) / pd.Timedelta(days=1)
+    numbers = values.to_numpy(np.float64, na_value=np.nan)
+    if np.isinf(numbers).any():
+        raise ValueError(f"Column {name!r} holds infinity in row {np.isinf(numbers).argmax()}.")
+    return numbers
+
+
+def _left_out(name: str, why: str) -> Column:
+    warnings.warn(f"Column {name!r} is left out: {why}.", stacklevel=2)
+    return Column(name, "unused")
+
+
+def _describe_category(values: pd.Series, name: str) -> Column:
+    codes, labels = _labels(values)
+    counts = pd.Series(np.bincount(codes[codes >= 0]), labels).groupby(level=0).sum()
+    if len(counts) > max(_FEW_LEVELS, counts.sum() / 2):
+        return _left_out(name, f"with {len(counts):,} different labels it looks like an identifier")
+    numeric = pd.to_numeric(counts.index, errors="coerce").notna().mean()
+    if len(counts) > _FEW_LEVELS and numeric > 0.5 and values.dtype != "category":
+        warnings.warn(f"Column {name!r} holds numbers as text; it is a category.", stacklevel=2)
+    if len(counts) > MAX_LEVELS:
+        warnings.warn(
+            f"Column {name!r} has {len(counts):,} categories; all but the {MAX_LEVELS} most "
+            "common are pooled.",
+            stacklevel=2,
+        )
+    levels = tuple(sorted(counts.nlargest(MAX_LEVELS).index))
+    return Column(name, "category", had_missing=bool((codes < 0).any()), levels=levels)
+
+
+def _describe(values: pd.Series, name: str) -> Column:
+    if values.isna().all():
+        return _left_out(name, "it is empty")
+    kind = _kind(values, name)
+    if kind == "category":
+        return _describe_category(values, name)
+    numbers = _numbers(values, name, kind)
+    present = numbers[~np.isnan(numbers)]
+    low, middle, high = np.quantile(present, [0, 0.5, 1], method="lower").tolist()
+    return Column(name, kind, low, high, middle, had_missing=len(present) < len(numbers))
+
+
+def describe_frame(frame: pd.DataFrame) -> tuple[Column, ...]:
+    check_shape(frame.shape)
+    names = names_for(frame, frame.shape[1])
+    columns = tuple(_describe(frame.iloc[:, place], name) for place, name in enumerate(names))
+    if all(column.kind == "unused" for column in columns):
+        raise ValueError("Every column is empty or an identifier: there is nothing to fit on.")
+    return columns
+
+
+def _encode(values: pd.Series, column: Column) -> Array | float:
+    if column.kind == "unused":
+        return 0.0
+    if column.kind == "category":
+        codes, labels = _labels(values)
+        places = {level: place for place, level in enumerate(column.levels)}
+        # A missing value has the code -1, and so takes the last entry.
+        return np.array([*(places.get(label, OTHER_LEVEL) for label in labels), np.nan])[codes]
+    numbers = _numbers(values, column.name, column.kind)
+    gaps = np.isnan(numbers)
+    if column.had_missing or not gaps.any():
+        return numbers
+    if column.fill is None:
+        raise ValueError(f"Column {column.name!r} holds NaN in row {gaps.argmax()}.")
+    warnings.warn(
+        f"Column {column.name!r} has {gaps.sum()} missing value(s) but had none in training; "
+        "its training median stands in.",
+        stacklevel=2,
+    )
+    return np.where(gaps, column.fill, numbers)
+
+
+def encode_frame(frame: pd.DataFrame, columns: Sequence[Column]) -> Array:
+    """The frame as float64 of shape (columns, rows)."""
+    check_shape(frame.shape)
+    encoded = np.empty(frame.shape[::-1])
+    for place, column in enumerate(columns):
+        encoded[place] = _encode(frame.iloc[:, place], column)
+    return encoded
+
+
+def is_plain(columns: Sequence[Column]) -> bool:
+    return all(column.kind == "number" and not column.had_missing for column in columns)
+
+
+def features_of(columns: Sequence[Column]) -> list[Node]:
+    """Formulas over the raw columns that are finite on every row: the search's inputs."""
+    features = []
+    for place, column in enumerate(columns):
+        raw = variable(place)
+        if column.kind == "category":
+            # Of two labels, one says it all.
+            first = int(len(column.levels) == 2 and not column.had_missing)
+            features += [apply(EQUAL, raw, code) for code in range(first, len(column.levels))]
+        elif column.kind != "unused":
+            features.append(apply(FILL, raw, column.fill or 0.0) if column.had_missing else raw)
+        if column.had_missing:
+            features.append(apply(MISSING, raw))
+    return features

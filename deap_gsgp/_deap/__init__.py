@@ -1,0 +1,1 @@
+"""The DEAP side: the individual, primitive sets, operators, samplers and algorithms."""

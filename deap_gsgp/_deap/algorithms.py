@@ -1,0 +1,166 @@
+"""The climbers, in the style of `deap.algorithms`."""
+
+import copy
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from deap import base, tools
+
+from .._climb.loop import Climb, advance
+from .._climb.neighborhood import Neighborhood
+from .._climb.randomness import Rng
+from .._climb.stopping import EDV, as_rules, check_rules
+from .._core.checks import check_count
+from .individual import FitnessMin, SemanticTree
+from .operators import Step, evalRMSE
+from .runs import Run, generator_state, restore_generators
+from .samplers import first_network, sampleNeurons
+from .space import Space
+from .toolbox_method import ToolboxMethod, loss
+
+
+def sshc(
+    population: Sequence[Any],
+    toolbox: Any,
+    ngen: int = 1000,
+    sample_size: int = 100,
+    stop: Any = None,
+    stats: Any = None,
+    halloffame: Any = None,
+    verbose: bool = False,
+    callback: Any = None,
+    resume: Run | None = None,
+) -> tuple[list[Any], Any]:
+    """The Semantic Stochastic Hill Climber. Return `([best], logbook)`.
+
+    ::
+
+        current = the best of population
+        for gen in 1..ngen:
+            neighbours = sample_size mutants of current
+            current = the best neighbour, if it improves
+            if a rule in stop is true of the neighbours: break
+
+    The toolbox needs `evaluate`, and either `neighbors` (such as `sampleTrees`) or `mutate`,
+    which is used with `clone` and `map`. `logbook.stop_reason` says why the run ended.
+
+    :param stop: A callable or a list of them, such as `TIE()`. Each gets a `Neighborhood`.
+    :param stats: Compiled on the current model each generation, as `halloffame` is updated.
+    :param callback: Like `stop`, but called after it; the place for a `Checkpoint`.
+    :param resume: A loaded checkpoint to go on from, up to `ngen` generations in all. The
+        population then only lends its class.
+    """
+    started = time.time()
+    limit = ("ngen", check_count("ngen", ngen, 0))
+    method = ToolboxMethod(toolbox, check_count("sample_size", sample_size, 1), stats, halloffame)
+    rules, callbacks = as_rules(stop, "stop"), as_rules(callback, "callback")
+    _check_population(population)
+    has_holdout = method.space is None or method.space.holdout is not None
+    check_rules(rules, has_holdout, method.step)
+
+    climb, current = (
+        _begin(population, method) if resume is None else _resume(resume, population[0], method)
+    )
+    check_rules(rules, "holdout_error" in climb.records[0], None)
+    if math.isnan(climb.records[0]["deviation"]) and any(isinstance(rule, EDV) for rule in rules):
+        raise TypeError(
+            "EDV needs the errors of each row: use SemanticTree individuals, and register "
+            "mutate or evaluate with space=."
+        )
+
+    logbook = tools.Logbook()
+    logbook.header = list(climb.records[0])
+    for name, value in climb.records[0].items():
+        if isinstance(value, dict):  # DEAP would print all of our columns again in each chapter
+            logbook.chapters[name].header = list(value)
+
+    def record(_: Neighborhood | None = None) -> None:
+        for row in climb.records[len(logbook) :]:
+            logbook.record(**row)
+        if verbose:
+            print(logbook.stream)
+
+    def snapshot(neighborhood: Neighborhood) -> Run:
+        states = [generator_state(generator) for generator in method.generators]
+        return Run(neighborhood.model, climb, _fingerprint(neighborhood.model, method), states)
+
+    record()
+    current = advance(climb, current, method, limit, rules, [record, *callbacks], snapshot, started)
+    logbook.stop_reason = climb.stop_reason
+    return [current], logbook
+
+
+def _check_population(population: Sequence[Any]) -> None:
+    if isinstance(population, SemanticTree) or not hasattr(population, "__len__"):
+        raise TypeError("population must be a list of individuals, such as [individual].")
+    if len(population) == 0:
+        raise ValueError("The population is empty: sshc needs at least one individual.")
+    if not all(hasattr(individual, "fitness") for individual in population):
+        raise TypeError("Each individual of the population needs a fitness: see creator.create.")
+
+
+def _fingerprint(individual: Any, method: ToolboxMethod) -> str:
+    memo = method.memo(individual)
+    if memo is None:
+        raise TypeError("Checkpoints need SemanticTree individuals, evaluated on a SemanticSpace.")
+    return memo.space.fingerprint
+
+
+def _begin(population: Sequence[Any], method: ToolboxMethod) -> tuple[Climb, Any]:
+    # Even a valid fitness is measured again: it may come from other data.
+    method.evaluate(list(population))
+    if method.halloffame is not None:
+        method.halloffame.update(population)
+    climb, current = Climb(), min(population, key=loss)
+    climb.begin(method, current, len(population))
+    return climb, current
+
+
+def _resume(run: Run, example: Any, method: ToolboxMethod) -> tuple[Climb, Any]:
+    if not isinstance(run, Run):
+        raise TypeError(f"resume takes a loaded checkpoint of a climber, not {run!r}.")
+    if not isinstance(example, SemanticTree):
+        raise TypeError("Resuming needs a population of SemanticTree individuals.")
+    current = copy.deepcopy(example)
+    SemanticTree.__init__(current, run.individual)
+    if _fingerprint(current, method) != run._fingerprint:
+        raise ValueError("The checkpoint was made on other data than this toolbox's space holds.")
+    method.evaluate([current])
+    if method.halloffame is not None:
+        method.halloffame.update([current])
+    restore_generators(method.generators, run._generator_states)
+    return copy.deepcopy(run._climb), current
+
+
+def slm(
+    space: Space,
+    ngen: int = 1000,
+    ls: Step = 1.0,
+    sample_size: int = 100,
+    stop: Any = None,
+    stats: Any = None,
+    halloffame: Any = None,
+    verbose: bool = False,
+    callback: Any = None,
+    resume: Run | None = None,
+    rng: Rng = None,
+) -> tuple[list[SemanticTree], Any]:
+    """The Semantic Learning Machine: `sshc` over networks. Return `([network], logbook)`.
+
+    It starts from the best of `sample_size` one-neuron networks, and each move adds a neuron
+    `ls * tanh(w · x)`. The result predicts `np.tanh(X @ network.weights.T) @ network.steps`.
+
+    :param ls: The learning step: a number, a function that returns one, or "optimal".
+    """
+    if not isinstance(space, Space):
+        raise TypeError(f"space must be a SemanticSpace, not a {type(space).__name__}.")
+    toolbox = base.Toolbox()
+    toolbox.register("evaluate", evalRMSE, space=space)
+    toolbox.register("neighbors", sampleNeurons, space=space, ls=ls, rng=rng)
+    first = first_network(check_count("sample_size", sample_size, 1), space, ls, False, rng)
+    first.fitness = FitnessMin()
+    options = (stop, stats, halloffame, verbose, callback, resume)
+    # The winner stands for each network that it beat, so that generation 0 counts them all.
+    return sshc([first] * sample_size, toolbox, ngen, sample_size, *options)

@@ -1,1 +1,0 @@
-"""The DEAP side: individuals, operators, samplers, stopping rules and the climbing loop."""

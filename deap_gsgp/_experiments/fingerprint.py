@@ -1,0 +1,121 @@
+"""A digest that changes whenever a setting, a row, the user's code or a library's version does."""
+
+import inspect
+import pickle
+import sys
+from functools import cache, cached_property
+from importlib import metadata
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import joblib
+from joblib.hashing import NumpyHasher
+
+import deap_gsgp
+
+# Python's own bookkeeping in a class: it cannot be pickled, or it varies between processes.
+_BOOKKEEPING = {"__dict__", "__weakref__", "__module__", "__slotnames__", "_abc_impl"}
+
+
+def fingerprint(thing: Any, what: str) -> str:
+    """Digest `thing`, equally in every process. `what` names it in the error."""
+    try:
+        return _CodeAwareHasher(hash_name="sha256").hash(thing)
+    except (TypeError, pickle.PicklingError) as error:
+        raise TypeError(
+            f"The store cannot tell when {what} changes, as it holds something that cannot be "
+            f"pickled ({error.args[0]}). Remove that, or pass store=None."
+        ) from error
+
+
+def common_versions() -> list[Any]:
+    """The versions of what every run uses, whichever estimator it fits."""
+    libraries = [_version(name) for name in ("numpy", "pandas", "scipy", "sklearn")]
+    return [sys.version_info[:2], deap_gsgp.__version__, libraries]
+
+
+class _CodeAwareHasher(NumpyHasher):
+    """joblib's hasher knows a function or a class only by its name; this one looks inside."""
+
+    def __init__(self, hash_name: str) -> None:
+        super().__init__(hash_name=hash_name)
+        self._entered: set[int] = set()
+
+    def reducer_override(self, thing: Any) -> Any:
+        description = self._describe(thing)
+        return NotImplemented if description is None else (tuple, (description,))
+
+    def _describe(self, thing: Any) -> list[Any] | None:
+        if isinstance(thing, ModuleType):
+            return [thing.__name__, _library(thing.__name__) or _source(thing)]
+        if isinstance(thing, CodeType):
+            return [thing.co_code, thing.co_consts, thing.co_names]
+        if isinstance(thing, frozenset):
+            return [set(thing)]  # which joblib sorts
+        if isinstance(thing, property):
+            return [thing.fget, thing.fset]
+        if isinstance(thing, cached_property):
+            return [thing.func]
+        if isinstance(thing, FunctionType | type):
+            # `tuple` stands in front of every description, so it must be saved the usual way.
+            return None if thing is tuple else self._describe_definition(thing)
+        if isinstance(thing, staticmethod | classmethod):
+            return [thing.__func__]
+        if callable(thing) and "__wrapped__" in getattr(thing, "__dict__", ()):
+            return None if inspect.ismethod(thing) else [thing.__wrapped__]
+        return None
+
+    def _describe_definition(self, thing: FunctionType | type) -> list[Any]:
+        name = thing.__qualname__
+        library = _library(thing.__module__ or "")
+        if library and "<" not in name:  # a closure or a lambda is more than its name
+            return [thing.__module__, name, library]
+        if id(thing) in self._entered:
+            return [name]
+        self._entered.add(id(thing))
+        if isinstance(thing, type):
+            members = {key: item for key, item in vars(thing).items() if key not in _BOOKKEEPING}
+            members.pop("__dataclass_fields__", None)
+            return [name, thing.__bases__, members]
+        names = _names(thing.__code__)
+        return [
+            thing.__code__,
+            thing.__defaults__,
+            thing.__kwdefaults__,
+            [cell.cell_contents for cell in thing.__closure__ or ()],
+            {key: thing.__globals__[key] for key in names if key in thing.__globals__},
+            {key: _version(key) for key in names if key in _distributions()},  # local imports
+        ]
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _library(module: str) -> str | None:
+    """The version of an installed module, or None for the user's own code."""
+    package = module.partition(".")[0]
+    folders = Path(getattr(sys.modules.get(module), "__file__", None) or "").parts
+    installed = not {"site-packages", "dist-packages"}.isdisjoint(folders)
+    if installed or package in sys.stdlib_module_names or package == deap_gsgp.__name__:
+        return _version(package)
+    return None
+
+
+def _source(module: ModuleType) -> bytes | None:
+    file = getattr(module, "__file__", None)
+    return Path(file).read_bytes() if file else None
+
+
+@cache
+def _version(package: str) -> str:
+    if package == deap_gsgp.__name__:
+        # A checkout changes without a new version number.
+        files = sorted(Path(deap_gsgp.__file__).parent.rglob("*.py"))
+        return joblib.hash([[file.read_bytes() for file in files], _version("numba")])
+    return repr(sorted({metadata.version(name) for name in _distributions().get(package, [])}))
+
+
+_distributions = cache(metadata.packages_distributions)

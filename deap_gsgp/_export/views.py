@@ -1,0 +1,117 @@
+"""Rounded and unprotected views of a formula, and their distance from the model."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, reduce
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy
+from scipy.special import softmax
+
+from .._core import primitives as ops
+from .._core.expansion import expand, fold
+from .._core.graph import Token, from_tokens
+from .._core.model import Model
+from .._core.primitives import Array
+from .._engine.evaluation import evaluate
+from .compact import CompactSum, size
+from .formula import Forms, Formula, within_sympys_depth, write_formula
+from .symbols import number
+
+
+def view(model: Model, protection: bool, functions: Forms | None = None) -> Formula:
+    if not protection:
+        outputs = (from_tokens(fold(expand(output), _unprotected)) for output in model.outputs)
+        model = replace(model, outputs=tuple(outputs))
+    return write_formula(model, CompactSum, functions)
+
+
+class PlainView(NamedTuple):
+    """A rounded formula; `complexity` is that of the exact one."""
+
+    formula: Formula
+    complexity: int
+    digits: int
+    is_unprotected: bool
+    distance: float
+
+
+def plainest_view(model: Model, columns: Array, tolerance: float) -> PlainView:
+    """The view with least protection and fewest digits that stays within `tolerance`."""
+    exact = view(model, protection=True)
+    plain = view(model, protection=False)
+    choices = ((each, digits) for each in (plain, exact) for digits in (4, 5, 6, 9, 17))
+    for unrounded, digits in choices:
+        formula = round_formula(unrounded, digits)
+        distance = distances(formula, model, columns)[0]
+        if distance <= tolerance:
+            break
+    complexity = sum(map(size, exact.values() if isinstance(exact, dict) else [exact]))
+    return PlainView(formula, complexity, digits, unrounded != exact, distance)
+
+
+def _unprotected(token: Token, operands: list[list[Token]]) -> list[Token]:
+    op = token[0]
+    if op in (ops.MIN, ops.MAX):
+        varying = [operand for operand in operands if operand[0][0] != ops.CONST]
+        if len(varying) == 1:
+            return varying[0]
+    plain = {ops.DIV: [(ops.QUOTIENT, None)], ops.LOG: [(ops.LN, None), (ops.ABS, None)]}
+    return [*plain.get(op, [token]), *chain(*operands)]
+
+
+@within_sympys_depth()
+def round_formula(formula: Formula, digits: int) -> Formula:
+    if isinstance(formula, dict):
+        return {label: round_formula(score, digits) for label, score in formula.items()}
+    short = {x: number(float(f"{float(x):.{digits}g}")) for x in formula.atoms(sympy.Float)}
+    with sympy.evaluate(False):
+        return formula.xreplace(short)
+
+
+@within_sympys_depth()
+def distances(formula: Formula, model: Model, columns: Array) -> tuple[float, float]:
+    """The largest and the root-mean-square difference between the formula and the model."""
+    exact = evaluate(model.filling_outputs(), columns)
+    values = {
+        sympy.Symbol(column.name): data
+        if column.fill is None or column.had_missing
+        else np.where(np.isnan(data), column.fill, data)
+        for column, data in zip(model.columns, columns, strict=True)
+    }
+    short = np.empty_like(exact)
+    with np.errstate(all="ignore"):
+        for row, score in enumerate(formula.values() if isinstance(formula, dict) else [formula]):
+            short[row] = _value(score, values)
+        gaps = exact - short if model.classes is None else softmax(exact, 0) - softmax(short, 0)
+    largest = float(np.abs(gaps).max())
+    if not 0 < largest < math.inf:
+        return (0.0, 0.0) if largest == 0 else (math.inf, math.inf)
+    return largest, largest * float(np.sqrt(np.mean((gaps / largest) ** 2)))
+
+
+def _value(expr: sympy.Expr, values: dict[sympy.Expr, Array]) -> Any:
+    """Lambdify one operation at a time, because a whole long sum does not compile."""
+    if expr in values:
+        return values[expr]
+    if expr.is_Atom:
+        return np.float64(expr) if expr.is_extended_real else np.nan
+    if expr.is_Piecewise:
+        symbols = list(expr.free_symbols)
+        function = sympy.lambdify(symbols, expr, dummify=True)
+        values[expr] = function(*(values[symbol] for symbol in symbols))
+        return values[expr]
+    operands = (_value(argument, values) for argument in expr.args)
+    if expr.is_Add or expr.is_Mul:
+        return reduce(np.add if expr.is_Add else np.multiply, operands)
+    return _operation(expr.func, len(expr.args))(*operands)
+
+
+@cache
+def _operation(function: Any, arity: int) -> Callable[..., Any]:
+    # Brackets around a bare symbol vanish, which leaves the identity.
+    arguments = sympy.symbols(f"a:{arity}")
+    return sympy.lambdify(arguments, function(*arguments))

@@ -1,0 +1,265 @@
+"""How far to trust an estimator: its error on held-back rows, beside two baselines."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.linalg import norm
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
+
+from .._core.model import Model
+from .._core.primitives import Array
+from .._sklearn.front import best_within
+from .effects import predictions
+
+Rows = NDArray[np.intp]
+
+# One row in this many is held back.
+_ONE_IN = 4
+READABLE_COMPLEXITY = 60
+
+
+@dataclass(frozen=True)
+class Split:
+    """Row numbers; `description` says how the held-back ones were chosen."""
+
+    train: Rows
+    test: Rows
+    description: str
+    notices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Errors on the held-back rows, by `metric`, of models fitted on the others.
+
+    `trial` is that estimator, and `actual` and `predicted` belong to the held-back rows, as do a
+    classifier's `probabilities`. `front` is the trial's `front_` with a `test_error` column.
+    A formula that is undefined on a held-back row has an infinite error.
+    """
+
+    split: Split
+    metric: str
+    test_error: float
+    constant_error: float
+    linear_error: float
+    trial: Any
+    actual: NDArray[Any]
+    predicted: NDArray[Any]
+    probabilities: Array | None
+    front: pd.DataFrame | None
+
+    @property
+    def negligible_distance(self) -> float:
+        """How far a rounded formula may lie from the model, given the model's own error."""
+        error = self.test_error if math.isfinite(self.test_error) else self.constant_error
+        return 0.02 * error + 1e-9 * self.constant_error
+
+    @property
+    def short_member(self) -> pd.Series | None:
+        """The front's row that fits the training rows best among those short enough to read."""
+        if self.front is None:
+            return None
+        limit = max(READABLE_COMPLEXITY, self.front["complexity"].min())
+        return self.front[self.front["complexity"] <= limit].sort_values("error").iloc[0]
+
+
+def split_rows(
+    y: Any,
+    *,
+    classes: bool = False,
+    groups: Any = None,
+    times: Any = None,
+    sample_weight: Any = None,
+    seed: int | None = None,
+) -> Split:
+    """Hold back about a quarter of the rows: whole groups, the latest, or else random ones.
+
+    Rows of weight zero are on neither side. Random rows are drawn evenly from the classes, and
+    each class keeps a row for training. A held-back class that training lacks is left out of
+    the test with a notice, because its log loss would be infinite for every model.
+    """
+    if groups is not None and times is not None:
+        raise ValueError("Hold back rows by groups or by times, not by both.")
+    target = np.ravel(y)
+    rows = np.flatnonzero(_weights(sample_weight, len(target)))
+    labels = pd.factorize(target[rows])[0] if classes else np.zeros(len(rows), dtype=np.intp)
+    rng = np.random.default_rng(seed)
+    if groups is not None:
+        held, how = _whole_groups(_keys(groups, "group", target, rows), rng), "in whole groups"
+    elif times is not None:
+        held, how = _latest(_keys(times, "time", target, rows)), "the latest"
+    else:
+        held, how = _at_random(labels, rng), "at random"
+    known = np.isin(labels, labels[~held])
+    train, test = rows[~held], rows[held & known]
+    if len(train) < 2 or not len(test):
+        raise ValueError(f"Too few rows ({len(rows)}) or kinds of row to hold some back ({how}).")
+    if classes and np.ptp(labels[~held]) == 0:
+        raise ValueError(f"With rows held back ({how}), training has only one class.")
+    notices = tuple(
+        f"The class {str(label)!r} occurs only among the held-back rows, so its {count} row(s) "
+        "do not count in the errors."
+        for label, count in pd.Series(target[rows[~known]]).value_counts().items()
+    )
+    return Split(train, test, how, notices)
+
+
+def _weights(sample_weight: Any, count: int) -> Array:
+    weights = np.ones(count) if sample_weight is None else np.asarray(sample_weight, dtype=float)
+    if weights.shape != (count,) or not np.isfinite(weights).all() or (weights < 0).any():
+        raise ValueError(f"The weights must be {count} finite numbers, none of them negative.")
+    return weights
+
+
+def _keys(column: Any, what: str, target: NDArray[Any], rows: Rows) -> NDArray[np.intp]:
+    """Each row's rank among the column's distinct values."""
+    if len(column) != len(target):
+        raise ValueError(f"There are {len(target)} rows but {len(column)} {what} values.")
+    values = pd.Series(column).iloc[rows]
+    if what == "time" and values.dtype.kind not in "iufMm":
+        raise ValueError("The time column must hold dates or numbers, not text.")
+    if values.isna().any():
+        raise ValueError(f"The {what} column lacks a value in {values.isna().sum()} row(s).")
+    keys, distinct = pd.factorize(values, sort=what == "time")
+    if len(distinct) < 2:
+        raise ValueError(f"The {what} column needs at least two different values.")
+    return keys
+
+
+def _at_random(labels: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.bool_]:
+    order = np.lexsort((rng.random(len(labels)), labels))
+    first_of_class = np.diff(labels[order], prepend=-1) != 0
+    spare = order[~first_of_class]
+    count = min(len(spare), max(1, round(len(labels) / _ONE_IN)))
+    held = np.zeros(len(labels), dtype=bool)
+    held[spare[((np.arange(count) + 0.5) * len(spare) / count).astype(int)]] = True
+    return held
+
+
+def _latest(keys: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """The rows past the boundary between two keys that leaves nearest to a quarter of them."""
+    later = len(keys) - np.cumsum(np.bincount(keys))[:-1]
+    return keys > np.argmin(np.abs(later - len(keys) / _ONE_IN))
+
+
+def _whole_groups(keys: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.bool_]:
+    places = rng.permutation(keys.max() + 1)
+    # The largest group comes first and so stays, or it could leave next to nothing to train on.
+    places[np.bincount(keys).argmax()] = -1
+    return _latest(places[keys] + 1)
+
+
+def take(table: Any, rows: Rows) -> Any:
+    return table.iloc[rows] if hasattr(table, "iloc") else np.asarray(table)[rows]
+
+
+@contextmanager
+def expecting_gaps() -> Iterator[None]:
+    """A column's only gaps may lie in held-back rows, which says nothing of the final model."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Column .* had none in training")
+        yield
+
+
+@expecting_gaps()
+def measure(trial: Any, X: Any, y: Any, split: Split, sample_weight: Any = None) -> Assessment:
+    """Assess an estimator that was fitted on the split's training rows."""
+    model, target, columns = trial.model_, np.ravel(y), trial._columns(X)
+    held = columns[:, split.test]
+    weights = _weights(sample_weight, len(target))
+    weights = weights / weights[split.train].mean()
+    is_regression = model.classes is None
+    values = target.astype(float) if is_regression else pd.Index(model.classes).get_indexer(target)
+
+    def outputs(model: Model) -> Array:
+        rows = predictions(model, held)
+        return rows[0] if is_regression else rows.T
+
+    def error(predicted: Array) -> float:
+        return _error(values[split.test], predicted, weights[split.test])
+
+    front = getattr(trial, "front_", None)
+    if front is not None:
+        members = (member_model(trial, limit) for limit in front["complexity"])
+        front = front.assign(test_error=[error(outputs(member)) for member in members])
+    constant, linear = _baselines(model, columns.T, values, weights, split)
+    own = outputs(model)
+    return Assessment(
+        split=split,
+        metric="RMSE" if is_regression else "log loss",
+        test_error=error(own),
+        constant_error=error(constant),
+        linear_error=error(linear),
+        trial=trial,
+        actual=target[split.test],
+        predicted=own if is_regression else trial.classes_[own.argmax(axis=1)],
+        probabilities=None if is_regression else own,
+        front=front,
+    )
+
+
+def member_model(estimator: Any, complexity: int) -> Model:
+    """The model of `at_complexity`, without the cost of copying the climbs."""
+    state = estimator._fitted
+    return replace(state, chosen=best_within(state, int(complexity))).model
+
+
+def _error(actual: NDArray[Any], predicted: Array, weights: Array) -> float:
+    if not np.isfinite(predicted).all():
+        return math.inf
+    if predicted.ndim == 2:
+        labels = range(predicted.shape[1])
+        return float(log_loss(actual, predicted, sample_weight=weights, labels=labels))
+    # Unlike a sum of squares, this norm neither overflows nor underflows.
+    return float(norm((actual - predicted) * np.sqrt(weights / weights.sum()), check_finite=False))
+
+
+def _baselines(
+    model: Model, encoded: Array, values: NDArray[Any], weights: Array, split: Split
+) -> tuple[Array, Array]:
+    """What the best constant, and ridge or logistic regression, say of the held-back rows."""
+    target, mass = values[split.train], weights[split.train]
+    if model.classes is None:
+        mean = np.average(target, weights=mass)
+        constant = np.full(len(split.test), mean)
+    else:
+        constant = np.tile(np.bincount(target, mass) / mass.sum(), (len(split.test), 1))
+    features = _linear_features(model)
+    train = features.fit_transform(encoded[split.train])
+    test = features.transform(encoded[split.test])
+    if model.classes is not None:
+        logistic = LogisticRegression(max_iter=1000).fit(train, target, sample_weight=mass)
+        return constant, logistic.predict_proba(test)
+    unit = np.abs(target - mean).max() or 1.0
+    ridge = RidgeCV(np.logspace(-6, 4, 11)).fit(train, (target - mean) / unit, sample_weight=mass)
+    return constant, mean + unit * ridge.predict(test)
+
+
+def _linear_features(model: Model) -> ColumnTransformer:
+    def places(*kinds: str) -> list[int]:
+        return [place for place, column in enumerate(model.columns) if column.kind in kinds]
+
+    # Scaling by the largest value first keeps the variance of huge numbers finite.
+    numbers = make_pipeline(
+        SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
+        MaxAbsScaler(),
+        StandardScaler(),
+    )
+    return ColumnTransformer(
+        [
+            ("numbers", numbers, places("number", "date")),
+            ("categories", OneHotEncoder(handle_unknown="ignore"), places("category")),
+        ]
+    )

@@ -1,0 +1,72 @@
+"""What each input does to a model's predictions."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import norm
+from scipy.special import softmax
+
+from .._core.graph import used_inputs
+from .._core.model import Model
+from .._core.primitives import Array
+from .._engine.evaluation import evaluate
+
+# Each input costs a pass over the model, so of more than this the likeliest are measured.
+MOST_INPUTS = 200
+_GRID_POINTS = 30
+_MOST_LEVELS = 12
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The mean prediction, or each class's mean probability, with one input set to each value."""
+
+    values: Array
+    means: Array
+
+
+def predictions(model: Model, columns: Array) -> Array:
+    """A row of values, or of each class's probabilities. Undefined ones are no error here."""
+    scores = evaluate(model.outputs, columns)
+    return scores if model.classes is None else softmax(scores, axis=0)
+
+
+class Effects:
+    """`columns` holds some encoded rows, with shape (inputs, rows)."""
+
+    def __init__(self, model: Model, columns: Array) -> None:
+        self.model, self.columns = replace(model, outputs=tuple(model.filling_outputs())), columns
+        self.baseline = predictions(self.model, columns)
+
+    def _with(self, place: int, values: Array | float) -> Array:
+        changed = self.columns.copy()
+        changed[place] = values
+        return predictions(self.model, changed)
+
+    def sizes(self) -> dict[int, float]:
+        """The root-mean-square change on shuffling each input that is read, largest first."""
+        rng = np.random.default_rng(0)
+        sizes = {}
+        for place in self._likeliest(used_inputs(self.model.outputs)):
+            change = (
+                self._with(place, rng.permutation(self.columns[place])) - self.baseline
+            ).ravel()
+            sizes[place] = float(norm(change / np.sqrt(change.size), check_finite=False))
+        return dict(sorted(sizes.items(), key=lambda item: -item[1]))
+
+    def _likeliest(self, places: list[int]) -> list[int]:
+        """Those whose mean differs most between the rows with high and with low predictions."""
+        if len(places) <= MOST_INPUTS:
+            return places
+        ranks = self.columns[places].argsort(axis=1).argsort(axis=1)
+        high = self.baseline[-1] > np.median(self.baseline[-1])
+        lean = np.abs(ranks @ (high - high.mean()))
+        return [places[k] for k in np.argsort(-lean)[:MOST_INPUTS]]
+
+    def curve(self, place: int) -> Curve:
+        column = self.model.columns[place]
+        if column.kind == "category":
+            values = np.arange(min(len(column.levels), _MOST_LEVELS), dtype=float)
+        else:
+            values = np.linspace(column.low or 0.0, column.high or 0.0, _GRID_POINTS)
+        return Curve(values, np.array([self._with(place, value).mean(axis=1) for value in values]))

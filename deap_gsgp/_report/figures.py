@@ -1,0 +1,130 @@
+"""The report's figures, each as an SVG image inside a data URL."""
+
+import base64
+import io
+import math
+import warnings
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+
+from .._core.columns import Column
+from .._core.days import as_dates
+from .._core.model import Model
+from . import plots
+from .assessment import Assessment
+from .effects import Curve
+from .plots import BLUE, GREY, ORANGE, as_text
+
+# The browser draws the text, so names in any script appear, whatever fonts matplotlib has.
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "report",
+    "text.usetex": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+_HALF, _FULL = 4.5, 9.2
+
+
+def draw_all(
+    estimator: Any, assessment: Assessment, curves: dict[int, Curve], target: str
+) -> dict[str, str]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figures = {
+            "agreement": _agreement(assessment),
+            "residuals": _residuals(assessment),
+            "history": plots.plot_history(estimator, _figure(_HALF, 4).subplots(2, sharex=True)),
+        }
+        # The page gives the reason as text.
+        figures["history"].axes[0].set_title("")
+        if curves:
+            figures["effects"] = _effects(estimator.model_, curves, target)
+        if assessment.front is not None:
+            figures["front"] = _figure(_HALF, 4)
+            plots.draw_front(figures["front"].subplots(), assessment.front, assessment.metric)
+        return {name: _data_url(figure) for name, figure in figures.items()}
+
+
+def _figure(width: float, height: float) -> Figure:
+    return Figure((width, height), layout="constrained")
+
+
+def _data_url(figure: Figure) -> str:
+    image = io.BytesIO()
+    figure.savefig(image, format="svg", metadata=dict.fromkeys(["Date", "Creator"]))
+    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+
+
+def _agreement(assessment: Assessment) -> Figure:
+    figure = _figure(_HALF, 3.2)
+    draw = plots.draw_agreement if assessment.probabilities is None else plots.draw_confusion
+    draw(figure.subplots(), assessment.actual, assessment.predicted)
+    return figure
+
+
+def _residuals(assessment: Assessment) -> Figure:
+    figure = _figure(_HALF, 3.2)
+    ax = figure.subplots()
+    if assessment.probabilities is None:
+        rows = plots.some_rows(len(assessment.actual), plots.MOST_POINTS)
+        predicted = assessment.predicted[rows]
+        residuals = assessment.actual[rows].astype(float) - predicted
+        ax.scatter(predicted, residuals, s=12, color=BLUE, alpha=0.55, linewidths=0)
+        ax.axhline(0, color=GREY, linewidth=1)
+        ax.set(xlabel="predicted", ylabel="residual: actual − predicted")
+        return figure
+    truth = pd.Index(assessment.trial.classes_).get_indexer(assessment.actual)
+    residuals = 1 - assessment.probabilities[np.arange(len(truth)), truth]
+    right = assessment.actual == assessment.predicted
+    parts, bins = [residuals[right], residuals[~right]], np.linspace(0, 1, 21).tolist()
+    ax.hist(parts, bins, stacked=True, color=[BLUE, ORANGE], label=["right", "wrong"], rwidth=0.9)
+    ax.set(xlabel="residual: 1 − probability given to the actual class", ylabel="rows")
+    ax.legend()
+    return figure
+
+
+def _effects(model: Model, curves: dict[int, Curve], target: str) -> Figure:
+    rows = math.ceil(len(curves) / 3)
+    figure = _figure(_FULL, 2.1 * rows + 0.3)
+    axes = figure.subplots(rows, 3, sharey=True, squeeze=False).ravel()
+    for ax, (place, curve) in zip(axes, curves.items(), strict=False):
+        _draw_curve(ax, model.columns[place], curve)
+    for ax in axes[len(curves) :]:
+        ax.remove()
+    for ax in axes[::3]:
+        label = as_text(target, 24) if model.classes is None else "probability"
+        ax.set_ylabel(label, parse_math=False)
+    if model.classes is not None:
+        names = [as_text(label, 18) for label in model.classes[:10]]
+        lines = axes[0].lines[: len(names)]
+        legend = figure.legend(lines, names, loc="outside upper center", ncols=5, frameon=False)
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    return figure
+
+
+def _draw_curve(ax: Axes, column: Column, curve: Curve) -> None:
+    # More classes than colours could not be told apart.
+    means = curve.means[:, :10]
+    if column.kind == "category":
+        names = [as_text(level, 12) for level in column.levels[: len(curve.values)]]
+        rotation = 90 if sum(map(len, names)) > 28 else 0
+        ax.plot(curve.values, means, "o")
+        ax.set_xticks(curve.values, names, parse_math=False, rotation=rotation)
+        ax.set_xlim(-0.5, len(names) - 0.5)
+    elif column.kind == "date":
+        ax.plot(as_dates(curve.values), means)
+        ax.margins(x=0)  # A margin could pass the year 9999, which matplotlib refuses.
+        locator = AutoDateLocator(minticks=2, maxticks=6)
+        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    else:
+        ax.plot(curve.values, means)
+    ax.set_xlabel(as_text(column.name, 36), parse_math=False)

@@ -1,0 +1,141 @@
+"""Plots of a run, of predictions and of the front. Each returns its matplotlib figure."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+from numpy.typing import NDArray
+
+from .._deap.individual import model_of
+
+BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#6b7280"
+MOST_POINTS = 2000
+
+
+def plot_history(run: Any, axes: Any = None) -> Any:
+    """Plot a run's errors and the TIE and EDV shares by generation, with the stop marked.
+
+    `run` is a logbook or a fitted estimator. `axes` is a pair of axes to draw on.
+    """
+    history, reason, metric = _read_run(run)
+    upper, lower = _new_axes(2, sharex=True, figsize=(6.4, 5.2)) if axes is None else axes
+    for ax, column, label, color in (
+        (upper, "error", "training", BLUE),
+        (upper, "holdout_error", "holdout", ORANGE),
+        (lower, "tie", "TIE: improving", BLUE),
+        (lower, "edv", "EDV: of those, lower deviation", ORANGE),
+    ):
+        if column in history:
+            marker = "." if len(history) < 30 else ""
+            ax.plot(history["gen"], history[column], color=color, marker=marker, label=label)
+    for ax, name in ((upper, "stop"), (lower, None)):
+        ax.axvline(history["gen"].max(), color=GREY, linestyle="--", linewidth=1, label=name)
+    upper.legend(fontsize="small")
+    lower.legend(fontsize="small", ncols=2, frameon=False, loc="lower left", bbox_to_anchor=(0, 1))
+    upper.set_ylabel(metric)
+    upper.set_title(textwrap.fill(as_text(reason), 90), fontsize="small", parse_math=False)
+    lower.set(xlabel="generation", ylabel="share", ylim=(-0.03, 1.03))
+    lower.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return upper.figure
+
+
+def _read_run(run: Any) -> tuple[pd.DataFrame, str, str]:
+    if isinstance(run, list):
+        history, reason, metric = pd.DataFrame(list(run)), getattr(run, "stop_reason", ""), "error"
+    elif hasattr(run, "fit"):
+        metric = _metric(run)
+        history, reason = run.history_, run.stop_reason_
+    else:
+        raise TypeError(f"Expected a logbook or a fitted estimator, not a {type(run).__name__}.")
+    if not {"gen", "error", "tie", "edv"} <= set(history):
+        raise ValueError("The logbook lacks gen, error, tie or edv: use one from sshc or slm.")
+    return history, reason or "", metric
+
+
+def plot_predictions(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Any:
+    """Plot predicted against actual values, or for a classifier the counts of each pair.
+
+    `model` is an individual or a fitted estimator. Of many rows, 2,000 random ones are drawn.
+    """
+    classes = model_of(model).classes
+    predicted, actual = model.predict(X), np.ravel(y)
+    if len(actual) != len(predicted):
+        raise ValueError(f"X has {len(predicted)} rows but y has {len(actual)} values.")
+    ax = _new_axes(1, figsize=(4.8, 4.4)) if ax is None else ax
+    if classes is None:
+        draw_agreement(ax, actual.astype(float), predicted)
+    else:
+        draw_confusion(ax, actual, predicted)
+    return ax.figure
+
+
+def plot_front(estimator: Any, ax: Axes | None = None) -> Any:
+    """Plot the training error of each member of a default search's `front_` against its size."""
+    metric = _metric(estimator)
+    front = getattr(estimator, "front_", None)
+    if front is None:
+        raise TypeError("Only a fitted SemanticRegressor or SemanticClassifier has a front.")
+    ax = _new_axes(1, figsize=(6.4, 3.8)) if ax is None else ax
+    draw_front(ax, front, metric)
+    return ax.figure
+
+
+def draw_agreement(ax: Axes, actual: NDArray[Any], predicted: NDArray[Any]) -> None:
+    rows = some_rows(len(actual), MOST_POINTS)
+    ax.scatter(actual[rows], predicted[rows], s=12, color=BLUE, alpha=0.55, linewidths=0)
+    ends = [min(*ax.get_xlim(), *ax.get_ylim()), max(*ax.get_xlim(), *ax.get_ylim())]
+    ax.plot(ends, ends, color=GREY, linewidth=1)
+    ax.set(xlabel="actual", ylabel="predicted", xlim=ends, ylim=ends)
+
+
+def draw_confusion(ax: Axes, actual: NDArray[Any], predicted: NDArray[Any]) -> None:
+    codes, labels = pd.factorize(np.array([*actual, *predicted], dtype=object), sort=True)
+    counts = np.zeros((len(labels), len(labels)), dtype=int)
+    np.add.at(counts, (codes[len(actual) :], codes[: len(actual)]), 1)
+    ax.imshow(counts, cmap="Blues", vmin=0, aspect="auto", interpolation="none")
+    for row, column in zip(*np.nonzero(counts), strict=True):
+        color = "white" if counts[row, column] > counts.max() / 2 else "black"
+        size = min(11, 110 / len(labels))
+        ax.text(column, row, counts[row, column], ha="center", va="center", color=color, size=size)
+    names = [as_text(label, 18) for label in labels]
+    rotation = 90 if sum(map(len, names)) > 36 else 0
+    ax.set_xticks(range(len(labels)), names, parse_math=False, rotation=rotation)
+    ax.set_yticks(range(len(labels)), names, parse_math=False)
+    ax.set(xlabel="actual", ylabel="predicted")
+
+
+def draw_front(ax: Axes, front: pd.DataFrame, metric: str) -> None:
+    for column, label, color in (("error", "training", BLUE), ("test_error", "held back", ORANGE)):
+        if column in front:
+            ax.step(
+                front["complexity"], front[column], ".-", where="post", color=color, label=label
+            )
+    ax.set(xscale="log", xlabel="complexity (nodes in the formula)", ylabel=metric)
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    ax.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+    ax.legend(fontsize="small")
+
+
+def some_rows(count: int, most: int) -> NDArray[np.intp]:
+    """The same random rows each time, in order; all of them if there are at most `most`."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+
+
+def as_text(label: Any, longest: int = 200) -> str:
+    """A user's label on one line, fit for a figure."""
+    text = "".join(sign if sign.isprintable() else " " for sign in str(label))
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def _metric(estimator: Any) -> str:
+    return "RMSE" if model_of(estimator).classes is None else "log loss"
+
+
+def _new_axes(rows: int, **options: Any) -> Any:
+    # Imported here, so that drawing on given axes never starts a window system.
+    from matplotlib import pyplot
+
+    return pyplot.subplots(rows, layout="constrained", **options)[1]

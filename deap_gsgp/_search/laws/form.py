@@ -1,0 +1,125 @@
+"""The form in which laws are searched: a sum of terms, each a number times powers of factors."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import NamedTuple, TypeAlias
+
+from ..._core.primitives import ADD, COS, SIN
+
+
+class Free(float):
+    """A number that tuning may change. A plain float is fixed."""
+
+
+class Call(NamedTuple):
+    """A primitive of one argument applied to a sum; `ADD` stands for plain brackets."""
+
+    op: int
+    terms: "Formula"
+
+
+class Factor(NamedTuple):
+    base: int | Call  # an int is an input
+    power: float = 1.0
+
+
+class Term(NamedTuple):
+    coefficient: float
+    factors: tuple[Factor, ...] = ()
+
+    def times(self, scale: float, factors: Iterable[Factor]) -> "Term":
+        return Term(Free(self.coefficient * scale), (*self.factors, *factors))
+
+
+Formula: TypeAlias = tuple[Term, ...]
+
+ONE = Term(1.0)
+
+
+def call(op: int, *terms: Term, power: float = 1.0) -> Factor:
+    return Factor(Call(op, terms), power)
+
+
+def bracket(*terms: Term, power: float = 1.0) -> Factor:
+    return call(ADD, *terms, power=power)
+
+
+def is_bracket(factor: Factor) -> bool:
+    return isinstance(factor.base, Call) and factor.base.op == ADD
+
+
+def all_terms(formula: Formula) -> Iterator[Term]:
+    """Every term at every depth, each before those inside it. A term's place is its index here."""
+    for term in formula:
+        yield term
+        for base, _ in term.factors:
+            if isinstance(base, Call):
+                yield from all_terms(base.terms)
+
+
+def inputs_of(formula: Formula) -> set[int]:
+    return {base for term in all_terms(formula) for base, _ in term.factors if type(base) is int}
+
+
+def has_wave(formula: Formula) -> bool:
+    bases = (base for term in all_terms(formula) for base, _ in term.factors)
+    return any(isinstance(base, Call) and base.op in (SIN, COS) for base in bases)
+
+
+def rewrite(formula: Formula, change: Callable[[int, Term], Iterable[Term]]) -> Formula:
+    """Replace each term by the terms that `change(place, term)` gives, innermost first."""
+    count = 0
+
+    def visit(terms: Formula) -> Formula:
+        nonlocal count
+        rewritten: list[Term] = []
+        for coefficient, factors in terms:
+            place, count = count, count + 1
+            inner = [
+                Factor(Call(base.op, visit(base.terms)) if isinstance(base, Call) else base, power)
+                for base, power in factors
+            ]
+            rewritten += change(place, Term(coefficient, tuple(inner)))
+        return tuple(rewritten)
+
+    return visit(formula)
+
+
+def replace_term(formula: Formula, place: int, *terms: Term) -> Formula:
+    return rewrite(formula, lambda at, term: terms if at == place else [term])
+
+
+class Address(NamedTuple):
+    """Where a number stands: a term's coefficient, or the power of one of its factors."""
+
+    place: int
+    factor: int | None = None
+
+
+def with_numbers(formula: Formula, numbers: dict[Address, float]) -> Formula:
+    lookup: dict[tuple[int, int | None], float] = numbers  # type: ignore[assignment]
+
+    def change(place: int, term: Term) -> list[Term]:
+        factors = [
+            Factor(base, lookup.get((place, index), power))
+            for index, (base, power) in enumerate(term.factors)
+        ]
+        return [Term(lookup.get((place, None), term.coefficient), tuple(factors))]
+
+    return rewrite(formula, change)
+
+
+def structure(formula: Formula) -> Hashable:
+    """Equal for formulas that differ only in their order and in the sizes of their numbers."""
+    return len(formula), frozenset(
+        (
+            coefficient > 0,
+            frozenset(
+                (
+                    (base.op, structure(base.terms)) if isinstance(base, Call) else base,
+                    round(2 * power, 0) + 0.25 if isinstance(power, Free) else 2 * power,
+                )
+                for base, power in factors
+            ),
+        )
+        for coefficient, factors in formula
+    )

@@ -1,0 +1,188 @@
+"""The default search's neighbour sampler and its stopping rule."""
+
+import copy
+import math
+from collections.abc import Container, Iterable
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from .._climb.neighborhood import Neighborhood
+from .._climb.randomness import Rng, draw_seed
+from .._climb.stopping import Criterion
+from .._core.checks import check_count, unknown_name
+from .._core.graph import Node, constant, used_inputs
+from .._core.primitives import ADD, MUL, SUB, TREE_FUNCTIONS, Array
+from .._deap.individual import SemanticTree, become, memo_of
+from .._deap.space import Space
+from .features import Features, Goal, moments, thinned
+from .moves import draw
+from .scoring import savings
+from .term_fit import Fit, fit_terms, refit_without, weakest
+from .terms import Terms, read_terms
+
+MAX_CONSTANTS = 128
+# The linear view is only a guess, so a move that misses by this much is still tried in full.
+_BENEFIT_OF_DOUBT = 2.0
+DOUBTFUL = 4.0  # likewise for a removal
+_LEAST_SAVING = 0.1
+_DEAREST_BASE = 10  # nodes; a long model from another climber is not charged for all of its own
+
+
+@dataclass(frozen=True)
+class Stagnation(Criterion):
+    """TIE over a window: stop when `generations` samples in a row hold no improving neighbour.
+
+    It suits `sampleTerms`, where a neighbour improves only if it pays for its size.
+    """
+
+    generations: int = 8
+
+    def __post_init__(self) -> None:
+        check_count("generations", self.generations, 1)
+
+    def __call__(self, neighborhood: Neighborhood) -> bool:
+        window = neighborhood.logbook[-self.generations :]
+        return all(record["tie"] == 0 for record in window)
+
+    def _explain(self, neighborhood: Neighborhood) -> str:
+        return f"no neighbour improved in {self.generations} generations"
+
+
+def read_functions(names: Iterable[str] | None) -> frozenset[int]:
+    """The opcodes that a formula may use. Sums and products are always among them."""
+    if names is None:
+        return frozenset(TREE_FUNCTIONS.values())
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        raise TypeError(f'functions must be a list of names such as ["sin", "exp"], not {names!r}.')
+    opcodes = {ADD, SUB, MUL}
+    for name in names:
+        if not isinstance(name, str) or name not in TREE_FUNCTIONS:
+            raise unknown_name("function", str(name), TREE_FUNCTIONS)
+        opcodes.add(TREE_FUNCTIONS[name])
+    return frozenset(opcodes)
+
+
+def fit_of(node: Node, space: Space, features: Features) -> Fit:
+    """The view of a formula as it stands."""
+    terms = read_terms(node, features, Goal.of(space, features, constant(0.0)).unit)
+    return fit_terms(terms, Goal.of(space, features, terms.base), rounds=0)
+
+
+def _levelled(fit: Fit, space: Space) -> Fit:
+    """Fit the intercept of a model with no terms, and let go of a base that does not pay."""
+    level = constant(0.0 if fit.goal.is_logistic else moments(space.target, space.weights)[0])
+    flat = fit_terms(Terms(level), Goal.of(space, fit.goal.features, level))
+    based = fit_terms(fit.terms, fit.goal)
+    base, count = fit.terms.base, fit.goal.features.observations
+    price = min(base.size, _DEAREST_BASE) * math.log(count) if used_inputs([base]) else 0.0
+    return based if based.cost + price < flat.cost else flat
+
+
+def _deflated(fit: Fit) -> Fit:
+    """Drop the terms and summands that no longer pay."""
+    while True:
+        index, rise = weakest(fit)
+        if not rise < DOUBTFUL or not (smaller := refit_without(fit, index)).cost < fit.cost:
+            return fit
+        fit = smaller
+
+
+def explore(
+    current: Fit, space: Space, count: int, functions: Container[int], seed: int
+) -> tuple[Array, Fit]:
+    """The costs of `count` neighbours, and the model to go on from, which may be `current`."""
+    with np.errstate(all="ignore"):
+        is_bare = len(current.terms.steps) == 1 or current.cost == np.inf
+        best = _levelled(current, space) if is_bare else current
+        costs, index = np.full(count, current.cost), 0
+        if best.goal.features.n_inputs and len(best.precisions) < MAX_CONSTANTS:
+            sample = draw(best, count, functions, seed)
+            costs = best.cost - savings(best, sample)
+            index = int(costs.argmin())
+            if costs[index] < best.cost + _BENEFIT_OF_DOUBT:
+                grown = fit_terms(sample.applied(index, best.terms), best.goal)
+                best = grown if grown.cost < best.cost else best
+        if best is current and not current.is_settled:
+            best = fit_terms(current.terms, current.goal)
+        if not best.cost < current.cost - _LEAST_SAVING:
+            return np.maximum(costs, current.cost), current
+        best = _deflated(best)
+    costs[index] = best.cost
+    return costs, best
+
+
+def neighborhood_of(
+    individual: SemanticTree, space: Space, error: float, errors: Array, winner: Node | None
+) -> Neighborhood:
+    """Only the winner is evaluated, so the others' deviations are scaled from their errors."""
+    deviation = memo_of(individual, space).deviation
+    with np.errstate(all="ignore"):
+        deviations = deviation * (errors / error)
+    if winner is None:
+        return Neighborhood(error, deviation, errors, deviations)
+    best = copy.deepcopy(individual)
+    become(best, winner, space.evaluate(winner), space)
+    if hasattr(best, "fitness"):
+        del best.fitness.values
+    deviations[errors.argmin()] = memo_of(best, space).deviation
+    return Neighborhood(error, deviation, errors, deviations, best)
+
+
+class TermSampler:
+    """Samples on one table. It remembers its latest fit, which saves time and changes nothing."""
+
+    def __init__(self, features: Features) -> None:
+        self.features = features
+        self._latest: tuple[Node, Any, Fit] | None = None
+
+    def sample(
+        self,
+        individual: SemanticTree,
+        n: int,
+        space: Space,
+        rows: Space,
+        functions: Container[int],
+        rng: Rng,
+    ) -> tuple[Neighborhood, Fit]:
+        """The neighbourhood in `space` as judged on `rows`, and the fit that the climb holds."""
+        node, offset, latest = individual._root, getattr(rows, "offset", None), self._latest
+        known = latest is not None and latest[0] == node and latest[1] is offset
+        current = latest[2] if latest and known else fit_of(node, rows, self.features)
+        costs, best = explore(current, rows, n, functions, draw_seed(rng))
+        winner = None if best is current else best.terms.node(self.features, best.goal.unit)
+        self._latest = winner or node, offset, best
+        error, errors = current.priced_error, current.goal.as_error(costs)
+        errors = np.where(costs < current.cost, errors, np.maximum(errors, error))
+        return neighborhood_of(individual, space, error, errors, winner), best
+
+
+# The values hold copies of their spaces, or no entry could ever be collected.
+_SAMPLERS: WeakKeyDictionary[Space, tuple[Space, TermSampler]] = WeakKeyDictionary()
+
+
+def sampleTerms(
+    individual: SemanticTree,
+    n: int,
+    space: Space,
+    functions: Iterable[str] | None = None,
+    rng: Rng = None,
+) -> Neighborhood:
+    """Score `n` neighbours by the default search. The individual is left as it is.
+
+    Register it as `toolbox.neighbors`, and stop with `Stagnation()`. A neighbour has one more
+    term, or one more summand inside a factor, and all of its constants are tuned again. The
+    neighbourhood's errors include a price for size. The data may be raw, and an individual from
+    elsewhere is kept as the base of the sum if it pays for its size.
+
+    :param functions: Names that the factors may use: "tanh" and "sin" by default.
+    """
+    memo_of(individual, space)
+    count, opcodes = check_count("n", n, 1), read_functions(functions)
+    if space not in _SAMPLERS:
+        (rows,) = thinned([copy.copy(space)], seed=0)
+        _SAMPLERS[space] = rows, TermSampler(Features.of(rows))
+    rows, sampler = _SAMPLERS[space]
+    return sampler.sample(individual, count, space, rows, opcodes, rng)[0]

@@ -1,0 +1,292 @@
+"""What every estimator shares: fitting, resuming, and reading the fitted model."""
+
+import copy
+import secrets
+import time
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import column_or_1d, validate_data
+
+from .._climb.loop import Climb
+from .._climb.randomness import draw_seed
+from .._climb.stopping import Criterion, Rule, as_rules, check_rules
+from .._core.checks import check_count, check_number, unknown_name
+from .._core.graph import Node
+from .._core.model import Model
+from .._core.primitives import Array
+from .._data.arrays import as_matrix, check_shape, copy_weights, view_columns
+from .._data.encoding import check_order, encode_frame, is_plain
+from .._deap.language import Language
+from .._deap.samplers import constant_individual
+from .._engine.evaluation import evaluate
+from .._engine.threads import check_n_jobs
+from .._search.methods import FormulaPerClass, OneFormula, Recipe
+from .._search.problem import Problem, Table, copy_table
+from .._search.running import MaxTime, Plan, progress_bar, run_climbs
+from .._search.state import FitState
+
+_STAGED_VALUES = 2**22  # the outputs that staged prediction holds at a time
+
+
+class Climber(BaseEstimator):
+    """A search supplies `_recipes` and `_named_rules`; a task `_read_target` and `_problem`."""
+
+    max_iter: int
+    sample_size: int
+    stop: Any
+    max_time: float | None
+    warm_start: bool
+    n_jobs: int | None
+    random_state: Any
+    verbose: Any
+
+    def _recipes(self, problem: Problem) -> list[Recipe]:
+        """One for each independent climb."""
+        raise NotImplementedError
+
+    def _spaces(self, problem: Problem, recipe: Any) -> list[Any]:
+        """The spaces that this recipe climbs in."""
+        return problem.spaces
+
+    def _named_rules(self) -> dict[str, Rule]:
+        """The rules that `stop` may name."""
+        raise NotImplementedError
+
+    def _read_target(self, y: Any, weights: Array | None) -> tuple[Any, Array | None]:
+        """The checked target, and the rows' final weights."""
+        raise NotImplementedError
+
+    def _problem(self, table: Table, y: Any, weights: Array | None, language: Language) -> Problem:
+        raise NotImplementedError
+
+    @property
+    def _standardizes(self) -> bool:
+        return True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, callback: Any = None) -> Self:
+        """Fit on an array of numbers, or on a DataFrame that may have gaps, categories and dates.
+
+        :param sample_weight: Counts as repeated rows. Rows of weight zero are dropped.
+        :param callback: A callable or a list of them, such as a `Checkpoint`. Each gets every
+            generation's `Neighborhood`, and ends the fit by returning true.
+
+        If the fit is interrupted, the estimator keeps the best model so far.
+        """
+        started = time.time()
+        self._check_settings()
+        callbacks = as_rules(callback, "callback")
+        problem = self._prepare(X, y, sample_weight)
+        recipes = self._recipes(problem)
+        state = self._state_for(problem, len(recipes))
+        validate_data(self, X, skip_check_array=True)
+        self._state = state
+        state.stop_reason, state.chosen = FitState.stop_reason, None
+        self._search(problem, recipes, Plan(self.max_iter, self.sample_size, started), callbacks)
+        return self
+
+    def _search(
+        self, problem: Problem, recipes: list[Recipe], plan: Plan, callbacks: list[Rule]
+    ) -> None:
+        state, frame = self._state, problem.frame
+        kind = OneFormula if len(problem.spaces) == 1 else FormulaPerClass
+        methods = [
+            kind(
+                recipe,
+                self._spaces(problem, recipe),
+                frame.offsets,
+                frame.scale,
+                (state.seed, place),
+                climb,
+            )
+            for place, (recipe, climb) in enumerate(zip(recipes, state.climbs, strict=True))
+        ]
+        if problem.target.min() == problem.target.max():
+            if not state.members:
+                space = problem.spaces[0]
+                state.climbs[0].begin(methods[0], constant_individual(space, space.target[0]), 0)
+            state.stop_reason = "constant target: there is nothing to climb"
+            return
+        with progress_bar(self.verbose, type(self).__name__, self.max_iter) as bar:
+            run_climbs(state, methods, self._own_rules(len(methods)), plan, bar + callbacks, self)
+
+    def _check_settings(self) -> None:
+        check_count("max_iter", self.max_iter, 0)
+        check_count("sample_size", self.sample_size, 1)
+        check_n_jobs(self.n_jobs)
+        if self.max_time is not None:
+            check_number("max_time", self.max_time, 0)
+        check_rules(self._rules(), False, getattr(self, "step", None))
+
+    def _rules(self) -> list[Rule]:
+        named = self._named_rules()
+
+        def resolve(rule: Any) -> Any:
+            if isinstance(rule, str) and rule.lower() not in named:
+                raise unknown_name("stopping rule", rule, named)
+            return named[rule.lower()] if isinstance(rule, str) else rule
+
+        given = self.stop if isinstance(self.stop, list | tuple) else [self.stop]
+        return as_rules([resolve(rule) for rule in given if rule is not None], "stop")
+
+    def _own_rules(self, n_climbs: int) -> list[list[Rule]]:
+        """A copy of the rules for each climb; a warm start goes on with a user's stateful ones."""
+        given, copies = getattr(self, "_copied_rules", ([], []))
+        rules = self._rules()
+        theirs = [rule for rule in rules if not isinstance(rule, Criterion)]
+        unchanged = list(map(id, theirs)) == list(map(id, given)) and len(copies) == n_climbs
+        if not (self._state.members and unchanged):
+            copies = [copy.deepcopy(theirs) for _ in range(n_climbs)]
+        # Ours keep no state, and are made anew because settings such as `threshold` may change.
+        ours: list[Rule] = [rule for rule in rules if isinstance(rule, Criterion)]
+        ours += [] if self.max_time is None else [MaxTime(self.max_time)]
+        copies = [ours + [r for r in own if not isinstance(r, Criterion)] for own in copies]
+        self._copied_rules = theirs, copies
+        return copies
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Problem:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        X = X if isinstance(X, pd.DataFrame) or hasattr(X, "columns") else as_matrix(X)
+        check_shape(X.shape)
+        y = np.ma.filled(y.astype(float), np.nan) if np.ma.isMaskedArray(y) else np.asarray(y)
+        if y.shape not in ((X.shape[0],), (X.shape[0], 1)):
+            raise ValueError(
+                f"y should be a 1d array with a value for each row of X, but their shapes are "
+                f"{y.shape} and {X.shape}."
+            )
+        y = y if y.ndim == 1 else column_or_1d(y, warn=True)
+        y, weights = self._read_target(y, copy_weights(sample_weight, len(y)))
+        rows = None
+        if weights is not None and not weights.all():
+            rows = np.flatnonzero(weights)
+            y, weights = y[rows], weights[rows]
+        if weights is not None and (weights == 1).all():
+            weights = None
+        table = copy_table(X, rows, self.n_jobs)
+        if self._standardizes:
+            table.standardize(weights)
+        language = Language([f"x{place}" for place in range(len(table.features))])
+        return self._problem(table, y, weights, language)
+
+    def _state_for(self, problem: Problem, n_climbs: int) -> FitState:
+        if not (self.warm_start and self.__sklearn_is_fitted__()):
+            climbs = [Climb() for _ in range(n_climbs)]
+            return FitState(problem.frame, self._seed(), problem.fingerprint, climbs)
+        state = self._state
+        if state.fingerprint != problem.fingerprint or len(state.climbs) != n_climbs:
+            raise ValueError(
+                "warm_start needs the same data, weights and scaling that the fit began with, but "
+                "these differ. Set warm_start=False to fit afresh."
+            )
+        if state.gen > self.max_iter:
+            raise ValueError(
+                f"Under warm_start max_iter is the total, but {self.max_iter} is below the "
+                f"{state.gen} generations already run."
+            )
+        return state
+
+    def _seed(self) -> int:
+        if self.random_state is None:
+            return secrets.randbits(63)
+        if isinstance(self.random_state, np.random.Generator | np.random.RandomState):
+            return draw_seed(self.random_state)
+        if not isinstance(self.random_state, Integral):
+            raise TypeError(
+                "random_state must be None, a whole number or a NumPy generator, "
+                f"not {self.random_state!r}."
+            )
+        return check_count("random_state", self.random_state, 0)
+
+    def _check_loaded(self) -> None:
+        """Raise ValueError if the notes that a model file gave this search are not its own."""
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_state" in self.__dict__
+
+    @property
+    def _fitted(self) -> FitState:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+        return self._state
+
+    @property
+    def model_(self) -> Model:
+        """The formula over the raw columns; `size` counts its tree nodes."""
+        return self._fitted.model
+
+    @property
+    def n_iter_(self) -> int:
+        """The generations run, not counting generation 0."""
+        return self._fitted.gen
+
+    @property
+    def stop_reason_(self) -> str:
+        """The name of what ended the fit, a colon, and why."""
+        return self._fitted.stop_reason
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        """For each generation: `gen`, `nevals`, `error`, `deviation`, `tie` and `edv`."""
+        return self._fitted.history
+
+    def sympy(self) -> Any:
+        """The simplified formula that `predict` computes; for a classifier, each class's score."""
+        from .._export.formula import simplify  # sympy is slow to import
+
+        return simplify(self.model_)
+
+    def latex(self) -> Any:
+        """The formula as LaTeX."""
+        from .._export.latex import to_latex
+
+        return to_latex(self.model_)
+
+    def _columns(self, X: Any) -> Array:
+        columns = self._fitted.frame.columns
+        if not isinstance(X, pd.DataFrame) and is_plain(columns):
+            as_matrix(X)
+            validate_data(self, X, skip_check_array=True, reset=False)
+            return view_columns(X)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        if isinstance(X, pd.DataFrame):
+            check_order(X, columns)
+        return encode_frame(pd.DataFrame(X), columns)
+
+    def _outputs(self, X: Any) -> Array:
+        return self._finite(evaluate(self.model_.outputs, self._columns(X), self.n_jobs))
+
+    def _staged_outputs(self, X: Any) -> Iterator[Array]:
+        """The outputs after each generation; the last are those of the final model."""
+        state, columns = self._fitted, self._columns(X)
+        features = evaluate(state.frame.features, columns, self.n_jobs)
+        offsets = np.array(state.frame.offsets)[:, None]
+        n_outputs = len(state.model.outputs)
+        batch = max(1, _STAGED_VALUES // (len(offsets) * columns.shape[1]))
+        for start in range(0, state.gen, batch):
+            gens = range(start, min(start + batch, state.gen))
+            roots: list[Node] = [node for gen in gens for node in state.average(gen)]
+            for climbed in np.split(evaluate(roots, features, self.n_jobs), len(gens)):
+                outputs = np.zeros((n_outputs, columns.shape[1]))
+                outputs[-len(offsets) :] = offsets + state.frame.scale * climbed
+                low, high = state.bounds or (-np.inf, np.inf)
+                outputs = outputs.clip(low, high)
+                yield self._finite(outputs)
+        yield self._finite(evaluate(state.model.outputs, columns, self.n_jobs))
+
+    @staticmethod
+    def _finite(outputs: Array) -> Array:
+        finite = np.isfinite(outputs).all(axis=0)
+        if not finite.all():
+            raise ValueError(
+                f"The formula overflows or is undefined on row {finite.argmin()} of X, whose "
+                "values are too large or too far outside the training range."
+            )
+        return outputs

@@ -1,0 +1,93 @@
+"""The model graph as a table of plain tokens, checked before any kernel can see it."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from .._core.graph import Node, Token, arity, from_tokens, in_order
+from .._core.primitives import CALL, CONST, INPUT, OPCODES, PRIMITIVES, REF
+from .._deap.language import language_of
+from .schema import Call, require
+
+_LEAF = re.compile(r"([x@])([0-9]{1,9})")
+
+
+class NodeWriter:
+    """Numbers each distinct node once, after those that it refers to."""
+
+    def __init__(self) -> None:
+        self.rows: list[list[float | str | Call]] = []
+        self._places: dict[Node, int] = {}
+
+    def add(self, roots: Sequence[Node]) -> list[int]:
+        for node in in_order(roots, self._places):
+            self.rows.append([self._spell(*token) for token in node.tokens()])
+            self._places[node] = len(self._places)
+        return [self._places[root] for root in roots]
+
+    def _spell(self, op: int, item: Any) -> float | str | Call:
+        if op == CONST:
+            if not math.isfinite(item):
+                raise ValueError(f"The model holds the constant {item}, which cannot be saved.")
+            return item
+        if op in (INPUT, REF):
+            return f"x{item}" if op == INPUT else f"@{self._places[item]}"
+        return Call(item.name, item.arity) if op == CALL else PRIMITIVES[op].name
+
+
+class NodeReader:
+    def __init__(self, rows: Iterable[Sequence[float | str | Call]], pset: Any) -> None:
+        self._functions = {} if pset is None else language_of(pset).functions
+        self._nodes: list[Node] = []
+        self._inputs_needed: list[int] = []
+        for row in rows:
+            self._read_row(row)
+
+    def take(self, places: Iterable[int], n_inputs: int) -> tuple[Node, ...]:
+        """The nodes at these places, each of which may read only `n_inputs` inputs."""
+        taken = []
+        for place in places:
+            require(place < len(self._nodes), f"node {place} is out of range")
+            require(
+                self._inputs_needed[place] <= n_inputs, f"node {place} reads an input out of range"
+            )
+            taken.append(self._nodes[place])
+        return tuple(taken)
+
+    def _read_row(self, row: Sequence[float | str | Call]) -> None:
+        self._inputs_needed.append(0)
+        tokens, open_places = [self._token(word) for word in row], 1
+        for token in tokens:
+            open_places = open_places + arity(token) - 1 if open_places > 0 else -1
+        require(open_places == 0, f"node {len(self._nodes)} is not one whole tree")
+        self._nodes.append(from_tokens(tokens))
+
+    def _token(self, word: float | str | Call) -> Token:
+        if isinstance(word, float):
+            return CONST, word
+        if isinstance(word, Call):
+            return self._function(word)
+        if word in OPCODES:
+            return OPCODES[word], None
+        leaf = _LEAF.fullmatch(word)
+        require(leaf, f"node {len(self._nodes)} has the unknown token {word[:40]!r}")
+        number, needed = int(word[1:]), self._inputs_needed
+        if word[0] == "x":
+            needed[-1] = max(needed[-1], number + 1)
+            return INPUT, number
+        require(
+            number < len(self._nodes),
+            f"node {len(self._nodes)} refers to node {number}, which is cyclic or out of range",
+        )
+        needed[-1] = max(needed[-1], needed[number])
+        return REF, self._nodes[number]
+
+    def _function(self, word: Call) -> Token:
+        token = self._functions.get(word.call)
+        require(
+            token is not None and arity(token) == word.arity,
+            f"it uses your own function {word.call!r} of {word.arity} argument(s); pass pset= "
+            "with a primitive set that has it",
+        )
+        return self._functions[word.call]

@@ -1,0 +1,76 @@
+"""Climbs, and the individuals and checkpoints of the toolbox, to and from their saved form."""
+
+import math
+from typing import Any
+
+from .._climb.loop import Climb
+from .._core.primitives import OPCODES, PRIMITIVES
+from .._deap.individual import FitnessMin, SemanticTree, new_individual
+from .._deap.runs import Run
+from .._deap.vocabulary import Vocabulary
+from .nodes import NodeReader, NodeWriter
+from .schema import SavedClimb, SavedIndividual, SavedRun, require
+
+# JSON has no NaN or infinity. Each field has just one of them, so null is enough.
+_NULL_MEANS = {"error": math.inf, "deviation": math.inf, "tie": math.nan, "edv": math.nan}
+
+
+def write_climb(climb: Climb, nodes: NodeWriter) -> SavedClimb:
+    stages = [nodes.add(stage) for stage in climb.stages[: len(climb.records)]]
+    return SavedClimb(stages, climb.records, climb.stop_reason, climb.stopped_by, climb.notes)
+
+
+def _read_record(record: dict[str, Any], gen: int) -> dict[str, Any]:
+    nevals = record.get("nevals")
+    counted = type(record.get("gen")) is int and type(nevals) is int and 0 <= nevals < 2**53
+    require(counted and record["gen"] == gen, f"the log has no generation {gen}")
+    nulls = _NULL_MEANS | ({"holdout_error": math.inf} if "holdout_error" in record else {})
+    for name, null in nulls.items():
+        require(isinstance(record.get(name, ""), float | None), f"generation {gen} has no {name}")
+        record[name] = null if record[name] is None else record[name]
+    return record
+
+
+def read_climb(saved: SavedClimb, nodes: NodeReader, n_inputs: int, n_outputs: int) -> Climb:
+    require(len(saved.stages) == len(saved.records), "a climb's stages do not match its log")
+    require(all(len(stage) == n_outputs for stage in saved.stages), "a stage lacks its formulas")
+    stages = [nodes.take(stage, n_inputs) for stage in saved.stages]
+    records = [_read_record(record, gen) for gen, record in enumerate(saved.records)]
+    return Climb(stages, records, saved.stop_reason, saved.stopped_by, saved.notes)
+
+
+def write_individual(obj: SemanticTree | Run, nodes: NodeWriter) -> SavedIndividual:
+    individual, run = obj, None
+    if isinstance(obj, Run):
+        individual = obj.individual
+        run = SavedRun(write_climb(obj._climb, nodes), obj._fingerprint, obj._generator_states)
+    assert isinstance(individual, SemanticTree)
+    (root,), vocabulary = nodes.add([individual._root]), individual._vocabulary
+    spellings = {PRIMITIVES[op].name: name for op, name in vocabulary.spellings.items()}
+    names = list(individual._names) if individual._names else None
+    return SavedIndividual(list(vocabulary.arguments), names, spellings, root, run)
+
+
+def read_individual(saved: SavedIndividual, nodes: NodeReader) -> SemanticTree | Run:
+    n_inputs, names = len(saved.arguments), saved.names or saved.arguments
+    require(
+        len(set(saved.arguments)) == len(set(names)) == len(names) == n_inputs,
+        "the inputs' names do not match",
+    )
+    require(saved.spellings.keys() <= OPCODES.keys(), "it spells an unknown primitive")
+    # str(individual) goes to gp.compile, which evaluates it, so it must hold nothing but names.
+    words = [*saved.arguments, *saved.spellings.values()]
+    plain = [word if word.isidentifier() else f"ARG{place}" for place, word in enumerate(words)]
+    spellings = {
+        OPCODES[name]: word for name, word in saved.spellings.items() if word.isidentifier()
+    }
+    vocabulary = Vocabulary(tuple(plain[:n_inputs]), spellings)
+    has_names = saved.names or plain[:n_inputs] != saved.arguments
+    (root,) = nodes.take([saved.root], n_inputs)
+    individual = new_individual(root, vocabulary, tuple(names) if has_names else None)
+    individual.fitness = FitnessMin()
+    if saved.run is None:
+        return individual
+    climb = read_climb(saved.run.climb, nodes, n_inputs, 1)
+    require(climb.records and climb.stages[-1] == (root,), "the log does not end at the model")
+    return Run(individual, climb, saved.run.fingerprint, saved.run.generators)

@@ -1,0 +1,131 @@
+"""Fitted estimators to and from their saved form."""
+
+from typing import Any
+
+import numpy as np
+
+import deap_gsgp
+
+from .._engine.threads import check_n_jobs
+from .._search.state import FitState, Frame
+from .._sklearn.base import Climber
+from .._sklearn.tasks import Classifier
+from .arguments import public_class, read_setting, write_setting
+from .nodes import NodeReader, NodeWriter
+from .saved_climbs import read_climb, write_climb
+from .schema import Labels, SavedEstimator, require
+
+_LABEL_TYPES: dict[str, Any] = {
+    "U": "text",
+    "O": "object",
+    "b": "bool",
+    "i": "integer",
+    "u": "integer",
+    "f": "float",
+    "M": "date",
+}
+_LABEL_READERS = {
+    "text": (str, str),
+    "object": (str, object),
+    "bool": (bool, bool),
+    "integer": (int, np.int64),
+    "float": (float, float),
+    "date": (str, "datetime64"),
+}
+_MAX_LABEL_CHARACTERS = 2**26  # NumPy pads every label to the longest
+
+
+def _write_labels(classes: Any) -> Labels:
+    kind = _LABEL_TYPES.get(classes.dtype.kind)
+    values = classes.astype(str).tolist() if kind == "date" else classes.tolist()
+    if kind is None or not all(isinstance(value, _LABEL_READERS[kind][0]) for value in values):
+        raise TypeError(f"A model file cannot hold class labels such as {values[0]!r}; use text.")
+    return Labels(kind, [str(value) if isinstance(value, str) else value for value in values])
+
+
+def _read_labels(saved: Labels) -> Any:
+    kind, dtype = _LABEL_READERS[saved.type]
+    values = saved.values
+    require(all(type(value) is kind for value in values), "the classes are of mixed types")
+    require(len(set(values)) == len(values), "a class is repeated")
+    longest = max(len(str(value)) for value in values)
+    require(longest * len(values) <= _MAX_LABEL_CHARACTERS, "the class labels are too long")
+    if kind is int and any(int(value) >= 2**63 for value in values):
+        dtype = np.uint64
+    return np.array(values, dtype)  # type: ignore[call-overload]
+
+
+def write_estimator(estimator: Climber, nodes: NodeWriter) -> SavedEstimator:
+    state, frame = estimator._fitted, estimator._fitted.frame
+    # A user's subclass is saved as the class of ours that it extends.
+    ours = next(c for c in type(estimator).__mro__ if c.__module__.startswith(deap_gsgp.__name__))
+    return SavedEstimator(
+        name=ours.__name__,
+        settings={name: write_setting(getattr(estimator, name)) for name in ours().get_params()},
+        columns=list(frame.columns),
+        named_columns=hasattr(estimator, "feature_names_in_"),
+        classes=None if frame.classes is None else _write_labels(frame.classes),
+        features=nodes.add(frame.features),
+        offsets=list(frame.offsets),
+        scale=frame.scale,
+        seed=state.seed,
+        fingerprint=state.fingerprint,
+        climbs=[write_climb(climb, nodes) for climb in state.climbs],
+        counted=state.counted,
+        formulas=[nodes.add(outputs) for outputs in state.formulas],
+        chosen=state.chosen,
+        notes=state.notes,
+        stop_reason=state.stop_reason,
+        metadata=getattr(estimator, "metadata_", None),
+    )
+
+
+def _read_frame(saved: SavedEstimator, nodes: NodeReader, classifies: bool) -> Frame:
+    columns = tuple(saved.columns)
+    require(len({column.name for column in columns}) == len(columns), "a column is repeated")
+    for column in columns:
+        has_levels = 0 < len(set(column.levels)) == len(column.levels)
+        require(has_levels == (column.kind == "category"), "a column's levels are wrong")
+    require(classifies == (saved.classes is not None), "the classes do not fit the estimator")
+    classes = None if saved.classes is None else _read_labels(saved.classes)
+    n_formulas = 1 if classes is None or len(classes) == 2 else len(classes)
+    require(len(saved.offsets) == n_formulas, "there is not one offset for each formula")
+    features = nodes.take(saved.features, len(columns))
+    return Frame(columns, features, tuple(saved.offsets), saved.scale, classes)
+
+
+def _read_state(saved: SavedEstimator, nodes: NodeReader, frame: Frame) -> FitState:
+    n_formulas = len(frame.offsets)
+    climbs = [read_climb(climb, nodes, len(frame.features), n_formulas) for climb in saved.climbs]
+    formulas = [nodes.take(outputs, len(frame.columns)) for outputs in saved.formulas]
+    require(all(len(outputs) == n_formulas for outputs in formulas), "a formula lacks an output")
+    require(1 <= saved.counted <= len(climbs), "the count of climbs is out of range")
+    require(
+        saved.chosen is None or saved.chosen < len(formulas), "the chosen formula is out of range"
+    )
+    return FitState(
+        frame,
+        saved.seed,
+        saved.fingerprint,
+        climbs,
+        saved.counted,
+        formulas,
+        saved.chosen,
+        saved.notes,
+        saved.stop_reason,
+    )
+
+
+def read_estimator(saved: SavedEstimator, nodes: NodeReader) -> Climber:
+    settings = {name: read_setting(value) for name, value in saved.settings.items()}
+    estimator = public_class(saved.name, Climber)(**settings)
+    check_n_jobs(estimator.n_jobs)  # predict reads it; fit checks the others
+    frame = _read_frame(saved, nodes, isinstance(estimator, Classifier))
+    estimator._state = _read_state(saved, nodes, frame)
+    estimator._check_loaded()
+    estimator.n_features_in_ = len(frame.columns)
+    if saved.named_columns:
+        estimator.feature_names_in_ = np.array([column.name for column in frame.columns], object)
+    if saved.metadata is not None:
+        estimator.metadata_ = saved.metadata
+    return estimator

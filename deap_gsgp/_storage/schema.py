@@ -1,0 +1,90 @@
+"""The shape of a model file, which msgspec enforces while it decodes."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from .._core.columns import Column
+
+FORMAT = "deap_gsgp"
+VERSION = 1
+
+Index = Annotated[int, Meta(ge=0)]
+Scalar = None | bool | int | float | str
+
+
+class ModelFileError(ValueError):
+    """The file is not a model that this version of deap_gsgp can load."""
+
+
+def require(condition: Any, fault: str) -> None:
+    if not condition:
+        raise ModelFileError(fault)
+
+
+class Header(Struct):
+    format: str
+    version: int
+
+
+class Part(Struct, forbid_unknown_fields=True):
+    pass
+
+
+class Call(Part):
+    call: str
+    arity: Annotated[int, Meta(ge=1, le=255)]
+
+
+class SavedClimb(Part):
+    stages: list[list[Index]]
+    records: list[dict[str, Any]]
+    stop_reason: str | None
+    stopped_by: str | None
+    notes: dict[str, dict[str, Any]]
+
+
+class SavedRun(Part):
+    climb: SavedClimb
+    fingerprint: str
+    generators: list[Any]
+
+
+class SavedIndividual(Part, tag_field="kind", tag="individual"):
+    arguments: Annotated[list[str], Meta(min_length=1)]
+    names: list[str] | None
+    spellings: dict[str, str]
+    root: Index
+    run: SavedRun | None
+
+
+class Labels(Part):
+    type: Literal["text", "object", "bool", "integer", "float", "date"]
+    values: Annotated[list[bool | int | float | str], Meta(min_length=2)]
+
+
+class SavedEstimator(Part, tag_field="kind", tag="estimator"):
+    name: str
+    settings: dict[str, Any]
+    columns: Annotated[list[Column], Meta(min_length=1)]
+    named_columns: bool
+    classes: Labels | None
+    features: Annotated[list[Index], Meta(min_length=1)]
+    offsets: list[float]
+    scale: float
+    seed: Annotated[int, Meta(ge=0)]
+    fingerprint: str
+    climbs: Annotated[list[SavedClimb], Meta(min_length=1)]
+    counted: Index
+    formulas: list[list[Index]]
+    chosen: Index | None
+    notes: dict[str, Any]
+    stop_reason: str
+    metadata: dict[str, Any] | None
+
+
+class ModelFile(Part):
+    format: str
+    version: int
+    model: SavedIndividual | SavedEstimator
+    nodes: list[list[float | str | Call]]

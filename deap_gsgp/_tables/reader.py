@@ -1,0 +1,267 @@
+"""From a file to typed columns: choose the source, find the table in it, convert its cells."""
+
+import gzip
+import io
+import warnings
+import zlib
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.atomic import PathLike
+from . import doubts
+from .cells import MISSING_NUMBERS, Cells
+from .conversion import Converter
+from .delimited import Delimited, decode, too_many_cells
+from .layout import Layout, find_layout
+from .messages import Notify, TableError, listing, name_lines, quote
+from .names import Names
+from .options import MAX_UNPACKED_BYTES, Options, Precedent, Spelling
+from .source import Body, Source
+from .strays import data_rows
+from .workbook import Parquet, Workbook
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table's columns, indexed by line number, and how the file was written."""
+
+    frame: pd.DataFrame
+    spelling: Spelling
+    copied: pd.DataFrame
+
+
+def read_table(
+    path: PathLike,
+    *,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    separator: str | None = None,
+    header: int | None = None,
+    decimal: str | None = None,
+    dates: str | None = None,
+    na: str | float | Iterable[str | float] = (),
+    category: str | Iterable[str] = (),
+    ignore: str | Iterable[str] = (),
+    skip_lines: int | Iterable[int] = (),
+) -> pd.DataFrame:
+    """Read a text table, a workbook or a Parquet file into float, text and datetime64 columns.
+
+    Whatever is skipped or in doubt is announced with a `UserWarning`. The keywords are needed only
+    where the file is ambiguous, and the error then names the one that settles it.
+
+    Args:
+        path: CSV, TSV or whitespace-separated text (gzipped or not), xls, xlsx, ods or Parquet.
+        encoding: A text file's encoding, if it is not UTF-8.
+        sheet: A workbook's sheet, if not the fullest.
+        separator: One character, or "comma", "semicolon", "tab", "pipe", "space" or "none".
+        header: The line that holds the names, counted from 1; or 0 to name columns x1, x2, ...
+        decimal: The decimal mark, "point" or "comma".
+        dates: The order in a date such as 01/02/03: "dmy", "mdy" or "ymd".
+        na: Further values that mean "missing", such as -200.
+        category: Columns to read as text, even if they hold numbers.
+        ignore: Columns to leave out.
+        skip_lines: Lines to leave out, counted from 1.
+
+    Raises:
+        TableError: The table is malformed, ambiguous or past a limit.
+    """
+    notices: list[str] = []
+    try:
+        options = Options(
+            encoding, sheet, separator, header, decimal, dates, [str(x) for x in _several(na)],
+            _several(category), _several(ignore), _several(skip_lines),
+        )  # fmt: skip
+        return read(path, options, notices.append).frame.reset_index(drop=True)
+    except TableError as error:
+        if "--" in str(error):
+            error.add_note("In Python, each --option is the keyword of the same name.")
+        raise
+    finally:
+        for notice in notices:
+            warnings.warn(notice, stacklevel=2)
+
+
+def _several(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def read(
+    path: PathLike, options: Options, notify: Notify, precedent: Precedent | None = None
+) -> Table:
+    """Read a table. With a `precedent`, read just its columns, under its names and kinds."""
+    earlier = precedent.spelling if precedent else Spelling()
+    spelling = Spelling(options.encoding, na=[*earlier.na, *options.na])
+    markers = MISSING_NUMBERS | set(spelling.na)
+    source = _open(Path(path), options, precedent, notify)
+    if isinstance(source, Parquet):
+        declared = [] if precedent else source.category_names()
+        options = replace(options, header=1, category=[*options.category, *declared])
+    layout = find_layout(source.head(), options.header, precedent, markers, notify)
+    places, kinds = _wanted_columns(layout, options, precedent)
+    copied = _copied_columns(layout, precedent)
+    verbatim = {places[name] for name in kinds if kinds[name] == "category"}
+    body = source.body(layout, verbatim.union(copied.values()))
+    spelling.sheet, spelling.separator = source.sheet, source.separator
+    spelling.decimal = options.decimal or body.decimal
+    spelling.unnamed_width = None if layout.header else len(layout.names)
+
+    rows = _data_rows(body, layout, {places[name]: kinds[name] for name in kinds}, markers, notify)
+    _check_rows(body, rows, layout, source.separator, options.skip_lines, notify)
+    cells = body.columns if rows.all() else [column.take(rows) for column in body.columns]
+    columns = {name: cells[place] for name, place in places.items()}
+    if precedent is None:
+        columns = _worthwhile(columns, layout, body.lines[rows], notify)
+    converter = Converter(body.lines[rows], options, precedent, spelling, notify)
+    values = _convert(columns, kinds, markers, converter, notify)
+    if precedent is None:
+        numeric = {name: column for name, column in values.items() if column.dtype == float}
+        doubts.warn_of_markers(numeric, notify)
+        doubts.warn_of_serial_dates(numeric, notify)
+    texts = {name: cells[place].texts() for name, place in copied.items()}
+    index = pd.Index(body.lines[rows])
+    return Table(pd.DataFrame(values, index, copy=False), spelling, pd.DataFrame(texts, index))
+
+
+def _open(path: Path, options: Options, precedent: Precedent | None, notify: Notify) -> Source:
+    """Go by the file's signature, since exports often carry the wrong extension."""
+    data = path.read_bytes()
+    if data.startswith(b"\x1f\x8b"):
+        data = _gunzip(data)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return Workbook(data, options, precedent.spelling.sheet if precedent else None, notify)
+    if data.startswith(b"PAR1\x15"):
+        return Parquet(data, options)
+    encoding = options.encoding
+    if encoding is None and precedent and (encoding := precedent.spelling.encoding):
+        notify(f"Reading the text as {encoding}, as in the fit; --encoding names another.")
+    return Delimited(decode(data, encoding), options, precedent, notify)
+
+
+def _gunzip(data: bytes) -> bytes:
+    try:
+        with gzip.open(io.BytesIO(data)) as file:
+            # Seeking unpacks without keeping, so a file past the limit costs no memory.
+            if file.seek(MAX_UNPACKED_BYTES + 1) > MAX_UNPACKED_BYTES:
+                raise TableError("The file unpacks to more than the limit of 2 GB.")
+        return gzip.decompress(data)
+    except (OSError, EOFError, zlib.error) as error:
+        raise TableError(f"The file cannot be unpacked ({error}).") from None
+
+
+def _wanted_columns(
+    layout: Layout, options: Options, precedent: Precedent | None
+) -> tuple[dict[str, int], dict[str, str]]:
+    """Where each wanted column is, and the kinds that are known beforehand."""
+    places = {name or f"column {place + 1}": place for place, name in enumerate(layout.names)}
+    names = Names(places)
+    kinds = {names.find(name): "category" for name in options.category}
+    if precedent is None:
+        ignored = set(map(names.find, options.ignore))
+        wanted = {name: place for name, place in places.items() if name not in ignored}
+        return wanted, {name: kind for name, kind in kinds.items() if name in wanted}
+    wanted = {name: places[names.find(name)] for name in precedent.kinds}
+    if len(set(wanted.values())) < len(wanted):
+        twin = next(name for name in wanted if name not in places)
+        raise TableError(f"There is no column {quote(twin)}, only one with a similar name.")
+    return wanted, dict(precedent.kinds)
+
+
+def _copied_columns(layout: Layout, precedent: Precedent | None) -> dict[str, int]:
+    if precedent is None or not precedent.copied:
+        return {}
+    found = map(Names(layout.names).find, precedent.copied)
+    return {name: layout.names.index(name) for name in found}
+
+
+def _data_rows(
+    body: Body, layout: Layout, known: dict[int, str], markers: Collection[str], notify: Notify
+) -> np.ndarray:
+    if len(body.columns) == 1:
+        # In a table of one column, an empty line between values is a missing value.
+        used = np.flatnonzero(~body.is_blank)
+        body.is_blank[: used.max(initial=0)] = False
+    # Empty columns to the left of a table would hide its titles and totals.
+    first = next(place for place, name in enumerate(layout.names) if name)
+    first = next((j for j in range(first) if body.columns[j].filled().any()), first)
+    columns = body.columns[first:]
+    kinds = [known.get(j) or cells.kind(markers) for j, cells in enumerate(columns, start=first)]
+    header = layout.header.cells[first:] if layout.header else []
+    return data_rows(replace(body, columns=columns), header, kinds, markers, notify)
+
+
+def _check_rows(
+    body: Body,
+    rows: np.ndarray,
+    layout: Layout,
+    separator: str | None,
+    skipped: Sequence[int],
+    notify: Notify,
+) -> None:
+    """Refuse rows whose cells cannot be matched to the names, and announce the empty ones."""
+    rows &= ~np.isin(body.lines, skipped)
+    if not rows.any():
+        raise TableError("The table has a header but no rows.")
+    for place in reversed(range(len(layout.names), len(body.columns))):
+        if len(long := body.lines[rows & body.columns[place].filled()]):
+            raise too_many_cells(long[0], place + 1, len(layout.names), separator)
+    short = body.short_lines[rows[np.searchsorted(body.lines, body.short_lines)]]
+    if len(short):
+        if separator == " ":
+            raise TableError(
+                f"There are too few cells on {name_lines(short)}, and spaces do not show which "
+                f"are missing. Write NA in the gaps, or pass --skip-lines {short[0]}."
+            )
+        notify(f"There are too few cells on {name_lines(short)}; the last ones count as missing.")
+    end = body.lines[rows][-1]
+    empty = body.lines[body.is_blank & (body.lines < end) & ~np.isin(body.lines, skipped)]
+    if len(empty):
+        notify(f"Skipped {name_lines(empty)}: empty.")
+
+
+def _worthwhile(
+    columns: dict[str, Cells], layout: Layout, lines: np.ndarray, notify: Notify
+) -> dict[str, Cells]:
+    """Leave out empty columns, and unnamed ones that hold row numbers or remarks."""
+    named, kept, empty = set(layout.names), {}, []
+    for name, cells in columns.items():
+        is_filled = cells.filled()
+        if not is_filled.any():
+            empty += [name] if name in named else []
+        elif name in named:
+            kept[name] = cells
+        elif 2 * is_filled.sum() < len(lines):
+            notify(f"Left out unnamed {name}, with values only on {name_lines(lines[is_filled])}.")
+        elif np.all(np.diff(cells.parsed) >= 1) and np.all(cells.parsed % 1 == 0):
+            notify(f"Left out unnamed {name}: it numbers the rows.")
+        else:
+            notify(f"A column has no name, so it is called {quote(name)}.")
+            kept[name] = cells
+    if empty:
+        notify(f"Left out {listing(empty)}: no values.")
+    return kept
+
+
+def _convert(
+    columns: dict[str, Cells],
+    known: dict[str, str],
+    markers: Collection[str],
+    converter: Converter,
+    notify: Notify,
+) -> dict[str, Any]:
+    by_kind: dict[str, dict[str, Cells]] = {"number": {}, "date": {}, "category": {}}
+    for name, cells in columns.items():
+        by_kind[known.get(name) or cells.kind(markers)][name] = cells
+    values: dict[str, Any] = converter.to_numbers(by_kind["number"]) | converter.to_dates(
+        by_kind["date"]
+    )
+    for name, cells in by_kind["category"].items():
+        values[name] = converter.to_labels(name, cells)
+        if name not in known:
+            texts = [text for text in cells.sample() if text not in markers]
+            doubts.warn_of_numbers_among_labels(name, texts, notify)
+    return {name: values[name] for name in columns}

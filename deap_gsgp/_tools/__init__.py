@@ -1,1 +1,0 @@
-"""Model files, tables, data sets, plots, experiments and the command line."""
