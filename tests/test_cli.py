@@ -220,7 +220,7 @@ class TestPredict:
 
 
 def test_every_export(model, tmp_path):
-    assert "flow rate" in run("export", model, "--to", "sympy").stdout
+    assert "Symbol('flow rate')" in run("export", model, "--to", "sympy").stdout
     assert run("export", model, "--to", "latex").stdout.strip() == gs.to_latex(gs.load(model))
     assert run("export", model, "--to", "c").stdout == gs.to_c(gs.load(model))
     run("export", model, "--to", "python", "-o", "formula.py")

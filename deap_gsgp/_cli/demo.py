@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import sympy
 from deap import base, creator, tools
 from sklearn.datasets import load_diabetes
 
@@ -16,7 +17,7 @@ from .._tables import Spelling
 from .fit import search
 from .question import Question
 from .request import FitRequest, Task
-from .summary import formula_text, print_summary, show_equation, show_errors
+from .summary import print_summary, show_equation, show_errors
 from .terminal import Notices, show, tell
 
 _TARGET = "progression"
@@ -54,7 +55,8 @@ def _show_climb(X: pd.DataFrame, y: np.ndarray) -> None:
     }
     show_errors(f"Test RMSE on {len(test)} held-back rows; lower is better:", errors)
     show("", "The simplified formula, with every column standardised:")
-    show_equation(f"{_TARGET} = {formula_text(gs.simplify(best, names=X.columns))}")
+    formula = gs.simplify(best, names=X.columns)
+    show_equation(f"{_TARGET} = {sympy.sstr(formula, full_prec=False)}")
 
 
 def _climb(X: np.ndarray, y: np.ndarray) -> tuple[Any, Any]:

@@ -9,12 +9,12 @@ from itertools import accumulate, takewhile
 from typing import Any
 
 import sympy
-import typer
 from sympy.printing.str import StrPrinter
 
 from .._core.model import Model
 from .._export.formula import Formula, simplify
 from .._export.latex import level_of
+from .._export.sympy_text import sympy_text
 from .._export.views import PlainView, plainest_view
 from .._report.assessment import READABLE_COMPLEXITY, Assessment, expecting_gaps, member_model
 from .._tables.messages import listing
@@ -42,10 +42,11 @@ class Outcome:
 
 
 def formula_text(formula: Formula) -> str:
-    """Every digit that is needed and no more; for classes, a line for each score."""
-    write = StrPrinter({"full_prec": False}).doprint
-    lines = equations(formula, "", write) if isinstance(formula, dict) else [write(formula)]
-    return "\n".join(map(printable, lines))
+    """Text for `sympy.sympify`; for classes, a line for each score, after its first " = "."""
+    if not isinstance(formula, dict):
+        return sympy_text(formula)
+    labels = (printable(str(label)).replace(" = ", r" \x3d ") for label in formula)
+    return "\n".join(equations(dict(zip(labels, formula.values(), strict=True)), "", sympy_text))
 
 
 def equations(formula: Formula, target: str, write: Callable[[Any], str]) -> list[str]:
@@ -195,7 +196,7 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
             "complexity": complexity,
             "test_error": _finite(member["test_error"]),
         }
-    typer.echo(json.dumps(result, default=lambda scalar: scalar.item()))
+    show(json.dumps(result, default=lambda scalar: scalar.item()))
 
 
 def _finite(error: float) -> float | None:

@@ -1,0 +1,59 @@
+"""A formula as text that `sympy.sympify` reads back with no definitions of ours."""
+
+from functools import cache
+
+import sympy
+from sympy.printing.str import StrPrinter
+
+from .._core.primitives import PROTECTION
+from .symbols import Parentheses
+
+# Python cannot compile a chain of a few thousand plus signs.
+_LONGEST_CHAIN = 500
+# Lost in rounding beside any operand past the threshold, but sympy never meets 1/0 or log(0).
+_NUDGE = 1e-30
+
+
+@cache
+def _is_plain(name: str) -> bool:
+    try:
+        # An identifier is only looked up, so no name is run as code.
+        return name.isidentifier() and sympy.sympify(name) == sympy.Symbol(name)
+    except sympy.SympifyError:
+        return False
+
+
+def _past_threshold(operand: str) -> str:
+    """1 or 0. Nested `Piecewise` conditions would take sympy exponential time to read."""
+    return f"ceiling(tanh(Abs({operand}) - {PROTECTION}))"
+
+
+class _Printer(StrPrinter):
+    def _print_Symbol(self, symbol: sympy.Symbol) -> str:
+        return symbol.name if _is_plain(symbol.name) else f"Symbol({symbol.name!r})"
+
+    def _print_Add(self, expr: sympy.Add, order: str | None = None) -> str:
+        if len(expr.args) > _LONGEST_CHAIN:
+            return f"Add({self.stringify(expr.args, ', ')})"
+        return super()._print_Add(expr, order)
+
+    def _print_pdiv(self, expr: sympy.Expr) -> str:
+        a, b = map(self._print, expr.args)
+        return f"((({a})/({b} + {_NUDGE}))**{_past_threshold(b)})"
+
+    def _print_plog(self, expr: sympy.Expr) -> str:
+        a = self._print(expr.args[0])
+        return f"(log(Abs({a}) + {_NUDGE})*{_past_threshold(a)})"
+
+    def _print(self, expr: sympy.Basic, **settings: object) -> str:
+        text = super()._print(expr, **settings)
+        if not isinstance(expr, Parentheses):
+            return text
+        # sympy opens plain brackets: a timestamp would lose digits, and weights could overflow.
+        # It leaves a power of a sum alone, and 1e-400, which is 0 as a float, makes a sum.
+        return f"({text}**1.0)" if expr.args[0].is_Add else f"(({text[1:-1]} + 1e-400)**1.0)"
+
+
+def sympy_text(expr: sympy.Expr) -> str:
+    """On one line, with every digit that is needed and no more."""
+    return _Printer({"full_prec": False}).doprint(expr)
