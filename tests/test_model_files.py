@@ -78,7 +78,7 @@ def test_a_save_that_fails_half_way_leaves_the_earlier_file(path, monkeypatch):
         raise OSError("No space left on device")
 
     monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match=f"{path.name}: No space"):
         gs.save(run_toolbox("slm", 2)[0][0], path)
     assert path.read_bytes() == earlier and list(path.parent.iterdir()) == [path]
 

@@ -39,8 +39,9 @@ def run_export(
     elif to == Format.excel:
         gs.to_excel(gs.load(model), out)
     else:
+        text = _text(gs.load(model), to)
         with atomic_path(out) as scratch:
-            scratch.write_text(_text(gs.load(model), to), encoding="utf-8")
+            scratch.write_text(text, encoding="utf-8")
     tell(f"Wrote {out}.")
 
 

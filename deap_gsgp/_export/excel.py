@@ -1,9 +1,14 @@
 """A model as a workbook of live formulas."""
 
-from collections.abc import Iterable, Sequence
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from traceback import clear_frames
 from typing import Any
 
 import xlsxwriter
+from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.utility import xl_col_to_name, xl_range_abs
 
 from .._core.atomic import PathLike, atomic_path
@@ -46,10 +51,7 @@ def to_excel(
     row_mark = "\0" * len(str(len(rows) + 1))
     cells = _Layout(model, row_mark, functions).cells()
     _check_size(len(rows), len(model.columns) + len(cells))
-    with (
-        atomic_path(path) as scratch,
-        xlsxwriter.Workbook(scratch, {"nan_inf_to_errors": True}) as book,
-    ):
+    with _workbook(path) as book:
         sheet = book.add_worksheet("model")
         _write_headings(book, sheet, model.columns, cells)
         for row, values in enumerate(rows, start=1):
@@ -59,6 +61,21 @@ def to_excel(
                 # With no stored result, a spreadsheet program calculates on opening.
                 sheet.write_formula(row, place, formula.replace(row_mark, str(row + 1)), value="")
         _write_labels(book, model)
+
+
+@contextmanager
+def _workbook(path: PathLike) -> Iterator[Any]:
+    """After a failure xlsxwriter leaves its parts behind and its file open, so it gets neither."""
+    content = io.BytesIO()
+    with atomic_path(path) as scratch, TemporaryDirectory(ignore_cleanup_errors=True) as parts:
+        book = xlsxwriter.Workbook(content, {"nan_inf_to_errors": True, "tmpdir": parts})
+        yield book
+        try:
+            book.close()
+        except FileCreateError as error:
+            clear_frames(error.args[0].__traceback__)  # closes the archive before its buffer
+            raise error.args[0] from None
+        scratch.write_bytes(content.getvalue())
 
 
 def _check_size(rows: int, columns: int) -> None:
