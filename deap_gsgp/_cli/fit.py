@@ -9,12 +9,13 @@ import typer
 
 import deap_gsgp as gs
 
+from .._core.atomic import check_writable
 from .._report.assessment import measure, split_rows, take
 from .._tables import Options
 from .origin import Origin, load_estimator
 from .question import Question, read_question
 from .request import FitRequest, Method, Task
-from .summary import Outcome, print_json, print_summary
+from .summary import Outcome, print_exact, print_json, print_summary
 from .terminal import INTERRUPTED, Notices, progress, tell
 
 _CHECKPOINT_SECONDS = 10
@@ -26,11 +27,14 @@ def run_fit(request: FitRequest, options: Options, notices: Notices) -> None:
     outcome = search(question, request, notices)
     estimator, assessment = outcome.estimator, outcome.assessment
     if request.as_json:
-        print_json(question, outcome, notices)
+        notices.attempt(print_json, question, outcome, notices)
     else:
-        print_summary(question, outcome)
+        notices.attempt(print_summary, question, outcome)
+        if request.out and not outcome.is_saved:
+            notices.attempt(print_exact, estimator)
     if request.out:
-        tell(f"Saved the model to {request.out}.")
+        done = "Saved the model" if outcome.is_saved else "The model was not saved"
+        tell(f"{done} to {request.out}.")
     else:
         tell("The model was not saved; --out model.json keeps it for predict and export.")
     if request.report:
@@ -46,7 +50,7 @@ def run_fit(request: FitRequest, options: Options, notices: Notices) -> None:
             stop_reason=outcome.stop_reason,
         )
         tell(f"Wrote the report to {request.report}.")
-    if outcome.is_interrupted:
+    if outcome.is_interrupted and not notices.errors:
         raise typer.Exit(INTERRUPTED)
 
 
@@ -71,21 +75,20 @@ def search(question: Question, request: FitRequest, notices: Notices) -> Outcome
     rows = [None if part is None else take(part, split.train) for part in (X, y, weights)]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # They would be about part of the table.
-        is_finished = _fit(trial, rows, title, request.trial_checkpoint)
+        is_finished = _fit(trial, rows, title, request.trial_checkpoint, notices)
     if not is_finished and not _has_begun(trial):
         raise KeyboardInterrupt
     final.max_time = limit and max(limit - (time.monotonic() - started), limit / 4)
     title = f"Fitting again on all {len(y):,} rows."
-    is_finished = is_finished and _fit(final, [X, y, weights], title, request.checkpoint)
+    is_finished = is_finished and _fit(final, [X, y, weights], title, request.checkpoint, notices)
 
     kept = final if is_finished else _better(trial, final, question)
     if not is_finished:
         count = len(split.train) if kept is trial else len(y)
         notices(f"Interrupted: this is the best model so far, fitted on {count:,} rows.")
     # The model is saved first, so that nothing that follows can lose it.
-    if request.out:
-        gs.save(kept, request.out)
-    return Outcome(kept, measure(trial, X, y, split, weights), not is_finished)
+    is_saved = request.out is not None and notices.attempt(gs.save, kept, request.out)
+    return Outcome(kept, measure(trial, X, y, split, weights), not is_finished, is_saved)
 
 
 def _estimator(question: Question, request: FitRequest, checkpoint: Path | None) -> Any:
@@ -112,14 +115,24 @@ def _foreign(checkpoint: Path | None, what: str) -> str:
     return f"{checkpoint} is from a fit with {what}. Delete it, or name another --checkpoint."
 
 
-def _fit(estimator: Any, rows: list[Any], title: str, checkpoint: Path | None) -> bool:
+def _fit(
+    estimator: Any, rows: list[Any], title: str, checkpoint: Path | None, notices: Notices
+) -> bool:
     """Whether the fit ran to its end."""
-    saving = [gs.Checkpoint(checkpoint, seconds=_CHECKPOINT_SECONDS)] if checkpoint else []
+    saver = None
+    if checkpoint and notices.attempt(check_writable, checkpoint):
+        saver = gs.Checkpoint(checkpoint, seconds=_CHECKPOINT_SECONDS)
+
+    def save_progress(now: Any) -> None:
+        nonlocal saver
+        if saver and not notices.attempt(saver, now):
+            saver = None  # or it would be tried again in every generation
+
     X, y, weights = rows
     is_finished = True
     try:
         with progress(title) as update:
-            estimator.fit(X, y, sample_weight=weights, callback=[update, *saving])
+            estimator.fit(X, y, sample_weight=weights, callback=[update, save_progress])
     except KeyboardInterrupt:
         is_finished = False
     except ValueError as error:
@@ -128,7 +141,7 @@ def _fit(estimator: Any, rows: list[Any], title: str, checkpoint: Path | None) -
         raise ValueError(_foreign(checkpoint, "other data")) from None
     estimator.set_params(warm_start=False)
     if checkpoint and estimator.__sklearn_is_fitted__():
-        gs.save(estimator, checkpoint)
+        notices.attempt(gs.save, estimator, checkpoint)
     return is_finished
 
 

@@ -34,6 +34,7 @@ class Outcome:
     estimator: Any
     assessment: Assessment
     is_interrupted: bool
+    is_saved: bool
 
     @property
     def stop_reason(self) -> str:
@@ -98,6 +99,10 @@ def print_summary(question: Question, outcome: Outcome) -> None:
     _show_formulas(question, estimator, assessment)
     if model.classes is not None:
         show("The highest score names the class, and the scores' softmax gives the probabilities.")
+
+
+def print_exact(estimator: Any) -> None:
+    show("", "The exact formula:", *formula_text(estimator.sympy()).splitlines())
 
 
 def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -> None:

@@ -1,12 +1,13 @@
 """Results go to standard output; notices, progress and errors go to standard error."""
 
 import io
+import os
 import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, TextIO
 
 import typer
 
@@ -22,20 +23,47 @@ def printable(text: str) -> str:
 
 def show(*lines: str) -> None:
     for line in lines:
-        typer.echo(printable(line))
+        try:
+            typer.echo(printable(line))
+        except OSError as error:
+            _discard(sys.stdout)
+            if not isinstance(error, BrokenPipeError):
+                raise OSError(f"Cannot write to standard output: {error.strerror}.") from None
 
 
 def tell(line: str) -> None:
-    typer.echo(printable(line), err=True)
+    try:
+        typer.echo(printable(line), err=True)
+    except OSError:
+        _discard(sys.stderr)
+
+
+def _discard(stream: TextIO) -> None:
+    """Let the work go on with no reader. What is still buffered would fail again at exit."""
+    with suppress(OSError), open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 class Notices(list[str]):
     """Prints each notice once, and keeps them for the report."""
 
+    errors: tuple[str, ...] = ()
+
     def __call__(self, notice: str) -> None:
         if notice not in self:
             self.append(notice)
             tell(f"Note: {notice}")
+
+    def attempt(self, step: Callable[..., object], *arguments: Any) -> bool:
+        """Whether the step worked. If not, the command says so, goes on, and ends with status 1."""
+        try:
+            step(*arguments)
+        except (ValueError, OSError, MemoryError) as error:
+            if (message := _describe(error)) not in self.errors:
+                self.errors += (message,)
+                tell(f"Error: {message}")
+            return False
+        return True
 
 
 @contextmanager
@@ -57,6 +85,8 @@ def reporting() -> Iterator[Notices]:
     except KeyboardInterrupt:
         tell("Interrupted.")
         raise typer.Exit(INTERRUPTED) from None
+    if notices.errors:
+        raise typer.Exit(1)
 
 
 def _describe(error: Exception) -> str:
@@ -76,7 +106,8 @@ def progress(title: str) -> Iterator[Callable[[Any], bool]]:
     tell(title)
     console = Console(stderr=True)
     columns = SpinnerColumn("line"), TimeElapsedColumn(), TextColumn("{task.description}")
-    hidden = not console.is_terminal
+    # rich exits if it writes to a pipe that has lost its reader, and FORCE_COLOR would let it.
+    hidden = console.quiet = not (console.is_terminal and console.file.isatty())
     with Progress(*columns, console=console, transient=True, disable=hidden) as display:
         task = display.add_task("starting (the first run compiles the engine)", total=None)
 
