@@ -5,6 +5,7 @@ import math
 import operator
 import pickle
 import random
+import subprocess
 import sys
 from functools import partial
 
@@ -186,3 +187,38 @@ def test_a_function_that_mixes_rows_or_writes_to_its_argument_is_tamed():
     individual = parse("largest(doubled(ARG0), ARG0)", pset)
     gs.evalRMSE(individual, gs.SemanticSpace(pset, X, y))
     assert_array_equal(individual.semantics, np.maximum(2 * X[:, 0], X[:, 0]))
+
+
+def local_constant():
+    def draw():
+        return random.uniform(2, 3)
+
+    return draw
+
+
+@pytest.mark.filterwarnings("error:Ephemeral")
+@pytest.mark.parametrize(
+    "constants",
+    [lambda: random.uniform(2, 3), local_constant(), partial(lambda low: low + random.random(), 2)],
+    ids=["lambda", "local", "partial"],
+)
+@pytest.mark.parametrize("generator", [gs.genHalfAndHalf, gp.genHalfAndHalf], ids=["ours", "deap"])
+def test_all_that_holds_a_constant_from_a_lambda_pickles(constants, generator):
+    random.seed(0)
+    pset, hall = gs.make_pset(3, constants=constants), tools.HallOfFame(3)
+    toolbox = make_toolbox(gs.SemanticSpace(pset, X, y))
+    trees = [gp.PrimitiveTree(generator(pset, 2, 3)) for _ in range(9)]
+    (best,), _ = gs.sshc(list(map(creator.Formula, trees)), toolbox, 3, 10, halloffame=hall)
+    kept = [best, *hall, *trees]
+    assert any(isinstance(getattr(node, "value", None), float) for tree in trees for node in tree)
+    assert list(map(str, pickle.loads(pickle.dumps(kept)))) == list(map(str, kept))
+
+    # Another process has neither the function nor DEAP's cache of its class.
+    script = (
+        "import pickle, sys; pset, trees = pickle.load(sys.stdin.buffer);"
+        "assert 2 <= pset.mapping['constant']().value <= 3; print(*trees)"
+    )
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script], input=pickle.dumps((pset, trees))
+    )
+    assert printed.decode().strip() == " ".join(map(str, trees))

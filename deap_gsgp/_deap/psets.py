@@ -1,6 +1,7 @@
 """Primitive sets, and the generator of first trees."""
 
 import inspect
+import pickle
 from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any
@@ -79,6 +80,13 @@ def _count_parameters(function: Callable[..., Any], name: str) -> int:
 
 def _ephemeral(constants: Any) -> Callable[[], float]:
     if callable(constants):
+        try:
+            pickle.dumps(constants)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            from joblib import wrap_non_picklable_objects  # slow to import
+
+            # DEAP pickles the function with the set, and with each constant in a tree.
+            return wrap_non_picklable_objects(constants)
         return constants
     bounds = (-1, 1) if constants is True else constants
     if isinstance(bounds, Real | str) or len(bounds) != 2:
