@@ -6,6 +6,8 @@ import random
 import runpy
 import subprocess
 import sys
+import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -228,3 +230,70 @@ def test_each_example_clearly_beats_the_mean_on_new_rows(name, says, capsys):
     printed = capsys.readouterr().out
     assert says in printed
     assert f"{error:.3f}" in printed
+
+
+def absolute_error(individual):
+    return (np.abs(individual.predict(X) - y).mean(),)
+
+
+def rescored(individual, n):
+    """A user's sampler that ranks by their fitness."""
+    mutants = [gs.mutGeometric(copy.deepcopy(individual), SPACE, 0.2)[0] for _ in range(n)]
+    errors, (error,) = [absolute_error(each)[0] for each in mutants], individual.fitness.values
+    best = mutants[np.argmin(errors)] if min(errors) < error else None
+    spread = gs.sampleTrees(individual, 1, SPACE).current_deviation
+    return gs.Neighborhood(error, spread, errors, np.full(n, spread), best)
+
+
+OUR_SAMPLERS = {
+    "trees": partial(gs.sampleTrees, space=SPACE, ms=0.2),
+    "neurons": partial(gs.sampleNeurons, space=SPACE, ls=0.1),
+    "terms": partial(gs.sampleTerms, space=SPACE),
+    "wrapped": lambda individual, n: gs.sampleTerms(individual, n, SPACE),
+}
+
+
+def warnings_of_a_climb(evaluate, neighbors, kind=creator.Formula):
+    random.seed(0)
+    toolbox = make_toolbox(kind=kind)
+    toolbox.register("evaluate", evaluate)
+    toolbox.register("neighbors", neighbors)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        _, log = climb(toolbox, 4)
+    assert log[-1]["error"] != log[0]["error"]
+    return caught
+
+
+@pytest.mark.parametrize("sampler", OUR_SAMPLERS)
+@pytest.mark.parametrize(
+    "evaluate",
+    [
+        absolute_error,
+        lambda each: (gs.evalRMSE(each, SPACE)[0] + 0.01 * len(each),),
+        partial(gs.evalRMSE, space=gs.SemanticSpace(PSET, X[:20], y[:20])),
+    ],
+    ids=["absolute", "parsimony", "other rows"],
+)
+def test_a_fitness_that_the_sampler_ignores_gets_one_warning(evaluate, sampler):
+    (warning,) = warnings_of_a_climb(evaluate, OUR_SAMPLERS[sampler])
+    assert "ignores the fitness" in str(warning.message)
+    assert Path(warning.filename).name == "toolboxes.py"
+
+
+@pytest.mark.parametrize("sampler", OUR_SAMPLERS)
+@pytest.mark.parametrize(
+    ("evaluate", "kind"),
+    [
+        (partial(gs.evalRMSE, space=SPACE), creator.Formula),
+        (lambda each: gs.evalRMSE(each, SPACE), creator.Formula),
+        (lambda each: (rmse(each.predict(X)),), creator.Formula),
+        (lambda each: (-gs.evalRMSE(each, SPACE)[0],), creator.ScoredFormula),
+    ],
+    ids=["ours", "wrapped", "rewritten", "maximised"],
+)
+def test_the_rmse_in_any_spelling_gets_no_warning(evaluate, kind, sampler):
+    assert warnings_of_a_climb(evaluate, OUR_SAMPLERS[sampler], kind) == []
+
+
+def test_a_sampler_that_uses_the_fitness_gets_no_warning():
+    assert warnings_of_a_climb(absolute_error, rescored) == []

@@ -2,6 +2,7 @@
 
 import math
 import random
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +21,7 @@ class ToolboxMethod:
         self.toolbox, self.sample_size = toolbox, sample_size
         self.stats, self.halloffame = stats, halloffame
         self.is_fast = hasattr(toolbox, "neighbors")
+        self._has_warned = False
         needed = ("evaluate", "map") if self.is_fast else ("evaluate", "map", "mutate", "clone")
         for alias in needed:
             if not callable(getattr(toolbox, alias, None)):
@@ -74,6 +76,14 @@ class ToolboxMethod:
             neighborhood = self.toolbox.neighbors(current, self.sample_size)
             if not isinstance(neighborhood, Neighborhood):
                 raise TypeError("toolbox.neighbors must return a gs.Neighborhood.")
+            if not self._has_warned and _ignores_fitness(neighborhood, current):
+                self._has_warned = True
+                warnings.warn(
+                    "toolbox.neighbors ranks by the RMSE on its space, and ignores the fitness "
+                    "from toolbox.evaluate, which differs. To climb on your fitness, unregister "
+                    "'neighbors' and register 'mutate'.",
+                    stacklevel=4,
+                )
             if neighborhood.best is not None:
                 _assign(neighborhood.best, self.toolbox.evaluate(neighborhood.best))
             return neighborhood
@@ -101,6 +111,19 @@ class ToolboxMethod:
         if self.stats is not None:
             measures |= self.stats.compile([current])
         return (() if memo is None else (current._root,)), measures
+
+
+def _ignores_fitness(neighborhood: Neighborhood, current: Any) -> bool:
+    """Judged by the numbers, since either function may be wrapped in one of the user's."""
+    memo = getattr(current, "_memo", None)
+    # Our samplers hand on the memo's own deviation, and leave their winner without a fitness.
+    if memo is None or neighborhood.current_deviation != memo.deviation:
+        return False
+    if not current.fitness.valid or (neighborhood.best and neighborhood.best.fitness.valid):
+        return False
+    # The two errors differ where the sampler adds a price for size.
+    errors, fitness = (memo.error, neighborhood.current_error), loss(current)
+    return not any(math.isclose(fitness, error, rel_tol=1e-6, abs_tol=1e-12) for error in errors)
 
 
 def _assign(individual: Any, values: Any) -> None:
