@@ -5,6 +5,7 @@ import os
 import pickle
 import random
 import signal
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -104,22 +105,28 @@ def test_ctrl_c_propagates_and_leaves_the_best_model_so_far(kind):
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="This system has no timer signal.")
 @each_estimator
-def test_a_timers_exception_ends_an_endless_fit(kind, tmp_path):
+def test_a_timers_exception_ends_an_endless_fit(kind, tmp_path, monkeypatch):
     X, y = problem(kind, 2000)
     estimator = quick(kind, max_iter=10**9, n_jobs=2)
+    # Python discards what is raised in a finaliser or a gc callback, so the timer rings on.
+    raised, discarded = [], []
+    monkeypatch.setattr(sys, "unraisablehook", discarded.append)
 
     def ring(*_):
-        if estimator.__sklearn_is_fitted__() and estimator.n_iter_ >= 2:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            raise TimeoutError
+        is_leaving = isinstance(sys.exception(), TimeoutError)
+        if not is_leaving and estimator.__sklearn_is_fitted__() and estimator.n_iter_ >= 2:
+            raised.append(TimeoutError())
+            raise raised[-1]
 
-    previous = signal.signal(signal.SIGALRM, ring)
-    signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
-    try:
-        with pytest.raises(TimeoutError):
+    # SIGALRM and its timer are pytest-timeout's.
+    previous = signal.signal(signal.SIGPROF, ring)
+    with pytest.raises(TimeoutError) as caught:
+        try:
+            signal.setitimer(signal.ITIMER_PROF, 0.02, 0.02)
             estimator.fit(X, y)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            signal.signal(signal.SIGPROF, previous)
+    assert raised == [*(each.exc_value for each in discarded), caught.value]
     gs.save(estimator, tmp_path / "model.json")
     assert np.isfinite(outputs(gs.load(tmp_path / "model.json"), X)).all()
