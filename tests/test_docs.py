@@ -27,13 +27,17 @@ def test_samples_run(page, tmp_path, monkeypatch):
     assert namespace["gs"] is gs
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
+def links(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    return re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
+
+
+@pytest.mark.parametrize("page", list(filter(links, PAGES)), ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    assert [target for target in links(page) if not (page.parent / target).exists()] == []
 
 
 def test_every_public_name_is_documented():
     manual = "\n".join(page.read_text("utf-8") for page in PAGES)
+    assert "sshc" in gs.__all__
     assert [name for name in gs.__all__ if not re.search(rf"\b{name}\b", manual)] == []

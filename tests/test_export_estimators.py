@@ -231,7 +231,8 @@ def test_the_short_view_reports_its_true_distance(fitted, place):
     rows[5, 0] = estimator.model_.columns[0].fill
     if probabilities is None:
         gaps = run_sympy(short.formula, NEW.columns, rows) - predicted
-        assert all(float(f"{x:.3g}") == float(x) for x in short.formula.atoms(sympy.Float))
+        numbers = short.formula.atoms(sympy.Float)
+        assert numbers and all(float(f"{x:.3g}") == float(x) for x in numbers)
     else:
         scores = [run_sympy(score, NEW.columns, rows) for score in short.formula.values()]
         gaps = softmax(scores, axis=0).T - probabilities

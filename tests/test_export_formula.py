@@ -124,7 +124,8 @@ def test_awkward_scales_keep_their_digits(export, ranged, mean, deviation):
     bounds = (X.min(), X.max()) if ranged else ()
     expr = pickle.loads(pickle.dumps(export(model(node, *bounds))))
     assert_same(run_sympy(expr, XYZ, X), evaluate([node], X.T)[0])
-    assert all(type(call).__module__.startswith("sympy") for call in expr.atoms(sympy.Function))
+    calls = expr.atoms(sympy.Function)
+    assert calls and all(type(call).__module__.startswith("sympy") for call in calls)
 
 
 @given(st.integers(0, 10**6))

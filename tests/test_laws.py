@@ -90,8 +90,9 @@ def test_only_noiseless_data_get_a_pole_between_their_rows():
     y, gap = 1 / (x[0] - 2.5), np.array([[2.4, 2.499, 2.501, 2.6]])
     exact = find_laws(Sample(x, y, None), EVERYTHING, 0)[0]
     np.testing.assert_allclose(evaluate([exact], gap)[0], 1 / (gap[0] - 2.5), rtol=1e-6)
-    for law in find_laws(Sample(x, y + rng.normal(0, 0.02, 120), None), EVERYTHING, 0):
-        assert np.abs(evaluate([law], np.linspace(1.1, 3.9, 20_001)[None])).max() < 50
+    noisy = y + rng.normal(0, 0.02, 120)
+    assert find_laws(Sample(x, noisy, None), EVERYTHING, 0) == []
+    assert find_laws(Sample(x[:, :60], noisy[:60], None), EVERYTHING, 0)  # the pole is outside
 
 
 @pytest.mark.parametrize("n_inputs", [1, 5, 8])
@@ -138,6 +139,7 @@ AWKWARD = {
 def test_awkward_values_give_finite_formulas_or_none(kind):
     plain = np.random.default_rng(0).uniform(1, 5, (2, 40))
     odd, y = AWKWARD[kind](plain), plain[0] * plain[1]
-    for columns, target in [(odd, y), (plain, AWKWARD[kind](y / 5)), (odd, odd[0])]:
-        for law in find_laws(Sample(columns, target, None), EVERYTHING, 0):
-            assert np.isfinite(evaluate([law], columns)).all()
+    cases = [(odd, y), (plain, AWKWARD[kind](y / 5)), (odd, odd[0])]
+    cases.append((np.array([odd[0], plain[1]]), odd[0] * plain[1]))
+    found = [(law, x) for x, t in cases for law in find_laws(Sample(x, t, None), EVERYTHING, 0)]
+    assert found and all(np.isfinite(evaluate([law], x)).all() for law, x in found)

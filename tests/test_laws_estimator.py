@@ -85,6 +85,7 @@ def test_constants_snap_only_when_that_costs_nothing():
 def test_a_law_uses_only_the_allowed_functions():
     X = uniform(1, 5)
     model = fitted(X, X[:, 0] * np.exp(-X[:, 1]) / X[:, 2], functions=["div"], max_iter=5)
+    assert any(formula.atoms(sympy.Pow) for formula in model.front_["formula"])
     for formula in model.front_["formula"]:
         assert not formula.atoms(sympy.Function)
         assert all(power.exp.is_Integer for power in formula.atoms(sympy.Pow))

@@ -127,7 +127,8 @@ def test_crossover_is_the_papers_formula():
 
 
 def test_an_even_mask_gives_both_children_the_mean():
-    for child in gs.cxGeometric(parse("0.0"), parse("1.0"), SPACE, trees("0.0")):
+    first, second = gs.cxGeometric(parse("0.0"), parse("1.0"), SPACE, trees("0.0"))
+    for child in (first, second):
         assert set(child.semantics) == set(child.predict(UNSEEN)) == {0.5}
 
 

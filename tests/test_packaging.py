@@ -17,7 +17,7 @@ def test_the_wheel_is_whole_and_runs_the_readme_program(tmp_path):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, source]
     subprocess.run(build, check=True, capture_output=True, cwd=tmp_path)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert files <= set(wheel.namelist())
+        assert files and files <= set(wheel.namelist())
         wheel.extractall(installed)
 
     program = samples(ROOT / "README.md")[0] + "print(gs.__file__)"

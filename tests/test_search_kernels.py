@@ -99,7 +99,7 @@ def test_a_plain_terms_predicted_saving_is_that_of_a_full_refit():
     level = Goal.of(*problem(rows=2000)[:2], constant(float(goal.target.mean() * goal.unit)))
     fit = fit_terms(Terms(ZERO).with_term(0, 1), level)
     sample = draw(fit, 40, read_functions([]), seed=0)
-    assert (sample.kinds == PLAIN).all()
+    assert (sample.kinds == PLAIN).all() and len(savings(fit, sample)) == 40
     for index, predicted in enumerate(savings(fit, sample)):
         refit = fit_terms(sample.applied(index, fit.terms), level)
         # The sample charges even a copy of a term for its input, which is log 2 here.
