@@ -9,9 +9,12 @@ from scipy.optimize import curve_fit
 
 from deap_gsgp._core.primitives import TREE_FUNCTIONS
 from deap_gsgp._engine.evaluation import evaluate
-from deap_gsgp._search.laws import Sample, find_laws, read_start, refit_start
 from deap_gsgp._search.laws.best_first import search
+from deap_gsgp._search.laws.finding import Sample, find_laws, refit_start
 from deap_gsgp._search.laws.guards import is_defined_between_rows
+from deap_gsgp._search.laws.law_fit import fit_law
+from deap_gsgp._search.laws.snapping import without_dust
+from deap_gsgp._search.laws.start import read_start
 from deap_gsgp._search.laws.tidying import tidy
 from deap_gsgp._search.laws.trees import to_node
 
@@ -113,6 +116,19 @@ def test_weights_act_as_repeated_rows_in_any_order():
     weighted = find_laws(Sample(columns, y, counts.astype(float)), EVERYTHING, 3)
     assert weighted
     assert weighted == find_laws(Sample(columns[:, copies], y[copies], None), EVERYTHING, 3)
+
+
+@pytest.mark.parametrize("power", [3e-17, -2e-12, 1 + 1e-15])
+def test_a_power_that_is_simple_but_for_rounding_becomes_simple(power):
+    columns, simple = np.random.default_rng(0).uniform(1, 5, (2, 100)), round(power)
+    target = columns[0] * columns[1] / (columns[1] / columns[0] ** simple + columns[0])
+    rows = Sample(columns, target, None).rows([0, 1])
+    formula = tidy(read_start(a * b / (b / a**power + a), PLACES).formula)
+    with np.errstate(all="ignore"):
+        dusty = fit_law(formula, rows, 0, steps=0)
+        clean = without_dust(dusty, rows)
+    assert any(slot.address.factor is not None for slot in dusty.free)
+    assert clean.exact and all(slot.address.factor is None for slot in clean.free)
 
 
 def test_a_few_random_rows_make_no_law():

@@ -84,7 +84,8 @@ def test_a_save_that_fails_half_way_leaves_the_earlier_file(path, monkeypatch):
 
 
 def changed(name, place, value):
-    document = json.loads((FORMAT_1 / f"{name}.json").read_text())
+    folder = HERE if "/" in name else FORMAT_1
+    document = json.loads((folder / f"{name}.json").read_text())
     *steps, last = [int(step) if step.isdigit() else step for step in place.split(".")]
     holder = document
     for step in steps:
@@ -96,7 +97,7 @@ def changed(name, place, value):
 @pytest.mark.parametrize(
     ("name", "place", "value", "words"),
     [
-        ("individual", "version", 2, "version 2 is newer.*upgrade"),
+        ("individual", "version", 3, "version 3 is newer.*upgrade"),
         ("individual", "format", "other", "no deap_gsgp model file"),
         ("individual", "nodes.0", ["@0"], "cyclic"),
         ("individual", "nodes.0", ["x3"], "input out of range"),
@@ -109,15 +110,28 @@ def changed(name, place, value):
         ("sshc_regressor", "model.name", "Checkpoint", "no known class"),
         ("sshc_regressor", "model.settings.n_jobs", "all", "n_jobs"),
         ("sshc_regressor", "model.settings.stop", {"criterion": ["save", {}]}, "no known class"),
-        ("sshc_regressor", "model.notes", {"bounds": "wide"}, "notes"),
+        ("sshc_regressor", "model.notes", {"bounds": "wide"}, "damaged.*votes"),
         ("sshc_regressor", "model.features", [0], "input out of range"),
         ("slm_classifier", "model.classes.values", ["a", "b"], "one offset for each"),
         ("semantic_regressor", "model.notes.votes", [1.0], "notes"),
-        ("semantic_regressor", "model.notes.bounds", ["a", "b"], "notes"),
-        ("semantic_regressor", "model.climbs.0.records.2.error", None, "notes"),
-        ("semantic_regressor", "model.climbs.0.notes", {"0": {"price": []}}, "notes"),
+        ("semantic_regressor", "model.notes.bounds", ["a", "b"], "bounds"),
+        ("semantic_regressor", "model.climbs.0.records.2.error", None, "damaged"),
+        ("semantic_regressor", "model.climbs.0.notes", {"0": {"price": []}}, "damaged"),
         ("semantic_regressor", "model.chosen", 999, "out of range"),
-        ("semantic_classifier", "model.climbs.0.records.1.price", "free", "notes"),
+        ("semantic_classifier", "model.climbs.0.records.1.price", "free", "damaged"),
+        ("semantic_regressor", "model.notes.sharpness", "x", "damaged"),
+        ("semantic_regressor", "model.notes.default", 999, "damaged"),
+        ("format_2/front", "model.loss", "log_loss", "no loss 'log_loss'"),
+        ("format_2/front", "model.ensemble", None, "ensemble does not fit"),
+        ("format_2/front", "model.ensemble.roles", ["terms"], "a role for each climb"),
+        ("format_2/front", "model.ensemble.shares.1", [1.0], "a share for each climb"),
+        ("format_2/front", "model.ensemble.shares.1.0", -1.0, "shares"),
+        ("format_2/front", "model.climbs.0.records.2.error", None, "lacks its error"),
+        ("format_2/front", "model.climbs.0.records.2.price", "free", "or price"),
+        ("format_2/front", "model.front.1.scores", None, "formula is absent"),
+        ("format_2/front", "model.front.1.scores", [], "lacks an output"),
+        ("format_2/front", "model.chosen", 999, "out of range"),
+        ("format_2/mid_fit_classes", "model.climbs.0.records.2.prices", [0.0], "or price"),
     ],
 )
 def test_a_damaged_field_is_named(name, place, value, words, path):

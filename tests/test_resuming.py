@@ -25,7 +25,7 @@ from fitting import (
 )
 
 import deap_gsgp as gs
-from deap_gsgp._deap.logistic import LogisticSpace
+from deap_gsgp._deap.loss_space import LossSpace
 
 
 class Death(BaseException):
@@ -122,11 +122,11 @@ def test_a_fit_resumes_from_its_checkpoint_and_from_joblib(kind, path):
 @each_classifier
 def test_a_fit_interrupted_between_classes_resumes_exactly(kind, monkeypatch):
     X, y = problem(kind, classes=3)
-    with_offset, calls = LogisticSpace.with_offset, []
+    with_offset, calls = LossSpace.with_offset, []
 
     def before_each_class(action):
         monkeypatch.setattr(
-            LogisticSpace, "with_offset", lambda *given: action(given) or with_offset(*given)
+            LossSpace, "with_offset", lambda *given: action(given) or with_offset(*given)
         )
 
     before_each_class(calls.append)

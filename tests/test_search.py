@@ -1,8 +1,8 @@
 """The default search as its users meet it: in a toolbox, and as the two estimators."""
 
 import copy
+import dataclasses
 import gc
-import json
 import random
 import weakref
 
@@ -15,6 +15,8 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import log_loss, r2_score, root_mean_squared_error
 
 import deap_gsgp as gs
+from deap_gsgp._search.settings import SETTINGS
+from deap_gsgp._sklearn.semantic import Semantic
 
 X, y = make_friedman1(1300, 6, noise=1.0, random_state=0)
 X, X_NEW, y, Y_NEW = X[:300], X[300:], y[:300], y[300:]
@@ -127,13 +129,14 @@ def test_the_front_survives_a_file(fitted, tmp_path):
     assert loaded.at_complexity(15).sympy() == fitted.at_complexity(15).sympy()
 
 
-@pytest.mark.parametrize("damage", [{"votes": []}, {"sharpness": "x"}, {"default": 999}])
-def test_damaged_notes_are_refused(fitted, damage, tmp_path):
-    broken = copy.deepcopy(fitted)
-    broken._state.notes |= json.loads(json.dumps(damage))
-    gs.save(broken, tmp_path / "model.json")
-    with pytest.raises(ValueError, match="damaged"):
-        gs.load(tmp_path / "model.json")
+def test_a_file_predicts_and_goes_on_alike_under_other_settings(fitted, tmp_path, monkeypatch):
+    gs.save(fitted, tmp_path / "model.json")
+    changes = {"row_budget": 2400, "sharpness": 0.1, "negligible_vote": 0.9, "overshoot": 0.0}
+    monkeypatch.setattr(Semantic, "_settings", dataclasses.replace(SETTINGS, **changes))
+    loaded = gs.load(tmp_path / "model.json")
+    stages = [list(model.staged_predict(X_NEW)) for model in (loaded, fitted)]
+    np.testing.assert_array_equal(*stages)
+    assert loaded.set_params(warm_start=True).fit(X, y).history_.equals(fitted.history_)
 
 
 @pytest.mark.parametrize("names", [[], ["sin"], ["tanh"]])
@@ -148,6 +151,7 @@ def test_functions_limits_the_building_blocks(names):
     [
         ({"functions": ["sine"]}, ValueError, "Did you mean 'sin'"),
         ({"functions": "sin"}, TypeError, "list of names"),
+        ({"loss": "squared"}, ValueError, "Did you mean 'squared_error'"),
         ({"max_complexity": 0}, ValueError, "max_complexity"),
     ],
 )

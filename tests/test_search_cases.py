@@ -59,7 +59,7 @@ def test_a_warm_start_refuses_other_functions():
     np.testing.assert_array_equal(model.predict(X), before)
 
 
-@pytest.mark.parametrize("seed", [4, 5])
+@pytest.mark.parametrize("seed", range(12))
 def test_an_exact_law_keeps_no_terms_of_rounding_size(seed):
     X = np.random.default_rng(seed).uniform(1, 5, (100, 2))
     model = gs.SemanticRegressor(random_state=0).fit(X, X.prod(axis=1) / X.sum(axis=1))

@@ -18,7 +18,7 @@ from .fit import search
 from .question import Question
 from .request import FitRequest, Task
 from .summary import print_summary, show_equation, show_errors
-from .terminal import Notices, show, tell
+from .terminal import Notices, show
 
 _TARGET = "progression"
 
@@ -42,7 +42,6 @@ def _show_climb(X: pd.DataFrame, y: np.ndarray) -> None:
     train, test = split.train, split.test
     inputs = ((X - X.iloc[train].mean()) / X.iloc[train].std()).to_numpy()
     mean, deviation = y[train].mean(), y[train].std()
-    tell("Climbing; the first run also compiles the engine.")
     best, log = _climb(inputs[train], (y[train] - mean) / deviation)
 
     def rmse(predicted: Any) -> float:

@@ -11,6 +11,7 @@ import deap_gsgp as gs
 
 from .._core.atomic import check_writable
 from .._report.assessment import measure, split_rows, take
+from .._search.running import WarmStartError
 from .._tables import Options
 from .origin import Origin, load_estimator
 from .question import Question, read_question
@@ -135,9 +136,7 @@ def _fit(
             estimator.fit(X, y, sample_weight=weights, callback=[update, save_progress])
     except KeyboardInterrupt:
         is_finished = False
-    except ValueError as error:
-        if "warm_start" not in str(error):
-            raise
+    except WarmStartError:
         raise ValueError(_foreign(checkpoint, "other data")) from None
     estimator.set_params(warm_start=False)
     if checkpoint and estimator.__sklearn_is_fitted__():

@@ -109,7 +109,7 @@ def progress(title: str) -> Iterator[Callable[[Any], bool]]:
     # rich exits if it writes to a pipe that has lost its reader, and FORCE_COLOR would let it.
     hidden = console.quiet = not (console.is_terminal and console.file.isatty())
     with Progress(*columns, console=console, transient=True, disable=hidden) as display:
-        task = display.add_task("starting (the first run compiles the engine)", total=None)
+        task = display.add_task("starting", total=None)
 
         def update(now: Any) -> bool:
             display.update(task, description=f"generation {now.gen}, error {now.error:.5g}")

@@ -1,4 +1,4 @@
-"""The one climbing loop. SSHC, the SLM and the default search differ only in their samplers."""
+"""The climbing loop. One kind of climb differs from another only in how it samples neighbours."""
 
 import math
 import time
@@ -26,14 +26,13 @@ class Climb:
     """All that a climb has done, with no rows and no memo: enough to go on from.
 
     `stages[g]` holds the model after generation g, as one node for each output. `stopped_by`
-    identifies the rule that ended the climb for good. `notes` is JSON that a sampler may keep.
+    identifies the rule that ended the climb for good.
     """
 
     stages: list[tuple[Node, ...]] = field(default_factory=list)
     records: list[dict[str, Any]] = field(default_factory=list)
     stop_reason: str | None = None
     stopped_by: str | None = None
-    notes: dict[str, Any] = field(default_factory=dict)
 
     @property
     def gen(self) -> int:

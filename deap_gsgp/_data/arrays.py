@@ -1,5 +1,6 @@
 """The boundary where a user's arrays are checked and become float64, once."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Number
@@ -162,3 +163,17 @@ def copy_weights(sample_weight: Any, n_rows: int) -> Array | None:
     if not weights.any():
         raise ValueError("sample_weight is zero in every row: at least one must be non-zero.")
     return weights
+
+
+def moments(values: Array, weights: Array | None) -> tuple[float, float]:
+    """The mean and standard deviation, without overflow."""
+    size = float(np.abs(values).max()) or 1.0
+    mean = float(np.average(values / size, weights=weights))
+    return mean * size, math.sqrt(np.average((values / size - mean) ** 2, weights=weights)) * size
+
+
+def some_rows(count: int, most: int, seed: int = 0) -> Any:
+    """At most `most` of so many rows, at random and in order."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(seed).choice(count, most, replace=False))

@@ -19,6 +19,10 @@ _FEW_LEVELS = 10  # this many labels are never taken for an identifier
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
+class UnseenGapWarning(UserWarning):
+    """A column has a gap that it never had in training."""
+
+
 def names_for(X: Any, count: int) -> Sequence[str]:
     """Text labels as they are; else x and the column's number, which is its label if it has one."""
     labels = list(getattr(X, "columns", ()))
@@ -130,6 +134,7 @@ def _encode(values: pd.Series, column: Column) -> Array | float:
     warnings.warn(
         f"Column {column.name!r} has {gaps.sum()} missing value(s) but had none in training; "
         "its training median stands in.",
+        UnseenGapWarning,
         stacklevel=2,
     )
     return np.where(gaps, column.fill, numbers)

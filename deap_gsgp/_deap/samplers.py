@@ -7,7 +7,7 @@ import numpy as np
 from .._climb.neighborhood import Neighborhood
 from .._climb.randomness import Rng, draw_seed
 from .._core.checks import check_count
-from .._core.graph import constant
+from .._core.graph import Node, constant
 from .._core.primitives import Array
 from .._engine.samples import Neurons, Sample
 from .individual import SemanticTree, become, memo_of, new_individual
@@ -60,15 +60,15 @@ def sampleNeurons(
     return _neighborhood(individual, sample, steps, space, roughly=ls != "optimal")
 
 
-def constant_individual(space: Space, value: float = 0.0) -> SemanticTree:
-    individual = new_individual(constant(value), space.language.vocabulary, space.names)
+def individual_on(space: Space, node: Node) -> SemanticTree:
+    individual = new_individual(node, space.language.vocabulary, space.names)
     memo_of(individual, space)
     return individual
 
 
 def first_tree(n: int, space: Space, rng: Rng) -> SemanticTree:
     """The best of `n` ramped half-and-half trees."""
-    individual = constant_individual(space)
+    individual = individual_on(space, constant(0.0))
     sample = space.language.grow(n, BARE_TREE, ramped(), rng)
     errors, _ = space.score(sample, memo_of(individual, space), np.ones(n), roughly=True)
     tree = sample.node(int(errors.argmin()))
@@ -78,7 +78,7 @@ def first_tree(n: int, space: Space, rng: Rng) -> SemanticTree:
 
 def first_network(n: int, space: Space, ls: Step, bias: bool, rng: Rng) -> SemanticTree:
     """The best of `n` networks of one neuron."""
-    network = constant_individual(space)
+    network = individual_on(space, constant(0.0))
     sample = _random_neurons(n, space, bias, rng)
     steps = _steps(network, sample, space, ls, "ls", 0.0)
     errors, _ = space.score(sample, memo_of(network, space), steps, roughly=ls != "optimal")

@@ -12,6 +12,7 @@ from xxhash import xxh3_128
 from .._core.graph import Node, variable
 from .._core.primitives import PRIMITIVES, Array
 from .._data.arrays import Inputs, as_matrix, column_names, copy_inputs, copy_vector, copy_weights
+from .._data.losses import SQUARED_ERROR, Loss
 from .._engine import evaluation
 from .._engine.resident import ResidentTable
 from .._engine.samples import Sample, Trees
@@ -50,6 +51,8 @@ class Space:
     """Checked data under squared loss. `columns` has shape (inputs, rows)."""
 
     names: tuple[str, ...] | None = None
+    _loss: Loss = SQUARED_ERROR
+    _offset: Array | float = 0.0  # added to the semantics, it gives the scores
 
     def __init__(
         self,

@@ -1,116 +1,178 @@
-"""The search's linear algebra. It calls no BLAS, so its bits do not depend on a thread count."""
+"""Dense linear algebra with no BLAS, so that its bits do not depend on a count of threads."""
 
 import math
 from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import register_jitable
 
+from .._core.primitives import Array
 from .compiling import kernel, reads
 
-VECTOR, MATRIX, TABLE = reads(types.float64), reads(types.float64, 2), reads(types.int64, 2)
+_VECTOR, _MATRIX, _OUT = reads(types.float64), reads(types.float64, 2), types.float64[:, ::1]
 # Enough to vectorise sums, while NaN and infinity keep their meaning.
-SUMS = {"reassoc", "contract"}
-helper: Any = register_jitable(error_model="numpy", fastmath=SUMS)
-
-_BLOCK_ROWS = 512
+_SUMS = {"reassoc", "contract"}
+_BLOCK = 512
 
 
-@helper
-def dot(a: Any, b: Any) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
+def cross(left: Array, right: Array) -> Array:
+    """left · rightᵀ."""
+    out = np.zeros((len(left), len(right)))
+    _cross(left, right, left is right, out)
+    return out
 
 
-@helper
-def multiply(out: Any, a: Any, b: Any, c: Any) -> None:
-    for i in range(len(out)):
-        out[i] = a[i] * b[i] * c[i]
-
-
-@helper
-def add_product(out: Any, scale: float, a: Any, b: Any) -> None:
-    for i in range(len(out)):
-        out[i] += scale * a[i] * b[i]
-
-
-@helper
-def dot_rows(left: Any, right: Any, lower_only: bool) -> Any:
-    """left · rightᵀ, in tiles of three by three so that each load serves three products."""
-    m, p, n = len(left), len(right), left.shape[1]
-    out = np.zeros((m + 2, p + 2))
-    for start in range(0, n, _BLOCK_ROWS):
-        stop = min(start + _BLOCK_ROWS, n)
+@kernel(_MATRIX, _MATRIX, types.boolean, _OUT, fastmath=_SUMS)
+def _cross(left: Any, right: Any, is_symmetric: bool, out: Any) -> None:
+    """In tiles of three by three, so that each load serves three products."""
+    m, p, n = left.shape[0], right.shape[0], left.shape[1]
+    for start in range(0, n, _BLOCK):
         for i in range(0, m, 3):
-            a0, a1 = left[i, start:stop], left[min(i + 1, m - 1), start:stop]
-            a2 = left[min(i + 2, m - 1), start:stop]
-            for j in range(0, i + 1 if lower_only else p, 3):
-                b0, b1 = right[j, start:stop], right[min(j + 1, p - 1), start:stop]
-                b2 = right[min(j + 2, p - 1), start:stop]
+            i1, i2 = i + (i + 1 < m), i + 2 * (i + 2 < m)
+            for j in range(0, i + 1 if is_symmetric else p, 3):
+                j1, j2 = j + (j + 1 < p), j + 2 * (j + 2 < p)
                 s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = 0.0
-                for k in range(len(a0)):
-                    s00, s01, s02 = s00 + a0[k] * b0[k], s01 + a0[k] * b1[k], s02 + a0[k] * b2[k]
-                    s10, s11, s12 = s10 + a1[k] * b0[k], s11 + a1[k] * b1[k], s12 + a1[k] * b2[k]
-                    s20, s21, s22 = s20 + a2[k] * b0[k], s21 + a2[k] * b1[k], s22 + a2[k] * b2[k]
-                for place, value in enumerate((s00, s01, s02, s10, s11, s12, s20, s21, s22)):
-                    out[i + place // 3, j + place % 3] += value
-    return out[:m, :p].copy()
-
-
-@helper
-def whiten(gram: Any, ridge: Any) -> Any:
-    """The lower triangular W with WᵀW = (gram + diag(ridge))⁻¹. Only gram's lower half is read."""
-    size = len(gram)
-    cholesky, inverse = np.zeros((size, size)), np.zeros((size, size))
-    for i in range(size):
-        row, result = cholesky[i], inverse[i]
+                for offset in range(_BLOCK if start + _BLOCK < n else n - start):
+                    k = np.uint64(start + offset)
+                    a0, a1, a2 = left[i, k], left[i1, k], left[i2, k]
+                    b0, b1, b2 = right[j, k], right[j1, k], right[j2, k]
+                    s00, s01, s02 = s00 + a0 * b0, s01 + a0 * b1, s02 + a0 * b2
+                    s10, s11, s12 = s10 + a1 * b0, s11 + a1 * b1, s12 + a1 * b2
+                    s20, s21, s22 = s20 + a2 * b0, s21 + a2 * b1, s22 + a2 * b2
+                sums = (s00, s01, s02, s10, s11, s12, s20, s21, s22)
+                for place in range(9):
+                    if i + place // 3 < m and j + place % 3 < p:
+                        out[i + place // 3, j + place % 3] += sums[place]
+    for i in range(m * is_symmetric):
         for j in range(i):
-            row[j] = (gram[i, j] - dot(row[:j], cholesky[j, :j])) / cholesky[j, j]
-            earlier, scale = inverse[j], row[j]
-            for k in range(j + 1):
-                result[k] -= scale * earlier[k]
-        # The margin keeps nearly dependent rows from rounding to a pivot that is too small.
-        pivot = gram[i, i] * (1 + 1e-12) - dot(row[:i], row[:i])
-        row[i], result[i] = math.sqrt(max(pivot, 0.0) + ridge[i]), 1.0
-        for k in range(i + 1):
-            result[k] /= row[i]
-    return inverse
+            out[j, i] = out[i, j]
 
 
-@helper
-def apply_inverse(whitener: Any, vector: Any) -> Any:
-    """WᵀW · vector."""
-    out = np.zeros(len(vector))
-    for i in range(len(vector)):
-        row = whitener[i]
-        along = dot(row, vector)
-        for k in range(i + 1):
-            out[k] += along * row[k]
-    return out
-
-
-@helper
-def log_volume(whitener: Any, ridge: Any) -> float:
-    """log det(I + gram / ridge): how far the data narrow the constants from their prior."""
-    total = 0.0
-    for i in range(len(ridge)):
-        total -= math.log(whitener[i, i] ** 2 * ridge[i])
-    return total
-
-
-@helper
-def dot_each(matrix: Any, vector: Any) -> Any:
+def times(matrix: Array, vector: Array) -> Array:
+    """matrix · vector."""
     out = np.empty(len(matrix))
-    for i in range(len(matrix)):
-        out[i] = dot(matrix[i], vector)
+    _times(matrix, vector, out)
     return out
 
 
-cross = kernel(MATRIX, MATRIX, types.boolean, fastmath=SUMS)(dot_rows)
-whitener_of = kernel(MATRIX, VECTOR, fastmath=SUMS)(whiten)
-solve = kernel(MATRIX, VECTOR, fastmath=SUMS)(apply_inverse)
-times = kernel(MATRIX, VECTOR, fastmath=SUMS)(dot_each)
-volume_of = kernel(MATRIX, VECTOR)(log_volume)
+@kernel(_MATRIX, _VECTOR, types.float64[::1], fastmath=_SUMS)
+def _times(matrix: Any, vector: Any, out: Any) -> None:
+    for i in range(matrix.shape[0]):
+        total = 0.0
+        for k in range(matrix.shape[1]):
+            total += matrix[i, k] * vector[k]
+        out[i] = total
+
+
+def mix(mixtures: Array, rows: Array) -> Array:
+    """mixtures · rows, which is quick where many of the mixtures' entries are zero."""
+    out = np.zeros((len(mixtures), rows.shape[1]))
+    _mix(mixtures, rows, out)
+    return out
+
+
+@kernel(_MATRIX, _MATRIX, _OUT, fastmath=_SUMS)
+def _mix(mixtures: Any, rows: Any, out: Any) -> None:
+    for i in range(mixtures.shape[0]):
+        for j in range(mixtures.shape[1]):
+            share = mixtures[i, j]
+            for k in range(rows.shape[1] if share else 0):
+                out[i, k] += share * rows[j, k]
+
+
+def factorize(
+    gram: Array, gradient: Array, ridge: Array, slack: float, damping: float
+) -> tuple[Array, Array, float]:
+    """Solve A · step = gradient, where A is gram + diag(slack · gram + ridge + damping).
+
+    Return the lower triangular W with WᵀW = A⁻¹, the step, and gradient · step.
+    """
+    whitener, work = np.zeros(gram.shape), np.zeros((len(gram) + 1, len(gram)))
+    gain = _factorize(gram, gradient, ridge, slack, damping, whitener, work)
+    return whitener, work[-1], gain
+
+
+@kernel(_MATRIX, _VECTOR, _VECTOR, types.float64, types.float64, _OUT, _OUT, fastmath=_SUMS)
+def _factorize(
+    gram: Any, gradient: Any, ridge: Any, slack: float, damping: float, inverse: Any, work: Any
+) -> float:
+    """The first rows of `work` get Cholesky's factor, and the last the step."""
+    size, gain = gram.shape[0], 0.0
+    for i in range(size):
+        for j in range(i + 1):
+            rest = gram[i, j]
+            for k in range(j):
+                rest -= work[i, k] * work[j, k]
+            if j == i:
+                rest += slack * gram[i, i]
+                work[i, i] = math.sqrt((0.0 if rest < 0 else rest) + (ridge[i] + damping))
+            else:
+                work[i, j] = rest = rest / work[j, j]
+                for k in range(j + 1):
+                    inverse[i, k] -= rest * inverse[j, k]
+        inverse[i, i], shrink, pull = 1.0, 1 / work[i, i], 0.0
+        for k in range(i + 1):
+            inverse[i, k] *= shrink
+            pull += inverse[i, k] * gradient[k]
+        for k in range(i + 1):
+            work[size, k] += pull * inverse[i, k]
+        gain += pull * pull
+    return gain
+
+
+def sum_products(
+    out: Array, table: Any, sizes: Array | None, first: Array, second: Array, scales: Array
+) -> Array:
+    """Set `out[r]` to the sum of size · scales · m1 · m2 ... over the rows (r, m1, m2, ...).
+
+    Those rows are together in `table`. A member m is `first[m]` if it is positive, `second[~m]`
+    if it is negative, and absent if it is 0.
+    """
+    sizes = scales[:0] if sizes is None else sizes
+    _sum_products(out, table, sizes, first, second, scales, np.empty(len(scales)))
+    return out
+
+
+@kernel(_OUT, reads(types.int64, 2), _VECTOR, _MATRIX, _MATRIX, _VECTOR, types.float64[::1])
+def _sum_products(
+    out: Any, table: Any, sizes: Any, first: Any, second: Any, scales: Any, scratch: Any
+) -> None:
+    n = scales.shape[0]
+    for row in range(table.shape[0]):
+        # The last member is multiplied in as the result is written, which saves a pass.
+        last, count = scales, 0
+        for place in range(1, table.shape[1]):
+            member = table[row, place]
+            if member != 0:
+                for k in range(n if count == 1 else 0):
+                    scratch[k] = scales[k] * last[k]
+                for k in range(n if count > 1 else 0):
+                    scratch[k] *= last[k]
+                last = first[member] if member > 0 else second[~member]
+                count += 1
+        size, result = sizes[row] if sizes.shape[0] else 1.0, out[table[row, 0]]
+        is_added = row > 0 and table[row - 1, 0] == table[row, 0]
+        for k in range(n):
+            value = size * (scratch[k] if count > 1 else scales[k]) * (last[k] if count else 1.0)
+            result[k] = result[k] + value if is_added else value
+
+
+def energies_and_supports(changes: Array, scales: Array, weights: Array) -> Array:
+    """Σh² for each scaled change h, and the rows that it rests on: (Σh²)² / Σh⁴ once centred."""
+    means, out = times(changes, scales) / (scales * scales).sum(), np.empty((2, len(changes)))
+    _energies_and_supports(changes, means, scales, 1 / np.maximum(weights, 1e-300), out)
+    return out
+
+
+@kernel(_MATRIX, _VECTOR, _VECTOR, _VECTOR, _OUT, fastmath=_SUMS)
+def _energies_and_supports(
+    changes: Any, means: Any, scales: Any, inverse_weights: Any, out: Any
+) -> None:
+    for i in range(changes.shape[0]):
+        mean, energy, second, fourth = means[i], 0.0, 0.0, 0.0
+        for k in range(changes.shape[1]):
+            centred = changes[i, k] - mean * scales[k]
+            energy += changes[i, k] * changes[i, k]
+            second += centred * centred
+            fourth += centred * centred * centred * centred * inverse_weights[k]
+        out[0, i], out[1, i] = energy, second * second / fourth

@@ -33,10 +33,11 @@ def _execute(
     width = lanes * (min(_SLOT_BYTES, _WORKSPACE_BYTES // slots, needed) // VECTOR_BYTES or 1)
     work = np.empty(slots * width + lanes, precision)
     neurons = None if program.neurons is None else program.neurons.astype(precision, copy=False)
-    compiled = interpreter(precision, neurons is not None, program.has_rare, job[1] is not None)
-    compiled(
-        *program[:2], neurons, program.has_rare or None, columns, start, stop, work, width, *job
-    )
+    scores = job[1] is not None
+    # A fit asks for outputs of both kinds, and one compilation is quicker than two.
+    has_rare = program.has_rare or not scores
+    compiled = interpreter(precision, neurons is not None, has_rare, scores)
+    compiled(*program[:2], neurons, has_rare or None, columns, start, stop, work, width, *job)
 
 
 def run(program: Program, columns: Array, n_jobs: int | None = None) -> Array:

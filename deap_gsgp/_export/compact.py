@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from typing import Self
+from typing import Any, Self
 
 import sympy
 from sympy.core.cache import cacheit
@@ -22,6 +22,11 @@ def size(expr: sympy.Expr) -> int:
         count += 1
         pending += pending.pop().args
     return count
+
+
+def complexity(formula: sympy.Expr | dict[Any, sympy.Expr]) -> int:
+    """`size`, summed over a classifier's scores."""
+    return sum(map(size, formula.values())) if isinstance(formula, dict) else size(formula)
 
 
 def _tidy(weight: float, magnitude: float) -> float:

@@ -17,7 +17,7 @@ from .._core.graph import Token, from_tokens
 from .._core.model import Model
 from .._core.primitives import Array
 from .._engine.evaluation import evaluate
-from .compact import CompactSum, size
+from .compact import CompactSum, complexity
 from .formula import Forms, Formula, within_sympys_depth, write_formula
 from .symbols import number
 
@@ -49,8 +49,7 @@ def plainest_view(model: Model, columns: Array, tolerance: float) -> PlainView:
         distance = distances(formula, model, columns)[0]
         if distance <= tolerance:
             break
-    complexity = sum(map(size, exact.values() if isinstance(exact, dict) else [exact]))
-    return PlainView(formula, complexity, digits, unrounded != exact, distance)
+    return PlainView(formula, complexity(exact), digits, unrounded != exact, distance)
 
 
 def _unprotected(token: Token, operands: list[list[Token]]) -> list[Token]:

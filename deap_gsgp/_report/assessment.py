@@ -4,23 +4,21 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.linalg import norm
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeCV
-from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
 from .._core.model import Model
 from .._core.primitives import Array
-from .._sklearn.front import best_within
+from .._data.encoding import UnseenGapWarning
 from .effects import predictions
 
 Rows = NDArray[np.intp]
@@ -169,7 +167,7 @@ def take(table: Any, rows: Rows) -> Any:
 def expecting_gaps() -> Iterator[None]:
     """A column's only gaps may lie in held-back rows, which says nothing of the final model."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Column .* had none in training")
+        warnings.simplefilter("ignore", UnseenGapWarning)
         yield
 
 
@@ -180,7 +178,7 @@ def measure(trial: Any, X: Any, y: Any, split: Split, sample_weight: Any = None)
     held = columns[:, split.test]
     weights = _weights(sample_weight, len(target))
     weights = weights / weights[split.train].mean()
-    is_regression = model.classes is None
+    is_regression, loss = model.classes is None, trial._fitted.frame.loss
     values = target.astype(float) if is_regression else pd.Index(model.classes).get_indexer(target)
 
     def outputs(model: Model) -> Array:
@@ -188,7 +186,10 @@ def measure(trial: Any, X: Any, y: Any, split: Split, sample_weight: Any = None)
         return rows[0] if is_regression else rows.T
 
     def error(predicted: Array) -> float:
-        return _error(values[split.test], predicted, weights[split.test])
+        if not np.isfinite(predicted).all():
+            return math.inf
+        scores = loss.scores_of(np.atleast_2d(predicted.T))
+        return loss.measure(values[split.test], scores, weights[split.test])
 
     front = getattr(trial, "front_", None)
     if front is not None:
@@ -198,7 +199,7 @@ def measure(trial: Any, X: Any, y: Any, split: Split, sample_weight: Any = None)
     own = outputs(model)
     return Assessment(
         split=split,
-        metric="RMSE" if is_regression else "log loss",
+        metric=loss.metric,
         test_error=error(own),
         constant_error=error(constant),
         linear_error=error(linear),
@@ -211,19 +212,7 @@ def measure(trial: Any, X: Any, y: Any, split: Split, sample_weight: Any = None)
 
 
 def member_model(estimator: Any, complexity: int) -> Model:
-    """The model of `at_complexity`, without the cost of copying the climbs."""
-    state = estimator._fitted
-    return replace(state, chosen=best_within(state, int(complexity))).model
-
-
-def _error(actual: NDArray[Any], predicted: Array, weights: Array) -> float:
-    if not np.isfinite(predicted).all():
-        return math.inf
-    if predicted.ndim == 2:
-        labels = range(predicted.shape[1])
-        return float(log_loss(actual, predicted, sample_weight=weights, labels=labels))
-    # Unlike a sum of squares, this norm neither overflows nor underflows.
-    return float(norm((actual - predicted) * np.sqrt(weights / weights.sum()), check_finite=False))
+    return estimator.at_complexity(int(complexity)).model_
 
 
 def _baselines(

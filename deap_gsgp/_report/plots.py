@@ -131,7 +131,8 @@ def as_text(label: Any, longest: int = 200) -> str:
 
 
 def _metric(estimator: Any) -> str:
-    return "RMSE" if model_of(estimator).classes is None else "log loss"
+    model_of(estimator)  # names what is wrong with anything but a model
+    return estimator._fitted.frame.loss.metric if hasattr(estimator, "fit") else "RMSE"
 
 
 def _new_axes(rows: int, **options: Any) -> Any:

@@ -1,1 +1,1 @@
-"""The default search: its samplers, constant tuning and the front of short formulas."""
+"""From training data to a fitted state: the climbs, the laws, and the choice of the model."""

@@ -1,20 +1,45 @@
 """Join independent climbs into one formula: geometric crossover with constant masks."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from .._core.graph import Node, apply, balanced_sum, shared, used_inputs
-from .._core.primitives import MAX, MIN, MUL
+from .._core.primitives import MAX, MIN, MUL, Array
 
-_NEGLIGIBLE = 0.2  # a climb left with less than this of a vote would only lengthen the formula
+Role = Literal["terms", "polynomial", "ridge"]
+Bounds = tuple[float, float] | None
 
 
-def share_out(losses: Sequence[float], votes: Sequence[float], sharpness: float) -> list[float]:
-    """Weights that sum to 1, in proportion to votes · exp(−sharpness · loss), for log losses."""
-    shares = np.array(votes) * np.exp(sharpness * (min(losses) - np.array(losses)))
-    shares[shares < _NEGLIGIBLE] = 0.0
-    return (shares / shares.sum()).tolist()
+@dataclass(frozen=True)
+class Ballot:
+    """How a fit shares the average out among its climbs."""
+
+    votes: Sequence[float]
+    sharpness: float
+    negligible: float
+
+    def shares(self, misfits: Array) -> list[float]:
+        """In proportion to votes · exp(−sharpness · misfit / 2), for the first few climbs."""
+        shares = self.votes[: len(misfits)] * np.exp(self.sharpness * (misfits.min() - misfits) / 2)
+        shares[shares < self.negligible] = 0.0
+        return (shares / shares.sum()).tolist()
+
+
+@dataclass
+class Ensemble:
+    """What each of the default search's climbs is, and how they are averaged.
+
+    A fit sets `ballot`. A file holds only its outcome: the `shares` after each generation.
+    """
+
+    roles: list[Role]
+    functions: list[str] | None
+    bounds: Bounds = None
+    ballot: Ballot | None = None
+    shares: list[list[float]] = field(default_factory=list)
 
 
 def weighted_sum(shares: Sequence[float], nodes: Sequence[Node]) -> Node:
@@ -22,7 +47,10 @@ def weighted_sum(shares: Sequence[float], nodes: Sequence[Node]) -> Node:
     return balanced_sum([apply(MUL, share, shared(node)) for share, node in pairs if share])
 
 
-def bounded(node: Node, bounds: Sequence[float] | None) -> Node:
-    if bounds is None or not used_inputs([node]):
-        return node
-    return apply(MIN, bounds[1], apply(MAX, bounds[0], shared(node)))
+def bounded(scores: Sequence[Node], bounds: Bounds) -> tuple[Node, ...]:
+    return tuple(
+        apply(MIN, bounds[1], apply(MAX, bounds[0], shared(node)))
+        if bounds and used_inputs([node])
+        else node
+        for node in scores
+    )

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,59 +10,69 @@ from .._climb.loop import Climb
 from .._climb.neighborhood import Neighborhood
 from .._climb.randomness import Stream
 from .._core.graph import Node
-from .._deap.individual import SemanticTree, memo_of, new_individual
+from .._data.frame import Frame
+from .._data.losses import LOG_LOSS
+from .._deap.individual import SemanticTree, memo_of
+from .._deap.samplers import individual_on
 from .._deap.space import Space
 
 
 class Recipe(Protocol):
-    """How one formula starts and what its neighbours are. It may be sent to another process.
+    """How a climb's formulas start and what their neighbours are. It may go to another process.
 
-    `notes` holds numbers that the formula does not tell, and is saved with the climb.
+    If `is_priced`, a formula's size adds a price to its error, which the log then keeps.
     """
 
-    def first(self, space: Space, rng: Stream, notes: dict[str, Any]) -> SemanticTree: ...
+    spaces: Sequence[Space]
+    is_priced: bool
+
+    def first(self, space: Space, rng: Stream) -> SemanticTree: ...
 
     def sample(
-        self, individual: SemanticTree, space: Space, rng: Stream, notes: dict[str, Any]
-    ) -> Neighborhood: ...
+        self, individual: SemanticTree, price: float, space: Space, rng: Stream
+    ) -> tuple[Neighborhood, float]:
+        """The neighbourhood, and the price of the formula that the climb then holds."""
 
 
-@dataclass
 class OneFormula:
-    """A regression, or two classes. Errors are reported times `scale`, in the user's units."""
+    """A regression, or two classes. Errors are reported in the user's units."""
 
-    recipe: Recipe
-    spaces: Sequence[Any]
-    offsets: Sequence[float]
-    scale: float
-    key: tuple[int, int]
-    climb: Climb
+    def __init__(self, recipe: Recipe, frame: Frame, key: tuple[int, int], climb: Climb) -> None:
+        self.recipe, self.key, self.climb = recipe, key, climb
+        self.spaces: Sequence[Any] = recipe.spaces
+        self.offsets, self.scale = frame.offsets, frame.scale
+        self._prices = [0.0] * len(self.spaces)
 
-    def _notes(self, place: int) -> dict[str, Any]:
-        return self.climb.notes.setdefault(str(place), {})
+    def _sample(
+        self, place: int, individual: SemanticTree, space: Space, rng: Stream
+    ) -> Neighborhood:
+        # The price is read from the log, so a generation that was cut short leaves no trace.
+        record = self.climb.records[-1]
+        price = record["prices"][place] if "prices" in record else record.get("price", 0.0)
+        found, price = self.recipe.sample(individual, price / self.scale, space, rng)
+        self._prices[place] = price * self.scale
+        return found
 
-    def _price(self) -> dict[str, float]:
-        """What the formulas' size adds to the error, where the recipe notes it."""
-        prices = [notes["price"] for notes in self.climb.notes.values() if "price" in notes]
-        return {"price": math.fsum(prices) * self.scale} if prices else {}
+    def _priced(self, measures: dict[str, Any]) -> dict[str, Any]:
+        each = {"prices": self._prices.copy()} if len(self._prices) > 1 else {}
+        return (
+            measures | {"price": math.fsum(self._prices)} | each
+            if self.recipe.is_priced
+            else measures
+        )
 
     def _replay(self) -> list[SemanticTree]:
-        vocabulary = self.spaces[0].language.vocabulary
-        individuals = [
-            new_individual(node, vocabulary) for node in self.climb.stages[self.climb.gen]
-        ]
-        for individual, space in zip(individuals, self.spaces, strict=True):
-            memo_of(individual, space)
-        return individuals
+        nodes = self.climb.stages[self.climb.gen]
+        return [individual_on(space, node) for space, node in zip(self.spaces, nodes, strict=True)]
 
     def resume(self) -> Any:
         return self._replay()[0]
 
     def first(self) -> Any:
-        return self.recipe.first(self.spaces[0], Stream(*self.key, 0), self._notes(0))
+        return self.recipe.first(self.spaces[0], Stream(*self.key, 0))
 
     def sample(self, current: Any, gen: int) -> Neighborhood:
-        found = self.recipe.sample(current, self.spaces[0], Stream(*self.key, gen), self._notes(0))
+        found = self._sample(0, current, self.spaces[0], Stream(*self.key, gen))
         if self.scale != 1:
             found.current_error *= self.scale
             found.current_deviation *= self.scale
@@ -75,7 +84,7 @@ class OneFormula:
     def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:
         memo = memo_of(current, self.spaces[0])
         measures = {"error": memo.error * self.scale, "deviation": memo.deviation * self.scale}
-        return (current._root,), measures | self._price()
+        return (current._root,), self._priced(measures)
 
 
 def _log_sum_exp(scores: Any) -> Any:
@@ -109,7 +118,7 @@ class FormulaPerClass(OneFormula):
         individuals: list[SemanticTree] = []
         for place in range(len(self.spaces)):
             space = self._against_the_rest(place, individuals)
-            individuals.append(self.recipe.first(space, rng, self._notes(place)))
+            individuals.append(self.recipe.first(space, rng))
         return individuals
 
     def sample(self, current: Any, gen: int) -> Neighborhood:
@@ -117,7 +126,7 @@ class FormulaPerClass(OneFormula):
         errors, deviations = [], []
         for place, individual in enumerate(current):
             space = self._against_the_rest(place, moved)
-            found = self.recipe.sample(individual, space, rng, self._notes(place))
+            found = self._sample(place, individual, space, rng)
             errors.append(before["error"] + (found.errors - found.current_error))
             deviations.append(before["deviation"] + (found.deviations - found.current_deviation))
             moved[place] = individual if found.best is None else found.best
@@ -129,11 +138,11 @@ class FormulaPerClass(OneFormula):
         weights = self.spaces[0].weights
         labels = np.array([space.target for space in self.spaces])
         scores = self._scores(current)
-        losses = _log_sum_exp(scores) - (labels * scores).sum(axis=0)
-        signed = (2 * labels - 1) * losses
+        losses = LOG_LOSS.of_classes(labels.argmax(axis=0), scores)
+        signed = LOG_LOSS.signs(labels, scores) * losses
         signed -= np.average(signed, axis=1, weights=weights)[:, None]
         measures = {
             "error": float(np.average(losses, weights=weights)),
             "deviation": float(np.sqrt(np.average((signed**2).mean(axis=0), weights=weights))),
         }
-        return tuple(individual._root for individual in current), measures | self._price()
+        return tuple(individual._root for individual in current), self._priced(measures)

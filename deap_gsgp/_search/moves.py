@@ -1,149 +1,161 @@
 """Draw a sample of changes to a model: new terms, and new summands inside its factors."""
 
-import math
 from collections.abc import Container
+from functools import cache, lru_cache
+from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
 
-from .._core.primitives import ADD, CONST, INPUT, MUL, SIN, TANH, Array
-from .._engine.algebra import MATRIX, TABLE, VECTOR, helper
-from .._engine.compiling import kernel, reads
+from .._core.graph import apply, variable
+from .._core.primitives import ADD, INPUT, MUL, Array
+from .._engine.algebra import sum_products
 from .._engine.evaluation import run
 from .._engine.program import for_trees
+from .factors import FACTORS, FactorKind, Opening
+from .settings import Settings
 from .term_fit import Fit
-from .terms import NEURON, STEP, WAVE, Factor, Terms
+from .terms import Factor, Terms
 
-# Beside the kinds of factor: a plain feature, a summand for an old factor, and the wave of a
-# product, which is a WAVE once drawn.
-PLAIN, SUMMAND, RIPPLE = range(3, 6)
-# For each of those six, how often it is drawn and the function that it needs.
-ODDS = {STEP: 1.0, NEURON: 1.0, WAVE: 0.3, PLAIN: 1.0, SUMMAND: 1.0, RIPPLE: 0.5}
-_NEEDS = {STEP: TANH, NEURON: TANH, WAVE: SIN, PLAIN: MUL, SUMMAND: MUL, RIPPLE: SIN}
-FRESH = 0.4  # the share of new terms that extend no other
-FAVOUR = 0.15  # added to an input's chance for each of its first three uses
-_MOST_FAVOUR = 2.0  # in all, so that a third of the draws still reach any input
-
-# f(w0 + w1·a + w2·b + w3·c·d), with f in the first place.
-_TEMPLATE = np.array(
-    [TANH, ADD, ADD, ADD, CONST, *[MUL, CONST, INPUT] * 2, MUL, CONST, MUL, INPUT, INPUT], np.uint8
+# w0 + w1·a + w2·b + w3·c·d. NaN marks its constants, which are found again in a factor's formula.
+_ANY = variable(0)
+_ARGUMENT = apply(
+    ADD,
+    apply(ADD, apply(ADD, np.nan, apply(MUL, np.nan, _ANY)), apply(MUL, np.nan, _ANY)),
+    apply(MUL, np.nan, apply(MUL, _ANY, _ANY)),
 )
-_WEIGHTS, _INPUTS = np.flatnonzero(_TEMPLATE == CONST), np.flatnonzero(_TEMPLATE == INPUT)
+_STOCK = 1024  # each opening's weights are drawn this often once, and then picked from
 
 
-class Candidates(NamedTuple):
-    """Row k is a change of `kinds[k]` to the term, or for a SUMMAND the factor, `parents[k]`.
+class Moves(NamedTuple):
+    """First a new factor for each of `kinds`, then plain features, and from `first_summand` on
+    summands. Move k multiplies term `parents[k]`, or adds to the argument of that factor.
 
-    `reads[k]` is the features (a, b, c, d) of the template. PLAIN and SUMMAND use a × b.
+    A new factor's u has the `weights` and `reads` (a, b, c, d) of `_ARGUMENT`; the others use a·b.
+    Its term starts at `steps[k]`: at 0 the data would say nothing of those weights.
     """
 
-    kinds: Any
+    kinds: list[FactorKind]
+    first_summand: int
     parents: Any
     reads: Any
     weights: Array
-
-    def factor_outputs(self, features: Array) -> Array:
-        """The tanh or sine of each candidate that has one, in order."""
-        chosen = self.kinds <= WAVE
-        ops = np.tile(_TEMPLATE, (int(chosen.sum()), 1))
-        if not len(ops):
-            return features[:0]
-        ops[self.kinds[chosen] == WAVE, 0] = SIN
-        args = np.zeros(ops.shape)
-        args[:, _WEIGHTS], args[:, _INPUTS] = self.weights[chosen], self.reads[chosen]
-        ends = np.arange(1, len(ops) + 1) * len(_TEMPLATE)
-        return run(for_trees(ops.ravel(), args.ravel(), ends, len(features)), features)
+    steps: Array
 
     def pairs(self, index: int) -> list[tuple[int, int]]:
         a, b, c, d = self.reads[index].tolist()
         return [(0, 0), *(pair for pair in ((a, 0), (b, 0), (c, d)) if pair[0])]
 
     def applied(self, index: int, terms: Terms) -> Terms:
-        kind, parent = int(self.kinds[index]), int(self.parents[index])
-        a, b = self.reads[index, :2].tolist()
-        if kind == SUMMAND:
+        parent, (a, b) = int(self.parents[index]), self.reads[index, :2].tolist()
+        if index >= self.first_summand:
             return terms.with_pair(parent, (a, b))
-        if kind == PLAIN:
+        if index >= len(self.kinds):
             return terms.with_term(parent, a)
         pairs = tuple(self.pairs(index))
         weights = tuple(self.weights[index, : len(pairs)].tolist())
-        return terms.with_term(parent, Factor(kind, pairs, weights))
+        return terms.with_term(
+            parent, Factor(self.kinds[index], pairs, weights), self.steps.item(index)
+        )
+
+    def changes(self, fit: Fit) -> Array:
+        """The scaled direction in which each move would take the model's outputs."""
+        values, scales = fit.goal.features.values, fit.quadratic.scales
+        count, split, table = len(self.kinds), self.first_summand, self.reads.copy()
+        table[:, 0], table[:, 1:3], table[:, 3] = (
+            np.arange(len(table)),
+            self.reads[:, :2],
+            ~self.parents,
+        )
+        out = np.empty((len(table), len(scales)))
+        if count:
+            table[:count, 1], table[:count, 2] = self.parents[:count], 0
+            table[:count, 3] = ~table[:count, 0]
+            sum_products(
+                out, table[:count], None, fit.products, self._factor_outputs(values), scales
+            )
+        sum_products(out, table[count:split], None, values, fit.products, scales)
+        return sum_products(out, table[split:], None, values, fit.by_argument, values[0])
+
+    def _factor_outputs(self, features: Array) -> Array:
+        ops, args, repeats = zip(*map(_template, self.kinds), strict=True)
+        ends = np.cumsum([*map(len, ops)])
+        codes, numbers = (
+            np.frombuffer(b"".join(ops), np.uint8),
+            np.frombuffer(bytearray().join(args)),
+        )
+        # A function that reads its argument twice takes the same numbers twice.
+        rows = np.arange(len(ops)).repeat(repeats)
+        numbers[np.isnan(numbers)] = self.weights[rows].ravel()
+        numbers[codes == INPUT] = self.reads[rows].ravel()
+        return run(for_trees(codes, numbers, ends, len(features)), features)
 
 
-def draw(fit: Fit, count: int, functions: Container[int], seed: int) -> Candidates:
-    features, layout, rng = fit.goal.features, fit.terms.layout, np.random.default_rng(seed)
-    odds = np.array([ODDS[kind] * (_NEEDS[kind] in functions) for kind in range(len(ODDS))])
-    favours = FAVOUR * np.minimum(fit.uses, 3)
-    chances = 1 / features.n_inputs + favours / max(1.0, favours.sum() / _MOST_FAVOUR)
+@cache
+def _template(kind: FactorKind) -> tuple[bytes, bytes, int]:
+    node = kind.value(_ARGUMENT)
+    return node.ops, node.args, node.ops.count(INPUT) // 4
+
+
+class _Menu:
+    """Some kinds' openings as arrays, and after them a plain feature and a summand."""
+
+    def __init__(self, kinds: tuple[FactorKind, ...], settings: Settings) -> None:
+        self.kinds = [kind for kind in kinds for _ in kind.openings]
+        self.plain, self.summand = len(self.kinds), len(self.kinds) + 1
+        ways = [way for kind in kinds for way in kind.openings]
+        for odds in (settings.plain_odds, settings.summand_odds):
+            ways.append(Opening(odds, lambda _: (0.0, 0.0), takes_flags=True))
+        self.odds, _, self.is_product, self.has_knot, self.extends, self.takes_flags = map(
+            np.array, zip(*ways, strict=True)
+        )
+        rng = Random(0)
+        drawn = [[way.weights(rng) for _ in range(_STOCK)] for way in ways]
+        self.stock = np.array([[(*each, 0.0, 0.0)[:4] for each in own] for own in drawn])
+        self.n_inputs = np.array([len(own[0]) - 1 for own in drawn])
+
+
+_menu = lru_cache(maxsize=16)(_Menu)
+
+
+def _pick(chances: Array, uniforms: Array) -> Any:
+    cumulative = chances.cumsum()
+    return cumulative[:-1].searchsorted(uniforms * cumulative[-1], "right")
+
+
+def draw(fit: Fit, count: int, functions: Container[int], seed: int) -> Moves:
+    features, layout, settings = fit.goal.features, fit.terms.layout, fit.goal.settings
+    menu = _menu(tuple(kind for kind in FACTORS.values() if kind.needs in functions), settings)
+    u = np.random.default_rng(seed).random((8, count))
+    favours = settings.favour * np.minimum(fit.uses, settings.favoured_uses)
+    chances = 1 / features.n_inputs + favours / max(1.0, favours.sum() / settings.most_favour)
     chances[0] = 0.0
+    inputs, picks = _pick(chances, u[:3]), _pick(menu.odds, u[3])
+    picks[(features.opposites[inputs[0]] > 0) > menu.takes_flags[picks]] = menu.plain
+    if not len(layout.slots):
+        picks = np.minimum(picks, menu.plain)
+    order = picks.argsort(kind="stable")
+    picks, (a, b, c) = picks[order], inputs[:, order]
+    first_plain, first_summand = picks.searchsorted([menu.plain, menu.summand]).tolist()
+
+    # An input that is drawn again ends the list.
+    n_inputs, is_product = menu.n_inputs[picks], menu.is_product[picks]
+    b *= (n_inputs > 1) & (b != a)
+    c = np.where(is_product, a, c * ((c != a) & (c != b))) * ((n_inputs > 2) & (b > 0))
+    reads = np.array([a, b, c, b * is_product]).T.copy()
+    weights = menu.stock[picks, (u[4] * _STOCK).astype(int)]
+    weights[:, 1:] *= reads[:, :3] > 0
+    knots = features.quantiles[a, (u[5] * features.quantiles.shape[1]).astype(int)]
+    weights[:, 0] -= weights[:, 1] * knots * menu.has_knot[picks]
     extendable = np.flatnonzero(layout.members[:, -1] == 0)
-    tables = (extendable, layout.slots, features.opposites, features.quantiles)
-    randomness = rng.random((count, 8)), rng.standard_normal((count, 3))
-    return Candidates(*_draw(odds.cumsum(), chances.cumsum(), FRESH, *tables, *randomness))
+    parents = extendable[(u[6] * len(extendable)).astype(int)]
+    parents *= menu.extends[picks] & (u[7] >= settings.fresh)
 
-
-@helper
-def _pick(cumulative: Any, uniform: float) -> int:
-    return min(np.searchsorted(cumulative, uniform * cumulative[-1], "right"), len(cumulative) - 1)
-
-
-@helper
-def _shape_factor(
-    kind: int, reads: Any, weights: Any, knot: float, sign: float, uniform: float, normals: Any
-) -> None:
-    """Choose a factor's starting weights, and clear the features that it does not read."""
-    a, b, c = reads[0], reads[1], reads[2]
-    if kind == RIPPLE:
-        weights[0], weights[1] = math.pi * (uniform - 0.5), normals[0]
-        weights[2], weights[3] = normals[1], normals[2] / 2
-        reads[2], reads[3] = a, b
-    elif kind == NEURON:
-        reads[1] = b if b != a else 0
-        reads[2] = c if c != a and c != b and b != a else 0
-        weights[0], weights[1] = -0.7 * sign * knot, 0.7 * sign
-        weights[2] = 0.7 * normals[0] if reads[1] else 0.0
-        weights[3] = 0.7 * normals[1] if reads[2] else 0.0
-    else:
-        reads[1] = reads[2] = 0
-        weights[1] = 0.5 + 2.5 * uniform if kind == WAVE else sign * 0.5 * 16**uniform
-        weights[0] = normals[0] if kind == WAVE else -weights[1] * knot
-
-
-@kernel(
-    *(VECTOR, VECTOR, types.float64),
-    *(reads(types.int64), TABLE, reads(types.int64), MATRIX),
-    *(MATRIX, MATRIX),
-)
-def _draw(
-    odds: Any,
-    chances: Any,
-    fresh: float,
-    extendable: Any,
-    slots: Any,
-    opposites: Any,
-    quantiles: Any,
-    uniforms: Any,
-    normals: Any,
-) -> Any:
-    count = len(uniforms)
-    kinds, parents = np.zeros(count, np.int64), np.zeros(count, np.int64)
-    reads, weights = np.zeros((count, 4), np.int64), np.zeros((count, 4))
-    for k in range(count):
-        u = uniforms[k]
-        kind, a, sign = _pick(odds, u[0]), _pick(chances, u[1]), 1.0 if u[2] < 0.5 else -1.0
-        reads[k, 0] = a
-        if u[3] > fresh and kind != RIPPLE:
-            parents[k] = extendable[int((u[3] - fresh) / (1 - fresh) * len(extendable))]
-        if kind == SUMMAND and len(slots):
-            slot = slots[int(u[4] * len(slots))]
-            parents[k], reads[k, 1] = slot[0], slot[1] if u[5] < 0.3 and slot[2] == 0 else 0
-        elif kind in (PLAIN, SUMMAND) or (opposites[a] and kind != NEURON):
-            kind, reads[k, 0] = PLAIN, opposites[a] if opposites[a] and sign < 0 else a
-        else:
-            reads[k, 1], reads[k, 2] = _pick(chances, u[4]), _pick(chances, u[5])
-            kind = WAVE if kind == RIPPLE and reads[k, 1] == a else kind
-            knot = quantiles[a, int(u[6] * quantiles.shape[1])]
-            _shape_factor(kind, reads[k], weights[k], knot, sign, u[7], normals[k])
-        kinds[k] = WAVE if kind == RIPPLE else kind
-    return kinds, parents, reads, weights
+    own = slice(first_plain, first_summand)
+    opposites = features.opposites[a[own]] * (u[4, own] < 0.5)
+    reads[own, 0] = np.where(opposites, opposites, a[own])
+    own = slice(first_summand, count)
+    parents[own], first, second = layout.slots[(u[4, own] * len(layout.slots)).astype(int)].T
+    reads[own, 1] = first * ((u[5, own] < settings.product_summands) & (second == 0))
+    kinds = [menu.kinds[pick] for pick in picks[:first_plain].tolist()]
+    return Moves(kinds, first_summand, parents, reads, weights, np.zeros(count))

@@ -7,13 +7,15 @@ import numpy as np
 
 from .._core.graph import Node, apply, balanced_sum, constant, shared
 from .._core.primitives import CONST, MUL, TANH, Array
-from .._engine.algebra import cross, solve, times, volume_of, whitener_of
+from .._engine.algebra import cross, mix, times
 from .._engine.evaluation import evaluate
-from .features import Features, Goal, padded
+from .._numeric.linear_view import LinearView
+from .._numeric.objective import Objective
+from .features import Features
 
-# The most rows and inputs that may both be large: the cost grows with the cube of the lesser.
-MAX_SIDE = 1000
-_PENALTIES = np.logspace(-1, 5, 13)
+_PENALTIES = np.logspace(-1, 5, 13).tolist()
+# A whole Newton step may overshoot.
+_LENGTHS = (1.0, 0.5, 0.1)
 
 
 class Ridge:
@@ -27,7 +29,7 @@ class Ridge:
             self.terms.append(
                 apply(MUL, 2.0, apply(TANH, apply(MUL, 0.5, term))) if squashed else term
             )
-        self.values = padded(evaluate(self.terms, features.columns))
+        self.values = evaluate(self.terms, features.columns)
 
     def node(self, coefficients: Array) -> Node:
         pairs = zip(coefficients.tolist(), self.terms, strict=True)
@@ -39,50 +41,38 @@ class Ridge:
             return np.zeros(len(self.terms))
         return np.array([item for op, item in node.tokens() if op == CONST])
 
-    def deviance(self, goal: Goal, coefficients: Array) -> float:
-        return goal.deviance(np.einsum("k,kn->n", coefficients, self.values))[0]
+    def outputs(self, coefficients: Array) -> Array:
+        return mix(coefficients[None], self.values)[0]
 
-    def step(self, goal: Goal, start: Array) -> tuple[Array, float, float]:
-        """A Newton step from the coefficients `start`, at the penalty with the best evidence.
-
-        Return the new coefficients, their deviance, and what their size adds to the cost.
-        """
-        outputs = np.einsum("k,kn->n", start, self.values)
-        _, scales, residuals = goal.deviance(outputs)
-        if not goal.is_logistic:
-            scales, residuals = np.sqrt(goal.features.weights), goal.target - outputs
-            residuals = residuals * scales
+    def step(self, objective: Objective, start: Array) -> tuple[Array, float]:
+        """The coefficients and cost after a Newton step, at the penalty with the best evidence."""
+        outputs = self.outputs(start)
+        scales, residuals, dispersion = objective.quadratic(outputs, objective.total(outputs))
+        # The penalty is in units of the noise, so the noise is taken out of the scales.
+        scales, residuals = scales * math.sqrt(dispersion), residuals * math.sqrt(dispersion)
         rows = np.vstack([self.values[1:] * scales, outputs * scales + residuals])
         means = times(rows, scales) / (scales * scales).sum()
         rows -= means[:, None] * scales
-        slopes, penalty, volume = _best_ridge(rows[:-1], rows[-1], goal)
+        slopes, penalty, volume = _best_ridge(rows[:-1], rows[-1], objective)
         proposed = np.append(means[-1] - (slopes * means[:-1]).sum(), slopes)
 
-        def measure(coefficients: Array) -> tuple[Array, float, float]:
-            deviance = self.deviance(goal, coefficients)
+        def cost(coefficients: Array) -> float:
             prior = penalty * float((coefficients[1:] ** 2).sum())
-            if not goal.is_logistic:
-                count = goal.features.observations
-                prior = count * math.log1p(prior / count / math.exp(deviance / count))
-            return coefficients, deviance, prior + volume
+            return objective.deviance(objective.total(self.outputs(coefficients)) + prior) + volume
 
-        # A whole Newton step on the log loss may overshoot.
-        lengths = (1.0, 0.5, 0.1) if goal.is_logistic else (1.0,)
-        trials = (measure(start + length * (proposed - start)) for length in lengths)
-        return min(trials, key=lambda trial: trial[1] + trial[2])
+        best = min((start + length * (proposed - start) for length in _LENGTHS), key=cost)
+        return best, cost(best)
 
 
-def _best_ridge(design: Array, target: Array, goal: Goal) -> tuple[Array, float, float]:
+def _best_ridge(design: Array, target: Array, objective: Objective) -> tuple[Array, float, float]:
     """The slopes, penalty and log volume, worked out on the shorter side of `design`."""
     is_wide = len(design) > design.shape[1]
     side = np.ascontiguousarray(design.T) if is_wide else design
-    gram, along, energy = cross(side, side, True), times(design, target), (target * target).sum()
+    gram, along, energy = cross(side, side), times(design, target), (target * target).sum()
     fits = []
-    for penalty in _PENALTIES.tolist():
-        ridge = np.full(len(gram), penalty)
-        whitener = whitener_of(gram, ridge)
-        slopes = times(design, solve(whitener, target)) if is_wide else solve(whitener, along)
-        left, volume = max(energy - (slopes * along).sum(), 1e-300), volume_of(whitener, ridge)
-        misfit = left if goal.is_logistic else goal.features.observations * math.log(left)
-        fits.append((misfit + volume, slopes, penalty, volume))
+    for penalty in _PENALTIES:
+        view = LinearView(gram, target if is_wide else along, np.full(len(gram), penalty))
+        slopes = times(design, view.step) if is_wide else view.step
+        left, volume = max(energy - (slopes * along).sum(), 0.0), float(view.volumes().sum())
+        fits.append((objective.deviance(left) + volume, slopes, penalty, volume))
     return min(fits, key=lambda fit: fit[0])[1:]

@@ -1,8 +1,8 @@
-"""Run a fit's climbs, one after another or through joblib."""
+"""A search: from training data to the state of a fit, by running its climbs."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
@@ -10,15 +10,22 @@ from joblib import Parallel, delayed, effective_n_jobs
 from .._climb.loop import Climb, advance
 from .._climb.neighborhood import Neighborhood
 from .._climb.stopping import Rule, TimeLimit
-from .methods import OneFormula
-from .state import FitState
+from .._core.graph import constant
+from .._deap.samplers import individual_on
+from .methods import FormulaPerClass, OneFormula, Recipe
+from .problem import Problem
+from .state import INTERRUPTED, FitState
+
+
+class WarmStartError(ValueError):
+    """The earlier fit cannot go on with what it is given now."""
 
 
 class MaxTime(TimeLimit):
     __name__ = "max_time"
 
 
-class Interrupted:
+class _Interrupted:
     """Ends the climbs that other threads are still running once `fit` has raised."""
 
     raised = False
@@ -29,37 +36,79 @@ class Interrupted:
 
 @dataclass(frozen=True)
 class Plan:
+    """`started` is a `time.time()`, and `earlier` the fit to go on from."""
+
     max_iter: int
     sample_size: int
+    max_time: float | None
+    n_jobs: int | None
+    seed: int
     started: float
+    earlier: FitState | None = field(repr=False)
 
     def is_done(self, climb: Climb) -> bool:
         return climb.stopped_by is not None or climb.gen >= self.max_iter
 
 
-def _copy_notes(climb: Climb) -> dict[str, Any]:
-    return {formula: own.copy() for formula, own in climb.notes.items()}
+class Search:
+    """A climb for each recipe. Making one changes nothing, and `run` then advances `state`."""
 
+    def __init__(self, problem: Problem, recipes: Sequence[Recipe], plan: Plan) -> None:
+        self.problem, self.recipes, self.plan = problem, recipes, plan
+        fingerprint, climbs = problem.fingerprint, [Climb() for _ in recipes]
+        self.state = plan.earlier or FitState(problem.frame, plan.seed, fingerprint, climbs)
+        is_same_loss = self.state.frame.loss.name == problem.frame.loss.name
+        if self.state.fingerprint != fingerprint or not is_same_loss:
+            raise WarmStartError(
+                "warm_start needs the same data, weights, loss and scaling that the fit began "
+                "with, but these differ. Set warm_start=False to fit afresh."
+            )
+        if self.state.gen > plan.max_iter:
+            raise WarmStartError(
+                f"Under warm_start max_iter is the total, but {plan.max_iter} is below the "
+                f"{self.state.gen} generations already run."
+            )
 
-@contextmanager
-def _whole_generations(climb: Climb) -> Iterator[Rule]:
-    """Yield a callback; on an exception, forget what the unfinished generation has noted."""
-    gen, notes = climb.gen, _copy_notes(climb)
-
-    def keep(_: Neighborhood) -> None:
-        nonlocal gen, notes
-        gen, notes = climb.gen, _copy_notes(climb)
-
-    try:
-        yield keep
-    except BaseException:
-        if climb.gen == gen:
-            climb.notes = notes
-        raise
+    def run(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
+        """Each climb has its own rules. A checkpoint saves `owner`."""
+        state, plan, target = self.state, self.plan, self.problem.target
+        state.stop_reason = INTERRUPTED
+        kind = OneFormula if len(self.problem.spaces) == 1 else FormulaPerClass
+        methods = [
+            kind(recipe, state.frame, (state.seed, place), climb)
+            for place, (recipe, climb) in enumerate(zip(self.recipes, state.climbs, strict=True))
+        ]
+        if target.min() == target.max():
+            if not state.members:
+                space = self.problem.spaces[0]
+                level = space._loss.best_constants(space.target, None)[0] - space._offset
+                state.climbs[0].begin(methods[0], individual_on(space, constant(float(level))), 0)
+            state.stop_reason = "constant target: there is nothing to climb"
+            return
+        # Callbacks keep the climbs in this thread.
+        if len(methods) > 1 and not callbacks and effective_n_jobs(plan.n_jobs) > 1:
+            state.counted, interrupted = len(methods), _Interrupted()
+            try:
+                results = Parallel(plan.n_jobs, prefer="threads")(
+                    delayed(_run_climb)(method, plan, own, [interrupted], None)
+                    for method, own in zip(methods, rules, strict=True)
+                )
+            finally:
+                interrupted.raised = True
+            state.climbs[:], rules[:] = zip(*results, strict=True)
+        else:
+            for place, method in enumerate(methods):
+                _run_climb(method, plan, rules[place], callbacks, owner)
+                if not plan.is_done(method.climb):
+                    break  # paused; a climb just begun would only dilute the finished ones
+                state.counted = max(state.counted, place + 1)
+        paused = [climb for climb in state.climbs if climb.records and not plan.is_done(climb)]
+        last = paused[0] if paused else max(state.members, key=lambda climb: climb.gen)
+        state.stop_reason = str(last.stop_reason)
 
 
 def _run_climb(
-    method: OneFormula, plan: Plan, rules: list[Rule], callbacks: Sequence[Rule], owner: Any = None
+    method: OneFormula, plan: Plan, rules: list[Rule], callbacks: Sequence[Rule], owner: Any
 ) -> tuple[Climb, list[Rule]]:
     climb = method.climb
     if climb.records:
@@ -67,62 +116,12 @@ def _run_climb(
     else:
         current = method.first()
         climb.begin(method, current, plan.sample_size * len(method.spaces))
-    if not climb.records[-1]["error"] < float("inf"):
+    if not climb.records[-1]["error"] < math.inf:
         raise ValueError(
             "The training errors overflow, so no model can be ranked: the inputs or the target "
             "are too large. Rescale them, or use standardize=True."
         )
     limit = ("max_iter", plan.max_iter)
-    with _whole_generations(climb) as keep:
-        watchers = [keep, *callbacks]
-        advance(climb, current, method, limit, rules, watchers, lambda _: owner, plan.started)
+    timed: list[Rule] = rules if plan.max_time is None else [*rules, MaxTime(plan.max_time)]
+    advance(climb, current, method, limit, timed, callbacks, lambda _: owner, plan.started)
     return climb, rules
-
-
-def run_climbs(
-    state: FitState,
-    methods: Sequence[OneFormula],
-    rules: list[list[Rule]],
-    plan: Plan,
-    callbacks: Sequence[Rule],
-    owner: Any,
-) -> None:
-    """Advance `state.climbs`, each under its own rules. Callbacks keep them in this thread."""
-    if len(methods) > 1 and not callbacks and effective_n_jobs(owner.n_jobs) > 1:
-        state.counted, interrupted = len(methods), Interrupted()
-        jobs = zip(methods, rules, strict=True)
-        try:
-            results = Parallel(owner.n_jobs, prefer="threads")(
-                delayed(_run_climb)(method, plan, own, [interrupted]) for method, own in jobs
-            )
-        finally:
-            interrupted.raised = True
-        state.climbs[:], rules[:] = zip(*results, strict=True)
-    else:
-        for place, method in enumerate(methods):
-            _run_climb(method, plan, rules[place], callbacks, owner)
-            if not plan.is_done(method.climb):
-                break  # paused; a climb just begun would only dilute the finished ones
-            state.counted = max(state.counted, place + 1)
-    paused = [climb for climb in state.climbs if climb.records and not plan.is_done(climb)]
-    last = paused[0] if paused else max(state.members, key=lambda climb: climb.gen)
-    state.stop_reason = str(last.stop_reason)
-
-
-@contextmanager
-def progress_bar(verbose: Any, title: str, max_iter: int) -> Iterator[list[Rule]]:
-    """Yield the callbacks that draw a bar on standard error: none unless `verbose`."""
-    if not verbose:
-        yield []
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns: tuple[Any, ...] = (
-        *Progress.get_default_columns()[:2],
-        MofNCompleteColumn(),
-        "{task.fields[error]}",
-    )
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
-        task = progress.add_task(title, total=max_iter, error="")
-        yield [lambda now: progress.update(task, completed=now.gen, error=f"error {now.error:.5g}")]

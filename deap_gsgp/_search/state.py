@@ -1,62 +1,34 @@
 """What remains of a fit: formulas and records, but no rows and no memo."""
 
+import copy
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._climb.loop import Climb
-from .._core.columns import Column
-from .._core.graph import Node, apply, constant, shared, substitute
+from .._core.graph import Node, constant, variable
 from .._core.model import Model
-from .._core.primitives import ADD, MUL
-from .averaging import bounded, share_out, weighted_sum
+from .._core.primitives import Array
+from .._data.frame import Frame
+from .._engine.evaluation import evaluate
+from .averaging import Bounds, Ensemble, bounded, weighted_sum
+from .selection import Candidate, Limit, best_within
 
 RECORD_FIELDS = ("gen", "nevals", "error", "deviation", "tie", "edv")
-
-
-@dataclass(frozen=True)
-class Frame:
-    """How a climbed formula f relates to the user's table.
-
-    Its inputs are `features`, and output k is `offsets[k] + scale * f`. Two classes share one
-    formula, the log odds of the second.
-    """
-
-    columns: tuple[Column, ...]
-    features: tuple[Node, ...]
-    offsets: tuple[float, ...]
-    scale: float = 1.0
-    classes: Any = None
-
-    @property
-    def labels(self) -> tuple[Any, ...] | None:
-        return None if self.classes is None else tuple(self.classes.tolist())
-
-    def in_raw_units(self, formulas: Sequence[Node]) -> tuple[Node, ...]:
-        outputs = []
-        for node, offset in zip(substitute(formulas, self.features), self.offsets, strict=True):
-            if node == constant(0.0):
-                outputs.append(constant(offset))
-                continue
-            node = node if self.scale == 1 else apply(MUL, self.scale, shared(node))
-            outputs.append(apply(ADD, offset, shared(node)) if offset else node)
-        return tuple(outputs)
-
-    def model(self, outputs: Sequence[Node]) -> Model:
-        """The model of formulas that are in raw units already."""
-        first = [constant(0.0)] if self.classes is not None and len(outputs) == 1 else []
-        return Model(self.columns, (*first, *outputs), self.labels)
+INTERRUPTED = "interrupted: the fit has not ended"
+_STAGED_VALUES = 2**22  # the outputs that staged prediction holds at a time
 
 
 @dataclass
 class FitState:
     """The climbs of a fit, of which the first `counted` are averaged.
 
-    A search may add finished `formulas` in raw units, choose one of them over the average, and
-    keep JSON `notes`. A model file holds all of it.
+    The default search adds an `ensemble`, and at its end a `front`, whose member `chosen` is then
+    the model. A model file holds all of it.
     """
 
     frame: Frame
@@ -64,10 +36,10 @@ class FitState:
     fingerprint: str
     climbs: list[Climb]
     counted: int = 1
-    formulas: list[tuple[Node, ...]] = field(default_factory=list)
-    chosen: int | None = None
-    notes: dict[str, Any] = field(default_factory=dict)
-    stop_reason: str = "interrupted: the fit has not ended"
+    ensemble: Ensemble | None = None
+    front: list[Candidate] = field(default_factory=list)
+    chosen: int = 0
+    stop_reason: str = INTERRUPTED
     _latest: tuple[Any, Model] | None = field(default=None, repr=False, compare=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -90,11 +62,14 @@ class FitState:
         return [weighted_sum(shares, nodes) for nodes in zip(*stages, strict=True)]
 
     def shares(self, gen: int) -> list[float]:
-        """Each member's weight in the mean after a generation."""
-        losses = self.priced_errors(gen)
-        if self.frame.classes is None:
-            losses = [math.log(max(error, 1e-300)) for error in losses]
-        return share_out(losses, self.notes["votes"][: len(losses)], self.notes["sharpness"])
+        """Each member's weight in the average after a generation."""
+        assert self.ensemble is not None
+        if self.ensemble.ballot is None:
+            return self.ensemble.shares[gen]
+        loss, errors = self.frame.loss, np.array(self.priced_errors(gen)) / self.frame.scale
+        return self.ensemble.ballot.shares(
+            loss.misfit(np.maximum(loss.mean_deviance(errors), 1e-300))
+        )
 
     def priced_errors(self, gen: int) -> list[float]:
         """Each member's error after a generation, plus the price of its size."""
@@ -102,24 +77,52 @@ class FitState:
         return [record["error"] + record.get("price", 0.0) for record in records]
 
     @property
-    def bounds(self) -> list[float] | None:
-        """The least and greatest prediction of the climbs' mean."""
-        return self.notes.get("bounds")
+    def bounds(self) -> Bounds:
+        return self.ensemble.bounds if self.ensemble else None
 
     @property
-    def mean_outputs(self) -> tuple[Node, ...]:
-        """The climbs' final mean, in raw units."""
-        outputs = self.frame.in_raw_units(self.average(self.gen))
-        return tuple(bounded(node, self.bounds) for node in outputs)
+    def average_scores(self) -> tuple[Node, ...]:
+        """The climbs' final average, over the user's columns."""
+        return bounded(self.frame.raw_scores(self.average(self.gen)), self.bounds)
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        """The front, or the climbs' average alone if the fit was interrupted."""
+        if self.front:
+            return self.front
+        error = float(self.history["error"].iloc[-1]) if self.members else math.inf
+        return [Candidate("average", self.frame, self.average_scores, error)]
 
     @property
     def model(self) -> Model:
-        if self.chosen is not None:
-            return self.frame.model(self.formulas[self.chosen])
+        if self.front:
+            return self.front[self.chosen].model
         progress = [(climb.gen, climb.stages[climb.gen]) for climb in self.members]
         if self._latest is None or self._latest[0] != progress:
-            self._latest = progress, self.frame.model(self.mean_outputs)
+            self._latest = progress, self.frame.model(self.average_scores)
         return self._latest[1]
+
+    def within(self, limit: Limit) -> "FitState":
+        """A copy whose model is the best that the limit allows. It can go on by itself."""
+        climbs = [
+            replace(each, stages=[*each.stages], records=[*each.records]) for each in self.climbs
+        ]
+        chosen = best_within(self.candidates, limit)
+        return replace(self, climbs=climbs, ensemble=copy.copy(self.ensemble), chosen=chosen)
+
+    def staged_outputs(self, columns: Array, n_jobs: int | None) -> Iterator[Array]:
+        """The outputs after each generation; the last are those of the final model."""
+        frame, features = self.frame, evaluate(self.frame.features, columns, n_jobs)
+        batch = max(1, _STAGED_VALUES // (len(frame.offsets) * columns.shape[1]))
+        # What turns the climbed formulas' values into the model's outputs.
+        ending = frame.scores([variable(place) for place in range(len(frame.offsets))])
+        ending = frame.model(bounded(ending, self.bounds)).outputs
+        for start in range(0, self.gen, batch):
+            gens = range(start, min(start + batch, self.gen))
+            roots = [node for gen in gens for node in self.average(gen)]
+            for climbed in np.split(evaluate(roots, features, n_jobs), len(gens)):
+                yield evaluate(ending, climbed, n_jobs)
+        yield evaluate(self.model.outputs, columns, n_jobs)
 
     @property
     def history(self) -> pd.DataFrame:

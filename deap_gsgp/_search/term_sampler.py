@@ -15,20 +15,15 @@ from .._climb.stopping import Criterion
 from .._core.checks import check_count, unknown_name
 from .._core.graph import Node, constant, used_inputs
 from .._core.primitives import ADD, MUL, SUB, TREE_FUNCTIONS, Array
+from .._data.arrays import moments
 from .._deap.individual import SemanticTree, become, memo_of
 from .._deap.space import Space
-from .features import Features, Goal, moments, thinned
+from .features import Features, Goal, thinned
 from .moves import draw
 from .scoring import savings
-from .term_fit import Fit, fit_terms, refit_without, weakest
+from .settings import SETTINGS
+from .term_fit import Fit, refit_without, weakest
 from .terms import Terms, read_terms
-
-MAX_CONSTANTS = 128
-# The linear view is only a guess, so a move that misses by this much is still tried in full.
-_BENEFIT_OF_DOUBT = 2.0
-DOUBTFUL = 4.0  # likewise for a removal
-_LEAST_SAVING = 0.1
-_DEAREST_BASE = 10  # nodes; a long model from another climber is not charged for all of its own
 
 
 @dataclass(frozen=True)
@@ -66,26 +61,27 @@ def read_functions(names: Iterable[str] | None) -> frozenset[int]:
 
 
 def fit_of(node: Node, space: Space, features: Features) -> Fit:
-    """The view of a formula as it stands."""
+    """A formula as it stands."""
     terms = read_terms(node, features, Goal.of(space, features, constant(0.0)).unit)
-    return fit_terms(terms, Goal.of(space, features, terms.base), rounds=0)
+    return Fit(terms, Goal.of(space, features, terms.base))
 
 
 def _levelled(fit: Fit, space: Space) -> Fit:
     """Fit the intercept of a model with no terms, and let go of a base that does not pay."""
-    level = constant(0.0 if fit.goal.is_logistic else moments(space.target, space.weights)[0])
-    flat = fit_terms(Terms(level), Goal.of(space, fit.goal.features, level))
-    based = fit_terms(fit.terms, fit.goal)
-    base, count = fit.terms.base, fit.goal.features.observations
-    price = min(base.size, _DEAREST_BASE) * math.log(count) if used_inputs([base]) else 0.0
-    return based if based.cost + price < flat.cost else flat
+    features, base = fit.goal.features, fit.terms.base
+    # Under a link the space's offset holds the level.
+    level = constant(moments(space.target, space.weights)[0] if space._loss.keeps_units else 0.0)
+    flat, based = Fit(Terms(level), Goal.of(space, features, level)).tuned(), fit.tuned()
+    size = min(base.size, features.settings.dearest_base) if used_inputs([base]) else 0
+    return based if based.cost + size * math.log(features.observations) < flat.cost else flat
 
 
 def _deflated(fit: Fit) -> Fit:
     """Drop the terms and summands that no longer pay."""
     while True:
         index, rise = weakest(fit)
-        if not rise < DOUBTFUL or not (smaller := refit_without(fit, index)).cost < fit.cost:
+        is_weak = rise < fit.goal.settings.doubtful_removal
+        if not is_weak or not (smaller := refit_without(fit, index)).cost < fit.cost:
             return fit
         fit = smaller
 
@@ -94,22 +90,22 @@ def explore(
     current: Fit, space: Space, count: int, functions: Container[int], seed: int
 ) -> tuple[Array, Fit]:
     """The costs of `count` neighbours, and the model to go on from, which may be `current`."""
-    with np.errstate(all="ignore"):
-        is_bare = len(current.terms.steps) == 1 or current.cost == np.inf
-        best = _levelled(current, space) if is_bare else current
-        costs, index = np.full(count, current.cost), 0
-        if best.goal.features.n_inputs and len(best.precisions) < MAX_CONSTANTS:
-            sample = draw(best, count, functions, seed)
-            costs = best.cost - savings(best, sample)
-            index = int(costs.argmin())
-            if costs[index] < best.cost + _BENEFIT_OF_DOUBT:
-                grown = fit_terms(sample.applied(index, best.terms), best.goal)
-                best = grown if grown.cost < best.cost else best
-        if best is current and not current.is_settled:
-            best = fit_terms(current.terms, current.goal)
-        if not best.cost < current.cost - _LEAST_SAVING:
-            return np.maximum(costs, current.cost), current
-        best = _deflated(best)
+    settings = current.goal.settings
+    is_bare = len(current.terms.steps) == 1 or current.cost == np.inf
+    best = _levelled(current, space) if is_bare else current
+    costs, index = np.full(count, current.cost), 0
+    if best.goal.features.n_inputs and len(best.constants) < settings.most_constants:
+        sample = draw(best, count, functions, seed)
+        costs = best.cost - savings(best, sample)
+        index = int(costs.argmin())
+        if costs[index] < best.cost + settings.benefit_of_doubt:
+            grown = Fit(sample.applied(index, best.terms), best.goal).tuned()
+            best = grown if grown.cost < best.cost else best
+    if best is current and not current.view.gain < 1:
+        best = current.tuned()
+    if not best.cost < current.cost - settings.least_saving:
+        return np.maximum(costs, current.cost), current
+    best = _deflated(best)
     costs[index] = best.cost
     return costs, best
 
@@ -138,6 +134,7 @@ class TermSampler:
         self.features = features
         self._latest: tuple[Node, Any, Fit] | None = None
 
+    @np.errstate(all="ignore")
     def sample(
         self,
         individual: SemanticTree,
@@ -148,7 +145,7 @@ class TermSampler:
         rng: Rng,
     ) -> tuple[Neighborhood, Fit]:
         """The neighbourhood in `space` as judged on `rows`, and the fit that the climb holds."""
-        node, offset, latest = individual._root, getattr(rows, "offset", None), self._latest
+        node, offset, latest = individual._root, rows._offset, self._latest
         known = latest is not None and latest[0] == node and latest[1] is offset
         current = latest[2] if latest and known else fit_of(node, rows, self.features)
         costs, best = explore(current, rows, n, functions, draw_seed(rng))
@@ -182,7 +179,7 @@ def sampleTerms(
     memo_of(individual, space)
     count, opcodes = check_count("n", n, 1), read_functions(functions)
     if space not in _SAMPLERS:
-        (rows,) = thinned([copy.copy(space)], seed=0)
-        _SAMPLERS[space] = rows, TermSampler(Features.of(rows))
+        (rows,) = thinned([copy.copy(space)], 0, SETTINGS.climb_rows)
+        _SAMPLERS[space] = rows, TermSampler(Features.of(rows, SETTINGS))
     rows, sampler = _SAMPLERS[space]
     return sampler.sample(individual, count, space, rows, opcodes, rng)[0]

@@ -1,22 +1,20 @@
 """A model as the default search sees it: a base plus a weighted sum of products of factors."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from struct import pack
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._core.graph import Node, add_steps, constant, split_steps
-from .._core.primitives import ADD, CONST, MUL, REF, SIN, TANH, Array
+from .._core.graph import Node, add_steps, constant, split_steps, variable
+from .._core.primitives import ADD, CONST, INPUT, MUL, REF, Array
+from .._numeric.lazy import lazy
+from .factors import FACTORS, FactorKind
 from .features import Features
 
 MAX_FACTORS = 6
 
-# A factor is 1 + tanh(u), tanh(u) or sin(u).
-STEP, NEURON, WAVE = range(3)
-_HEADS = {STEP: bytes([ADD, CONST, TANH]), NEURON: bytes([TANH]), WAVE: bytes([SIN])}
 _MONOMIALS = [bytes([CONST]), bytes([MUL, CONST, REF]), bytes([MUL, CONST, MUL, REF, REF])]
 _ONE = constant(1.0)
 
@@ -24,42 +22,53 @@ _ONE = constant(1.0)
 class Factor(NamedTuple):
     """Its argument u sums weight × feature × feature over the `pairs`. The first is (0, 0)."""
 
-    kind: int
+    kind: FactorKind
     pairs: tuple[tuple[int, int], ...]
     weights: tuple[float, ...]
 
     def node(self, features: Features) -> Node:
-        ops = _HEADS[self.kind] + bytes([ADD]) * (len(self.pairs) - 1)
-        args = [float(op == CONST) for op in ops]
+        ops = bytes([ADD]) * (len(self.pairs) - 1)
+        args = [0.0] * len(ops)
         parents = []
         for pair, weight in zip(self.pairs, self.weights, strict=True):
             used = [features.nodes[feature] for feature in pair if feature]
             ops += _MONOMIALS[len(used)]
             args += [weight if op == CONST else 0.0 for op in _MONOMIALS[len(used)]]
             parents += used
-        return Node(ops, pack(f"{len(args)}d", *args), tuple(parents))
+        return self.kind.value(Node(ops, pack(f"{len(args)}d", *args), tuple(parents)))
 
 
-def _read_factor(node: Node, places: dict[Node, int]) -> Factor:
-    (kind,) = (kind for kind, head in _HEADS.items() if node.ops.startswith(head))
-    weights: list[float] = []
-    pairs: list[list[int]] = []
-    for op, item in islice(node.tokens(), len(_HEADS[kind]), None):
-        if op == CONST:
-            weights.append(item)
-            pairs.append([])
-        elif op == REF:
-            pairs[-1].append(places[item])
-    filled = ([*pair, 0, 0] for pair in pairs)
-    return Factor(kind, tuple((pair[0], pair[1]) for pair in filled), tuple(weights))
+def _read_factor(node: Node, features: Features, places: dict[Node, int]) -> Factor:
+    """Undo `Factor.node`, or raise LookupError."""
+    for kind in FACTORS.values():
+        start = kind.value(variable(0)).ops.index(INPUT)
+        count = 1 + len(node.ops[start:]) - len(node.ops[start:].lstrip(bytes([ADD])))
+        weights: list[float] = []
+        pairs: list[list[int]] = []
+        for op, item in islice(node.tokens(), start, None):
+            if op == CONST:
+                weights.append(item)
+                pairs.append([])
+            elif op == REF and pairs:
+                pairs[-1].append(places[item])
+        filled = tuple((*pair, 0, 0)[:2] for pair in pairs[:count])
+        factor = Factor(kind, filled, tuple(weights[:count]))  # type: ignore[arg-type]
+        if weights and factor.node(features) == node:
+            return factor
+    raise LookupError
 
 
 class Layout(NamedTuple):
-    """The structure as the kernels read it. A slot is (factor, feature, feature)."""
+    """The structure as tables for `sum_products`, whose positive members are features."""
 
-    kinds: Any
-    slots: Any
-    members: Any
+    kinds: tuple[FactorKind, ...]
+    slots: Any  # (factor, feature, feature) for each weight
+    members: Any  # (term, its members)
+    # (factor, the members of a term that holds it, with its slope in its place), and that term
+    chains: Any
+    chain_terms: Any
+    # (constant, feature, feature, ~factor) for each weight
+    by_weight: Any
 
 
 @dataclass(frozen=True)
@@ -75,13 +84,24 @@ class Terms:
     steps: tuple[float, ...] = (0.0,)
     factors: tuple[Factor, ...] = ()
 
-    @cached_property
+    @lazy
     def layout(self) -> Layout:
         slots = [(place, *pair) for place, each in enumerate(self.factors) for pair in each.pairs]
+        members = [each + (0,) * (MAX_FACTORS - len(each)) for each in self.products]
+        chains = sorted(
+            (~member, *each[:at], member - len(self.factors), *each[at + 1 :], term)
+            for term, each in enumerate(members)
+            for at, member in enumerate(each)
+            if member < 0
+        )
+        by_weight = [(at, a, b, ~place) for at, (place, a, b) in enumerate(slots, len(members))]
         return Layout(
-            np.array([factor.kind for factor in self.factors], np.int64),
-            np.array(slots, np.int64).reshape(-1, 3),
-            np.array([each + (0,) * (MAX_FACTORS - len(each)) for each in self.products], np.int64),
+            tuple(factor.kind for factor in self.factors),
+            _table(slots, 3),
+            _table([(term, *each) for term, each in enumerate(members)], 1 + MAX_FACTORS),
+            _table([row[:-1] for row in chains], 1 + MAX_FACTORS),
+            np.array([row[-1] for row in chains], np.int64),
+            _table(by_weight, 4),
         )
 
     @property
@@ -99,12 +119,12 @@ class Terms:
         changed.__dict__["layout"] = self.layout
         return changed
 
-    def with_term(self, parent: int, factor: int | Factor) -> Self:
-        """One more term, with a step of zero: term `parent` times a feature or a new factor."""
+    def with_term(self, parent: int, factor: int | Factor, step: float = 0.0) -> Self:
+        """One more term: term `parent` times a feature or a new factor."""
         member, new = (~len(self.factors), [factor]) if isinstance(factor, Factor) else (factor, [])
         products = (*self.products, (*self.products[parent], member))
         return replace(
-            self, products=products, steps=(*self.steps, 0.0), factors=(*self.factors, *new)
+            self, products=products, steps=(*self.steps, step), factors=(*self.factors, *new)
         )
 
     def with_pair(self, place: int, pair: tuple[int, int]) -> Self:
@@ -148,6 +168,10 @@ class Terms:
         return add_steps(self.base, zip([step * unit for step in self.steps], terms, strict=True))
 
 
+def _table(rows: list[Any], width: int) -> Any:
+    return np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, width)
+
+
 def _omit(items: tuple[Any, ...], place: int) -> tuple[Any, ...]:
     return items[:place] + items[place + 1 :]
 
@@ -168,7 +192,7 @@ def read_terms(node: Node, features: Features, unit: float) -> Terms:
             add_steps(root, steps[:first]),
             products,
             tuple(step / unit for step, _ in steps[first:]),
-            tuple(_read_factor(factor, places) for factor in factors),
+            tuple(_read_factor(factor, features, places) for factor in factors),
         )
     except (LookupError, ValueError):
         return Terms(node)

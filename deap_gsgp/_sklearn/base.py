@@ -1,9 +1,10 @@
-"""What every estimator shares: fitting, resuming, and reading the fitted model."""
+"""What every estimator shares: checking its input, running a search, and holding the result."""
 
 import copy
 import secrets
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,29 +14,24 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from .._climb.loop import Climb
 from .._climb.randomness import draw_seed
 from .._climb.stopping import Criterion, Rule, as_rules, check_rules
 from .._core.checks import check_count, check_number, unknown_name
-from .._core.graph import Node
 from .._core.model import Model
 from .._core.primitives import Array
 from .._data.arrays import as_matrix, check_shape, copy_weights, view_columns
 from .._data.encoding import check_order, encode_frame, is_plain
-from .._deap.language import Language
-from .._deap.samplers import constant_individual
+from .._data.losses import Loss
+from .._data.table import copy_table
 from .._engine.evaluation import evaluate
 from .._engine.threads import check_n_jobs
-from .._search.methods import FormulaPerClass, OneFormula, Recipe
-from .._search.problem import Problem, Table, copy_table
-from .._search.running import MaxTime, Plan, progress_bar, run_climbs
+from .._search.problem import Training
+from .._search.running import Plan, Search
 from .._search.state import FitState
-
-_STAGED_VALUES = 2**22  # the outputs that staged prediction holds at a time
 
 
 class Climber(BaseEstimator):
-    """A search supplies `_recipes` and `_named_rules`; a task `_read_target` and `_problem`."""
+    """A method supplies `_search` and `_named_rules`; a task `_read_target` and `_scoring`."""
 
     max_iter: int
     sample_size: int
@@ -46,13 +42,8 @@ class Climber(BaseEstimator):
     random_state: Any
     verbose: Any
 
-    def _recipes(self, problem: Problem) -> list[Recipe]:
-        """One for each independent climb."""
+    def _search(self, training: Training, plan: Plan) -> Search:
         raise NotImplementedError
-
-    def _spaces(self, problem: Problem, recipe: Any) -> list[Any]:
-        """The spaces that this recipe climbs in."""
-        return problem.spaces
 
     def _named_rules(self) -> dict[str, Rule]:
         """The rules that `stop` may name."""
@@ -62,7 +53,8 @@ class Climber(BaseEstimator):
         """The checked target, and the rows' final weights."""
         raise NotImplementedError
 
-    def _problem(self, table: Table, y: Any, weights: Array | None, language: Language) -> Problem:
+    def _scoring(self, y: Any) -> tuple[Any, Loss, Any]:
+        """The target as its loss takes it, that loss, and the classes or None."""
         raise NotImplementedError
 
     @property
@@ -81,39 +73,17 @@ class Climber(BaseEstimator):
         started = time.time()
         self._check_settings()
         callbacks = as_rules(callback, "callback")
-        problem = self._prepare(X, y, sample_weight)
-        recipes = self._recipes(problem)
-        state = self._state_for(problem, len(recipes))
+        earlier = self._fitted if self.warm_start and self.__sklearn_is_fitted__() else None
+        training = self._training(X, y, sample_weight, earlier)
+        limits = self.max_iter, self.sample_size, self.max_time, self.n_jobs
+        seed = earlier.seed if earlier else self._seed()
+        search = self._search(training, Plan(*limits, seed, started, earlier))
+        rules = self._own_rules(search.state)
         validate_data(self, X, skip_check_array=True)
-        self._state = state
-        state.stop_reason, state.chosen = FitState.stop_reason, None
-        self._search(problem, recipes, Plan(self.max_iter, self.sample_size, started), callbacks)
+        self._state = search.state
+        with _progress_bar(self.verbose, type(self).__name__, self.max_iter) as bar:
+            search.run(rules, bar + callbacks, self)
         return self
-
-    def _search(
-        self, problem: Problem, recipes: list[Recipe], plan: Plan, callbacks: list[Rule]
-    ) -> None:
-        state, frame = self._state, problem.frame
-        kind = OneFormula if len(problem.spaces) == 1 else FormulaPerClass
-        methods = [
-            kind(
-                recipe,
-                self._spaces(problem, recipe),
-                frame.offsets,
-                frame.scale,
-                (state.seed, place),
-                climb,
-            )
-            for place, (recipe, climb) in enumerate(zip(recipes, state.climbs, strict=True))
-        ]
-        if problem.target.min() == problem.target.max():
-            if not state.members:
-                space = problem.spaces[0]
-                state.climbs[0].begin(methods[0], constant_individual(space, space.target[0]), 0)
-            state.stop_reason = "constant target: there is nothing to climb"
-            return
-        with progress_bar(self.verbose, type(self).__name__, self.max_iter) as bar:
-            run_climbs(state, methods, self._own_rules(len(methods)), plan, bar + callbacks, self)
 
     def _check_settings(self) -> None:
         check_count("max_iter", self.max_iter, 0)
@@ -134,22 +104,21 @@ class Climber(BaseEstimator):
         given = self.stop if isinstance(self.stop, list | tuple) else [self.stop]
         return as_rules([resolve(rule) for rule in given if rule is not None], "stop")
 
-    def _own_rules(self, n_climbs: int) -> list[list[Rule]]:
+    def _own_rules(self, state: FitState) -> list[list[Rule]]:
         """A copy of the rules for each climb; a warm start goes on with a user's stateful ones."""
         given, copies = getattr(self, "_copied_rules", ([], []))
-        rules = self._rules()
+        rules, n_climbs = self._rules(), len(state.climbs)
         theirs = [rule for rule in rules if not isinstance(rule, Criterion)]
         unchanged = list(map(id, theirs)) == list(map(id, given)) and len(copies) == n_climbs
-        if not (self._state.members and unchanged):
+        if not (state.members and unchanged):
             copies = [copy.deepcopy(theirs) for _ in range(n_climbs)]
         # Ours keep no state, and are made anew because settings such as `threshold` may change.
         ours: list[Rule] = [rule for rule in rules if isinstance(rule, Criterion)]
-        ours += [] if self.max_time is None else [MaxTime(self.max_time)]
         copies = [ours + [r for r in own if not isinstance(r, Criterion)] for own in copies]
         self._copied_rules = theirs, copies
         return copies
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Problem:
+    def _training(self, X: Any, y: Any, sample_weight: Any, earlier: FitState | None) -> Training:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -173,25 +142,8 @@ class Climber(BaseEstimator):
         table = copy_table(X, rows, self.n_jobs)
         if self._standardizes:
             table.standardize(weights)
-        language = Language([f"x{place}" for place in range(len(table.features))])
-        return self._problem(table, y, weights, language)
-
-    def _state_for(self, problem: Problem, n_climbs: int) -> FitState:
-        if not (self.warm_start and self.__sklearn_is_fitted__()):
-            climbs = [Climb() for _ in range(n_climbs)]
-            return FitState(problem.frame, self._seed(), problem.fingerprint, climbs)
-        state = self._state
-        if state.fingerprint != problem.fingerprint or len(state.climbs) != n_climbs:
-            raise ValueError(
-                "warm_start needs the same data, weights and scaling that the fit began with, but "
-                "these differ. Set warm_start=False to fit afresh."
-            )
-        if state.gen > self.max_iter:
-            raise ValueError(
-                f"Under warm_start max_iter is the total, but {self.max_iter} is below the "
-                f"{state.gen} generations already run."
-            )
-        return state
+        target, loss, classes = self._scoring(y)
+        return Training(table, target, weights, loss, classes, self._standardizes)
 
     def _seed(self) -> int:
         if self.random_state is None:
@@ -204,9 +156,6 @@ class Climber(BaseEstimator):
                 f"not {self.random_state!r}."
             )
         return check_count("random_state", self.random_state, 0)
-
-    def _check_loaded(self) -> None:
-        """Raise ValueError if the notes that a model file gave this search are not its own."""
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in self.__dict__
@@ -264,22 +213,7 @@ class Climber(BaseEstimator):
         return self._finite(evaluate(self.model_.outputs, self._columns(X), self.n_jobs))
 
     def _staged_outputs(self, X: Any) -> Iterator[Array]:
-        """The outputs after each generation; the last are those of the final model."""
-        state, columns = self._fitted, self._columns(X)
-        features = evaluate(state.frame.features, columns, self.n_jobs)
-        offsets = np.array(state.frame.offsets)[:, None]
-        n_outputs = len(state.model.outputs)
-        batch = max(1, _STAGED_VALUES // (len(offsets) * columns.shape[1]))
-        for start in range(0, state.gen, batch):
-            gens = range(start, min(start + batch, state.gen))
-            roots: list[Node] = [node for gen in gens for node in state.average(gen)]
-            for climbed in np.split(evaluate(roots, features, self.n_jobs), len(gens)):
-                outputs = np.zeros((n_outputs, columns.shape[1]))
-                outputs[-len(offsets) :] = offsets + state.frame.scale * climbed
-                low, high = state.bounds or (-np.inf, np.inf)
-                outputs = outputs.clip(low, high)
-                yield self._finite(outputs)
-        yield self._finite(evaluate(state.model.outputs, columns, self.n_jobs))
+        return map(self._finite, self._fitted.staged_outputs(self._columns(X), self.n_jobs))
 
     @staticmethod
     def _finite(outputs: Array) -> Array:
@@ -290,3 +224,22 @@ class Climber(BaseEstimator):
                 "values are too large or too far outside the training range."
             )
         return outputs
+
+
+@contextmanager
+def _progress_bar(verbose: Any, title: str, max_iter: int) -> Iterator[list[Rule]]:
+    """Yield the callbacks that draw a bar on standard error: none unless `verbose`."""
+    if not verbose:
+        yield []
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns: tuple[Any, ...] = (
+        *Progress.get_default_columns()[:2],
+        MofNCompleteColumn(),
+        "{task.fields[error]}",
+    )
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
+        task = progress.add_task(title, total=max_iter, error="")
+        yield [lambda now: progress.update(task, completed=now.gen, error=f"error {now.error:.5g}")]

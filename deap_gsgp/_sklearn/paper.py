@@ -1,48 +1,14 @@
 """The paper's two climbers, SSHC and the SLM, as regressors and classifiers."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from .._climb.neighborhood import Neighborhood
-from .._climb.randomness import Stream
 from .._climb.stopping import EDV, TIE, Rule
-from .._deap.individual import SemanticTree
 from .._deap.operators import draw_step, is_optimal
-from .._deap.samplers import first_network, first_tree, sampleNeurons, sampleTrees
-from .._deap.space import Space
-from .._search.methods import Recipe
-from .._search.problem import Problem
+from .._search.problem import Problem, Training
+from .._search.recipes import NeuronRecipe, TreeRecipe
+from .._search.running import Plan, Search
 from .base import Climber
 from .tasks import Classifier, Regressor
-
-
-@dataclass(frozen=True)
-class TreeRecipe:
-    sample_size: int
-    step: float | str
-
-    def first(self, space: Space, rng: Stream, notes: dict[str, Any]) -> SemanticTree:
-        return first_tree(self.sample_size, space, rng)
-
-    def sample(
-        self, individual: SemanticTree, space: Space, rng: Stream, notes: dict[str, Any]
-    ) -> Neighborhood:
-        return sampleTrees(individual, self.sample_size, space, self.step, rng=rng)
-
-
-@dataclass(frozen=True)
-class NeuronRecipe:
-    sample_size: int
-    step: float | str
-    bias: bool
-
-    def first(self, space: Space, rng: Stream, notes: dict[str, Any]) -> SemanticTree:
-        return first_network(self.sample_size, space, self.step, self.bias, rng)
-
-    def sample(
-        self, individual: SemanticTree, space: Space, rng: Stream, notes: dict[str, Any]
-    ) -> Neighborhood:
-        return sampleNeurons(individual, self.sample_size, space, self.step, self.bias, rng)
 
 
 class PaperClimber(Climber):
@@ -99,12 +65,6 @@ class PaperClimber(Climber):
             raise TypeError(f"standardize must be True or False, not {self.standardize!r}.")
         super()._check_settings()
 
-    def _check_loaded(self) -> None:
-        state = self._state
-        notes = [state.notes, *state.climbs[0].notes.values()]
-        if len(state.climbs) > 1 or state.formulas or any(notes):
-            raise ValueError("it has climbs, formulas or notes that this estimator never makes")
-
     def _named_rules(self) -> dict[str, Rule]:
         return {"edv": EDV(self.threshold), "tie": TIE(self.threshold)}
 
@@ -144,14 +104,17 @@ class PaperClassifier(Classifier, PaperClimber):
 
 
 class TreeClimber(PaperClimber):
-    def _recipes(self, problem: Problem) -> list[Recipe]:
-        return [TreeRecipe(self.sample_size, self.step)]
+    def _search(self, training: Training, plan: Plan) -> Search:
+        problem = Problem(training, self.n_jobs)
+        return Search(problem, [TreeRecipe(problem.spaces, self.sample_size, self.step)], plan)
 
 
 class NeuronClimber(PaperClimber):
-    def _recipes(self, problem: Problem) -> list[Recipe]:
+    def _search(self, training: Training, plan: Plan) -> Search:
+        problem = Problem(training, self.n_jobs)
         # On centred inputs, neurons with no bias fit only odd functions.
-        return [NeuronRecipe(self.sample_size, self.step, bias=self._standardizes)]
+        recipe = NeuronRecipe(problem.spaces, self.sample_size, self.step, self._standardizes)
+        return Search(problem, [recipe], plan)
 
 
 class SSHCRegressor(Regressor, TreeClimber):

@@ -12,11 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from .._core.checks import check_number
 from .._core.primitives import Array
 from .._data.arrays import copy_vector
-from .._deap.language import Language
-from .._deap.logistic import LogisticSpace
-from .._deap.space import Space
-from .._search.problem import Problem, Table, standardize
-from .._search.state import Frame
+from .._data.losses import LOG_LOSS, SQUARED_ERROR, Loss
 from .base import Climber
 
 
@@ -24,14 +20,8 @@ class Regressor(RegressorMixin, Climber):
     def _read_target(self, y: Any, weights: Array | None) -> tuple[Any, Array | None]:
         return copy_vector(y, len(y), "y"), weights
 
-    def _problem(self, table: Table, y: Any, weights: Array | None, language: Language) -> Problem:
-        target, mean, factor = y, 0.0, 0.0
-        if self._standardizes:
-            target = y.copy()
-            mean, factor = standardize(target, weights)
-        frame = Frame(table.columns, tuple(table.features), (mean,), 1 / factor if factor else 1.0)
-        space = Space(language, table.inputs, target, weights, n_jobs=self.n_jobs)
-        return Problem(table, y, [space], frame)
+    def _scoring(self, y: Any) -> tuple[Any, Loss, Any]:
+        return y, SQUARED_ERROR, None
 
     def predict(self, X: Any) -> Array:
         """The formula's value on each row."""
@@ -78,7 +68,7 @@ class Classifier(ClassifierMixin, Climber):
         given = [self.class_weight.get(label, 1.0) for label in labels]
         return np.array([check_number("A class weight", weight, 0) for weight in given])
 
-    def _problem(self, table: Table, y: Any, weights: Array | None, language: Language) -> Problem:
+    def _scoring(self, y: Any) -> tuple[Any, Loss, Any]:
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise ValueError("y has only one class among its weighted rows; at least 2 are needed.")
@@ -87,16 +77,7 @@ class Classifier(ClassifierMixin, Climber):
                 f"y has {len(classes):,} classes in {len(y):,} rows; it looks like a number or an "
                 "identifier, not a class."
             )
-        priors = np.log(np.bincount(codes, weights))
-        offsets = (priors[1:] - priors[0] if len(classes) == 2 else priors - priors.mean()).tolist()
-        spaces: list[Space] = [
-            LogisticSpace(
-                language, table.inputs, (codes == code).astype(float), weights, n_jobs=self.n_jobs
-            ).with_offset(offset)
-            for code, offset in enumerate(offsets, start=len(classes) - len(offsets))
-        ]
-        frame = Frame(table.columns, tuple(table.features), tuple(offsets), classes=classes)
-        return Problem(table, codes.astype(np.int64), spaces, frame)
+        return codes.astype(np.int64), LOG_LOSS, classes
 
     @property
     def classes_(self) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 from .._core.atomic import PathLike, atomic_path
 from .._deap.individual import SemanticTree
 from .._deap.runs import Run
+from .migration import migrate
 from .nodes import NodeReader, NodeWriter
 from .saved_climbs import read_individual, write_individual
 from .schema import FORMAT, VERSION, Header, ModelFile, ModelFileError, SavedIndividual, require
@@ -81,7 +82,14 @@ def load(path: PathLike, pset: Any = None) -> Any:
         return _decode(source.read_bytes(), pset)
     except ModelFileError as error:
         raise ModelFileError(f"Cannot load {path}: {error}.") from None
-    except (ArithmeticError, TypeError, ValueError, msgspec.DecodeError) as error:
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+        msgspec.DecodeError,
+    ) as error:
         raise ModelFileError(
             f"Cannot load {path}: it is damaged or no model file ({error})."
         ) from error
@@ -96,6 +104,8 @@ def _decode(content: bytes, pset: Any) -> Any:
         f"its format version {header.version} is newer than this release's {VERSION}; "
         "upgrade deap_gsgp",
     )
+    if header.version < VERSION:
+        content = msgspec.json.encode(migrate(msgspec.json.decode(content)))
     file = msgspec.json.decode(content, type=ModelFile)
     nodes = NodeReader(file.nodes, pset)
     if isinstance(file.model, SavedIndividual):

@@ -17,7 +17,7 @@ _NULL_MEANS = {"error": math.inf, "deviation": math.inf, "tie": math.nan, "edv":
 
 def write_climb(climb: Climb, nodes: NodeWriter) -> SavedClimb:
     stages = [nodes.add(stage) for stage in climb.stages[: len(climb.records)]]
-    return SavedClimb(stages, climb.records, climb.stop_reason, climb.stopped_by, climb.notes)
+    return SavedClimb(stages, climb.records, climb.stop_reason, climb.stopped_by)
 
 
 def _read_record(record: dict[str, Any], gen: int) -> dict[str, Any]:
@@ -36,7 +36,7 @@ def read_climb(saved: SavedClimb, nodes: NodeReader, n_inputs: int, n_outputs: i
     require(all(len(stage) == n_outputs for stage in saved.stages), "a stage lacks its formulas")
     stages = [nodes.take(stage, n_inputs) for stage in saved.stages]
     records = [_read_record(record, gen) for gen, record in enumerate(saved.records)]
-    return Climb(stages, records, saved.stop_reason, saved.stopped_by, saved.notes)
+    return Climb(stages, records, saved.stop_reason, saved.stopped_by)
 
 
 def write_individual(obj: SemanticTree | Run, nodes: NodeWriter) -> SavedIndividual:

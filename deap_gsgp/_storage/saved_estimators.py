@@ -1,19 +1,26 @@
 """Fitted estimators to and from their saved form."""
 
+import math
 from typing import Any
 
+import msgspec
 import numpy as np
 
 import deap_gsgp
 
+from .._data.frame import Frame
+from .._data.losses import LOG_LOSS, REGRESSION_LOSSES
 from .._engine.threads import check_n_jobs
-from .._search.state import FitState, Frame
+from .._search.averaging import Ensemble
+from .._search.selection import Candidate
+from .._search.state import FitState
 from .._sklearn.base import Climber
+from .._sklearn.semantic import Semantic
 from .._sklearn.tasks import Classifier
 from .arguments import public_class, read_setting, write_setting
 from .nodes import NodeReader, NodeWriter
 from .saved_climbs import read_climb, write_climb
-from .schema import Labels, SavedEstimator, require
+from .schema import Labels, SavedCandidate, SavedEnsemble, SavedEstimator, require
 
 _LABEL_TYPES: dict[str, Any] = {
     "U": "text",
@@ -55,6 +62,13 @@ def _read_labels(saved: Labels) -> Any:
     return np.array(values, dtype)  # type: ignore[call-overload]
 
 
+def _write_ensemble(state: FitState) -> SavedEnsemble | None:
+    if (ensemble := state.ensemble) is None:
+        return None
+    shares = [state.shares(gen) for gen in range(state.gen + 1)] if state.members else []
+    return SavedEnsemble(ensemble.roles, ensemble.functions, ensemble.bounds, shares)
+
+
 def write_estimator(estimator: Climber, nodes: NodeWriter) -> SavedEstimator:
     state, frame = estimator._fitted, estimator._fitted.frame
     # A user's subclass is saved as the class of ours that it extends.
@@ -66,15 +80,21 @@ def write_estimator(estimator: Climber, nodes: NodeWriter) -> SavedEstimator:
         named_columns=hasattr(estimator, "feature_names_in_"),
         classes=None if frame.classes is None else _write_labels(frame.classes),
         features=nodes.add(frame.features),
+        loss=frame.loss.name,
         offsets=list(frame.offsets),
         scale=frame.scale,
         seed=state.seed,
         fingerprint=state.fingerprint,
         climbs=[write_climb(climb, nodes) for climb in state.climbs],
         counted=state.counted,
-        formulas=[nodes.add(outputs) for outputs in state.formulas],
-        chosen=state.chosen,
-        notes=state.notes,
+        ensemble=_write_ensemble(state),
+        front=[
+            SavedCandidate(
+                x.origin, None if x.origin == "average" else nodes.add(x.scores), x.error
+            )
+            for x in state.front
+        ],
+        chosen=state.chosen if state.front else 0,
         stop_reason=state.stop_reason,
         metadata=getattr(estimator, "metadata_", None),
     )
@@ -90,39 +110,62 @@ def _read_frame(saved: SavedEstimator, nodes: NodeReader, classifies: bool) -> F
     classes = None if saved.classes is None else _read_labels(saved.classes)
     n_formulas = 1 if classes is None or len(classes) == 2 else len(classes)
     require(len(saved.offsets) == n_formulas, "there is not one offset for each formula")
+    losses = {LOG_LOSS.name: LOG_LOSS} if classifies else REGRESSION_LOSSES
+    require(saved.loss in losses, f"this release has no loss {saved.loss[:60]!r} for the estimator")
     features = nodes.take(saved.features, len(columns))
-    return Frame(columns, features, tuple(saved.offsets), saved.scale, classes)
+    return Frame(columns, features, losses[saved.loss], tuple(saved.offsets), saved.scale, classes)
 
 
 def _read_state(saved: SavedEstimator, nodes: NodeReader, frame: Frame) -> FitState:
     n_formulas = len(frame.offsets)
     climbs = [read_climb(climb, nodes, len(frame.features), n_formulas) for climb in saved.climbs]
-    formulas = [nodes.take(outputs, len(frame.columns)) for outputs in saved.formulas]
-    require(all(len(outputs) == n_formulas for outputs in formulas), "a formula lacks an output")
     require(1 <= saved.counted <= len(climbs), "the count of climbs is out of range")
-    require(
-        saved.chosen is None or saved.chosen < len(formulas), "the chosen formula is out of range"
+    require(saved.chosen < max(len(saved.front), 1), "the chosen formula is out of range")
+    state = FitState(frame, saved.seed, saved.fingerprint, climbs, saved.counted)
+    state.chosen, state.stop_reason = saved.chosen, saved.stop_reason
+    if saved.ensemble is None:
+        require(len(climbs) == 1 and not saved.front, "it has several formulas but no ensemble")
+        return state
+    state.ensemble = _read_ensemble(saved.ensemble, state)
+    for member in saved.front:
+        require((member.scores is None) == (member.origin == "average"), "a formula is absent")
+        scores = (
+            nodes.take(member.scores, len(frame.columns))
+            if member.scores is not None
+            else state.average_scores
+        )
+        require(len(scores) == n_formulas, "a formula lacks an output")
+        state.front.append(Candidate(member.origin, frame, scores, member.error))
+    return state
+
+
+def _read_ensemble(saved: SavedEnsemble, state: FitState) -> Ensemble:
+    require(len(saved.roles) == len(state.climbs), "the ensemble lacks a role for each climb")
+    is_whole = len(saved.shares) == (state.gen + 1 if state.members else 0) and all(
+        len(shares) == len(state.members) and any(shares) for shares in saved.shares
     )
-    return FitState(
-        frame,
-        saved.seed,
-        saved.fingerprint,
-        climbs,
-        saved.counted,
-        formulas,
-        saved.chosen,
-        saved.notes,
-        saved.stop_reason,
-    )
+    require(is_whole, "the ensemble lacks a share for each climb and generation")
+    for record in (record for climb in state.climbs for record in climb.records):
+        prices = msgspec.convert(
+            record.get("prices", [0.0] * len(state.frame.offsets)), list[float]
+        )
+        is_priced = isinstance(record.get("price"), float) and len(prices) == len(
+            state.frame.offsets
+        )
+        require(is_priced and record["error"] < math.inf, "a generation lacks its error or price")
+    return Ensemble(saved.roles, saved.functions, saved.bounds, shares=saved.shares)
 
 
 def read_estimator(saved: SavedEstimator, nodes: NodeReader) -> Climber:
     settings = {name: read_setting(value) for name, value in saved.settings.items()}
     estimator = public_class(saved.name, Climber)(**settings)
     check_n_jobs(estimator.n_jobs)  # predict reads it; fit checks the others
+    require(
+        isinstance(estimator, Semantic) == bool(saved.ensemble),
+        "the ensemble does not fit the estimator",
+    )
     frame = _read_frame(saved, nodes, isinstance(estimator, Classifier))
     estimator._state = _read_state(saved, nodes, frame)
-    estimator._check_loaded()
     estimator.n_features_in_ = len(frame.columns)
     if saved.named_columns:
         estimator.feature_names_in_ = np.array([column.name for column in frame.columns], object)

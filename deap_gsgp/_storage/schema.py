@@ -7,10 +7,9 @@ from msgspec import Meta, Struct
 from .._core.columns import Column
 
 FORMAT = "deap_gsgp"
-VERSION = 1
+VERSION = 2
 
 Index = Annotated[int, Meta(ge=0)]
-Scalar = None | bool | int | float | str
 
 
 class ModelFileError(ValueError):
@@ -41,7 +40,6 @@ class SavedClimb(Part):
     records: list[dict[str, Any]]
     stop_reason: str | None
     stopped_by: str | None
-    notes: dict[str, dict[str, Any]]
 
 
 class SavedRun(Part):
@@ -63,6 +61,19 @@ class Labels(Part):
     values: Annotated[list[bool | int | float | str], Meta(min_length=2)]
 
 
+class SavedEnsemble(Part):
+    roles: list[Literal["terms", "polynomial", "ridge"]]
+    functions: list[str] | None
+    bounds: tuple[float, float] | None
+    shares: list[list[Annotated[float, Meta(ge=0, le=1)]]]
+
+
+class SavedCandidate(Part):
+    origin: Literal["constant", "law", "climb", "average"]
+    scores: list[Index] | None
+    error: Annotated[float, Meta(ge=0)]
+
+
 class SavedEstimator(Part, tag_field="kind", tag="estimator"):
     name: str
     settings: dict[str, Any]
@@ -70,15 +81,16 @@ class SavedEstimator(Part, tag_field="kind", tag="estimator"):
     named_columns: bool
     classes: Labels | None
     features: Annotated[list[Index], Meta(min_length=1)]
+    loss: str
     offsets: list[float]
     scale: float
     seed: Annotated[int, Meta(ge=0)]
     fingerprint: str
     climbs: Annotated[list[SavedClimb], Meta(min_length=1)]
     counted: Index
-    formulas: list[list[Index]]
-    chosen: Index | None
-    notes: dict[str, Any]
+    ensemble: SavedEnsemble | None
+    front: list[SavedCandidate]
+    chosen: Index
     stop_reason: str
     metadata: dict[str, Any] | None
 

@@ -8,22 +8,16 @@ from ..._core.primitives import DIV, EXP, SQRT
 from . import edits, library, sparse
 from .form import Factor, Formula, Free, Term, has_wave, structure
 from .guards import is_allowed
-from .law_fit import Fit, tune
+from .law_fit import Fit, fit_law
 from .law_rows import Rows
 from .library import Library
 from .multiplying import Multiplier, Site
-from .pool import NEAR, Pool
+from .pool import Pool
 from .screening import is_patternless, separable_powers, smooth_error
 
 # Formulas to tune, and how many of them to polish.
 Proposal = tuple[Iterable[Formula], int]
 
-_WORK = 1_000_000
-# A formula below this price ends the search if it leaves only noise and no edit improves it.
-_PLAIN = 22
-# A wrong formula with many numbers can fit very closely, so the next formula to edit is mostly
-# chosen as if there were only a few rows.
-_TEMPERS = (12, 1000, 4, 30)
 # The powers of y that may be sums, with 0 for its logarithm, and the functions that undo them.
 _TRANSFORMS = {2.0: {SQRT}, 0.0: {EXP}, -1.0: {DIV}, -2.0: {SQRT, DIV}}
 
@@ -32,13 +26,17 @@ def search(
     rows: Rows, functions: Set[int], start: Formula, is_late: Callable[[], bool]
 ) -> list[Fit]:
     """The best formula found, then ever cheaper ones."""
-    pool = Pool(rows, functions)
+    pool, budget = Pool(rows, functions), rows.settings.law_work
     for proposal in _Plan(pool).proposals(start):
         pool.consider(*proposal)
-        if pool.best.exact or rows.work > _WORK or is_late():
+        if pool.best.exact or rows.work > budget or is_late():
             break
     before = None
-    while pool.best.error < NEAR and pool.best is not before and rows.work < 1.2 * _WORK:
+    while (
+        pool.best.error < rows.settings.near
+        and pool.best is not before
+        and rows.work < 1.2 * budget
+    ):
         pool.polish(before := pool.best)
         pool.consider(edits.removals(pool.best), 1)
     return pool.front()
@@ -50,12 +48,12 @@ class _Plan:
     def __init__(self, pool: Pool) -> None:
         self.pool, self.rows, self.functions = pool, pool.rows, pool.functions
         self.edited: set[Hashable] = set()
-        blank = tune((Term(Free(self.rows.unit)),), self.rows, 0, steps=0)
+        blank = fit_law((Term(Free(self.rows.unit)),), self.rows, 0, steps=0)
         assert blank is not None
         self.blank = blank
 
     def proposals(self, start: Formula) -> Iterator[Proposal]:
-        rows, pool = self.rows, self.pool
+        rows, pool, plain = self.rows, self.pool, self.rows.settings.plain_law
         yield [start], 1
         yield [Site(self.blank, 0, rows).multiplied((), 0.0)], 1
         small = Library(self._factors, rows, 300)
@@ -65,7 +63,7 @@ class _Plan:
             yield Multiplier(rows, self.functions, 120).edits(self.blank, 1, 3), 1
             bound = smooth_error(rows)
             # A wave defeats the polynomial, so follow up one that fits where that fails.
-            while bound > NEAR and not self._is_near:
+            while bound > rows.settings.near and not self._is_near:
                 far_better = pool.best.error < (0.6 if bound > 0.8 else 0.5 * bound)
                 hopeful = has_wave(pool.best.formula) and far_better
                 if not (hopeful and self._is_new(pool.best)):
@@ -74,7 +72,7 @@ class _Plan:
         yield self._multiplier.edits(self.blank, 3, 24), 4
         for proposal in self._regressions():
             yield proposal
-            while self._is_near and pool.best.price < _PLAIN and self._is_new(pool.best):
+            while self._is_near and pool.best.price < plain and self._is_new(pool.best):
                 yield from self._edits(before := pool.best)
                 if pool.best.length > before.length - 1 and self._leaves_noise(before):
                     return
@@ -108,7 +106,7 @@ class _Plan:
     def _best_first(self) -> Iterator[Proposal]:
         pool = self.pool
         record, stale = pool.best.length, 0
-        for temper in cycle(_TEMPERS):
+        for temper in cycle(self.rows.settings.edit_tempers):
             waiting = list(filter(self._is_new, pool.fits.values()))
             if not waiting or (stale > pool.best.price / 8 and self._leaves_noise(pool.best)):
                 return
@@ -137,7 +135,7 @@ class _Plan:
 
     @property
     def _is_near(self) -> bool:
-        return self.pool.best.error < NEAR
+        return self.pool.best.error < self.rows.settings.near
 
     @cached_property
     def _factors(self) -> list[Factor]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._core.primitives import ADD, Array
+from ..._numeric.linear_view import LinearView
 from . import prices
 from .form import ONE, Call, Factor, Formula, Free, Term, all_terms, replace_term
 from .law_fit import Fit
@@ -12,20 +13,17 @@ from .law_rows import Rows
 from .library import Library
 from .trees import evaluate_all
 
-_TEMPER = 20  # additions are ranked as if on this many rows, which favours the simple
-
 
 def finite(values: Array) -> Array:
     """With zero in the place of whatever is undefined or infinite."""
     return np.where(np.isfinite(values), values, 0.0)
 
 
-def orthonormal(vectors: Array) -> Array:
-    """Orthonormal rows that span the given ones."""
-    scaled = finite(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
-    sizes, mixtures = np.linalg.eigh(scaled @ scaled.T)
-    kept = sizes > 1e-9
-    return (mixtures[:, kept] / np.sqrt(sizes[kept])).T @ scaled
+def flat_view(directions: Array, goal: Array) -> LinearView:
+    """A regression with no priors, which passes over directions that are undefined or repeated."""
+    return LinearView.of(
+        finite(directions / np.linalg.norm(directions, axis=1)[:, None]), goal, slack=1e-9
+    )
 
 
 def _openings(fit: Fit, rows: Rows) -> Iterator[tuple[int, Term, Array]]:
@@ -45,21 +43,18 @@ def _openings(fit: Fit, rows: Rows) -> Iterator[tuple[int, Term, Array]]:
 def additions(fit: Fit, library: Library, rows: Rows, count: int) -> list[Formula]:
     """Add to one of the sums a library product, alone or times one of that sum's terms."""
     weights, terms = rows.noise_models[fit.noise_model], list(all_terms(fit.formula))
-    basis = orthonormal(np.vstack([fit.jacobian, fit.influences]) * weights)
-    residuals = (rows.target - fit.outputs) * weights
-    residuals -= basis @ residuals @ basis
-    squared, found = library.values**2, []
+    directions = np.vstack([fit.jacobian, fit.influences]) * weights
+    view = flat_view(directions, (rows.target - fit.outputs) * weights)
+    squared, squares, found = library.values**2, view.remainder @ view.remainder, []
     for place, parent, influence in _openings(fit, rows):
-        rows.spend(150, len(squared) * (1.2e-3 + 7e-5 * len(basis)))
-        lever = influence * weights
-        products = np.vstack([residuals, basis]) * lever @ library.values.T
-        energy = squared @ lever**2
-        novelty = np.maximum(energy - (products[1:] ** 2).sum(axis=0), 1e-9 * energy)
-        left = np.maximum(1 - products[0] ** 2 / novelty / (residuals @ residuals), 1e-6)
-        lengths = np.nan_to_num(_TEMPER / 2 * np.log(left) + library.prices, nan=np.inf)
+        rows.spend(150, len(squared) * (1.2e-3 + 7e-5 * len(fit.influences)))
+        alongs, novelty = view.beyond_table(library.values, squared, influence * weights, 1e-9)
+        left = np.maximum(1 - alongs**2 / novelty / squares, 1e-6)
+        lengths = rows.settings.addition_temper / 2 * np.log(left) + library.prices
+        lengths = np.nan_to_num(lengths, nan=np.inf)
         for at in np.argsort(lengths)[:2].tolist():
             # A small first step leaves tuning at the parent's optimum, from which it can only gain.
-            new = parent.times(*library.term(at, 0.02 * products[0, at] / novelty[at]))
+            new = parent.times(*library.term(at, 0.02 * alongs[at] / novelty[at]))
             found.append((lengths[at] + prices.term_price(parent), place, new))
     found.sort(key=lambda each: each[0])
     return [replace_term(fit.formula, place, terms[place], new) for _, place, new in found[:count]]

@@ -7,20 +7,16 @@ import numpy as np
 
 from ..._core.graph import Node
 from ..._core.primitives import Array
+from ..settings import SETTINGS, Settings
 from .best_first import search
-from .law_fit import Fit, tune
+from .law_fit import Fit, fit_law
 from .law_rows import Rows
 from .pool import is_safe
-from .screening import MAX_INPUTS, screen_inputs
+from .screening import screen_inputs
 from .snapping import with_simple_coefficients, without_dust
 from .start import Start
 from .tidying import tidy
 from .trees import to_node
-
-# Formulas are searched on this many rows, and their numbers are then settled on all.
-SEARCH_ROWS = 320
-_FEWEST_ROWS = 6
-_OFFERED = 4
 
 
 class Sample(NamedTuple):
@@ -29,6 +25,7 @@ class Sample(NamedTuple):
     columns: Array
     target: Array
     weights: Array | None
+    settings: Settings = SETTINGS
 
     def distinct(self, seed: int) -> "Sample":
         """Each row once, in random order, with the weight of all its copies."""
@@ -40,11 +37,14 @@ class Sample(NamedTuple):
         totals = np.bincount(copies, self.weights)
         order = rng.permutation(len(firsts))
         rows = firsts[order]
-        return Sample(self.columns[:, rows], self.target[rows], totals[order] / totals.max())
+        weights = totals[order] / totals.max()
+        return Sample(self.columns[:, rows], self.target[rows], weights, self.settings)
 
     def rows(self, inputs: list[int], count: int | None = None) -> Rows:
         weights = np.ones(len(self.target)) if self.weights is None else self.weights
-        return Rows(self.columns[inputs, :count], self.target[:count], weights[:count])
+        return Rows(
+            self.columns[inputs, :count], self.target[:count], weights[:count], self.settings
+        )
 
 
 def find_laws(
@@ -60,31 +60,32 @@ def find_laws(
     `is_late()` cuts it short.
     """
     with np.errstate(all="ignore"):
-        sample = sample.distinct(seed)
-        target = sample.target[:SEARCH_ROWS]
-        if len(target) < _FEWEST_ROWS or not 0 < np.ptp(target) < np.inf:
+        sample, settings = sample.distinct(seed), sample.settings
+        count, most = settings.law_rows, settings.law_inputs
+        target = sample.target[:count]
+        if len(target) < settings.fewest_law_rows or not 0 < np.ptp(target) < np.inf:
             return []
-        start = start if start and len(start.inputs) <= MAX_INPUTS else None
-        screened = screen_inputs(sample.columns[:, :SEARCH_ROWS], target)
-        inputs = list(dict.fromkeys([*(start.inputs if start else []), *screened]))[:MAX_INPUTS]
+        start = start if start and len(start.inputs) <= most else None
+        screened = screen_inputs(sample.columns[:, :count], target, most)
+        inputs = list(dict.fromkeys([*(start.inputs if start else []), *screened]))[:most]
         if not inputs:
             return []
         first = start.formula if start else ()
-        front = search(sample.rows(inputs, SEARCH_ROWS), functions, first, is_late)
-        settled = (_settled(fit, sample.rows(inputs)) for fit in front[:_OFFERED])
+        front = search(sample.rows(inputs, count), functions, first, is_late)
+        settled = (_settled(fit, sample.rows(inputs)) for fit in front[: settings.laws_offered])
         return [to_node(fit.formula, inputs) for fit in settled if fit]
 
 
 def refit_start(start: Start, sample: Sample) -> Start | None:
     """The start with its numbers fitted, or None if it is undefined on a row."""
     with np.errstate(all="ignore"):
-        fit = tune(tidy(start.formula), sample.rows(start.inputs), 0, steps=200)
+        fit = fit_law(tidy(start.formula), sample.rows(start.inputs), 0, steps=200)
     return None if fit is None else Start(fit.formula, start.inputs)
 
 
 def _settled(fit: Fit, rows: Rows) -> Fit | None:
     """Tune and snap the numbers again on all the rows, where the formula must still be safe."""
-    settled = tune(tidy(fit.formula), rows, fit.noise_model, steps=30)
+    settled = fit_law(tidy(fit.formula), rows, fit.noise_model, steps=30)
     if settled is None:
         return None
     settled = without_dust(settled, rows)

@@ -9,9 +9,6 @@ from .form import Call, Factor, Formula, Term, all_terms
 from .law_rows import Rows
 from .trees import evaluate_all
 
-# Between the rows a denominator may not come nearer to zero than this share of its least on them.
-_MARGIN = 0.3
-_LINES = 320
 _MIXES = np.array([0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9])[:, None]
 
 
@@ -45,7 +42,7 @@ def is_defined_between_rows(formula: Formula, rows: Rows) -> bool:
     on_rows = evaluate_all(watched, rows.columns)
     # Trouble is likeliest near the rows that come closest to it.
     closest = np.abs(on_rows[:-1]).argmin(axis=1).tolist()
-    ends = rows.columns[:, :_LINES]
+    ends = rows.columns[:, : rows.settings.law_rows]
     partners = [np.roll(ends, shift, axis=1) for shift in (1, 2)]
     partners += [rows.columns[:, [row]] for row in dict.fromkeys(closest)]
     start = ends[:, None]
@@ -53,6 +50,6 @@ def is_defined_between_rows(formula: Formula, rows: Rows) -> bool:
     between = evaluate_all(watched, points.reshape(rows.n_inputs, -1))
     for seen, unseen in zip(on_rows[: len(divisors)], between, strict=False):
         sign = np.sign(seen[0])
-        if not 0 < _MARGIN * (sign * seen).min() <= (sign * unseen).min():
+        if not 0 < rows.settings.pole_margin * (sign * seen).min() <= (sign * unseen).min():
             return False
     return bool(np.isfinite(between).all())

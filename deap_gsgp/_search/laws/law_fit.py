@@ -1,13 +1,14 @@
-"""Tune a formula's free numbers by Levenberg-Marquardt, and score it by description length."""
+"""Tune a law's free numbers, and score it by description length."""
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 
 from ..._core.primitives import Array
+from ..._numeric.lazy import lazy
+from ..._numeric.linear_view import LinearView
+from ..._numeric.tuner import Scored, tune
 from .form import Formula, Free, Term, all_terms, with_numbers
 from .law_rows import Rows
 from .prices import price
@@ -87,14 +88,6 @@ class _Problem:
         return numbers * scale + self.additive @ step
 
 
-def _damped_step(jacobian: Array, residuals: Array, damping: float) -> tuple[Array, float]:
-    """The step, and the fall in the sum of squares that a linear model would expect of it."""
-    normal, pull = jacobian @ jacobian.T, jacobian @ residuals
-    normal.flat[:: len(normal) + 1] = normal.diagonal() * (1 + damping) + 1e-300
-    _, step, failed = dposv(normal, pull)
-    return (np.zeros_like(pull), math.inf) if failed else (step, float(step @ pull))
-
-
 def _outer_coefficients(formula: Formula, problem: _Problem) -> Array:
     outer = {id(term) for term in formula}
     places = {place for place, term in enumerate(all_terms(formula)) if id(term) in outer}
@@ -102,53 +95,39 @@ def _outer_coefficients(formula: Formula, problem: _Problem) -> Array:
     return np.array([[float(place in places and factor is None)] for place, factor in addresses])
 
 
-class _Point(NamedTuple):
-    numbers: Array
-    outputs: Array
-    slopes: Array
-    residuals: Array
-    squares: float
+class _Point(Scored):
+    def __init__(self, problem: _Problem, noise_model: int, numbers: Array) -> None:
+        self.problem, self.noise_model, self.numbers = problem, noise_model, numbers
+        self.values, self.slopes = problem.evaluate(numbers)
+        self.weights = problem.rows.noise_models[noise_model]
+        super().__init__(problem.rows.objectives[noise_model], self.values * self.weights)
+
+    @lazy
+    def view(self) -> LinearView:
+        scales, residuals, _ = self.quadratic
+        directions = self.problem.jacobian(self.slopes) * self.weights * scales
+        return LinearView.of(directions, residuals, slack=1e-14)
+
+    def moved(self, step: Array) -> "_Point":
+        return _Point(self.problem, self.noise_model, self.problem.moved(self.numbers, step))
 
 
-def tune(formula: Formula, rows: Rows, noise_model: int, steps: int = 12) -> Fit | None:
-    """The formula after about `steps` steps, or None if it is undefined on a row."""
+def fit_law(formula: Formula, rows: Rows, noise_model: int, steps: int = 12) -> Fit | None:
+    """The formula after about `steps` steps of tuning, or None if it is undefined on a row."""
     formula = formula or (Term(0.0),)
-    problem, weights = _Problem(formula, rows), rows.noise_models[noise_model]
+    problem = _Problem(formula, rows)
     rows.spend(300 + 20 * len(problem.tree.tokens), 0)
-
-    def visit(numbers: Array) -> _Point:
-        outputs, slopes = problem.evaluate(numbers)
-        residuals = (rows.target - outputs) * weights
-        squares = float(residuals @ residuals)
-        return _Point(numbers, outputs, slopes, residuals, squares if squares >= 0 else math.inf)
-
-    def aim(point: _Point, damping: float, mask: Array | float = 1.0) -> tuple[Array, float]:
-        jacobian = problem.jacobian(point.slopes) * (weights * mask)
-        step, expected = _damped_step(jacobian, point.residuals, damping)
-        return problem.moved(point.numbers, step), expected
-
-    best, damping = visit(problem.numbers), 1e-6
-    if best.squares == math.inf:
+    best = _Point(problem, noise_model, problem.numbers)
+    if best.misfit == math.inf:
         return None
-    if problem.free and steps and best.squares > 0.5 * rows.totals[noise_model]:
-        # The fit is hardly better than none, so first mend its scale, which is a linear problem.
-        rescaled = visit(aim(best, 1e-12, _outer_coefficients(formula, problem))[0])
-        best = rescaled if rescaled.squares < best.squares else best
-    while problem.free and steps > 0:
-        numbers, expected = aim(best, damping)
-        if expected < 3e-4 * best.squares or best.squares < 1e-10 * rows.floor:
-            break
-        trial, steps = visit(numbers), steps - 1
-        if best.squares > rows.floor and best.squares <= trial.squares < math.inf:
-            # A long step leaves a curved valley; a short one from there may land further down it.
-            trial, steps = visit(aim(trial, max(damping, 1e-5))[0]), steps - 1
-        if trial.squares < best.squares:
-            best, damping = trial, max(damping / 20, 1e-14)
-        elif best.squares < rows.floor:
-            break
-        else:
-            damping = max(damping * 20, 1e-7)
-    return _scored(formula, problem, *best[:3])
+    if problem.free and steps:
+        if best.total > 0.5 * rows.totals[noise_model]:
+            # The fit is hardly better than none, so first mend its scale: a linear problem.
+            outer = best.view.directions * _outer_coefficients(formula, problem)
+            rescaled = best.moved(LinearView.of(outer, best.view.residuals).step)
+            best = rescaled if rescaled.misfit < best.misfit else best
+        best = tune(best, rows.settings.law_schedule, steps)
+    return _scored(formula, problem, best.numbers, best.values, best.slopes)
 
 
 def _scored(

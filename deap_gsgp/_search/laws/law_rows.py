@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..._core.primitives import Array
+from ..._data.losses import SQUARED_ERROR
+from ..._numeric.objective import Objective
+from ..settings import Settings
 
 # Errors below this share of the target's size are rounding.
 ROUNDING = 1e-11
@@ -16,12 +19,13 @@ class Rows:
 
     `noise_models` holds the reciprocal of each row's noise level, under each of three assumptions
     from constant noise to noise in proportion to the target. Each has a geometric mean of 1, which
-    makes their sums of squares comparable as likelihoods.
+    makes their sums of squares comparable as likelihoods. Each of `objectives` takes outputs that
+    have been multiplied by its model.
     """
 
-    def __init__(self, columns: Array, target: Array, weights: Array) -> None:
+    def __init__(self, columns: Array, target: Array, weights: Array, settings: Settings) -> None:
         self.n_inputs, self.n_rows = columns.shape
-        self.columns, self.target = columns, target
+        self.columns, self.target, self.settings = columns, target, settings
         self.positive: Any = (columns > 0).all(axis=1)
         self.non_negative: Any = (columns >= 0).all(axis=1)
         logs = np.log(np.maximum(np.abs(columns), TINY))
@@ -41,6 +45,12 @@ class Rows:
         self.noise_models = models / np.exp(np.log(models).mean(axis=1, keepdims=True)) / self.unit
         self.totals = ((self.noise_models * target) ** 2).sum(axis=1)
         self.floor = ROUNDING**2 * self.totals.min()
+        # Tuning goes on far below the floor, to settle an exact law's last digits.
+        floor = 1e-7 * self.floor / self.n_rows
+        self.objectives = [
+            Objective(SQUARED_ERROR, target * model, np.ones(self.n_rows), floor=floor)
+            for model in self.noise_models
+        ]
         self.work = 0.0
 
     def spend(self, fixed: float, per_row: float) -> None:

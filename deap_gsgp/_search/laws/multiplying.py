@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.primitives import COS, EXP, SIN, Array
+from ..._numeric.linear_view import LinearView
 from . import prices
-from .edits import finite, orthonormal
+from .edits import finite, flat_view
 from .form import Factor, Formula, Free, Term, all_terms, call, is_bracket, replace_term
 from .law_fit import Fit
 from .law_rows import Rows
@@ -36,20 +37,19 @@ class Site:
         self.ranks = np.argsort(np.argsort(ratio)) / rows.n_rows
         influences = fit.influences * (noise * np.sign(wanted))
         # In a bracket the others can mimic this term, and its weights would then explain the goal.
-        own, others = orthonormal(influences[[place]]), np.delete(influences, place, axis=0)
-        others = orthonormal(others - others @ own.T @ own)
+        others = flat_view(influences[[place]], self.goal).unexplained(
+            np.delete(influences, place, axis=0)
+        )
         self.design = np.vstack([self.weights, self.weights * rows.centred_logs, others])
-        self.basis = orthonormal(self.design)
-        self.residuals = self.goal - self.basis @ self.goal @ self.basis
+        self.view = flat_view(self.design, self.goal)
+        self.residuals = self.view.remainder
         self.squares = float(self.residuals @ self.residuals)
 
     def multiplied(self, factors: tuple[Factor, ...], logs: Array | float) -> Formula:
         """The formula with these factors, whose logarithm is `logs`, and the best power law."""
-        rows, goal = self.rows, self.goal - self.weights * logs
+        rows, goal = self.rows, finite(self.goal - self.weights * logs)
         norms = np.maximum(np.linalg.norm(self.design, axis=1), 1e-300)
-        scaled = finite(self.design / norms[:, None])
-        ridge = 1e-10 * np.eye(len(scaled))
-        steps = np.linalg.solve(scaled @ scaled.T + ridge, scaled @ finite(goal)) / norms
+        steps = LinearView.of(self.view.directions, goal, slack=1e-10).step / norms
         powers = steps[1 : rows.n_inputs + 1]
         drifts = rows.positive | (rows.non_negative & (powers > 0.2))
         powers = np.where(drifts, powers, powers.round())
@@ -142,14 +142,12 @@ class Multiplier:
         half, size = self.rows.n_rows / 2, np.sqrt(site.squares)
         weights = site.weights / size
         cost = half * np.log(site.squares) + prices.term_price(grid.product)
-        probes = np.vstack([site.residuals / size, site.basis]) * weights
-        products = probes.astype(np.float32) @ grid.logs.T
-        energy = grid.squares @ (weights**2).astype(np.float32)
-        novelty = np.maximum(energy - (products[1:] ** 2).sum(axis=0), 1e-6 * energy)
+        alongs, novelty = site.view.beyond_table(grid.logs, grid.squares, weights, 1e-6)
+        alongs = alongs / size
         # A slightly different power stands in for a scale between two of the grid's.
         nominal = _SHAPE_POWERS[:, None]
-        powers = nominal * np.clip(products[0] / novelty / nominal, 0.8, 1.25)
-        left = np.maximum(1 - 2 * powers * products[0] + powers**2 * novelty, 1e-4)
+        powers = nominal * np.clip(alongs / novelty / nominal, 0.8, 1.25)
+        left = np.maximum(1 - 2 * powers * alongs + powers**2 * novelty, 1e-4)
         lengths = np.nan_to_num(half * np.log(left) + _SHAPE_PRICES[:, None], nan=np.inf)
         lengths[np.ix_(_NEEDS_ONE_SIGN, ~(grid.positive | grid.negative))] = np.inf
         firsts = np.flatnonzero(np.diff(grid.shapes, prepend=-1))
@@ -164,11 +162,11 @@ class Multiplier:
             match = np.abs(grid.signs @ site.flips.astype(np.float32)) / np.abs(site.flips).sum()
             if match.max() > 0.5:
                 yield _Offer(cost - 2 * half * match.max() ** 2, site, grid, match.argmax(), 1.0)
-        along = probes @ grid.values
-        novel = ((weights * grid.values) ** 2).sum() - along[1:] @ along[1:]
+        change = weights * grid.values
+        (along,), (novel,) = site.view.beyond(change[None], change @ change)
         if EXP in self.allowed and novel > 0:
-            length = half * np.log(max(1 - along[0] ** 2 / novel, 1e-4))
-            yield _Offer(length + cost, site, grid, None, along[0] / novel)
+            length = half * np.log(max(1 - (along / size) ** 2 / novel, 1e-4))
+            yield _Offer(length + cost, site, grid, None, along / size / novel)
 
     def _applied(self, offer: _Offer) -> Formula:
         _, site, grid, row, power = offer

@@ -5,20 +5,11 @@ from collections.abc import Hashable, Iterable, Set
 from ..._core.primitives import ADD
 from .form import Formula, Free, Term, structure
 from .guards import is_allowed_formula, is_defined_between_rows
-from .law_fit import Fit, tune
+from .law_fit import Fit, fit_law
 from .law_rows import Rows
 from .prices import INPUT
 from .snapping import polish
 from .tidying import tidy
-
-# An error below this share of the target's standard deviation is only rounding.
-NOISELESS = 1e-6
-# A law is near if its error is below this share.
-NEAR = 0.15
-_MAX_PRICE = 110
-_MANY_ROWS = 100
-# A formula that leaves more of the target's standard deviation than this is of no interest.
-_USELESS = 0.9
 
 
 class Pool:
@@ -28,14 +19,14 @@ class Pool:
         self.rows, self.functions = rows, functions
         self.fits: dict[Hashable, Fit] = {}
         self._tried: set[Hashable] = set()
-        mean = tune((Term(Free(rows.unit)),), rows, 0)
+        mean = fit_law((Term(Free(rows.unit)),), rows, 0)
         assert mean is not None
         self.best = self._mean = mean
 
     def consider(self, formulas: Iterable[Formula], n_polished: int) -> None:
         """Tune the new ones among the formulas a little, and polish the most promising."""
         for fit in sorted(self._tuned(formulas), key=_outlook)[:n_polished]:
-            if fit.error < _USELESS:
+            if fit.error < self.rows.settings.useless:
                 self.polish(fit)
             if self.best.exact:
                 return
@@ -58,7 +49,7 @@ class Pool:
         for formula in map(tidy, formulas):
             if formula and (key := structure(formula)) not in self._tried:
                 self._tried.add(key)
-                if fit := tune(formula, self.rows, self.best.noise_model, steps=6):
+                if fit := fit_law(formula, self.rows, self.best.noise_model, steps=6):
                     yield fit
                     if fit.exact:
                         return
@@ -66,7 +57,7 @@ class Pool:
     def _keep(self, fit: Fit) -> None:
         # With a number for every other row, even an exact fit proves nothing.
         n_numbers = len(fit.influences) + sum(slot.column is not None for slot in fit.free)
-        if fit.price > _MAX_PRICE or 2 * n_numbers + 2 > self.rows.n_rows:
+        if fit.price > self.rows.settings.dearest_law or 2 * n_numbers + 2 > self.rows.n_rows:
             return
         key = structure(fit.formula)
         if key not in self.fits or fit.length < self.fits[key].length:
@@ -76,8 +67,11 @@ class Pool:
 
     def _is_close_enough(self, fit: Fit) -> bool:
         """A law has no bound, so a rough one must be defined everywhere and rest on many rows."""
-        is_tame = is_allowed_formula(fit.formula, {ADD}) and self.rows.n_rows >= _MANY_ROWS
-        return fit.error < (_USELESS if is_tame else NEAR)
+        settings = self.rows.settings
+        is_tame = (
+            is_allowed_formula(fit.formula, {ADD}) and self.rows.n_rows >= settings.rough_law_rows
+        )
+        return fit.error < (settings.useless if is_tame else settings.near)
 
     def _is_sound(self, fit: Fit) -> bool:
         return is_allowed_formula(fit.formula, self.functions) and is_safe(fit, self.rows)
@@ -85,7 +79,7 @@ class Pool:
 
 def is_safe(fit: Fit, rows: Rows) -> bool:
     """Only a fit to noiseless data may have a pole between the rows."""
-    return fit.error < NOISELESS or is_defined_between_rows(fit.formula, rows)
+    return fit.error < rows.settings.noiseless or is_defined_between_rows(fit.formula, rows)
 
 
 def _outlook(fit: Fit) -> float:

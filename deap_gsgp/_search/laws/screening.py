@@ -5,12 +5,11 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from ..._core.primitives import Array
+from ..._numeric.linear_view import LinearView
 from .law_fit import Fit
 from .law_rows import TINY, Rows
 from .trees import evaluate_all
 
-MAX_INPUTS = 8
-_MAX_MONOMIALS = 130
 _OUTER_POWERS = np.array([0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5, 3.0, -3.0])
 
 
@@ -21,10 +20,10 @@ def standardized(rows: Array) -> Array:
     return centred / np.maximum(centred.std(axis=-1, keepdims=True), 1e-12)
 
 
-def screen_inputs(columns: Array, target: Array) -> list[int]:
-    """The inputs that vary and have no gaps, cut to `MAX_INPUTS` by forward selection."""
+def screen_inputs(columns: Array, target: Array, most: int) -> list[int]:
+    """The inputs that vary and have no gaps, cut to `most` by forward selection."""
     usable = np.flatnonzero(np.isfinite(columns).all(axis=1) & (np.ptp(columns, axis=1) > 0))
-    if len(usable) <= MAX_INPUTS:
+    if len(usable) <= most:
         return usable.tolist()
     plain = standardized(columns[usable])
     sizes = np.abs(columns[usable])
@@ -32,18 +31,17 @@ def screen_inputs(columns: Array, target: Array) -> list[int]:
     features = np.concatenate([plain, logs, standardized(plain**2)]).astype(np.float32)
     magnitude = np.log(np.abs(target) + 1e-3 * np.abs(target).mean())
     goals = standardized(np.array([target, magnitude]))
-    picks = [_forward_selection(features, goal) % len(usable) for goal in goals]
+    picks = [_forward_selection(features, goal, most) % len(usable) for goal in goals]
     chosen = dict.fromkeys(np.transpose(picks).ravel().tolist())
-    return sorted(usable[list(chosen)[:MAX_INPUTS]].tolist())
+    return sorted(usable[list(chosen)[:most]].tolist())
 
 
-def _forward_selection(features: np.ndarray, goal: Array) -> np.ndarray:
+def _forward_selection(features: np.ndarray, goal: Array, most: int) -> np.ndarray:
     picked: list[int] = []
     residual = goal
-    for _ in range(MAX_INPUTS):
+    for _ in range(most):
         picked.append(int(np.abs(features @ residual.astype(np.float32)).argmax()))
-        design = features[picked].T
-        residual = goal - design @ np.linalg.lstsq(design, goal)[0]
+        residual = LinearView.of(features[picked].astype(float), goal).remainder
     return np.array(picked)
 
 
@@ -61,8 +59,8 @@ def separable_powers(fit: Fit, rows: Rows) -> dict[int, float]:
     return powers
 
 
-def _polynomial(rows: Rows, most: int = _MAX_MONOMIALS) -> tuple[Array, Array]:
-    """The monomials of the highest degree that the rows can bear, and their pseudo-inverse."""
+def _polynomial(rows: Rows, most: int, goal: Array) -> LinearView:
+    """A regression on the monomials of the highest degree that the rows can bear."""
     rows.spend(300, 4)
     inputs = standardized(np.where(rows.positive[:, None], rows.centred_logs, rows.columns))
     padded = np.concatenate([np.ones((1, rows.n_rows)), inputs])
@@ -71,25 +69,21 @@ def _polynomial(rows: Rows, most: int = _MAX_MONOMIALS) -> tuple[Array, Array]:
         if len(products) <= min(rows.n_rows / 2, most):
             break
     design = padded[np.array(products)].prod(axis=1)
-    ridge = 1e-6 * rows.n_rows * np.eye(len(design))
-    return design, np.linalg.solve(design @ design.T + ridge, design)
+    return LinearView.of(design, goal, np.full(len(design), 1e-6 * rows.n_rows))
 
 
 def smooth_error(rows: Rows) -> float:
     """A bound on the noise: a polynomial's leave-one-out error, on the best of three scales."""
     y = rows.target / (np.median(np.abs(rows.target)) or rows.unit)
     goals = standardized(np.array([y, y * np.abs(y), np.arcsinh(y)]))
-    errors = []
-    for design, solver in (_polynomial(rows), _polynomial(rows, _MAX_MONOMIALS // 2)):
-        slack = np.maximum(1 - (solver * design).sum(axis=0), 1e-6)
-        misses = (goals - goals @ solver.T @ design) / slack
-        errors.append(np.sqrt((misses**2).mean(axis=1)).min())
-    return float(min(errors))
+    sizes = rows.settings.monomials, rows.settings.monomials // 2
+    misses = [_polynomial(rows, most, goals[0]).left_out(goals) for most in sizes]
+    return float(np.sqrt(np.square(misses).mean(axis=-1)).min())
 
 
 def is_patternless(residuals: Array, rows: Rows) -> bool:
     """Whether a polynomial explains hardly more of the residuals than it would of noise."""
-    design, solver = _polynomial(rows)
-    goal = standardized(np.tanh(standardized(residuals)))
-    misses = goal - solver @ goal @ design
-    return bool(misses @ misses > 0.9 * (rows.n_rows - len(design)))
+    view = _polynomial(
+        rows, rows.settings.monomials, standardized(np.tanh(standardized(residuals)))
+    )
+    return bool(view.remainder @ view.remainder > 0.9 * (rows.n_rows - len(view.gram)))

@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._core.primitives import ADD, LN, Array
+from ..._core.primitives import ADD, LN
+from ..._numeric.linear_view import LinearView, Posterior
 from . import prices
 from .form import Address, Call, Factor, Formula, Free, Term, all_terms, with_numbers
-from .law_fit import Fit, tune
+from .law_fit import Fit, fit_law
 from .law_rows import Rows
 from .tidying import tidy
 from .trees import Slot
@@ -15,9 +16,6 @@ from .trees import Slot
 # For one number, what each value that it could be fixed at would save, in nats.
 Savings = dict[float, float]
 
-# With more terms than this, free powers can fit anything, slowly.
-_DUST = 1e-8
-_MAX_LOOSE_TERMS = 6
 _POWERS = {power: prices.FREE_POWER - price for power, price in prices.SIMPLE_POWERS.items()}
 _POWERS[0.0] = prices.FREE_POWER + prices.INPUT
 _COMMON_POWERS = np.array([0, 0.5, -0.5, 1.5, -1.5, *range(1, 7), *range(-6, 0)], np.float64)
@@ -29,8 +27,8 @@ def better(*fits: Fit | None) -> Fit:
 
 def polish(fit: Fit, rows: Rows) -> list[Fit]:
     """The best formulas of this shape that are found with any powers of the inputs."""
-    settled = fit.exact or len(fit.influences) > _MAX_LOOSE_TERMS
-    loose = None if settled else tune(_relaxed(fit.formula, rows), rows, fit.noise_model, 20)
+    settled = fit.exact or len(fit.influences) > rows.settings.loose_terms
+    loose = None if settled else fit_law(_relaxed(fit.formula, rows), rows, fit.noise_model, 20)
     found = [] if loose is None or loose.squares > 0.9 * fit.squares else _simplified(loose, rows)
     if not any(slot.column is not None for slot in fit.free) or not found:
         found += _simplified(fit, rows)
@@ -93,18 +91,24 @@ def _refitted(fit: Fit, rows: Rows, fixed: dict[Address, float]) -> Fit | None:
         if column is not None and address in fixed and owner in numbers:
             shift = (value - fixed[address]) * rows.log_centres[column]
             numbers[owner] = Free(numbers[owner] * np.exp(shift))
-    refit = tune(tidy(with_numbers(fit.formula, numbers | fixed)), rows, fit.noise_model)
+    refit = fit_law(tidy(with_numbers(fit.formula, numbers | fixed)), rows, fit.noise_model)
     if refit is None or prices.price(neater := tidy(refit.formula)) >= prices.price(refit.formula):
         return refit
-    return better(refit, tune(neater, rows, refit.noise_model, 2))
+    return better(refit, fit_law(neater, rows, refit.noise_model, 2))
 
 
 def without_dust(fit: Fit, rows: Rows) -> Fit:
-    """Drop the terms that move an exact fit by no more than its tuning's rounding."""
+    """Rid an exact fit of what only rounding put there: tiny terms, and powers such as 3e-17."""
     sizes = np.abs(fit.influences / np.maximum(np.abs(fit.outputs), 1e-300)).max(axis=1)
-    dust = {Address(place): 0.0 for place in np.flatnonzero(sizes < _DUST).tolist()}
+    dust = {Address(place): 0.0 for place in np.flatnonzero(sizes < rows.settings.dust).tolist()}
+    for slot in fit.free:
+        simple = min(_POWERS, key=lambda power: abs(power - slot.value))
+        if slot.address.factor is not None and abs(simple - slot.value) < rows.settings.dust:
+            dust[slot.address] = simple
     cleaned = _refitted(fit, rows, dust) if dust and fit.exact else None
-    return cleaned if cleaned is not None and cleaned.exact else fit
+    is_cleaner = cleaned is not None and cleaned.exact and cleaned.price < fit.price
+    # Tuning the rest again can turn more of it to dust.
+    return without_dust(cleaned, rows) if cleaned and is_cleaner else fit
 
 
 def with_simple_coefficients(fit: Fit, rows: Rows, decimals: bool = False) -> Fit:
@@ -121,7 +125,7 @@ def with_simple_coefficients(fit: Fit, rows: Rows, decimals: bool = False) -> Fi
         return found
 
     chosen = _choose(fit, rows, savings)
-    snapped = tune(with_numbers(fit.formula, chosen), rows, fit.noise_model) if chosen else None
+    snapped = fit_law(with_numbers(fit.formula, chosen), rows, fit.noise_model) if chosen else None
     return snapped if snapped and snapped.length < fit.length + decimals * len(chosen) else fit
 
 
@@ -139,11 +143,11 @@ def _choose(fit: Fit, rows: Rows, savings: Callable[[Slot], Savings]) -> dict[Ad
     now = np.array([[slot.value] for slot in fit.free])
     is_power = np.array([[slot.address.factor is not None] for slot in fit.free])
     moves = np.where(is_power, values - now, values / now - 1)
-    shift, covariance = _posterior(fit, rows)
+    posterior = _posterior(fit, rows)
     chosen: dict[Address, float] = {}
     for _ in offers:
-        variances = np.maximum(covariance.diagonal(), 1e-300)
-        gains = np.fmax(saved - (moves - shift[:, None]) ** 2 / (2 * variances[:, None]), -np.inf)
+        rises = (moves - posterior.means[:, None]) ** 2 / (2 * posterior.variances[:, None])
+        gains = np.fmax(saved - rises, -np.inf)
         gains[:, 0] = 0.0  # staying free
         ranked = np.sort(gains, axis=1)
         index = int(np.where(ranked[:, -1] > 0, ranked[:, -1] - ranked[:, -2], -1).argmax())
@@ -151,21 +155,16 @@ def _choose(fit: Fit, rows: Rows, savings: Callable[[Slot], Savings]) -> dict[Ad
             break
         chosen[fit.free[index].address] = float(values[index, pick])
         saved[index] = -np.inf
-        pull = covariance[index] / variances[index]
-        shift = shift + pull * (moves[index, pick] - shift[index])
-        covariance = covariance - np.outer(pull, covariance[index])
+        posterior = posterior.given(index, moves[index, pick])
     return chosen
 
 
-def _posterior(fit: Fit, rows: Rows) -> tuple[Array, Array]:
-    """The free numbers' best further step, and their covariance."""
+def _posterior(fit: Fit, rows: Rows) -> Posterior:
+    """Of the free numbers' further step."""
+    noise = np.sqrt(max(fit.squares / rows.n_rows, rows.floor / 30))
     weights = rows.noise_models[fit.noise_model]
-    jacobian = fit.jacobian * weights
-    variance = max(fit.squares / rows.n_rows, rows.floor / 30)
-    sizes = np.sqrt((jacobian**2).sum(axis=1) + variance / 25)
-    jacobian /= sizes[:, None]
+    directions = np.nan_to_num(fit.jacobian * weights / noise)
     # A weak prior keeps a number that the data leave open from moving far.
-    prior = np.diag(1e-13 + variance / 25 / sizes**2)
-    inverse = np.linalg.inv(np.nan_to_num(jacobian @ jacobian.T + prior))
-    step = inverse @ (jacobian @ ((rows.target - fit.outputs) * weights)) / sizes
-    return step, variance * inverse / np.outer(sizes, sizes)
+    precisions, residuals = np.full(len(directions), 1 / 25), (rows.target - fit.outputs) * weights
+    view = LinearView.of(directions, residuals / noise, precisions, slack=1e-13)
+    return view.posterior(view.step)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
 
 from ..._core.primitives import EXP, Array
+from ..._numeric.linear_view import LinearView
 from . import prices
 from .form import Factor, Formula, Free, Term, bracket, call
 from .law_rows import Rows
@@ -15,12 +15,8 @@ from .trees import evaluate_all
 
 Subset = tuple[int, ...]
 
-_MAX_TERMS = 8
 _RESOLUTION = 1e-12  # of a sum of squares that comes from a Gram matrix
-# A stand-in often fits a little better than a true term, so the beam takes the data lightly:
-# as if there were only this many rows.
-_TEMPERS = (2.0, 6.0, 20.0)
-_CROWD, _RIDGE = 120, 1e-9
+_RIDGE = 1e-9
 
 
 class Aim(NamedTuple):
@@ -106,13 +102,13 @@ class _Beam:
     """
 
     def __init__(self, features: Array, goal: Array, costs: Array, rows: Rows) -> None:
-        self.features, self.rows = features, rows
+        self.features, self.rows, self.tempers = features, rows, rows.settings.beam_tempers
         self.costs = costs + prices.TERM + prices.FREE_COEFFICIENT
         self.pulls = features @ goal
         self.overlaps: dict[int, Array] = {}
         # For each size, each subset's misfit and price.
         self.levels: list[dict[Subset, tuple[float, float]]] = [
-            {} for _ in range(min(_MAX_TERMS, rows.n_rows // 3) + 1)
+            {} for _ in range(min(rows.settings.law_terms, rows.n_rows // 3) + 1)
         ]
         self.exact = False
 
@@ -132,7 +128,10 @@ class _Beam:
                 best = self._leaders()[-1:]
             else:
                 best = [
-                    s for t in _TEMPERS for level in self.levels for s in _ranked(level, t)[:width]
+                    s
+                    for t in self.tempers
+                    for level in self.levels
+                    for s in _ranked(level, t)[:width]
                 ]
             fresh = [subset for subset in dict.fromkeys(best) if subset not in expanded]
         return self._leaders()[::-1]
@@ -143,19 +142,21 @@ class _Beam:
         This finds terms that are of use only together, which no forward step can see.
         """
         self.rows.spend(5000, 2)
-        members = np.argsort(self.costs, kind="stable")[: min(_CROWD, 2 * self.rows.n_rows // 5)]
-        crowd, costs = self.features[members], self.costs[members].copy()
-        inverse = np.linalg.inv(crowd @ crowd.T + _RIDGE * np.eye(len(members)))
-        steps = inverse @ self.pulls[members]
-        squares = max(1 - float(steps @ self.pulls[members]), 0.0) + 10 * _RIDGE
+        count = min(self.rows.settings.crowd, 2 * self.rows.n_rows // 5)
+        members = np.argsort(self.costs, kind="stable")[:count]
+        crowd, costs = self.features[members], self.costs[members]
+        view = LinearView(crowd @ crowd.T, self.pulls[members], slack=_RIDGE)
+        posterior, squares = view.posterior(view.step), max(1 - view.gain, 0.0) + 10 * _RIDGE
         kept = np.ones(len(members), bool)
         for _ in range(len(members) - len(self.levels) + 1):
-            rises = steps**2 / np.abs(inverse.diagonal())
-            lengths = _TEMPERS[-1] / 2 * np.log(squares + rises) - costs
-            index = np.where(kept, np.fmin(lengths, 1e300), np.inf).argmin()
-            pull = inverse[index] / inverse[index, index]
-            squares, kept[index] = squares + rises[index], False
-            steps, inverse = steps - pull * steps[index], inverse - np.outer(pull, inverse[index])
+            rises = posterior.rises()
+            lengths = self.tempers[-1] / 2 * np.log(squares + rises) - costs
+            index = int(np.where(kept, np.fmin(lengths, 1e300), np.inf).argmin())
+            squares, kept[index], posterior = (
+                squares + rises[index],
+                False,
+                posterior.given(index, 0.0),
+            )
         return [tuple(sorted(members[kept].tolist()))]
 
     def _leaders(self) -> list[Subset]:
@@ -172,28 +173,26 @@ class _Beam:
         self.rows.spend(150 + 0.05 * len(self.features), 0)
         members = list(subset)
         overlaps = np.array([self.overlaps[at] for at in subset])
-        triangle, failed = dpotrf(overlaps[:, members], lower=True)
-        if failed:
+        view = LinearView(overlaps.take(members, axis=1), self.pulls[members], slack=0.0)
+        if not view.gain < 2:  # the members depend on one another
             return
-        whitener = dtrtri(triangle, lower=True)[0]
-        along, shadows = whitener @ self.pulls[members], whitener @ overlaps
-        squares, cost = 1 - along @ along, self.costs[members].sum()
+        squares, cost = 1 - view.gain, self.costs[members].sum()
         self.exact |= bool(squares < _RESOLUTION)
-        self.levels[len(subset)][subset] = float(_misfit(squares)), cost
+        self.levels[len(subset)][subset] = float(_misfit(np.array(squares))), cost
         if len(subset) > 1:
-            rises = (along @ whitener) ** 2 / (whitener**2).sum(axis=0)
+            rises = view.posterior(view.step).rises()
             for index, misfit in enumerate(_misfit(squares + rises).tolist()):
                 shorter = subset[:index] + subset[index + 1 :]
                 self.levels[len(shorter)][shorter] = misfit, cost - self.costs[subset[index]]
         if len(subset) + 1 < len(self.levels):
-            novelty = 1 - np.einsum("ij,ij->j", shadows, shadows)
-            falls = (self.pulls - along @ shadows) ** 2 / novelty
+            novelty = view.novelties(overlaps, 1.0)
+            falls = (self.pulls - view.step @ overlaps) ** 2 / novelty
             misfits = np.where(novelty > 1e-9, _misfit(squares - falls), np.inf)
             self._note_longer(subset, misfits, cost + self.costs, width)
 
     def _note_longer(self, subset: Subset, misfits: Array, costs: Array, width: int) -> None:
         picks = [int(misfits.argmin())]
-        for temper in _TEMPERS:
+        for temper in self.tempers:
             lengths = temper / 2 * misfits + costs
             picks += np.argpartition(lengths, min(width, len(costs) - 1))[:width].tolist()
         for at in picks:

@@ -1,0 +1,52 @@
+"""How the formulas that a search climbs relate to the user's table and target."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .._core.columns import Column
+from .._core.graph import Node, apply, constant, shared, substitute
+from .._core.model import Model
+from .._core.primitives import ADD, MUL
+from .losses import Loss
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A climbed formula f reads `features`, and score k is `offsets[k] + scale * f`.
+
+    Two classes share one formula, the log odds of the second.
+    """
+
+    columns: tuple[Column, ...]
+    features: tuple[Node, ...]
+    loss: Loss
+    offsets: tuple[float, ...]
+    scale: float = 1.0
+    classes: Any = None
+
+    @property
+    def labels(self) -> tuple[Any, ...] | None:
+        return None if self.classes is None else tuple(self.classes.tolist())
+
+    def scores(self, formulas: Sequence[Node]) -> tuple[Node, ...]:
+        """The climbed formulas in the target's units, still over the features."""
+        scores = []
+        for node, offset in zip(formulas, self.offsets, strict=True):
+            if node == constant(0.0):
+                scores.append(constant(offset))
+                continue
+            node = node if self.scale == 1 else apply(MUL, self.scale, shared(node))
+            scores.append(apply(ADD, offset, shared(node)) if offset else node)
+        return tuple(scores)
+
+    def raw_scores(self, formulas: Sequence[Node]) -> tuple[Node, ...]:
+        """As `scores`, over the user's own columns."""
+        return self.scores(substitute(formulas, self.features))
+
+    def all_scores(self, scores: Sequence[Node]) -> tuple[Node, ...]:
+        """With the 0 of the first of two classes."""
+        return (constant(0.0), *scores) if len(self.labels or ()) == 2 else tuple(scores)
+
+    def model(self, scores: Sequence[Node]) -> Model:
+        return Model(self.columns, tuple(map(self.loss.link, self.all_scores(scores))), self.labels)

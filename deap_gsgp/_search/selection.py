@@ -1,0 +1,118 @@
+"""Finished formulas, what each costs, and the choice of the model among them."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from .._core.graph import Node, in_order, used_inputs
+from .._core.model import Model
+from .._core.primitives import CONST
+from .._data.frame import Frame
+from .settings import Settings
+
+Origin = Literal["constant", "law", "climb", "average"]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A formula for each score, over the user's columns, with its training error.
+
+    `constants` counts the numbers that were fitted, and `cost` is −2 log of the evidence. Only
+    the fit that made a candidate knows those two.
+    """
+
+    origin: Origin
+    frame: Frame = field(repr=False, compare=False)
+    scores: tuple[Node, ...]
+    error: float
+    constants: int | None = None
+    cost: float = math.inf
+
+    @property
+    def model(self) -> Model:
+        return self.frame.model(self.scores)
+
+
+Limit = Callable[[Candidate], bool]
+
+
+def count_constants(scores: Sequence[Node]) -> int:
+    """The numbers in the formulas, other than simple ones such as 2 and 0.5."""
+    nodes = in_order(scores)
+    ops = np.frombuffer(b"".join(node.ops for node in nodes), np.uint8)
+    sizes = np.abs(np.frombuffer(b"".join(node.args for node in nodes))[ops == CONST])
+    return int(((sizes > 10) | (sizes % 0.5 != 0)).sum())
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """The one criterion. `level` is the constant's error, and `free` constants cost nothing."""
+
+    frame: Frame
+    observations: float
+    level: float
+    free: int
+    settings: Settings
+
+    def deviance(self, error: float, origin: Origin = "climb") -> float:
+        """A climb cannot tell errors apart as finely as the search for laws can."""
+        loss, floor = (
+            self.frame.loss,
+            self.settings.noiseless**2 if origin == "law" else self.settings.exact,
+        )
+        mean = loss.mean_deviance(min(error / self.frame.scale, 1e100))
+        return self.observations * float(loss.misfit(max(mean, floor)))
+
+    def formula(
+        self, origin: Origin, scores: Sequence[Node], error: float, constants: int
+    ) -> Candidate:
+        """BIC, plus what noise adds: chance then picks among inputs, and few rows mislead."""
+        settings, count = self.settings, self.observations
+        paid = max(constants - self.free, -1)
+        naming = 2 * math.log(len(self.frame.features)) * len(used_inputs(scores))
+        scarcity = settings.scarcity * max(paid, 0) ** 2 / count
+        noise = min(error / (settings.noisy * self.level), 1.0) ** 2 if self.level else 0.0
+        price = paid * math.log(max(count, 3)) + noise * (naming + scarcity)
+        # One that is too long to read has nothing to offer over the average but its fit.
+        price += count * (constants > settings.short)
+        return Candidate(
+            origin,
+            self.frame,
+            tuple(scores),
+            error,
+            constants,
+            self.deviance(error, origin) + price,
+        )
+
+    def average(self, scores: Sequence[Node], error: float, best_climb: float) -> Candidate:
+        """It is as likely as its best climb, whose error with its price is `best_climb`."""
+        settings = self.settings
+        as_climb = self.deviance(best_climb) + settings.preference
+        cost = min(as_climb, self.deviance(error * settings.furthest_behind))
+        return Candidate("average", self.frame, tuple(scores), error, count_constants(scores), cost)
+
+
+def select(candidates: Sequence[Candidate], limit: Limit | None) -> tuple[list[Candidate], int]:
+    """The front, and the place in it of the model: the cheapest candidate, if the limit allows.
+
+    Where a formula is cheaper than the average, whatever fits better only fits the noise, so the
+    front ends there.
+    """
+    defined = [each for each in candidates if each.error < math.inf]
+    best = min(defined, key=lambda each: each.cost)
+    others = [each for each in defined if each is not best]
+    if best.origin != "average":
+        others = [each for each in others if each.origin != "average" and each.error >= best.error]
+    front = [best, *others]
+    return front, 0 if limit is None or limit(best) else best_within(front, limit)
+
+
+def best_within(front: Sequence[Candidate], limit: Limit) -> int:
+    """The place of the member with the lowest error that the limit allows."""
+    for place in sorted(range(len(front)), key=lambda place: front[place].error):
+        if limit(front[place]):
+            return place
+    raise ValueError(f"No formula has {limit}, not even the constant one.")

@@ -1,0 +1,158 @@
+"""The default search's tuned numbers. None of them is written to a model file."""
+
+from dataclasses import dataclass
+
+from .._numeric.tuner import Schedule
+
+# A climb's constants are all near 1 and have priors, and a rough optimum is enough.
+_FOR_CLIMBS = Schedule(10.0, least_promise=0.2, least_fall=0.2, failure_cost=0.25)
+_FOR_FACTORS = Schedule(5.0, least_fall=0.2)
+# A law's have any size and lie along curved valleys, and may have to be right to the last digit.
+_FOR_LAWS = Schedule(1e-7, 1e-6, 20.0, 20.0, is_relative=True, least_promise=0.08, rebound=1e-5)
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """Costs, prices and margins are in deviance: −2 log likelihood."""
+
+    # --- Rows ---
+    # The most rows for one climb: the longest model is within 1% of its best on this many.
+    # Several formulas share them, down to a quarter each.
+    climb_rows: int = 20_000
+    # Candidates are measured on at most this many.
+    judged_rows: int = 100_000
+    # A mean deviance below this share of the target's variance counts as no error.
+    exact: float = 1e-8
+    # Where no input has more values than this, rows must coincide, so repeats are real.
+    few_values: int = 12
+
+    # --- Drawing a neighbour. The odds of each kind of factor are in its row of the table. ---
+    plain_odds: float = 1.0
+    summand_odds: float = 1.0
+    # The share of new terms that extend no other.
+    fresh: float = 0.4
+    # The share of summands that multiply one of their factor's inputs by another.
+    product_summands: float = 0.3
+    # Added to an input's chance for each of its first uses, since inputs that matter interact.
+    favour: float = 0.15
+    favoured_uses: int = 3
+    # In all, so that a third of the draws still reach any input.
+    most_favour: float = 2.0
+
+    # --- Priors. Steps are in standard deviations of the target, or on the scale of a link. ---
+    step_precision: float = 8.0
+    linked_step_precision: float = 0.5
+    weight_precision: float = 0.25
+    bias_precision: float = 0.1
+    intercept_precision: float = 1e-6
+    # Inputs are named from an urn that starts with this many balls, so a used input is cheaper.
+    urn: float = 3.0
+
+    # --- Judging a neighbour ---
+    # So many of a sample's most promising new factors have their weights tuned, this many steps.
+    tuned_factors: int = 4
+    factor_steps: int = 4
+    factor_schedule: Schedule = _FOR_FACTORS
+    # A change that rests on fewer rows only fits their noise.
+    fewest_rows: float = 4.0
+    # The linear view is only a guess, so a move that misses by this much is still tried in full.
+    benefit_of_doubt: float = 2.0
+    # Likewise for a removal.
+    doubtful_removal: float = 4.0
+    # A smaller saving is not worth a generation.
+    least_saving: float = 0.1
+    # Steps on all constants after a move. A long model takes half, spread over more generations.
+    steps: int = 4
+    long_model: int = 50
+    schedule: Schedule = _FOR_CLIMBS
+    # A model stops growing here: a step's time grows with the square of its constants.
+    most_constants: int = 128
+    # In nodes: a long model from another climber is not charged for all of its own.
+    dearest_base: int = 10
+
+    # --- The line-up of climbs ---
+    most_climbs: int = 8
+    fewest_climbs: int = 3
+    # Rows times formulas times climbs: more rows need less averaging.
+    row_budget: int = 900
+    # The same where the loss fixes the noise, since a label says less than a measurement.
+    label_budget: int = 4000
+    # With more formulas than this, one climb is all that there is time for.
+    many_formulas: int = 5
+    # With fewer rows than this for each input, chance decides which inputs a climb finds, so
+    # many climbs pay, each on its own share of the rows.
+    wide_rows_per_input: float = 2.0
+    wide_climbs: int = 16
+    wide_share: float = 0.8
+    # The ridge regression's votes for each climb over terms. They grow with the inputs for each
+    # row, up to `widest`.
+    ridge_votes: float = 0.6
+    widest: float = 2.5
+    # The most rows and inputs that may both be large: its cost grows with the cube of the lesser.
+    ridge_side: int = 1000
+    least_ridge_saving: float = 0.5
+
+    # --- The average ---
+    # Times the root of the observations: how strongly it favours the better climbs.
+    sharpness: float = 1.0
+    # A climb left with less of a vote would only lengthen the formula.
+    negligible_vote: float = 0.2
+    # How far a prediction may leave the target's range, as a share of it.
+    overshoot: float = 0.1
+
+    # --- The front and the choice of the model ---
+    # The most stages that a climb of several formulas gives to the front.
+    front_stages: int = 12
+    # A formula with more constants is too long to read, and keeps the average's bound.
+    short: int = 10
+    # So does one with a product that was fitted to noise above this: it may run wild.
+    clear: float = 0.1
+    # A short formula replaces the average even if it costs this much more: two standard errors.
+    preference: float = 4.0
+    # But not if its error, with its price, is more than so many times the average's.
+    furthest_behind: float = 1.5
+    # Errors count as noise in full from this share of the constant's.
+    noisy: float = 0.2
+    # Times constants² / observations: on a few noisy rows an average predicts better.
+    scarcity: float = 40.0
+
+    # --- Laws. An error is a share of the target's standard deviation, and a price is in nats. ---
+    # They are searched on a few rows and inputs, and then settled on more rows, or values.
+    law_rows: int = 320
+    law_inputs: int = 8
+    settling_rows: int = 4000
+    settling_values: int = 200_000
+    fewest_law_rows: int = 6
+    laws_offered: int = 4
+    # About a second, in counted microseconds; polishing the best may take a fifth more.
+    law_work: float = 1_000_000
+    law_schedule: Schedule = _FOR_LAWS
+    # Below the first error a fit is only rounded, below the second a law is near, and above the
+    # third a formula is of no interest.
+    noiseless: float = 1e-6
+    near: float = 0.15
+    useless: float = 0.9
+    # A law has no bound, so a rough one must be a polynomial that rests on this many rows.
+    rough_law_rows: int = 100
+    dearest_law: float = 110
+    # A formula below this price ends the search if it leaves only noise and no edit improves it.
+    plain_law: float = 22
+    # A wrong formula with many numbers can fit very closely, so choices take the data lightly, as
+    # if there were only so many rows: what to edit next, what to add, and what the beam keeps.
+    edit_tempers: tuple[float, ...] = (12, 1000, 4, 30)
+    addition_temper: float = 20
+    beam_tempers: tuple[float, ...] = (2.0, 6.0, 20.0)
+    # The most terms in a regression, and how many an elimination starts from.
+    law_terms: int = 8
+    crowd: int = 120
+    # The most monomials in the polynomial that bounds the noise.
+    monomials: int = 130
+    # With more terms than this, free powers can fit anything, slowly.
+    loose_terms: int = 6
+    # In an exact fit, a term's share or a power's distance from a simple one is rounding below it.
+    dust: float = 1e-8
+    # Between the rows a denominator may not come nearer to zero than this share of its least.
+    pole_margin: float = 0.3
+
+
+SETTINGS = Settings()

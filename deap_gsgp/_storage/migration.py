@@ -1,0 +1,78 @@
+"""Bring a model file of an earlier format up to date, one version at a time.
+
+Each step works on the plain JSON and states its own version's rules, so that no change to the
+search can change what an old file predicts.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .schema import VERSION, require
+
+Document = dict[str, Any]
+
+
+@np.errstate(all="ignore")
+def migrate(document: Document) -> Document:
+    for step in [_from_version_1][document["version"] - 1 :]:
+        step(document)
+    return document | {"version": VERSION}
+
+
+def _from_version_1(document: Document) -> None:
+    """Version 1 kept the search's votes and its working numbers in untyped notes."""
+    model = document["model"]
+    if model["kind"] == "individual":
+        if model["run"] is not None:
+            del model["run"]["climb"]["notes"]
+        return
+    for climb in model["climbs"]:
+        prices = [float(own["price"]) for own in climb.pop("notes").values() if own]
+        if len(prices) > 1:
+            climb["records"][-1]["prices"] = prices
+    notes, formulas, chosen = model.pop("notes"), model.pop("formulas"), model.pop("chosen")
+    loss = "squared_error" if model["classes"] is None else "log_loss"
+    model |= {"loss": loss, "ensemble": None, "front": [], "chosen": 0}
+    if not notes:
+        return
+    count = len(model["climbs"])
+    require(len(notes["votes"]) == count, "the search's notes are damaged")
+    model["ensemble"] = {
+        "roles": ["terms"] * (count - 2) + ["polynomial", "ridge"],
+        "functions": notes.get("functions"),
+        "bounds": notes["bounds"],
+        "shares": _shares_of_version_1(model, notes["votes"], notes["sharpness"]),
+    }
+    if "errors" in notes:
+        # The laws came first, then the constant, which is one number for each score.
+        level = [type(document["nodes"][places[0]][0]) for places in formulas].index(float)
+        origins = ["law"] * level + ["constant"] + ["climb"] * (len(formulas) - level - 1)
+        members = zip(origins, formulas, notes["errors"], strict=True)
+        front: dict[int | None, Any] = dict(enumerate(members))
+        if notes["default"] is None:
+            front[None] = "average", None, notes["mean_error"]
+        else:
+            least = front[notes["default"]][2]
+            front = {place: member for place, member in front.items() if member[2] >= least}
+        require(chosen in front, "the chosen formula is out of range")
+        fields = "origin", "scores", "error"
+        model["front"] = [dict(zip(fields, member, strict=True)) for member in front.values()]
+        model["chosen"] = list(front).index(chosen)
+
+
+def _shares_of_version_1(model: Document, votes: list[float], sharpness: float) -> list[Any]:
+    logs = [climb["records"] for climb in model["climbs"][: model["counted"]] if climb["records"]]
+    table = []
+    for gen in range(max(map(len, logs), default=0)):
+        records = [log[min(gen, len(log) - 1)] for log in logs]
+        losses = [record["error"] + record.get("price", 0.0) for record in records]
+        if model["classes"] is None:
+            losses = [math.log(max(loss, 1e-300)) for loss in losses]
+        shares = np.array(votes[: len(losses)]) * np.exp(
+            sharpness * (min(losses) - np.array(losses))
+        )
+        shares[shares < 0.2] = 0.0
+        table.append((shares / shares.sum()).tolist())
+    return table
