@@ -136,12 +136,31 @@ def test_clutter_is_left_out_and_named(read, name):
     assert notice in notices
 
 
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("a;b\n" + "-1,5;2,5 €\n" * 9, ["a", "b"]),
+        ("fat (%),salt (%)\nlow*,{none}\n", ["fat (%)", "salt (%)"]),
+        ('"net weight"\n1.5\n2.5\n', ["net weight"]),
+        ("net weight\n" + "15\n" * 12, ["net weight"]),
+        (
+            "Report, first quarter\n\nnet weight;n;unit price\n32 kg;3;$29\n",
+            ["net weight", "n", "unit price"],
+        ),
+        ("    a   b     c\n  x;y   1   2.5\n    z  22     3\n", ["a", "b", "c"]),
+    ],
+)
+def test_text_that_misleads_clevercsv_does_not_decide_the_separator(read, text, names):
+    assert list(read(text)[0]) == names
+
+
 AMBIGUOUS = [
     ('a,b\n"1,234",1\n"2,500",2\n', "--decimal", {"decimal": "point"}, [1234, 2500]),
     ("a;b\n1,234;1\n2,500;2\n", "--decimal", {"decimal": "comma"}, [1.234, 2.5]),
     ("a;b\n1.234;1\n2.500;2\n", "--decimal", {"decimal": ","}, [1234, 2500]),
     ("a b\n" + "1,5 2\n" * 9, "--decimal", {"decimal": "comma"}, [1.5] * 9),
     ("a\n1,5\n2,25\n", "--separator", {"separator": "none"}, [1.5, 2.25]),
+    ("a;b|c\nx;y|z\n", "--separator", {"separator": "pipe"}, ["x;y"]),
     ("1,2\n3,4\n5,6\n", "--header", {"header": 0}, [1, 3, 5]),
     ("2019,2020\n3,4\n5,6\n", "--header", {"header": 1}, [3, 5]),
     ("a,b\n2,1\n4,2\n2.0,3\nmore,4\n", "--category", {"category": "a"}, ["2", "4", "2", "more"]),

@@ -95,41 +95,34 @@ class Delimited:
             return ""
         lines = lines[: head_length(max(map(len, lines), default=0) // 10)]
         is_quoted = any(re.search('"[-0-9.]+,[0-9]+"', line) for line in lines)
-        lines = _QUOTED.sub("q", "".join(lines)).split("\n")
+        # CleverCSV would take the ? of "?," for an escape, and is misled by the spaces in titles,
+        # padding and quotations, so it sees the later rows without any of these.
+        lines = _QUOTED.sub("x", "".join(lines)).split("\n")
         lines = [re.sub(" +", " ", line[:400]).strip(" ") for line in lines if line]
         sample = "\n".join(lines[len(lines) // 2 :] if len(lines) > 6 else lines)
-        sample = re.sub(" ?([,;\t|]) ?", r"\1", sample).replace('"', "").replace("'", "")
+        sample = re.sub(r"[^\w\n,;\t| .+-]", "", re.sub(" ?([,;\t|]) ?", r"\1", sample))
         allowed = [mark for mark in ",;\t| " if mark in sample]
         if self._options.decimal == "," and len(allowed) > 1 and not is_quoted:
             allowed = [mark for mark in allowed if mark != ","]
-        marks = [mark for mark in allowed if mark != " "]
-        if len(marks) == 1 and len({line.count(marks[0]) for line in sample.split("\n")}) == 1:
-            return marks[0]  # CleverCSV would take a tenth of a second to agree.
-        dialect = clevercsv.Detector().detect(sample, delimiters=allowed) if allowed else None
-        if dialect is not None:
-            return str(dialect.delimiter)
-        return max(allowed, key=lambda mark: (mark != " ", sample.count(mark)), default="")
+        dialect = clevercsv.Detector().detect(sample, delimiters=allowed)
+        if dialect is None:
+            raise TableError(
+                "The separator is not clear from the first lines. Pass --separator with comma, "
+                "semicolon, tab, pipe or space, or with none for a table of one column."
+            )
+        return str(dialect.delimiter)
 
-    def _split(self, lines: Iterator[str]) -> Any:
+    def _rows(self, first: int = 1) -> Iterator[Row]:
+        """Rows from line `first` on, and then an empty one unless an open quotation swallows it."""
+        lines: Iterator[str] = chain(self._iter_lines(first), ["\n"])
         if self.separator == " ":
             lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-        return csv.reader(lines, delimiter=self.separator or _NO_SEPARATOR, skipinitialspace=True)
-
-    def head(self) -> list[Row]:
-        reader, rows = self._split(self._iter_lines()), list[Row]()
-        line, width, n_above = 1, 1, self._options.header or 0
+        reader = csv.reader(lines, delimiter=self.separator or _NO_SEPARATOR, skipinitialspace=True)
+        line = first
         try:
             for cells in reader:
-                width = max(width, len(cells))
-                check_width(width)
-                n_above += n_above >= len(rows) and "".join(cells[:1]).startswith("#")
-                if self.separator == " " and cells[:1] == ["#"] and len(cells) > 1:
-                    del cells[0]  # NumPy and gnuplot write their header as a comment.
-                if any(cells := list(map(tidy, cells))):
-                    rows.append(Row(line, reader.line_num, cells))
-                line = reader.line_num + 1
-                if len(rows) >= n_above + head_length(width):
-                    break
+                yield Row(line, first + reader.line_num - 1, cells)
+                line = first + reader.line_num
         except csv.Error:
             raise TableError(
                 f"Line {line} has a cell of over {csv.field_size_limit():,} characters. "
