@@ -106,6 +106,26 @@ def test_another_spelling_gives_the_clean_table(read, name):
     assert notices == ""
 
 
+@pytest.mark.parametrize(
+    ("text", "instant"),
+    [
+        ("Tues, 5th March 2024", "2024-03-05"),
+        ("05MAR2024", "2024-03-05"),
+        ("2024-Mar-05", "2024-03-05"),
+        ("Sept. 2024", "2024-09-01"),
+        ("31-Jan-68", "2068-01-31"),
+        ("31-Jan-69", "1969-01-31"),
+        ("25 April 1559 1:05:09,5 pm", "1559-04-25 13:05:09.5"),
+        ("2024/01/31 1:00pmZ", "2024-01-31 13:00"),
+        ("2024/01/31 23:00 -0530", "2024-02-01 04:30"),
+        ("2024/01/31 24:00", "2024-02-01"),
+        ("2016/12/31 23:59:60 utc", "2017-01-01"),
+    ],
+)
+def test_a_date_is_read_as_it_was_meant(read, text, instant):
+    assert read(f"a;b\n{text};1\n", separator=";")[0]["a"][0] == pd.Timestamp(instant)
+
+
 SUMS = f"{CLEAN['price'].sum()},{CLEAN['change'].sum()}"
 CLUTTER = {
     "title": ("Sales, by day\n\n" + spelled(), "line 1, above the header on line 3"),
@@ -252,6 +272,9 @@ def test_a_doubtful_reading_gets_a_notice(read, text, notice):
         ["1st", "2nd", "3rd", "4th", "1st", "2nd"],
         ["1.2.10", "1.2.11", "1.3.0", "2.0.1", "2.1.10", "2.1.12"],
         ["18.00.00", "19.00.00", "10.00.00", "00.00.00", "01.00.00", "02.00.00"],
+        ["Jan-24", "Feb-24", "May 5", "March", "Jun-45", "Jan-01"],
+        ["MAR1234", "MAR1235", "DEC2001", "MAR-123", "MAY-456", "OCT-789"],
+        ["May 1 and 15", "May 2 and 16", "Jun 5 at 12", "Jun 6 at 12", "Mon 2024", "Sun 2024"],
         ["a, b", 'say "x"', "two\nlines", "a;b", "=1+1", "5 feet 2"],
     ],
 )

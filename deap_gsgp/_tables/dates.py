@@ -8,39 +8,25 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from dateutil import parser
 
 from .options import DATE_ORDERS
 
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
-)
-_MONTHS = {"sept": 9} | {
-    spelling: number
-    for number, name in enumerate(_MONTH_NAMES.split(), start=1)
-    for spelling in (name, name[:3])
-}
+# The parsers read almost anything as a date, so these patterns say what may be one.
 _TIME = re.compile(
-    r"(?:T|,? +)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([ap]m)?"
-    r" ?(?:Z|UTC|GMT|([-+])(\d\d)(?::?(\d\d))?)?$",
+    r"(?:T|,? +)(\d\d?:\d\d)(?::([0-5]\d|60)(?:[.,](\d+))?)?"
+    r" ?([ap]m)? ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?$",
     re.IGNORECASE | re.ASCII,
 )
 _NUMERIC = re.compile(r"(\d{4}|\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d?)", re.ASCII)
 _YEAR_MONTH = re.compile(r"((?:19|20)\d\d)[-/](0[1-9]|1[0-2])|(0?[1-9]|1[0-2])/((?:19|20)\d\d)")
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<month>[a-z]{3,9})\.?"
-_NAMED = [
-    re.compile(pattern, re.IGNORECASE | re.ASCII)
-    for pattern in (
-        rf"{_WEEKDAY}{_DAY}[-/ ]?{_MONTH},?[-/ ]?(?P<year>\d{{4}}|\d\d)",
-        rf"{_WEEKDAY}{_MONTH}[-/ ]{_DAY},?[-/ ](?P<year>\d{{4}}|\d\d)",
-        rf"(?P<year>\d{{4}})[-/ ]{_MONTH}[-/ ]{_DAY}",
-        rf"(?P<day>){_MONTH}[-/ ](?P<year>\d{{4}})",
-    )
-]
+_NAMED = re.compile(r"\D*\b(\d\d?)\D+(?:\d\d){1,2}|\d{4}\D+(\d\d?)\D*|\D+\b\d{4}", re.ASCII)
+# dateutil knows Tue and Tuesday, but not Tues.
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", re.IGNORECASE)
+_ENGLISH = parser.parserinfo()
 _ISO = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?)?"
 _EPOCH = dt.date(1970, 1, 1)
-_SECOND = 10**6
-_DAY_LENGTH = 86_400 * _SECOND
+_DAY_LENGTH = 86_400 * 10**6
 
 
 class WrittenDate(NamedTuple):
@@ -71,10 +57,11 @@ def take_apart(text: str) -> WrittenDate | None:
     time = _TIME.search(text) if ":" in text else None
     if time is None:
         return _calendar_date(text)
-    date, microseconds = _calendar_date(text[: time.start()]), _time_of_day(time.groups(""))
-    if date is None or microseconds is None:
+    clock, seconds, fraction, half, zone = time.groups("")
+    date, minute = _calendar_date(text[: time.start()]), _time_of_day(f"{clock} {half} {zone}")
+    if date is None or minute is None:
         return None
-    return WrittenDate(date.fields, date.order, microseconds)
+    return WrittenDate(date.fields, date.order, minute + int(seconds + fraction.ljust(6, "0")[:6]))
 
 
 @lru_cache(maxsize=2**14)
@@ -92,24 +79,33 @@ def _calendar_date(text: str) -> WrittenDate | None:
         return WrittenDate(fields, None) if is_possible and not is_version else None
     if match := _YEAR_MONTH.fullmatch(text):
         return WrittenDate((int(match[1] or match[4]), int(match[2] or match[3]), 1), "ymd")
-    for pattern in _NAMED:
-        if (match := pattern.fullmatch(text)) and match["month"].lower() in _MONTHS:
-            month = _MONTHS[match["month"].lower()]
-            return WrittenDate((int(match["year"]), month, int(match["day"] or 1)), "ymd")
-    return None
+    return _named_date(_WEEKDAY.sub("", text))
 
 
-@lru_cache(maxsize=2**14)
-def _time_of_day(parts: tuple[str, ...]) -> int | None:
-    """Microseconds since midnight, in UTC where the time has an offset."""
-    hours, minutes, seconds, fraction, half, sign, zone_hours, zone_minutes = parts
-    hour, minute, second = int(hours), int(minutes), int(seconds or 0)
-    if hour > (12 if half else 24) or minute > 59 or second > 60:
+def _named_date(text: str) -> WrittenDate | None:
+    words = re.findall(r"\b[A-Za-z]+|[A-Za-z]{3,}", text)  # but not the th of 5th
+    if not _ENGLISH.month(" ".join(words)) or not (match := _NAMED.fullmatch(text)):
         return None
-    if half:
-        hour = hour % 12 + 12 * (half.lower() == "pm")
-    offset = (int(zone_hours or 0) * 60 + int(zone_minutes or 0)) * (-1 if sign == "-" else 1)
-    return ((hour * 60 + minute - offset) * 60 + second) * _SECOND + int(fraction.ljust(6, "0")[:6])
+    try:
+        date = parser.parse(text, default=dt.datetime.min, ignoretz=True)
+    except ValueError:
+        return None
+    # dateutil takes the 32 of 32-Jan-24 for the year, and picks a century by today's date.
+    if date.day != int(match[1] or match[2] or 1) or date.year == dt.MINYEAR:
+        return None
+    year = date.year if str(date.year) in text else date.year % 100
+    return WrittenDate((year, date.month, date.day), "ymd")
+
+
+# pandas is too slow to ask about each row, so it sees no seconds, and its answers are kept.
+@lru_cache(maxsize=2**14)
+def _time_of_day(text: str) -> int | None:
+    """Microseconds since midnight, in UTC where the time has an offset."""
+    text, days = re.subn("^24(?!.*[AP]M)", "00", text.upper())  # pandas refuses 24:00.
+    try:
+        return pd.Timestamp(f"1970-01-0{1 + days} {text}").value // 1000
+    except ValueError:
+        return None
 
 
 def possible_orders(dates: Iterable[WrittenDate]) -> list[str]:
