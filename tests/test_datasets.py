@@ -80,6 +80,14 @@ def test_the_folder_comes_first_and_the_cache_second(site, tmp_path, monkeypatch
         assert gs.load_dataset("toy")[1].tolist() == [7]
 
 
+def test_seventeen_digits_are_all_read(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("DEAP_GSGP_DATA", str(tmp_path))
+    (tmp_path / PATH).parent.mkdir()
+    (tmp_path / PATH).write_bytes(gzip.compress(b"a\ttarget\n1\t0.00012345678901234567\n"))
+    with pytest.warns(UserWarning, match="differs"):
+        assert gs.load_dataset("toy")[1].tolist() == [0.00012345678901234567]
+
+
 def test_groups_and_unknown_names():
     assert gs.list_datasets("paper") == ["bioavailability", "ppb", "ld50"]
     assert [len(gs.list_datasets(group)) for group in ("regression", "classification")] == [40, 18]

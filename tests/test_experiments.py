@@ -225,7 +225,7 @@ def test_an_interrupt_keeps_the_finished_runs(tmp_path):
         ({"datasets": (X, y)}, "dict from names"),
         ({"datasets": {"toy": X}}, "'toy' must be a pair"),
         ({"datasets": {"toy": (X, y[1:])}}, r"'toy'.*\[40, 39\]"),
-        ({"datasets": ["no such set"]}, "no data set called"),
+        ({"datasets": ["no such set"]}, "Unknown data set 'no such set'"),
         ({"estimators": [Ridge()]}, "dict from names"),
         ({"estimators": {"ridge": Ridge}}, "'ridge' must be an instance"),
         ({"splits": 41}, "Cannot split data set 'toy'"),

@@ -232,6 +232,11 @@ LONG = "a,b,c\n" + "1,2.5,x\n" * 500
         ("a,b\n1 kg,1\n2 kg,2\n300 g,3\n", "Line 4, column 'a': '300 g' is not in 'kg'"),
         ("a,b\n13/01/2024,1\n14/01/2024,2\n01/15/2024,3\n", "Line 4, column 'a'.* not a date"),
         ("a,b\n2024-02-28,1\n2024-02-29,2\n2024-02-30,3\n", "Line 4, column 'a'.* not a date"),
+        ("a,b\n30-Jan-24,1\n31-Jan-24,2\n32-Jan-24,3\n", "Line 4, column 'a'.* not a date"),
+        ("a,b\n" + "1 May 2024,1\n" * 2 + "1 May 2024 10:00 EST,3\n", "Line 4.* not a date"),
+        ("a,b\n" + "1 May 2024,1\n" * 2 + "1 May 2024 10:00 GMT+2,3\n", "Line 4.* not a date"),
+        (LONG + '1,2,"x', "quotation mark on line 502"),
+        (LONG + '1,2,"x\n' + LONG * 40, "Line 502 .* quotation mark left open"),
         (b"PK\x03\x04 broken", "cannot be opened as a workbook"),
         (b"PAR1\x15 broken", "cannot be opened as Parquet"),
         (gzip.compress(LONG.encode())[:-12], "cannot be unpacked"),
@@ -337,7 +342,14 @@ def test_any_numbers_come_back(tmp_path_factory, values, spelling):
     frame = pd.DataFrame([(0.5, 0.25), *values], columns=["a", "b"])
     path = tmp_path_factory.mktemp("numbers") / "table.txt"
     frame.to_csv(path, sep=spelling[0], decimal=spelling[1], index=False)
-    pd.testing.assert_frame_equal(read_path(path)[0], frame, rtol=1e-14, atol=0)
+    pd.testing.assert_frame_equal(read_path(path)[0], frame, check_exact=True)
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_seventeen_digits_are_all_read(read, mark):
+    digits = ["0.00012345678901234567", "0.30000000000000004", "12345678901234567"]
+    frame, _ = read("a;b\n" + "".join(f"{x};1\n" for x in digits).replace(".", mark))
+    assert frame["a"].tolist() == list(map(float, digits))
 
 
 def test_a_workbook_gives_its_fullest_sheet(tmp_path):

@@ -4,7 +4,6 @@
 Lanzeni, Messina and Vanneschi (2007), as copied in DALabNOVA/slim; the others are PMLB's.
 """
 
-import difflib
 import os
 import warnings
 from functools import cache
@@ -13,6 +12,9 @@ from typing import Any
 
 import pandas as pd
 import pooch
+
+from .._core.checks import unknown_name
+from .._tables.delimited import EXACT_FLOATS
 
 FOLDER_VARIABLE = "DEAP_GSGP_DATA"
 
@@ -24,7 +26,7 @@ def list_datasets(group: str | None = None) -> list[str]:
         return list(files.index)
     groups = list(files["group"].unique())
     if group not in groups:
-        raise ValueError(f"There is no group of data sets called {group!r}. Choose from {groups}.")
+        raise unknown_name("group of data sets", group, groups)
     return list(files.index[files["group"] == group])
 
 
@@ -35,16 +37,14 @@ def load_dataset(name: str, *, as_frame: bool = False) -> tuple[Any, Any]:
     folder in the environment variable DEAP_GSGP_DATA if it is there, and otherwise from a cache
     that is filled by download. If neither works, FileNotFoundError says where to put it.
     """
-    names = list_datasets()
-    if name not in names:
-        nearest = difflib.get_close_matches(str(name), names, n=1)
-        hint = f"Did you mean {nearest[0]!r}?" if nearest else "See list_datasets()."
-        raise ValueError(f"There is no data set called {name!r}. {hint}")
+    if name not in list_datasets():
+        raise unknown_name("data set", name, list_datasets())
     file = _catalogue().loc[name]
     from_paper = file["group"] == "paper"
     table = pd.read_csv(
         _find(file["path"], file["sha256"], file["url"]),
         sep="," if from_paper else "\t",
+        **EXACT_FLOATS,
     )
     y = table.pop(table.columns[-1] if from_paper else "target").rename("target")
     X = table.astype(float)

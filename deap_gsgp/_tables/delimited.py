@@ -7,8 +7,7 @@ import re
 import warnings
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
 
 import clevercsv
 import numpy as np
@@ -26,6 +25,10 @@ from .source import Body
 _NO_SEPARATOR, _NO_MARK = "\x1f", "\x1e"
 # Past this width, giving pandas a list of missing values for each column costs more than it saves.
 _WIDE = 1000
+# Before 3.1, pandas drops the last digits of a long number unless it is told not to.
+EXACT_FLOATS = (
+    {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
+)
 _QUOTED = re.compile(r'(?<![^,;\t| \n])"(?:[^"]|"")*+"')
 
 
@@ -128,6 +131,19 @@ class Delimited:
                 f"Line {line} has a cell of over {csv.field_size_limit():,} characters. "
                 "Is a quotation mark left open, or is the file not a table?"
             ) from None
+
+    def head(self) -> list[Row]:
+        rows, width, n_above = list[Row](), 1, self._options.header or 0
+        for line, last_line, cells in self._rows():
+            width = max(width, len(cells))
+            check_width(width)
+            n_above += n_above >= len(rows) and "".join(cells[:1]).startswith("#")
+            if self.separator == " " and cells[:1] == ["#"] and len(cells) > 1:
+                del cells[0]  # NumPy and gnuplot write their header as a comment.
+            if any(cells := list(map(tidy, cells))):
+                rows.append(Row(line, last_line, cells))
+            if len(rows) >= n_above + head_length(width):
+                break
         return rows
 
     def body(self, layout: Layout, verbatim: Collection[int]) -> Body:
@@ -195,23 +211,18 @@ class Delimited:
                     na_values=gaps if width <= _WIDE else [""],
                     skip_blank_lines=False,
                     skipinitialspace=self.separator != " " and is_padded,
+                    **EXACT_FLOATS,
                 )
         except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
             raise self._explain(error, layout, width) from None
 
     def _explain(self, error: Exception, layout: Layout, width: int) -> TableError:
         """pandas counts rows where people count lines, so find the place again."""
-        reader = self._split(self._iter_lines(layout.start))
-        line = last_start = layout.start
-        try:
-            for cells in reader:
-                if len(cells) > width:
-                    return too_many_cells(line, len(cells), len(layout.names), self.separator)
-                last_start, line = line, layout.start + reader.line_num
-        except csv.Error:
-            last_start = line
-        if "EOF inside string" in str(error):
-            return TableError(f"A quotation mark on line {last_start} is never closed.")
+        for line, _, cells in self._rows(layout.start):
+            if len(cells) > width:
+                return too_many_cells(line, len(cells), len(layout.names), self.separator)
+        if cells:
+            return TableError(f"A quotation mark on line {line} is never closed.")
         return TableError(f"The table cannot be parsed: {error}")
 
     def _line_numbers(self, frame: pd.DataFrame, start: int, width: int) -> np.ndarray:
@@ -239,7 +250,7 @@ class Delimited:
         if not len(lines):
             return lines
         if self._has_quotes or self.separator == " ":
-            counts = [len(next(self._split(self._iter_lines(line)))) for line in lines.tolist()]
+            counts = [len(next(self._rows(line)).cells) for line in lines.tolist()]
         else:
             mark = (self.separator or _NO_SEPARATOR).encode()
             starts, ends = (

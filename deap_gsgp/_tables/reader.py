@@ -78,8 +78,7 @@ def read_table(
         )  # fmt: skip
         return read(path, options, notices.append).frame.reset_index(drop=True)
     except TableError as error:
-        if "--" in str(error):
-            error.add_note("In Python, each --option is the keyword of the same name.")
+        error.add_note("In Python, any --option is the keyword of the same name.")
         raise
     finally:
         for notice in notices:
