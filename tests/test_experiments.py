@@ -145,6 +145,10 @@ class Mine(Ridge):
     def factor(): return 3
     @property
     def gain(self): return 9
+    @functools.cached_property
+    def unit(self): return "m"
+    @classmethod
+    def kind(cls): return "k"
 def make(captured):
     return lambda run, default=4: {"v": [LIMIT + helper(0) + captured + 5 for _ in {"a", "b"}]}
 things = [make(6), Mine(), functools.partial(max, 7), Options()]
@@ -157,10 +161,26 @@ def digest_of(source):
     return fingerprint.fingerprint(namespace["things"], "it")
 
 
-@pytest.mark.parametrize("number", "123456789")
-def test_an_edit_anywhere_in_the_users_code_changes_the_fingerprint(number):
+@pytest.mark.parametrize("constant", [*"123456789", '"m"', '"k"'])
+def test_an_edit_anywhere_in_the_users_code_changes_the_fingerprint(constant):
     assert digest_of(USER_CODE) == digest_of("\n# moved down\n" + USER_CODE)
-    assert digest_of(USER_CODE) != digest_of(USER_CODE.replace(number, "77", 1))
+    assert digest_of(USER_CODE) != digest_of(USER_CODE.replace(constant, "77", 1))
+
+
+@pytest.mark.parametrize("use", ["things = mine.f", "things = lambda: mine.f()"])
+def test_an_edit_of_an_imported_module_changes_the_fingerprint(tmp_path, monkeypatch, use):
+    monkeypatch.syspath_prepend(tmp_path)
+    digests = set()
+    for value in (1, 22):
+        (tmp_path / "mine.py").write_text(f"def f(): return {value}")
+        digests.add(digest_of(f"import mine\n{use}"))
+        del sys.modules["mine"]
+    assert len(digests) == 2
+
+
+def test_a_script_that_an_installed_tool_runs_is_still_the_users_code(monkeypatch):
+    monkeypatch.setattr(sys.modules["__main__"], "__file__", np.__file__)
+    assert digest_of(USER_CODE) != digest_of(USER_CODE.replace("3", "77"))
 
 
 def test_the_fingerprint_is_the_same_in_another_process():

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+import cloudpickle
 import joblib
 from joblib.hashing import NumpyHasher
 
@@ -36,7 +37,13 @@ def common_versions() -> list[Any]:
 
 
 class _CodeAwareHasher(NumpyHasher):
-    """joblib's hasher knows a function or a class only by its name; this one looks inside."""
+    """joblib's hasher knows a function or a class only by its name; this one looks inside.
+
+    cloudpickle looks inside too, but not in a module that can be imported, and its output varies
+    with line numbers and between processes. So it only takes apart properties and the like.
+    """
+
+    dispatch_table = cloudpickle.Pickler.dispatch_table
 
     def __init__(self, hash_name: str) -> None:
         super().__init__(hash_name=hash_name)
@@ -52,16 +59,13 @@ class _CodeAwareHasher(NumpyHasher):
         if isinstance(thing, CodeType):
             return [thing.co_code, thing.co_consts, thing.co_names]
         if isinstance(thing, frozenset):
-            return [set(thing)]  # which joblib sorts
-        if isinstance(thing, property):
-            return [thing.fget, thing.fset]
+            return [set(thing)]  # joblib sorts a set, but not a frozenset
         if isinstance(thing, cached_property):
-            return [thing.func]
+            return [thing.func]  # without its lock, which cannot be pickled
         if isinstance(thing, FunctionType | type):
             # `tuple` stands in front of every description, so it must be saved the usual way.
             return None if thing is tuple else self._describe_definition(thing)
-        if isinstance(thing, staticmethod | classmethod):
-            return [thing.__func__]
+        # A cached function is pickled by its name alone.
         if callable(thing) and "__wrapped__" in getattr(thing, "__dict__", ()):
             return None if inspect.ismethod(thing) else [thing.__wrapped__]
         return None
@@ -76,7 +80,6 @@ class _CodeAwareHasher(NumpyHasher):
         self._entered.add(id(thing))
         if isinstance(thing, type):
             members = {key: item for key, item in vars(thing).items() if key not in _BOOKKEEPING}
-            members.pop("__dataclass_fields__", None)
             return [name, thing.__bases__, members]
         names = _names(thing.__code__)
         return [
@@ -96,6 +99,8 @@ def _names(code: CodeType) -> set[str]:
 
 def _library(module: str) -> str | None:
     """The version of an installed module, or None for the user's own code."""
+    if module == "__main__":  # Under a profiler, its file is the profiler's.
+        return None
     package = module.partition(".")[0]
     folders = Path(getattr(sys.modules.get(module), "__file__", None) or "").parts
     installed = not {"site-packages", "dist-packages"}.isdisjoint(folders)
