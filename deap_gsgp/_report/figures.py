@@ -36,8 +36,7 @@ _HALF, _FULL = 4.5, 9.2
 def draw_all(
     estimator: Any, assessment: Assessment, curves: dict[int, Curve], target: str
 ) -> dict[str, str]:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+    with matplotlib.rc_context(_STYLE):
         figures = {
             "agreement": _agreement(assessment),
             "residuals": _residuals(assessment),
@@ -59,7 +58,9 @@ def _figure(width: float, height: float) -> Figure:
 
 def _data_url(figure: Figure) -> str:
     image = io.BytesIO()
-    figure.savefig(image, format="svg", metadata=dict.fromkeys(["Date", "Creator"]))
+    # matplotlib warns of letters that its own fonts lack, although the browser draws them.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        figure.savefig(image, format="svg", metadata=dict.fromkeys(["Date", "Creator"]))
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
 
 
