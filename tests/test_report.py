@@ -3,6 +3,7 @@ import html
 import os
 import re
 import subprocess
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import numpy as np
@@ -19,23 +20,25 @@ from deap_gsgp._core.columns import Column
 from deap_gsgp._core.graph import apply, variable
 from deap_gsgp._core.model import Model
 from deap_gsgp._export.html import write_html
+from deap_gsgp._export.views import round_formula
 from deap_gsgp._report.assessment import split_rows
 from deap_gsgp._report.effects import Effects
 from deap_gsgp._report.page import write_report
 
 MARKUP = '<b id="x">$\\frac$</b>'
 # Chromium loads the report in a frame of this page, which then prints what it finds there.
-PROBE = """<!DOCTYPE html><body><iframe src="report.html" width="900" onload="
+PROBE = """<!DOCTYPE html><body><iframe src="report.html" width="WIDTH" onload="
   const page = this.contentDocument;
   document.body.textContent = [
     'drawn ' + [...page.images].filter(image => image.naturalWidth > 0).length,
     'injected ' + page.querySelectorAll('b, script').length,
-    'overflows ' + (page.documentElement.scrollWidth > 900),
+    'overflows ' + (page.documentElement.scrollWidth > WIDTH),
+    'wraps ' + [...page.querySelectorAll('.formula')].every(x => x.scrollWidth <= x.clientWidth),
     page.body.innerText].join('; ')"></iframe>"""
 
 
-def open_in_chromium(folder):
-    (folder / "probe.html").write_text(PROBE)
+def open_in_chromium(folder, width=900):
+    (folder / "probe.html").write_text(PROBE.replace("WIDTH", str(width)))
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
     flags += " disable-component-update disable-sync allow-file-access-from-files dump-dom"
     flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
@@ -91,9 +94,17 @@ def test_chromium_shows_the_whole_report_and_markup_stays_text(name, tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
+def test_a_long_formula_in_any_script_wraps_on_a_phone(tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 6))).add_prefix("種類 ")
+    template = gs.SLMRegressor(max_iter=3, stop=None, random_state=0)
+    report_on(template, X, X.sum(axis=1).to_numpy(), tmp_path)
+    assert "overflows false; wraps true" in open_in_chromium(tmp_path, width=375)
+
+
+@pytest.mark.filterwarnings("error")
 def test_a_constant_model_has_a_report(tmp_path):
     page = report_on(gs.SSHCRegressor(), np.eye(4), np.full(4, 2.5), tmp_path)[2]
-    assert "<var>y</var> = 2.5" in page and page.count("not used") == 4
+    assert "<var>y</var> = <math><mn>2.5</mn></math>" in page and page.count("not used") == 4
 
 
 def test_dates_may_lie_centuries_away(tmp_path):
@@ -101,6 +112,12 @@ def test_dates_may_lie_centuries_away(tmp_path):
     X, y = pd.DataFrame({"expires": days}), np.tile([0.0, 1.0, 9.0], 8)
     page = report_on(gs.SLMRegressor(max_iter=3, stop=None, random_state=0), X, y, tmp_path)[2]
     assert "1559-04-25 12:00:00 to 9999-12-31" in page and "Each input's effect" in page
+
+
+def test_a_formula_too_deep_for_sympys_printer_is_left_out(tmp_path, monkeypatch):
+    monkeypatch.setattr("deap_gsgp._report.page.write_html", Mock(side_effect=RecursionError))
+    page = report_on(gs.SSHCRegressor(), np.eye(4), np.full(4, 2.5), tmp_path)[2]
+    assert "too long to typeset" in page
 
 
 def test_effects_of_a_known_model():
@@ -114,9 +131,35 @@ def test_effects_of_a_known_model():
     np.testing.assert_allclose(curve.means[:, 0], 3 * curve.values + rows[0].mean())
 
 
+def typeset(expr, *columns):
+    """The MathML on one line, with braces around the parts of fractions, roots and scripts."""
+    forms = {"mfrac": "{%s}/{%s}", "msqrt": "√{%s}", "msup": "%s^{%s}", "msub": "%s_{%s}"}
+
+    def flatten(node):
+        parts = tuple(map(flatten, node))
+        return forms[node.tag] % parts if node.tag in forms else node.text or "".join(parts)
+
+    markup = write_html(round_formula(expr, 4), Model(columns, ()))
+    return flatten(ElementTree.fromstring(markup)).replace("\xa0", " ")
+
+
 def test_typesetting_keeps_signs_brackets_and_powers():
     x, y = sympy.symbols("x y")
     expr = -2.5e-7 * x**2 * (y - 1) / (x + y) + sympy.sqrt(x + 2) - sympy.log(y) - 3
-    markup = str(write_html(expr, Model((), ()))).replace("<sup>", "^")
-    text = html.unescape(re.sub("<.*?>", "", markup.replace("</span><span>", " over ")))
-    assert "".join(text.split()) == "−ln(y)+√x+2−2.5×10^−7·x^2·(y−1)overx+y−3"
+    assert typeset(expr) == "−ln(y)+√{x+2}−{2.5×10^{−7}·x^{2}·(y−1)}/{x+y}−3"
+    assert typeset(2.5 * x * sympy.exp(-0.7 * y)) == "2.5·x·exp(−0.7·y)"
+    assert typeset(sympy.Mul(1.5, x + 0.3, 1 / y)) == "{1.5·(x+0.3)}/{y}"
+    assert typeset(x + sympy.Mul(-1.00001, y + 2, evaluate=False)) == "x−(y+2)"
+    assert typeset(1.00001 * x + 2e6) == "x+2000000"
+
+
+def test_typesetting_leaves_names_and_labels_as_they_are():
+    for name in ("flow_rate", "m^2", "alpha", "-1.0", "a &amp; b", MARKUP):
+        x = sympy.Symbol(name)
+        column = Column(name, kind="category", levels=("other", name))
+        assert typeset(x) == name
+        assert typeset(sympy.Piecewise((1, sympy.Eq(x, 1)), (0, True)), column) == (
+            f"[{name} is {name}]"
+        )
+        assert typeset(sympy.Piecewise((0, x < sympy.oo), (1, True))) == f"[{name} is missing]"
+        assert typeset(sympy.Piecewise((x, x < sympy.oo), (-0.3, True))) == name + "_{?−0.3}"

@@ -1,94 +1,70 @@
-"""A formula typeset in plain HTML, which unlike MathML or an image wraps at the page's edge."""
+"""A formula as MathML for a web page."""
+
+from xml.dom.minidom import Element
 
 import sympy
 from markupsafe import Markup, escape
+from sympy.printing.mathml import MathMLPresentationPrinter
 
 from .._core.model import Model
 from .compact import size
 from .latex import level_of
-from .symbols import Parentheses, to_float
+from .symbols import Parentheses
+
+_SETTINGS = {"mul_symbol": "dot", "mul_symbol_mathml_numbers": "×", "ln_notation": True}
 
 
 def write_html(expr: sympy.Expr, model: Model) -> Markup:
-    return _Typesetter(model).write(expr)
+    with sympy.evaluate(False):
+        expr = expr.replace(lambda part: part.is_Mul, _bracket_sums)
+        # sympy would put exp(-x) under a fraction bar, and a long exponent in tiny print.
+        expr = expr.replace(sympy.exp, sympy.Function("exp"))
+    text = _Printer(model).doprint(expr).replace(".0</mn>", "</mn>").replace("<mn>-", "<mn>−")
+    # The page spaces the signs, and breaks lines before them.
+    text = text.replace("<mo>-", '<mo class="sign">−').replace("<mo>+", '<mo class="sign">+')
+    return Markup(f"<math>{text}</math>")
 
 
-def _figure(value: sympy.Expr) -> Markup:
-    if value.is_Rational or not value.is_finite:
-        return escape(str(value).replace("-", "−"))
-    digits, _, exponent = repr(to_float(value)).replace("-", "−").partition("e")
-    power = Markup("×10<sup>{}</sup>").format(exponent.lstrip("+").replace("−0", "−"))
-    return escape(digits.removesuffix(".0")) + (power if exponent else "")
+def _bracket_sums(product: sympy.Mul) -> sympy.Expr:
+    """sympy's printer would multiply these out, or drop the brackets after a minus."""
+    return sympy.Mul(*(Parentheses(x) if x.is_Add else x for x in product.args if x != 1))
 
 
-class _Typesetter:
+class _Printer(MathMLPresentationPrinter):
     def __init__(self, model: Model) -> None:
+        super().__init__(_SETTINGS)
         self.model = model
 
-    def write(self, expr: sympy.Expr) -> Markup:
-        if expr.is_Symbol:
-            return Markup("<var>{}</var>").format(expr.name)
-        if expr.is_Number:
-            return _figure(expr)
-        if expr.is_Add:
-            return self._sum(expr)
-        if expr.is_Mul or expr.is_Pow:
-            return self._product(expr)
-        if expr.is_Piecewise:
-            return self._cases(expr)
-        if expr.is_Atom:
-            return escape(str(expr))
-        arguments = Markup(", ").join(map(self.write, expr.args))
-        if isinstance(expr, sympy.Abs):
-            return Markup("|{}|").format(arguments)
-        name = "" if isinstance(expr, Parentheses) else type(expr).__name__.lower()
-        return Markup("{}({})").format("ln" if name == "log" else name, arguments)
+    def _node(self, tag: str, role: str, *children: Element) -> Element:
+        node = self.dom.createElement(tag)
+        node.setAttribute("class", role)
+        node.childNodes.extend(children)
+        return node
 
-    def _sum(self, expr: sympy.Expr) -> Markup:
+    def _text(self, text: str, role: str = "words") -> Element:
+        """sympy escapes nothing, and would split a name at _ and ^."""
+        return self._node("mtext", role, self.dom.createTextNode(escape(text)))
+
+    def _as_ordered_terms(self, expr: sympy.Add, order: str | None = None) -> list[sympy.Expr]:
         """Short terms come first, and the constant last."""
-        first, *rest = map(
-            self.write, sorted(expr.args, key=lambda term: (term.is_Number, size(term)))
-        )
-        signed = (Markup("−&nbsp;") + x[1:] if x[0] == "−" else Markup("+&nbsp;") + x for x in rest)
-        return Markup(" ").join([first, *signed])
+        return sorted(expr.args, key=lambda term: (term.is_Number, size(term)))
 
-    def _product(self, expr: sympy.Expr) -> Markup:
-        weight, factors = expr.as_coeff_mul(rational=False)
-        above, below = [], []
-        if abs(weight) != 1:
-            above.append(_figure(abs(weight)))
-        for factor in factors:
-            base, power = factor.args if factor.is_Pow else (factor, sympy.S.One)
-            if power.is_Number and power < 0:
-                below.append((base, -power))
-            else:
-                above.append(self._power(base, power))
-        dot = Markup("&#8239;·&#8239;")
-        text = dot.join(above or ["1"])
-        if below:
-            fraction = Markup('<span class="fraction"><span>{}</span><span>{}</span></span>')
-            alone = len(below) == 1 and below[0][1] == 1
-            divisors = [self.write(base) if alone else self._power(base, n) for base, n in below]
-            text = fraction.format(text, dot.join(divisors))
-        return Markup("−") + text if weight.is_extended_negative else text
+    def _print_Symbol(self, symbol: sympy.Symbol) -> Element:
+        return self._text(symbol.name, "name")
 
-    def _power(self, base: sympy.Expr, power: sympy.Expr) -> Markup:
-        text = self.write(base)
-        if power == sympy.S.Half:
-            return Markup('√<span class="root">{}</span>').format(text)
-        if base.is_Add or base.is_Mul or base.is_Pow or base.is_Number:
-            text = Markup("({})").format(text)
-        return text if power == 1 else Markup("{}<sup>{}</sup>").format(text, self.write(power))
+    def _print_Parentheses(self, expr: Parentheses) -> Element:
+        return self._paren_comma_separated(*expr.args)
 
-    def _cases(self, expr: sympy.Piecewise) -> Markup:
+    def _print_Piecewise(self, expr: sympy.Piecewise) -> Element:
         """The three kinds that columns bring: a level, a gap, and a value with its stand-in."""
         (value, case), (otherwise, _) = expr.args
-        column = self.write(case.lhs)
+        column = self._print(case.lhs)
         if isinstance(case, sympy.Eq):
             level = level_of(case, self.model)
-            words = self.write(case.rhs) if level is None else level
-            return Markup('<span class="case">[{} is {}]</span>').format(column, words)
-        if value == 0:
-            return Markup('<span class="case">[{} is missing]</span>').format(column)
-        filled = Markup('{}<sub title="where it is missing">?{}</sub>')
-        return filled.format(column, self.write(otherwise))
+            state = sympy.sstr(case.rhs, full_prec=False) if level is None else level
+        elif value == 0:
+            state = "missing"
+        else:
+            stand_in = self._node("mrow", "words", self._text("?"), self._print(otherwise))
+            return self._node("msub", "filled", column, stand_in)
+        return self._node("mrow", "case", self._text("["), column, self._text(f"\xa0is {state}]"))

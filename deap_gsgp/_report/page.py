@@ -94,7 +94,10 @@ def _typeset(model: Model, columns: Array, assessment: Assessment) -> _Typeset |
         return None
     plain = plainest_view(model, columns, assessment.negligible_distance)
     scores = plain.formula if isinstance(plain.formula, dict) else {None: plain.formula}
-    lines = [(label, write_html(score, model)) for label, score in scores.items()]
+    try:
+        lines = [(label, write_html(score, model)) for label, score in scores.items()]
+    except RecursionError:  # sympy's printer gives up near 100 nested functions.
+        return None
     return _Typeset(lines, plain.complexity, plain.digits, plain.is_unprotected, plain.distance)
 
 
