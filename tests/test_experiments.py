@@ -179,7 +179,7 @@ def test_an_edit_of_an_imported_module_changes_the_fingerprint(tmp_path, monkeyp
 
 
 def test_a_script_that_an_installed_tool_runs_is_still_the_users_code(monkeypatch):
-    monkeypatch.setattr(sys.modules["__main__"], "__file__", np.__file__)
+    monkeypatch.setattr(sys.modules["__main__"], "__file__", np.__file__, raising=False)
     assert digest_of(USER_CODE) != digest_of(USER_CODE.replace("3", "77"))
 
 

@@ -47,9 +47,9 @@ def read_inputs(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The model's columns in its order, indexed by line; and the columns `also`, as text."""
     columns: Sequence[Column] = estimator.model_.columns
-    kinds: dict[str, str] = {c.name: c.kind for c in columns if c.kind != "unused"}
+    kinds = {c.name: c.kind.replace("boolean", "number") for c in columns if c.kind != "unused"}
     origin = _origin(estimator)
-    levels = {column.name: column.levels for column in columns}
+    levels = {column.name: column.levels or list(column.truths) for column in columns}
     precedent = Precedent(kinds, levels, origin.spelling, origin.target, also)
     table = read(path, options, notify, precedent)
     return table.frame.reindex(columns=[c.name for c in columns], fill_value=np.nan), table.copied

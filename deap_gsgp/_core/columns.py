@@ -5,6 +5,9 @@ from typing import Literal
 
 # The code of a category that has no level of its own: a rare one, or one unseen in training.
 OTHER_LEVEL = -1.0
+# Ways to spell a boolean, false first. Letter case does not count.
+_PAIRS = ("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"), ("0", "1")
+TRUTHS = {word: truth for pair in _PAIRS for truth, word in enumerate(pair)}
 
 
 def level_label(value: object) -> str:
@@ -16,8 +19,8 @@ def level_label(value: object) -> str:
 class Column:
     """One of the user's columns.
 
-    A formula sees a number as it is, a date as days since 1970-01-01, a category as its place in
-    `levels` or else OTHER_LEVEL, and a missing value as NaN. It never reads an unused column.
+    A formula sees a number as it is, a boolean as 0 or 1, a date as days since 1970-01-01, a
+    category as its place in `levels` or else OTHER_LEVEL, and a missing value as NaN.
 
     `low` and `high` are the training range of a number or date. `fill`, the training median,
     stands in for a missing value; it is None where the model was fitted on an array, and so takes
@@ -25,9 +28,23 @@ class Column:
     """
 
     name: str
-    kind: Literal["number", "date", "category", "unused"] = "number"
+    kind: Literal["number", "boolean", "date", "category", "unused"] = "number"
     low: float | None = None
     high: float | None = None
     fill: float | None = None
     had_missing: bool = False
     levels: tuple[str, ...] = ()
+
+    @property
+    def truths(self) -> dict[str, int]:
+        """What each spelling of a boolean stands for, if the column holds anything like one."""
+        if self.kind == "boolean" or (self.kind, self.low, self.high) == ("number", 0, 1):
+            return TRUTHS
+        words = [level.strip().lower() for level in self.levels]
+        # Among other labels, single letters and digits mean something else.
+        pairs = [pair for pair in _PAIRS if set(pair) == set(words)]
+        pairs += [pair for pair in _PAIRS[:2] if set(pair) <= set(words) or set(words) < set(pair)]
+        codes = {
+            TRUTHS[w]: words.index(w) for pair in [*pairs, _PAIRS[0]] for w in pair if w in words
+        }
+        return {word: codes[truth] for word, truth in TRUTHS.items() if truth in codes}

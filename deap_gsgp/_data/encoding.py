@@ -16,7 +16,8 @@ from .arrays import check_shape, column_names
 
 MAX_LEVELS = 100
 _FEW_LEVELS = 10  # this many labels are never taken for an identifier
-_NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+_NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+_DATES = ("datetime64", "datetime", "date")
 
 
 class UnseenGapWarning(UserWarning):
@@ -42,11 +43,18 @@ def _labels(values: pd.Series) -> tuple[Any, list[str]]:
     return codes, [level_label(value) for value in distinct]
 
 
+def _is_boolean(values: pd.Series) -> bool:
+    words = (str(value).strip().lower() for value in values.dropna())
+    return values.dtype.kind == "b" or all(word in ("true", "false") for word in words)
+
+
 def _kind(values: pd.Series, name: str) -> Any:
     found = types.infer_dtype(values, skipna=True)
     if found in _NUMERIC:
         return "number"
-    if found in ("datetime64", "datetime", "date"):
+    if _is_boolean(values):
+        return "boolean"
+    if found in _DATES:
         return "date"
     if found in ("string", "categorical"):
         return "category"
@@ -57,13 +65,25 @@ def _kind(values: pd.Series, name: str) -> Any:
     raise TypeError(f"Column {name!r} holds {found} values, not numbers, text or dates.")
 
 
-def _numbers(values: pd.Series, name: str, kind: str) -> Array:
+def _decoded(values: pd.Series, column: Column, other: float) -> Array:
+    """Each value's place in the levels, or else the truth that it spells, or else `other`."""
+    (codes, labels), truths = _labels(values), column.truths
+    places = {level: place for place, level in enumerate(column.levels)}
+    found = [places.get(label, truths.get(label.strip().lower(), other)) for label in labels]
+    return np.array([*found, np.nan])[codes]  # a missing value has the code -1
+
+
+def as_numbers(values: pd.Series, column: Column) -> Array:
+    """A column that is no category, with NaN for its gaps."""
+    name, kind = column.name, column.kind
     if values.isna().all():
         return np.full(len(values), np.nan)
-    if _kind(values, name) != kind:
-        raise ValueError(
-            f"Column {name!r} held {kind}s in training, but now holds {values.dropna().iloc[0]!r}."
-        )
+    if types.infer_dtype(values) not in (_DATES if kind == "date" else (*_NUMERIC, "boolean")):
+        truths = _decoded(values, column, np.inf)
+        if not (is_odd := np.isinf(truths)).any():
+            return truths
+        odd = next((x for x in values[is_odd] if isinstance(x, str)), values[is_odd].iloc[0])
+        raise ValueError(f"Column {name!r} held {kind}s in training, but now holds {odd!r}.")
     if kind == "date":
         instants = pd.to_datetime(values, utc=True).dt.as_unit("us")
         values = (instants - pd.Timestamp(0, tz="UTC").as_unit("us")) / pd.Timedelta(days=1)
@@ -96,22 +116,24 @@ def _describe_category(values: pd.Series, name: str) -> Column:
     return Column(name, "category", had_missing=bool((codes < 0).any()), levels=levels)
 
 
-def _describe(values: pd.Series, name: str) -> Column:
+def _describe(values: pd.Series, name: str, is_category: bool) -> Column:
     if values.isna().all():
         return _left_out(name, "it is empty")
     kind = _kind(values, name)
-    if kind == "category":
+    if kind == "category" or (is_category and kind == "boolean"):
         return _describe_category(values, name)
-    numbers = _numbers(values, name, kind)
+    numbers = as_numbers(values, Column(name, kind))
     present = numbers[~np.isnan(numbers)]
     low, middle, high = np.quantile(present, [0, 0.5, 1], method="lower").tolist()
     return Column(name, kind, low, high, middle, had_missing=len(present) < len(numbers))
 
 
-def describe_frame(frame: pd.DataFrame) -> tuple[Column, ...]:
+def describe_frame(frame: pd.DataFrame, earlier: Sequence[Column] = ()) -> tuple[Column, ...]:
+    """Booleans stay labels where an `earlier` fit, from a file of format 1, took them for such."""
     check_shape(frame.shape)
     names = names_for(frame, frame.shape[1])
-    columns = tuple(_describe(frame.iloc[:, place], name) for place, name in enumerate(names))
+    labelled = {column.name for column in earlier if column.levels}
+    columns = tuple(_describe(frame.iloc[:, j], x, x in labelled) for j, x in enumerate(names))
     if all(column.kind == "unused" for column in columns):
         raise ValueError("Every column is empty or an identifier: there is nothing to fit on.")
     return columns
@@ -121,11 +143,8 @@ def _encode(values: pd.Series, column: Column) -> Array | float:
     if column.kind == "unused":
         return 0.0
     if column.kind == "category":
-        codes, labels = _labels(values)
-        places = {level: place for place, level in enumerate(column.levels)}
-        # A missing value has the code -1, and so takes the last entry.
-        return np.array([*(places.get(label, OTHER_LEVEL) for label in labels), np.nan])[codes]
-    numbers = _numbers(values, column.name, column.kind)
+        return _decoded(values, column, OTHER_LEVEL)
+    numbers = as_numbers(values, column)
     gaps = np.isnan(numbers)
     if column.had_missing or not gaps.any():
         return numbers

@@ -1,6 +1,7 @@
 """X during a fit: the user's columns, and the encoded, scaled inputs that the climbs read."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -85,11 +86,11 @@ def _in_native_order(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.astype(foreign) if foreign else frame
 
 
-def copy_table(X: Any, rows: Any, n_jobs: int | None) -> Table:
+def copy_table(X: Any, rows: Any, n_jobs: int | None, earlier: Sequence[Column]) -> Table:
     """Check and copy X, or only the given rows of it."""
     if isinstance(X, pd.DataFrame):
         frame = _in_native_order(X) if rows is None else _in_native_order(X).iloc[rows]
-        columns = describe_frame(frame)
+        columns = describe_frame(frame, earlier)
         features, values = features_of(columns), encode_frame(frame, columns)
         if is_plain(columns):  # `values` will be scaled in place, so the raw rows are X's
             return Table(columns, Inputs.of(values), features, _Rows(frame), None)

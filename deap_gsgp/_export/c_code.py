@@ -92,6 +92,7 @@ def _legend(model: Model) -> list[str]:
 def _note(column: Column) -> str:
     return {
         "number": "",
+        "boolean": ", 1 for true and 0 for false",
         "date": ", in days since 1970-01-01",
         "category": f", by these codes, or {OTHER_LEVEL:g} for any other label",
         "unused": ", not read",

@@ -140,9 +140,17 @@ class _Layout:
         column, cell = self.model.columns[place], self._cell(place)
         if column.kind == "date":
             return f"days: {column.name}", f'IF({cell}="","",{cell}-{UNIX_EPOCH})'
-        # MATCH would ignore case and take * and ? for wildcards.
-        levels = _labels(_label_places(self.model)[place], max(len(column.levels), 1))
-        code = f"SUMPRODUCT(EXACT({cell},{levels})*(ROW({levels})-1))-1"
+        code = "-1" if column.levels else "NA()"
+        for truth in sorted(set(column.truths.values())):
+            words = [word for word, meant in column.truths.items() if meant == truth]
+            # A spreadsheet writes its own TRUE in its own language, so that is compared as it is.
+            tests = [f"{cell}={words[0].upper()}()", *(f'LOWER(TRIM({cell}))="{x}"' for x in words)]
+            code = f"IF(OR({','.join(tests)}),{truth},{code})"
+        if column.levels:
+            # MATCH would ignore case and take * and ? for wildcards.
+            levels = _labels(_label_places(self.model)[place], len(column.levels))
+            exact = f"SUMPRODUCT(EXACT({cell},{levels})*(ROW({levels})-1))-1"
+            code = f"IF({exact}<0,{code},{exact})" if column.truths else exact
         return f"code: {column.name}", f'IF({cell}="","",{code})'
 
     def _class_cells(self, classes: Sequence[Any], results: list[str]) -> list[Cell]:

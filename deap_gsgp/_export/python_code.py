@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from .._core.columns import TRUTHS
 from .._core.graph import used_inputs
 from .naming import named_model, plain_label
 from .rendering import render
@@ -32,6 +33,7 @@ def to_python(
         "module.py.jinja",
         columns=model.columns,
         used=used,
+        truths=TRUTHS,
         kinds={column.kind for column in used.values()},
         classes=model.classes and [plain_label(label) for label in model.classes],
         program=Statements(model.filling_outputs(), _PYTHON, inputs, "t{}".format, functions),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from .._core.columns import Column, level_label
 from .._data.arrays import column_names
+from .._data.encoding import as_numbers
 
 # A spreadsheet's number for 1970-01-01.
 UNIX_EPOCH = 25569
@@ -20,6 +21,8 @@ def typical_row(columns: Sequence[Column]) -> list[Sequence[Any]]:
 def _typical(column: Column) -> Any:
     if column.kind in ("category", "unused"):
         return next(iter(column.levels), None)
+    if column.kind == "boolean":
+        return bool(column.fill)
     if column.fill is not None:
         return column.fill + UNIX_EPOCH if column.kind == "date" else column.fill
     return 1.0 if column.low is None or column.high is None else column.low / 2 + column.high / 2
@@ -44,6 +47,9 @@ def _cells(values: pd.Series, column: Column) -> list[Any]:
     if column.kind == "date":
         since = pd.to_datetime(values, utc=True).dt.as_unit("us") - pd.Timestamp("1970", tz="UTC")
         values = since / pd.Timedelta(days=1) + UNIX_EPOCH
+    elif column.truths and not column.levels:
+        values = pd.Series(as_numbers(values, column))
+        values = values.replace({0: False, 1: True}) if column.kind == "boolean" else values
     elif column.kind == "number":
         values = values.astype(float)
 

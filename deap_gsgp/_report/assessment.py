@@ -248,7 +248,7 @@ def _linear_features(model: Model) -> ColumnTransformer:
     )
     return ColumnTransformer(
         [
-            ("numbers", numbers, places("number", "date")),
+            ("numbers", numbers, places("number", "boolean", "date")),
             ("categories", OneHotEncoder(handle_unknown="ignore"), places("category")),
         ]
     )

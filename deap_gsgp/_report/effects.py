@@ -68,5 +68,9 @@ class Effects:
         if column.kind == "category":
             values = np.arange(min(len(column.levels), _MOST_LEVELS), dtype=float)
         else:
-            values = np.linspace(column.low or 0.0, column.high or 0.0, _GRID_POINTS)
+            values = np.linspace(
+                column.low or 0.0,
+                column.high or 0.0,
+                2 if column.kind == "boolean" else _GRID_POINTS,
+            )
         return Curve(values, np.array([self._with(place, value).mean(axis=1) for value in values]))

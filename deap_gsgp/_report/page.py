@@ -140,6 +140,8 @@ def _describe_range(column: Column) -> str:
     if column.kind == "category":
         more = len(column.levels) - 6
         text = ", ".join(column.levels[:6]) + (f" and {more} more" if more > 0 else "")
+    elif column.kind == "boolean":
+        text = "false (0), true (1)"
     elif column.low is None or column.high is None:
         return ""
     elif column.kind == "date":

@@ -139,7 +139,7 @@ class Climber(BaseEstimator):
             y, weights = y[rows], weights[rows]
         if weights is not None and (weights == 1).all():
             weights = None
-        table = copy_table(X, rows, self.n_jobs)
+        table = copy_table(X, rows, self.n_jobs, earlier.frame.columns if earlier else ())
         if self._standardizes:
             table.standardize(weights)
         target, loss, classes = self._scoring(y)

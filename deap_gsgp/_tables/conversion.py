@@ -9,6 +9,7 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
+from .._core.columns import TRUTHS
 from . import dates, numbers
 from .cells import MISSING_LABELS, MISSING_NUMBERS, Cells
 from .messages import Notify, TableError, listing, name_lines, quote
@@ -52,14 +53,7 @@ class Converter:
     def to_numbers(self, columns: Mapping[str, Cells]) -> dict[str, np.ndarray]:
         """The numeric columns, which share one decimal mark."""
         columns = {name: cells.without(self._markers) for name, cells in columns.items()}
-        # A model that was fitted on booleans in Python holds them as numbers.
-        truth = {"true": "1", "false": "0"} if self._precedent else {}
-        written = {
-            name: [
-                numbers.take_apart(truth.get(text.lower(), text)) for text in cells.labels.tolist()
-            ]
-            for name, cells in columns.items()
-        }
+        written = {name: self._written(name, cells) for name, cells in columns.items()}
         found = [number for column in written.values() for number in column if number]
         mark = self._spelling.decimal or numbers.proven_mark(found) or self._open_mark(written)
         self._spelling.decimal = mark
@@ -73,6 +67,11 @@ class Converter:
             values = self._values(name, cells, written[name], mark or ".")
             result[name] = np.where(np.isin(values, missing), np.nan, values) if missing else values
         return result
+
+    def _written(self, name: str, cells: Cells) -> list[numbers.Written | None]:
+        words = {"true", "false", *self._precedent.levels.get(name, ())} if self._precedent else ()
+        texts = (str(TRUTHS[x.lower()]) if x.lower() in words else x for x in cells.labels.tolist())
+        return list(map(numbers.take_apart, texts))
 
     def _open_mark(self, written: Mapping[str, Sequence[numbers.Written | None]]) -> str | None:
         """The mark of a table in which no number proves it."""

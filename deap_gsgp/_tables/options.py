@@ -73,8 +73,9 @@ class Spelling:
 class Precedent:
     """The table that a model was fitted on, which a table for prediction must agree with.
 
-    `kinds` gives each wanted column as "number", "date" or "category". The spelling settles only
-    what the new table leaves open. The columns in `copied` are wanted too, as they are written.
+    `kinds` gives each wanted column as "number", "date" or "category". A number has `levels`
+    if it may be written as a boolean. The spelling settles only what the new table leaves open.
+    The columns in `copied` are wanted too, as they are written.
     """
 
     kinds: Mapping[str, str]

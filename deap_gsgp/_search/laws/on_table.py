@@ -48,7 +48,7 @@ class TableLaws:
         table, numeric = self._table, dict[str, int]()
         for place, feature in enumerate(features_of(table.columns)):
             column = table.columns[used_inputs([feature])[0]]
-            if column.kind == "number":
+            if column.kind in ("number", "boolean"):
                 numeric.setdefault(column.name, place)
         given, sample = read_start(start, numeric), self._sample()
         if not given.inputs or sample.target.min() == sample.target.max():
