@@ -116,7 +116,6 @@ def changed(name, place, value):
         ("semantic_regressor", "model.notes.votes", [1.0], "notes"),
         ("semantic_regressor", "model.notes.bounds", ["a", "b"], "bounds"),
         ("semantic_regressor", "model.climbs.0.records.2.error", None, "damaged"),
-        ("semantic_regressor", "model.climbs.0.notes", {"0": {"price": []}}, "damaged"),
         ("semantic_regressor", "model.chosen", 999, "out of range"),
         ("semantic_classifier", "model.climbs.0.records.1.price", "free", "damaged"),
         ("semantic_regressor", "model.notes.sharpness", "x", "damaged"),
@@ -131,7 +130,6 @@ def changed(name, place, value):
         ("format_2/front", "model.front.1.scores", None, "formula is absent"),
         ("format_2/front", "model.front.1.scores", [], "lacks an output"),
         ("format_2/front", "model.chosen", 999, "out of range"),
-        ("format_2/mid_fit_classes", "model.climbs.0.records.2.prices", [0.0], "or price"),
     ],
 )
 def test_a_damaged_field_is_named(name, place, value, words, path):

@@ -10,11 +10,12 @@ import deap_gsgp as gs
 from deap_gsgp._core.graph import add_step, apply, constant, variable
 from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
 from deap_gsgp._core.primitives import EXP, MUL, NEG, SIN, TREE_FUNCTIONS
+from deap_gsgp._data.arrays import some_rows
 from deap_gsgp._engine.evaluation import evaluate
 from deap_gsgp._search import factors
 from deap_gsgp._search import features as rows
 from deap_gsgp._search.factors import FACTORS, FactorKind, Opening
-from deap_gsgp._search.features import Features, Goal, thinned
+from deap_gsgp._search.features import Features, Goal, on_rows
 from deap_gsgp._search.moves import draw
 from deap_gsgp._search.ridge import Ridge
 from deap_gsgp._search.scoring import savings
@@ -192,7 +193,7 @@ def test_copies_and_weights_add_no_evidence_but_real_repeats_do():
 
 def test_thinning_keeps_rows_whole():
     X = np.arange(100.0)[:, None]
-    (sample,) = thinned([space_of(X, 2 * X[:, 0], 1 + X[:, 0])], seed=0, most=30)
+    (sample,) = on_rows([space_of(X, 2 * X[:, 0], 1 + X[:, 0])], some_rows(100, 30))
     assert len(set(sample.target)) == sample.n_rows == 30
     np.testing.assert_array_equal(sample.target, 2 * sample.columns[0])
     np.testing.assert_allclose(

@@ -167,8 +167,13 @@ class LogLoss(Loss):
 
     def of_classes(self, target: Any, scores: Array) -> Array:
         """Each row's log loss under the softmax of a whole model's scores."""
-        below = scores - scores.max(axis=0)
-        return np.log(np.exp(below).sum(axis=0)) - below[target, np.arange(len(target))]
+        return log_sum_exp(scores - scores[target, np.arange(len(target))])
+
+
+def log_sum_exp(scores: Array) -> Array:
+    """Over the classes; scipy's takes longer than a whole sample on a small table."""
+    highest = scores.max(axis=0)
+    return highest + np.log(np.exp(scores - highest).sum(axis=0))
 
 
 SQUARED_ERROR, LOG_LOSS = SquaredError(), LogLoss()

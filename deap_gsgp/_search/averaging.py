@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,7 @@ Role = Literal["terms", "polynomial", "ridge"]
 Bounds = tuple[float, float] | None
 
 
-@dataclass(frozen=True)
-class Ballot:
+class Ballot(NamedTuple):
     """How a fit shares the average out among its climbs."""
 
     votes: Sequence[float]
@@ -23,7 +22,9 @@ class Ballot:
 
     def shares(self, misfits: Array) -> list[float]:
         """In proportion to votes · exp(−sharpness · misfit / 2), for the first few climbs."""
-        shares = self.votes[: len(misfits)] * np.exp(self.sharpness * (misfits.min() - misfits) / 2)
+        # The last digits of an ill-conditioned evidence are noise, which must not reach the model.
+        standings = (self.sharpness * (misfits.min() - misfits) / 2).round(2)
+        shares = self.votes[: len(misfits)] * np.exp(standings)
         shares[shares < self.negligible] = 0.0
         return (shares / shares.sum()).tolist()
 
@@ -48,9 +49,9 @@ def weighted_sum(shares: Sequence[float], nodes: Sequence[Node]) -> Node:
 
 
 def bounded(scores: Sequence[Node], bounds: Bounds) -> tuple[Node, ...]:
-    return tuple(
-        apply(MIN, bounds[1], apply(MAX, bounds[0], shared(node)))
-        if bounds and used_inputs([node])
-        else node
-        for node in scores
-    )
+    def clipped(node: Node) -> Node:
+        if bounds is None or not used_inputs([node]):
+            return node
+        return apply(MIN, bounds[1], apply(MAX, bounds[0], shared(node)))
+
+    return tuple(map(clipped, scores))

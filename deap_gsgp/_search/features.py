@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from .._core.graph import Node, apply, constant, variable
 from .._core.primitives import MUL, SUB, Array
-from .._data.arrays import moments, some_rows
+from .._data.arrays import moments
 from .._deap.space import Space
 from .._engine.evaluation import evaluate
 from .._numeric.objective import Objective
@@ -19,20 +20,25 @@ from .settings import Settings
 _LEVELS = (np.arange(32) + math.sqrt(0.26)) / 32
 
 
-def thinned(spaces: list[Space], seed: int, most: int) -> list[Space]:
-    """The spaces on one random sample of their rows, if they have more than `most`."""
-    if spaces[0].n_rows <= most:
-        return spaces
-    rows = some_rows(spaces[0].n_rows, most, seed)
+def on_rows(spaces: Sequence[Space], rows: Any) -> list[Space]:
+    """Copies of the spaces, which share their inputs, on some of their rows."""
     columns = np.ascontiguousarray(spaces[0].columns[:, rows])
     weights = None if spaces[0].weights is None else spaces[0].weights[rows]
     samples = [copy.copy(space) for space in spaces]
     for sample in samples:
-        sample.repeats *= most / sample.n_rows
-        sample.columns, sample.target, sample.n_rows = columns, sample.target[rows], most
+        sample.repeats *= (len(rows) if weights is None else weights.sum()) / sample.n_rows
+        sample.columns, sample.target, sample.n_rows = columns, sample.target[rows], len(rows)
         sample.weights = None if weights is None else weights / weights.mean()
         sample.holdout = None
     return samples
+
+
+def row_keys(space: Space) -> Array:
+    """A number for each row, which is equal where the inputs are."""
+    rng, keys = np.random.default_rng(0), np.zeros(space.n_rows)
+    for column in space.columns:
+        keys += rng.uniform(1, 2) * (column / (np.abs(column).max() or 1.0))
+    return keys
 
 
 def count_observations(space: Space, few_values: int) -> float:
@@ -42,10 +48,7 @@ def count_observations(space: Space, few_values: int) -> float:
     real ones where the same inputs come with different targets, or where every input has so few
     values that rows must coincide.
     """
-    mixers = np.random.default_rng(0).uniform(1, 2, (space.n_inputs,))
-    keys = np.zeros(space.n_rows)
-    for place, column in enumerate(space.columns):
-        keys += mixers[place] * (column / (np.abs(column).max() or 1.0))
+    keys = row_keys(space)
     distinct = len(np.unique(keys + 1j * space.target))
     if len(np.unique(keys)) < 0.9 * distinct:
         return max(distinct, space.repeats)
@@ -148,13 +151,9 @@ class Goal:
     def precisions(self, n_terms: int, slots: Any) -> Array:
         """The priors on the intercept, the other terms' steps, and the weights in these slots."""
         settings = self.settings
-        inner = [
-            settings.weight_precision if a else settings.bias_precision
-            for _, a, _ in slots.tolist()
-        ]
-        return np.array(
-            [settings.intercept_precision, *[self.step_precision] * (n_terms - 1), *inner]
-        )
+        steps = [settings.intercept_precision] + [self.step_precision] * (n_terms - 1)
+        inner = settings.bias_precision, settings.weight_precision
+        return np.array(steps + [inner[feature > 0] for feature in slots[:, 1].tolist()])
 
     def as_error(self, deviance: Any) -> Any:
         """The error of a model with this deviance."""

@@ -11,14 +11,17 @@ from .._core.graph import Node, constant
 from .._data.arrays import some_rows
 from .._engine.evaluation import evaluate
 from .averaging import bounded
+from .features import Features
 from .methods import Recipe
 from .problem import Problem
-from .recipes import TermRecipe
 from .selection import Candidate, Origin, Yardstick, count_constants
 from .settings import Settings
 from .state import FitState
-from .term_fit import deflation_path
+from .term_fit import Fit, deflation_path
 from .term_sampler import fit_of
+
+# Climbed formulas, their count of constants, and whether they may run wild beyond the rows.
+Forms = Iterator[tuple[Sequence[Node], int, bool]]
 
 
 class Judge:
@@ -27,20 +30,14 @@ class Judge:
     The climbs get `given` constants, those of a user's start, for nothing, so their rivals do too.
     """
 
-    def __init__(
-        self, problem: Problem, observations: float, given: int, settings: Settings
-    ) -> None:
-        space, self.frame, self.settings = problem.spaces[0], problem.frame, settings
-        rows = some_rows(space.n_rows, settings.judged_rows)
+    def __init__(self, problem: Problem, observations: float, given: int, settings: Settings):
+        self.frame, self.settings, weights = problem.frame, settings, problem.spaces[0].weights
+        rows = some_rows(len(problem.target), settings.judged_rows)
         self.columns, self.target = problem.table.raw_columns(rows), problem.target[rows]
-        self.weights = None if space.weights is None else space.weights[rows]
-        self.levels = [
-            *map(constant, self.frame.loss.best_constants(problem.target, space.weights))
-        ]
-        free = len(self.levels) + given
-        self.yardstick = Yardstick(
-            self.frame, observations, self.error(self.levels), free, settings
-        )
+        self.weights = None if weights is None else weights[rows]
+        self.levels = list(map(constant, problem.loss.best_constants(problem.target, weights)))
+        level, free = self.error(self.levels), len(self.levels) + given
+        self.yardstick = Yardstick(self.frame, observations, level, free, settings)
 
     @np.errstate(all="ignore")
     def error(self, scores: Sequence[Node]) -> float:
@@ -51,48 +48,41 @@ class Judge:
     def candidate(self, origin: Origin, scores: Sequence[Node], constants: int) -> Candidate:
         return self.yardstick.formula(origin, scores, self.error(scores), constants)
 
-    def candidates(self, state: FitState, recipes: Sequence[Recipe]) -> Iterator[Candidate]:
-        """The constant, ever shorter forms of each vocabulary's best climb, and the average."""
+    def candidates(
+        self, state: FitState, recipes: Sequence[Recipe], features: Sequence[Features]
+    ) -> Iterator[Candidate]:
+        """The constant, ever shorter forms of the best climb in each role, and the average."""
+        assert state.ensemble is not None
         yield self.candidate("constant", self.levels, len(self.levels))
-        priced = state.priced_errors(state.gen)
-        best: dict[frozenset[int], tuple[Climb, TermRecipe]] = {}
-        for place in np.argsort(priced, kind="stable"):
-            climb, recipe = state.members[place], recipes[place]
-            if isinstance(recipe, TermRecipe) and climb.gen:
-                best.setdefault(recipe.functions, (climb, recipe))
-        for climb, recipe in best.values():
-            shorten = self._deflations if len(recipe.spaces) == 1 else self._stages
-            for formulas, count, is_risky in shorten(climb, recipe):
-                scores = self.frame.raw_scores(formulas)
-                needs_bound = is_risky or count > self.settings.short
-                yield self.candidate(
-                    "climb", bounded(scores, state.bounds if needs_bound else None), count
-                )
+        ranked = np.argsort(state.priced_errors(state.gen), kind="stable").tolist()
+        best = {state.ensemble.roles[at]: at for at in reversed(ranked) if state.members[at].gen}
+        for place in (at for role, at in best.items() if role != "ridge"):
+            climb, spaces = state.members[place], recipes[place].spaces
+            if len(spaces) > 1:
+                forms = self._stages(climb)
+            else:
+                whole = fit_of(climb.stages[climb.gen][0], spaces[0], features[place])
+                forms = self._deflations(whole)
+            for formulas, count, is_risky in forms:
+                bounds = state.bounds if is_risky or count > self.settings.short else None
+                scores = bounded(self.frame.raw_scores(formulas), bounds)
+                yield self.candidate("climb", scores, count)
 
-        scores, record = state.average_scores, state.members[int(np.argmin(priced))].records[-1]
+        scores, record = state.average_scores, state.members[ranked[0]].records[-1]
         error = self.error(scores)
         # A climb on a sample of the rows measured its error on others than ours.
-        is_sampled = len(self.target) > self.settings.climb_rows
-        best_climb = (error if is_sampled else record["error"]) + record["price"]
-        yield self.yardstick.average(scores, error, best_climb)
+        own = error if len(self.target) > self.settings.climb_rows else record["error"]
+        yield self.yardstick.average(scores, error, own + record.get("price", 0.0))
 
-    def _deflations(
-        self, climb: Climb, recipe: TermRecipe
-    ) -> Iterator[tuple[Sequence[Node], int, bool]]:
-        for fit in deflation_path(
-            fit_of(climb.stages[climb.gen][0], recipe.spaces[0], recipe.features)
-        ):
+    def _deflations(self, whole: Fit) -> Forms:
+        for fit in deflation_path(whole):
             has_product = max(map(len, fit.terms.products)) > 1
             is_risky = has_product and fit.priced_error > self.settings.clear
-            yield [fit.terms.node(recipe.features, fit.goal.unit)], len(fit.constants), is_risky
+            yield [fit.terms.node(fit.goal.features, fit.goal.unit)], len(fit.constants), is_risky
 
-    def _stages(
-        self, climb: Climb, recipe: TermRecipe
-    ) -> Iterator[tuple[Sequence[Node], int, bool]]:
-        stages, most = (
-            list(dict.fromkeys(climb.stages[: climb.gen + 1])),
-            self.settings.front_stages,
-        )
+    def _stages(self, climb: Climb) -> Forms:
+        stages = list(dict.fromkeys(climb.stages[: climb.gen + 1]))
+        most = self.settings.front_stages
         places = np.unique(np.geomspace(1, len(stages), most).round().astype(int))
         chosen = [stages[place - 1] for place in places]
         # The classes move in turn, and the states between are the shortest formulas.

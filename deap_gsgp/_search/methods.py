@@ -1,8 +1,8 @@
 """An estimator's climb as the loop sees it, over one formula or over one for each class."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,55 +11,33 @@ from .._climb.neighborhood import Neighborhood
 from .._climb.randomness import Stream
 from .._core.graph import Node
 from .._data.frame import Frame
-from .._data.losses import LOG_LOSS
+from .._data.losses import LOG_LOSS, log_sum_exp
 from .._deap.individual import SemanticTree, memo_of
 from .._deap.samplers import individual_on
 from .._deap.space import Space
+from .term_sampler import PricedNeighborhood
 
 
-class Recipe(Protocol):
-    """How a climb's formulas start and what their neighbours are. It may go to another process.
+class Recipe(NamedTuple):
+    """A climb's space for each formula, how a formula starts there, and how it is sampled."""
 
-    If `is_priced`, a formula's size adds a price to its error, which the log then keeps.
-    """
-
-    spaces: Sequence[Space]
-    is_priced: bool
-
-    def first(self, space: Space, rng: Stream) -> SemanticTree: ...
-
-    def sample(
-        self, individual: SemanticTree, price: float, space: Space, rng: Stream
-    ) -> tuple[Neighborhood, float]:
-        """The neighbourhood, and the price of the formula that the climb then holds."""
+    spaces: Sequence[Any]
+    first: Callable[..., SemanticTree]  # of space and rng
+    sample: Callable[..., Neighborhood]  # of individual, space and rng
 
 
 class OneFormula:
     """A regression, or two classes. Errors are reported in the user's units."""
 
     def __init__(self, recipe: Recipe, frame: Frame, key: tuple[int, int], climb: Climb) -> None:
-        self.recipe, self.key, self.climb = recipe, key, climb
-        self.spaces: Sequence[Any] = recipe.spaces
+        self.recipe, self.spaces, self.key, self.climb = recipe, recipe.spaces, key, climb
         self.offsets, self.scale = frame.offsets, frame.scale
-        self._prices = [0.0] * len(self.spaces)
+        self._latest: list[Neighborhood] = []
 
-    def _sample(
-        self, place: int, individual: SemanticTree, space: Space, rng: Stream
-    ) -> Neighborhood:
-        # The price is read from the log, so a generation that was cut short leaves no trace.
-        record = self.climb.records[-1]
-        price = record["prices"][place] if "prices" in record else record.get("price", 0.0)
-        found, price = self.recipe.sample(individual, price / self.scale, space, rng)
-        self._prices[place] = price * self.scale
-        return found
-
-    def _priced(self, measures: dict[str, Any]) -> dict[str, Any]:
-        each = {"prices": self._prices.copy()} if len(self._prices) > 1 else {}
-        return (
-            measures | {"price": math.fsum(self._prices)} | each
-            if self.recipe.is_priced
-            else measures
-        )
+    def _price(self) -> dict[str, float]:
+        """What the formulas' size adds to the error, where the recipe charges for it."""
+        prices = [each.price for each in self._latest if isinstance(each, PricedNeighborhood)]
+        return {"price": math.fsum(prices) * self.scale} if prices else {}
 
     def _replay(self) -> list[SemanticTree]:
         nodes = self.climb.stages[self.climb.gen]
@@ -69,10 +47,11 @@ class OneFormula:
         return self._replay()[0]
 
     def first(self) -> Any:
-        return self.recipe.first(self.spaces[0], Stream(*self.key, 0))
+        return self.recipe.first(space=self.spaces[0], rng=Stream(*self.key, 0))
 
     def sample(self, current: Any, gen: int) -> Neighborhood:
-        found = self._sample(0, current, self.spaces[0], Stream(*self.key, gen))
+        found = self.recipe.sample(current, space=self.spaces[0], rng=Stream(*self.key, gen))
+        self._latest = [found]
         if self.scale != 1:
             found.current_error *= self.scale
             found.current_deviation *= self.scale
@@ -84,13 +63,7 @@ class OneFormula:
     def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:
         memo = memo_of(current, self.spaces[0])
         measures = {"error": memo.error * self.scale, "deviation": memo.deviation * self.scale}
-        return (current._root,), self._priced(measures)
-
-
-def _log_sum_exp(scores: Any) -> Any:
-    """Over the classes; scipy's takes longer than a whole sample on a small table."""
-    highest = scores.max(axis=0)
-    return highest + np.log(np.exp(scores - highest).sum(axis=0))
+        return (current._root,), measures | self._price()
 
 
 class FormulaPerClass(OneFormula):
@@ -107,7 +80,7 @@ class FormulaPerClass(OneFormula):
         return scores
 
     def _against_the_rest(self, place: int, individuals: Sequence[SemanticTree]) -> Space:
-        rest = _log_sum_exp(np.delete(self._scores(individuals), place, axis=0))
+        rest = log_sum_exp(np.delete(self._scores(individuals), place, axis=0))
         return self.spaces[place].with_offset(self.offsets[place] - rest)
 
     def resume(self) -> Any:
@@ -118,15 +91,15 @@ class FormulaPerClass(OneFormula):
         individuals: list[SemanticTree] = []
         for place in range(len(self.spaces)):
             space = self._against_the_rest(place, individuals)
-            individuals.append(self.recipe.first(space, rng))
+            individuals.append(self.recipe.first(space=space, rng=rng))
         return individuals
 
     def sample(self, current: Any, gen: int) -> Neighborhood:
         rng, moved, before = Stream(*self.key, gen), list(current), self.climb.records[-1]
-        errors, deviations = [], []
+        errors, deviations, self._latest = [], [], []
         for place, individual in enumerate(current):
             space = self._against_the_rest(place, moved)
-            found = self._sample(place, individual, space, rng)
+            self._latest.append(found := self.recipe.sample(individual, space=space, rng=rng))
             errors.append(before["error"] + (found.errors - found.current_error))
             deviations.append(before["deviation"] + (found.deviations - found.current_deviation))
             moved[place] = individual if found.best is None else found.best
@@ -145,4 +118,4 @@ class FormulaPerClass(OneFormula):
             "error": float(np.average(losses, weights=weights)),
             "deviation": float(np.sqrt(np.average((signed**2).mean(axis=0), weights=weights))),
         }
-        return tuple(individual._root for individual in current), self._priced(measures)
+        return tuple(individual._root for individual in current), measures | self._price()

@@ -15,9 +15,12 @@ from .._deap.loss_space import LossSpace
 from .._deap.space import Space
 
 
-@dataclass(frozen=True)
-class Training:
-    """`target` is in the user's units, or holds each row's place in `classes`."""
+@dataclass
+class Problem:
+    """`target` is in the user's units, or holds each row's place in `classes`.
+
+    There is a space for each formula: one, or one for each class if there are over two.
+    """
 
     table: Table
     target: Any
@@ -25,27 +28,23 @@ class Training:
     loss: Loss
     classes: Any
     standardizes: bool
+    n_jobs: int | None
 
-
-class Problem:
-    """There is a space for each formula: one, or one for each class if there are over two."""
-
-    def __init__(self, training: Training, n_jobs: int | None) -> None:
-        table, weights, loss = training.table, training.weights, training.loss
-        self.table, self.target = table, training.target
+    def __post_init__(self) -> None:
+        table, weights, loss = self.table, self.weights, self.loss
         targets, offsets, scale = loss.targets(self.target), [0.0], 1.0
         if not loss.keeps_units:
             offsets = loss.best_constants(self.target, weights)
-        elif training.standardizes:
+        elif self.standardizes:
             targets = [self.target.copy()]
             offsets[0], factor = standardize(targets[0], weights)
             scale = 1 / factor if factor else 1.0
         features = tuple(table.features)
-        self.frame = Frame(table.columns, features, loss, tuple(offsets), scale, training.classes)
+        self.frame = Frame(table.columns, features, loss, tuple(offsets), scale, self.classes)
         language = Language([f"x{place}" for place in range(len(features))])
 
         def space(target: Array, offset: float) -> Space:
-            data = language, table.inputs, target, weights, None, n_jobs
+            data = language, table.inputs, target, weights, None, self.n_jobs
             if type(loss) is SquaredError:
                 return Space(*data)
             return LossSpace(loss, *data).with_offset(0.0 if loss.keeps_units else offset)

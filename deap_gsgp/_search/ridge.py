@@ -5,13 +5,18 @@ from collections.abc import Container
 
 import numpy as np
 
+from .._climb.neighborhood import Neighborhood
+from .._climb.randomness import Rng
 from .._core.graph import Node, apply, balanced_sum, constant, shared
 from .._core.primitives import CONST, MUL, TANH, Array
+from .._deap.individual import SemanticTree
+from .._deap.space import Space
 from .._engine.algebra import cross, mix, times
 from .._engine.evaluation import evaluate
 from .._numeric.linear_view import LinearView
 from .._numeric.objective import Objective
-from .features import Features
+from .features import Features, Goal
+from .term_sampler import PricedNeighborhood
 
 _PENALTIES = np.logspace(-1, 5, 13).tolist()
 # A whole Newton step may overshoot.
@@ -22,30 +27,43 @@ class Ridge:
     """Σ coefficient · tanh(x / 2), which is nearly linear in x and yet safe from outliers."""
 
     def __init__(self, features: Features, functions: Container[int]) -> None:
+        self.features = features
+        self._settled: tuple[Space, Node, Array] | None = None
         self.terms = [constant(1.0)]
         for place in range(1, features.n_inputs + 1):
             term = shared(features.nodes[place])
             squashed = TANH in functions and not features.opposites[place]
-            self.terms.append(
-                apply(MUL, 2.0, apply(TANH, apply(MUL, 0.5, term))) if squashed else term
-            )
+            soft = apply(MUL, 2.0, apply(TANH, apply(MUL, 0.5, term)))
+            self.terms.append(soft if squashed else term)
         self.values = evaluate(self.terms, features.columns)
 
-    def node(self, coefficients: Array) -> Node:
-        pairs = zip(coefficients.tolist(), self.terms, strict=True)
-        return balanced_sum([apply(MUL, coefficient, shared(term)) for coefficient, term in pairs])
-
-    def coefficients(self, node: Node) -> Array:
-        """Undo `node`; zeros for any other formula."""
-        if list(node.parents) != self.terms:
-            return np.zeros(len(self.terms))
-        return np.array([item for op, item in node.tokens() if op == CONST])
+    @np.errstate(all="ignore")
+    def sample(self, individual: SemanticTree, space: Space, rng: Rng) -> Neighborhood:
+        """The one neighbour is a Newton step."""
+        node = individual._root
+        if self._settled is None or self._settled[:2] != (space, node):
+            goal, is_ours = (
+                Goal.of(space, self.features, constant(0.0)),
+                list(node.parents) == self.terms,
+            )
+            start = [x / goal.unit for op, x in node.tokens() if op == CONST and is_ours]
+            best, cost, before = self.step(
+                goal.objective, np.array(start or [0.0] * len(self.terms))
+            )
+            if cost < before - goal.settings.least_ridge_saving:
+                pairs = zip((best * goal.unit).tolist(), self.terms, strict=True)
+                winner = balanced_sum([apply(MUL, size, shared(term)) for size, term in pairs])
+                errors = goal.as_error(np.array([before, cost]))
+                return PricedNeighborhood(individual, space, errors.item(0), errors[1:], winner)
+            self._settled = space, node, goal.as_error(np.array([before]))
+        errors = self._settled[2]
+        return PricedNeighborhood(individual, space, errors.item(), errors, None)
 
     def outputs(self, coefficients: Array) -> Array:
         return mix(coefficients[None], self.values)[0]
 
-    def step(self, objective: Objective, start: Array) -> tuple[Array, float]:
-        """The coefficients and cost after a Newton step, at the penalty with the best evidence."""
+    def step(self, objective: Objective, start: Array) -> tuple[Array, float, float]:
+        """The next coefficients, their cost and that of `start`, at the likeliest penalty."""
         outputs = self.outputs(start)
         scales, residuals, dispersion = objective.quadratic(outputs, objective.total(outputs))
         # The penalty is in units of the noise, so the noise is taken out of the scales.
@@ -58,10 +76,11 @@ class Ridge:
 
         def cost(coefficients: Array) -> float:
             prior = penalty * float((coefficients[1:] ** 2).sum())
-            return objective.deviance(objective.total(self.outputs(coefficients)) + prior) + volume
+            total = objective.total(self.outputs(coefficients))
+            return objective.deviance(total + prior) + (volume if prior else 0.0)
 
         best = min((start + length * (proposed - start) for length in _LENGTHS), key=cost)
-        return best, cost(best)
+        return best, cost(best), cost(start)
 
 
 def _best_ridge(design: Array, target: Array, objective: Objective) -> tuple[Array, float, float]:

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
 
 from .._climb.loop import Climb, advance
-from .._climb.neighborhood import Neighborhood
 from .._climb.stopping import Rule, TimeLimit
 from .._core.graph import constant
 from .._deap.samplers import individual_on
@@ -25,15 +24,6 @@ class MaxTime(TimeLimit):
     __name__ = "max_time"
 
 
-class _Interrupted:
-    """Ends the climbs that other threads are still running once `fit` has raised."""
-
-    raised = False
-
-    def __call__(self, neighborhood: Neighborhood) -> bool:
-        return self.raised
-
-
 @dataclass(frozen=True)
 class Plan:
     """`started` is a `time.time()`, and `earlier` the fit to go on from."""
@@ -44,7 +34,7 @@ class Plan:
     n_jobs: int | None
     seed: int
     started: float
-    earlier: FitState | None = field(repr=False)
+    earlier: FitState | None
 
     def is_done(self, climb: Climb) -> bool:
         return climb.stopped_by is not None or climb.gen >= self.max_iter
@@ -71,8 +61,12 @@ class Search:
 
     def run(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
         """Each climb has its own rules. A checkpoint saves `owner`."""
+        self.state.front, self.state.chosen, self.state.stop_reason = [], 0, INTERRUPTED
+        self._find(rules, callbacks, owner)
+        self.state.front = self.state.candidates
+
+    def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
         state, plan, target = self.state, self.plan, self.problem.target
-        state.stop_reason = INTERRUPTED
         kind = OneFormula if len(self.problem.spaces) == 1 else FormulaPerClass
         methods = [
             kind(recipe, state.frame, (state.seed, place), climb)
@@ -87,14 +81,14 @@ class Search:
             return
         # Callbacks keep the climbs in this thread.
         if len(methods) > 1 and not callbacks and effective_n_jobs(plan.n_jobs) > 1:
-            state.counted, interrupted = len(methods), _Interrupted()
+            state.counted, ended = len(methods), list[bool]()
             try:
                 results = Parallel(plan.n_jobs, prefer="threads")(
-                    delayed(_run_climb)(method, plan, own, [interrupted], None)
+                    delayed(_run_climb)(method, plan, own, [lambda _: bool(ended)], None)
                     for method, own in zip(methods, rules, strict=True)
                 )
             finally:
-                interrupted.raised = True
+                ended.append(True)  # stops the climbs that are still running if one has raised
             state.climbs[:], rules[:] = zip(*results, strict=True)
         else:
             for place, method in enumerate(methods):

@@ -59,10 +59,8 @@ class Yardstick:
 
     def deviance(self, error: float, origin: Origin = "climb") -> float:
         """A climb cannot tell errors apart as finely as the search for laws can."""
-        loss, floor = (
-            self.frame.loss,
-            self.settings.noiseless**2 if origin == "law" else self.settings.exact,
-        )
+        loss, settings = self.frame.loss, self.settings
+        floor = settings.noiseless**2 if origin == "law" else settings.exact
         mean = loss.mean_deviance(min(error / self.frame.scale, 1e100))
         return self.observations * float(loss.misfit(max(mean, floor)))
 
@@ -78,14 +76,8 @@ class Yardstick:
         price = paid * math.log(max(count, 3)) + noise * (naming + scarcity)
         # One that is too long to read has nothing to offer over the average but its fit.
         price += count * (constants > settings.short)
-        return Candidate(
-            origin,
-            self.frame,
-            tuple(scores),
-            error,
-            constants,
-            self.deviance(error, origin) + price,
-        )
+        cost = self.deviance(error, origin) + price
+        return Candidate(origin, self.frame, tuple(scores), error, constants, cost)
 
     def average(self, scores: Sequence[Node], error: float, best_climb: float) -> Candidate:
         """It is as likely as its best climb, whose error with its price is `best_climb`."""

@@ -79,10 +79,11 @@ class Settings:
     label_budget: int = 4000
     # With more formulas than this, one climb is all that there is time for.
     many_formulas: int = 5
-    # With fewer rows than this for each input, chance decides which inputs a climb finds, so
-    # many climbs pay, each on its own share of the rows.
-    wide_rows_per_input: float = 2.0
+    # With fewer rows than this for each input, chance decides which inputs a climb finds, so more
+    # climbs pay, each on its own share of the rows: as many as a budget of inputs allows.
+    wide_rows: float = 2.0
     wide_climbs: int = 16
+    wide_budget: int = 16_000
     wide_share: float = 0.8
     # The ridge regression's votes for each climb over terms. They grow with the inputs for each
     # row, up to `widest`.

@@ -4,7 +4,6 @@ import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +26,7 @@ _STAGED_VALUES = 2**22  # the outputs that staged prediction holds at a time
 class FitState:
     """The climbs of a fit, of which the first `counted` are averaged.
 
-    The default search adds an `ensemble`, and at its end a `front`, whose member `chosen` is then
+    The default search has an `ensemble`. A fit ends by making a `front`, whose member `chosen` is
     the model. A model file holds all of it.
     """
 
@@ -40,10 +39,6 @@ class FitState:
     front: list[Candidate] = field(default_factory=list)
     chosen: int = 0
     stop_reason: str = INTERRUPTED
-    _latest: tuple[Any, Model] | None = field(default=None, repr=False, compare=False)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_latest": None}
 
     @property
     def members(self) -> list[Climb]:
@@ -67,9 +62,7 @@ class FitState:
         if self.ensemble.ballot is None:
             return self.ensemble.shares[gen]
         loss, errors = self.frame.loss, np.array(self.priced_errors(gen)) / self.frame.scale
-        return self.ensemble.ballot.shares(
-            loss.misfit(np.maximum(loss.mean_deviance(errors), 1e-300))
-        )
+        return self.ensemble.ballot.shares(loss.misfit(loss.mean_deviance(errors) + 1e-300))
 
     def priced_errors(self, gen: int) -> list[float]:
         """Each member's error after a generation, plus the price of its size."""
@@ -87,26 +80,19 @@ class FitState:
 
     @property
     def candidates(self) -> list[Candidate]:
-        """The front, or the climbs' average alone if the fit was interrupted."""
+        """The front, or else the climbs' average alone."""
         if self.front:
             return self.front
-        error = float(self.history["error"].iloc[-1]) if self.members else math.inf
-        return [Candidate("average", self.frame, self.average_scores, error)]
+        errors = [climb.records[-1]["error"] for climb in self.members] or [math.inf]
+        return [Candidate("average", self.frame, self.average_scores, sum(errors) / len(errors))]
 
     @property
     def model(self) -> Model:
-        if self.front:
-            return self.front[self.chosen].model
-        progress = [(climb.gen, climb.stages[climb.gen]) for climb in self.members]
-        if self._latest is None or self._latest[0] != progress:
-            self._latest = progress, self.frame.model(self.average_scores)
-        return self._latest[1]
+        return self.candidates[self.chosen].model
 
     def within(self, limit: Limit) -> "FitState":
         """A copy whose model is the best that the limit allows. It can go on by itself."""
-        climbs = [
-            replace(each, stages=[*each.stages], records=[*each.records]) for each in self.climbs
-        ]
+        climbs = [replace(x, stages=[*x.stages], records=[*x.records]) for x in self.climbs]
         chosen = best_within(self.candidates, limit)
         return replace(self, climbs=climbs, ensemble=copy.copy(self.ensemble), chosen=chosen)
 

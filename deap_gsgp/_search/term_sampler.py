@@ -15,10 +15,10 @@ from .._climb.stopping import Criterion
 from .._core.checks import check_count, unknown_name
 from .._core.graph import Node, constant, used_inputs
 from .._core.primitives import ADD, MUL, SUB, TREE_FUNCTIONS, Array
-from .._data.arrays import moments
+from .._data.arrays import moments, some_rows
 from .._deap.individual import SemanticTree, become, memo_of
 from .._deap.space import Space
-from .features import Features, Goal, thinned
+from .features import Features, Goal, on_rows
 from .moves import draw
 from .scoring import savings
 from .settings import SETTINGS
@@ -107,57 +107,59 @@ def explore(
         return np.maximum(costs, current.cost), current
     best = _deflated(best)
     costs[index] = best.cost
-    return costs, best
+    return np.maximum(costs, best.cost), best  # only the winner's cost is more than a guess
 
 
-def neighborhood_of(
-    individual: SemanticTree, space: Space, error: float, errors: Array, winner: Node | None
-) -> Neighborhood:
-    """Only the winner is evaluated, so the others' deviations are scaled from their errors."""
-    deviation = memo_of(individual, space).deviation
-    with np.errstate(all="ignore"):
-        deviations = deviation * (errors / error)
-    if winner is None:
-        return Neighborhood(error, deviation, errors, deviations)
-    best = copy.deepcopy(individual)
-    become(best, winner, space.evaluate(winner), space)
-    if hasattr(best, "fitness"):
-        del best.fitness.values
-    deviations[errors.argmin()] = memo_of(best, space).deviation
-    return Neighborhood(error, deviation, errors, deviations, best)
+class PricedNeighborhood(Neighborhood):
+    """Its errors include a price for size, and `price` is that of the model that is then held.
+
+    Only the winner is evaluated, so the others' deviations are scaled from their errors.
+    """
+
+    def __init__(
+        self,
+        individual: SemanticTree,
+        space: Space,
+        error: float,
+        errors: Array,
+        winner: Node | None,
+    ) -> None:
+        best, memo = None, memo_of(individual, space)
+        deviations, self.price = memo.deviation * (errors / error), error - memo.error
+        if winner is not None:
+            become(best := copy.deepcopy(individual), winner, space.evaluate(winner), space)
+            if hasattr(best, "fitness"):
+                del best.fitness.values
+            deviations[errors.argmin()] = memo_of(best, space).deviation
+            self.price = float(errors.min()) - memo_of(best, space).error
+        super().__init__(error, memo.deviation, errors, deviations, best)
 
 
 class TermSampler:
     """Samples on one table. It remembers its latest fit, which saves time and changes nothing."""
 
-    def __init__(self, features: Features) -> None:
-        self.features = features
+    def __init__(self, features: Features, rows: Space | None = None) -> None:
+        """Neighbours are judged on `rows`, if those are not the space that is sampled."""
+        self.features, self._rows = features, rows
         self._latest: tuple[Node, Any, Fit] | None = None
 
     @np.errstate(all="ignore")
     def sample(
-        self,
-        individual: SemanticTree,
-        n: int,
-        space: Space,
-        rows: Space,
-        functions: Container[int],
-        rng: Rng,
-    ) -> tuple[Neighborhood, Fit]:
-        """The neighbourhood in `space` as judged on `rows`, and the fit that the climb holds."""
-        node, offset, latest = individual._root, rows._offset, self._latest
-        known = latest is not None and latest[0] == node and latest[1] is offset
+        self, individual: SemanticTree, n: int, space: Space, functions: Container[int], rng: Rng
+    ) -> Neighborhood:
+        node, rows, latest = individual._root, self._rows or space, self._latest
+        known = latest is not None and latest[0] == node and latest[1] is rows._offset
         current = latest[2] if latest and known else fit_of(node, rows, self.features)
         costs, best = explore(current, rows, n, functions, draw_seed(rng))
         winner = None if best is current else best.terms.node(self.features, best.goal.unit)
-        self._latest = winner or node, offset, best
+        self._latest = winner or node, rows._offset, best
         error, errors = current.priced_error, current.goal.as_error(costs)
         errors = np.where(costs < current.cost, errors, np.maximum(errors, error))
-        return neighborhood_of(individual, space, error, errors, winner), best
+        return PricedNeighborhood(individual, space, error, errors, winner)
 
 
 # The values hold copies of their spaces, or no entry could ever be collected.
-_SAMPLERS: WeakKeyDictionary[Space, tuple[Space, TermSampler]] = WeakKeyDictionary()
+_SAMPLERS: WeakKeyDictionary[Space, TermSampler] = WeakKeyDictionary()
 
 
 def sampleTerms(
@@ -179,7 +181,6 @@ def sampleTerms(
     memo_of(individual, space)
     count, opcodes = check_count("n", n, 1), read_functions(functions)
     if space not in _SAMPLERS:
-        (rows,) = thinned([copy.copy(space)], 0, SETTINGS.climb_rows)
-        _SAMPLERS[space] = rows, TermSampler(Features.of(rows, SETTINGS))
-    rows, sampler = _SAMPLERS[space]
-    return sampler.sample(individual, count, space, rows, opcodes, rng)[0]
+        (rows,) = on_rows([space], some_rows(space.n_rows, SETTINGS.climb_rows))
+        _SAMPLERS[space] = TermSampler(Features.of(rows, SETTINGS), rows)
+    return _SAMPLERS[space].sample(individual, count, space, opcodes, rng)

@@ -5,8 +5,10 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from inspect import cleandoc
 from numbers import Integral
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar, dataclass_transform
 
 import numpy as np
 import pandas as pd
@@ -25,24 +27,45 @@ from .._data.losses import Loss
 from .._data.table import copy_table
 from .._engine.evaluation import evaluate
 from .._engine.threads import check_n_jobs
-from .._search.problem import Training
+from .._search.problem import Problem
 from .._search.running import Plan, Search
 from .._search.state import FitState
 
+Kind = TypeVar("Kind")
 
+
+@dataclass_transform(kw_only_default=True)
+def with_settings(kind: type[Kind]) -> type[Kind]:
+    """Make a constructor from the class's fields and its bases', and join their descriptions."""
+    kind = dataclass(kw_only=True, eq=False, repr=False)(kind)
+    docs = (cleandoc(base.__doc__ or "").partition(":param") for base in kind.__mro__)
+    kind.__init__.__doc__ = "\n".join(mark + rest for _, mark, rest in docs if mark)
+    return kind
+
+
+@with_settings
 class Climber(BaseEstimator):
-    """A method supplies `_search` and `_named_rules`; a task `_read_target` and `_scoring`."""
+    """A method supplies `_search` and `_named_rules`; a task `_read_target` and `_scoring`.
 
-    max_iter: int
-    sample_size: int
-    stop: Any
-    max_time: float | None
-    warm_start: bool
-    n_jobs: int | None
-    random_state: Any
-    verbose: Any
+    :param max_iter: The most generations of a climb; under `warm_start`, in all.
+    :param sample_size: The neighbours sampled in each generation.
+    :param max_time: The most seconds for a call of `fit`, checked after each generation.
+    :param warm_start: Go on from the fitted model, on the same data.
+    :param n_jobs: Threads for large tables and for several climbs. The model is the same for any.
+    :param verbose: Show a progress bar on standard error.
+    """
 
-    def _search(self, training: Training, plan: Plan) -> Search:
+    if TYPE_CHECKING:  # each method has its own defaults for these
+        stop: Any
+        max_iter: int
+        sample_size: int
+    max_time: float | None = None
+    warm_start: bool = False
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: bool = False
+
+    def _search(self, problem: Problem, plan: Plan) -> Search:
         raise NotImplementedError
 
     def _named_rules(self) -> dict[str, Rule]:
@@ -57,10 +80,6 @@ class Climber(BaseEstimator):
         """The target as its loss takes it, that loss, and the classes or None."""
         raise NotImplementedError
 
-    @property
-    def _standardizes(self) -> bool:
-        return True
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, callback: Any = None) -> Self:
         """Fit on an array of numbers, or on a DataFrame that may have gaps, categories and dates.
 
@@ -74,10 +93,10 @@ class Climber(BaseEstimator):
         self._check_settings()
         callbacks = as_rules(callback, "callback")
         earlier = self._fitted if self.warm_start and self.__sklearn_is_fitted__() else None
-        training = self._training(X, y, sample_weight, earlier)
+        problem = self._problem(X, y, sample_weight, earlier)
         limits = self.max_iter, self.sample_size, self.max_time, self.n_jobs
         seed = earlier.seed if earlier else self._seed()
-        search = self._search(training, Plan(*limits, seed, started, earlier))
+        search = self._search(problem, Plan(*limits, seed, started, earlier))
         rules = self._own_rules(search.state)
         validate_data(self, X, skip_check_array=True)
         self._state = search.state
@@ -118,12 +137,12 @@ class Climber(BaseEstimator):
         self._copied_rules = theirs, copies
         return copies
 
-    def _training(self, X: Any, y: Any, sample_weight: Any, earlier: FitState | None) -> Training:
+    def _problem(self, X: Any, y: Any, sample_weight: Any, earlier: FitState | None) -> Problem:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        X = X if isinstance(X, pd.DataFrame) or hasattr(X, "columns") else as_matrix(X)
+        X = X if hasattr(X, "columns") else as_matrix(X)
         check_shape(X.shape)
         y = np.ma.filled(y.astype(float), np.nan) if np.ma.isMaskedArray(y) else np.asarray(y)
         if y.shape not in ((X.shape[0],), (X.shape[0], 1)):
@@ -140,10 +159,10 @@ class Climber(BaseEstimator):
         if weights is not None and (weights == 1).all():
             weights = None
         table = copy_table(X, rows, self.n_jobs, earlier.frame.columns if earlier else ())
-        if self._standardizes:
+        if standardizes := bool(getattr(self, "standardize", True)):
             table.standardize(weights)
         target, loss, classes = self._scoring(y)
-        return Training(table, target, weights, loss, classes, self._standardizes)
+        return Problem(table, target, weights, loss, classes, standardizes, self.n_jobs)
 
     def _seed(self) -> int:
         if self.random_state is None:
@@ -235,11 +254,11 @@ def _progress_bar(verbose: Any, title: str, max_iter: int) -> Iterator[list[Rule
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    columns: tuple[Any, ...] = (
+    columns: Any = [
         *Progress.get_default_columns()[:2],
         MofNCompleteColumn(),
-        "{task.fields[error]}",
-    )
+        "{task.fields[note]}",
+    ]
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
-        task = progress.add_task(title, total=max_iter, error="")
-        yield [lambda now: progress.update(task, completed=now.gen, error=f"error {now.error:.5g}")]
+        task = progress.add_task(title, total=max_iter, note="")
+        yield [lambda now: progress.update(task, completed=now.gen, note=f"error {now.error:.5g}")]

@@ -33,6 +33,8 @@ class Regressor(RegressorMixin, Climber):
 
 
 class Classifier(ClassifierMixin, Climber):
+    """:param class_weight: None, "balanced", or a dict from labels to factors on the weights."""
+
     class_weight: Any
 
     def _read_target(self, y: Any, weights: Array | None) -> tuple[Any, Array | None]:

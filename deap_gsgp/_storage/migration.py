@@ -29,9 +29,7 @@ def _from_version_1(document: Document) -> None:
             del model["run"]["climb"]["notes"]
         return
     for climb in model["climbs"]:
-        prices = [float(own["price"]) for own in climb.pop("notes").values() if own]
-        if len(prices) > 1:
-            climb["records"][-1]["prices"] = prices
+        del climb["notes"]
     notes, formulas, chosen = model.pop("notes"), model.pop("formulas"), model.pop("chosen")
     loss = "squared_error" if model["classes"] is None else "log_loss"
     model |= {"loss": loss, "ensemble": None, "front": [], "chosen": 0}

@@ -82,14 +82,7 @@ def load(path: PathLike, pset: Any = None) -> Any:
         return _decode(source.read_bytes(), pset)
     except ModelFileError as error:
         raise ModelFileError(f"Cannot load {path}: {error}.") from None
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        TypeError,
-        ValueError,
-        msgspec.DecodeError,
-    ) as error:
+    except (ArithmeticError, LookupError, TypeError, ValueError, msgspec.DecodeError) as error:
         raise ModelFileError(
             f"Cannot load {path}: it is damaged or no model file ({error})."
         ) from error

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import msgspec
 import numpy as np
 
 import deap_gsgp
@@ -22,15 +21,9 @@ from .nodes import NodeReader, NodeWriter
 from .saved_climbs import read_climb, write_climb
 from .schema import Labels, SavedCandidate, SavedEnsemble, SavedEstimator, require
 
-_LABEL_TYPES: dict[str, Any] = {
-    "U": "text",
-    "O": "object",
-    "b": "bool",
-    "i": "integer",
-    "u": "integer",
-    "f": "float",
-    "M": "date",
-}
+# By NumPy's letter for the kind of dtype.
+_LABEL_TYPES: dict[str, Any] = {"U": "text", "O": "object", "b": "bool", "f": "float", "M": "date"}
+_LABEL_TYPES |= dict.fromkeys("iu", "integer")
 _LABEL_READERS = {
     "text": (str, str),
     "object": (str, object),
@@ -69,6 +62,11 @@ def _write_ensemble(state: FitState) -> SavedEnsemble | None:
     return SavedEnsemble(ensemble.roles, ensemble.functions, ensemble.bounds, shares)
 
 
+def _write_candidate(candidate: Candidate, nodes: NodeWriter) -> SavedCandidate:
+    scores = None if candidate.origin == "average" else nodes.add(candidate.scores)
+    return SavedCandidate(candidate.origin, scores, candidate.error)
+
+
 def write_estimator(estimator: Climber, nodes: NodeWriter) -> SavedEstimator:
     state, frame = estimator._fitted, estimator._fitted.frame
     # A user's subclass is saved as the class of ours that it extends.
@@ -88,13 +86,8 @@ def write_estimator(estimator: Climber, nodes: NodeWriter) -> SavedEstimator:
         climbs=[write_climb(climb, nodes) for climb in state.climbs],
         counted=state.counted,
         ensemble=_write_ensemble(state),
-        front=[
-            SavedCandidate(
-                x.origin, None if x.origin == "average" else nodes.add(x.scores), x.error
-            )
-            for x in state.front
-        ],
-        chosen=state.chosen if state.front else 0,
+        front=[_write_candidate(candidate, nodes) for candidate in state.front],
+        chosen=state.chosen,
         stop_reason=state.stop_reason,
         metadata=getattr(estimator, "metadata_", None),
     )
@@ -123,36 +116,27 @@ def _read_state(saved: SavedEstimator, nodes: NodeReader, frame: Frame) -> FitSt
     require(saved.chosen < max(len(saved.front), 1), "the chosen formula is out of range")
     state = FitState(frame, saved.seed, saved.fingerprint, climbs, saved.counted)
     state.chosen, state.stop_reason = saved.chosen, saved.stop_reason
-    if saved.ensemble is None:
-        require(len(climbs) == 1 and not saved.front, "it has several formulas but no ensemble")
-        return state
-    state.ensemble = _read_ensemble(saved.ensemble, state)
+    require(saved.ensemble or len(climbs) == 1, "it has several climbs but no ensemble")
+    state.ensemble = _read_ensemble(saved.ensemble, state) if saved.ensemble else None
     for member in saved.front:
         require((member.scores is None) == (member.origin == "average"), "a formula is absent")
-        scores = (
-            nodes.take(member.scores, len(frame.columns))
-            if member.scores is not None
-            else state.average_scores
-        )
+        scores = nodes.take(member.scores or [], len(frame.columns))
+        scores = state.average_scores if member.scores is None else scores
         require(len(scores) == n_formulas, "a formula lacks an output")
         state.front.append(Candidate(member.origin, frame, scores, member.error))
+    if state.members:  # or the model would be put together anew for each prediction
+        state.front = state.candidates
     return state
 
 
 def _read_ensemble(saved: SavedEnsemble, state: FitState) -> Ensemble:
     require(len(saved.roles) == len(state.climbs), "the ensemble lacks a role for each climb")
-    is_whole = len(saved.shares) == (state.gen + 1 if state.members else 0) and all(
-        len(shares) == len(state.members) and any(shares) for shares in saved.shares
-    )
-    require(is_whole, "the ensemble lacks a share for each climb and generation")
+    counts = [len(shares) for shares in saved.shares if any(shares)]
+    is_whole = counts == [len(state.members)] * len(saved.shares) and len(counts) > state.gen
+    require(is_whole or not state.members, "the ensemble lacks a share for each climb")
     for record in (record for climb in state.climbs for record in climb.records):
-        prices = msgspec.convert(
-            record.get("prices", [0.0] * len(state.frame.offsets)), list[float]
-        )
-        is_priced = isinstance(record.get("price"), float) and len(prices) == len(
-            state.frame.offsets
-        )
-        require(is_priced and record["error"] < math.inf, "a generation lacks its error or price")
+        is_priced = isinstance(record.get("price", 0.0), float) and record["error"] < math.inf
+        require(is_priced, "a generation lacks its error or price")
     return Ensemble(saved.roles, saved.functions, saved.bounds, shares=saved.shares)
 
 
@@ -160,10 +144,8 @@ def read_estimator(saved: SavedEstimator, nodes: NodeReader) -> Climber:
     settings = {name: read_setting(value) for name, value in saved.settings.items()}
     estimator = public_class(saved.name, Climber)(**settings)
     check_n_jobs(estimator.n_jobs)  # predict reads it; fit checks the others
-    require(
-        isinstance(estimator, Semantic) == bool(saved.ensemble),
-        "the ensemble does not fit the estimator",
-    )
+    is_default = isinstance(estimator, Semantic)
+    require(is_default == bool(saved.ensemble), "the ensemble does not fit the estimator")
     frame = _read_frame(saved, nodes, isinstance(estimator, Classifier))
     estimator._state = _read_state(saved, nodes, frame)
     estimator.n_features_in_ = len(frame.columns)
