@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-floors lint
 
 demo: .venv/installed
 	$(BIN)/deap-gsgp demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal
+
+# The same tests, with each dependency at the lowest version that pyproject.toml allows.
+test-floors:
+	$(PYTHON) -m venv --clear .venv/floors
+	.venv/floors/bin/pip install --quiet \
+		$$(sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml) --editable '.[dev]'
+	.venv/floors/bin/pytest -n 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
