@@ -4,7 +4,7 @@ python benchmarks/search.py {wide,noise,stop,rows,ablations} ...
 """
 
 import argparse
-from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from unittest.mock import patch
@@ -18,26 +18,25 @@ from sklearn.dummy import DummyRegressor
 from sklearn.metrics import root_mean_squared_error
 
 import deap_gsgp as gs
-from deap_gsgp._search import moves as candidates
+from deap_gsgp._search.factors import FACTORS
+from deap_gsgp._search.settings import SETTINGS
 
 ONE_SPLIT = partial(splits, count=1)
-# For each mechanism, the private settings that switch it off.
+NO_SINES = {name: kind for name, kind in FACTORS.items() if name != "wave"}
+PLAIN_SINES = FACTORS | {"wave": replace(FACTORS["wave"], openings=FACTORS["wave"].openings[:1])}
+# For each mechanism, the private settings or the table of factors that switch it off.
 SWITCHES: dict[str, dict[str, Any]] = {
     "nothing": {},
-    "tuning a new factor before it is judged": {"_search.scoring.TUNED": 0},
-    "sines": {"_search.moves.ODDS": candidates.ODDS | {candidates.WAVE: 0, candidates.RIPPLE: 0}},
-    "new summands in old factors": {
-        "_search.moves.ODDS": candidates.ODDS | {candidates.SUMMAND: 0}
-    },
-    "extending old terms": {"_search.moves.FRESH": 1.0},
-    "favouring used inputs": {"_search.moves.FAVOUR": 0.0},
-    "deflating": {"_search.term_sampler.DOUBTFUL": -np.inf},
-    "several climbs": {
-        "_search.recipes.MOST_CLIMBS": 1,
-        "_search.recipes.FEWEST_CLIMBS": 1,
-    },
-    "the ridge regression": {"_search.recipes.RIDGE_VOTES": 1e-300},
-    "the bound": {"_sklearn.semantic.OVERSHOOT": 1e9},
+    "tuning a new factor before it is judged": {"tuned_factors": 0},
+    "sines": {"factors": NO_SINES},
+    "new sines of a product": {"factors": PLAIN_SINES},
+    "new summands in old factors": {"summand_odds": 0.0},
+    "extending old terms": {"fresh": 1.0},
+    "favouring used inputs": {"favour": 0.0},
+    "deflating": {"doubtful_removal": -np.inf},
+    "several climbs": {"most_climbs": 1, "fewest_climbs": 1},
+    "the ridge regression": {"ridge_votes": 1e-300},
+    "the bound": {"overshoot": 1e9},
 }
 
 
@@ -111,10 +110,12 @@ def rows() -> pd.DataFrame:
 def ablations() -> pd.DataFrame:
     """Mean R² on one split of the small sets, with each mechanism switched off in turn."""
     scores, names = {}, small_sets()
-    for mechanism, settings in SWITCHES.items():
-        with ExitStack() as switched:
-            for name, value in settings.items():
-                switched.enter_context(patch(f"deap_gsgp.{name}", value))
+    for mechanism, switch in SWITCHES.items():
+        settings = replace(SETTINGS, **{key: switch[key] for key in switch.keys() - {"factors"}})
+        with (
+            patch.object(gs.SemanticRegressor, "_settings", settings),
+            patch.dict(FACTORS, dict(switch.get("factors", FACTORS)), clear=True),
+        ):
             results = gs.run_experiment(names, {"default": gs.SemanticRegressor()}, ONE_SPLIT)
         scores[mechanism] = results.set_index("dataset")["score"]
     return group_means(pd.DataFrame(scores))

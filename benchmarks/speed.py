@@ -31,6 +31,13 @@ from deap_gsgp._engine.lanes import fma, lane_count, load, total
 HERE = Path(__file__).resolve().parent
 # Rows: our generations, and the fewer that are enough to time a rival's generation.
 SIZES = {250: (300, 20), 10_000: (100, 10), 1_000_000: (10, 1)}
+DEFAULT_FIT = """
+import deap_gsgp as gs
+from sklearn.datasets import make_friedman1
+
+X, y = make_friedman1(300, 8, noise=1.0, random_state=0)
+gs.SemanticRegressor(random_state=0).fit(X, y).predict(X)
+"""
 
 
 def table(n_rows):
@@ -138,7 +145,6 @@ def _independent_fmas(values, count):
 
 
 def share_of_peak():
-
     spin, count = kernel(types.float32[::1], types.int64, cache=False)(_independent_fmas), 10**7
     peak = 5 * 16 * count / least_seconds(partial(spin, np.full(96, 0.5, np.float32), count), 5)
     X, y = table(10_000)
@@ -156,13 +162,14 @@ def share_of_peak():
 
 def start_up():
     readme = (HERE.parent / "README.md").read_text("utf-8")
-    program = readme.split("```python\n")[1].split("print(gs.simplify")[0]
-    with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-        command = [sys.executable, "-c", program]
-        run = partial(subprocess.run, command, env=environment, capture_output=True, check=True)
-        first, later = least_seconds(run, 1), least_seconds(run)
-    yield f"the README's climb, imports included: {first:.1f} s the first time, then {later:.1f} s"
+    climb = readme.split("```python\n")[1].split("print(gs.simplify")[0]
+    for name, program in {"the README's climb": climb, "a default fit": DEFAULT_FIT}.items():
+        with tempfile.TemporaryDirectory() as cache:
+            environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+            command = [sys.executable, "-c", program]
+            run = partial(subprocess.run, command, env=environment, capture_output=True, check=True)
+            first, later = least_seconds(run, 1), least_seconds(run)
+        yield f"{name}, imports included: {first:.1f} s the first time, then {later:.1f} s"
 
 
 def main():
