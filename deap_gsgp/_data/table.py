@@ -48,13 +48,13 @@ class Table:
     columns: tuple[Column, ...]
     inputs: Inputs
     features: list[Node]
-    _raw: Any
+    _raw: Any  # gives rows by their places
     _rows: Any
 
     def raw_columns(self, rows: Any) -> Array:
         """Some training rows before any encoding or scaling, of shape (columns, rows)."""
         chosen = self._raw[rows if self._rows is None else self._rows[rows]]
-        return np.ascontiguousarray(chosen.T, np.float64)
+        return np.ascontiguousarray(np.asarray(chosen, np.float64).T)
 
     def standardize(self, weights: Array | None) -> None:
         """Scale each input in place, and drop the constant ones."""
@@ -93,22 +93,12 @@ def copy_table(X: Any, rows: Any, n_jobs: int | None, earlier: Sequence[Column])
         columns = describe_frame(frame, earlier)
         features, values = features_of(columns), encode_frame(frame, columns)
         if is_plain(columns):  # `values` will be scaled in place, so the raw rows are X's
-            return Table(columns, Inputs.of(values), features, _Rows(frame), None)
+            return Table(columns, Inputs.of(values), features, frame.iloc, None)
         inputs = Inputs.of(evaluate(features, values, n_jobs))
         return Table(columns, inputs, features, values.T, None)
     matrix = as_matrix(X)
     inputs = copy_inputs(matrix, rows, n_jobs)
-    ranges = zip(
-        names_for(X, matrix.shape[1]), inputs.low.tolist(), inputs.high.tolist(), strict=True
-    )
+    names = names_for(X, matrix.shape[1])
+    ranges = zip(names, inputs.low.tolist(), inputs.high.tolist(), strict=True)
     columns = tuple(Column(name, "number", low, high) for name, low, high in ranges)
-    features = features_of(columns)
-    return Table(columns, inputs, features, matrix, rows)
-
-
-@dataclass
-class _Rows:
-    frame: pd.DataFrame
-
-    def __getitem__(self, rows: Any) -> Array:
-        return self.frame.iloc[rows].to_numpy(np.float64)
+    return Table(columns, inputs, features_of(columns), matrix, rows)

@@ -1,13 +1,13 @@
 """Draw a sample of changes to a model: new terms, and new summands inside its factors."""
 
 from collections.abc import Container
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial, reduce
 from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.graph import apply, variable
+from .._core.graph import apply, constant, variable
 from .._core.primitives import ADD, INPUT, MUL, Array
 from .._engine.algebra import sum_products
 from .._engine.evaluation import run
@@ -19,11 +19,8 @@ from .terms import Factor, Terms
 
 # w0 + w1·a + w2·b + w3·c·d. NaN marks its constants, which are found again in a factor's formula.
 _ANY = variable(0)
-_ARGUMENT = apply(
-    ADD,
-    apply(ADD, apply(ADD, np.nan, apply(MUL, np.nan, _ANY)), apply(MUL, np.nan, _ANY)),
-    apply(MUL, np.nan, apply(MUL, _ANY, _ANY)),
-)
+_SUMMANDS = [apply(MUL, np.nan, each) for each in (_ANY, _ANY, apply(MUL, _ANY, _ANY))]
+_ARGUMENT = reduce(partial(apply, ADD), _SUMMANDS, constant(np.nan))
 _STOCK = 1024  # each opening's weights are drawn this often once, and then picked from
 
 
@@ -53,37 +50,27 @@ class Moves(NamedTuple):
         if index >= len(self.kinds):
             return terms.with_term(parent, a)
         pairs = tuple(self.pairs(index))
-        weights = tuple(self.weights[index, : len(pairs)].tolist())
-        return terms.with_term(
-            parent, Factor(self.kinds[index], pairs, weights), self.steps.item(index)
-        )
+        factor = Factor(self.kinds[index], pairs, tuple(self.weights[index, : len(pairs)].tolist()))
+        return terms.with_term(parent, factor, self.steps.item(index))
 
     def changes(self, fit: Fit) -> Array:
         """The scaled direction in which each move would take the model's outputs."""
         values, scales = fit.goal.features.values, fit.quadratic.scales
-        count, split, table = len(self.kinds), self.first_summand, self.reads.copy()
-        table[:, 0], table[:, 1:3], table[:, 3] = (
-            np.arange(len(table)),
-            self.reads[:, :2],
-            ~self.parents,
-        )
+        count, split = len(self.kinds), self.first_summand
+        table = np.column_stack([np.arange(len(self.reads)), self.reads[:, :2], ~self.parents])
         out = np.empty((len(table), len(scales)))
         if count:
             table[:count, 1], table[:count, 2] = self.parents[:count], 0
             table[:count, 3] = ~table[:count, 0]
-            sum_products(
-                out, table[:count], None, fit.products, self._factor_outputs(values), scales
-            )
+            factors = self._factor_outputs(values)
+            sum_products(out, table[:count], None, fit.products, factors, scales)
         sum_products(out, table[count:split], None, values, fit.products, scales)
         return sum_products(out, table[split:], None, values, fit.by_argument, values[0])
 
     def _factor_outputs(self, features: Array) -> Array:
         ops, args, repeats = zip(*map(_template, self.kinds), strict=True)
-        ends = np.cumsum([*map(len, ops)])
-        codes, numbers = (
-            np.frombuffer(b"".join(ops), np.uint8),
-            np.frombuffer(bytearray().join(args)),
-        )
+        ends, codes = np.cumsum([*map(len, ops)]), np.frombuffer(b"".join(ops), np.uint8)
+        numbers = np.frombuffer(bytearray().join(args))
         # A function that reads its argument twice takes the same numbers twice.
         rows = np.arange(len(ops)).repeat(repeats)
         numbers[np.isnan(numbers)] = self.weights[rows].ravel()

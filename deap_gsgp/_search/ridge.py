@@ -42,14 +42,10 @@ class Ridge:
         """The one neighbour is a Newton step."""
         node = individual._root
         if self._settled is None or self._settled[:2] != (space, node):
-            goal, is_ours = (
-                Goal.of(space, self.features, constant(0.0)),
-                list(node.parents) == self.terms,
-            )
-            start = [x / goal.unit for op, x in node.tokens() if op == CONST and is_ours]
-            best, cost, before = self.step(
-                goal.objective, np.array(start or [0.0] * len(self.terms))
-            )
+            goal, start = Goal.of(space, self.features, constant(0.0)), np.zeros(len(self.terms))
+            if list(node.parents) == self.terms:
+                start[:] = [x / goal.unit for op, x in node.tokens() if op == CONST]
+            best, cost, before = self.step(goal.objective, start)
             if cost < before - goal.settings.least_ridge_saving:
                 pairs = zip((best * goal.unit).tolist(), self.terms, strict=True)
                 winner = balanced_sum([apply(MUL, size, shared(term)) for size, term in pairs])

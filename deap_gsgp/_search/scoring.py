@@ -36,9 +36,8 @@ def savings(fit: Fit, moves: Moves) -> Array:
     naming = prices[named].sum(axis=1)
 
     new = np.flatnonzero(gains[: len(moves.kinds)] > 0)
-    promising = new[
-        np.argsort(naming[new] / 2 - gains[new], kind="stable")[: settings.tuned_factors]
-    ]
+    ranked = np.argsort(naming[new] / 2 - gains[new], kind="stable")
+    promising = new[ranked[: settings.tuned_factors]]
     if len(promising):
         volumes[new] = math.inf  # the price of a factor's weights is known only once they are tuned
         batch = _Batch(fit, moves, promising)
@@ -61,11 +60,9 @@ class _Batch:
     def __init__(self, fit: Fit, moves: Moves, chosen: Any) -> None:
         count, listed = len(chosen), chosen.tolist()
         rows = [
-            (owner, a, b, weight)
+            (owner, a, b, moves.weights.item(index, at))
             for owner, index in enumerate(listed)
-            for (a, b), weight in zip(
-                moves.pairs(index), moves.weights[index].tolist(), strict=False
-            )
+            for at, (a, b) in enumerate(moves.pairs(index))
         ]
         self.fit, self.kinds = fit, tuple(moves.kinds[index] for index in listed)
         self.slots = np.array([row[:3] for row in rows])

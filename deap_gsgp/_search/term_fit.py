@@ -37,14 +37,12 @@ class Fit(Scored):
         self._shape, self.goal = terms, goal
         self.constants = constants = terms.constants if constants is None else constants
         layout, values, n_terms = terms.layout, goal.features.values, len(terms.steps)
-        self._precisions: Array = (
-            like._precisions if like else goal.precisions(n_terms, layout.slots)
-        )
+        self._priors: Array = like._priors if like else goal.precisions(n_terms, layout.slots)
         u = arguments(layout.slots, constants[n_terms:], len(layout.kinds), values)
         self._factors, out = activate(layout.kinds, u), np.empty((n_terms, values.shape[1]))
         #: The outputs of each term, without its step.
         self.products = sum_products(out, layout.members, None, values, self._factors, values[0])
-        prior = float((self._precisions * constants * constants).sum())
+        prior = float((self._priors * constants * constants).sum())
         super().__init__(goal.objective, mix(constants[None, :n_terms], self.products)[0], prior)
 
     @lazy
@@ -63,10 +61,8 @@ class Fit(Scored):
     def by_argument(self) -> Array:
         """The scaled derivative of the outputs by each factor's u."""
         layout, values = self._shape.layout, self.goal.features.values
-        out, steps = (
-            np.empty((len(layout.kinds), len(values[0]))),
-            self.constants[layout.chain_terms],
-        )
+        out = np.empty((len(layout.kinds), values.shape[1]))
+        steps = self.constants[layout.chain_terms]
         return sum_products(out, layout.chains, steps, values, self._factors, self.quadratic.scales)
 
     @lazy
@@ -75,7 +71,7 @@ class Fit(Scored):
         directions = np.empty((len(self.constants), values.shape[1]))
         np.multiply(self.products, self.quadratic.scales, out=directions[: len(self.products)])
         sum_products(directions, table, None, values, self.by_argument, values[0])
-        return LinearView.of(directions, self.quadratic.residuals, self._precisions, self.constants)
+        return LinearView.of(directions, self.quadratic.residuals, self._priors, self.constants)
 
     @lazy
     def posterior(self) -> Posterior:

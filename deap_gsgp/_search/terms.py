@@ -112,20 +112,16 @@ class Terms:
     def with_constants(self, constants: Array) -> "Terms":
         values = iter(constants.tolist())
         steps = tuple(islice(values, len(self.steps)))
-        factors = [
-            Factor(f.kind, f.pairs, tuple(islice(values, len(f.pairs)))) for f in self.factors
-        ]
+        factors = (Factor(kind, at, tuple(islice(values, len(at)))) for kind, at, _ in self.factors)
         changed = Terms(self.base, self.products, steps, tuple(factors))
         changed.__dict__["layout"] = self.layout
         return changed
 
-    def with_term(self, parent: int, factor: int | Factor, step: float = 0.0) -> Self:
+    def with_term(self, parent: int, factor: int | Factor, step: float = 0.0) -> "Terms":
         """One more term: term `parent` times a feature or a new factor."""
         member, new = (~len(self.factors), [factor]) if isinstance(factor, Factor) else (factor, [])
         products = (*self.products, (*self.products[parent], member))
-        return replace(
-            self, products=products, steps=(*self.steps, step), factors=(*self.factors, *new)
-        )
+        return Terms(self.base, products, (*self.steps, step), (*self.factors, *new))
 
     def with_pair(self, place: int, pair: tuple[int, int]) -> Self:
         """One more summand, with a weight of zero, in the argument of a factor."""

@@ -254,11 +254,7 @@ def _progress_bar(verbose: Any, title: str, max_iter: int) -> Iterator[list[Rule
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    columns: Any = [
-        *Progress.get_default_columns()[:2],
-        MofNCompleteColumn(),
-        "{task.fields[note]}",
-    ]
+    columns: Any = *Progress.get_default_columns()[:2], MofNCompleteColumn(), "{task.fields[note]}"
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
         task = progress.add_task(title, total=max_iter, note="")
         yield [lambda now: progress.update(task, completed=now.gen, note=f"error {now.error:.5g}")]

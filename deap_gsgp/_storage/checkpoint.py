@@ -32,9 +32,7 @@ class Checkpoint:
         timed = self.seconds is not None and time.monotonic() - self._saved_at >= self.seconds
         if counted or timed:
             run = neighborhood._run(neighborhood)
-            save(
-                run if isinstance(run, Run) else copy.copy(run).set_params(warm_start=True),
-                self.path,
-            )
+            saved = run if isinstance(run, Run) else copy.copy(run).set_params(warm_start=True)
+            save(saved, self.path)
             self._saved_at = time.monotonic()
         return False

@@ -27,9 +27,8 @@ def _plain(value: Any) -> Any:
 def _nesting(content: bytes) -> int:
     """How deep the JSON nests, found without parsing it."""
     unescaped = content.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = np.frombuffer(
-        unescaped.translate(None, bytes(set(range(256)) - set(b'"[]{}'))), np.uint8
-    )
+    others = bytes(set(range(256)) - set(b'"[]{}'))
+    marks = np.frombuffer(unescaped.translate(None, others), np.uint8)
     brackets = marks[~np.logical_xor.accumulate(marks == ord('"')) & (marks != ord('"'))]
     steps = np.where(np.isin(brackets, list(b"[{")), np.int8(1), np.int8(-1))
     return int(steps.cumsum(dtype=np.int32).max(initial=0))

@@ -50,10 +50,9 @@ def read_formula(tokens: list[Any]) -> Any:
                 stack.append(getattr(sympy, _NAMED_NUMBERS[name]))
             case [str(name), int(count)] if name in _CONSTRUCTORS and 0 < count <= len(stack):
                 require(_CONSTRUCTORS[name] in (None, count), f"{name} has {count} arguments")
+                parts = [stack.pop() for _ in range(count)]
                 # Unevaluated, so that a tower of powers costs nothing to load.
-                stack.append(
-                    getattr(sympy, name)(*(stack.pop() for _ in range(count)), evaluate=False)
-                )
+                stack.append(getattr(sympy, name)(*parts, evaluate=False))
             case _:
                 raise ModelFileError(f"a formula has the unknown token {str(token)[:60]}")
     require(len(stack) == 1, "a formula among the settings is not one whole expression")
