@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import ExtraTreeRegressor
 
 import deap_gsgp as gs
-from deap_gsgp._experiments import fingerprint, runner
+from deap_gsgp._experiments import runner, store
 
 X, y = make_regression(40, 3, noise=5, random_state=0)
 BASE = {"datasets": {"toy": (X, y)}, "estimators": {"ridge": Ridge()}, "splits": 2}
@@ -125,7 +125,7 @@ def test_a_change_is_never_answered_from_the_store(tmp_path, made, change):
 
 def test_another_library_version_is_never_answered_from_the_store(tmp_path, made, monkeypatch):
     run(store=tmp_path)
-    monkeypatch.setattr(fingerprint, "_version", lambda package: "99")
+    monkeypatch.setattr(store, "_version", lambda package: "99")
     run(store=tmp_path)
     assert len(made) == 4
 
@@ -158,7 +158,7 @@ things = [make(6), Mine(), functools.partial(max, 7), Options()]
 def digest_of(source):
     namespace = {"__name__": "__main__"}
     exec(source, namespace)
-    return fingerprint.fingerprint(namespace["things"], "it")
+    return store.fingerprint(namespace["things"], "it")
 
 
 @pytest.mark.parametrize("constant", [*"123456789", '"m"', '"k"'])
@@ -184,7 +184,7 @@ def test_a_script_that_an_installed_tool_runs_is_still_the_users_code(monkeypatc
 
 
 def test_the_fingerprint_is_the_same_in_another_process():
-    script = f"{USER_CODE}\nfrom {fingerprint.__name__} import *\nprint(fingerprint(things, ''))"
+    script = f"{USER_CODE}\nfrom {store.__name__} import *\nprint(fingerprint(things, ''))"
     environment = {**os.environ, "PYTHONHASHSEED": "5"}
     printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert printed.strip() == digest_of(USER_CODE)

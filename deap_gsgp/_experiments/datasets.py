@@ -41,11 +41,8 @@ def load_dataset(name: str, *, as_frame: bool = False) -> tuple[Any, Any]:
         raise unknown_name("data set", name, list_datasets())
     file = _catalogue().loc[name]
     from_paper = file["group"] == "paper"
-    table = pd.read_csv(
-        _find(file["path"], file["sha256"], file["url"]),
-        sep="," if from_paper else "\t",
-        **EXACT_FLOATS,
-    )
+    path = _find(file["path"], file["sha256"], file["url"])
+    table = pd.read_csv(path, sep="," if from_paper else "\t", **EXACT_FLOATS)
     y = table.pop(table.columns[-1] if from_paper else "target").rename("target")
     X = table.astype(float)
     if file["group"] != "classification":

@@ -10,9 +10,8 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from .._core.atomic import PathLike
-from .fingerprint import common_versions, fingerprint
 from .plan import plan
-from .store import Store
+from .store import Store, keys_of
 from .worker import LABELS, TIMES, Measure, Task, attempt
 
 
@@ -54,7 +53,7 @@ def run_experiment(
     """
     tasks = plan(datasets, estimators, splits, measures)
     saved = None if store is None else Store(store)
-    keys = _keys(tasks) if saved else [""] * len(tasks)
+    keys = keys_of(tasks) if saved else [""] * len(tasks)
     results = {i: found for i, key in enumerate(keys) if saved and (found := saved.read(key))}
     calls = [
         delayed(_work)(i, task, saved, keys[i]) for i, task in enumerate(tasks) if i not in results
@@ -79,31 +78,6 @@ def _work(position: int, task: Task, saved: Store | None, key: str) -> tuple[int
     # When a worker dies, Dask submits its last finished runs again, although they are stored.
     found = saved.read(key) if saved else None
     return position, found or attempt(task)
-
-
-def _keys(tasks: list[Task]) -> list[str]:
-    digests: dict[int, str] = {}
-
-    def shared(thing: Any, what: str) -> str:
-        if id(thing) not in digests:
-            digests[id(thing)] = fingerprint(thing, what)
-        return digests[id(thing)]
-
-    versions = common_versions()
-    return [
-        fingerprint(
-            [
-                shared(versions, "a library"),
-                shared(task.estimator, f"estimator {task.label!r}"),
-                shared(task.measures, "a measure"),
-                [shared(part, f"data set {task.dataset!r}") for part in (task.X, task.y)],
-                [shared(rows, "a split") for rows in (task.train, task.test)],
-                [task.dataset, task.split],  # measures see both, and the number is the seed
-            ],
-            "a run",
-        )
-        for task in tasks
-    ]
 
 
 def _table(tasks: list[Task], results: dict[int, dict[str, Any]]) -> pd.DataFrame:

@@ -1,10 +1,29 @@
-"""Finished runs on disk: one JSON file for each, named by its fingerprint."""
+"""Finished runs on disk: one JSON file for each, named by its fingerprint.
 
+A fingerprint changes whenever a setting, a row, the user's code or a library's version does.
+"""
+
+import inspect
 import json
+import pickle
+import sys
+from functools import cache, cached_property
+from importlib import metadata
 from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+import cloudpickle
+import joblib
+from joblib.hashing import NumpyHasher
+
+import deap_gsgp
+
 from .._core.atomic import PathLike, atomic_path
+from .worker import Task
+
+# Python's own bookkeeping in a class: it cannot be pickled, or it varies between processes.
+_BOOKKEEPING = {"__dict__", "__weakref__", "__module__", "__slotnames__", "_abc_impl"}
 
 
 class Store:
@@ -26,3 +45,127 @@ class Store:
     def write(self, key: str, result: dict[str, Any]) -> None:
         with atomic_path(self._folder / f"{key}.json") as scratch:
             scratch.write_text(json.dumps({"key": key, "result": result}), encoding="utf-8")
+
+
+def keys_of(tasks: list[Task]) -> list[str]:
+    """Each run's fingerprint. What many runs share is digested once."""
+    libraries = [_version(name) for name in ("numpy", "pandas", "scipy", "sklearn")]
+    versions = fingerprint([sys.version_info[:2], deap_gsgp.__version__, libraries], "a library")
+    digests: dict[int, str] = {}
+
+    def shared(thing: Any, what: str) -> str:
+        if id(thing) not in digests:
+            digests[id(thing)] = fingerprint(thing, what)
+        return digests[id(thing)]
+
+    def parts(task: Task) -> list[Any]:
+        return [
+            shared(task.estimator, f"estimator {task.label!r}"),
+            shared(task.measures, "a measure"),
+            [shared(part, f"data set {task.dataset!r}") for part in (task.X, task.y)],
+            [shared(rows, "a split") for rows in (task.train, task.test)],
+            [task.dataset, task.split],  # measures see both, and the number is the seed
+        ]
+
+    return [fingerprint([versions, parts(task)], "a run") for task in tasks]
+
+
+def fingerprint(thing: Any, what: str) -> str:
+    """Digest `thing`, equally in every process. `what` names it in the error."""
+    try:
+        return _CodeAwareHasher().hash(thing)
+    except (TypeError, pickle.PicklingError) as error:
+        raise TypeError(
+            f"The store cannot tell when {what} changes, as it holds something that cannot be "
+            f"pickled ({error.args[0]}). Remove that, or pass store=None."
+        ) from error
+
+
+class _CodeAwareHasher(NumpyHasher):
+    """joblib's hasher knows a function or a class only by its name; this one looks inside.
+
+    cloudpickle looks inside too, but not in a module that can be imported, and its output varies
+    with line numbers and between processes. So it only takes apart properties and the like.
+    """
+
+    dispatch_table = cloudpickle.Pickler.dispatch_table
+
+    def __init__(self) -> None:
+        super().__init__(hash_name="sha256")
+        self._entered: set[int] = set()
+
+    def reducer_override(self, thing: Any) -> Any:
+        description = self._describe(thing)
+        return NotImplemented if description is None else (tuple, (description,))
+
+    def _describe(self, thing: Any) -> list[Any] | None:
+        if isinstance(thing, ModuleType):
+            return [thing.__name__, _library(thing.__name__) or _source(thing)]
+        if isinstance(thing, CodeType):
+            return [thing.co_code, thing.co_consts, thing.co_names]
+        if isinstance(thing, frozenset):
+            return [set(thing)]  # joblib sorts a set, but not a frozenset
+        if isinstance(thing, cached_property):
+            return [thing.func]  # without its lock, which cannot be pickled
+        if isinstance(thing, FunctionType | type):
+            # `tuple` stands in front of every description, so it must be saved the usual way.
+            return None if thing is tuple else self._describe_definition(thing)
+        # A cached function is pickled by its name alone.
+        if callable(thing) and "__wrapped__" in getattr(thing, "__dict__", ()):
+            return None if inspect.ismethod(thing) else [thing.__wrapped__]
+        return None
+
+    def _describe_definition(self, thing: FunctionType | type) -> list[Any]:
+        name = thing.__qualname__
+        library = _library(thing.__module__ or "")
+        if library and "<" not in name:  # a closure or a lambda is more than its name
+            return [thing.__module__, name, library]
+        if id(thing) in self._entered:
+            return [name]
+        self._entered.add(id(thing))
+        if isinstance(thing, type):
+            members = {key: item for key, item in vars(thing).items() if key not in _BOOKKEEPING}
+            return [name, thing.__bases__, members]
+        names = _names(thing.__code__)
+        return [
+            thing.__code__,
+            thing.__defaults__,
+            thing.__kwdefaults__,
+            [cell.cell_contents for cell in thing.__closure__ or ()],
+            {key: thing.__globals__[key] for key in names if key in thing.__globals__},
+            {key: _version(key) for key in names if key in _distributions()},  # local imports
+        ]
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _library(module: str) -> str | None:
+    """The version of an installed module, or None for the user's own code."""
+    if module == "__main__":  # Under a profiler, its file is the profiler's.
+        return None
+    package = module.partition(".")[0]
+    folders = Path(getattr(sys.modules.get(module), "__file__", None) or "").parts
+    installed = not {"site-packages", "dist-packages"}.isdisjoint(folders)
+    if installed or package in sys.stdlib_module_names or package == deap_gsgp.__name__:
+        return _version(package)
+    return None
+
+
+def _source(module: ModuleType) -> bytes | None:
+    file = getattr(module, "__file__", None)
+    return Path(file).read_bytes() if file else None
+
+
+@cache
+def _version(package: str) -> str:
+    if package == deap_gsgp.__name__:
+        # A checkout changes without a new version number.
+        files = sorted(Path(deap_gsgp.__file__).parent.rglob("*.py"))
+        return joblib.hash([[file.read_bytes() for file in files], _version("numba")])
+    return repr(sorted({metadata.version(name) for name in _distributions().get(package, [])}))
+
+
+_distributions = cache(metadata.packages_distributions)

@@ -78,12 +78,8 @@ def _fit_and_measure(task: Task) -> dict[str, Any]:
 
 def _seeded(estimator: Any, seed: int) -> Any:
     fresh = clone(estimator)
-    unset = [
-        name
-        for name, value in fresh.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
-    fresh.set_params(**dict.fromkeys(unset, seed))
+    unset = (name for name, value in fresh.get_params().items() if value is None)
+    fresh.set_params(**{name: seed for name in unset if name.split("__")[-1] == "random_state"})
     return fresh
 
 
