@@ -10,8 +10,7 @@ import pandas as pd
 from .._core.columns import level_label
 from .._data.encoding import describe_frame
 from .._tables import Options, Spelling, read
-from .._tables.messages import Notify, listing, name_lines, quote
-from .._tables.names import Names, fold
+from .._tables.messages import Names, Notify, fold, listing, name_lines, quote
 from .request import FitRequest, Task
 
 _FEW_VALUES = 10

@@ -1,6 +1,6 @@
 """One column's cells before they are given a type, whatever format they came from."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from . import dates, numbers
-from .names import tidy
+from .messages import tidy
 
 _SHEET_ERRORS = "#N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #NV #WERT!"
 MISSING_LABELS = frozenset(f"? NA N/A n/a NaN nan NULL null <NA> \\N {_SHEET_ERRORS}".split())
@@ -17,8 +17,6 @@ _GAPS = "- -- --- – — . .. na Na n.a. N.A. N/a NAN -nan Null None none NONE 
 MISSING_NUMBERS = MISSING_LABELS.union(_GAPS.split())
 _SAMPLE_SIZE = 300
 _MANY_ROWS = 10_000
-
-
 _NO_LABELS = pd.Index([], dtype=str)
 
 
@@ -80,15 +78,7 @@ class Cells:
     def spread(self, per_label: Any, elsewhere: Any) -> np.ndarray:
         """One value for each row, from one for each label."""
         values = np.append(per_label, elsewhere)
-        return (
-            np.repeat(values[-1:], len(self.parsed)) if self.codes is None else values[self.codes]
-        )
-
-    def matching(self, pattern: str) -> np.ndarray:
-        """The rows whose whole label matches, in either case."""
-        if self.codes is None:
-            return np.zeros(len(self.parsed), dtype=bool)
-        return self.spread(self.labels.str.fullmatch(pattern, case=False), False)
+        return values[-1:].repeat(len(self.parsed)) if self.codes is None else values[self.codes]
 
     def text(self, row: int) -> str:
         if self.codes is not None and self.codes[row] >= 0:
@@ -143,17 +133,18 @@ def as_text(value: object) -> str:
     return str(value)
 
 
-def kind_of(text: str) -> str:
-    if numbers.PLAIN["."].fullmatch(text):
-        return "number"
-    if dates.take_apart(text):
-        return "date"
-    return "number" if numbers.take_apart(text) else "category"
+def is_value(text: str) -> bool:
+    """Whether the text is a number or a date."""
+    is_plain = numbers.PLAIN["."].fullmatch(text)
+    return bool(is_plain or dates.take_apart(text) or numbers.take_apart(text))
 
 
-def commonest_kind(texts: Iterable[str]) -> str:
+def is_word(text: str, markers: Collection[str]) -> bool:
+    return bool(text) and text not in markers and not is_value(text)
+
+
+def commonest_kind(texts: Sequence[str]) -> str:
     """The kind of more than half of the texts, or else "category". No texts count as numbers."""
-    texts = list(texts)
     if all(map(numbers.PLAIN["."].fullmatch, texts)):
         return "number"
     if 2 * sum(dates.take_apart(text) is not None for text in texts) > len(texts):
@@ -161,7 +152,5 @@ def commonest_kind(texts: Iterable[str]) -> str:
     units = [number.unit for number in map(numbers.take_apart, texts) if number]
     # Labels such as 1st, 2nd and 3rd, or 4A and 4B, are not amounts of one thing.
     commonest = max(map(units.count, set(units)), default=0)
-    is_amounts = 2 * commonest > len(texts) or (
-        2 * len(units) > len(texts) and len(set(texts)) > 30
-    )
-    return "number" if is_amounts else "category"
+    is_varied = 2 * len(units) > len(texts) and len(set(texts)) > 30
+    return "number" if 2 * commonest > len(texts) or is_varied else "category"

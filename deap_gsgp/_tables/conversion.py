@@ -4,84 +4,87 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._core.columns import TRUTHS
-from . import dates, numbers
-from .cells import MISSING_LABELS, MISSING_NUMBERS, Cells
-from .messages import Notify, TableError, listing, name_lines, quote
-from .names import Names, fold
-from .options import Options, Precedent, Spelling
+from . import dates, doubts, numbers
+from .cells import MISSING_LABELS, Cells
+from .messages import Names, TableError, fold, listing, name_lines, quote
+from .options import Reading
 
 _MARK_NAMES = {".": "point", ",": "comma"}
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _WHOLE = re.compile(r"(-?[0-9]+)[.,]00?")
 # Past this many labels a column is an identifier, and nobody needs to hear of its spelling.
 _MAX_COMPARED_LABELS = 5000
+# Each of a column's labels as a number, or None where it is not one.
+_Written = list[numbers.Written | None]
 
 
 class Converter:
-    """Converts the columns of one table, and records in `spelling` what it decided."""
+    """Converts the columns of one table, and records in its spelling what it decided."""
 
-    def __init__(
-        self,
-        lines: np.ndarray,
-        options: Options,
-        precedent: Precedent | None,
-        spelling: Spelling,
-        notify: Notify,
-    ) -> None:
-        self._lines, self._options, self._precedent = lines, options, precedent
-        self._earlier = precedent.spelling if precedent else Spelling()
-        self._spelling, self._notify = spelling, notify
-        self._markers = MISSING_NUMBERS | set(spelling.na)
+    def __init__(self, lines: np.ndarray, reading: Reading) -> None:
+        self._lines, self._options, self._precedent = lines, reading.options, reading.precedent
+        self._earlier, self._spelling = reading.earlier, reading.spelling
+        self._markers, self._notify = reading.markers, reading.notify
 
-    def _refuse(self, name: str, cells: Cells, is_bad: np.ndarray, why: str, fix: str) -> NoReturn:
-        rows = np.flatnonzero(is_bad)
+    def convert(self, columns: Mapping[str, Cells], known: Mapping[str, str]) -> dict[str, Any]:
+        """Each column as its `known` kind, or else as what most of its cells are."""
+        by_kind: dict[str, dict[str, Cells]] = defaultdict(dict)
+        for name, cells in columns.items():
+            kind = known.get(name) or cells.kind(self._markers)
+            by_kind[kind][name] = cells if kind == "category" else cells.without(self._markers)
+        numeric = self._to_numbers(by_kind["number"])
+        values: dict[str, Any] = numeric | self._to_dates(by_kind["date"])
+        for name, cells in by_kind["category"].items():
+            values[name] = self._to_labels(name, cells)
+            if name not in known:
+                texts = [text for text in cells.sample() if text not in self._markers]
+                doubts.warn_of_numbers_among_labels(name, texts, self._notify)
+        if self._precedent is None:
+            doubts.warn_of_markers(numeric, self._notify)
+            doubts.warn_of_serial_dates(numeric, self._notify)
+        return {name: values[name] for name in columns}
+
+    def _refuse_any(self, name: str, cells: Cells, is_bad: Any, why: str, fix: str = "") -> None:
+        if not len(rows := np.flatnonzero(is_bad)):
+            return
         line = self._lines[rows[0]]
         others = f" The same goes for {name_lines(self._lines[rows[1:]])}." if len(rows) > 1 else ""
         category = "" if self._precedent else f", --category {quote(name)} if it holds labels"
         raise TableError(
             f"Line {line}, column {quote(name)}: {quote(cells.text(rows[0]))} {why}.{others} "
-            f"{fix}, or pass --skip-lines {line} to drop the row, --na to mark such values as "
-            f"missing{category}."
+            f"Correct it{fix}, or pass --skip-lines {line} to drop the row, --na to mark such "
+            f"values as missing{category}."
         )
 
-    def to_numbers(self, columns: Mapping[str, Cells]) -> dict[str, np.ndarray]:
+    def _to_numbers(self, columns: Mapping[str, Cells]) -> dict[str, np.ndarray]:
         """The numeric columns, which share one decimal mark."""
-        columns = {name: cells.without(self._markers) for name, cells in columns.items()}
         written = {name: self._written(name, cells) for name, cells in columns.items()}
         found = [number for column in written.values() for number in column if number]
         mark = self._spelling.decimal or numbers.proven_mark(found) or self._open_mark(written)
         self._spelling.decimal = mark
         marked = filter(None, map(numbers.take_apart, self._spelling.na))
-        missing = [
-            number.value(mark if mark and mark in number.marks else number.marks[0])
-            for number in marked
-        ]
+        missing = [na.value(mark if mark and mark in na.marks else na.marks[0]) for na in marked]
         result = {}
         for name, cells in columns.items():
             values = self._values(name, cells, written[name], mark or ".")
             result[name] = np.where(np.isin(values, missing), np.nan, values) if missing else values
         return result
 
-    def _written(self, name: str, cells: Cells) -> list[numbers.Written | None]:
+    def _written(self, name: str, cells: Cells) -> _Written:
         words = {"true", "false", *self._precedent.levels.get(name, ())} if self._precedent else ()
         texts = (str(TRUTHS[x.lower()]) if x.lower() in words else x for x in cells.labels.tolist())
         return list(map(numbers.take_apart, texts))
 
-    def _open_mark(self, written: Mapping[str, Sequence[numbers.Written | None]]) -> str | None:
+    def _open_mark(self, written: Mapping[str, _Written]) -> str | None:
         """The mark of a table in which no number proves it."""
-        doubtful = (
-            (name, number.digits)
-            for name, column in written.items()
-            for number in column
-            if number and numbers.is_ambiguous(number)
-        )
-        name, digits = next(doubtful, ("", ""))
+        found = ((name, number) for name in written for number in filter(None, written[name]))
+        name, digits = next(((name, x.digits) for name, x in found if x.is_ambiguous), ("", ""))
         if not digits:
             return None
         seen, separator = "," if "," in digits else ".", self._spelling.separator
@@ -103,24 +106,19 @@ class Converter:
             f"--decimal {_MARK_NAMES['.' if seen == ',' else ',']} for thousands."
         )
 
-    def _values(
-        self, name: str, cells: Cells, written: Sequence[numbers.Written | None], mark: str
-    ) -> np.ndarray:
+    def _values(self, name: str, cells: Cells, written: _Written, mark: str) -> np.ndarray:
         values = cells.parsed
         if cells.codes is not None:
             is_text = cells.spread([number is None for number in written], False)
-            if is_text.any():
-                self._refuse(name, cells, is_text, "is not a number", "Correct it")
+            self._refuse_any(name, cells, is_text, "is not a number")
             found = [number for number in written if number]
             is_foreign = cells.spread([mark not in number.marks for number in found], False)
-            if is_foreign.any():
-                why = f"does not fit the table's decimal {_MARK_NAMES[mark]}"
-                self._refuse(name, cells, is_foreign, why, "Correct it, set --decimal")
+            why = f"does not fit the table's decimal {_MARK_NAMES[mark]}"
+            self._refuse_any(name, cells, is_foreign, why, ", set --decimal")
             self._check_unit(name, cells, [number.unit for number in found])
             read = cells.spread([number.value(mark) for number in found], np.nan)
             values = np.where(cells.codes >= 0, read, values)
-        if (is_infinite := np.isinf(values)).any():
-            self._refuse(name, cells, is_infinite, "is not a finite number", "Correct it")
+        self._refuse_any(name, cells, np.isinf(values), "is not a finite number")
         return values
 
     def _check_unit(self, name: str, cells: Cells, units: list[str]) -> None:
@@ -130,16 +128,14 @@ class Converter:
         per_row, is_filled = cells.spread(units, ""), cells.filled()
         unit = str(Counter(per_row[is_filled].tolist()).most_common(1)[0][0])
         unit = self._earlier.units.get(name, unit)
-        if (is_odd := is_filled & (per_row != unit)).any():
-            why = f"is not in {quote(unit)}, the column's unit" if unit else "is not a number"
-            self._refuse(name, cells, is_odd, why, "Correct it")
+        why = f"is not in {quote(unit)}, the column's unit" if unit else "is not a number"
+        self._refuse_any(name, cells, is_filled & (per_row != unit), why)
         self._spelling.units[name] = unit
         how = "as fractions, so 45% is 0.45" if unit == "%" else f"without their {quote(unit)}"
         self._notify(f"Read the numbers in column {quote(name)} {how}.")
 
-    def to_dates(self, columns: Mapping[str, Cells]) -> dict[str, np.ndarray]:
+    def _to_dates(self, columns: Mapping[str, Cells]) -> dict[str, np.ndarray]:
         """The date columns. One that leaves the order of day and month open follows the others."""
-        columns = {name: cells.without(self._markers) for name, cells in columns.items()}
         instants = {name: dates.iso_instants(cells.labels) for name, cells in columns.items()}
         written = {
             name: list(map(dates.take_apart, cells.labels.tolist()))
@@ -156,8 +152,7 @@ class Converter:
                 instants[name] = dates.instants(written[name], order or "dmy")
                 why += f" with the {_ORDER_NAMES[order]} (--dates)" if order else ""
             result[name] = cells.spread(instants[name], np.datetime64("NaT", "us"))
-            if (is_bad := cells.filled() & np.isnat(result[name])).any():
-                self._refuse(name, cells, is_bad, why, "Correct it")
+            self._refuse_any(name, cells, cells.filled() & np.isnat(result[name]), why)
         return result
 
     def _order(self, name: str, cells: Cells, fitting: list[str], proven: set[str]) -> str | None:
@@ -186,7 +181,7 @@ class Converter:
             self._spelling.date_orders[name] = order
         return order
 
-    def to_labels(self, name: str, cells: Cells) -> pd.api.extensions.ExtensionArray:
+    def _to_labels(self, name: str, cells: Cells) -> pd.api.extensions.ExtensionArray:
         """A text column."""
         known = list(self._precedent.levels.get(name, ())) if self._precedent else []
         cells = cells.as_labels()

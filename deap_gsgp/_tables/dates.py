@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 from dateutil import parser
 
-from .options import DATE_ORDERS
-
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 # The parsers read almost anything as a date, so these patterns say what may be one.
 _TIME = re.compile(
     r"(?:T|,? +)(\d\d?:\d\d)(?::([0-5]\d|60)(?:[.,](\d+))?)?"
@@ -36,9 +35,10 @@ class WrittenDate(NamedTuple):
     order: str | None
     microseconds: int = 0
 
-    def day(self, order: str) -> int | None:
-        """Days since 1970, or None if there is no such date."""
-        return _day_number(self.fields, self.order or order)
+    def instant(self, order: str) -> int | None:
+        """Microseconds since 1970, or None if there is no such date."""
+        day = _day_number(self.fields, self.order or order)
+        return None if day is None else day * _DAY_LENGTH + self.microseconds
 
 
 @lru_cache(maxsize=2**14)
@@ -122,13 +122,7 @@ def possible_orders(dates: Iterable[WrittenDate]) -> list[str]:
 
 def instants(dates: Sequence[WrittenDate | None], order: str) -> np.ndarray:
     """The dates as datetime64, with NaT for each that is None or impossible."""
-    ticks = [
-        None
-        if date is None or (day := date.day(order)) is None
-        else day * _DAY_LENGTH + date.microseconds
-        for date in dates
-    ]
-    return np.array(ticks, dtype="datetime64[us]")
+    return np.array([date and date.instant(order) for date in dates], dtype="datetime64[us]")
 
 
 def iso_instants(texts: pd.Index) -> np.ndarray | None:

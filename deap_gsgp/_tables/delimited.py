@@ -15,11 +15,9 @@ import pandas as pd
 
 from . import numbers
 from .cells import MISSING_NUMBERS, Cells, commonest_kind
-from .layout import Layout, Row, head_length
-from .messages import Notify, TableError, quote
-from .names import fold, tidy
-from .options import Options, Precedent, check_width
-from .source import Body
+from .layout import Body, Layout, Row, head_length
+from .messages import TableError, fold, quote, tidy
+from .options import Precedent, Reading, check_width
 
 # Parsers need a character even where there is no separator, or no decimal mark is known yet.
 _NO_SEPARATOR, _NO_MARK = "\x1f", "\x1e"
@@ -32,8 +30,11 @@ EXACT_FLOATS = (
 _QUOTED = re.compile(r'(?<![^,;\t| \n])"(?:[^"]|"")*+"')
 
 
-def decode(data: bytes, encoding: str | None) -> bytes:
+def _decode(data: bytes, reading: Reading) -> bytes:
     """The text as the UTF-8 that pandas parses, with one kind of line end."""
+    encoding = reading.options.encoding
+    if encoding is None and (encoding := reading.earlier.encoding):
+        reading.notify(f"Reading the text as {encoding}, as in the fit; --encoding names another.")
     try:
         text = data.decode(encoding or "utf-8")
     except LookupError:
@@ -58,20 +59,17 @@ def decode(data: bytes, encoding: str | None) -> bytes:
 class Delimited:
     """A CSV, TSV or whitespace-separated table."""
 
-    sheet: str | None = None
-
-    def __init__(
-        self, data: bytes, options: Options, precedent: Precedent | None, notify: Notify
-    ) -> None:
-        self._data, self._options, self._notify = data, options, notify
+    def __init__(self, data: bytes, reading: Reading) -> None:
+        data, options = _decode(data, reading), reading.options
+        self._data, self._options, self._notify = data, options, reading.notify
         self._has_quotes = b'"' in data
         if options.skip_lines:
             skipped = set(options.skip_lines)
             lines = enumerate(data.split(b"\n"), start=1)
             self._data = b"\n".join(b"" if number in skipped else line for number, line in lines)
-        self.separator: str | None = options.separator
-        if self.separator is None:
-            self.separator = self._sniff(precedent)
+        given = options.separator
+        self.separator = self._sniff(reading.precedent) if given is None else given
+        reading.spelling.separator = self.separator
 
     def _iter_lines(self, first: int = 1) -> Iterator[str]:
         file = io.BytesIO(self._data)
@@ -81,9 +79,8 @@ class Delimited:
     @cached_property
     def _line_ends(self) -> np.ndarray:
         data, size = np.frombuffer(self._data, dtype=np.uint8), 2**18  # A block stays in cache.
-        breaks = [
-            at + np.flatnonzero(data[at : at + size] == 10) for at in range(0, len(data), size)
-        ]
+        starts = range(0, len(data), size)
+        breaks = [at + np.flatnonzero(data[at : at + size] == 10) for at in starts]
         return np.concatenate([[-1], *breaks, [len(data)]])
 
     def _line(self, number: int) -> str:
@@ -133,6 +130,7 @@ class Delimited:
             ) from None
 
     def head(self) -> list[Row]:
+        """The first rows, as text."""
         rows, width, n_above = list[Row](), 1, self._options.header or 0
         for line, last_line, cells in self._rows():
             width = max(width, len(cells))
@@ -147,6 +145,7 @@ class Delimited:
         return rows
 
     def body(self, layout: Layout, verbatim: Collection[int]) -> Body:
+        """All rows below the header. The `verbatim` columns must keep their text."""
         width = max([len(layout.names), *(len(row.cells) for row in layout.first_rows)])
         mark, plain, wordy = self._first_look(layout, width)
         plain -= set(verbatim)
@@ -179,11 +178,8 @@ class Delimited:
         written = map(numbers.take_apart, islice((x for x in distinct if not x.isdigit()), 5000))
         mark = self._options.decimal or numbers.proven_mark(filter(None, written))
         is_plain = numbers.PLAIN[mark or "."].fullmatch
-        plain = {
-            j
-            for j, texts in numeric.items()
-            if 2 * sum(map(bool, map(is_plain, texts))) > len(texts)
-        }
+        n_plain = {j: sum(map(bool, map(is_plain, texts))) for j, texts in numeric.items()}
+        plain = {j for j, texts in numeric.items() if 2 * n_plain[j] > len(texts)}
         return mark, plain, set(range(width)).difference(numeric)
 
     def _parse(
@@ -196,8 +192,7 @@ class Delimited:
         # Skipping spaces is slow, and only a quotation mark after one changes the result.
         is_padded = self._has_quotes and b' "' in self._data
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                 warnings.simplefilter("error", pd.errors.ParserWarning)
                 return pd.read_csv(
                     data,
@@ -238,7 +233,7 @@ class Delimited:
         for row in np.flatnonzero(breaks):
             # Two stray quotation marks make one cell of all the rows between them.
             spanned = map(self._line, range(lines[row], lines[row] + breaks[row] + 1))
-            if width > 2 and all(line.count(self.separator or "") >= width - 1 for line in spanned):
+            if width > 2 and all(line.count(self.separator) >= width - 1 for line in spanned):
                 self._notify(
                     f"Quotation marks join lines {lines[row]}-{lines[row] + breaks[row]} into one "
                     "row, though each looks like a row of its own."
@@ -253,11 +248,9 @@ class Delimited:
             counts = [len(next(self._rows(line)).cells) for line in lines.tolist()]
         else:
             mark = (self.separator or _NO_SEPARATOR).encode()
-            starts, ends = (
-                (self._line_ends[lines - 1] + 1).tolist(),
-                self._line_ends[lines].tolist(),
-            )
-            counts = [self._data.count(mark, *span) + 1 for span in zip(starts, ends, strict=True)]
+            ends = self._line_ends
+            spans = zip((ends[lines - 1] + 1).tolist(), ends[lines].tolist(), strict=True)
+            counts = [self._data.count(mark, *span) + 1 for span in spans]
         return lines[np.array(counts) < n_cells]
 
 

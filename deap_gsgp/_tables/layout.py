@@ -1,15 +1,16 @@
-"""Finding the header among a table's first rows, and naming the columns."""
+"""A table's head and body, as every format hands them over, and finding the header in the head."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median
 from typing import NamedTuple
 
-from .cells import commonest_kind, kind_of
-from .messages import Notify, TableError, listing, name_lines, quote
-from .names import fold
-from .options import Precedent
+import numpy as np
+
+from .cells import Cells, commonest_kind, is_value, is_word
+from .messages import Notify, TableError, fold, listing, name_lines, quote
+from .options import Precedent, Reading
 
 
 class Row(NamedTuple):
@@ -34,18 +35,27 @@ class Layout:
         return self.header.last_line + 1 if self.header else 1
 
 
+@dataclass
+class Body:
+    """The rows below the header, with each one's line number."""
+
+    columns: list[Cells]
+    lines: np.ndarray
+    # Rows with nothing in them. A row of missing-value markers is not one.
+    is_blank: np.ndarray
+    # The lines that end before the header does.
+    short_lines: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
+    # The decimal mark under which numbers were parsed from text, if any were.
+    decimal: str | None = None
+
+
 def head_length(width: int) -> int:
     """How many rows to look at: fewer of a wide table, whose every cell costs time."""
     return max(6, min(100, 30_000 // max(width, 1)))
 
 
-def find_layout(
-    head: Sequence[Row],
-    header_line: int | None,
-    precedent: Precedent | None,
-    markers: Collection[str],
-    notify: Notify,
-) -> Layout:
+def find_layout(head: Sequence[Row], reading: Reading) -> Layout:
+    header_line, precedent = reading.options.header, reading.precedent
     rows = [row for row in head if any(row.cells)]
     if not rows:
         raise TableError("The table is empty.")
@@ -53,16 +63,16 @@ def find_layout(
         header = _row_at(header_line, rows) if header_line else None
     elif precedent and (found := _row_with_names(rows, precedent)):
         header = found
-    elif precedent and precedent.spelling.unnamed_width:
+    elif reading.earlier.unnamed_width:
         header = None
     else:
-        header = _likeliest_header(rows, markers)
+        header = _likeliest_header(rows, reading.markers)
     if header is None:
         return Layout(None, _numbered_names(max(len(row.cells) for row in rows), precedent), rows)
     if above := [row.line for row in rows if row.line < header.line]:
-        notify(f"Skipped {name_lines(above)}, above the header on line {header.line}.")
+        reading.notify(f"Skipped {name_lines(above)}, above the header on line {header.line}.")
     below = [row for row in rows if row.line > header.line]
-    return Layout(header, _distinct_names(header.cells, notify), below)
+    return Layout(header, _distinct_names(header.cells, reading.notify), below)
 
 
 def _row_at(line: int, rows: Sequence[Row]) -> Row:
@@ -85,9 +95,7 @@ def _likeliest_header(rows: Sequence[Row], markers: Collection[str]) -> Row:
     later = rows[(first + len(rows)) // 2 :]
     width = Counter(len(row.cells) for row in later).most_common(1)[0][0]
     typed = [j for j in range(width) if _is_typed([_cell(row, j) for row in later], markers)]
-    candidates = (
-        rows[: _first_data_row(rows, later, typed, markers)] if typed else rows[: first + 10]
-    )
+    candidates = rows[: _first_data_row(rows, later, typed, markers) if typed else first + 10]
     if not candidates:
         raise TableError(
             f"Line {rows[0].line} looks like data, not like column names: "
@@ -120,18 +128,15 @@ def _first_data_row(
     rows: Sequence[Row], later: Sequence[Row], typed: Sequence[int], markers: Collection[str]
 ) -> int:
     def n_values(row: Row) -> int:
-        return sum(kind_of(_cell(row, j)) != "category" for j in typed)
-
-    def has_word(row: Row) -> bool:
-        cells = (_cell(row, j) for j in typed)
-        return any(cell and cell not in markers and kind_of(cell) == "category" for cell in cells)
+        return sum(is_value(_cell(row, j)) for j in typed)
 
     usual_values = median(map(n_values, later))
     usual_fill = median(sum(map(bool, row.cells)) for row in later)
     for place, row in enumerate(rows):
         is_full = 2 * sum(map(bool, row.cells)) > usual_fill
         # Names such as "id, 2019, 2020" are mostly numbers, so one word keeps a row in the running.
-        if is_full and 2 * n_values(row) > usual_values and not has_word(row):
+        words = (is_word(_cell(row, j), markers) for j in typed)
+        if is_full and 2 * n_values(row) > usual_values and not any(words):
             return place
     return len(rows)
 

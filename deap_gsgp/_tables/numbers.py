@@ -24,10 +24,7 @@ PLAIN = {
     for mark in ".,"
 }
 _TYPOGRAPHY = str.maketrans("−–’", "--'")
-_TO_PYTHON = {
-    ".": str.maketrans("", "", ",' "),
-    ",": str.maketrans(",", ".", ".' "),
-}
+_TO_PYTHON = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 
 
 class Written(NamedTuple):
@@ -37,6 +34,11 @@ class Written(NamedTuple):
     negative: bool
     unit: str
     marks: str
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether its value depends on the mark, as that of 1,234 does."""
+        return len(self.marks) == 2 and ("," in self.digits or "." in self.digits)
 
     def value(self, mark: str) -> float:
         # A spreadsheet holds 45% as 0.45, so its CSV export must mean the same.
@@ -68,8 +70,3 @@ def proven_mark(numbers: Iterable[Written]) -> str | None:
     """The decimal mark of most of the numbers that can be read in only one way."""
     proofs = [number.marks for number in numbers if len(number.marks) == 1]
     return max(".,", key=proofs.count) if proofs else None
-
-
-def is_ambiguous(number: Written) -> bool:
-    """Whether its value depends on the mark, as that of 1,234 does."""
-    return len(number.marks) == 2 and ("," in number.digits or "." in number.digits)

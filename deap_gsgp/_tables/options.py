@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from .messages import TableError, quote
+from .cells import MISSING_NUMBERS
+from .dates import DATE_ORDERS
+from .messages import Notify, TableError, quote
 
 MAX_COLUMNS = 100_000
 MAX_UNPACKED_BYTES = 2 * 10**9
@@ -18,7 +20,6 @@ SEPARATOR_NAMES = {
     "none": "",
 }
 MARK_NAMES = {"point": ".", ".": ".", "comma": ",", ",": ","}
-DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 
 @dataclass
@@ -83,6 +84,16 @@ class Precedent:
     spelling: Spelling
     target: str | None = None
     copied: Sequence[str] = ()
+
+
+class Reading:
+    """What every step of reading one file is told. Each records in `spelling` what it decided."""
+
+    def __init__(self, options: Options, notify: Notify, precedent: Precedent | None) -> None:
+        self.options, self.notify, self.precedent = options, notify, precedent
+        self.earlier = precedent.spelling if precedent else Spelling()
+        self.spelling = Spelling(options.encoding, na=[*self.earlier.na, *options.na])
+        self.markers = MISSING_NUMBERS | set(self.spelling.na)
 
 
 def check_width(n_columns: int) -> None:

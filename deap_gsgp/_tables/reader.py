@@ -4,8 +4,8 @@ import gzip
 import io
 import warnings
 import zlib
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,12 @@ import numpy as np
 import pandas as pd
 
 from .._core.atomic import PathLike
-from . import doubts
-from .cells import MISSING_NUMBERS, Cells
+from .cells import Cells
 from .conversion import Converter
-from .delimited import Delimited, decode, too_many_cells
-from .layout import Layout, find_layout
-from .messages import Notify, TableError, listing, name_lines, quote
-from .names import Names
-from .options import MAX_UNPACKED_BYTES, Options, Precedent, Spelling
-from .source import Body, Source
+from .delimited import Delimited, too_many_cells
+from .layout import Body, Layout, find_layout
+from .messages import Names, Notify, TableError, listing, name_lines, quote
+from .options import MAX_UNPACKED_BYTES, Options, Precedent, Reading, Spelling
 from .strays import data_rows
 from .workbook import Parquet, Workbook
 
@@ -93,52 +90,36 @@ def read(
     path: PathLike, options: Options, notify: Notify, precedent: Precedent | None = None
 ) -> Table:
     """Read a table. With a `precedent`, read just its columns, under its names and kinds."""
-    earlier = precedent.spelling if precedent else Spelling()
-    spelling = Spelling(options.encoding, na=[*earlier.na, *options.na])
-    markers = MISSING_NUMBERS | set(spelling.na)
-    source = _open(Path(path), options, precedent, notify)
-    if isinstance(source, Parquet):
-        declared = [] if precedent else source.category_names()
-        options = replace(options, header=1, category=[*options.category, *declared])
-    layout = find_layout(source.head(), options.header, precedent, markers, notify)
-    places, kinds = _wanted_columns(layout, options, precedent)
+    reading = Reading(options, notify, precedent)
+    source, spelling = _open(Path(path), reading), reading.spelling
+    layout = find_layout(source.head(), reading)
+    places, kinds = _wanted_columns(layout, reading)
     copied = _copied_columns(layout, precedent)
     verbatim = {places[name] for name in kinds if kinds[name] == "category"}
     body = source.body(layout, verbatim.union(copied.values()))
-    spelling.sheet, spelling.separator = source.sheet, source.separator
     spelling.decimal = options.decimal or body.decimal
     spelling.unnamed_width = None if layout.header else len(layout.names)
 
-    rows = _data_rows(body, layout, {places[name]: kinds[name] for name in kinds}, markers, notify)
-    _check_rows(body, rows, layout, source.separator, options.skip_lines, notify)
+    rows = data_rows(body, layout, {places[name]: kinds[name] for name in kinds}, reading)
+    _check_rows(body, rows, layout, reading)
+    lines = body.lines[rows]
     cells = body.columns if rows.all() else [column.take(rows) for column in body.columns]
     columns = {name: cells[place] for name, place in places.items()}
     if precedent is None:
-        columns = _worthwhile(columns, layout, body.lines[rows], notify)
-    converter = Converter(body.lines[rows], options, precedent, spelling, notify)
-    values = _convert(columns, kinds, markers, converter, notify)
-    if precedent is None:
-        numeric = {name: column for name, column in values.items() if column.dtype == float}
-        doubts.warn_of_markers(numeric, notify)
-        doubts.warn_of_serial_dates(numeric, notify)
+        columns = _worthwhile(columns, layout, lines, notify)
+    values = Converter(lines, reading).convert(columns, kinds)
     texts = {name: cells[place].texts() for name, place in copied.items()}
-    index = pd.Index(body.lines[rows])
-    return Table(pd.DataFrame(values, index, copy=False), spelling, pd.DataFrame(texts, index))
+    return Table(pd.DataFrame(values, lines, copy=False), spelling, pd.DataFrame(texts, lines))
 
 
-def _open(path: Path, options: Options, precedent: Precedent | None, notify: Notify) -> Source:
+def _open(path: Path, reading: Reading) -> Workbook | Parquet | Delimited:
     """Go by the file's signature, since exports often carry the wrong extension."""
     data = path.read_bytes()
     if data.startswith(b"\x1f\x8b"):
         data = _gunzip(data)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return Workbook(data, options, precedent.spelling.sheet if precedent else None, notify)
-    if data.startswith(b"PAR1\x15"):
-        return Parquet(data, options)
-    encoding = options.encoding
-    if encoding is None and precedent and (encoding := precedent.spelling.encoding):
-        notify(f"Reading the text as {encoding}, as in the fit; --encoding names another.")
-    return Delimited(decode(data, encoding), options, precedent, notify)
+        return Workbook(data, reading)
+    return Parquet(data, reading) if data.startswith(b"PAR1\x15") else Delimited(data, reading)
 
 
 def _gunzip(data: bytes) -> bytes:
@@ -152,15 +133,13 @@ def _gunzip(data: bytes) -> bytes:
         raise TableError(f"The file cannot be unpacked ({error}).") from None
 
 
-def _wanted_columns(
-    layout: Layout, options: Options, precedent: Precedent | None
-) -> tuple[dict[str, int], dict[str, str]]:
+def _wanted_columns(layout: Layout, reading: Reading) -> tuple[dict[str, int], dict[str, str]]:
     """Where each wanted column is, and the kinds that are known beforehand."""
     places = {name or f"column {place + 1}": place for place, name in enumerate(layout.names)}
-    names = Names(places)
-    kinds = {names.find(name): "category" for name in options.category}
+    names, precedent = Names(places), reading.precedent
+    kinds = {names.find(name): "category" for name in reading.options.category}
     if precedent is None:
-        ignored = set(map(names.find, options.ignore))
+        ignored = set(map(names.find, reading.options.ignore))
         wanted = {name: place for name, place in places.items() if name not in ignored}
         return wanted, {name: kind for name, kind in kinds.items() if name in wanted}
     wanted = {name: places[names.find(name)] for name in precedent.kinds}
@@ -177,32 +156,11 @@ def _copied_columns(layout: Layout, precedent: Precedent | None) -> dict[str, in
     return {name: layout.names.index(name) for name in found}
 
 
-def _data_rows(
-    body: Body, layout: Layout, known: dict[int, str], markers: Collection[str], notify: Notify
-) -> np.ndarray:
-    if len(body.columns) == 1:
-        # In a table of one column, an empty line between values is a missing value.
-        used = np.flatnonzero(~body.is_blank)
-        body.is_blank[: used.max(initial=0)] = False
-    # Empty columns to the left of a table would hide its titles and totals.
-    first = next(place for place, name in enumerate(layout.names) if name)
-    first = next((j for j in range(first) if body.columns[j].filled().any()), first)
-    columns = body.columns[first:]
-    kinds = [known.get(j) or cells.kind(markers) for j, cells in enumerate(columns, start=first)]
-    header = layout.header.cells[first:] if layout.header else []
-    return data_rows(replace(body, columns=columns), header, kinds, markers, notify)
-
-
-def _check_rows(
-    body: Body,
-    rows: np.ndarray,
-    layout: Layout,
-    separator: str | None,
-    skipped: Sequence[int],
-    notify: Notify,
-) -> None:
+def _check_rows(body: Body, rows: np.ndarray, layout: Layout, reading: Reading) -> None:
     """Refuse rows whose cells cannot be matched to the names, and announce the empty ones."""
-    rows &= ~np.isin(body.lines, skipped)
+    separator, notify = reading.spelling.separator, reading.notify
+    is_wanted = ~np.isin(body.lines, reading.options.skip_lines)
+    rows &= is_wanted
     if not rows.any():
         raise TableError("The table has a header but no rows.")
     for place in reversed(range(len(layout.names), len(body.columns))):
@@ -217,8 +175,7 @@ def _check_rows(
             )
         notify(f"There are too few cells on {name_lines(short)}; the last ones count as missing.")
     end = body.lines[rows][-1]
-    empty = body.lines[body.is_blank & (body.lines < end) & ~np.isin(body.lines, skipped)]
-    if len(empty):
+    if len(empty := body.lines[body.is_blank & is_wanted & (body.lines < end)]):
         notify(f"Skipped {name_lines(empty)}: empty.")
 
 
@@ -243,24 +200,3 @@ def _worthwhile(
     if empty:
         notify(f"Left out {listing(empty)}: no values.")
     return kept
-
-
-def _convert(
-    columns: dict[str, Cells],
-    known: dict[str, str],
-    markers: Collection[str],
-    converter: Converter,
-    notify: Notify,
-) -> dict[str, Any]:
-    by_kind: dict[str, dict[str, Cells]] = {"number": {}, "date": {}, "category": {}}
-    for name, cells in columns.items():
-        by_kind[known.get(name) or cells.kind(markers)][name] = cells
-    values: dict[str, Any] = converter.to_numbers(by_kind["number"]) | converter.to_dates(
-        by_kind["date"]
-    )
-    for name, cells in by_kind["category"].items():
-        values[name] = converter.to_labels(name, cells)
-        if name not in known:
-            texts = [text for text in cells.sample() if text not in markers]
-            doubts.warn_of_numbers_among_labels(name, texts, notify)
-    return {name: values[name] for name in columns}

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from . import numbers
-from .cells import Cells, kind_of
-from .messages import Notify, name_lines
-from .names import fold
-from .source import Body
+from .cells import Cells, is_value, is_word
+from .layout import Body, Layout
+from .messages import fold, name_lines
+from .options import Reading
 
 _SUMMARY = (
     r"(?:(?:.+ )?(?:(?:sub-?)?total[se]?|sum|summe|gesamt|totaal|suma|somme|合计|合計|итого)"
@@ -20,15 +21,19 @@ _NOTE = re.compile(r"# |```|~~~|(?:source|notes?):", re.IGNORECASE)
 _BATCH = 1000
 
 
-def data_rows(
-    body: Body,
-    header: Sequence[str],
-    kinds: Sequence[str],
-    markers: Collection[str],
-    notify: Notify,
-) -> np.ndarray:
+def data_rows(body: Body, layout: Layout, known: dict[int, str], reading: Reading) -> np.ndarray:
     """Which rows are data. Each kind of row that is not gets a notice naming its lines."""
-    rows = _Rows(body, kinds, markers)
+    markers, notify = reading.markers, reading.notify
+    if len(body.columns) == 1:
+        # In a table of one column, an empty line between values is a missing value.
+        used = np.flatnonzero(~body.is_blank)
+        body.is_blank[: used.max(initial=0)] = False
+    # Empty columns to the left of a table would hide its titles and totals.
+    first = next(j for j, name in enumerate(layout.names) if name or body.columns[j].filled().any())
+    columns = body.columns[first:]
+    kinds = [known.get(j) or cells.kind(markers) for j, cells in enumerate(columns, start=first)]
+    header = layout.header.cells[first:] if layout.header else []
+    rows = _Rows(replace(body, columns=columns), kinds, markers)
     repeats = rows.repeated_headers(header)
     is_data = ~body.is_blank
 
@@ -63,18 +68,13 @@ class _Rows:
     def _nowhere(self) -> np.ndarray:
         return np.zeros(len(self._body.lines), dtype=bool)
 
-    def _is_word(self, text: str) -> bool:
-        return bool(text) and text not in self._markers and kind_of(text) == "category"
-
     def repeated_headers(self, header: Sequence[str]) -> np.ndarray:
         found = self._nowhere()
-        words = [j for j, name in enumerate(header) if self._is_word(name)]
+        words = [j for j, name in enumerate(header) if is_word(name, self._markers)]
         if not words:
             return found
         key = min(words, key=lambda j: len(self._body.columns[j].labels))
         cells = self._body.columns[key]
-        if cells.codes is None:
-            return found
         is_name = cells.labels.str.lower() == header[key].lower()
         for row in np.flatnonzero(cells.spread(is_name, False)).tolist():
             texts = self._texts(row)
@@ -89,7 +89,7 @@ class _Rows:
             typed = [texts[j] for j in self._typed if texts[j] and texts[j] not in self._markers]
             has_label = any(texts[j] for j, kind in enumerate(self._kinds) if kind == "category")
             # One word beside a label, or a word with a number, is likelier a mistyped value.
-            is_units = len(typed) > has_label and all(map(self._is_word, typed))
+            is_units = len(typed) > has_label and not any(map(is_value, typed))
             is_rule = all(re.fullmatch("[-=:]{3,}|", text) for text in texts)
             found[row] = is_rule or (is_units and not re.search(r"(^| )-?\d", " ".join(typed)))
         return found
@@ -107,7 +107,7 @@ class _Rows:
         is_short = np.isin(body.lines, body.short_lines)
         for row in np.flatnonzero((first.codes >= 0) & ((n_filled == 1) | is_short)).tolist():
             text = first.text(row)
-            if n_filled[row] > 1 or not self._is_word(text):
+            if n_filled[row] > 1 or not is_word(text, self._markers):
                 found[row] = text == "#" or bool(_NOTE.match(text))
                 continue
             following = self._used[np.searchsorted(self._used, row, side="right") :][:1]
@@ -122,8 +122,8 @@ class _Rows:
         is_first = is_data.copy()
         for cells, kind in zip(self._body.columns[:3], self._kinds, strict=False):
             if cells.codes is not None:
-                labelled = is_first & cells.matching(_SUMMARY)
-                (unsure if kind == "category" else found)[labelled] = True
+                is_summary = cells.spread(cells.labels.str.fullmatch(_SUMMARY, case=False), False)
+                (unsure if kind == "category" else found)[is_first & is_summary] = True
             is_first &= ~cells.filled()
         if unsure.any() and self._numeric:
             found |= self._add_up(unsure, is_data & ~found & ~unsure)
@@ -150,11 +150,8 @@ class _Rows:
         found = self._nowhere()
         found[candidates] = (n_above > 1) & (n_equal > 0) & (2 * n_equal >= n_numbers)
         # A few matches among many such labels are chance.
-        return (
-            found
-            if 2 * found.sum() >= candidates.sum() or candidates.sum() < 4
-            else self._nowhere()
-        )
+        is_chance = 2 * found.sum() < candidates.sum() and candidates.sum() >= 4
+        return self._nowhere() if is_chance else found
 
     def unlabelled_total(self, is_data: np.ndarray) -> int | None:
         """The last row's line, if its label or its numbers suggest a total."""

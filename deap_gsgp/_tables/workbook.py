@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,9 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from .cells import Cells, as_text
-from .layout import Layout, Row, head_length
-from .messages import Notify, TableError, listing, quote
-from .names import Names, tidy
-from .options import MAX_UNPACKED_BYTES, Options, check_width
-from .source import Body
+from .layout import Body, Layout, Row, head_length
+from .messages import Names, TableError, listing, quote, tidy
+from .options import MAX_UNPACKED_BYTES, Reading, check_width
 
 # calamine keeps 32 bytes for every cell of the rectangle around a sheet's values.
 _MAX_SHEET_CELLS = MAX_UNPACKED_BYTES // 32
@@ -25,24 +24,19 @@ _CELL_WITH_VALUE = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/
 class Workbook:
     """One sheet of a workbook. Its lines are the sheet's row numbers."""
 
-    separator: str | None = None
-
-    def __init__(
-        self, data: bytes, options: Options, usual_sheet: str | None, notify: Notify
-    ) -> None:
-        self._options = options
+    def __init__(self, data: bytes, reading: Reading) -> None:
+        self._options = reading.options
         try:
             if data.startswith(b"PK"):
                 _check_unpacked_size(data)
             book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-            name, self._rows = _choose_sheet(book, options.sheet, usual_sheet, notify)
+            reading.spelling.sheet, self._rows = _choose_sheet(book, reading)
         except (CalamineError, zipfile.BadZipFile) as error:
             raise TableError(
                 f"The file cannot be opened as a workbook ({error}). "
                 "It may be damaged, protected by a password, or another kind of archive."
             ) from None
-        self.sheet: str | None = name
-        for line in options.skip_lines:
+        for line in reading.options.skip_lines:
             if line <= len(self._rows):
                 self._rows[line - 1] = [""] * len(self._rows[line - 1])
 
@@ -88,9 +82,8 @@ def _check_extent(sheet: bytes) -> None:
         )
 
 
-def _choose_sheet(
-    book: CalamineWorkbook, wanted: str | None, usual: str | None, notify: Notify
-) -> tuple[str, list[list[Any]]]:
+def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> tuple[str, list[list[Any]]]:
+    wanted, usual = reading.options.sheet, reading.earlier.sheet
     if wanted is not None:
         name = Names(book.sheet_names).find(wanted, "sheet")
         return name, _rows_of(book.get_sheet_by_name(name))
@@ -101,7 +94,7 @@ def _choose_sheet(
         raise TableError("The workbook's visible sheets are empty.")
     name = usual if usual is not None and fill.get(usual) else max(fill, key=fill.__getitem__)
     if others := [other for other in sheets if other != name and fill[other]]:
-        notify(f"Read sheet {quote(name)}, not {listing(others)}; --sheet chooses another.")
+        reading.notify(f"Read sheet {quote(name)}, not {listing(others)}; --sheet chooses another.")
     return name, sheets[name]
 
 
@@ -118,10 +111,7 @@ def _rows_of(sheet: CalamineSheet) -> list[list[Any]]:
 class Parquet:
     """A Parquet file. Its names count as line 1, so that lines match those of its CSV export."""
 
-    separator: str | None = None
-    sheet: str | None = None
-
-    def __init__(self, data: bytes, options: Options) -> None:
+    def __init__(self, data: bytes, reading: Reading) -> None:
         try:
             import pyarrow
             import pyarrow.parquet
@@ -134,14 +124,14 @@ class Parquet:
         except (pyarrow.ArrowException, OSError) as error:
             raise TableError(f"The file cannot be opened as Parquet ({error}).") from None
         self._frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
-        self._skipped = options.skip_lines
+        options, self._skipped = reading.options, reading.options.skip_lines
+        # The file itself says where its names are, and which columns are categories.
+        declared = [] if reading.precedent else self._frame.select_dtypes("category").columns
+        category = [*options.category, *map(str, declared)]
+        reading.options = replace(options, header=1, category=category)
 
     def head(self) -> list[Row]:
         return [Row(1, 1, [tidy(str(name)) for name in self._frame.columns])]
-
-    def category_names(self) -> list[str]:
-        """The columns that the file itself declares to be categories."""
-        return [str(name) for name in self._frame.select_dtypes("category").columns]
 
     def body(self, layout: Layout, verbatim: Collection[int]) -> Body:
         columns = []
