@@ -25,13 +25,13 @@ from ._experiments.datasets import load_dataset as load_dataset
 from ._experiments.runner import run_experiment as run_experiment
 from ._experiments.statistics import compare_estimators as compare_estimators
 from ._experiments.statistics import summarize_experiment as summarize_experiment
-from ._export.c_code import to_c as to_c
 from ._export.excel import to_excel as to_excel
 from ._export.formula import simplify as simplify
 from ._export.formula import to_sympy as to_sympy
 from ._export.latex import to_latex as to_latex
-from ._export.python_code import to_python as to_python
-from ._export.shorten import shorten as shorten
+from ._export.programs import to_c as to_c
+from ._export.programs import to_python as to_python
+from ._export.views import shorten as shorten
 from ._report.plots import plot_front as plot_front
 from ._report.plots import plot_history as plot_history
 from ._report.plots import plot_predictions as plot_predictions

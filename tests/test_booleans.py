@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import deap_gsgp as gs
 from deap_gsgp.__main__ import app
 from deap_gsgp._core.columns import Column
-from deap_gsgp._export.sheet_cells import write_value
+from deap_gsgp._export.excel import write_value
 
 rng = np.random.default_rng(0)
 A, MEMBER = rng.normal(size=120).round(3), rng.random(120) < 0.4

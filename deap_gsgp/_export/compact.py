@@ -9,6 +9,8 @@ from sympy.core.cache import cacheit
 
 from .sums import ONE, Sum
 
+Ranges = dict[sympy.Symbol, tuple[float, float]]
+
 # Differences of a few units in the last place are rounding, not part of the formula.
 _ROUNDING = 1e-15
 _MOST_MONOMIALS = 200
@@ -46,7 +48,7 @@ class CompactSum(Sum):
 
     def as_factor(self) -> tuple[float, sympy.Expr]:
         """Write a*x + b as a*(x + b/a), because a product needs only one weight."""
-        weights = [weight for term, weight in self.terms.items() if term is not ONE]
+        weights = self.varying.values()
         if len(self.terms) < 2 or 1.0 in weights:
             return super().as_factor()
         pivot = max(weights, key=abs)
@@ -85,7 +87,7 @@ class CompactSum(Sum):
             pairs += self.of(rest).scaled(weight).terms.items()
         return self.of(sympy.Mul(factor, self.total(pairs).expr))
 
-    def multiplied_out(self, ranges: dict[sympy.Symbol, tuple[float, float]]) -> Self:
+    def multiplied_out(self, ranges: Ranges) -> Self:
         """Open the brackets of the polynomial terms, if that is shorter and loses few digits."""
         others, closed, pairs = {}, {}, []
         for term, weight in self.terms.items():
@@ -100,14 +102,12 @@ class CompactSum(Sum):
             return self
         return min(self, polynomial + Sum(others), key=lambda each: size(each.expr))
 
-    def _opened(
-        self, term: sympy.Expr, ranges: dict[sympy.Symbol, tuple[float, float]]
-    ) -> Self | None:
+    def _opened(self, term: sympy.Expr, ranges: Ranges) -> Self | None:
         product, cancellation = self.of(1.0), 1.0
         for factor in sympy.Mul.make_args(term):
             base, power = factor.as_base_exp()
             inner = self.of(base)
-            columns = [each for each in inner.terms if each is not ONE]
+            columns = inner.varying
             if not (power.is_Integer and 0 < power < 9 and all(x.is_Symbol for x in columns)):
                 return None
             for _ in range(int(power)):

@@ -1,29 +1,34 @@
 """A model as a workbook of live formulas."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from numbers import Real
 from tempfile import TemporaryDirectory
 from traceback import clear_frames
 from typing import Any
 
+import pandas as pd
 import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.utility import xl_col_to_name, xl_range_abs
 
 from .._core.atomic import PathLike, atomic_path
-from .._core.columns import Column
+from .._core.columns import Column, level_label
 from .._core.expansion import expand
 from .._core.graph import from_tokens, in_order, used_inputs
 from .._core.model import Model
+from .._data.arrays import column_names
+from .._data.encoding import as_numbers
 from .._deap.individual import model_of
-from .naming import named_model, plain_label
-from .sheet_cells import UNIX_EPOCH, raw_rows, typical_row, write_value
+from .naming import ColumnNames, named_model, plain_label
 from .statements import Dialect, Statements, Templates
 
 MAX_COLUMNS, MAX_ROWS = 16_384, 1_048_576
 MAX_CELLS = 5_000_000
 _FORMULA_LENGTH = 8192
+# A spreadsheet's number for 1970-01-01.
+_UNIX_EPOCH = 25569
 # A cell's formula leaves room for the check that is wrapped around the prediction.
 _EXCEL = Dialect("Excel", "ERF({0})", "NA()", "NA()", longest=8100, longest_repeated=4000)
 
@@ -35,7 +40,7 @@ def to_excel(
     obj: Any,
     path: PathLike,
     X: Any = None,
-    names: Iterable[Any] | None = None,
+    names: ColumnNames = None,
     *,
     pset: Any = None,
     functions: Templates | None = None,
@@ -47,7 +52,8 @@ def to_excel(
     that you wrote to a template, such as `"ERF({0})"`. See `to_sympy` for the other arguments.
     """
     model = named_model(obj, names, pset)
-    rows = typical_row(model.columns) if X is None else raw_rows(X, model_of(obj, pset).columns)
+    columns = model_of(obj, pset).columns  # X has these names, not the new ones.
+    rows = [list(map(_typical, columns))] if X is None else _raw_rows(X, columns)
     row_mark = "\0" * len(str(len(rows) + 1))
     cells = _Layout(model, row_mark, functions).cells()
     _check_size(len(rows), len(model.columns) + len(cells))
@@ -96,8 +102,7 @@ class _Layout:
 
     def __init__(self, model: Model, row_mark: str, functions: Templates | None) -> None:
         self.model, self.row_mark, self.functions = model, row_mark, functions
-        self.first_result = len(model.columns)
-        self.first_decoded = self.first_result + 1 + 2 * len(model.classes or ())
+        self.first_decoded = len(model.columns) + 1 + 2 * len(model.classes or ())
         self.inputs = [self._cell(place) for place in range(len(model.columns))]
         self.decoded: list[Cell] = []
         for place in used_inputs(model.outputs):
@@ -139,7 +144,7 @@ class _Layout:
     def _decode(self, place: int) -> Cell:
         column, cell = self.model.columns[place], self._cell(place)
         if column.kind == "date":
-            return f"days: {column.name}", f'IF({cell}="","",{cell}-{UNIX_EPOCH})'
+            return f"days: {column.name}", f'IF({cell}="","",{cell}-{_UNIX_EPOCH})'
         code = "-1" if column.levels else "NA()"
         for truth in sorted(set(column.truths.values())):
             words = [word for word, meant in column.truths.items() if meant == truth]
@@ -154,20 +159,12 @@ class _Layout:
         return f"code: {column.name}", f'IF({cell}="","",{code})'
 
     def _class_cells(self, classes: Sequence[Any], results: list[str]) -> list[Cell]:
-        first = self.first_result + 1 + len(classes)
-        scores = [self._cell(first + place) for place in range(len(classes))]
+        scores = list(map(self._cell, range(self.first_decoded - len(classes), self.first_decoded)))
         span = f"{scores[0]}:{scores[-1]}"
-        return [
-            ("prediction", f"INDEX({_labels(0, len(classes))},MATCH(MAX({span}),{span},0))"),
-            *(
-                (
-                    f"probability: {label}",
-                    f"EXP({s}-MAX({span}))/SUMPRODUCT(EXP({span}-MAX({span})))",
-                )
-                for label, s in zip(classes, scores, strict=True)
-            ),
-            *((f"score: {label}", code) for label, code in zip(classes, results, strict=True)),
-        ]
+        prediction = f"INDEX({_labels(0, len(classes))},MATCH(MAX({span}),{span},0))"
+        shares = [f"EXP({s}-MAX({span}))/SUMPRODUCT(EXP({span}-MAX({span})))" for s in scores]
+        headings = [f"{what}: {label}" for what in ("probability", "score") for label in classes]
+        return [("prediction", prediction), *zip(headings, shares + results, strict=True)]
 
 
 def _label_places(model: Model) -> dict[int, int]:
@@ -201,3 +198,53 @@ def _write_headings(book: Any, sheet: Any, columns: Sequence[Column], cells: lis
         if column.kind == "date":
             sheet.set_column(place, place, 16, book.add_format({"num_format": "yyyy-mm-dd hh:mm"}))
     sheet.freeze_panes(1, 0)
+
+
+def _typical(column: Column) -> Any:
+    if column.kind in ("category", "unused"):
+        return next(iter(column.levels), None)
+    if column.kind == "boolean":
+        return bool(column.fill)
+    if column.fill is not None:
+        return column.fill + _UNIX_EPOCH if column.kind == "date" else column.fill
+    return 1.0 if column.low is None or column.high is None else column.low / 2 + column.high / 2
+
+
+def _raw_rows(X: Any, columns: Sequence[Column]) -> list[Sequence[Any]]:
+    """The rows of X; its columns are taken by name if it has them all, else in order."""
+    table, wanted = pd.DataFrame(X), [column.name for column in columns]
+    given = set(column_names(X) or ())
+    absent = [name for name in wanted if name not in given]
+    if not absent:
+        table = table[wanted]
+    elif len(absent) < len(wanted):
+        raise ValueError(f"X lacks the column {absent[0]!r}.")
+    if table.shape[1] != len(columns) or table.empty:
+        raise ValueError(f"X must have the shape (rows, {len(columns)}), not {table.shape}.")
+    cells = (_cells(table.iloc[:, place], column) for place, column in enumerate(columns))
+    return list(zip(*cells, strict=True))
+
+
+def _cells(values: pd.Series, column: Column) -> list[Any]:
+    if column.kind == "date":
+        values = pd.Series(as_numbers(pd.to_datetime(values, utc=True), column) + _UNIX_EPOCH)
+    elif column.truths and not column.levels:
+        values = pd.Series(as_numbers(values, column))
+        values = values.replace({0: False, 1: True}) if column.kind == "boolean" else values
+    elif column.kind == "number":
+        values = values.astype(float)
+
+    def cell(value: Any) -> Any:
+        return value if isinstance(value, Real) and not column.levels else level_label(value)
+
+    return [None if pd.isna(value) else cell(value) for value in values]
+
+
+def write_value(sheet: Any, row: int, place: int, value: Any) -> None:
+    """Text stays text: `write` would make formulas of =..., and XlsxWriter copies <r>... as XML."""
+    if not isinstance(value, str):
+        sheet.write(row, place, value)
+    elif value.startswith("<r>"):
+        sheet.write_rich_string(row, place, value[:1], value[1:2], value[2:])
+    else:
+        sheet.write_string(row, place, value)

@@ -13,7 +13,7 @@ from .._core.expansion import check_flat_size, expand, fold
 from .._core.graph import Node, Token, arity
 from .._core.model import Model
 from .compact import CompactSum
-from .naming import named_model, user_form
+from .naming import ColumnNames, named_model, user_form
 from .sums import CONSTRUCTORS, Sum
 
 Formula: TypeAlias = sympy.Expr | dict[Any, sympy.Expr]
@@ -26,11 +26,7 @@ _FAR_OFFSET = 1e4
 
 
 def to_sympy(
-    obj: Any,
-    names: Iterable[Any] | None = None,
-    *,
-    pset: Any = None,
-    functions: Forms | None = None,
+    obj: Any, names: ColumnNames = None, *, pset: Any = None, functions: Forms | None = None
 ) -> Formula:
     """The model as one sympy expression that equals `predict`, term by term.
 
@@ -43,11 +39,7 @@ def to_sympy(
 
 
 def simplify(
-    obj: Any,
-    names: Iterable[Any] | None = None,
-    *,
-    pset: Any = None,
-    functions: Forms | None = None,
+    obj: Any, names: ColumnNames = None, *, pset: Any = None, functions: Forms | None = None
 ) -> Formula:
     """Like `to_sympy`, in the shortest form found that still equals `predict`.
 
@@ -144,9 +136,8 @@ class _Writer:
     def _column(self, operands: list[Sum]) -> sympy.Symbol | None:
         """The column behind the first operand that is one."""
         bare = (each for each in operands if list(each.terms.values()) == [1.0])
-        return next(
-            (self.columns[x] for each in bare for x in each.terms if x in self.columns), None
-        )
+        behind = (self.columns[x] for each in bare for x in each.terms if x in self.columns)
+        return next(behind, None)
 
     def _cancels(self, operands: list[Sum]) -> bool:
         """Whether this sum centres a column that lies far from zero, such as a timestamp."""
@@ -168,10 +159,6 @@ def _ordered(op: int, operands: list[Sum]) -> list[Sum]:
         return [each.held() if alike or len(each.terms) > 1 else each for each in operands]
     if op in (ops.MUL, ops.QUOTIENT, ops.SQUARE, ops.POWER, ops.AQ, ops.SQRT, ops.ROOT, ops.EXP):
         spreads = op != ops.MUL or any(each.is_constant for each in operands)
-        return [
-            each.held()
-            if each.expr.is_Mul or each.expr.is_Pow or (each.expr.is_Add and spreads)
-            else each
-            for each in operands
-        ]
+        kinds = (sympy.Mul, sympy.Pow, sympy.Add) if spreads else (sympy.Mul, sympy.Pow)
+        return [each.held() if isinstance(each.expr, kinds) else each for each in operands]
     return operands

@@ -1,7 +1,6 @@
 """A model as LaTeX."""
 
 import re
-from collections.abc import Iterable
 from typing import Any
 
 import sympy
@@ -9,7 +8,7 @@ from sympy.printing.latex import LatexPrinter
 
 from .._core.model import Model
 from .formula import Forms, Formula, simplify, within_sympys_depth
-from .naming import named_model
+from .naming import ColumnNames, named_model
 
 _LARGEST_SORTED = 5000
 # Symbols are written between dollars, because MathJax and KaTeX lack LaTeX's names for them.
@@ -41,9 +40,8 @@ class _Printer(LatexPrinter):
 
     def _print_Equality(self, case: sympy.Eq) -> str:
         level = level_of(case, self.model)
-        return (
-            f"{self._print(case.lhs)} = {self._print(case.rhs) if level is None else _text(level)}"
-        )
+        value = self._print(case.rhs) if level is None else _text(level)
+        return f"{self._print(case.lhs)} = {value}"
 
     def _print_StrictLessThan(self, case: sympy.Lt) -> str:
         if case.rhs is sympy.oo:
@@ -66,11 +64,7 @@ def write_latex(formula: Formula, model: Model) -> str:
 
 
 def to_latex(
-    obj: Any,
-    names: Iterable[Any] | None = None,
-    *,
-    pset: Any = None,
-    functions: Forms | None = None,
+    obj: Any, names: ColumnNames = None, *, pset: Any = None, functions: Forms | None = None
 ) -> str:
     """The simplified formula as LaTeX for math mode, with the arguments of `to_sympy`.
 

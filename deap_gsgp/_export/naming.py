@@ -11,10 +11,11 @@ from .._core.model import Model
 from .._core.primitives import UserFunction
 from .._deap.individual import model_of
 
+ColumnNames = Iterable[Any] | None
 Form = TypeVar("Form")
 
 
-def named_model(obj: Any, names: Iterable[Any] | None, pset: Any) -> Model:
+def named_model(obj: Any, names: ColumnNames, pset: Any) -> Model:
     model = model_of(obj, pset)
     if isinstance(names, str):
         raise TypeError("names takes a list with one name for each column, not a single string.")

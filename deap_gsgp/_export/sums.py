@@ -54,15 +54,17 @@ class Sum:
         return self.terms.get(ONE, 0.0)
 
     @property
+    def varying(self) -> dict[sympy.Expr, float]:
+        return {term: weight for term, weight in self.terms.items() if term is not ONE}
+
+    @property
     def is_constant(self) -> bool:
         return len(self.terms) == (ONE in self.terms)
 
     @property
     def is_tame(self) -> bool:
-        return all(
-            term is ONE or 1 / _TAME_WEIGHT < abs(weight) < _TAME_WEIGHT
-            for term, weight in self.terms.items()
-        )
+        sizes = map(abs, self.varying.values())
+        return all(1 / _TAME_WEIGHT < size < _TAME_WEIGHT for size in sizes)
 
     @cached_property
     def expr(self) -> sympy.Expr:
@@ -70,9 +72,7 @@ class Sum:
 
     def written(self) -> sympy.Expr:
         """What `sympy.Add` would give, without the cost of its checks on each weight."""
-        addends = [
-            _weighted(weight, term) for term, weight in self.terms.items() if term is not ONE
-        ]
+        addends = [_weighted(weight, term) for term, weight in self.varying.items()]
         addends.sort(key=cmp_to_key(sympy.Basic.compare))
         return sympy.Add(*([number(self.offset)] if self.offset else []), *addends, evaluate=False)
 

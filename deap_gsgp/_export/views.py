@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, reduce
 from itertools import chain
 from typing import Any, NamedTuple
@@ -12,17 +12,65 @@ import sympy
 from scipy.special import softmax
 
 from .._core import primitives as ops
+from .._core.checks import check_count
 from .._core.expansion import expand, fold
 from .._core.graph import Token, from_tokens
 from .._core.model import Model
 from .._core.primitives import Array
+from .._data.arrays import view_columns
+from .._deap.space import check_same_columns
 from .._engine.evaluation import evaluate
 from .compact import CompactSum, complexity
 from .formula import Forms, Formula, within_sympys_depth, write_formula
+from .latex import write_latex
+from .naming import ColumnNames, named_model
 from .symbols import number
 
 
-def view(model: Model, protection: bool, functions: Forms | None = None) -> Formula:
+@dataclass(frozen=True)
+class ShortFormula:
+    """A formula that only approximates the model.
+
+    `max_distance` and `rms_distance` are its largest and its root-mean-square difference from
+    `predict`, or from `predict_proba`, on the rows that `shorten` was given.
+    """
+
+    formula: Formula
+    latex: str
+    max_distance: float
+    rms_distance: float
+
+    def __str__(self) -> str:
+        return f"{self.formula}  (within {self.max_distance:.2g} of the model on these rows)"
+
+
+def shorten(
+    obj: Any,
+    X: Any,
+    names: ColumnNames = None,
+    *,
+    digits: int = 4,
+    protection: bool = True,
+    pset: Any = None,
+    functions: Forms | None = None,
+) -> ShortFormula:
+    """The simplified formula with rounded constants, and how far it is from `predict` on `X`.
+
+    Constants keep `digits` significant digits. `protection=False` also writes protected division
+    and logarithm as plain ones, and drops constant bounds. See `to_sympy` for the rest.
+    """
+    digits = check_count("digits", digits, 1)
+    model = named_model(obj, names, pset)
+    if hasattr(obj, "_columns"):
+        columns = obj._columns(X)
+    else:
+        check_same_columns(X, getattr(obj, "_names", None), len(model.columns))
+        columns = view_columns(X)
+    formula = round_formula(_view(model, protection, functions), digits)
+    return ShortFormula(formula, write_latex(formula, model), *_distances(formula, model, columns))
+
+
+def _view(model: Model, protection: bool, functions: Forms | None = None) -> Formula:
     if not protection:
         outputs = (from_tokens(fold(expand(output), _unprotected)) for output in model.outputs)
         model = replace(model, outputs=tuple(outputs))
@@ -41,12 +89,11 @@ class PlainView(NamedTuple):
 
 def plainest_view(model: Model, columns: Array, tolerance: float) -> PlainView:
     """The view with least protection and fewest digits that stays within `tolerance`."""
-    exact = view(model, protection=True)
-    plain = view(model, protection=False)
+    exact, plain = _view(model, protection=True), _view(model, protection=False)
     choices = ((each, digits) for each in (plain, exact) for digits in (4, 5, 6, 9, 17))
     for unrounded, digits in choices:
         formula = round_formula(unrounded, digits)
-        distance = distances(formula, model, columns)[0]
+        distance = _distances(formula, model, columns)[0]
         if distance <= tolerance:
             break
     return PlainView(formula, complexity(exact), digits, unrounded != exact, distance)
@@ -72,15 +119,14 @@ def round_formula(formula: Formula, digits: int) -> Formula:
 
 
 @within_sympys_depth()
-def distances(formula: Formula, model: Model, columns: Array) -> tuple[float, float]:
+def _distances(formula: Formula, model: Model, columns: Array) -> tuple[float, float]:
     """The largest and the root-mean-square difference between the formula and the model."""
     exact = evaluate(model.filling_outputs(), columns)
-    values = {
-        sympy.Symbol(column.name): data
-        if column.fill is None or column.had_missing
-        else np.where(np.isnan(data), column.fill, data)
-        for column, data in zip(model.columns, columns, strict=True)
-    }
+    values = {}
+    for column, data in zip(model.columns, columns, strict=True):
+        if column.fill is not None and not column.had_missing:
+            data = np.where(np.isnan(data), column.fill, data)
+        values[sympy.Symbol(column.name)] = data
     short = np.empty_like(exact)
     with np.errstate(all="ignore"):
         for row, score in enumerate(formula.values() if isinstance(formula, dict) else [formula]):

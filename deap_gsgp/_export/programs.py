@@ -1,17 +1,28 @@
-"""A model as C source."""
+"""A model as source code: a Python module that needs only NumPy, or C."""
 
 import re
-from collections.abc import Iterable
 from typing import Any
 
-from .._core.columns import OTHER_LEVEL, Column
+from .._core.columns import OTHER_LEVEL, TRUTHS, Column
+from .._core.graph import used_inputs
 from .._core.model import Model
-from .naming import named_model, plain_label
+from .naming import ColumnNames, named_model, plain_label
+from .rendering import render
 from .statements import Dialect, Statements, Templates
 
+_PYTHON = Dialect("Python", example="np.cbrt({0})", infinity="np.inf", nan="np.nan", longest=200)
 _C = Dialect("C", example="erf({0})", infinity="INFINITY", nan="NAN", longest=200)
 
 _CLASSIFIER = """
+static int first_highest(const double *s)
+{{
+    int best = 0;
+    for (int k = 1; k <= {last}; k++)
+        if (s[k] > s[best])
+            best = k;
+    return best;
+}}
+
 /* Writes each class's probability to p[0] ... p[{last}]. */
 void predict_proba(const double *x, double *p)
 {{
@@ -34,24 +45,33 @@ double predict(const double *x)
     return first_highest(s);
 }}
 """
-_FIRST_HIGHEST = """
-static int first_highest(const double *s)
-{{
-    int best = 0;
-    for (int k = 1; k <= {last}; k++)
-        if (s[k] > s[best])
-            best = k;
-    return best;
-}}
-"""
+
+
+def to_python(
+    obj: Any, names: ColumnNames = None, *, pset: Any = None, functions: Templates | None = None
+) -> str:
+    """Source of a module with `predict(X)` that needs only NumPy; see `to_sympy` for arguments.
+
+    `X` holds the raw columns: rows in the training order, or a DataFrame or dict that is read
+    by name. A classifier adds `predict_proba(X)`. `functions` maps the name of each function
+    that you wrote to a NumPy template, such as `"np.cbrt({0})"`.
+    """
+    model = named_model(obj, names, pset)
+    used = {place: model.columns[place] for place in used_inputs(model.outputs)}
+    return render(
+        __package__,
+        "module.py.jinja",
+        columns=model.columns,
+        used=used,
+        truths=TRUTHS,
+        kinds={column.kind for column in used.values()},
+        classes=model.classes and [plain_label(label) for label in model.classes],
+        program=_program(model, _PYTHON, functions),
+    )
 
 
 def to_c(
-    obj: Any,
-    names: Iterable[Any] | None = None,
-    *,
-    pset: Any = None,
-    functions: Templates | None = None,
+    obj: Any, names: ColumnNames = None, *, pset: Any = None, functions: Templates | None = None
 ) -> str:
     """C99 source of `double predict(const double *x)`, with the arguments of `to_sympy`.
 
@@ -61,19 +81,23 @@ def to_c(
     that you wrote to a C template, such as `"erf({0})"`.
     """
     model = named_model(obj, names, pset)
-    inputs = [f"x[{place}]" for place in range(len(model.columns))]
-    program = Statements(model.filling_outputs(), _C, inputs, "t{}".format, functions)
+    program = _program(model, _C, functions)
     body = ["(void)x;", *(f"const double {name} = {code};" for name, code in program.assignments)]
     if model.classes is None:
         signature, ending = "double predict(const double *x)", ""
         body.append(f"return {program.results[0]};")
     else:
         signature = "static void scores(const double *x, double *s)"
-        ending = (_FIRST_HIGHEST + _CLASSIFIER).format(last=len(model.classes) - 1)
+        ending = _CLASSIFIER.format(last=len(model.classes) - 1)
         body += [f"s[{place}] = {code};" for place, code in enumerate(program.results)]
     comment = "".join(f" * {line}".rstrip() + "\n" for line in _legend(model))
     statements = "".join(f"    {line}\n" for line in body)
     return f"/*\n{comment} */\n#include <math.h>\n\n{signature}\n{{\n{statements}}}\n{ending}"
+
+
+def _program(model: Model, dialect: Dialect, functions: Templates | None) -> Statements:
+    inputs = [f"x[{place}]" for place in range(len(model.columns))]
+    return Statements(model.filling_outputs(), dialect, inputs, "t{}".format, functions)
 
 
 def _legend(model: Model) -> list[str]:
