@@ -8,15 +8,12 @@ from dataclasses import dataclass
 from itertools import accumulate, takewhile
 from typing import Any
 
-import sympy
-from sympy.printing.str import StrPrinter
-
 from .._core.model import Model
-from .._export.formula import Formula, simplify
-from .._export.latex import level_of
+from .._export.formula import Formula
+from .._export.readable import PlainPrinter
 from .._export.sympy_text import sympy_text
-from .._export.views import PlainView, plainest_view
-from .._report.assessment import READABLE_COMPLEXITY, Assessment, expecting_gaps, member_model
+from .._export.views import PlainView
+from .._report.assessment import Assessment
 from .._tables.messages import listing
 from .question import Question
 from .terminal import printable, show
@@ -90,7 +87,7 @@ def print_summary(question: Question, outcome: Outcome) -> None:
     held = f"{len(split.test):,} held-back rows, {split.description}"
     show_errors(f"Error ({assessment.metric}) on {held}; lower is better:", errors)
     if model.classes is not None:
-        show(f"The formula names the right class on {_accuracy(assessment):.1%} of them.")
+        show(f"The formula names the right class on {assessment.accuracy:.1%} of them.")
     if not math.isfinite(assessment.test_error):
         show("The formula is undefined on some of them: use it only within the training range.")
     elif assessment.test_error >= assessment.constant_error > 0:
@@ -108,57 +105,32 @@ def print_exact(estimator: Any) -> None:
 def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -> None:
     """The formula if it fits on a screen, and a short one too if it is hard to read."""
     model, member, shown = estimator.model_, assessment.short_member, []
-    is_small = model.size <= _MOST_NODES
-    view = _view(model, estimator, question, assessment) if is_small else None
+    sample = question.X.iloc[:: len(question.X) // _DISTANCE_ROWS + 1]
+    view = assessment.plain_view(estimator, sample) if model.size <= _MOST_NODES else None
     if view is None or view.complexity > _MOST_COMPLEXITY:
         show("The formula is too long to read here; the export command writes it in full.")
     else:
         shown += _show_view("Formula:", view, model, question.target)
-    if member is not None and (view is None or view.complexity > READABLE_COMPLEXITY):
+    if member is not None and (short := assessment.short_estimator(view)) is not None:
         complexity, error = int(member["complexity"]), member["test_error"]
-        short = member_model(assessment.trial, complexity)
         title = f"A short formula, with a held-back {assessment.metric} of {error:.5g}:"
         show("")
-        view = _view(short, assessment.trial, question, assessment)
-        shown += _show_view(title, view, short, question.target)
-        show(
-            f"To fit one of this size on all rows and save it, pass --max-complexity {complexity}."
-        )
+        view = assessment.plain_view(short, sample)
+        shown += _show_view(title, view, short.model_, question.target)
+        flag = f"--max-complexity {complexity}"
+        show(f"To fit one of this size on all rows and save it, pass {flag}.")
     show(*_legend(" ".join(shown), model))
-
-
-def _view(model: Model, estimator: Any, question: Question, assessment: Assessment) -> PlainView:
-    with expecting_gaps():
-        columns = estimator._columns(question.X.iloc[:: len(question.X) // _DISTANCE_ROWS + 1])
-    return plainest_view(model, columns, assessment.negligible_distance)
 
 
 def _show_view(title: str, view: PlainView, model: Model, target: str) -> list[str]:
     show(title)
-    lines = equations(view.formula, target, _PlainPrinter(model).doprint)
+    lines = equations(view.formula, target, PlainPrinter(model).doprint)
     for line in lines:
         show_equation(line)
     change = "Rounding and dropping its bounds" if view.is_unprotected else "Rounding"
     what = "predictions" if model.classes is None else "probabilities"
     show(f"{change} moved its {what} by at most {view.distance:.2g} on the rows checked.")
     return lines
-
-
-class _PlainPrinter(StrPrinter):
-    """Writes the cases that categories and gaps bring in words, as the report does."""
-
-    def __init__(self, model: Model) -> None:
-        super().__init__({"full_prec": False})
-        self._model = model
-
-    def _print_Piecewise(self, expr: sympy.Piecewise) -> str:
-        (value, case), (otherwise, _) = expr.args
-        if isinstance(case, sympy.Eq):
-            level = level_of(case, self._model)
-            return f"[{case.lhs} is {case.rhs if level is None else level}]"
-        if value == 0:
-            return f"[{case.lhs} is missing]"
-        return f"fill({case.lhs}, {self._print(otherwise)})"
 
 
 def _legend(text: str, model: Model) -> list[str]:
@@ -169,10 +141,6 @@ def _legend(text: str, model: Model) -> list[str]:
         f"Dates ({', '.join(dates)}) are days since 1970-01-01.": bool(dates),
     }
     return [remark for remark, applies in remarks.items() if applies]
-
-
-def _accuracy(assessment: Assessment) -> float:
-    return float((assessment.actual == assessment.predicted).mean())
 
 
 def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> None:
@@ -195,10 +163,9 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
         "notices": list(notices),
     }
     if member is not None:
-        complexity = int(member["complexity"])
         result["short_formula"] = {
-            "formula": formula_text(simplify(member_model(assessment.trial, complexity))),
-            "complexity": complexity,
+            "formula": formula_text(assessment.short_estimator().sympy()),
+            "complexity": int(member["complexity"]),
             "test_error": _finite(member["test_error"]),
         }
     show(json.dumps(result, default=lambda scalar: scalar.item()))

@@ -2,15 +2,13 @@
 
 import math
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.compose import ColumnTransformer
+from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.pipeline import make_pipeline
@@ -19,6 +17,7 @@ from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 from .._core.model import Model
 from .._core.primitives import Array
 from .._data.encoding import UnseenGapWarning
+from .._export.views import PlainView, plainest_view
 from .effects import predictions
 
 Rows = NDArray[np.intp]
@@ -59,10 +58,8 @@ class Assessment:
     front: pd.DataFrame | None
 
     @property
-    def negligible_distance(self) -> float:
-        """How far a rounded formula may lie from the model, given the model's own error."""
-        error = self.test_error if math.isfinite(self.test_error) else self.constant_error
-        return 0.02 * error + 1e-9 * self.constant_error
+    def accuracy(self) -> float:
+        return float((self.actual == self.predicted).mean())
 
     @property
     def short_member(self) -> pd.Series | None:
@@ -71,6 +68,19 @@ class Assessment:
             return None
         limit = max(READABLE_COMPLEXITY, self.front["complexity"].min())
         return self.front[self.front["complexity"] <= limit].sort_values("error").iloc[0]
+
+    def short_estimator(self, view: PlainView | None = None) -> Any:
+        """The trial at its `short_member`; None if it has none, or if `view` is easy to read."""
+        member = self.short_member
+        if member is None or (view is not None and view.complexity <= READABLE_COMPLEXITY):
+            return None
+        return self.trial.at_complexity(int(member["complexity"]))
+
+    def plain_view(self, estimator: Any, X: Any) -> PlainView:
+        """The plainest view whose distance from the model is small beside the model's error."""
+        error = self.test_error if math.isfinite(self.test_error) else self.constant_error
+        negligible = 0.02 * error + 1e-9 * self.constant_error
+        return plainest_view(estimator.model_, encoded_rows(estimator, X), negligible)
 
 
 def split_rows(
@@ -163,18 +173,15 @@ def take(table: Any, rows: Rows) -> Any:
     return table.iloc[rows] if hasattr(table, "iloc") else np.asarray(table)[rows]
 
 
-@contextmanager
-def expecting_gaps() -> Iterator[None]:
+def encoded_rows(estimator: Any, X: Any) -> Array:
     """A column's only gaps may lie in held-back rows, which says nothing of the final model."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UnseenGapWarning)
-        yield
+    with warnings.catch_warnings(action="ignore", category=UnseenGapWarning):
+        return estimator._columns(X)
 
 
-@expecting_gaps()
 def measure(trial: Any, X: Any, y: Any, split: Split, sample_weight: Any = None) -> Assessment:
     """Assess an estimator that was fitted on the split's training rows."""
-    model, target, columns = trial.model_, np.ravel(y), trial._columns(X)
+    model, target, columns = trial.model_, np.ravel(y), encoded_rows(trial, X)
     held = columns[:, split.test]
     weights = _weights(sample_weight, len(target))
     weights = weights / weights[split.train].mean()
@@ -193,7 +200,7 @@ def measure(trial: Any, X: Any, y: Any, split: Split, sample_weight: Any = None)
 
     front = getattr(trial, "front_", None)
     if front is not None:
-        members = (member_model(trial, limit) for limit in front["complexity"])
+        members = (trial.at_complexity(int(limit)).model_ for limit in front["complexity"])
         front = front.assign(test_error=[error(outputs(member)) for member in members])
     constant, linear = _baselines(model, columns.T, values, weights, split)
     own = outputs(model)
@@ -211,44 +218,32 @@ def measure(trial: Any, X: Any, y: Any, split: Split, sample_weight: Any = None)
     )
 
 
-def member_model(estimator: Any, complexity: int) -> Model:
-    return estimator.at_complexity(int(complexity)).model_
-
-
 def _baselines(
     model: Model, encoded: Array, values: NDArray[Any], weights: Array, split: Split
 ) -> tuple[Array, Array]:
     """What the best constant, and ridge or logistic regression, say of the held-back rows."""
     target, mass = values[split.train], weights[split.train]
-    if model.classes is None:
-        mean = np.average(target, weights=mass)
-        constant = np.full(len(split.test), mean)
-    else:
-        constant = np.tile(np.bincount(target, mass) / mass.sum(), (len(split.test), 1))
     features = _linear_features(model)
     train = features.fit_transform(encoded[split.train])
     test = features.transform(encoded[split.test])
     if model.classes is not None:
         logistic = LogisticRegression(max_iter=1000).fit(train, target, sample_weight=mass)
+        constant = np.tile(np.bincount(target, mass) / mass.sum(), (len(split.test), 1))
         return constant, logistic.predict_proba(test)
+    mean = np.average(target, weights=mass)
     unit = np.abs(target - mean).max() or 1.0
     ridge = RidgeCV(np.logspace(-6, 4, 11)).fit(train, (target - mean) / unit, sample_weight=mass)
-    return constant, mean + unit * ridge.predict(test)
+    return np.full(len(split.test), mean), mean + unit * ridge.predict(test)
 
 
 def _linear_features(model: Model) -> ColumnTransformer:
     def places(*kinds: str) -> list[int]:
         return [place for place, column in enumerate(model.columns) if column.kind in kinds]
 
+    imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
     # Scaling by the largest value first keeps the variance of huge numbers finite.
-    numbers = make_pipeline(
-        SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
-        MaxAbsScaler(),
-        StandardScaler(),
-    )
-    return ColumnTransformer(
-        [
-            ("numbers", numbers, places("number", "boolean", "date")),
-            ("categories", OneHotEncoder(handle_unknown="ignore"), places("category")),
-        ]
+    numbers = make_pipeline(imputer, MaxAbsScaler(), StandardScaler())
+    return make_column_transformer(
+        (numbers, places("number", "boolean", "date")),
+        (OneHotEncoder(handle_unknown="ignore"), places("category")),
     )

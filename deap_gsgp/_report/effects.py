@@ -48,9 +48,8 @@ class Effects:
         rng = np.random.default_rng(0)
         sizes = {}
         for place in self._likeliest(used_inputs(self.model.outputs)):
-            change = (
-                self._with(place, rng.permutation(self.columns[place])) - self.baseline
-            ).ravel()
+            shuffled = self._with(place, rng.permutation(self.columns[place]))
+            change = (shuffled - self.baseline).ravel()
             sizes[place] = float(norm(change / np.sqrt(change.size), check_finite=False))
         return dict(sorted(sizes.items(), key=lambda item: -item[1]))
 
@@ -68,9 +67,6 @@ class Effects:
         if column.kind == "category":
             values = np.arange(min(len(column.levels), _MOST_LEVELS), dtype=float)
         else:
-            values = np.linspace(
-                column.low or 0.0,
-                column.high or 0.0,
-                2 if column.kind == "boolean" else _GRID_POINTS,
-            )
+            count = 2 if column.kind == "boolean" else _GRID_POINTS
+            values = np.linspace(column.low or 0.0, column.high or 0.0, count)
         return Curve(values, np.array([self._with(place, value).mean(axis=1) for value in values]))

@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from .._core.columns import Column
 from .._core.days import as_dates
 from .._core.model import Model
+from .._data.arrays import some_rows
 from . import plots
 from .assessment import Assessment
 from .effects import Curve
@@ -36,24 +37,23 @@ _HALF, _FULL = 4.5, 9.2
 def draw_all(
     estimator: Any, assessment: Assessment, curves: dict[int, Curve], target: str
 ) -> dict[str, str]:
+    figures: dict[str, Figure] = {}
+
+    def new(name: str, width: float, height: float) -> Figure:
+        return figures.setdefault(name, Figure((width, height), layout="constrained"))
+
     with matplotlib.rc_context(_STYLE):
-        figures = {
-            "agreement": _agreement(assessment),
-            "residuals": _residuals(assessment),
-            "history": plots.plot_history(estimator, _figure(_HALF, 4).subplots(2, sharex=True)),
-        }
-        # The page gives the reason as text.
-        figures["history"].axes[0].set_title("")
-        if curves:
-            figures["effects"] = _effects(estimator.model_, curves, target)
+        draw = plots.draw_agreement if assessment.probabilities is None else plots.draw_confusion
+        draw(new("agreement", _HALF, 3.2).subplots(), assessment.actual, assessment.predicted)
+        _draw_residuals(new("residuals", _HALF, 3.2).subplots(), assessment)
+        history = plots.plot_history(estimator, new("history", _HALF, 4).subplots(2, sharex=True))
+        history.axes[0].set_title("")  # The page gives the reason as text.
+        if rows := math.ceil(len(curves) / 3):
+            axes = new("effects", _FULL, 2.1 * rows + 0.3).subplots(rows, 3, sharey=True)
+            _draw_effects(axes.ravel(), estimator.model_, curves, target)
         if assessment.front is not None:
-            figures["front"] = _figure(_HALF, 4)
-            plots.draw_front(figures["front"].subplots(), assessment.front, assessment.metric)
+            plots.draw_front(new("front", _HALF, 4).subplots(), assessment.front, assessment.metric)
         return {name: _data_url(figure) for name, figure in figures.items()}
-
-
-def _figure(width: float, height: float) -> Figure:
-    return Figure((width, height), layout="constrained")
 
 
 def _data_url(figure: Figure) -> str:
@@ -64,24 +64,15 @@ def _data_url(figure: Figure) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
 
 
-def _agreement(assessment: Assessment) -> Figure:
-    figure = _figure(_HALF, 3.2)
-    draw = plots.draw_agreement if assessment.probabilities is None else plots.draw_confusion
-    draw(figure.subplots(), assessment.actual, assessment.predicted)
-    return figure
-
-
-def _residuals(assessment: Assessment) -> Figure:
-    figure = _figure(_HALF, 3.2)
-    ax = figure.subplots()
+def _draw_residuals(ax: Axes, assessment: Assessment) -> None:
     if assessment.probabilities is None:
-        rows = plots.some_rows(len(assessment.actual), plots.MOST_POINTS)
+        rows = some_rows(len(assessment.actual), plots.MOST_POINTS)
         predicted = assessment.predicted[rows]
         residuals = assessment.actual[rows].astype(float) - predicted
         ax.scatter(predicted, residuals, s=12, color=BLUE, alpha=0.55, linewidths=0)
         ax.axhline(0, color=GREY, linewidth=1)
         ax.set(xlabel="predicted", ylabel="residual: actual − predicted")
-        return figure
+        return
     truth = pd.Index(assessment.trial.classes_).get_indexer(assessment.actual)
     residuals = 1 - assessment.probabilities[np.arange(len(truth)), truth]
     right = assessment.actual == assessment.predicted
@@ -89,13 +80,9 @@ def _residuals(assessment: Assessment) -> Figure:
     ax.hist(parts, bins, stacked=True, color=[BLUE, ORANGE], label=["right", "wrong"], rwidth=0.9)
     ax.set(xlabel="residual: 1 − probability given to the actual class", ylabel="rows")
     ax.legend()
-    return figure
 
 
-def _effects(model: Model, curves: dict[int, Curve], target: str) -> Figure:
-    rows = math.ceil(len(curves) / 3)
-    figure = _figure(_FULL, 2.1 * rows + 0.3)
-    axes = figure.subplots(rows, 3, sharey=True, squeeze=False).ravel()
+def _draw_effects(axes: Any, model: Model, curves: dict[int, Curve], target: str) -> None:
     for ax, (place, curve) in zip(axes, curves.items(), strict=False):
         _draw_curve(ax, model.columns[place], curve)
     for ax in axes[len(curves) :]:
@@ -105,11 +92,10 @@ def _effects(model: Model, curves: dict[int, Curve], target: str) -> Figure:
         ax.set_ylabel(label, parse_math=False)
     if model.classes is not None:
         names = [as_text(label, 18) for label in model.classes[:10]]
-        lines = axes[0].lines[: len(names)]
+        figure, lines = axes[0].figure, axes[0].lines[: len(names)]
         legend = figure.legend(lines, names, loc="outside upper center", ncols=5, frameon=False)
         for text in legend.get_texts():
             text.set_parse_math(False)
-    return figure
 
 
 def _draw_curve(ax: Axes, column: Column, curve: Curve) -> None:

@@ -2,39 +2,23 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
-
-from markupsafe import Markup
 
 from .._core.atomic import PathLike, atomic_path
 from .._core.columns import Column
 from .._core.days import date_text
 from .._core.graph import used_inputs
-from .._core.model import Model
-from .._core.primitives import Array
-from .._export.html import write_html
+from .._data.arrays import some_rows
+from .._export.readable import write_html
 from .._export.rendering import render
-from .._export.views import plainest_view
+from .._export.views import PlainView
 from . import figures
-from .assessment import READABLE_COMPLEXITY, Assessment, expecting_gaps, member_model, take
+from .assessment import Assessment, encoded_rows, take
 from .effects import Effects
-from .plots import some_rows
 
 _LARGEST_TYPESET = 30_000
 _EFFECT_ROWS, _DISTANCE_ROWS = 400, 5000
 _MOST_CURVES = 9
-
-
-@dataclass(frozen=True)
-class _Typeset:
-    """A left and a right side for each output, and how far rounding has moved them."""
-
-    lines: list[tuple[Any, Markup]]
-    complexity: int
-    digits: int
-    bounded: bool
-    distance: float
 
 
 def write_report(
@@ -54,16 +38,12 @@ def write_report(
     """
     model = estimator.model_
     sample = take(X, some_rows(len(X), _DISTANCE_ROWS))
-    with expecting_gaps():
-        columns = estimator._columns(sample)
-    effects = Effects(model, columns[:, some_rows(columns.shape[1], _EFFECT_ROWS)])
+    effects = Effects(model, encoded_rows(estimator, take(X, some_rows(len(X), _EFFECT_ROWS))))
     sizes = effects.sizes()
     curves = {place: effects.curve(place) for place in list(sizes)[:_MOST_CURVES]}
-    formula, member, short = _typeset(model, columns, assessment), assessment.short_member, None
-    if member is not None and (formula is None or formula.complexity > READABLE_COMPLEXITY):
-        shorter = member_model(assessment.trial, member["complexity"])
-        with expecting_gaps():
-            short = _typeset(shorter, assessment.trial._columns(sample), assessment)
+    places = [*sizes, *(place for place in range(len(model.columns)) if place not in sizes)]
+    formula = _typeset(estimator, sample, assessment)
+    short = assessment.short_estimator(formula)
     page = render(
         __package__,
         "report.html.jinja",
@@ -78,9 +58,11 @@ def write_report(
         assessment=assessment,
         verdict=_verdict(assessment),
         formula=formula,
-        short=short,
-        member=member,
-        inputs=_inputs(model, sizes),
+        short=None if short is None else _typeset(short, sample, assessment),
+        member=assessment.short_member,
+        sizes=sizes,
+        read=set(used_inputs(model.outputs)),
+        inputs=[(j, model.columns[j].name, _describe_range(model.columns[j])) for j in places],
         notices=list(dict.fromkeys([*notices, *assessment.split.notices])),
         figures=figures.draw_all(estimator, assessment, curves, target),
     )
@@ -88,17 +70,17 @@ def write_report(
         scratch.write_text(page, encoding="utf-8")
 
 
-def _typeset(model: Model, columns: Array, assessment: Assessment) -> _Typeset | None:
-    """The plainest view whose distance from the model is small beside the model's error."""
+def _typeset(estimator: Any, X: Any, assessment: Assessment) -> PlainView | None:
+    """The plain view, with a dict from each output's label to its MathML for a formula."""
+    model = estimator.model_
     if model.size > _LARGEST_TYPESET:
         return None
-    plain = plainest_view(model, columns, assessment.negligible_distance)
-    scores = plain.formula if isinstance(plain.formula, dict) else {None: plain.formula}
+    view = assessment.plain_view(estimator, X)
+    scores = view.formula if isinstance(view.formula, dict) else {None: view.formula}
     try:
-        lines = [(label, write_html(score, model)) for label, score in scores.items()]
+        return view._replace(formula={label: write_html(x, model) for label, x in scores.items()})
     except RecursionError:  # sympy's printer gives up near 100 nested functions.
         return None
-    return _Typeset(lines, plain.complexity, plain.digits, plain.is_unprotected, plain.distance)
 
 
 def _verdict(assessment: Assessment) -> str:
@@ -118,22 +100,6 @@ def _verdict(assessment: Assessment) -> str:
     constant = against(assessment.constant_error, "a constant's")
     linear = against(assessment.linear_error, "a linear model's")
     return f"On rows that it had not seen, its error is {constant}, and {linear}."
-
-
-def _inputs(model: Model, sizes: dict[int, float]) -> list[dict[str, Any]]:
-    largest = max(sizes.values(), default=0.0) or 1.0
-    read = set(used_inputs(model.outputs))
-    places = [*sizes, *(place for place in range(len(model.columns)) if place not in sizes)]
-    return [
-        {
-            "name": model.columns[place].name,
-            "range": _describe_range(model.columns[place]),
-            "effect": sizes.get(place),
-            "share": sizes.get(place, 0.0) / largest,
-            "read": place in read,
-        }
-        for place in places
-    ]
 
 
 def _describe_range(column: Column) -> str:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 from numpy.typing import NDArray
 
+from .._data.arrays import some_rows
 from .._deap.individual import model_of
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#6b7280"
@@ -110,18 +111,11 @@ def draw_confusion(ax: Axes, actual: NDArray[Any], predicted: NDArray[Any]) -> N
 def draw_front(ax: Axes, front: pd.DataFrame, metric: str) -> None:
     for column, label, color in (("error", "training", BLUE), ("test_error", "held back", ORANGE)):
         if column in front:
-            ax.step(
-                front["complexity"], front[column], ".-", where="post", color=color, label=label
-            )
+            ax.step("complexity", column, ".-", data=front, where="post", color=color, label=label)
     ax.set(xscale="log", xlabel="complexity (nodes in the formula)", ylabel=metric)
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     ax.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
     ax.legend(fontsize="small")
-
-
-def some_rows(count: int, most: int) -> NDArray[np.intp]:
-    """The same random rows each time, in order; all of them if there are at most `most`."""
-    return np.sort(np.random.default_rng(0).permutation(count)[:most])
 
 
 def as_text(label: Any, longest: int = 200) -> str:

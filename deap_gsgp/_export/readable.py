@@ -1,17 +1,28 @@
-"""A formula as MathML for a web page."""
+"""A formula with its cases in words: as MathML for a web page, or as text for a terminal."""
 
+from typing import Any
 from xml.dom.minidom import Element
 
 import sympy
 from markupsafe import Markup, escape
 from sympy.printing.mathml import MathMLPresentationPrinter
+from sympy.printing.str import StrPrinter
 
 from .._core.model import Model
 from .compact import size
 from .latex import level_of
 from .symbols import Parentheses
 
-_SETTINGS = {"mul_symbol": "dot", "mul_symbol_mathml_numbers": "×", "ln_notation": True}
+_MATHML_SETTINGS = {"mul_symbol": "dot", "mul_symbol_mathml_numbers": "×", "ln_notation": True}
+
+
+def _column_case(expr: sympy.Piecewise, model: Model) -> tuple[Any, str, sympy.Expr | None]:
+    """A column, the level or gap that it is tested for, and the gap's stand-in if it has one."""
+    (value, case), (otherwise, _) = expr.args
+    if isinstance(case, sympy.Eq):
+        level = level_of(case, model)
+        return case.lhs, sympy.sstr(case.rhs, full_prec=False) if level is None else level, None
+    return case.lhs, "missing", None if value == 0 else otherwise
 
 
 def write_html(expr: sympy.Expr, model: Model) -> Markup:
@@ -19,7 +30,7 @@ def write_html(expr: sympy.Expr, model: Model) -> Markup:
         expr = expr.replace(lambda part: part.is_Mul, _bracket_sums)
         # sympy would put exp(-x) under a fraction bar, and a long exponent in tiny print.
         expr = expr.replace(sympy.exp, sympy.Function("exp"))
-    text = _Printer(model).doprint(expr).replace(".0</mn>", "</mn>").replace("<mn>-", "<mn>−")
+    text = _HtmlPrinter(model).doprint(expr).replace(".0</mn>", "</mn>").replace("<mn>-", "<mn>−")
     # The page spaces the signs, and breaks lines before them.
     text = text.replace("<mo>-", '<mo class="sign">−').replace("<mo>+", '<mo class="sign">+')
     return Markup(f"<math>{text}</math>")
@@ -30,9 +41,9 @@ def _bracket_sums(product: sympy.Mul) -> sympy.Expr:
     return sympy.Mul(*(Parentheses(x) if x.is_Add else x for x in product.args if x != 1))
 
 
-class _Printer(MathMLPresentationPrinter):
+class _HtmlPrinter(MathMLPresentationPrinter):
     def __init__(self, model: Model) -> None:
-        super().__init__(_SETTINGS)
+        super().__init__(_MATHML_SETTINGS)
         self.model = model
 
     def _node(self, tag: str, role: str, *children: Element) -> Element:
@@ -56,15 +67,23 @@ class _Printer(MathMLPresentationPrinter):
         return self._paren_comma_separated(*expr.args)
 
     def _print_Piecewise(self, expr: sympy.Piecewise) -> Element:
-        """The three kinds that columns bring: a level, a gap, and a value with its stand-in."""
-        (value, case), (otherwise, _) = expr.args
-        column = self._print(case.lhs)
-        if isinstance(case, sympy.Eq):
-            level = level_of(case, self.model)
-            state = sympy.sstr(case.rhs, full_prec=False) if level is None else level
-        elif value == 0:
-            state = "missing"
-        else:
-            stand_in = self._node("mrow", "words", self._text("?"), self._print(otherwise))
-            return self._node("msub", "filled", column, stand_in)
-        return self._node("mrow", "case", self._text("["), column, self._text(f"\xa0is {state}]"))
+        column, state, stand_in = _column_case(expr, self.model)
+        name = self._print(column)
+        if stand_in is None:
+            return self._node("mrow", "case", self._text("["), name, self._text(f"\xa0is {state}]"))
+        subscript = self._node("mrow", "words", self._text("?"), self._print(stand_in))
+        return self._node("msub", "filled", name, subscript)
+
+
+class PlainPrinter(StrPrinter):
+    """Writes the cases that categories and gaps bring in words, as the web page does."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__({"full_prec": False})
+        self.model = model
+
+    def _print_Piecewise(self, expr: sympy.Piecewise) -> str:
+        name, state, stand_in = _column_case(expr, self.model)
+        if stand_in is None:
+            return f"[{name} is {state}]"
+        return f"fill({name}, {self._print(stand_in)})"
