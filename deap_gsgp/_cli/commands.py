@@ -1,17 +1,18 @@
 """The commands and their options. Each imports its work late, so that --help answers at once."""
 
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from .. import __version__
-from .paths import check_outputs, line_numbers
-from .request import FitRequest, Format, Method, Task
-from .terminal import reporting
+from .request import FitRequest, Format, TableOptions, TablePath, Texts, check_outputs, option
+from .terminal import Notices, reporting
 
-if TYPE_CHECKING:
-    from .._tables import Options
+ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file saved by fit --out.")]
 
 app = typer.Typer(
     add_completion=False,
@@ -22,31 +23,25 @@ app = typer.Typer(
 )
 
 
-def _option(metavar: str, text: str, *flags: str, **settings: Any) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=text, show_default=False, **settings)
+def _command(work: Callable[..., None]) -> Callable[..., None]:
+    """Register `work`, which is given the notices and then what the user typed.
 
+    typer cannot share or group options, so a parameter that is a dataclass stands for its fields.
+    """
+    _, *own = signature(work).parameters.values()
+    groups: dict[str, Any] = {x.name: x.annotation for x in own if is_dataclass(x.annotation)}
+    listed = [each for each in own if each.name not in groups]
+    listed += [each for group in groups.values() for each in signature(group).parameters.values()]
 
-TablePath = Annotated[
-    Path, typer.Argument(metavar="TABLE", help="A text table, a workbook or a Parquet file.")
-]
-ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file saved by fit --out.")]
-Encoding = Annotated[str | None, _option("NAME", "Such as cp1252, if the text is not UTF-8.")]
-Sheet = Annotated[str | None, _option("NAME", "The workbook's sheet, if not the fullest.")]
-Separator = Annotated[str | None, _option("NAME", "comma, semicolon, tab, pipe, space or none.")]
-Header = Annotated[int | None, _option("LINE", "The line of column names; 0 if there is none.")]
-Decimal = Annotated[str | None, _option("MARK", "The decimal mark: point or comma.")]
-Dates = Annotated[str | None, _option("ORDER", "How to read 01/02/03: dmy, mdy or ymd.")]
-Missing = Annotated[list[str] | None, _option("VALUE", "A value that means missing. Repeatable.")]
-SkipLines = Annotated[list[str] | None, _option("LINES", "Lines to leave out, such as 7,12-15.")]
+    def run(**given: Any) -> None:
+        with reporting() as notices:
+            for name, group in groups.items():
+                given[name] = group(**{each.name: given.pop(each.name) for each in fields(group)})
+            work(notices, **given)
 
-
-def _reading(context: typer.Context) -> "Options":
-    """The reader's options among a command's, which have the same names."""
-    from .._tables import Options
-
-    given = {name: value for name, value in context.params.items() if value not in (None, ())}
-    given["skip_lines"] = line_numbers(given.get("skip_lines", ()))
-    return Options(**{name: given[name] for name in Options.__dataclass_fields__ if name in given})
+    vars(run)["__signature__"] = Signature(listed)
+    run.__annotations__ = {each.name: each.annotation for each in listed}
+    return app.command(work.__name__, help=work.__doc__)(run)
 
 
 def _show_version(is_asked: bool) -> None:
@@ -67,116 +62,61 @@ def main(
     """
 
 
-@app.command()
-def fit(
-    context: typer.Context,
-    table: TablePath,
-    target: Annotated[str, _option("COLUMN", "The column to predict.", "--target", "-t")],
-    out: Annotated[Path | None, _option("FILE", "Save the model here.", "--out", "-o")] = None,
-    report: Annotated[Path | None, _option("FILE", "Write an HTML report here.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    seed: Annotated[int, _option("N", "Seeds the split and the search. Default: 0.", min=0)] = 0,
-    method: Annotated[Method, typer.Option(help="The search.")] = Method.semantic,
-    task: Annotated[Task | None, typer.Option(help="Default: inferred from the target.")] = None,
-    max_complexity: Annotated[
-        int | None, _option("N", "The most symbols, numbers and operations in the formula.", min=1)
-    ] = None,
-    max_time: Annotated[float | None, _option("SECONDS", "Limits the search.", min=0)] = None,
-    weights: Annotated[str | None, _option("COLUMN", "How much each row counts.")] = None,
-    group: Annotated[str | None, _option("COLUMN", "Hold back whole groups of rows.")] = None,
-    time: Annotated[str | None, _option("COLUMN", "Hold back the latest rows.")] = None,
-    checkpoint: Annotated[
-        Path | None, _option("FILE", "Save progress here, and go on from it if it exists.")
-    ] = None,
-    ignore: Annotated[list[str] | None, _option("COLUMN", "Leave it out. Repeatable.")] = None,
-    category: Annotated[
-        list[str] | None, _option("COLUMN", "Read it as labels, not amounts. Repeatable.")
-    ] = None,
-    na: Missing = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
-    header: Header = None,
-    skip_lines: SkipLines = None,
-    separator: Separator = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-) -> None:
+@_command
+def fit(notices: Notices, request: FitRequest, reading: TableOptions) -> None:
     """Find a formula for one column of a table.
 
     Its error is measured on held-back rows, beside a constant and a linear model, and then it is
     fitted again on all rows. Ctrl-C keeps the best model so far.
     """
-    with reporting() as notices:
-        request = FitRequest(
-            table, target, out, report, as_json, seed, method, task, max_complexity, max_time,
-            weights, group, time, checkpoint,
-        )  # fmt: skip
-        check_outputs([out, report, checkpoint, request.trial_checkpoint], inputs=[table])
-        from .fit import run_fit
+    outputs = [request.out, request.report, request.checkpoint, request.trial_checkpoint]
+    check_outputs(outputs, inputs=[request.table])
+    from .fit import run_fit
 
-        run_fit(request, _reading(context), notices)
+    run_fit(request, reading.options(), notices)
 
 
-@app.command()
+@_command
 def predict(
-    context: typer.Context,
+    notices: Notices,
+    reading: TableOptions,
     model: ModelPath,
     table: TablePath,
     out: Annotated[
-        Path | None, _option("FILE", "Write here, not to standard output.", "--out", "-o")
+        Path | None, option("FILE", "Write here, not to standard output.", "--out", "-o")
     ] = None,
-    keep: Annotated[
-        list[str] | None, _option("COLUMN", "Copy it to the output. Repeatable.")
-    ] = None,
-    na: Missing = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
-    header: Header = None,
-    skip_lines: SkipLines = None,
-    separator: Separator = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
+    keep: Annotated[Texts, option("COLUMN", "Copy it to the output. Repeatable.")] = None,
 ) -> None:
     """Write CSV with a prediction for each row of a table.
 
     Columns are found by name, and read the way that fit read them.
     """
-    with reporting() as notices:
-        from .predict import run_predict
+    from .predict import run_predict
 
-        run_predict(model, table, out, keep or [], _reading(context), notices)
+    run_predict(model, table, out, keep or [], reading.options(), notices)
 
 
-@app.command()
+@_command
 def export(
-    context: typer.Context,
+    notices: Notices,
+    reading: TableOptions,
     model: ModelPath,
     to: Annotated[Format, typer.Option(help="The form to write.", case_sensitive=False)],
     out: Annotated[
         Path | None,
-        _option("FILE", "Write here. Default: standard output, or MODEL.xlsx.", "--out", "-o"),
+        option("FILE", "Write here. Default: standard output, or MODEL.xlsx.", "--out", "-o"),
     ] = None,
-    table: Annotated[Path | None, _option("TABLE", "Fill the workbook with these rows.")] = None,
-    na: Missing = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
-    header: Header = None,
-    skip_lines: SkipLines = None,
-    separator: Separator = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
+    table: Annotated[Path | None, option("TABLE", "Fill the workbook with these rows.")] = None,
 ) -> None:
     """Write a model as a formula, a program or a workbook."""
-    with reporting() as notices:
-        from .export import run_export
+    from .export import run_export
 
-        run_export(model, to, out, table, _reading(context), notices)
+    run_export(model, to, out, table, reading.options(), notices)
 
 
-@app.command()
-def demo() -> None:
+@_command
+def demo(notices: Notices) -> None:
     """Climb on scikit-learn's diabetes table; no download is needed."""
-    with reporting() as notices:
-        from .demo import run_demo
+    from .demo import run_demo
 
-        run_demo(notices)
+    run_demo(notices)

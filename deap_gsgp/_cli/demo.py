@@ -43,15 +43,9 @@ def _show_climb(X: pd.DataFrame, y: np.ndarray) -> None:
     inputs = ((X - X.iloc[train].mean()) / X.iloc[train].std()).to_numpy()
     mean, deviation = y[train].mean(), y[train].std()
     best, log = _climb(inputs[train], (y[train] - mean) / deviation)
-
-    def rmse(predicted: Any) -> float:
-        return float(np.sqrt(np.mean((predicted - y[test]) ** 2)))
-
     show(f"Stopped at generation {log[-1]['gen']} by {log.stop_reason}", "")
-    errors = {
-        "formula": rmse(mean + deviation * best.predict(inputs[test])),
-        "mean predictor": rmse(mean),
-    }
+    guesses = {"formula": mean + deviation * best.predict(inputs[test]), "mean predictor": mean}
+    errors = {name: np.sqrt(np.mean((guess - y[test]) ** 2)) for name, guess in guesses.items()}
     show_errors(f"Test RMSE on {len(test)} held-back rows; lower is better:", errors)
     show("", "The simplified formula, with every column standardised:")
     formula = gs.simplify(best, names=X.columns)

@@ -1,6 +1,5 @@
 """`deap-gsgp export`: a saved model as a formula, a program or a workbook."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,8 @@ import deap_gsgp as gs
 from .._core.atomic import atomic_path
 from .._tables import Options
 from .._tables.messages import Notify
-from .origin import load_estimator, read_inputs
-from .paths import check_outputs
-from .request import Format
+from .question import load_estimator, read_inputs
+from .request import Format, check_outputs
 from .summary import formula_text
 from .terminal import tell
 
@@ -48,9 +46,4 @@ def run_export(
 def _text(obj: Any, to: Format) -> str:
     if to == Format.sympy:
         return formula_text(gs.simplify(obj)) + "\n"
-    writers: dict[Format, Callable[[Any], str]] = {
-        Format.latex: gs.to_latex,
-        Format.python: gs.to_python,
-        Format.c: gs.to_c,
-    }
-    return writers[to](obj).rstrip("\n") + "\n"
+    return getattr(gs, f"to_{to}")(obj).rstrip("\n") + "\n"

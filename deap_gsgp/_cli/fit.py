@@ -13,8 +13,7 @@ from .._core.atomic import check_writable
 from .._report.assessment import measure, split_rows, take
 from .._search.running import WarmStartError
 from .._tables import Options
-from .origin import Origin, load_estimator
-from .question import Question, read_question
+from .question import Origin, Question, load_estimator, read_question
 from .request import FitRequest, Method, Task
 from .summary import Outcome, print_exact, print_json, print_summary
 from .terminal import INTERRUPTED, Notices, progress, tell
@@ -58,13 +57,8 @@ def run_fit(request: FitRequest, options: Options, notices: Notices) -> None:
 def search(question: Question, request: FitRequest, notices: Notices) -> Outcome:
     """Fit without the held-back rows and then with them, save the model, and assess it."""
     X, y, weights = question.X, question.y, question.weights
-    split = split_rows(
-        y,
-        classes=question.task == Task.classification,
-        groups=question.groups,
-        times=question.times,
-        seed=request.seed,
-    )
+    classes, seed = question.task == Task.classification, request.seed
+    split = split_rows(y, classes=classes, groups=question.groups, times=question.times, seed=seed)
     for notice in split.notices:
         notices(notice)
     trial = _estimator(question, request, request.trial_checkpoint)
@@ -74,8 +68,8 @@ def search(question: Question, request: FitRequest, notices: Notices) -> Outcome
     trial.max_time = limit and limit * len(split.train) / (len(split.train) + len(y))
     title = f"{question.task.capitalize()}: fitting on {len(split.train):,} of {len(y):,} rows."
     rows = [None if part is None else take(part, split.train) for part in (X, y, weights)]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # They would be about part of the table.
+    # Its warnings would be about part of the table.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         is_finished = _fit(trial, rows, title, request.trial_checkpoint, notices)
     if not is_finished and not _has_begun(trial):
         raise KeyboardInterrupt

@@ -2,8 +2,6 @@
 
 import re
 import sys
-import warnings
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +11,13 @@ import pandas as pd
 from .._core.atomic import atomic_path
 from .._core.columns import OTHER_LEVEL, Column
 from .._core.days import date_text
+from .._core.primitives import Array
 from .._data.encoding import MAX_LEVELS, encode_frame
 from .._engine.evaluation import evaluate
 from .._tables import Options
 from .._tables.messages import Notify, listing, name_lines, quote
-from .origin import load_estimator, read_inputs
-from .paths import check_outputs
+from .question import load_estimator, read_inputs
+from .request import check_outputs
 from .terminal import printable, tell
 
 # What a spreadsheet would run as a formula: not a lone sign, nor a signed number.
@@ -26,18 +25,22 @@ _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![0-9.,]*(?:[eE][-+]?[0-9]+)?$))")
 
 
 def run_predict(
-    model: Path,
-    table: Path,
-    out: Path | None,
-    keep: Sequence[str],
-    options: Options,
-    notify: Notify,
+    model: Path, table: Path, out: Path | None, keep: list[str], options: Options, notify: Notify
 ) -> None:
     check_outputs([out], inputs=[model, table])
     estimator = load_estimator(model)
     X, kept = read_inputs(estimator, table, options, notify, keep)
-    warn_of_novelty(X, estimator.model_.columns, notify)
-    result = pd.concat([kept, _predictions(estimator, X, notify)], axis=1)
+    encoded = encode_frame(X, estimator.model_.columns)
+    for column, values in zip(estimator.model_.columns, encoded, strict=True):
+        _warn_of_novelty(column, X[column.name], values, notify)
+    is_defined = np.isfinite(evaluate(estimator.model_.outputs, encoded)).all(axis=0)
+    if is_defined.all():
+        predicted = _predictions(estimator, X)
+    else:
+        lines = name_lines(X.index[~is_defined])
+        notify(f"The formula overflows or is undefined on {lines}; the prediction is left empty.")
+        predicted = _predictions(estimator, X[is_defined]).convert_dtypes().reindex(X.index)
+    result = pd.concat([kept, predicted], axis=1)
     if result.columns.has_duplicates:
         taken = result.columns[result.columns.duplicated()][0]
         raise ValueError(f"Cannot --keep {quote(taken)}: the output has a column of that name.")
@@ -52,18 +55,9 @@ def run_predict(
     tell(f"Wrote {len(result):,} prediction(s) to {out}.")
 
 
-def _predictions(estimator: Any, X: pd.DataFrame, notify: Notify) -> pd.DataFrame:
-    model = estimator.model_
-    with warnings.catch_warnings(action="ignore"):  # predict gives the same ones
-        is_defined = np.isfinite(evaluate(model.outputs, encode_frame(X, model.columns))).all(
-            axis=0
-        )
-    if not is_defined.all():
-        lines = name_lines(X.index[~is_defined])
-        notify(f"The formula overflows or is undefined on {lines}; the prediction is left empty.")
-        if not is_defined.any():
-            return pd.DataFrame({"prediction": np.nan}, index=X.index)
-        return _predictions(estimator, X[is_defined], notify).convert_dtypes().reindex(X.index)
+def _predictions(estimator: Any, X: pd.DataFrame) -> pd.DataFrame:
+    if X.empty:
+        return pd.DataFrame({"prediction": np.nan}, index=X.index)
     rows = X if hasattr(estimator, "feature_names_in_") else X.to_numpy()
     columns = {"prediction": estimator.predict(rows)}
     if estimator.model_.classes is not None:
@@ -78,25 +72,16 @@ def _inert(value: object) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def warn_of_novelty(X: pd.DataFrame, columns: Sequence[Column], notify: Notify) -> None:
+def _warn_of_novelty(column: Column, given: pd.Series, encoded: Array, notify: Notify) -> None:
     """Name the values that are unlike any in training, where the formula is a guess."""
-    for column, values in zip(columns, encode_frame(X, columns), strict=True):
-        name = quote(column.name)
-        if column.kind == "category" and (is_new := values == OTHER_LEVEL).any():
-            how = "rare or unseen" if len(column.levels) == MAX_LEVELS else "unseen"
-            notify(
-                f"Column {name} has {how} categories on {name_lines(X.index[is_new])}: "
-                f"{listing(X[column.name][is_new].unique(), most=5)}."
-            )
-        elif column.low is not None and column.high is not None:
-            is_outside = (values < column.low) | (values > column.high)
-            if is_outside.any():
-                low, high = (_value_text(end, column) for end in (column.low, column.high))
-                notify(
-                    f"Column {name} is outside its training range, {low} to {high}, on "
-                    f"{name_lines(X.index[is_outside])}."
-                )
-
-
-def _value_text(value: float, column: Column) -> str:
-    return date_text(value) if column.kind == "date" else f"{value:.10g}"
+    name = quote(column.name)
+    if column.kind == "category" and len(new := given[encoded == OTHER_LEVEL]):
+        how = "rare or unseen" if len(column.levels) == MAX_LEVELS else "unseen"
+        lines, labels = name_lines(new.index), listing(new.unique(), most=5)
+        notify(f"Column {name} has {how} categories on {lines}: {labels}.")
+    elif column.low is not None and column.high is not None:
+        outside = given.index[(encoded < column.low) | (encoded > column.high)]
+        if len(outside):
+            write = date_text if column.kind == "date" else "{:.10g}".format
+            span, lines = f"{write(column.low)} to {write(column.high)}", name_lines(outside)
+            notify(f"Column {name} is outside its training range, {span}, on {lines}.")

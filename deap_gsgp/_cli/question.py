@@ -1,15 +1,19 @@
-"""From a table and the columns that the user named to inputs, a target and a task."""
+"""From a table to inputs, a target and a task; and from another table to the same inputs."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 
-from .._core.columns import level_label
+from .._core.columns import Column, level_label
 from .._data.encoding import describe_frame
-from .._tables import Options, Spelling, read
+from .._storage.model_file import load
+from .._tables import Options, Precedent, Spelling, read
 from .._tables.messages import Names, Notify, fold, listing, name_lines, quote
 from .request import FitRequest, Task
 
@@ -17,6 +21,17 @@ _FEW_VALUES = 10
 _SERIAL_NAME = re.compile(
     r"(?i:(?:^|[_ .])id|^(?:row|index|no\.?|nr\.?|#|unnamed: 0))$|[a-z]I[dD]$"
 )
+
+
+@dataclass
+class Origin:
+    """What a model file remembers of its table, in the estimator's `metadata_`."""
+
+    target: str | None = None
+    spelling: Spelling = field(default_factory=Spelling)
+
+    def as_metadata(self) -> dict[str, Any]:
+        return {"command_line": msgspec.to_builtins(self)}
 
 
 @dataclass(frozen=True)
@@ -37,20 +52,12 @@ class Question:
 
 
 def read_question(request: FitRequest, options: Options, notify: Notify) -> Question:
-    asked = {
-        "target": request.target,
-        "weights": request.weights,
-        "group": request.group,
-        "time": request.time,
-    }
+    asked = {role: getattr(request, role) for role in ("target", "weights", "group", "time")}
     roles = {role: name for role, name in asked.items() if name is not None}
     # An ignored column may still choose the held-back rows.
-    spared = [name for name in options.ignore if fold(name) in map(fold, roles.values())]
-    options = replace(
-        options,
-        ignore=[name for name in options.ignore if name not in spared],
-        category=[*options.category, *filter(None, [request.group])],
-    )
+    spared = [name for name in request.ignore or () if fold(name) in map(fold, roles.values())]
+    options.ignore = [name for name in request.ignore or () if name not in spared]
+    options.category = [*(request.category or ()), *filter(None, [request.group])]
     table = read(request.table, options, notify)
     names = Names(table.frame.columns)
     roles = {role: names.find(name) for role, name in roles.items()}
@@ -131,3 +138,32 @@ def _inputs(frame: pd.DataFrame, notify: Notify) -> pd.DataFrame:
             )
             X = X.drop(columns=name)
     return X
+
+
+def load_estimator(path: Path) -> Any:
+    estimator = load(path)
+    if not hasattr(estimator, "model_"):
+        raise ValueError(f"{path} holds a toolbox individual, not an estimator; use it in Python.")
+    return estimator
+
+
+def _origin(estimator: Any) -> Origin:
+    metadata = getattr(estimator, "metadata_", None)
+    try:
+        saved = metadata.get("command_line", {}) if isinstance(metadata, dict) else {}
+        return msgspec.convert(saved, Origin)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"The model file's record of its table is damaged ({error}).") from None
+
+
+def read_inputs(
+    estimator: Any, path: Path, options: Options, notify: Notify, also: Sequence[str] = ()
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The model's columns in its order, indexed by line; and the columns `also`, as text."""
+    columns: Sequence[Column] = estimator.model_.columns
+    kinds = {c.name: c.kind.replace("boolean", "number") for c in columns if c.kind != "unused"}
+    origin = _origin(estimator)
+    levels = {column.name: column.levels or list(column.truths) for column in columns}
+    precedent = Precedent(kinds, levels, origin.spelling, origin.target, also)
+    table = read(path, options, notify, precedent)
+    return table.frame.reindex(columns=[c.name for c in columns], fill_value=np.nan), table.copied

@@ -1,9 +1,32 @@
 """What the user asked for, checked before anything slow is imported."""
 
+import difflib
 import math
+import os
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from .._core.atomic import check_writable
+
+if TYPE_CHECKING:
+    from .._tables import Options
+
+_MAX_SKIPPED_LINES = 10**7
+Text = str | None
+Texts = list[str] | None
+TablePath = Annotated[
+    Path, typer.Argument(metavar="TABLE", help="A text table, a workbook or a Parquet file.")
+]
+
+
+def option(metavar: str, text: str, *flags: str, **settings: Any) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=text, show_default=False, **settings)
 
 
 class Method(StrEnum):
@@ -27,20 +50,28 @@ class Format(StrEnum):
 
 @dataclass(frozen=True)
 class FitRequest:
-    table: Path
-    target: str
-    out: Path | None = None
-    report: Path | None = None
-    as_json: bool = False
-    seed: int = 0
-    method: Method = Method.semantic
-    task: Task | None = None
-    max_complexity: int | None = None
-    max_time: float | None = None
-    weights: str | None = None
-    group: str | None = None
-    time: str | None = None
-    checkpoint: Path | None = None
+    table: TablePath
+    target: Annotated[str, option("COLUMN", "The column to predict.", "--target", "-t")]
+    out: Annotated[Path | None, option("FILE", "Save the model here.", "--out", "-o")] = None
+    report: Annotated[Path | None, option("FILE", "Write an HTML report here.")] = None
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False
+    seed: Annotated[int, option("N", "Seeds the split and the search. Default: 0.", min=0)] = 0
+    method: Annotated[Method, typer.Option(help="The search.")] = Method.semantic
+    task: Annotated[Task | None, typer.Option(help="Default: inferred from the target.")] = None
+    max_complexity: Annotated[
+        int | None, option("N", "The most symbols, numbers and operations in the formula.", min=1)
+    ] = None
+    max_time: Annotated[float | None, option("SECONDS", "Limits the search.", min=0)] = None
+    weights: Annotated[Text, option("COLUMN", "How much each row counts.")] = None
+    group: Annotated[Text, option("COLUMN", "Hold back whole groups of rows.")] = None
+    time: Annotated[Text, option("COLUMN", "Hold back the latest rows.")] = None
+    checkpoint: Annotated[
+        Path | None, option("FILE", "Save progress here, and go on from it if it exists.")
+    ] = None
+    ignore: Annotated[Texts, option("COLUMN", "Leave it out. Repeatable.")] = None
+    category: Annotated[
+        list[str] | None, option("COLUMN", "Read it as labels, not amounts. Repeatable.")
+    ] = None
 
     def __post_init__(self) -> None:
         if self.group is not None and self.time is not None:
@@ -55,3 +86,64 @@ class FitRequest:
         """The fit that is measured on held-back rows keeps its progress in a file of its own."""
         path = self.checkpoint
         return path and path.parent / f"{path.stem}.trial{path.suffix}"
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """The options of every command that reads a table."""
+
+    na: Annotated[Texts, option("VALUE", "A value that means missing. Repeatable.")] = None
+    decimal: Annotated[Text, option("MARK", "The decimal mark: point or comma.")] = None
+    dates: Annotated[Text, option("ORDER", "How to read 01/02/03: dmy, mdy or ymd.")] = None
+    header: Annotated[
+        int | None, option("LINE", "The line of column names; 0 if there is none.")
+    ] = None
+    skip_lines: Annotated[Texts, option("LINES", "Lines to leave out, such as 7,12-15.")] = None
+    separator: Annotated[Text, option("NAME", "comma, semicolon, tab, pipe, space or none.")] = None
+    sheet: Annotated[Text, option("NAME", "The workbook's sheet, if not the fullest.")] = None
+    encoding: Annotated[Text, option("NAME", "Such as cp1252, if the text is not UTF-8.")] = None
+
+    def options(self) -> "Options":
+        from .._tables import Options
+
+        lists: dict[str, Any] = {"na": self.na or [], "skip_lines": _line_numbers(self.skip_lines)}
+        return Options(**vars(self) | lists)
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Sequence[Path | None]) -> None:
+    """Refuse, before any work, a missing input, or an output that would fail or destroy a file."""
+    sources = [path for path in inputs if path is not None]
+    for source in sources:
+        _check_input(source)
+    written: set[Path] = set()
+    for output in filter(None, outputs):
+        place = check_writable(output)
+        if place.exists() and any(map(place.samefile, sources)):
+            raise ValueError(f"{output} is an input, and would be overwritten. Name another file.")
+        if place in written:
+            raise ValueError(f"{output} is named for two outputs. Give each its own file.")
+        if not os.access(place.parent, os.W_OK):
+            raise PermissionError(f"Cannot write {output}: its folder is read-only.")
+        written.add(place)
+
+
+def _check_input(path: Path) -> None:
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder, not a file.")
+    if not path.exists():
+        beside = os.listdir(path.parent) if path.parent.is_dir() else []
+        near = difflib.get_close_matches(path.name, beside, n=1)
+        guess = f" Did you mean {path.with_name(near[0])}?" if near else ""
+        raise FileNotFoundError(f"There is no file {path}.{guess}")
+
+
+def _line_numbers(texts: Texts) -> list[int]:
+    """The numbers in texts such as "7,12-15"."""
+    lines: list[int] = []
+    for part in (part for text in texts or () for part in text.split(",")):
+        match = re.fullmatch(r" *([1-9][0-9]*)(?:-([0-9]+))? *", part)
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+        if not 0 < span.stop - span.start <= _MAX_SKIPPED_LINES:
+            raise ValueError(f"--skip-lines takes line numbers such as 7,12-15, not {part!r}.")
+        lines += span
+    return lines

@@ -73,8 +73,7 @@ def reporting() -> Iterator[Notices]:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     notices = Notices()
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("always", UserWarning)
+        with warnings.catch_warnings(action="always", category=UserWarning):
             warnings.showwarning = lambda message, *_, **__: notices(str(message))
             yield notices
     except BrokenPipeError:
