@@ -36,28 +36,27 @@ class Primitive:
 PRIMITIVES: dict[int, Primitive] = {}
 
 
-def _define(*fields: Any, **forms: Any) -> int:
-    opcode = CALL + 1 + len(PRIMITIVES)
-    PRIMITIVES[opcode] = Primitive(*fields, **forms)
+def _define(name: str, numpy: Any, sympy: Any, python: str, c: str, excel: str) -> int:
+    opcode, arity = CALL + 1 + len(PRIMITIVES), 2 if "{1}" in c else 1
+    PRIMITIVES[opcode] = Primitive(name, arity, numpy, sympy, python, c, excel)
     return opcode
 
 
 def _infix(name: str, numpy: Callable[..., Any], sign: str, sympy: Callable[..., Any]) -> int:
     text = f"({{0}} {sign} {{1}})"
-    return _define(name, 2, numpy, sympy, text, text, text.replace(" ", ""))
+    return _define(name, numpy, sympy, text, text, text.replace(" ", ""))
 
 
 def _standard(name: str, spelling: str, excel: str) -> int:
     """Define a function of one argument that NumPy, sympy and C all spell alike."""
-    return _define(
-        name,
-        1,
-        getattr(np, spelling),
-        sympy=lambda s, a: getattr(s, spelling)(a),
-        python=f"np.{spelling}({{0}})",
-        c=f"{spelling}({{0}})",
-        excel=f"{excel}({{0}})",
-    )
+    texts = (f"{function}({{0}})" for function in (f"np.{spelling}", spelling, excel))
+    return _define(name, getattr(np, spelling), lambda s, a: getattr(s, spelling)(a), *texts)
+
+
+def _extreme(name: str, numpy: np.ufunc, sign: str, sympy: Callable[..., Any]) -> int:
+    python, excel = f"np.{numpy.__name__}({{0}}, {{1}})", f"{name.upper()}({{0}},{{1}})"
+    c = f"({{0}} {sign} {{1}} || isnan({{0}}) ? {{0}} : {{1}})"
+    return _define(name, numpy, sympy, python, c, excel)
 
 
 def protected_div(a: Any, b: Any) -> Any:
@@ -86,21 +85,19 @@ SUB = _infix("sub", np.subtract, "-", lambda s, a, b: a - b)
 MUL = _infix("mul", np.multiply, "*", lambda s, a, b: a * b)
 DIV = _define(
     "div",
-    2,
     protected_div,
     sympy=lambda s, a, b: s.pdiv(a, b),
     python=f"np.where(np.abs({{1}}) <= {PROTECTION}, 1.0, np.divide({{0}}, {{1}}))",
     c=f"(fabs({{1}}) <= {PROTECTION} ? 1.0 : {{0}} / {{1}})",
     excel=f"IF(ABS({{1}})<={PROTECTION},1,{{0}}/{{1}})",
 )
-NEG = _define("neg", 1, np.negative, lambda s, a: -a, "(-{0})", "(- {0})", "(-{0})")
-ABS = _define("abs", 1, np.abs, lambda s, a: s.Abs(a), "np.abs({0})", "fabs({0})", "ABS({0})")
+NEG = _define("neg", np.negative, lambda s, a: -a, "(-{0})", "(- {0})", "(-{0})")
+ABS = _define("abs", np.abs, lambda s, a: s.Abs(a), "np.abs({0})", "fabs({0})", "ABS({0})")
 SQUARE = _define(
-    "square", 1, np.square, lambda s, a: a**2, "np.square({0})", "({0} * {0})", "POWER({0},2)"
+    "square", np.square, lambda s, a: a**2, "np.square({0})", "({0} * {0})", "POWER({0},2)"
 )
 SQRT = _define(
     "sqrt",
-    1,
     protected_sqrt,
     sympy=lambda s, a: s.sqrt(s.Abs(a)),
     python="np.sqrt(np.abs({0}))",
@@ -109,7 +106,6 @@ SQRT = _define(
 )
 LOG = _define(
     "log",
-    1,
     protected_log,
     sympy=lambda s, a: s.plog(a),
     python=f"np.where(np.abs({{0}}) <= {PROTECTION}, 0.0, np.log(np.abs({{0}})))",
@@ -122,7 +118,6 @@ COS = _standard("cos", "cos", "COS")
 TANH = _standard("tanh", "tanh", "TANH")
 SIGMOID = _define(
     "sigmoid",
-    1,
     sigmoid,
     # sympy pulls constants out of exp, where they overflow; it leaves tanh alone.
     sympy=lambda s, a: (1 + s.tanh(a / 2)) / 2,
@@ -132,58 +127,28 @@ SIGMOID = _define(
 )
 AQ = _define(
     "aq",
-    2,
     analytic_quotient,
     sympy=lambda s, a, b: a / s.sqrt(1 + b**2),
     python="({0} / np.sqrt(1.0 + np.square({1})))",
     c="({0} / sqrt(1.0 + {1} * {1}))",
     excel="({0}/SQRT(1+POWER({1},2)))",
 )
-MIN = _define(
-    "min",
-    2,
-    np.minimum,
-    sympy=lambda s, a, b: s.Min(a, b),
-    python="np.minimum({0}, {1})",
-    c="({0} < {1} || isnan({0}) ? {0} : {1})",
-    excel="MIN({0},{1})",
-)
-MAX = _define(
-    "max",
-    2,
-    np.maximum,
-    sympy=lambda s, a, b: s.Max(a, b),
-    python="np.maximum({0}, {1})",
-    c="({0} > {1} || isnan({0}) ? {0} : {1})",
-    excel="MAX({0},{1})",
-)
+MIN = _extreme("min", np.minimum, "<", lambda s, a, b: s.Min(a, b))
+MAX = _extreme("max", np.maximum, ">", lambda s, a, b: s.Max(a, b))
 
 # Random trees may hold the primitives above. Those below serve laws and column encodings.
 TREE_FUNCTIONS = {primitive.name: opcode for opcode, primitive in PRIMITIVES.items()}
 
 QUOTIENT = _define(
-    "quotient",
-    2,
-    np.divide,
-    lambda s, a, b: a / b,
-    "np.divide({0}, {1})",
-    "({0} / {1})",
-    "({0}/{1})",
+    "quotient", np.divide, lambda s, a, b: a / b, "np.divide({0}, {1})", "({0} / {1})", "({0}/{1})"
 )
 POWER = _define(
-    "power",
-    2,
-    np.power,
-    lambda s, a, b: a**b,
-    "np.power({0}, {1})",
-    "pow({0}, {1})",
-    "POWER({0},{1})",
+    "power", np.power, lambda s, a, b: a**b, "np.power({0}, {1})", "pow({0}, {1})", "POWER({0},{1})"
 )
 ROOT = _standard("root", "sqrt", "SQRT")
 LN = _standard("ln", "log", "LN")
 FILL = _define(
     "fill",
-    2,
     lambda a, b: np.where(np.isnan(a), b, a),
     sympy=lambda s, a, b: s.Piecewise((a, s.is_present(a)), (b, True)),
     python="np.where(np.isnan({0}), {1}, {0})",
@@ -192,7 +157,6 @@ FILL = _define(
 )
 MISSING = _define(
     "missing",
-    1,
     lambda a: np.where(np.isnan(a), 1.0, 0.0),
     sympy=lambda s, a: s.Piecewise((0, s.is_present(a)), (1, True)),
     python="np.where(np.isnan({0}), 1.0, 0.0)",
@@ -201,7 +165,6 @@ MISSING = _define(
 )
 EQUAL = _define(
     "equal",
-    2,
     lambda a, b: np.where(a == b, 1.0, 0.0),
     sympy=lambda s, a, b: s.Piecewise((1, s.Eq(a, b)), (0, True)),
     python="np.where({0} == {1}, 1.0, 0.0)",
