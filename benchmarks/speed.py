@@ -26,6 +26,7 @@ import deap_gsgp as gs
 from deap_gsgp._deap.operators import random_terms
 from deap_gsgp._engine import evaluation
 from deap_gsgp._engine.compiling import kernel
+from deap_gsgp._engine.interpreter import Against
 from deap_gsgp._engine.lanes import fma, lane_count, load, total
 
 HERE = Path(__file__).resolve().parent
@@ -150,7 +151,7 @@ def share_of_peak():
     X, y = table(10_000)
     space = gs.SemanticSpace(gs.make_pset(20), X, y)
     sample = random_terms(100, space, True, None, 6, 0.5, random.Random(0))
-    scoring = (sample.program, space.columns, y, 0 * y, None, np.ones(100), 1.0, np.float32)
+    scoring = (sample.program, space.columns, Against(np.ones(100), y, 0 * y), np.float32)
     seconds = least_seconds(partial(evaluation.score, *scoring), 50)
     nodes, operations = (len(y) * n / seconds for n in (len(sample.ops), len(sample.program.code)))
     yield (

@@ -54,9 +54,7 @@ class LossSpace(Space):
                 sums = sums + (block[:, 1:] - block[:, :1])
         return self._finish(sums)
 
-    def _optimal_steps(
-        self, sample: Sample, columns: Array, memo: Memo, negligible: float
-    ) -> Array:
+    def _best_steps(self, sample: Sample, columns: Array, memo: Memo, negligible: float) -> Array:
         """One damped Newton step."""
         slope, bend = self._loss.derivatives(self.target, memo.semantics + self._offset)
         weights = np.ones(self.n_rows) if self.weights is None else self.weights
@@ -85,6 +83,5 @@ class LossSpace(Space):
         deviance, mean, square = sums / self.n_rows
         with np.errstate(all="ignore"):
             spread = np.sqrt(np.maximum(square - mean**2, 0.0) * self._bessel)
-            return np.fmin(self._loss.error(deviance), np.inf), np.fmin(
-                self._loss.error(spread), np.inf
-            )
+            errors, deviations = self._loss.error(deviance), self._loss.error(spread)
+        return np.fmin(errors, np.inf), np.fmin(deviations, np.inf)

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from xxhash import xxh3_128
 
-from .._core.graph import Node, variable
+from .._core.graph import Node
 from .._core.primitives import PRIMITIVES, Array
 from .._data.arrays import Inputs, as_matrix, column_names, copy_inputs, copy_vector, copy_weights
 from .._data.losses import SQUARED_ERROR, Loss
 from .._engine import evaluation
+from .._engine.interpreter import Against
 from .._engine.resident import ResidentTable
 from .._engine.samples import Sample, Trees
 from .._engine.threads import check_n_jobs
@@ -68,15 +69,12 @@ class Space:
         self.n_inputs, self.n_rows = inputs.columns.shape
         self.suits_float32 = inputs.suits_float32
         # Weights count as repeated rows. Scaled to a mean of one, their size cannot overflow.
-        self.weights, repeats = None, float(self.n_rows)
+        self.weights, self.repeats = None, float(self.n_rows)
         if weights is not None:
             relative = weights / weights.max()
-            self.weights, repeats = (
-                relative / relative.mean(),
-                float(relative.sum()) * weights.max(),
-            )
-        self.repeats = repeats
-        self._bessel = 1 / (1 - 1 / repeats) if repeats > 1 else 1.0
+            self.weights = relative / relative.mean()
+            self.repeats = float(relative.sum()) * weights.max()
+        self._bessel = 1 / (1 - 1 / self.repeats) if self.repeats > 1 else 1.0
         self._term_outputs: dict[Node, Array] = {}
 
     @property
@@ -99,8 +97,7 @@ class Space:
 
     @cached_property
     def _resident(self) -> ResidentTable | None:
-        fits = ResidentTable.can_hold(self.columns)
-        return ResidentTable(self.columns, self.target, self.weights) if fits else None
+        return ResidentTable(self.columns) if ResidentTable.can_hold(self.columns) else None
 
     def evaluate(self, node: Node) -> Array:
         outputs = evaluation.evaluate([node], self.columns, self.n_jobs)[0]
@@ -128,21 +125,16 @@ class Space:
 
     def optimal_step(self, change: Array, memo: Memo, negligible: float) -> float:
         """The best step along one change vector that is already evaluated."""
-        only_input = Trees.of([variable(0)], 1)
-        return float(
-            self._optimal_steps(only_input, change[None, : self.n_rows], memo, negligible)[0]
-        )
+        column = change[None, : self.n_rows]
+        return self._best_steps(Trees.of_inputs(1), column, memo, negligible).item()
 
     def optimal_steps(self, sample: Sample, memo: Memo, negligible: float) -> Array:
         """The best step for each member; 0 where its root mean square is at most `negligible`."""
-        return self._optimal_steps(sample, self.columns, memo, negligible)
+        return self._best_steps(sample, self.columns, memo, negligible)
 
-    def _optimal_steps(
-        self, sample: Sample, columns: Array, memo: Memo, negligible: float
-    ) -> Array:
-        along, energy, _ = self._sums(
-            sample, columns, memo, np.zeros(len(sample)), 1.0, np.float64
-        ).T
+    def _best_steps(self, sample: Sample, columns: Array, memo: Memo, negligible: float) -> Array:
+        against = Against(np.zeros(len(sample)), self.target, memo.semantics, self.weights)
+        along, energy, _ = self._sums(sample, columns, against, np.float64).T
         return usable_steps(along, energy, energy > negligible**2 * self.n_rows)
 
     def score(
@@ -159,12 +151,11 @@ class Space:
             return np.full(len(sample), math.inf), np.full(len(sample), math.inf)
         unit = memo.error or 1.0
         relative, scores = steps / unit, np.empty((2, len(sample)))
-        sums = None
+        against, sums = Against(relative, self.target, memo.semantics, self.weights, unit), None
         if rough and self._resident and isinstance(sample, Trees) and not sample.functions:
-            sums = self._resident.score(sample, memo.semantics, relative, unit)
+            sums = self._resident.score(sample, against)
         if sums is None:
-            precision = np.float32 if rough else np.float64
-            sums = self._sums(sample, self.columns, memo, relative, unit, precision)
+            sums = self._sums(sample, self.columns, against, np.float32 if rough else np.float64)
         model = (float(self.n_rows), unit, memo.error, memo.deviation, self._bessel)
         if neighbour_errors(sums, relative, *model, scores) and rough:
             overflowed = np.flatnonzero(np.isinf(scores[0]))
@@ -172,18 +163,12 @@ class Space:
             scores[:, overflowed] = self.score(again, memo, steps[overflowed])
         return scores[0], scores[1]
 
-    def _sums(
-        self, sample: Sample, columns: Array, memo: Memo, steps: Array, unit: float, precision: Any
-    ) -> Array:
-        def on(program: Any, table: Array, rows: slice) -> Array:
-            weights = None if self.weights is None else self.weights[rows]
-            against = (self.target[rows], memo.semantics[rows], weights, steps, unit)
-            return evaluation.score(program, table, *against, precision, self.n_jobs)
-
+    def _sums(self, sample: Sample, columns: Array, against: Against, precision: Any) -> Array:
         if sample.program is not None:
-            return on(sample.program, columns, slice(None))
-        as_inputs = Trees.of([variable(index) for index in range(len(sample))], len(sample))
-        return np.sum([on(as_inputs.program, *block) for block in blocks(sample, columns)], axis=0)
+            return evaluation.score(sample.program, columns, against, precision, self.n_jobs)
+        given = Trees.of_inputs(len(sample))
+        parts = blocks(sample, columns)
+        return np.sum([self._sums(given, h, against.on(rows), precision) for h, rows in parts], 0)
 
 
 def usable_steps(along: Array, curvature: Array, sizeable: Any) -> Array:

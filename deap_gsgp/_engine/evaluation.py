@@ -13,52 +13,33 @@ from .._core import primitives as p
 from .._core.graph import Node, apply, in_order, variable
 from .._core.numpy_evaluator import evaluate_with_numpy
 from .._core.primitives import Array
-from .interpreter import NO_WEIGHTS, interpreter
+from .interpreter import Against, interpret
 from .lanes import VECTOR_BYTES
 from .program import Program, for_graph, for_tree
 from .threads import map_ranges
 
 _SLOT_BYTES = 4096
 _WORKSPACE_BYTES = 256 * 1024  # half of a typical level-2 cache
-_NOTHING = np.empty(0)
+_OUTPUTS = Against(steps=None)
 
 
 def _execute(
-    program: Program, precision: Any, columns: Array, start: int, stop: int, *job: Any
-) -> None:
-    """Interpret one range of rows; `job` is the interpreter's arguments from `results` on."""
+    program: Program, columns: Array, against: Against, real: Any, out: Array, start: int, stop: int
+) -> Array:
+    """Interpret one range of rows into `out`, in the precision `real`."""
     slots = program.n_slots + 3  # and the residuals' sizes, signs and weights
-    lanes = VECTOR_BYTES // (4 if precision is np.float32 else 8)
+    lanes = VECTOR_BYTES // (4 if real is np.float32 else 8)
     needed = ((stop - start - 1) // lanes + 1) * VECTOR_BYTES
     width = lanes * (min(_SLOT_BYTES, _WORKSPACE_BYTES // slots, needed) // VECTOR_BYTES or 1)
-    work = np.empty(slots * width + lanes, precision)
-    neurons = None if program.neurons is None else program.neurons.astype(precision, copy=False)
-    scores = job[1] is not None
-    # A fit asks for outputs of both kinds, and one compilation is quicker than two.
-    has_rare = program.has_rare or not scores
-    compiled = interpreter(precision, neurons is not None, has_rare, scores)
-    compiled(*program[:2], neurons, has_rare or None, columns, start, stop, work, width, *job)
+    work = np.empty(slots * width + lanes, real)
+    interpret(program, real, against, columns, start, stop, work, width, out)
+    return out
 
 
 def run(program: Program, columns: Array, n_jobs: int | None = None) -> Array:
     """The program's outputs in float64, one output a row."""
     outputs = np.empty((program.n_outputs, columns.shape[1]))
-
-    def fill(start: int, stop: int) -> None:
-        _execute(
-            program,
-            np.float64,
-            columns,
-            start,
-            stop,
-            outputs,
-            None,
-            _NOTHING,
-            _NOTHING,
-            NO_WEIGHTS,
-            1.0,
-        )
-
+    fill = partial(_execute, program, columns, _OUTPUTS, np.float64, outputs)
     map_ranges(fill, columns.shape[1], n_jobs)
     return outputs
 
@@ -91,32 +72,13 @@ def evaluate(roots: Sequence[Node], columns: Array, n_jobs: int | None = None) -
 
 
 def score(
-    program: Program,
-    columns: Array,
-    target: Array,
-    semantics: Array,
-    weights: Array | None,
-    steps: Array,
-    unit: float,
-    precision: Any = np.float64,
-    n_jobs: int | None = None,
+    program: Program, columns: Array, against: Against, precision: Any, n_jobs: int | None = None
 ) -> Array:
-    """Σw·h·r, Σw·h·h and Σw·(|r| − |r − step·h|) for each output h, as three columns.
-
-    The residuals r and the steps are measured in `unit`, which keeps them in float32's range.
-    """
-    against = (
-        steps,
-        target,
-        semantics,
-        NO_WEIGHTS if weights is None else weights[None],
-        1 / unit,
-    )
+    """Σw·h·r, Σw·h·h and Σw·(|r| − |r − step·h|) for each output h and the residuals r."""
 
     def gather(start: int, stop: int) -> Array:
         sums = np.zeros((program.n_outputs, 3))
-        _execute(program, precision, columns, start, stop, sums, *against)
-        return sums
+        return _execute(program, columns, against, precision, sums, start, stop)
 
     first, *rest = map_ranges(gather, columns.shape[1], n_jobs)
     return sum(rest, first)

@@ -1,18 +1,32 @@
 """The one interpreter: blocks of rows on the outside, a program's instructions on the inside."""
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import from_dtype, types
 
-from .._core.primitives import ADD, CONST, DIV, INPUT, MUL, SIGMOID, SUB, TANH
+from .._core.primitives import ADD, CONST, DIV, INPUT, MUL, SIGMOID, SUB, TANH, Array
 from .compiling import inlined, kernel, reads
 from .functions import other_primitive, protected_div, sigmoid, tanh
 from .lanes import VECTOR_BYTES, fma, lane_count, load, load_like, spread, store, total, where
-from .program import OUTPUT, PROJECT, SCALE, ZEROS
+from .program import OUTPUT, PROJECT, SCALE, ZEROS, Program
 
-NO_WEIGHTS = np.empty((0, 0))
+_NO_WEIGHTS = np.empty((0, 0))
+
+
+class Against(NamedTuple):
+    """What change vectors are scored against. `unit` keeps the residuals in float32's range."""
+
+    steps: Array | None  # measured in `unit`; None asks for the outputs themselves
+    target: Array = np.empty(0)
+    semantics: Array = np.empty(0)
+    weights: Array | None = None
+    unit: float = 1.0
+
+    def on(self, rows: slice) -> "Against":
+        weights = None if self.weights is None else self.weights[rows]
+        return Against(self.steps, self.target[rows], self.semantics[rows], weights, self.unit)
 
 
 @inlined
@@ -174,24 +188,24 @@ def _interpret(
 
 
 @cache
-def interpreter(precision: Any, has_neurons: bool, has_rare: bool, scores: bool) -> Any:
+def _compiled(precision: Any, has_neurons: bool, has_rare: bool, scores: bool) -> Any:
     """The interpreter, compiled with only what a kind of program needs."""
     real, index, vector = from_dtype(np.dtype(precision)), types.int64, reads(types.float64)
     neurons = reads(real, 2) if has_neurons else types.none
     program = (reads(types.int32, 2), vector, neurons, types.boolean if has_rare else types.none)
-    rows = (
-        reads(types.float64, 2, "A"),
-        index,
-        index,
-        real[::1],
-        index,
-        types.float64[:, ::1],
-    )
-    against = (
-        vector if scores else types.none,
-        vector,
-        vector,
-        reads(types.float64, 2),
-        types.float64,
-    )
+    rows = (reads(types.float64, 2, "A"), index, index, real[::1], index, types.float64[:, ::1])
+    steps = vector if scores else types.none
+    against = (steps, vector, vector, reads(types.float64, 2), types.float64)
     return kernel(*program, *rows, *against)(_interpret)
+
+
+def interpret(program: Program, precision: Any, against: Against, *rows: Any) -> None:
+    """`rows` is the arguments of `_interpret` from `columns` to `results`."""
+    code, constants, neurons, has_rare, _, _ = program
+    steps, target, semantics, weights, unit = against
+    neurons = None if neurons is None else neurons.astype(precision, copy=False)
+    weights = _NO_WEIGHTS if weights is None else weights[None]
+    # A fit asks for outputs of both kinds, and one compilation is quicker than two.
+    rare = True if has_rare or steps is None else None
+    run = _compiled(precision, neurons is not None, rare is not None, steps is not None)
+    run(code, constants, neurons, rare, *rows, steps, target, semantics, weights, 1 / unit)

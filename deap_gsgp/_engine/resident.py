@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.primitives import INPUT, SIGMOID, Array
-from .interpreter import NO_WEIGHTS, interpreter
+from .interpreter import Against, interpret
 from .lanes import VECTOR_BYTES
 from .program import Program, for_trees
 from .samples import Trees
@@ -17,9 +17,8 @@ _SPARE_SLOTS = 64  # for a tree's intermediate results, and three for the residu
 class ResidentTable:
     """Each input and its σ are computed once, so a leaf costs nothing in any later sample."""
 
-    def __init__(self, columns: Array, target: Array, weights: Array | None) -> None:
-        self._columns, self._target = columns, target
-        self._weights = NO_WEIGHTS if weights is None else weights[None]
+    def __init__(self, columns: Array) -> None:
+        self._columns = columns
         self._width = -(-columns.shape[1] // _LANES) * _LANES
         self._n_slots = 1 + 2 * len(columns) + _SPARE_SLOTS
         self._idle: list[NDArray[np.float32]] = []  # a workspace serves one thread at a time
@@ -28,7 +27,7 @@ class ResidentTable:
     def can_hold(columns: Array) -> bool:
         return columns.shape[1] <= _MOST_ROWS and columns.size <= _MOST_VALUES
 
-    def score(self, trees: Trees, semantics: Array, steps: Array, unit: float) -> Array | None:
+    def score(self, trees: Trees, against: Against) -> Array | None:
         """As `evaluation.score`, or None if the trees are too deep for the spare slots."""
         program = for_trees(trees.ops, trees.args, trees.ends, trees.n_inputs, resident=True)
         if program.n_slots + 3 > self._n_slots:
@@ -37,8 +36,8 @@ class ResidentTable:
             work = self._idle.pop()
         except IndexError:
             work = np.empty(self._n_slots * self._width + _LANES, np.float32)
-            self._run(self._loading(), work, semantics, steps, unit)
-        sums = self._run(program, work, semantics, steps, unit)
+            self._run(self._loading(), work, against)
+        sums = self._run(program, work, against)
         self._idle.append(work)
         return sums
 
@@ -49,17 +48,8 @@ class ResidentTable:
         code[1, :, 0], code[1, :, 1], code[1, :, 2] = SIGMOID, 1 + len(inputs) + inputs, 1 + inputs
         return Program(code.reshape(-1, 4), np.zeros(2 * len(inputs)), None, False, 0, 0)
 
-    def _run(
-        self,
-        program: Program,
-        work: NDArray[np.float32],
-        semantics: Array,
-        steps: Array,
-        unit: float,
-    ) -> Array:
-        sums = np.zeros((program.n_outputs, 3))
-        rows = (self._columns, 0, len(semantics), work, self._width, sums)
-        against = (steps, self._target, semantics, self._weights, 1 / unit)
-        compiled = interpreter(np.float32, False, program.has_rare, True)
-        compiled(program.code, program.constants, None, program.has_rare or None, *rows, *against)
+    def _run(self, program: Program, work: NDArray[np.float32], against: Against) -> Array:
+        columns, sums = self._columns, np.zeros((program.n_outputs, 3))
+        rows = (columns, 0, columns.shape[1], work, self._width, sums)
+        interpret(program, np.float32, against, *rows)
         return sums

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -32,19 +33,15 @@ class Sample(ABC):
         return run(self.program, columns)
 
 
+@dataclass(eq=False)
 class Trees(Sample):
     """Flat trees end to end, with no references; a CALL's argument is its key in `functions`."""
 
-    def __init__(
-        self,
-        ops: NDArray[np.uint8],
-        args: Array,
-        ends: NDArray[np.int64],
-        n_inputs: int,
-        functions: Mapping[int, UserFunction] | None = None,
-    ) -> None:
-        self.ops, self.args, self.ends = ops, args, ends
-        self.n_inputs, self.functions = n_inputs, functions or {}
+    ops: NDArray[np.uint8]
+    args: Array
+    ends: NDArray[np.int64]
+    n_inputs: int
+    functions: Mapping[int, UserFunction] = field(default_factory=dict)
 
     @classmethod
     def of(cls, nodes: Sequence[Node], n_inputs: int) -> "Trees":
@@ -54,6 +51,11 @@ class Trees(Sample):
         if functions:
             args[ops == CALL] = list(functions)
         return cls(ops, args, np.cumsum([len(node.ops) for node in nodes]), n_inputs, functions)
+
+    @classmethod
+    def of_inputs(cls, count: int) -> "Trees":
+        """Each column as it is, for change vectors that are already evaluated."""
+        return cls.of([variable(column) for column in range(count)], count)
 
     def __len__(self) -> int:
         return len(self.ends)
