@@ -4,22 +4,9 @@ import math
 from typing import Any
 
 from .._core import primitives as p
+from . import lanes
 from .compiling import inlined
-from .lanes import (
-    VECTOR_BYTES,
-    cos,
-    exp,
-    fma,
-    lane_count,
-    log,
-    low_bits_as_exponent,
-    nearest,
-    power,
-    sin,
-    sqrt,
-    total,
-    where,
-)
+from .lanes import VECTOR_BYTES, fma, lane_count, low_bits_as_exponent, nearest, sqrt, total, where
 
 _SINGLE_LANES = VECTOR_BYTES // 4
 _LOG2_E = 1 / math.log(2)
@@ -80,7 +67,7 @@ def tanh(x: Any) -> Any:
 @inlined
 def sine(x: Any) -> Any:
     if lane_count(x) == _SINGLE_LANES:
-        return sin(x)
+        return lanes.sin(x)
     turns = nearest(x * (1 / math.pi))
     r = fma(turns, -_PI_PARTS[2], fma(turns, -_PI_PARTS[1], fma(turns, -_PI_PARTS[0], x)))
     square = r * r
@@ -89,7 +76,7 @@ def sine(x: Any) -> Any:
         series = fma(square, series, _SINE[order])
     sign = 1.0 - 2.0 * abs(turns - 2.0 * nearest(turns * 0.5))
     value, far = sign * fma(r * square, series, r), abs(x) > 1e6
-    return where(far, sin(x), value) if total(where(far, abs(x), 0.0)) > 0 else value
+    return where(far, lanes.sin(x), value) if total(where(far, abs(x), 0.0)) > 0 else value
 
 
 @inlined
@@ -113,19 +100,19 @@ def other_primitive(op: int, a: Any, b: Any) -> Any:
     if op == p.ROOT:
         return sqrt(a)
     if op == p.LOG:
-        return log(where(abs(a) <= p.PROTECTION, 1.0, abs(a)))
+        return lanes.log(where(abs(a) <= p.PROTECTION, 1.0, abs(a)))
     if op == p.LN:
-        return log(a)
+        return lanes.log(a)
     if op == p.EXP:
-        return exp(a)
+        return lanes.exp(a)
     if op == p.COS:
-        return cos(a)
+        return lanes.cos(a)
     if op == p.AQ:
         return a / sqrt(b * b + 1.0)
     if op == p.QUOTIENT:
         return a / b
     if op == p.POWER:
-        return power(a, b)
+        return lanes.power(a, b)
     if op == p.MIN:
         return where(a == a, where(a < b, a, b), a)
     if op == p.MAX:

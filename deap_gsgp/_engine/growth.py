@@ -123,14 +123,12 @@ def grow(
     the terminals, and a CALL's argument is its row in `functions`.
     """
     ends, waiting = np.empty(count, np.int64), np.empty(MAX_DEPTH * MAX_ARITY + 2, np.int64)
-    depths = (shape.min_depth, shape.max_depth)
     chances = (float(shape.leaf_probability), shape.full_probability)
+    recipe = (seed, template, functions, n_terminals, shape.min_depth, shape.max_depth, *chances)
     capacity = 32 * count + 256
     while True:
         ops, args = np.empty(capacity, np.uint8), np.empty(capacity)
-        if _grow(
-            seed, template, functions, n_terminals, *depths, *chances, ops, args, ends, waiting
-        ):
+        if _grow(*recipe, ops, args, ends, waiting):
             size = ends.item(-1)
             return ops[:size], args[:size], ends
         if capacity >= _MAX_SAMPLE_NODES:

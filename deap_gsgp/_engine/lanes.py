@@ -50,9 +50,7 @@ def _float_lanes(kinds: Any) -> Lanes | None:
     return floats[0] if floats else None
 
 
-def _elementwise(
-    function: Any, arity: int, emit: Callable[..., Any], compares: bool = False
-) -> Any:
+def _elementwise(function: Any, arity: int, emit: Any, compares: bool = False) -> Any:
     """Teach numba `function` on lanes; `emit` gets the IR builder and the spread operands."""
 
     def result_type(*kinds: Any) -> Lanes | None:
@@ -96,8 +94,8 @@ def _llvm(name: str) -> Callable[..., Any]:
     return emit
 
 
-def _compare(sign: str) -> Callable[..., Any]:
-    return lambda builder, a, b: builder.fcmp_ordered(sign, a, b)
+def _comparison(function: Any, sign: str) -> None:
+    _elementwise(function, 2, lambda builder, a, b: builder.fcmp_ordered(sign, a, b), compares=True)
 
 
 def _shift_to_exponent(builder: Any, vector: Any) -> Any:
@@ -113,10 +111,10 @@ _elementwise(operator.mul, 2, ir.IRBuilder.fmul)
 _elementwise(operator.truediv, 2, ir.IRBuilder.fdiv)
 _elementwise(operator.neg, 1, ir.IRBuilder.fneg)
 _elementwise(abs, 1, _llvm("fabs"))
-_elementwise(operator.lt, 2, _compare("<"), compares=True)
-_elementwise(operator.le, 2, _compare("<="), compares=True)
-_elementwise(operator.gt, 2, _compare(">"), compares=True)
-_elementwise(operator.eq, 2, _compare("=="), compares=True)
+_comparison(operator.lt, "<")
+_comparison(operator.le, "<=")
+_comparison(operator.gt, ">")
+_comparison(operator.eq, "==")
 
 where = _new(3, ir.IRBuilder.select)
 fma = _new(3, _llvm("fmuladd"))
@@ -134,27 +132,22 @@ def _address(context: Any, builder: Any, array: Any, values: Any, lanes: Lanes) 
     return builder.bitcast(builder.gep(start, [values[1]]), vector.as_pointer())
 
 
+def _emit_load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    lanes = signature.return_type
+    loaded = builder.load(_address(context, builder, signature.args[0], values, lanes), align=4)
+    return builder.fptrunc(loaded, context.get_value_type(lanes))
+
+
 @intrinsic
 def load(typing: Any, array: Any, offset: Any) -> Any:
     """The lanes that start `offset` elements into the array's memory; bounds are not checked."""
-    lanes = Lanes(array.dtype)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, values, lanes), align=4)
-
-    return lanes(array, types.intp), emit
+    return Lanes(array.dtype)(array, types.intp), _emit_load
 
 
 @intrinsic
 def load_like(typing: Any, array: Any, offset: Any, like: Any) -> Any:
     """As `load`, but converted to the precision of the array `like`."""
-    lanes = Lanes(like.dtype)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        loaded = builder.load(_address(context, builder, array, values, lanes), align=4)
-        return builder.fptrunc(loaded, context.get_value_type(lanes))
-
-    return lanes(array, types.intp, like), emit
+    return Lanes(like.dtype)(array, types.intp, like), _emit_load
 
 
 @intrinsic
@@ -197,8 +190,4 @@ def total(typing: Any, lanes: Any) -> Any:
 @intrinsic
 def lane_count(typing: Any, like: Any) -> Any:
     """The lanes to a vector in the precision of `like`, as a compile-time constant."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return context.get_constant(types.intp, Lanes(like.dtype).count)
-
-    return types.intp(like), emit
+    return types.intp(like), lambda *_: ir.IntType(types.intp.bitwidth)(Lanes(like.dtype).count)

@@ -8,19 +8,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from .._core.graph import Node
-from .._core.primitives import (
-    ADD,
-    ARITIES,
-    CONST,
-    DIV,
-    INPUT,
-    MUL,
-    REF,
-    SIGMOID,
-    SUB,
-    TANH,
-    Array,
-)
+from .._core.primitives import ADD, ARITIES, CONST, DIV, INPUT, MUL, REF, SIGMOID, SUB, TANH, Array
 from .compiling import inlined, kernel, reads
 
 # Instructions beyond the primitives' own.
@@ -32,6 +20,8 @@ ZEROS = 0
 
 _ARITIES = np.array(ARITIES)
 _IS_RARE = ~np.isin(range(len(ARITIES)), [INPUT, CONST, REF, ADD, SUB, MUL, DIV, SIGMOID, TANH])
+_TREES = reads(types.uint8), reads(types.float64), reads(types.int64)  # ops, args and ends
+_TABLE = types.int32[:, ::1]
 
 
 class Program(NamedTuple):
@@ -72,16 +62,7 @@ def _release(slot: int, leaving: int, readers: Any, free: Any, counts: Any) -> N
     counts[1] += leaving * (readers[slot] == 0)
 
 
-@kernel(
-    reads(types.uint8),
-    reads(types.float64),
-    reads(types.int64),
-    *[types.int64] * 2,
-    types.boolean,
-    types.int32[:, ::1],
-    types.float64[::1],
-    types.int32[:, ::1],
-)
+@kernel(*_TREES, types.int64, types.int64, types.boolean, _TABLE, types.float64[::1], _TABLE)
 def _translate(
     ops: Any,
     args: Any,
@@ -204,9 +185,8 @@ def for_graph(order: Sequence[Node], roots: Sequence[Node], n_inputs: int) -> Pr
     """One output for each root; `order` lists their graph's nodes, parents first."""
     places = {node.digest: place for place, node in enumerate(order)}
     # A reference to each root is what outputs it, so a root may be asked for twice.
-    ops = np.frombuffer(
-        b"".join([node.ops for node in order]) + bytes([REF]) * len(roots), np.uint8
-    )
+    references = bytes([REF]) * len(roots)
+    ops = np.frombuffer(b"".join([node.ops for node in order] + [references]), np.uint8)
     args = np.frombuffer(bytearray().join([*(node.args for node in order), bytes(8 * len(roots))]))
     referred = [parent for node in order for parent in node.parents] + list(roots)
     args[ops == REF] = [places[node.digest] for node in referred]
