@@ -19,7 +19,7 @@ from .._engine.growth import HOLE, Shape
 from .._engine.samples import Trees
 from .._engine.vectors import scale_and_add
 from .individual import SemanticTree, become, memo_of
-from .space import Space
+from .space import Memo, Space
 
 Step = float | str | Callable[[], float]
 Generator = Callable[..., Any]
@@ -97,12 +97,10 @@ def random_terms(
     return Trees.of(terms, space.n_inputs)
 
 
-def take_step(
-    individual: SemanticTree, step: float, term: Node, change: Array, space: Space
-) -> None:
+def take_step(individual: SemanticTree, memo: Memo, step: float, term: Node, change: Array) -> None:
     """Add `step * term`, whose outputs `change` are overwritten to save a vector."""
-    scale_and_add(change, step, memo_of(individual, space).outputs)
-    become(individual, add_step(individual._root, step, term), change, space)
+    scale_and_add(change, step, memo.outputs)
+    become(individual, add_step(individual._root, step, term), change, memo.space)
 
 
 def mutGeometric(
@@ -130,7 +128,7 @@ def mutGeometric(
     change = space.evaluate(term)
     if step is None:
         step = space.optimal_step(change, memo, NEGLIGIBLE if bounded else 0.0)
-    take_step(individual, step, term, change, space)
+    take_step(individual, memo, step, term, change)
     return (individual,)
 
 

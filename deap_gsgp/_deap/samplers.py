@@ -10,10 +10,10 @@ from .._core.checks import check_count
 from .._core.graph import Node, constant
 from .._core.primitives import Array
 from .._engine.samples import Neurons, Sample
-from .individual import SemanticTree, become, memo_of, new_individual
+from .individual import SemanticTree, memo_of, new_individual
 from .operators import NEGLIGIBLE, Generator, Step, draw_step, is_optimal, random_terms, take_step
 from .psets import BARE_TREE, ramped
-from .space import Space
+from .space import Memo, Space
 
 # Rounding can rank a neighbour that does not improve first; this many are tried in full.
 _WINNERS_TRIED = 3
@@ -34,11 +34,11 @@ def sampleTrees(
 
     Register it as `toolbox.neighbors`. The options are those of `mutGeometric`.
     """
-    memo_of(individual, space)
+    memo = memo_of(individual, space)
     count = check_count("n", n, 1)
     sample = random_terms(count, space, bounded, expr, max_depth, leaf_probability, rng)
-    steps = _steps(individual, sample, space, ms, "ms", NEGLIGIBLE if bounded else 0.0)
-    return _neighborhood(individual, sample, steps, space, roughly=ms != "optimal")
+    steps = _steps(memo, sample, ms, "ms", NEGLIGIBLE if bounded else 0.0)
+    return _neighborhood(individual, memo, sample, steps, roughly=ms != "optimal")
 
 
 def sampleNeurons(
@@ -54,10 +54,10 @@ def sampleNeurons(
     :param ls: The learning step: a number, a function that returns one, or "optimal".
     :param bias: Give each neuron a bias, drawn from U(−1, 1) like its weights.
     """
-    memo_of(individual, space)
+    memo = memo_of(individual, space)
     sample = _random_neurons(check_count("n", n, 1), space, bias, rng)
-    steps = _steps(individual, sample, space, ls, "ls", 0.0)
-    return _neighborhood(individual, sample, steps, space, roughly=ls != "optimal")
+    steps = _steps(memo, sample, ls, "ls", 0.0)
+    return _neighborhood(individual, memo, sample, steps, roughly=ls != "optimal")
 
 
 def individual_on(space: Space, node: Node) -> SemanticTree:
@@ -68,22 +68,19 @@ def individual_on(space: Space, node: Node) -> SemanticTree:
 
 def first_tree(n: int, space: Space, rng: Rng) -> SemanticTree:
     """The best of `n` ramped half-and-half trees."""
-    individual = individual_on(space, constant(0.0))
+    zero = memo_of(individual_on(space, constant(0.0)), space)
     sample = space.language.grow(n, BARE_TREE, ramped(), rng)
-    errors, _ = space.score(sample, memo_of(individual, space), np.ones(n), roughly=True)
-    tree = sample.node(int(errors.argmin()))
-    become(individual, tree, space.evaluate(tree), space)
-    return individual
+    errors, _ = space.score(sample, zero, np.ones(n), roughly=True)
+    return individual_on(space, sample.node(int(errors.argmin())))
 
 
 def first_network(n: int, space: Space, ls: Step, bias: bool, rng: Rng) -> SemanticTree:
     """The best of `n` networks of one neuron."""
     network = individual_on(space, constant(0.0))
-    sample = _random_neurons(n, space, bias, rng)
-    steps = _steps(network, sample, space, ls, "ls", 0.0)
-    errors, _ = space.score(sample, memo_of(network, space), steps, roughly=ls != "optimal")
-    _add_member(network, sample, steps, int(errors.argmin()), space)
-    return network
+    memo, sample = memo_of(network, space), _random_neurons(n, space, bias, rng)
+    steps = _steps(memo, sample, ls, "ls", 0.0)
+    errors, _ = space.score(sample, memo, steps, roughly=ls != "optimal")
+    return _moved(network, memo, sample, steps, int(errors.argmin()))
 
 
 def _random_neurons(count: int, space: Space, bias: bool, rng: Rng) -> Neurons:
@@ -92,11 +89,9 @@ def _random_neurons(count: int, space: Space, bias: bool, rng: Rng) -> Neurons:
     return Neurons(weights, bool(bias))
 
 
-def _steps(
-    individual: SemanticTree, sample: Sample, space: Space, step: Step, name: str, negligible: float
-) -> Array:
+def _steps(memo: Memo, sample: Sample, step: Step, name: str, negligible: float) -> Array:
     if is_optimal(step, name):
-        return space.optimal_steps(sample, memo_of(individual, space), negligible)
+        return memo.space.optimal_steps(sample, memo, negligible)
     if callable(step):
         return np.array([draw_step(step, name) for _ in range(len(sample))])
     return _equal_steps(len(sample), draw_step(step, name))
@@ -109,32 +104,29 @@ def _equal_steps(count: int, step: float) -> Array:
     return steps
 
 
-def _add_member(
-    individual: SemanticTree, sample: Sample, steps: Array, index: int, space: Space
-) -> None:
-    term = sample.node(index)
-    take_step(individual, steps.item(index), term, space.evaluate(term), space)
+def _moved(parent: SemanticTree, memo: Memo, sample: Sample, steps: Array, at: int) -> SemanticTree:
+    """One neighbour, whose outputs come from predict's evaluator, never from the fast scoring."""
+    child, term = parent.__deepcopy__({}), sample.node(at)
+    take_step(child, memo, steps.item(at), term, memo.space.evaluate(term))
+    return child
 
 
 def _neighborhood(
-    individual: SemanticTree, sample: Sample, steps: Array, space: Space, roughly: bool
+    individual: SemanticTree, memo: Memo, sample: Sample, steps: Array, roughly: bool
 ) -> Neighborhood:
-    memo = memo_of(individual, space)
-    errors, deviations = space.score(sample, memo, steps, roughly)
+    errors, deviations = memo.space.score(sample, memo, steps, roughly)
     for _ in range(_WINNERS_TRIED):
         index = int(errors.argmin())
         if not errors.item(index) < memo.error:
             break
-        # The winner's outputs come from the evaluator of predict, never from the fast scoring.
-        winner = individual.__deepcopy__({})
-        _add_member(winner, sample, steps, index, space)
-        exact = memo_of(winner, space)
+        winner = _moved(individual, memo, sample, steps, index)
+        exact = memo_of(winner, memo.space)
         errors[index], deviations[index] = exact.error, exact.deviation
         if exact.error < memo.error:
             if hasattr(winner, "fitness"):
                 del winner.fitness.values
             return Neighborhood(memo.error, memo.deviation, errors, deviations, winner)
     if roughly and errors.min() < memo.error:
-        return _neighborhood(individual, sample, steps, space, roughly=False)
+        return _neighborhood(individual, memo, sample, steps, roughly=False)
     # What still seems to improve does so by less than rounding.
     return Neighborhood(memo.error, memo.deviation, np.maximum(errors, memo.error), deviations)
