@@ -36,17 +36,14 @@ class Neighborhood:
         self.current_error = self.error = current_error
         self.current_deviation, self.best = current_deviation, best
         self.errors, self.deviations = np.asarray(errors, float), np.asarray(deviations, float)
-        if (
-            self.errors.ndim != 1
-            or not self.errors.size
-            or self.errors.shape != self.deviations.shape
-        ):
+        count = self.errors.size
+        if not count or not self.errors.shape == self.deviations.shape == (count,):
             raise ValueError("A neighbourhood needs one error and one deviation per neighbour.")
         self.improving = self.errors < current_error
         n_improving = self.improving.tobytes().count(1)  # several times quicker than a NumPy call
         n_steadier = (self.improving & (self.deviations < current_deviation)).tobytes().count(1)
         #: The share of the neighbours that improve.
-        self.tie = n_improving / len(self.errors)
+        self.tie = n_improving / count
         #: The share of the improving neighbours that also lower the deviation.
         self.edv = n_steadier / n_improving if n_improving else 0.0
         if math.isnan(current_deviation):

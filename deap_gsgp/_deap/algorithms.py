@@ -60,9 +60,7 @@ def sshc(
     has_holdout = method.space is None or method.space.holdout is not None
     check_rules(rules, has_holdout, method.step)
 
-    climb, current = (
-        _begin(population, method) if resume is None else _resume(resume, population[0], method)
-    )
+    climb, current = _begin(population, method, resume)
     check_rules(rules, "holdout_error" in climb.records[0], None)
     if math.isnan(climb.records[0]["deviation"]) and any(isinstance(rule, EDV) for rule in rules):
         raise TypeError(
@@ -108,17 +106,22 @@ def _fingerprint(individual: Any, method: ToolboxMethod) -> str:
     return memo.space.fingerprint
 
 
-def _begin(population: Sequence[Any], method: ToolboxMethod) -> tuple[Climb, Any]:
+def _begin(population: Sequence[Any], method: ToolboxMethod, run: Run | None) -> tuple[Climb, Any]:
+    if run is not None:
+        population = [_resumed(run, population[0], method)]
     # Even a valid fitness is measured again: it may come from other data.
     method.evaluate(list(population))
     if method.halloffame is not None:
         method.halloffame.update(population)
+    if run is not None:
+        restore_generators(method.generators, run._generator_states)
+        return copy.deepcopy(run._climb), population[0]
     climb, current = Climb(), min(population, key=loss)
     climb.begin(method, current, len(population))
     return climb, current
 
 
-def _resume(run: Run, example: Any, method: ToolboxMethod) -> tuple[Climb, Any]:
+def _resumed(run: Run, example: Any, method: ToolboxMethod) -> SemanticTree:
     if not isinstance(run, Run):
         raise TypeError(f"resume takes a loaded checkpoint of a climber, not {run!r}.")
     if not isinstance(example, SemanticTree):
@@ -127,11 +130,7 @@ def _resume(run: Run, example: Any, method: ToolboxMethod) -> tuple[Climb, Any]:
     SemanticTree.__init__(current, run.individual)
     if _fingerprint(current, method) != run._fingerprint:
         raise ValueError("The checkpoint was made on other data than this toolbox's space holds.")
-    method.evaluate([current])
-    if method.halloffame is not None:
-        method.halloffame.update([current])
-    restore_generators(method.generators, run._generator_states)
-    return copy.deepcopy(run._climb), current
+    return current
 
 
 def slm(

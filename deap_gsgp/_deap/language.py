@@ -25,24 +25,11 @@ from .vocabulary import Vocabulary
 DEFAULT_FUNCTIONS = ("add", "sub", "mul", "div")
 
 # Functions are recognised by identity, never by name: a user's "div" may protect differently.
-_EQUIVALENTS: dict[int, list[Any]] = {
-    p.ADD: [operator.add],
-    p.SUB: [operator.sub],
-    p.MUL: [operator.mul],
-    p.NEG: [operator.neg],
-    p.ABS: [operator.abs, abs, math.fabs],
-    p.EXP: [math.exp],
-    p.SIN: [math.sin],
-    p.COS: [math.cos],
-    p.TANH: [math.tanh],
-    p.MIN: [min],
-    p.MAX: [max],
-}
-_BUILT_IN = {
-    id(function): op
-    for op in p.TREE_FUNCTIONS.values()
-    for function in (PRIMITIVES[op].numpy, *_EQUIVALENTS.get(op, ()))
-}
+_EQUIVALENTS: dict[Any, int] = {PRIMITIVES[op].numpy: op for op in p.TREE_FUNCTIONS.values()}
+_EQUIVALENTS |= {operator.add: p.ADD, operator.sub: p.SUB, operator.mul: p.MUL, operator.neg: p.NEG}
+_EQUIVALENTS |= {operator.abs: p.ABS, abs: p.ABS, math.fabs: p.ABS, min: p.MIN, max: p.MAX}
+_EQUIVALENTS |= {math.exp: p.EXP, math.sin: p.SIN, math.cos: p.COS, math.tanh: p.TANH}
+_BUILT_IN = {id(function): op for function, op in _EQUIVALENTS.items()}
 
 
 @dataclass(frozen=True)
@@ -79,21 +66,21 @@ def wrap_function(name: str, arity: int, function: Callable[..., Any]) -> UserFu
     if arity > MAX_ARITY:
         raise ValueError(f"The primitive {name!r} is past the limit of {MAX_ARITY} arguments.")
     probe = [np.roll([0.0, 0.5, -1.25, 2.0, 1e-9, 3.5, -0.75], shift) for shift in range(arity)]
-    whole, by_row = None, None
+    whole = np.empty(0)
     with np.errstate(all="ignore"):
         with suppress(Exception):  # any failure on arrays just means that it takes scalars
             whole = _on_arrays(function, *probe)
+        takes_arrays = whole.shape == probe[0].shape
         try:
             by_row = _row_by_row(function, *probe)
         except Exception as error:
-            if whole is None or whole.shape != probe[0].shape:
+            if not takes_arrays:
                 raise TypeError(
                     f"The primitive {name!r} must map {arity} number(s) to a number, but: {error}"
                 ) from error
-    takes_arrays = whole is not None and whole.shape == probe[0].shape
-    if takes_arrays and whole is not None and by_row is not None:
-        defined = ~np.isnan(by_row)
-        takes_arrays = np.allclose(whole[defined], by_row[defined])
+            by_row = whole
+    defined = ~np.isnan(by_row)
+    takes_arrays = takes_arrays and np.allclose(whole[defined], by_row[defined])
     return UserFunction(name, arity, partial(_on_arrays if takes_arrays else _row_by_row, function))
 
 
@@ -140,8 +127,7 @@ class Language:
 
     def read(self, nodes: Iterable[Any]) -> Node:
         """The tree that these DEAP nodes spell."""
-        nodes = check_tree(nodes)
-        return from_tokens(self._token(node) for node in nodes)
+        return from_tokens(map(self._token, check_tree(nodes)))
 
     def _draw_constant(self, terminal: Any, rng: Rng) -> float:
         if isinstance(terminal, gp.MetaEphemeral):

@@ -11,7 +11,7 @@ from deap import gp
 
 from .._climb.randomness import Rng
 from .._core.checks import check_count, check_number, unknown_name
-from .._core.primitives import CALL, CONST, INPUT, PRIMITIVES, TREE_FUNCTIONS
+from .._core.primitives import CALL, CONST, INPUT, PRIMITIVES, TREE_FUNCTIONS, sigmoid
 from .._engine.growth import HOLE, Shape
 from .language import DEFAULT_FUNCTIONS, UniformConstant, language_of
 
@@ -42,9 +42,7 @@ def make_pset(n_inputs: int, functions: Iterable[Any] = (), constants: Any = Non
     if constants is not None and constants is not False:
         pset.addEphemeralConstant("constant", _ephemeral(constants))
     # gp.compile finds σ here, while random trees, which draw on pset.primitives, do not.
-    for primitive in PRIMITIVES.values():
-        if primitive.name == "sigmoid":
-            pset.context.setdefault(primitive.name, primitive.numpy)
+    pset.context.setdefault("sigmoid", sigmoid)
     language_of(pset)
     return pset
 
@@ -73,9 +71,7 @@ def _count_parameters(function: Callable[..., Any], name: str) -> int:
         parameters = inspect.signature(function).parameters.values()
     except ValueError as error:
         raise ValueError(f"Cannot tell the arity of {name!r}; pass (function, arity).") from error
-    return sum(
-        each.default is each.empty and each.kind < each.VAR_POSITIONAL for each in parameters
-    )
+    return sum(one.default is one.empty and one.kind < one.VAR_POSITIONAL for one in parameters)
 
 
 def _ephemeral(constants: Any) -> Callable[[], float]:

@@ -1,5 +1,6 @@
 """The state of an `sshc` or `slm` call, which is what its checkpoint holds."""
 
+import json
 import random
 from dataclasses import dataclass
 from typing import Any
@@ -26,20 +27,15 @@ class Run:
         return f"<Run at generation {self.gen}>"
 
 
-def _plain(state: Any) -> Any:
-    if isinstance(state, dict):
-        return {key: _plain(value) for key, value in state.items()}
-    return state.tolist() if isinstance(state, np.ndarray) else state
-
-
 def generator_state(generator: Any) -> Any:
     """As plain JSON data."""
     if generator is random or isinstance(generator, random.Random):
-        version, words, gauss = generator.getstate()
-        return [version, list(words), gauss]
-    if isinstance(generator, np.random.Generator):
-        return _plain(generator.bit_generator.state)
-    return _plain(generator.get_state(legacy=False))
+        state: Any = generator.getstate()
+    elif isinstance(generator, np.random.Generator):
+        state = generator.bit_generator.state
+    else:
+        state = generator.get_state(legacy=False)
+    return json.loads(json.dumps(state, default=np.ndarray.tolist))
 
 
 def restore_generators(generators: list[Any], states: list[Any]) -> None:
@@ -49,10 +45,8 @@ def restore_generators(generators: list[Any], states: list[Any]) -> None:
                 generator.setstate((state[0], tuple(state[1]), state[2]))
                 continue
             # NumPy trusts the position, and would read outside its own table.
-            if (
-                not 0 <= state["state"].get("pos", 0) <= 624
-                or not 0 <= state.get("buffer_pos", 0) <= 4
-            ):
+            position, buffered = state["state"].get("pos", 0), state.get("buffer_pos", 0)
+            if not (0 <= position <= 624 and 0 <= buffered <= 4):
                 raise ValueError("position out of range")
             if isinstance(generator, np.random.Generator):
                 generator.bit_generator.state = state
