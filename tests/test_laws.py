@@ -11,8 +11,8 @@ from deap_gsgp._core.primitives import TREE_FUNCTIONS
 from deap_gsgp._engine.evaluation import evaluate
 from deap_gsgp._search.laws.best_first import search
 from deap_gsgp._search.laws.finding import Sample, find_laws, refit_start
-from deap_gsgp._search.laws.guards import is_defined_between_rows
 from deap_gsgp._search.laws.law_fit import fit_law
+from deap_gsgp._search.laws.pool import is_defined_between_rows
 from deap_gsgp._search.laws.snapping import without_dust
 from deap_gsgp._search.laws.start import read_start
 from deap_gsgp._search.laws.tidying import tidy

@@ -6,13 +6,11 @@ from itertools import chain, cycle, islice
 
 from ..._core.primitives import DIV, EXP, SQRT
 from . import edits, library, sparse
+from .edits import Multiplier, Site
 from .form import Factor, Formula, Free, Term, has_wave, structure
-from .guards import is_allowed
-from .law_fit import Fit, fit_law
-from .law_rows import Rows
+from .law_fit import Fit, Rows, fit_law
 from .library import Library
-from .multiplying import Multiplier, Site
-from .pool import Pool
+from .pool import Pool, is_allowed
 from .screening import is_patternless, separable_powers, smooth_error
 
 # Formulas to tune, and how many of them to polish.
@@ -31,12 +29,8 @@ def search(
         pool.consider(*proposal)
         if pool.best.exact or rows.work > budget or is_late():
             break
-    before = None
-    while (
-        pool.best.error < rows.settings.near
-        and pool.best is not before
-        and rows.work < 1.2 * budget
-    ):
+    before, near = None, rows.settings.near
+    while pool.best.error < near and pool.best is not before and rows.work < 1.2 * budget:
         pool.polish(before := pool.best)
         pool.consider(edits.removals(pool.best), 1)
     return pool.front()
@@ -51,12 +45,14 @@ class _Plan:
         blank = fit_law((Term(Free(self.rows.unit)),), self.rows, 0, steps=0)
         assert blank is not None
         self.blank = blank
+        kinds = (library.powers_of_inputs, library.functions_of_inputs, library.decays)
+        self.factors = self._allowed(*(kind(self.rows) for kind in kinds))
 
     def proposals(self, start: Formula) -> Iterator[Proposal]:
         rows, pool, plain = self.rows, self.pool, self.rows.settings.plain_law
         yield [start], 1
         yield [Site(self.blank, 0, rows).multiplied((), 0.0)], 1
-        small = Library(self._factors, rows, 300)
+        small = Library(self.factors, rows, 300)
         yield sparse.sums(small, aim := sparse.Aim.of(rows, 0), 1, 1.0)[:2], 1
         if not self._is_near:
             yield islice(sparse.ratios(small, aim, 1), 1), 1
@@ -74,7 +70,7 @@ class _Plan:
             yield proposal
             while self._is_near and pool.best.price < plain and self._is_new(pool.best):
                 yield from self._edits(before := pool.best)
-                if pool.best.length > before.length - 1 and self._leaves_noise(before):
+                if pool.best.length > before.length - 1 and is_patternless(before, rows):
                     return
         yield from self._best_first()
 
@@ -104,11 +100,11 @@ class _Plan:
                 yield sparse.sums(terms, aim, width, power)[:4], 1
 
     def _best_first(self) -> Iterator[Proposal]:
-        pool = self.pool
+        pool, rows = self.pool, self.rows
         record, stale = pool.best.length, 0
-        for temper in cycle(self.rows.settings.edit_tempers):
+        for temper in cycle(rows.settings.edit_tempers):
             waiting = list(filter(self._is_new, pool.fits.values()))
-            if not waiting or (stale > pool.best.price / 8 and self._leaves_noise(pool.best)):
+            if not waiting or (stale > pool.best.price / 8 and is_patternless(pool.best, rows)):
                 return
             yield from self._edits(min(waiting, key=lambda fit: fit.tempered(temper)))
             stale = 0 if pool.best.length < record - 1 else stale + 1
@@ -126,10 +122,6 @@ class _Plan:
     def _is_new(self, fit: Fit) -> bool:
         return structure(fit.formula) not in self.edited
 
-    def _leaves_noise(self, fit: Fit) -> bool:
-        weights = self.rows.noise_models[fit.noise_model]
-        return is_patternless((self.rows.target - fit.outputs) * weights, self.rows)
-
     def _separable(self) -> dict[int, float]:
         return separable_powers(self.pool.best, self.rows) if self._is_near else {}
 
@@ -138,14 +130,9 @@ class _Plan:
         return self.pool.best.error < self.rows.settings.near
 
     @cached_property
-    def _factors(self) -> list[Factor]:
-        kinds = (library.powers_of_inputs, library.functions_of_inputs, library.decays)
-        return self._allowed(*(kind(self.rows) for kind in kinds))
-
-    @cached_property
     def _all_factors(self) -> list[Factor]:
         rows = self.rows
-        return self._allowed(self._factors, library.pairs_of_inputs(rows), library.waves(rows))
+        return self._allowed(self.factors, library.pairs_of_inputs(rows), library.waves(rows))
 
     @cached_property
     def _multiplier(self) -> Multiplier:

@@ -1,7 +1,7 @@
 """The form in which laws are searched: a sum of terms, each a number times powers of factors."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 from ..._core.primitives import ADD, COS, SIN
 
@@ -35,6 +35,10 @@ Formula: TypeAlias = tuple[Term, ...]
 ONE = Term(1.0)
 
 
+def product_of(*factors: Factor) -> Term:
+    return Term(1.0, factors)
+
+
 def call(op: int, *terms: Term, power: float = 1.0) -> Factor:
     return Factor(Call(op, terms), power)
 
@@ -56,13 +60,16 @@ def all_terms(formula: Formula) -> Iterator[Term]:
                 yield from all_terms(base.terms)
 
 
+def all_factors(formula: Formula) -> list[Factor]:
+    return [factor for term in all_terms(formula) for factor in term.factors]
+
+
 def inputs_of(formula: Formula) -> set[int]:
-    return {base for term in all_terms(formula) for base, _ in term.factors if type(base) is int}
+    return {base for base, _ in all_factors(formula) if type(base) is int}
 
 
 def has_wave(formula: Formula) -> bool:
-    bases = (base for term in all_terms(formula) for base, _ in term.factors)
-    return any(isinstance(base, Call) and base.op in (SIN, COS) for base in bases)
+    return any(isinstance(base, Call) and base.op in (SIN, COS) for base, _ in all_factors(formula))
 
 
 def rewrite(formula: Formula, change: Callable[[int, Term], Iterable[Term]]) -> Formula:
@@ -95,31 +102,26 @@ class Address(NamedTuple):
     factor: int | None = None
 
 
-def with_numbers(formula: Formula, numbers: dict[Address, float]) -> Formula:
-    lookup: dict[tuple[int, int | None], float] = numbers  # type: ignore[assignment]
+def with_numbers(formula: Formula, numbers: Mapping[Any, float]) -> Formula:
+    """The formula with a new number at each `Address` in `numbers`."""
 
     def change(place: int, term: Term) -> list[Term]:
         factors = [
-            Factor(base, lookup.get((place, index), power))
+            Factor(base, numbers.get((place, index), power))
             for index, (base, power) in enumerate(term.factors)
         ]
-        return [Term(lookup.get((place, None), term.coefficient), tuple(factors))]
+        return [Term(numbers.get((place, None), term.coefficient), tuple(factors))]
 
     return rewrite(formula, change)
 
 
 def structure(formula: Formula) -> Hashable:
     """Equal for formulas that differ only in their order and in the sizes of their numbers."""
-    return len(formula), frozenset(
-        (
-            coefficient > 0,
-            frozenset(
-                (
-                    (base.op, structure(base.terms)) if isinstance(base, Call) else base,
-                    round(2 * power, 0) + 0.25 if isinstance(power, Free) else 2 * power,
-                )
-                for base, power in factors
-            ),
-        )
-        for coefficient, factors in formula
-    )
+    terms = ((term.coefficient > 0, frozenset(map(_outline, term.factors))) for term in formula)
+    return len(formula), frozenset(terms)
+
+
+def _outline(factor: Factor) -> Hashable:
+    base, power = factor
+    halves = round(2 * power, 0) + 0.25 if isinstance(power, Free) else 2 * power
+    return (base.op, structure(base.terms)) if isinstance(base, Call) else base, halves

@@ -7,8 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from ..._core.primitives import ADD, COS, EXP, LN, SIN, Array
-from .form import Call, Factor, Free, Term, bracket, call, inputs_of
-from .law_rows import Rows
+from .form import Call, Factor, Free, Term, bracket, call, inputs_of, product_of
+from .law_fit import Rows
 from .prices import factor_price
 from .trees import evaluate_all
 
@@ -22,7 +22,7 @@ class Library:
     def __init__(
         self, factors: list[Factor], rows: Rows, size: int, doubtful: Set[int] = frozenset()
     ) -> None:
-        values = evaluate_all([(Term(1.0, (each,)),) for each in factors], rows.columns)
+        values = evaluate_all([(product_of(each),) for each in factors], rows.columns)
         peaks = np.abs(values).max(axis=1)
         kept = np.flatnonzero((peaks > 1e-150) & (peaks < 1e150))
         self.factors = [factors[at] for at in kept]
@@ -49,10 +49,9 @@ def _price(factor: Factor, doubtful: Set[int]) -> float:
     """A factor's price, bent so that room in the library goes where it is likely to be needed."""
     price = factor_price(factor)
     if isinstance(factor.base, Call):
-        price = min(
-            price, 7.5 if factor.base.op == ADD else 3 + 2.5 * len(inputs_of(factor.base.terms))
-        )
-    return price + 4 * bool(doubtful & inputs_of((Term(1.0, (factor,)),)))
+        most = 7.5 if factor.base.op == ADD else 3 + 2.5 * len(inputs_of(factor.base.terms))
+        price = min(price, most)
+    return price + 4 * bool(doubtful & inputs_of((product_of(factor),)))
 
 
 @lru_cache(maxsize=32)
@@ -92,7 +91,7 @@ def functions_of_inputs(rows: Rows) -> Iterator[Factor]:
     for column, peak in enumerate(np.abs(rows.columns).max(axis=1)):
         waves = [SIN, COS] if 0.3 < peak < 15 else []
         for op in waves + [LN] * int(rows.positive[column]):
-            yield call(op, Term(1.0, (Factor(column),)))
+            yield call(op, product_of(Factor(column)))
 
 
 def waves(rows: Rows) -> Iterator[Factor]:
@@ -103,7 +102,7 @@ def waves(rows: Rows) -> Iterator[Factor]:
             yield from (sine._replace(power=2.0), factor._replace(power=2.0))
             if np.abs(evaluate_all([factor.base.terms], rows.columns)).max() < np.pi / 2:
                 yield from (factor._replace(power=-1.0), factor._replace(power=-2.0))
-                yield bracket(Term(1.0, (sine, factor._replace(power=-1.0))))
+                yield bracket(product_of(sine, factor._replace(power=-1.0)))
 
 
 def decays(rows: Rows) -> Iterator[Factor]:
@@ -120,7 +119,7 @@ def pairs_of_inputs(rows: Rows) -> Iterator[Factor]:
         if not 1 / 12 < peaks[first] / peaks[second] < 12:
             continue
         for sign in (-1.0, 1.0):
-            terms = Term(1.0, (Factor(first),)), Term(sign, (Factor(second),))
+            terms = product_of(Factor(first)), Term(sign, (Factor(second),))
             total = rows.columns[first] + sign * rows.columns[second]
             yield bracket(*terms, power=2.0 if sign < 0 else 1.0)
             if sign < 0:
@@ -128,4 +127,4 @@ def pairs_of_inputs(rows: Rows) -> Iterator[Factor]:
             if total.min() * total.max() > 0:
                 yield bracket(*terms, power=-1.0)
         if rows.positive[first] and rows.positive[second]:
-            yield call(LN, Term(1.0, (Factor(first), Factor(second, -1.0))))
+            yield call(LN, product_of(Factor(first), Factor(second, -1.0)))

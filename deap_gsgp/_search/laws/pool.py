@@ -1,15 +1,18 @@
-"""The formulas that a search has polished so far, and the best of them."""
+"""The formulas that a search has polished so far, and what the best of them must pass."""
 
-from collections.abc import Hashable, Iterable, Set
+from collections.abc import Container, Hashable, Iterable, Set
 
-from ..._core.primitives import ADD
-from .form import Formula, Free, Term, structure
-from .guards import is_allowed_formula, is_defined_between_rows
-from .law_fit import Fit, fit_law
-from .law_rows import Rows
+import numpy as np
+
+from ..._core.primitives import ADD, DIV, LN, LOG, SQRT
+from .form import Call, Factor, Formula, Free, Term, all_factors, product_of, structure
+from .law_fit import Fit, Rows, fit_law
 from .prices import INPUT
 from .snapping import polish
 from .tidying import tidy
+from .trees import evaluate_all
+
+_MIXES = np.array([0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9])[:, None]
 
 
 class Pool:
@@ -68,18 +71,55 @@ class Pool:
     def _is_close_enough(self, fit: Fit) -> bool:
         """A law has no bound, so a rough one must be defined everywhere and rest on many rows."""
         settings = self.rows.settings
-        is_tame = (
-            is_allowed_formula(fit.formula, {ADD}) and self.rows.n_rows >= settings.rough_law_rows
-        )
+        is_tame = _uses_only(fit.formula, {ADD}) and self.rows.n_rows >= settings.rough_law_rows
         return fit.error < (settings.useless if is_tame else settings.near)
 
     def _is_sound(self, fit: Fit) -> bool:
-        return is_allowed_formula(fit.formula, self.functions) and is_safe(fit, self.rows)
+        return _uses_only(fit.formula, self.functions) and is_safe(fit, self.rows)
 
 
 def is_safe(fit: Fit, rows: Rows) -> bool:
     """Only a fit to noiseless data may have a pole between the rows."""
     return fit.error < rows.settings.noiseless or is_defined_between_rows(fit.formula, rows)
+
+
+def is_allowed(factor: Factor, functions: Container[int]) -> bool:
+    """`functions` holds the protected opcodes by which users name division, root and logarithm."""
+    base, power = factor
+    op = base.op if isinstance(base, Call) else ADD
+    return (
+        (LOG if op == LN else op) in functions
+        and (power >= 0 or DIV in functions)
+        and (power % 1 == 0 or SQRT in functions)
+    )
+
+
+def _uses_only(formula: Formula, functions: Container[int]) -> bool:
+    return all(is_allowed(factor, functions) for factor in all_factors(formula))
+
+
+def is_defined_between_rows(formula: Formula, rows: Rows) -> bool:
+    """Look along lines between rows for a pole, or for a root or logarithm of a negative number."""
+    rows.spend(500, 2)
+    factors = all_factors(formula)
+    divisors: list[Formula] = [(product_of(Factor(base)),) for base, power in factors if power < 0]
+    divisors += [base.terms for base, _ in factors if isinstance(base, Call) and base.op == LN]
+    radicands = [(product_of(Factor(base)),) for base, power in factors if power % 1]
+    watched = [*divisors, *radicands, formula]
+    on_rows = evaluate_all(watched, rows.columns)
+    # Trouble is likeliest near the rows that come closest to it.
+    closest = np.abs(on_rows[:-1]).argmin(axis=1).tolist()
+    ends = rows.columns[:, : rows.settings.law_rows]
+    partners = [np.roll(ends, shift, axis=1) for shift in (1, 2)]
+    partners += [rows.columns[:, [row]] for row in dict.fromkeys(closest)]
+    start = ends[:, None]
+    points = np.hstack([start + _MIXES * (partner[:, None] - start) for partner in partners])
+    between = evaluate_all(watched, points.reshape(rows.n_inputs, -1))
+    for seen, unseen in zip(on_rows[: len(divisors)], between, strict=False):
+        sign = np.sign(seen[0])
+        if not 0 < rows.settings.pole_margin * (sign * seen).min() <= (sign * unseen).min():
+            return False
+    return bool(np.isfinite(between).all())
 
 
 def _outlook(fit: Fit) -> float:

@@ -6,8 +6,7 @@ import numpy as np
 
 from ..._core.primitives import Array
 from ..._numeric.linear_view import LinearView
-from .law_fit import Fit
-from .law_rows import TINY, Rows
+from .law_fit import TINY, Fit, Rows
 from .trees import evaluate_all
 
 _OUTER_POWERS = np.array([0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5, 3.0, -3.0])
@@ -53,7 +52,7 @@ def separable_powers(fit: Fit, rows: Rows) -> dict[int, float]:
         shuffled[column] = np.roll(values, 1)
         undone = (values / shuffled[column]) ** _OUTER_POWERS[:, None]
         changes = evaluate_all([fit.formula], shuffled) * undone - fit.outputs
-        squares = np.fmin(((changes * rows.noise_models[fit.noise_model]) ** 2).sum(axis=1), np.inf)
+        squares = np.fmin(((changes * fit.weights) ** 2).sum(axis=1), np.inf)
         if squares.min() < 0.5 * fit.squares:
             powers[column] = float(_OUTER_POWERS[squares.argmin()])
     return powers
@@ -81,9 +80,8 @@ def smooth_error(rows: Rows) -> float:
     return float(np.sqrt(np.square(misses).mean(axis=-1)).min())
 
 
-def is_patternless(residuals: Array, rows: Rows) -> bool:
+def is_patternless(fit: Fit, rows: Rows) -> bool:
     """Whether a polynomial explains hardly more of the residuals than it would of noise."""
-    view = _polynomial(
-        rows, rows.settings.monomials, standardized(np.tanh(standardized(residuals)))
-    )
+    goal = standardized(np.tanh(standardized(fit.residuals)))
+    view = _polynomial(rows, rows.settings.monomials, goal)
     return bool(view.remainder @ view.remainder > 0.9 * (rows.n_rows - len(view.gram)))

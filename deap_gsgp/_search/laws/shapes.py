@@ -44,6 +44,10 @@ def _exp(term: Term) -> Term:
     return Term(1.0, (call(EXP, term),))
 
 
+def _one_plus(term: Term) -> Call:
+    return Call(ADD, (ONE, term))
+
+
 class Shape(NamedTuple):
     needs: int
     scales: Callable[[Array, float], Array]
@@ -52,8 +56,8 @@ class Shape(NamedTuple):
 
 
 SHAPES = [
-    Shape(ADD, _around_one, lambda u: 1 + u, lambda u: Call(ADD, (ONE, u))),
-    Shape(ADD, _crossing_one, lambda u: 1 - u, lambda u: Call(ADD, (ONE, _minus(u)))),
+    Shape(ADD, _around_one, lambda u: 1 + u, _one_plus),
+    Shape(ADD, _crossing_one, lambda u: 1 - u, lambda u: _one_plus(_minus(u))),
     Shape(LOG, _crossing_one, np.log, lambda u: Call(LN, (u,))),
     Shape(LOG, _around_one, lambda u: np.log(1 + u), lambda u: Call(LN, (ONE, u))),
     Shape(SIN, _usual_angles, np.sin, lambda u: Call(SIN, (u,))),
@@ -63,14 +67,9 @@ SHAPES = [
     Shape(SIN, _frequencies, lambda u: np.sin(u + 0.8), lambda u: Call(SIN, (u, Term(0.8)))),
     Shape(COS, _frequencies, lambda u: np.cos(u + 0.8), lambda u: Call(COS, (u, Term(0.8)))),
     Shape(EXP, _around_one, lambda u: np.exp(u) - 1, lambda u: Call(ADD, (Term(-1.0), _exp(u)))),
-    Shape(EXP, _around_one, lambda u: 1 + np.exp(u), lambda u: Call(ADD, (ONE, _exp(u)))),
-    Shape(EXP, _around_one, lambda u: 1 + np.exp(-u), lambda u: Call(ADD, (ONE, _exp(_minus(u))))),
-    Shape(
-        EXP,
-        _around_one,
-        lambda u: 1 - np.exp(-u),
-        lambda u: Call(ADD, (ONE, _minus(_exp(_minus(u))))),
-    ),
+    Shape(EXP, _around_one, lambda u: 1 + np.exp(u), lambda u: _one_plus(_exp(u))),
+    Shape(EXP, _around_one, lambda u: 1 + np.exp(-u), lambda u: _one_plus(_exp(_minus(u)))),
+    Shape(EXP, _around_one, lambda u: 1 - np.exp(-u), lambda u: _one_plus(_minus(_exp(_minus(u))))),
 ]
 
 

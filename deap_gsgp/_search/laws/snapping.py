@@ -8,8 +8,7 @@ from ..._core.primitives import ADD, LN
 from ..._numeric.linear_view import LinearView, Posterior
 from . import prices
 from .form import Address, Call, Factor, Formula, Free, Term, all_terms, with_numbers
-from .law_fit import Fit, fit_law
-from .law_rows import Rows
+from .law_fit import Fit, Rows, fit_law
 from .tidying import tidy
 from .trees import Slot
 
@@ -92,7 +91,7 @@ def _refitted(fit: Fit, rows: Rows, fixed: dict[Address, float]) -> Fit | None:
             shift = (value - fixed[address]) * rows.log_centres[column]
             numbers[owner] = Free(numbers[owner] * np.exp(shift))
     refit = fit_law(tidy(with_numbers(fit.formula, numbers | fixed)), rows, fit.noise_model)
-    if refit is None or prices.price(neater := tidy(refit.formula)) >= prices.price(refit.formula):
+    if refit is None or prices.price(neater := tidy(refit.formula)) >= refit.price:
         return refit
     return better(refit, fit_law(neater, rows, refit.noise_model, 2))
 
@@ -162,9 +161,8 @@ def _choose(fit: Fit, rows: Rows, savings: Callable[[Slot], Savings]) -> dict[Ad
 def _posterior(fit: Fit, rows: Rows) -> Posterior:
     """Of the free numbers' further step."""
     noise = np.sqrt(max(fit.squares / rows.n_rows, rows.floor / 30))
-    weights = rows.noise_models[fit.noise_model]
-    directions = np.nan_to_num(fit.jacobian * weights / noise)
+    directions = np.nan_to_num(fit.jacobian * fit.weights / noise)
     # A weak prior keeps a number that the data leave open from moving far.
-    precisions, residuals = np.full(len(directions), 1 / 25), (rows.target - fit.outputs) * weights
-    view = LinearView.of(directions, residuals / noise, precisions, slack=1e-13)
+    precisions = np.full(len(directions), 1 / 25)
+    view = LinearView.of(directions, fit.residuals / noise, precisions, slack=1e-13)
     return view.posterior(view.step)

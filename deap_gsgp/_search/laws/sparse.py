@@ -8,8 +8,8 @@ import numpy as np
 from ..._core.primitives import EXP, Array
 from ..._numeric.linear_view import LinearView
 from . import prices
-from .form import Factor, Formula, Free, Term, bracket, call
-from .law_rows import Rows
+from .form import Factor, Formula, Free, Term, bracket, call, product_of
+from .law_fit import Rows
 from .library import Library
 from .trees import evaluate_all
 
@@ -30,7 +30,7 @@ class Aim(NamedTuple):
     @classmethod
     def of(cls, rows: Rows, noise_model: int, powers: dict[int, float] | None = None) -> "Aim":
         factors = tuple(Factor(*pair) for pair in (powers or {}).items() if pair[1])
-        divisor = evaluate_all([(Term(1.0, factors),)], rows.columns)[0]
+        divisor = evaluate_all([(product_of(*factors),)], rows.columns)[0]
         y = rows.target / divisor
         scale = np.abs(y).max() * (1.0 if np.median(y) > 0 else -1.0)
         weights = rows.noise_models[noise_model] * np.abs(divisor)
@@ -124,15 +124,7 @@ class _Beam:
             for subset in fresh:
                 self._expand(subset, width)
             expanded.update(fresh)
-            if self.exact:
-                best = self._leaders()[-1:]
-            else:
-                best = [
-                    s
-                    for t in self.tempers
-                    for level in self.levels
-                    for s in _ranked(level, t)[:width]
-                ]
+            best = self._leaders()[-1:] if self.exact else self._front(width)
             fresh = [subset for subset in dict.fromkeys(best) if subset not in expanded]
         return self._leaders()[::-1]
 
@@ -152,12 +144,13 @@ class _Beam:
             rises = posterior.rises()
             lengths = self.tempers[-1] / 2 * np.log(squares + rises) - costs
             index = int(np.where(kept, np.fmin(lengths, 1e300), np.inf).argmin())
-            squares, kept[index], posterior = (
-                squares + rises[index],
-                False,
-                posterior.given(index, 0.0),
-            )
+            kept[index] = False
+            squares, posterior = squares + rises[index], posterior.given(index, 0.0)
         return [tuple(sorted(members[kept].tolist()))]
+
+    def _front(self, width: int) -> list[Subset]:
+        rankings = (_ranked(level, temper) for temper in self.tempers for level in self.levels)
+        return [subset for ranking in rankings for subset in ranking[:width]]
 
     def _leaders(self) -> list[Subset]:
         temper = self.rows.n_rows

@@ -91,11 +91,8 @@ def _tidy_term(term: Term) -> Term:
 def _hides_sign(inner: Formula, power: float) -> bool:
     """Whether a root's bracket must stay: √(x²) is not x, and √(−x) is not √−1·√x."""
     ((coefficient, factors),) = inner
-    return power % 1 != 0 and (coefficient < 0 or _is_even_power(factors))
-
-
-def _is_even_power(factors: tuple[Factor, ...]) -> bool:
-    return len(factors) == 1 and type(factors[0].base) is int and factors[0].power % 2 == 0
+    is_even = len(factors) == 1 and type(factors[0].base) is int and factors[0].power % 2 == 0
+    return power % 1 != 0 and (coefficient < 0 or is_even)
 
 
 def _exponential(exponent: list[Term]) -> Term:
