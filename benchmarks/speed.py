@@ -135,7 +135,7 @@ def many_rows():
     yield f"peak memory: one copy of X and {(peak - X.nbytes) / y.nbytes:.1f} vectors"
 
 
-def _independent_fmas(values, count):
+def _independent_fmas(values: object, count: int):
     """Five chains of two registers each keep both pipelines of a core full."""
     lanes, x = lane_count(values), load(values, 0)
     a, b, c = load(values, lanes), load(values, 2 * lanes), load(values, 3 * lanes)
@@ -146,7 +146,7 @@ def _independent_fmas(values, count):
 
 
 def share_of_peak():
-    spin, count = kernel(types.float32[::1], types.int64, cache=False)(_independent_fmas), 10**7
+    spin, count = kernel(_independent_fmas, values=types.float32[::1]), 10**7
     peak = 5 * 16 * count / least_seconds(partial(spin, np.full(96, 0.5, np.float32), count), 5)
     X, y = table(10_000)
     space = gs.SemanticSpace(gs.make_pset(20), X, y)

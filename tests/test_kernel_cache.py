@@ -18,11 +18,11 @@ from .compiling import kernel
 from .functions import protected_div
 from .lanes import spread, total
 
-def _divide(top, like):
+def _divide(top: float, like: object):
     return total(protected_div(spread(top, like), spread(0.0, like)))
 
 def run(dtype):
-    return kernel(types.float64, getattr(types, dtype)[::1])(_divide)(5.0, np.zeros(1, dtype))
+    return kernel(_divide, like=getattr(types, dtype)[::1])(5.0, np.zeros(1, dtype))
 """
 PROGRAM = "import sys; from deap_gsgp._engine.probe import run; print(*map(run, sys.argv[1:]))"
 

@@ -4,14 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import types
 
 from .._core.primitives import Array
-from .compiling import kernel, reads
+from .compiling import IndexTable, Matrix, OutMatrix, OutVector, Vector, kernel, summing_kernel
 
-_VECTOR, _MATRIX, _OUT = reads(types.float64), reads(types.float64, 2), types.float64[:, ::1]
-# Enough to vectorise sums, while NaN and infinity keep their meaning.
-_SUMS = {"reassoc", "contract"}
 _BLOCK = 512
 
 
@@ -22,8 +18,8 @@ def cross(left: Array, right: Array) -> Array:
     return out
 
 
-@kernel(_MATRIX, _MATRIX, types.boolean, _OUT, fastmath=_SUMS)
-def _cross(left: Any, right: Any, is_symmetric: bool, out: Any) -> None:
+@summing_kernel
+def _cross(left: Matrix, right: Matrix, is_symmetric: bool, out: OutMatrix) -> None:
     """In tiles of three by three, so that each load serves three products."""
     m, p, n = left.shape[0], right.shape[0], left.shape[1]
     for start in range(0, n, _BLOCK):
@@ -55,8 +51,8 @@ def times(matrix: Array, vector: Array) -> Array:
     return out
 
 
-@kernel(_MATRIX, _VECTOR, types.float64[::1], fastmath=_SUMS)
-def _times(matrix: Any, vector: Any, out: Any) -> None:
+@summing_kernel
+def _times(matrix: Matrix, vector: Vector, out: OutVector) -> None:
     for i in range(matrix.shape[0]):
         total = 0.0
         for k in range(matrix.shape[1]):
@@ -71,8 +67,8 @@ def mix(mixtures: Array, rows: Array) -> Array:
     return out
 
 
-@kernel(_MATRIX, _MATRIX, _OUT, fastmath=_SUMS)
-def _mix(mixtures: Any, rows: Any, out: Any) -> None:
+@summing_kernel
+def _mix(mixtures: Matrix, rows: Matrix, out: OutMatrix) -> None:
     for i in range(mixtures.shape[0]):
         for j in range(mixtures.shape[1]):
             share = mixtures[i, j]
@@ -92,9 +88,15 @@ def factorize(
     return whitener, work[-1], gain
 
 
-@kernel(_MATRIX, _VECTOR, _VECTOR, types.float64, types.float64, _OUT, _OUT, fastmath=_SUMS)
+@summing_kernel
 def _factorize(
-    gram: Any, gradient: Any, ridge: Any, slack: float, damping: float, inverse: Any, work: Any
+    gram: Matrix,
+    gradient: Vector,
+    ridge: Vector,
+    slack: float,
+    damping: float,
+    inverse: OutMatrix,
+    work: OutMatrix,
 ) -> float:
     """The first rows of `work` get Cholesky's factor, and the last the step."""
     size, gain = gram.shape[0], 0.0
@@ -133,9 +135,15 @@ def sum_products(
     return out
 
 
-@kernel(_OUT, reads(types.int64, 2), _VECTOR, _MATRIX, _MATRIX, _VECTOR, types.float64[::1])
+@kernel
 def _sum_products(
-    out: Any, table: Any, sizes: Any, first: Any, second: Any, scales: Any, scratch: Any
+    out: OutMatrix,
+    table: IndexTable,
+    sizes: Vector,
+    first: Matrix,
+    second: Matrix,
+    scales: Vector,
+    scratch: OutVector,
 ) -> None:
     n = scales.shape[0]
     for row in range(table.shape[0]):
@@ -164,9 +172,9 @@ def energies_and_supports(changes: Array, scales: Array, weights: Array) -> Arra
     return out
 
 
-@kernel(_MATRIX, _VECTOR, _VECTOR, _VECTOR, _OUT, fastmath=_SUMS)
+@summing_kernel
 def _energies_and_supports(
-    changes: Any, means: Any, scales: Any, inverse_weights: Any, out: Any
+    changes: Matrix, means: Vector, scales: Vector, inverse_weights: Vector, out: OutMatrix
 ) -> None:
     for i in range(changes.shape[0]):
         mean, energy, second, fourth = means[i], 0.0, 0.0, 0.0

@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from pickle import UnpicklingError
 from types import FunctionType
-from typing import Any
+from typing import Annotated, Any, get_args
 
 from llvmlite import binding
 from numba import config, njit, types
@@ -22,38 +22,50 @@ def reads(dtype: Any, dimensions: int = 1, layout: str = "C") -> Any:
     return types.Array(dtype, dimensions, layout, readonly=True)
 
 
-def kernel(*parameters: Any, **options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Compile for exactly these parameter types, so that no input causes a second compilation.
+Vector = Annotated[Any, reads(types.float64)]
+Matrix = Annotated[Any, reads(types.float64, 2)]
+OutVector = Annotated[Any, types.float64[::1]]
+OutMatrix = Annotated[Any, types.float64[:, ::1]]
+IndexTable = Annotated[Any, reads(types.int64, 2)]
+Opcodes = Annotated[Any, reads(types.uint8)]
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 
-    A kernel allocates nothing: each NumPy function in it would be compiled too.
+
+def kernel(function: Any, fastmath: Any = False, **chosen: Any) -> Callable[..., Any]:
+    """Compile for exactly one signature, so that no input causes a second compilation.
+
+    A parameter's type is its annotation, unless it is `chosen` here. A kernel allocates nothing:
+    each NumPy function in it would be compiled too.
     """
+    compiled = None
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        compiled = None
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        if compiled is None:
+            hints = (item for item in function.__annotations__.items() if item[0] != "return")
+            kinds = (chosen.get(x) or _SCALARS.get(hint) or get_args(hint)[1] for x, hint in hints)
+            compiled = _compile(function, tuple(kinds), fastmath)
+        return compiled(*arguments)
 
-        def call(*arguments: Any) -> Any:
-            nonlocal compiled
-            if compiled is None:
-                compiled = _compile(function, parameters, options)
-            return compiled(*arguments)
-
-        return call
-
-    return decorate
+    return call
 
 
-def _compile(function: Any, parameters: tuple[Any, ...], options: dict[str, Any]) -> Any:
+# Enough to vectorise sums, while NaN and infinity keep their meaning.
+summing_kernel = partial(kernel, fastmath={"reassoc", "contract"})
+
+
+def _compile(function: Any, parameters: tuple[Any, ...], fastmath: Any) -> Any:
     # numba names a cache file after its function and watches only that function's source file.
     # With all else in the name, no file is stale and no two variants race for one index.
     named = FunctionType(function.__code__, function.__globals__)
     key = xxh3_64(f"{_surroundings()} {parameters}".encode()).hexdigest()
     named.__qualname__ = f"{function.__name__}_{key}"
-    settings = {"cache": True, "nogil": True, "no_cfunc_wrapper": True, "_nrt": False, **options}
+    options = {"nogil": True, "no_cfunc_wrapper": True, "_nrt": False, "error_model": "numpy"}
     with event.install_listener("numba:compile", _NOTICE):
         try:
-            return njit(parameters, error_model="numpy", **settings)(named)
+            return njit(parameters, fastmath=fastmath, cache=True, **options)(named)
         except (RuntimeError, OSError, EOFError, UnpicklingError):  # no cache can be used
-            return njit(parameters, error_model="numpy", **settings | {"cache": False})(named)
+            return njit(parameters, fastmath=fastmath, **options)(named)
 
 
 @cache

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
 from .._core.primitives import CALL, INPUT, Array
-from .compiling import inlined, kernel, reads
+from .compiling import IndexTable, Opcodes, OutVector, inlined, kernel
 
 MAX_DEPTH = 17
 MAX_ARITY = 255
@@ -51,29 +51,20 @@ def _uniform(seed: Any, draw: int) -> float:
     return np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@kernel(
-    types.int64,
-    reads(types.uint8),
-    reads(types.int64, 2),
-    *[types.int64] * 3,
-    *[types.float64] * 2,
-    types.uint8[::1],
-    types.float64[::1],
-    *[types.int64[::1]] * 2,
-)
+@kernel
 def _grow(
     seed: int,
-    template: Any,
-    functions: Any,
+    template: Opcodes,
+    functions: IndexTable,
     n_terminals: int,
     min_depth: int,
     max_depth: int,
     leaf_probability: float,
     full_probability: float,
-    ops: Any,
-    args: Any,
-    ends: Any,
-    waiting: Any,
+    ops: Annotated[Any, types.uint8[::1]],
+    args: OutVector,
+    ends: Annotated[Any, types.int64[::1]],
+    waiting: Annotated[Any, types.int64[::1]],
 ) -> bool:
     """Fill `ops`, `args` and `ends`, or return False if they are too short.
 

@@ -1,13 +1,13 @@
 """The one interpreter: blocks of rows on the outside, a program's instructions on the inside."""
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numba import from_dtype, types
 
 from .._core.primitives import ADD, CONST, DIV, INPUT, MUL, SIGMOID, SUB, TANH, Array
-from .compiling import inlined, kernel, reads
+from .compiling import Matrix, OutMatrix, Vector, inlined, kernel, reads
 from .functions import other_primitive, protected_div, sigmoid, tanh
 from .lanes import VECTOR_BYTES, fma, lane_count, load, load_like, spread, store, total, where
 from .program import OUTPUT, PROJECT, SCALE, ZEROS, Program
@@ -99,20 +99,20 @@ def _score(
 
 
 def _interpret(
-    code: Any,
-    constants: Any,
+    code: Annotated[Any, reads(types.int32, 2)],
+    constants: Vector,
     neurons: Any,
     has_rare: Any,
-    columns: Any,
+    columns: Annotated[Any, reads(types.float64, 2, "A")],
     start: int,
     stop: int,
     scratch: Any,
     width: int,
-    results: Any,
+    results: OutMatrix,
     steps: Any,
-    target: Any,
-    semantics: Any,
-    weights: Any,
+    target: Vector,
+    semantics: Vector,
+    weights: Matrix,
     unit: float,
 ) -> None:
     """Run a program on rows `start` to `stop`, `width` at a time, in the precision of `scratch`.
@@ -190,13 +190,11 @@ def _interpret(
 @cache
 def _compiled(precision: Any, has_neurons: bool, has_rare: bool, scores: bool) -> Any:
     """The interpreter, compiled with only what a kind of program needs."""
-    real, index, vector = from_dtype(np.dtype(precision)), types.int64, reads(types.float64)
+    real = from_dtype(np.dtype(precision))
     neurons = reads(real, 2) if has_neurons else types.none
-    program = (reads(types.int32, 2), vector, neurons, types.boolean if has_rare else types.none)
-    rows = (reads(types.float64, 2, "A"), index, index, real[::1], index, types.float64[:, ::1])
-    steps = vector if scores else types.none
-    against = (steps, vector, vector, reads(types.float64, 2), types.float64)
-    return kernel(*program, *rows, *against)(_interpret)
+    steps = reads(types.float64) if scores else types.none
+    rare = types.boolean if has_rare else types.none
+    return kernel(_interpret, neurons=neurons, has_rare=rare, scratch=real[::1], steps=steps)
 
 
 def interpret(program: Program, precision: Any, against: Against, *rows: Any) -> None:

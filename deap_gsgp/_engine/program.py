@@ -1,7 +1,7 @@
 """Turn flat trees into the interpreter's instructions."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numba import types
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._core.graph import Node
 from .._core.primitives import ADD, ARITIES, CONST, DIV, INPUT, MUL, REF, SIGMOID, SUB, TANH, Array
-from .compiling import inlined, kernel, reads
+from .compiling import Opcodes, OutVector, Vector, inlined, kernel, reads
 
 # Instructions beyond the primitives' own.
 SCALE, PROJECT, OUTPUT = range(len(ARITIES), len(ARITIES) + 3)
@@ -20,8 +20,7 @@ ZEROS = 0
 
 _ARITIES = np.array(ARITIES)
 _IS_RARE = ~np.isin(range(len(ARITIES)), [INPUT, CONST, REF, ADD, SUB, MUL, DIV, SIGMOID, TANH])
-_TREES = reads(types.uint8), reads(types.float64), reads(types.int64)  # ops, args and ends
-_TABLE = types.int32[:, ::1]
+_Table = Annotated[Any, types.int32[:, ::1]]
 
 
 class Program(NamedTuple):
@@ -62,17 +61,17 @@ def _release(slot: int, leaving: int, readers: Any, free: Any, counts: Any) -> N
     counts[1] += leaving * (readers[slot] == 0)
 
 
-@kernel(*_TREES, types.int64, types.int64, types.boolean, _TABLE, types.float64[::1], _TABLE)
+@kernel
 def _translate(
-    ops: Any,
-    args: Any,
-    ends: Any,
+    ops: Opcodes,
+    args: Vector,
+    ends: Annotated[Any, reads(types.int64)],
     first_output: int,
     n_inputs: int,
     resident: bool,
-    code: Any,
-    constants: Any,
-    books: Any,
+    code: _Table,
+    constants: OutVector,
+    books: _Table,
 ) -> Any:
     """Read each tree backwards with a stack of slots; a slot is reused after its last reader.
 

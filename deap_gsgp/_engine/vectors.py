@@ -1,17 +1,13 @@
 """Small vector jobs, compiled because NumPy's call overhead would dominate small tables."""
 
 import math
-from typing import Any
+from functools import partial
 
-from numba import types
-
-from .compiling import kernel, reads
-
-_VECTOR = reads(types.float64)
+from .compiling import Matrix, OutMatrix, OutVector, Vector, kernel
 
 
-@kernel(_VECTOR, _VECTOR, _VECTOR, fastmath={"reassoc"})
-def error_moments(target: Any, semantics: Any, weights: Any) -> tuple[float, float]:
+@partial(kernel, fastmath={"reassoc"})
+def error_moments(target: Vector, semantics: Vector, weights: Vector) -> tuple[float, float]:
     """The absolute errors' mean square and variance; `weights` has a mean of 1, or is empty."""
     weighted, count = len(weights) > 0, len(target)
     absolute = squared = spread = 0.0
@@ -26,23 +22,23 @@ def error_moments(target: Any, semantics: Any, weights: Any) -> tuple[float, flo
     return squared / count, spread / count
 
 
-@kernel(types.float64[::1], types.float64, _VECTOR)
-def scale_and_add(change: Any, step: float, outputs: Any) -> None:
+@kernel
+def scale_and_add(change: OutVector, step: float, outputs: Vector) -> None:
     """`change = outputs + step * change`, rounded as the interpreter rounds it."""
     for i in range(len(change)):
         change[i] = outputs[i] + step * change[i]
 
 
-@kernel(reads(types.float64, 2), _VECTOR, *[types.float64] * 5, types.float64[:, ::1])
+@kernel
 def neighbour_errors(
-    sums: Any,
-    steps: Any,
+    sums: Matrix,
+    steps: Vector,
     n_rows: float,
     unit: float,
     error: float,
     deviation: float,
     bessel: float,
-    out: Any,
+    out: OutMatrix,
 ) -> int:
     """Put each neighbour's error and deviation in `out`, and count those that overflowed.
 
