@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.atomic import atomic_path
-from .._core.columns import OTHER_LEVEL, Column
-from .._core.days import date_text
+from .._core.columns import OTHER_LEVEL, Column, date_text
 from .._core.primitives import Array
 from .._data.encoding import MAX_LEVELS, encode_frame
 from .._engine.evaluation import evaluate

@@ -69,9 +69,7 @@ class FitRequest:
         Path | None, option("FILE", "Save progress here, and go on from it if it exists.")
     ] = None
     ignore: Annotated[Texts, option("COLUMN", "Leave it out. Repeatable.")] = None
-    category: Annotated[
-        list[str] | None, option("COLUMN", "Read it as labels, not amounts. Repeatable.")
-    ] = None
+    category: Annotated[Texts, option("COLUMN", "Read it as labels. Repeatable.")] = None
 
     def __post_init__(self) -> None:
         if self.group is not None and self.time is not None:

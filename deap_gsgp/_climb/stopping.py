@@ -9,10 +9,18 @@ from .._core.checks import check_count, check_number
 from .neighborhood import Neighborhood
 
 Rule = Callable[[Neighborhood], Any]
+_RANGES = {"threshold": (0, 1), "tolerance": (0,), "seconds": (0,), "target": ()}
 
 
 class Criterion:
     """A built-in rule: a frozen dataclass of numbers, which a model file can hold."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if name in _RANGES:
+                check_number(name, value, *_RANGES[name])
+            elif name in ("generations", "patience"):
+                check_count(name, value, 1)
 
     def __call__(self, neighborhood: Neighborhood) -> bool:
         raise NotImplementedError
@@ -26,9 +34,6 @@ class TIE(Criterion):
     """Training improvement effectiveness: stop when few of the neighbours improve."""
 
     threshold: float = 0.25
-
-    def __post_init__(self) -> None:
-        check_number("threshold", self.threshold, 0, 1)
 
     def __call__(self, neighborhood: Neighborhood) -> bool:
         return bool(neighborhood.tie < self.threshold)
@@ -47,9 +52,6 @@ class EDV(Criterion):
     """Error deviation variation: stop when few improving neighbours also even out the errors."""
 
     threshold: float = 0.25
-
-    def __post_init__(self) -> None:
-        check_number("threshold", self.threshold, 0, 1)
 
     def __call__(self, neighborhood: Neighborhood) -> bool:
         return bool(neighborhood.edv < self.threshold)
@@ -71,10 +73,6 @@ class Patience(Criterion):
     generations: int = 10
     tolerance: float = 0.0
 
-    def __post_init__(self) -> None:
-        check_count("generations", self.generations, 1)
-        check_number("tolerance", self.tolerance, 0)
-
     def __call__(self, neighborhood: Neighborhood) -> bool:
         if neighborhood.gen < self.generations:
             return False
@@ -91,9 +89,6 @@ class TargetError(Criterion):
 
     target: float
 
-    def __post_init__(self) -> None:
-        check_number("target", self.target)
-
     def __call__(self, neighborhood: Neighborhood) -> bool:
         return bool(neighborhood.error <= self.target)
 
@@ -107,9 +102,6 @@ class TimeLimit(Criterion):
 
     seconds: float
 
-    def __post_init__(self) -> None:
-        check_number("seconds", self.seconds, 0)
-
     def __call__(self, neighborhood: Neighborhood) -> bool:
         return bool(neighborhood.elapsed >= self.seconds)
 
@@ -122,9 +114,6 @@ class ValidationStop(Criterion):
     """Stop when the space's holdout error has had no new low for `patience` generations."""
 
     patience: int = 10
-
-    def __post_init__(self) -> None:
-        check_count("patience", self.patience, 1)
 
     def __call__(self, neighborhood: Neighborhood) -> bool:
         if neighborhood.gen < self.patience:

@@ -1,7 +1,9 @@
 """The raw columns that a model reads, and how their values become numbers."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 # The code of a category that has no level of its own: a rare one, or one unseen in training.
 OTHER_LEVEL = -1.0
@@ -13,6 +15,15 @@ TRUTHS = {word: truth for pair in _PAIRS for truth, word in enumerate(pair)}
 def level_label(value: object) -> str:
     """3 and 3.0 are one category, since a gap turns a column of integers into floats."""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def as_dates(days: Any) -> Any:
+    """From days, to the second: nanoseconds reach only from the year 1677 to 2262."""
+    return np.rint(np.multiply(days, 86_400)).astype(np.int64).astype("datetime64[s]")
+
+
+def date_text(days: float) -> str:
+    return str(as_dates(days)).replace("T", " ").removesuffix(" 00:00:00")
 
 
 @dataclass(frozen=True)
@@ -44,7 +55,6 @@ class Column:
         # Among other labels, single letters and digits mean something else.
         pairs = [pair for pair in _PAIRS if set(pair) == set(words)]
         pairs += [pair for pair in _PAIRS[:2] if set(pair) <= set(words) or set(words) < set(pair)]
-        codes = {
-            TRUTHS[w]: words.index(w) for pair in [*pairs, _PAIRS[0]] for w in pair if w in words
-        }
+        pairs.append(_PAIRS[0])
+        codes = {TRUTHS[w]: words.index(w) for pair in pairs for w in pair if w in words}
         return {word: codes[truth] for word, truth in TRUTHS.items() if truth in codes}

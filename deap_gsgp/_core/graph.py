@@ -142,10 +142,8 @@ def split_steps(node: Node) -> tuple[Node, list[tuple[float, Node]]]:
 
 def blend(mask: Node, first: Node, second: Node) -> Node:
     """The crossover `mask * first + (1 - mask) * second`."""
-    mask = shared(mask)
-    return apply(
-        ADD, apply(MUL, mask, shared(first)), apply(MUL, apply(SUB, 1.0, mask), shared(second))
-    )
+    mask, first, second = map(shared, (mask, first, second))
+    return apply(ADD, apply(MUL, mask, first), apply(MUL, apply(SUB, 1.0, mask), second))
 
 
 def balanced_sum(addends: Sequence[Node]) -> Node:
@@ -183,9 +181,7 @@ def used_inputs(roots: Iterable[Node]) -> list[int]:
 
 def substitute(roots: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
     """The same formulas with `inputs[j]` in the place of input j."""
-    leaves: list[Token] = [
-        next(node.tokens()) if len(node.ops) == 1 else (REF, node) for node in inputs
-    ]
+    leaves = [next(node.tokens()) if len(node.ops) == 1 else (REF, node) for node in inputs]
     if all(leaf == (INPUT, column) for column, leaf in enumerate(leaves)):
         return list(roots)
     rebuilt: dict[Node, Node] = {}

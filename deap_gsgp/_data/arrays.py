@@ -172,6 +172,13 @@ def moments(values: Array, weights: Array | None) -> tuple[float, float]:
     return mean * size, math.sqrt(np.average((values / size - mean) ** 2, weights=weights)) * size
 
 
+def row_keys(columns: Array) -> Array:
+    """A number for each row, which is equal where the inputs are."""
+    rng = np.random.default_rng(0)
+    parts = (rng.uniform(1, 2) * (each / (np.abs(each).max() or 1.0)) for each in columns)
+    return sum(parts, np.zeros(columns.shape[1]))
+
+
 def some_rows(count: int, most: int, seed: int = 0) -> Any:
     """At most `most` of so many rows, at random and in order."""
     if count <= most:

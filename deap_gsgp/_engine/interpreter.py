@@ -172,10 +172,8 @@ def _interpret(
                         value = work[np.uint64(a + i)] - work[np.uint64(b + i)]
                         results[np.uint64(result), np.uint64(first + i)] = value
                 else:
-                    weighted = len(weights) > 0
-                    sums = _score(
-                        work, a, b, spread(steps[result], work), residuals, width, end, weighted
-                    )
+                    step, weighted = spread(steps[result], work), len(weights) > 0
+                    sums = _score(work, a, b, step, residuals, width, end, weighted)
                     results[result, 0] += sums[0]
                     results[result, 1] += sums[1]
                     results[result, 2] += sums[2]

@@ -55,9 +55,8 @@ def run_experiment(
     saved = None if store is None else Store(store)
     keys = keys_of(tasks) if saved else [""] * len(tasks)
     results = {i: found for i, key in enumerate(keys) if saved and (found := saved.read(key))}
-    calls = [
-        delayed(_work)(i, task, saved, keys[i]) for i, task in enumerate(tasks) if i not in results
-    ]
+    missing = (i for i in range(len(tasks)) if i not in results)
+    calls = [delayed(_work)(i, tasks[i], saved, keys[i]) for i in missing]
     # Batches of one: a finished run must not wait, unsaved, for the rest of its batch.
     parallel = Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())

@@ -49,10 +49,9 @@ class LinearView:
     ) -> None:
         self.gram, self.gradient, self.slack = gram, gradient, slack
         self.precisions = np.full(len(gram), 1e-300) if precisions is None else precisions
+        solved = factorize(gram, gradient, self.precisions, slack, 0.0)
         #: `step` is the best change to the constants, and `gain` what it takes off the squares.
-        self._whitener, self.step, self.gain = factorize(
-            gram, gradient, self.precisions, slack, 0.0
-        )
+        self._whitener, self.step, self.gain = solved
 
     @classmethod
     def of(

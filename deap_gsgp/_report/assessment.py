@@ -84,58 +84,43 @@ class Assessment:
 
 
 def split_rows(
-    y: Any,
-    *,
-    classes: bool = False,
-    groups: Any = None,
-    times: Any = None,
-    sample_weight: Any = None,
-    seed: int | None = None,
+    y: Any, *, classes: bool = False, groups: Any = None, times: Any = None, seed: int | None = None
 ) -> Split:
     """Hold back about a quarter of the rows: whole groups, the latest, or else random ones.
 
-    Rows of weight zero are on neither side. Random rows are drawn evenly from the classes, and
-    each class keeps a row for training. A held-back class that training lacks is left out of
-    the test with a notice, because its log loss would be infinite for every model.
+    Random rows are drawn evenly from the classes, and each class keeps a row for training. A
+    held-back class that training lacks is left out of the test with a notice, because its log
+    loss would be infinite for every model.
     """
     if groups is not None and times is not None:
         raise ValueError("Hold back rows by groups or by times, not by both.")
-    target = np.ravel(y)
-    rows = np.flatnonzero(_weights(sample_weight, len(target)))
-    labels = pd.factorize(target[rows])[0] if classes else np.zeros(len(rows), dtype=np.intp)
-    rng = np.random.default_rng(seed)
+    target, rng = np.ravel(y), np.random.default_rng(seed)
+    labels = pd.factorize(target)[0] if classes else np.zeros(len(target), dtype=np.intp)
     if groups is not None:
-        held, how = _whole_groups(_keys(groups, "group", target, rows), rng), "in whole groups"
+        held, how = _whole_groups(_keys(groups, "group", len(target)), rng), "in whole groups"
     elif times is not None:
-        held, how = _latest(_keys(times, "time", target, rows)), "the latest"
+        held, how = _latest(_keys(times, "time", len(target))), "the latest"
     else:
         held, how = _at_random(labels, rng), "at random"
     known = np.isin(labels, labels[~held])
-    train, test = rows[~held], rows[held & known]
+    train, test = np.flatnonzero(~held), np.flatnonzero(held & known)
     if len(train) < 2 or not len(test):
-        raise ValueError(f"Too few rows ({len(rows)}) or kinds of row to hold some back ({how}).")
+        raise ValueError(f"Too few rows ({len(held)}) or kinds of row to hold some back ({how}).")
     if classes and np.ptp(labels[~held]) == 0:
         raise ValueError(f"With rows held back ({how}), training has only one class.")
     notices = tuple(
         f"The class {str(label)!r} occurs only among the held-back rows, so its {count} row(s) "
         "do not count in the errors."
-        for label, count in pd.Series(target[rows[~known]]).value_counts().items()
+        for label, count in pd.Series(target[~known]).value_counts().items()
     )
     return Split(train, test, how, notices)
 
 
-def _weights(sample_weight: Any, count: int) -> Array:
-    weights = np.ones(count) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-    if weights.shape != (count,) or not np.isfinite(weights).all() or (weights < 0).any():
-        raise ValueError(f"The weights must be {count} finite numbers, none of them negative.")
-    return weights
-
-
-def _keys(column: Any, what: str, target: NDArray[Any], rows: Rows) -> NDArray[np.intp]:
+def _keys(column: Any, what: str, count: int) -> NDArray[np.intp]:
     """Each row's rank among the column's distinct values."""
-    if len(column) != len(target):
-        raise ValueError(f"There are {len(target)} rows but {len(column)} {what} values.")
-    values = pd.Series(column).iloc[rows]
+    if len(column) != count:
+        raise ValueError(f"There are {count} rows but {len(column)} {what} values.")
+    values = pd.Series(column)
     if what == "time" and values.dtype.kind not in "iufMm":
         raise ValueError("The time column must hold dates or numbers, not text.")
     if values.isna().any():
@@ -183,7 +168,7 @@ def measure(trial: Any, X: Any, y: Any, split: Split, sample_weight: Any = None)
     """Assess an estimator that was fitted on the split's training rows."""
     model, target, columns = trial.model_, np.ravel(y), encoded_rows(trial, X)
     held = columns[:, split.test]
-    weights = _weights(sample_weight, len(target))
+    weights = np.ones(len(target)) if sample_weight is None else np.asarray(sample_weight, float)
     weights = weights / weights[split.train].mean()
     is_regression, loss = model.classes is None, trial._fitted.frame.loss
     values = target.astype(float) if is_regression else pd.Index(model.classes).get_indexer(target)

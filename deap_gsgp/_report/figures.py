@@ -13,8 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from .._core.columns import Column
-from .._core.days import as_dates
+from .._core.columns import Column, as_dates
 from .._core.model import Model
 from .._data.arrays import some_rows
 from . import plots

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._core.atomic import PathLike, atomic_path
-from .._core.columns import Column
-from .._core.days import date_text
+from .._core.columns import Column, date_text
 from .._core.graph import used_inputs
 from .._data.arrays import some_rows
 from .._export.readable import write_html

@@ -12,11 +12,11 @@ import numpy as np
 from .._climb.stopping import Rule
 from .._core.graph import apply, constant, variable
 from .._core.primitives import MAX, MIN, MUL, PRIMITIVES
-from .._data.arrays import some_rows
+from .._data.arrays import row_keys, some_rows
 from .._deap.samplers import individual_on
 from .averaging import Ballot, Ensemble, Role
 from .factors import FACTORS
-from .features import Features, on_rows, row_keys
+from .features import Features, on_rows
 from .judging import Judge
 from .laws import TableLaws
 from .methods import Recipe
@@ -78,7 +78,7 @@ class DefaultSearch(Search):
             most = settings.ridge_side
         rows = some_rows(space.n_rows, most, place)
         if role == "terms" and is_wide:  # the copies of a row go together, as its weight would
-            distinct, kinds = np.unique(row_keys(space), return_inverse=True)
+            distinct, kinds = np.unique(row_keys(space.columns), return_inverse=True)
             kept = some_rows(len(distinct), round(settings.wide_share * len(distinct)), place)
             rows = rows[np.isin(kinds[rows], kept)]
         spaces = spaces if len(rows) == space.n_rows else on_rows(spaces, rows)

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core.graph import Node, apply, constant, variable
 from .._core.primitives import MUL, SUB, Array
-from .._data.arrays import moments
+from .._data.arrays import moments, row_keys
 from .._deap.space import Space
 from .._engine.evaluation import evaluate
 from .._numeric.objective import Objective
@@ -33,14 +33,6 @@ def on_rows(spaces: Sequence[Space], rows: Any) -> list[Space]:
     return samples
 
 
-def row_keys(space: Space) -> Array:
-    """A number for each row, which is equal where the inputs are."""
-    rng, keys = np.random.default_rng(0), np.zeros(space.n_rows)
-    for column in space.columns:
-        keys += rng.uniform(1, 2) * (column / (np.abs(column).max() or 1.0))
-    return keys
-
-
 def count_observations(space: Space, few_values: int) -> float:
     """How many independent observations the rows are, which sets what a term may cost.
 
@@ -48,13 +40,12 @@ def count_observations(space: Space, few_values: int) -> float:
     real ones where the same inputs come with different targets, or where every input has so few
     values that rows must coincide.
     """
-    keys = row_keys(space)
+    keys = row_keys(space.columns)
     distinct = len(np.unique(keys + 1j * space.target))
     if len(np.unique(keys)) < 0.9 * distinct:
         return max(distinct, space.repeats)
-    must_coincide = 2 * distinct <= space.repeats and all(
-        len(np.unique(column)) <= few_values for column in space.columns
-    )
+    are_few = (len(np.unique(column)) <= few_values for column in space.columns)
+    must_coincide = 2 * distinct <= space.repeats and all(are_few)
     return min(space.repeats, 100 * distinct) if must_coincide else distinct
 
 

@@ -35,9 +35,6 @@ class Stagnation(Criterion):
 
     generations: int = 8
 
-    def __post_init__(self) -> None:
-        check_count("generations", self.generations, 1)
-
     def __call__(self, neighborhood: Neighborhood) -> bool:
         window = neighborhood.logbook[-self.generations :]
         return all(record["tie"] == 0 for record in window)

@@ -68,9 +68,8 @@ def _shares_of_version_1(model: Document, votes: list[float], sharpness: float) 
         losses = [record["error"] + record.get("price", 0.0) for record in records]
         if model["classes"] is None:
             losses = [math.log(max(loss, 1e-300)) for loss in losses]
-        shares = np.array(votes[: len(losses)]) * np.exp(
-            sharpness * (min(losses) - np.array(losses))
-        )
+        odds = np.exp(sharpness * (min(losses) - np.array(losses)))
+        shares = np.array(votes[: len(losses)]) * odds
         shares[shares < 0.2] = 0.0
         table.append((shares / shares.sum()).tolist())
     return table

@@ -44,16 +44,13 @@ class NodeReader:
         for row in rows:
             self._read_row(row)
 
-    def take(self, places: Iterable[int], n_inputs: int) -> tuple[Node, ...]:
+    def take(self, places: Sequence[int], n_inputs: int) -> tuple[Node, ...]:
         """The nodes at these places, each of which may read only `n_inputs` inputs."""
-        taken = []
+        needed = self._inputs_needed
         for place in places:
-            require(place < len(self._nodes), f"node {place} is out of range")
-            require(
-                self._inputs_needed[place] <= n_inputs, f"node {place} reads an input out of range"
-            )
-            taken.append(self._nodes[place])
-        return tuple(taken)
+            require(place < len(needed), f"node {place} is out of range")
+            require(needed[place] <= n_inputs, f"node {place} reads an input out of range")
+        return tuple(self._nodes[place] for place in places)
 
     def _read_row(self, row: Sequence[float | str | Call]) -> None:
         self._inputs_needed.append(0)

@@ -59,13 +59,11 @@ def read_individual(saved: SavedIndividual, nodes: NodeReader) -> SemanticTree |
     )
     require(saved.spellings.keys() <= OPCODES.keys(), "it spells an unknown primitive")
     # str(individual) goes to gp.compile, which evaluates it, so it must hold nothing but names.
-    words = [*saved.arguments, *saved.spellings.values()]
-    plain = [word if word.isidentifier() else f"ARG{place}" for place, word in enumerate(words)]
-    spellings = {
-        OPCODES[name]: word for name, word in saved.spellings.items() if word.isidentifier()
-    }
-    vocabulary = Vocabulary(tuple(plain[:n_inputs]), spellings)
-    has_names = saved.names or plain[:n_inputs] != saved.arguments
+    given = enumerate(saved.arguments)
+    plain = [word if word.isidentifier() else f"ARG{place}" for place, word in given]
+    spellings = {OPCODES[x]: word for x, word in saved.spellings.items() if word.isidentifier()}
+    vocabulary = Vocabulary(tuple(plain), spellings)
+    has_names = saved.names or plain != saved.arguments
     (root,) = nodes.take([saved.root], n_inputs)
     individual = new_individual(root, vocabulary, tuple(names) if has_names else None)
     individual.fitness = FitnessMin()

@@ -24,9 +24,8 @@ _NO_SEPARATOR, _NO_MARK = "\x1f", "\x1e"
 # Past this width, giving pandas a list of missing values for each column costs more than it saves.
 _WIDE = 1000
 # Before 3.1, pandas drops the last digits of a long number unless it is told not to.
-EXACT_FLOATS = (
-    {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
-)
+_IS_OLD_PANDAS = pd.__version__.startswith(("2.", "3.0."))
+EXACT_FLOATS = {"float_precision": "round_trip"} if _IS_OLD_PANDAS else {}
 _QUOTED = re.compile(r'(?<![^,;\t| \n])"(?:[^"]|"")*+"')
 
 

@@ -106,10 +106,9 @@ class _Beam:
         self.costs = costs + prices.TERM + prices.FREE_COEFFICIENT
         self.pulls = features @ goal
         self.overlaps: dict[int, Array] = {}
+        most = min(rows.settings.law_terms, rows.n_rows // 3)
         # For each size, each subset's misfit and price.
-        self.levels: list[dict[Subset, tuple[float, float]]] = [
-            {} for _ in range(min(rows.settings.law_terms, rows.n_rows // 3) + 1)
-        ]
+        self.levels: list[dict[Subset, tuple[float, float]]] = [{} for _ in range(most + 1)]
         self.exact = False
 
     def search(self, width: int) -> list[Subset]:
