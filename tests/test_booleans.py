@@ -140,6 +140,12 @@ def test_a_workbook_reads_the_cells_that_people_type(tmp_path, monkeypatch):
         assert_same(sheet["prediction"], expected)
 
 
+def test_a_new_gap_among_yes_and_no_is_announced(tmp_path):
+    model = from_csv("yes", tmp_path)
+    with pytest.warns(UserWarning, match="'member' has 1 missing.*unseen label"):
+        model.predict(pd.DataFrame({"a": 0.0, "member": ["yes", None]}))
+
+
 def test_gaps_among_booleans_are_kept_and_any_other_word_is_refused():
     member = pd.Series(MEMBER, dtype="boolean").mask(np.arange(120) % 9 == 0)
     table = pd.DataFrame({"a": A, "member": member})

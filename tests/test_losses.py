@@ -57,6 +57,12 @@ def test_the_derivatives_are_those_of_half_the_deviance(loss):
     assert loss.mean_deviance(loss.error_at(loss.misfit(0.7))) == pytest.approx(0.7)
 
 
+@pytest.mark.parametrize("loss", [x for x in LOSSES if x.keeps_units], ids=lambda loss: loss.name)
+def test_a_loss_that_allows_standardising_has_its_error_in_the_targets_units(loss):
+    moved = loss.measure(1000 * CODES + 7, 1000 * SCORES[None] + 7, WEIGHTS)
+    assert moved == pytest.approx(1000 * loss.measure(CODES, SCORES[None], WEIGHTS))
+
+
 @each_loss
 def test_no_constant_beats_the_best_one(loss):
     (target,) = loss.targets(CODES)

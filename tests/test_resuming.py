@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from fitting import (
 
 import deap_gsgp as gs
 from deap_gsgp._deap.loss_space import LossSpace
+from deap_gsgp._search.term_sampler import TermSampler
 
 
 class Death(BaseException):
@@ -190,3 +192,33 @@ def test_a_users_rule_is_copied_and_keeps_its_state_in_a_pickle_but_not_in_a_fil
     with pytest.raises(ValueError, match=r"'AfterSix' is your own code.*set_params"):
         loaded.fit(X, y)
     assert loaded.set_params(stop=rule).fit(X, y).n_iter_ == 3 + 6
+
+
+def test_no_thread_goes_on_after_a_fit_has_raised(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(150, 4))
+    y, settings = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] > 0, {"max_iter": 6, "random_state": 0}
+    calls, sample = itertools.count(), TermSampler.sample
+
+    def interrupted(*arguments, **options):
+        if next(calls) == 5:
+            raise KeyboardInterrupt
+        return sample(*arguments, **options)
+
+    monkeypatch.setattr(TermSampler, "sample", interrupted)
+    model, before = gs.SemanticClassifier(n_jobs=2, **settings), set(threading.enumerate())
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    assert set(threading.enumerate()) <= before
+    model.set_params(warm_start=True).fit(X, y)
+    assert model.model_ == gs.SemanticClassifier(**settings).fit(X, y).model_
+
+
+def test_a_subclass_with_its_own_constructor_is_checkpointed(tmp_path):
+    class Short(gs.SemanticRegressor):
+        def __init__(self, generations=2):
+            super().__init__(max_iter=generations, functions={"tanh"}, random_state=0)
+            self.generations = generations
+
+    X, y = np.random.default_rng(0).normal(size=(40, 2)), np.arange(40.0)
+    whole = Short().fit(X, y, callback=gs.Checkpoint(tmp_path / "fit.json", every=1))
+    assert gs.load(tmp_path / "fit.json").fit(X, y).model_ == whole.model_

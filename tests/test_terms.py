@@ -9,7 +9,7 @@ import sympy
 import deap_gsgp as gs
 from deap_gsgp._core.graph import add_step, apply, constant, variable
 from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
-from deap_gsgp._core.primitives import EXP, MUL, NEG, SIN, TREE_FUNCTIONS
+from deap_gsgp._core.primitives import EXP, MUL, SIN, TREE_FUNCTIONS
 from deap_gsgp._data.arrays import some_rows
 from deap_gsgp._engine.evaluation import evaluate
 from deap_gsgp._search import factors
@@ -65,10 +65,17 @@ def test_each_factors_slope_is_the_derivative_of_its_formula(name):
     np.testing.assert_allclose(slope, (above - below) / 2e-6, atol=1e-8)
 
 
+@pytest.mark.parametrize("name", FACTORS)
+def test_each_factor_is_read_back_from_its_formula(name):
+    features = problem()[1]
+    factor = Factor(FACTORS[name], ((0, 0), (1, 0), (1, 2)), (0.3, 1.1, -0.6))
+    terms = Terms(ZERO).with_term(0, factor, 0.5)
+    assert read_terms(terms.node(features, 2.0), features, 2.0) == terms
+
+
 def test_a_new_row_of_the_table_is_all_that_a_new_factor_needs(monkeypatch, tmp_path):
     bump = FactorKind(
-        EXP,
-        value=lambda u: apply(EXP, apply(NEG, apply(MUL, u, u))),
+        value=lambda u: apply(EXP, apply(MUL, -1.0, apply(MUL, u, u))),
         slope=lambda u, value: apply(MUL, value, apply(MUL, -2.0, u)),
         openings=(Opening(2.0, lambda rng: (0.0, rng.uniform(1, 4)), has_knot=True),),
     )

@@ -69,7 +69,7 @@ class FitRequest:
         Path | None, option("FILE", "Save progress here, and go on from it if it exists.")
     ] = None
     ignore: Annotated[Texts, option("COLUMN", "Leave it out. Repeatable.")] = None
-    category: Annotated[Texts, option("COLUMN", "Read it as labels. Repeatable.")] = None
+    category: Annotated[Texts, option("COLUMN", "Labels, not amounts. Repeatable.")] = None
 
     def __post_init__(self) -> None:
         if self.group is not None and self.time is not None:

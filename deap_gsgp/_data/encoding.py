@@ -142,21 +142,17 @@ def describe_frame(frame: pd.DataFrame, earlier: Sequence[Column] = ()) -> tuple
 def _encode(values: pd.Series, column: Column) -> Array | float:
     if column.kind == "unused":
         return 0.0
-    if column.kind == "category":
-        return _decoded(values, column, OTHER_LEVEL)
-    numbers = as_numbers(values, column)
+    is_label = column.kind == "category"
+    numbers = _decoded(values, column, OTHER_LEVEL) if is_label else as_numbers(values, column)
     gaps = np.isnan(numbers)
     if column.had_missing or not gaps.any():
         return numbers
-    if column.fill is None:
+    if column.fill is None and not is_label:
         raise ValueError(f"Column {column.name!r} holds NaN in row {gaps.argmax()}.")
-    warnings.warn(
-        f"Column {column.name!r} has {gaps.sum()} missing value(s) but had none in training; "
-        "its training median stands in.",
-        UnseenGapWarning,
-        stacklevel=2,
-    )
-    return np.where(gaps, column.fill, numbers)
+    remedy = "each counts as an unseen label" if is_label else "its training median stands in"
+    count = f"Column {column.name!r} has {gaps.sum()} missing value(s)"
+    warnings.warn(f"{count} but had none in training; {remedy}.", UnseenGapWarning, stacklevel=2)
+    return numbers if column.fill is None else np.where(gaps, column.fill, numbers)
 
 
 def encode_frame(frame: pd.DataFrame, columns: Sequence[Column]) -> Array:

@@ -20,7 +20,7 @@ class Loss:
     name: str
     #: What `error` is called in a report.
     metric = "deviance"
-    #: Whether scores are in the target's units, so that the target may be standardised.
+    #: Whether the target may be standardised: scores and `error` are then both in its units.
     keeps_units = False
     #: Whether the level of the noise is unknown, and is estimated from the fit.
     has_dispersion = False

@@ -212,9 +212,8 @@ class SemanticSpace(Space):
                 f"X has {n_inputs} columns, but the primitive set has {language.n_inputs} inputs."
             )
         target, weights = copy_vector(y, n_rows, "y"), copy_weights(sample_weight, n_rows)
-        rows = None
-        if weights is not None and not weights.all():
-            rows = np.flatnonzero(weights)
+        rows = None if weights is None or weights.all() else np.flatnonzero(weights)
+        if weights is not None and rows is not None:
             target, weights = target[rows], weights[rows]
         watched = None if holdout is None else self._watch(holdout, language, n_jobs)
         super().__init__(language, copy_inputs(X, rows, n_jobs), target, weights, watched, n_jobs)

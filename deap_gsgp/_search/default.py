@@ -11,11 +11,10 @@ import numpy as np
 
 from .._climb.stopping import Rule
 from .._core.graph import apply, constant, variable
-from .._core.primitives import MAX, MIN, MUL, PRIMITIVES
+from .._core.primitives import ADD, MAX, MIN, MUL, PRIMITIVES
 from .._data.arrays import row_keys, some_rows
 from .._deap.samplers import individual_on
 from .averaging import Ballot, Ensemble, Role
-from .factors import FACTORS
 from .features import Features, on_rows
 from .judging import Judge
 from .laws import TableLaws
@@ -90,7 +89,7 @@ class DefaultSearch(Search):
             sample: Any = Ridge(features, functions).sample
         else:
             if role == "polynomial":  # which makes the most readable short formulas
-                functions -= {kind.needs for kind in FACTORS.values()}
+                functions &= {ADD, MUL}
             if self.laws.start and space._loss.keeps_units:  # it is the last input
                 slope = np.average(space.columns[-1] * space.target, weights=space.weights)
                 base = apply(MUL, float(slope), variable(space.n_inputs - 1))

@@ -12,9 +12,10 @@ from random import Random
 from typing import NamedTuple
 
 from .._core.graph import Node, apply, shared, variable
-from .._core.primitives import ADD, MUL, SIN, SUB, TANH, Array
+from .._core.primitives import ADD, CONST, INPUT, MUL, SIN, SUB, TANH, Array
 from .._engine.evaluation import run
 from .._engine.program import Program, for_graph
+from .._numeric.lazy import lazy
 
 
 class Opening(NamedTuple):
@@ -36,12 +37,15 @@ class Opening(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class FactorKind:
-    """`slope` gets u and the value. `needs` is the function that a user must have allowed."""
+    """`slope` gets u and the value. It is drawn only where all its functions are allowed."""
 
-    needs: int
     value: Callable[[Node], Node]
     slope: Callable[[Node, Node], Node]
     openings: tuple[Opening, ...]
+
+    @lazy
+    def needs(self) -> set[int]:
+        return set(self.value(variable(0)).ops) - {INPUT, CONST}
 
 
 def _threshold(rng: Random) -> tuple[float, ...]:
@@ -62,19 +66,16 @@ def _interaction(rng: Random) -> tuple[float, ...]:
 
 FACTORS = {
     "step": FactorKind(
-        TANH,
         value=lambda u: apply(ADD, 1.0, apply(TANH, u)),
         slope=lambda u, value: apply(MUL, value, apply(SUB, 2.0, value)),
         openings=(Opening(1.0, _threshold, has_knot=True),),
     ),
     "neuron": FactorKind(
-        TANH,
         value=lambda u: apply(TANH, u),
         slope=lambda u, value: apply(SUB, 1.0, apply(MUL, value, value)),
         openings=(Opening(1.0, _blend, has_knot=True, takes_flags=True),),
     ),
     "wave": FactorKind(
-        SIN,
         value=lambda u: apply(SIN, u),
         # The engine's sine is vectorised, and its cosine is not.
         slope=lambda u, value: apply(SIN, apply(ADD, u, math.pi / 2)),

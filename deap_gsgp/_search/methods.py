@@ -39,12 +39,10 @@ class OneFormula:
         prices = [each.price for each in self._latest if isinstance(each, PricedNeighborhood)]
         return {"price": math.fsum(prices) * self.scale} if prices else {}
 
-    def _replay(self) -> list[SemanticTree]:
-        nodes = self.climb.stages[self.climb.gen]
-        return [individual_on(space, node) for space, node in zip(self.spaces, nodes, strict=True)]
-
     def resume(self) -> Any:
-        return self._replay()[0]
+        nodes = self.climb.stages[self.climb.gen]
+        individuals = list(map(individual_on, self.spaces, nodes))
+        return individuals if len(individuals) > 1 else individuals[0]
 
     def first(self) -> Any:
         return self.recipe.first(space=self.spaces[0], rng=Stream(*self.key, 0))
@@ -82,9 +80,6 @@ class FormulaPerClass(OneFormula):
     def _against_the_rest(self, place: int, individuals: Sequence[SemanticTree]) -> Space:
         rest = log_sum_exp(np.delete(self._scores(individuals), place, axis=0))
         return self.spaces[place].with_offset(self.offsets[place] - rest)
-
-    def resume(self) -> Any:
-        return self._replay()
 
     def first(self) -> Any:
         rng = Stream(*self.key, 0)

@@ -1,6 +1,6 @@
 """Draw a sample of changes to a model: new terms, and new summands inside its factors."""
 
-from collections.abc import Container
+from collections.abc import Set
 from functools import cache, lru_cache, partial, reduce
 from random import Random
 from typing import Any, NamedTuple
@@ -110,9 +110,9 @@ def _pick(chances: Array, uniforms: Array) -> Any:
     return cumulative[:-1].searchsorted(uniforms * cumulative[-1], "right")
 
 
-def draw(fit: Fit, count: int, functions: Container[int], seed: int) -> Moves:
+def draw(fit: Fit, count: int, functions: Set[int], seed: int) -> Moves:
     features, layout, settings = fit.goal.features, fit.terms.layout, fit.goal.settings
-    menu = _menu(tuple(kind for kind in FACTORS.values() if kind.needs in functions), settings)
+    menu = _menu(tuple(kind for kind in FACTORS.values() if kind.needs <= functions), settings)
     u = np.random.default_rng(seed).random((8, count))
     favours = settings.favour * np.minimum(fit.uses, settings.favoured_uses)
     chances = 1 / features.n_inputs + favours / max(1.0, favours.sum() / settings.most_favour)

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from threading import Event
 from typing import Any
 
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import effective_n_jobs
 
 from .._climb.loop import Climb, advance
 from .._climb.stopping import Rule, TimeLimit
@@ -80,19 +83,18 @@ class Search:
             state.stop_reason = "constant target: there is nothing to climb"
             return
         # Callbacks keep the climbs in this thread.
-        if len(methods) > 1 and not callbacks and effective_n_jobs(plan.n_jobs) > 1:
-            state.counted, ended = len(methods), list[bool]()
-            try:
-                results = Parallel(plan.n_jobs, prefer="threads")(
-                    delayed(_run_climb)(method, plan, own, [lambda _: bool(ended)], None)
-                    for method, own in zip(methods, rules, strict=True)
-                )
-            finally:
-                ended.append(True)  # stops the climbs that are still running if one has raised
-            state.climbs[:], rules[:] = zip(*results, strict=True)
+        if len(methods) > 1 and not callbacks and (threads := effective_n_jobs(plan.n_jobs)) > 1:
+            state.counted, ended = len(methods), Event()
+            run = partial(_run_climb, plan, [lambda _: ended.is_set()], None)
+            # Leaving the pool waits for its threads, so none changes the state after an exception.
+            with ThreadPoolExecutor(threads) as pool:
+                try:
+                    list(pool.map(run, methods, rules))
+                finally:
+                    ended.set()
         else:
             for place, method in enumerate(methods):
-                _run_climb(method, plan, rules[place], callbacks, owner)
+                _run_climb(plan, callbacks, owner, method, rules[place])
                 if not plan.is_done(method.climb):
                     break  # paused; a climb just begun would only dilute the finished ones
                 state.counted = max(state.counted, place + 1)
@@ -102,8 +104,8 @@ class Search:
 
 
 def _run_climb(
-    method: OneFormula, plan: Plan, rules: list[Rule], callbacks: Sequence[Rule], owner: Any
-) -> tuple[Climb, list[Rule]]:
+    plan: Plan, callbacks: Sequence[Rule], owner: Any, method: OneFormula, rules: list[Rule]
+) -> None:
     climb = method.climb
     if climb.records:
         current = method.resume()
@@ -118,4 +120,3 @@ def _run_climb(
     limit = ("max_iter", plan.max_iter)
     timed: list[Rule] = rules if plan.max_time is None else [*rules, MaxTime(plan.max_time)]
     advance(climb, current, method, limit, timed, callbacks, lambda _: owner, plan.started)
-    return climb, rules

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -47,7 +47,7 @@ def read_functions(names: Iterable[str] | None) -> frozenset[int]:
     """The opcodes that a formula may use. Sums and products are always among them."""
     if names is None:
         return frozenset(TREE_FUNCTIONS.values())
-    if isinstance(names, str) or not isinstance(names, Iterable):
+    if isinstance(names, str) or not isinstance(names, Collection):
         raise TypeError(f'functions must be a list of names such as ["sin", "exp"], not {names!r}.')
     opcodes = {ADD, SUB, MUL}
     for name in names:
@@ -84,7 +84,7 @@ def _deflated(fit: Fit) -> Fit:
 
 
 def explore(
-    current: Fit, space: Space, count: int, functions: Container[int], seed: int
+    current: Fit, space: Space, count: int, functions: Set[int], seed: int
 ) -> tuple[Array, Fit]:
     """The costs of `count` neighbours, and the model to go on from, which may be `current`."""
     settings = current.goal.settings
@@ -142,7 +142,7 @@ class TermSampler:
 
     @np.errstate(all="ignore")
     def sample(
-        self, individual: SemanticTree, n: int, space: Space, functions: Container[int], rng: Rng
+        self, individual: SemanticTree, n: int, space: Space, functions: Set[int], rng: Rng
     ) -> Neighborhood:
         node, rows, latest = individual._root, self._rows or space, self._latest
         known = latest is not None and latest[0] == node and latest[1] is rows._offset

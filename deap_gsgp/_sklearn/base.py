@@ -152,9 +152,8 @@ class Climber(BaseEstimator):
             )
         y = y if y.ndim == 1 else column_or_1d(y, warn=True)
         y, weights = self._read_target(y, copy_weights(sample_weight, len(y)))
-        rows = None
-        if weights is not None and not weights.all():
-            rows = np.flatnonzero(weights)
+        rows = None if weights is None or weights.all() else np.flatnonzero(weights)
+        if weights is not None and rows is not None:
             y, weights = y[rows], weights[rows]
         if weights is not None and (weights == 1).all():
             weights = None
@@ -219,14 +218,12 @@ class Climber(BaseEstimator):
 
     def _columns(self, X: Any) -> Array:
         columns = self._fitted.frame.columns
-        if not isinstance(X, pd.DataFrame) and is_plain(columns):
-            as_matrix(X)
-            validate_data(self, X, skip_check_array=True, reset=False)
-            return view_columns(X)
+        if is_array := not isinstance(X, pd.DataFrame) and is_plain(columns):
+            as_matrix(X)  # it names a wrong shape better than scikit-learn does
         validate_data(self, X, skip_check_array=True, reset=False)
         if isinstance(X, pd.DataFrame):
             check_order(X, columns)
-        return encode_frame(pd.DataFrame(X), columns)
+        return view_columns(X) if is_array else encode_frame(pd.DataFrame(X), columns)
 
     def _outputs(self, X: Any) -> Array:
         return self._finite(evaluate(self.model_.outputs, self._columns(X), self.n_jobs))

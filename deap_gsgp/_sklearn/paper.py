@@ -70,11 +70,7 @@ class SLMRegressor(Regressor, NeuronClimber):
 class SSHCClassifier(Classifier, TreeClimber):
     """The Semantic Stochastic Hill Climber on class scores, under log loss."""
 
-    class_weight: Any = None
-
 
 @with_settings
 class SLMClassifier(Classifier, NeuronClimber):
     """The Semantic Learning Machine on class scores, under log loss."""
-
-    class_weight: Any = None

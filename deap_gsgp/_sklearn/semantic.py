@@ -8,7 +8,6 @@ import pandas as pd
 
 from .._climb.stopping import EDV, Rule
 from .._core.checks import check_count
-from .._data.losses import Loss, regression_loss
 from .._search.default import DefaultSearch
 from .._search.problem import Problem
 from .._search.running import Plan, Search
@@ -73,14 +72,7 @@ class SemanticRegressor(Regressor, Semantic):
     start: Any = None
     loss: str = "squared_error"
 
-    def _scoring(self, y: Any) -> tuple[Any, Loss, Any]:
-        loss = regression_loss(self.loss)
-        loss.check(y)
-        return y, loss, None
-
 
 @with_settings
 class SemanticClassifier(Classifier, Semantic):
     """The default search on class scores, under log loss."""
-
-    class_weight: Any = None

@@ -12,8 +12,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from .._core.checks import check_number
 from .._core.primitives import Array
 from .._data.arrays import copy_vector
-from .._data.losses import LOG_LOSS, SQUARED_ERROR, Loss
-from .base import Climber
+from .._data.losses import LOG_LOSS, Loss, regression_loss
+from .base import Climber, with_settings
 
 
 class Regressor(RegressorMixin, Climber):
@@ -21,7 +21,9 @@ class Regressor(RegressorMixin, Climber):
         return copy_vector(y, len(y), "y"), weights
 
     def _scoring(self, y: Any) -> tuple[Any, Loss, Any]:
-        return y, SQUARED_ERROR, None
+        loss = regression_loss(getattr(self, "loss", "squared_error"))
+        loss.check(y)
+        return y, loss, None
 
     def predict(self, X: Any) -> Array:
         """The formula's value on each row."""
@@ -32,10 +34,11 @@ class Regressor(RegressorMixin, Climber):
         return (outputs[0] for outputs in self._staged_outputs(X))
 
 
+@with_settings
 class Classifier(ClassifierMixin, Climber):
     """:param class_weight: None, "balanced", or a dict from labels to factors on the weights."""
 
-    class_weight: Any
+    class_weight: Any = None
 
     def _read_target(self, y: Any, weights: Array | None) -> tuple[Any, Array | None]:
         if pd.isna(y).any() or (y.dtype.kind == "f" and np.isinf(y).any()):

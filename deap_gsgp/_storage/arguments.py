@@ -2,7 +2,7 @@
 
 import dataclasses
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,7 @@ def write_setting(value: Any) -> Any:
         return value.item()
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    if isinstance(value, list | tuple | np.ndarray):
+    if isinstance(value, list | tuple | np.ndarray | Set):
         return {"tuple" if isinstance(value, tuple) else "list": [*map(write_setting, value)]}
     if isinstance(value, Mapping):
         return {"dict": [[*map(write_setting, pair)] for pair in value.items()]}

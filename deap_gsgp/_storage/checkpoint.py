@@ -6,7 +6,6 @@ import time
 from .._climb.neighborhood import Neighborhood
 from .._core.atomic import PathLike, check_writable
 from .._core.checks import check_count, check_number
-from .._deap.runs import Run
 from .model_file import save
 
 
@@ -31,8 +30,9 @@ class Checkpoint:
         counted = self.every is not None and neighborhood.gen % self.every == 0
         timed = self.seconds is not None and time.monotonic() - self._saved_at >= self.seconds
         if counted or timed:
-            run = neighborhood._run(neighborhood)
-            saved = run if isinstance(run, Run) else copy.copy(run).set_params(warm_start=True)
-            save(saved, self.path)
+            run = copy.copy(neighborhood._run(neighborhood))
+            if hasattr(run, "warm_start"):  # a subclass may hide it from set_params
+                run.warm_start = True
+            save(run, self.path)
             self._saved_at = time.monotonic()
         return False

@@ -110,7 +110,9 @@ class Converter:
         values = cells.parsed
         if cells.codes is not None:
             is_text = cells.spread([number is None for number in written], False)
-            self._refuse_any(name, cells, is_text, "is not a number")
+            takes_truths = self._precedent and self._precedent.levels.get(name)
+            why = "is not true, false or a number" if takes_truths else "is not a number"
+            self._refuse_any(name, cells, is_text, why)
             found = [number for number in written if number]
             is_foreign = cells.spread([mark not in number.marks for number in found], False)
             why = f"does not fit the table's decimal {_MARK_NAMES[mark]}"

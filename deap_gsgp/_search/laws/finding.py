@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._core.graph import Node, apply, substitute, used_inputs
 from ..._core.primitives import MUL, SUB, Array
-from ..._data.arrays import some_rows
+from ..._data.arrays import row_keys, some_rows
 from ..._data.encoding import features_of, is_plain
 from ..._data.table import Table, standardize
 from ..._engine.evaluation import evaluate
@@ -32,13 +32,10 @@ class Sample(NamedTuple):
 
     def distinct(self, seed: int) -> "Sample":
         """Each row once, in random order, with the weight of all its copies."""
-        rng = np.random.default_rng(seed)
-        peaks = np.maximum(np.abs(self.columns).max(axis=1), 1e-300)
-        mixers = rng.uniform(1, 2, len(peaks)) / peaks
-        keys = self.target + 1j * (mixers[:, None] * self.columns).sum(axis=0)
+        keys = self.target + 1j * row_keys(self.columns)
         _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
         totals = np.bincount(copies, self.weights)
-        order = rng.permutation(len(firsts))
+        order = np.random.default_rng(seed).permutation(len(firsts))
         rows = firsts[order]
         weights = totals[order] / totals.max()
         return Sample(self.columns[:, rows], self.target[rows], weights, self.settings)
