@@ -35,6 +35,7 @@ SWITCHES: dict[str, dict[str, Any]] = {
     "favouring used inputs": {"favour": 0.0},
     "deflating": {"doubtful_removal": -np.inf},
     "several climbs": {"most_climbs": 1, "fewest_climbs": 1},
+    "softening outliers": {"soft_limit": 1e4},
     "the ridge regression": {"ridge_votes": 1e-300},
     "the bound": {"overshoot": 1e9},
 }

@@ -9,7 +9,7 @@ import sympy
 import deap_gsgp as gs
 from deap_gsgp._core.graph import add_step, apply, constant, variable
 from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
-from deap_gsgp._core.primitives import EXP, MUL, SIN, TREE_FUNCTIONS
+from deap_gsgp._core.primitives import EXP, MUL, SIN
 from deap_gsgp._data.arrays import some_rows
 from deap_gsgp._engine.evaluation import evaluate
 from deap_gsgp._search import factors
@@ -96,7 +96,7 @@ def test_a_new_row_of_the_table_is_all_that_a_new_factor_needs(monkeypatch, tmp_
 def test_each_move_changes_the_outputs_as_its_formula_does():
     space, features, goal = problem()
     fit = Fit(TERMS, goal)
-    moves = draw(fit, 60, TREE_FUNCTIONS.values(), seed=0)
+    moves = draw(fit, 60, read_functions(None), seed=0)
     assert set(moves.kinds) == set(FACTORS.values())
     assert len(moves.kinds) < moves.first_summand < 60
     before = evaluate_with_numpy([TERMS.node(features, 1.0)], space.columns)[0]
@@ -113,8 +113,8 @@ def test_tuning_a_new_factor_gains_what_a_full_refit_does():
     goal = Goal.of(space, features, constant(float(space.target.mean())))
     fit = Fit(Terms(ZERO).with_term(0, 1), goal).tuned()
     untuned, tuned = (draw(fit, 120, {SIN}, seed=1) for _ in range(2))
-    rough = replace(features, settings=replace(SETTINGS, factor_steps=0))
-    assert savings(Fit(fit.terms, replace(goal, features=rough)), untuned).max() > 0
+    rough = replace(SETTINGS, factor_steps=0)
+    assert savings(Fit(fit.terms, replace(goal, settings=rough)), untuned).max() > 0
     predicted = savings(fit, tuned)
     best = int(predicted.argmax())
     assert best < len(tuned.kinds) and (tuned.weights[best] != untuned.weights[best]).any()

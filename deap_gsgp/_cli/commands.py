@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from .. import __version__
-from .request import FitRequest, Format, TableOptions, TablePath, Texts, check_outputs, option
+from .request import File, FitRequest, Format, TableOptions, TablePath, Texts, check_outputs, option
 from .terminal import Notices, reporting
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file saved by fit --out.")]
@@ -83,7 +83,7 @@ def predict(
     model: ModelPath,
     table: TablePath,
     out: Annotated[
-        Path | None, option("FILE", "Write here, not to standard output.", "--out", "-o")
+        File, option("FILE", "Write here, not to standard output.", "--out", "-o")
     ] = None,
     keep: Annotated[Texts, option("COLUMN", "Copy it to the output. Repeatable.")] = None,
 ) -> None:
@@ -103,10 +103,9 @@ def export(
     model: ModelPath,
     to: Annotated[Format, typer.Option(help="The form to write.", case_sensitive=False)],
     out: Annotated[
-        Path | None,
-        option("FILE", "Write here. Default: standard output, or MODEL.xlsx.", "--out", "-o"),
+        File, option("FILE", "Write here. Default: standard output, or MODEL.xlsx.", "--out", "-o")
     ] = None,
-    table: Annotated[Path | None, option("TABLE", "Fill the workbook with these rows.")] = None,
+    table: Annotated[File, option("TABLE", "Fill the workbook with these rows.")] = None,
 ) -> None:
     """Write a model as a formula, a program or a workbook."""
     from .export import run_export

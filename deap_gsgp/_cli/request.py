@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _MAX_SKIPPED_LINES = 10**7
 Text = str | None
 Texts = list[str] | None
+File = Path | None
 TablePath = Annotated[
     Path, typer.Argument(metavar="TABLE", help="A text table, a workbook or a Parquet file.")
 ]
@@ -52,8 +53,8 @@ class Format(StrEnum):
 class FitRequest:
     table: TablePath
     target: Annotated[str, option("COLUMN", "The column to predict.", "--target", "-t")]
-    out: Annotated[Path | None, option("FILE", "Save the model here.", "--out", "-o")] = None
-    report: Annotated[Path | None, option("FILE", "Write an HTML report here.")] = None
+    out: Annotated[File, option("FILE", "Save the model here.", "--out", "-o")] = None
+    report: Annotated[File, option("FILE", "Write an HTML report here.")] = None
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False
     seed: Annotated[int, option("N", "Seeds the split and the search. Default: 0.", min=0)] = 0
     method: Annotated[Method, typer.Option(help="The search.")] = Method.semantic
@@ -65,9 +66,7 @@ class FitRequest:
     weights: Annotated[Text, option("COLUMN", "How much each row counts.")] = None
     group: Annotated[Text, option("COLUMN", "Hold back whole groups of rows.")] = None
     time: Annotated[Text, option("COLUMN", "Hold back the latest rows.")] = None
-    checkpoint: Annotated[
-        Path | None, option("FILE", "Save progress here, and go on from it if it exists.")
-    ] = None
+    checkpoint: Annotated[File, option("FILE", "Save progress here, or go on from it.")] = None
     ignore: Annotated[Texts, option("COLUMN", "Leave it out. Repeatable.")] = None
     category: Annotated[Texts, option("COLUMN", "Labels, not amounts. Repeatable.")] = None
 

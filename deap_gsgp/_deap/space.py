@@ -82,9 +82,8 @@ class Space:
         return self._language
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {**self.__dict__, "_term_outputs": {}}
-        state.pop("_resident", None)
-        return state
+        kept = {name: value for name, value in vars(self).items() if name != "_resident"}
+        return kept | {"_term_outputs": {}}
 
     @cached_property
     def fingerprint(self) -> str:

@@ -68,7 +68,13 @@ def run_experiment(
             results[position] = result
             bar.advance(runs)
     table = _table(tasks, results)
-    _warn_of_failures(table)
+    if len(failed := table[table["error"].notna()]):
+        first = failed.iloc[0]
+        warnings.warn(
+            f"{len(failed)} of {len(table)} runs failed; see the column 'error'. The first was "
+            f"{first['estimator']!r} on {first['dataset']!r}: {first['error']}",
+            stacklevel=2,
+        )
     return table
 
 
@@ -87,14 +93,3 @@ def _table(tasks: list[Task], results: dict[int, dict[str, Any]]) -> pd.DataFram
     last = [*TIMES, "error"]
     measured = [column for column in table if column not in LABELS + last]
     return table.reindex(columns=LABELS + measured + last).astype({"error": "string"})
-
-
-def _warn_of_failures(table: pd.DataFrame) -> None:
-    failed = table[table["error"].notna()]
-    if len(failed):
-        first = failed.iloc[0]
-        warnings.warn(
-            f"{len(failed)} of {len(table)} runs failed; see the column 'error'. The first was "
-            f"{first['estimator']!r} on {first['dataset']!r}: {first['error']}",
-            stacklevel=3,
-        )

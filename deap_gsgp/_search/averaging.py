@@ -9,7 +9,7 @@ import numpy as np
 from .._core.graph import Node, apply, balanced_sum, shared, used_inputs
 from .._core.primitives import MAX, MIN, MUL, Array
 
-Role = Literal["terms", "polynomial", "ridge"]
+Role = Literal["terms", "softened", "polynomial", "ridge"]
 Bounds = tuple[float, float] | None
 
 

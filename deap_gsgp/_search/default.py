@@ -11,13 +11,13 @@ import numpy as np
 
 from .._climb.stopping import Rule
 from .._core.graph import apply, constant, variable
-from .._core.primitives import ADD, MAX, MIN, MUL, PRIMITIVES
+from .._core.primitives import ADD, MAX, MIN, MUL, PRIMITIVES, TANH
 from .._data.arrays import row_keys, some_rows
 from .._deap.samplers import individual_on
 from .averaging import Ballot, Ensemble, Role
-from .features import Features, on_rows
+from .features import Features, has_outlier, on_rows
 from .judging import Judge
-from .laws import TableLaws
+from .laws.finding import TableLaws
 from .methods import Recipe
 from .problem import Problem
 from .ridge import Ridge
@@ -25,6 +25,8 @@ from .running import Plan, Search, WarmStartError
 from .selection import Candidate, Limit, count_constants, select
 from .settings import Settings
 from .term_sampler import TermSampler
+
+_GROWN: list[Role] = ["terms", "softened"]
 
 
 class DefaultSearch(Search):
@@ -46,7 +48,9 @@ class DefaultSearch(Search):
             problem = replace(problem)  # its table has gained an input
         self.problem, names = problem, sorted(PRIMITIVES[op].name for op in functions)
         usual, wide = self._count_climbs()
-        line_up: list[Role] = ["terms" for _ in range(max(usual, wide))]
+        space = problem.spaces[0]
+        softens = TANH in functions and any(has_outlier(each, space) for each in space.columns)
+        line_up = [_GROWN[softens and place % 2] for place in range(max(usual, wide))]
         fresh = Ensemble([*line_up, "polynomial", "ridge"], names)
         self.ensemble = (plan.earlier and plan.earlier.ensemble) or fresh
         if self.ensemble.functions not in (None, names):
@@ -54,7 +58,7 @@ class DefaultSearch(Search):
                 "warm_start needs the same functions that the fit began with. Set "
                 "warm_start=False to fit afresh."
             )
-        self.features: list[Features] = []
+        self.features, self._known = list[Features](), dict[tuple[int, bool], Features]()
         roles = enumerate(self.ensemble.roles)
         super().__init__(problem, [self._recipe(*each, wide > usual) for each in roles], plan)
         self.state.ensemble = self.ensemble
@@ -76,13 +80,15 @@ class DefaultSearch(Search):
         if role == "ridge" and space.n_inputs > settings.ridge_side:
             most = settings.ridge_side
         rows = some_rows(space.n_rows, most, place)
-        if role == "terms" and is_wide:  # the copies of a row go together, as its weight would
+        if is_wide and role in _GROWN:  # the copies of a row go together, as its weight would
             distinct, kinds = np.unique(row_keys(space.columns), return_inverse=True)
             kept = some_rows(len(distinct), round(settings.wide_share * len(distinct)), place)
             rows = rows[np.isin(kinds[rows], kept)]
         spaces = spaces if len(rows) == space.n_rows else on_rows(spaces, rows)
-        known = (each for each in self.features if each.columns is spaces[0].columns)
-        self.features.append(features := next(known, None) or Features.of(spaces[0], settings))
+        key = place if len(rows) < space.n_rows else -1, role == "softened"
+        if key not in self._known:
+            self._known[key] = Features.of(spaces[0], settings, softens=key[1])
+        self.features.append(features := self._known[key])
 
         base, functions = constant(0.0), self.functions
         if role == "ridge":

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._core.graph import Node, apply, constant, variable
-from .._core.primitives import MUL, SUB, Array
+from .._core.primitives import MUL, SUB, TANH, Array
 from .._data.arrays import moments, row_keys
 from .._deap.space import Space
 from .._engine.evaluation import evaluate
@@ -49,6 +49,13 @@ def count_observations(space: Space, few_values: int) -> float:
     return min(space.repeats, 100 * distinct) if must_coincide else distinct
 
 
+def has_outlier(column: Array, space: Space) -> bool:
+    """Whether a value lies a deviation further out than the extreme of a normal sample would."""
+    (mean, deviation), count = moments(column, space.weights), len(np.unique(column[:20_000]))
+    reach = 1 + math.sqrt(2 * math.log(count))
+    return count > 2 and np.abs(column - mean).max() > reach * deviation
+
+
 def _scaled(place: int, origin: float, scale: float) -> Node:
     return apply(MUL, scale, apply(SUB, variable(place), origin))
 
@@ -74,7 +81,7 @@ class Features:
     settings: Settings
 
     @classmethod
-    def of(cls, space: Space, settings: Settings) -> Self:
+    def of(cls, space: Space, settings: Settings, softens: bool = False) -> Self:
         nodes, others = [constant(1.0)], {}
         for place, column in enumerate(space.columns):
             low, high = float(column.min()), float(column.max())
@@ -84,6 +91,9 @@ class Features:
             if ((column == low) | (column == high)).all():
                 others[len(nodes)] = _scaled(place, high, 2 / (low - high))
                 nodes.append(_scaled(place, low, 2 / (high - low)))
+            elif softens and has_outlier(column, space):
+                squashed = apply(TANH, _scaled(place, mean, 1 / deviation / settings.soft_limit))
+                nodes.append(apply(MUL, settings.soft_limit, squashed))
             elif abs(mean) < 0.2 and abs(deviation - 1) < 0.2:
                 nodes.append(variable(place))
             else:
@@ -120,6 +130,7 @@ class Goal:
     objective: Objective
     unit: float
     step_precision: float
+    settings: Settings
 
     @classmethod
     def of(cls, space: Space, features: Features, base: Node) -> Self:
@@ -133,11 +144,7 @@ class Goal:
         offset = (evaluate([base], features.columns)[0] + space._offset) / unit
         floor = settings.exact * spread**2 * loss.has_dispersion
         objective = Objective(loss, space.target / unit, features.weights, offset, floor)
-        return cls(features, objective, unit, precision)
-
-    @property
-    def settings(self) -> Settings:
-        return self.features.settings
+        return cls(features, objective, unit, precision, settings)
 
     def precisions(self, n_terms: int, slots: Any) -> Array:
         """The priors on the intercept, the other terms' steps, and the weights in these slots."""

@@ -56,7 +56,7 @@ class Judge:
         yield self.candidate("constant", self.levels, len(self.levels))
         ranked = np.argsort(state.priced_errors(state.gen), kind="stable").tolist()
         best = {state.ensemble.roles[at]: at for at in reversed(ranked) if state.members[at].gen}
-        for place in (at for role, at in best.items() if role != "ridge"):
+        for place in (at for role, at in best.items() if role in ("terms", "polynomial")):
             climb, spaces = state.members[place], recipes[place].spaces
             if len(spaces) > 1:
                 forms = self._stages(climb)

@@ -77,6 +77,9 @@ class Settings:
     row_budget: int = 900
     # The same where the loss fixes the noise, since a label says less than a measurement.
     label_budget: int = 4000
+    # Every second climb sees an input that has outliers level off at so many standard deviations,
+    # so that a product which runs wild on an extreme row does not do so in all of them.
+    soft_limit: float = 3.0
     # With more formulas than this, one climb is all that there is time for.
     many_formulas: int = 5
     # With fewer rows than this for each input, chance decides which inputs a climb finds, so more
@@ -87,7 +90,7 @@ class Settings:
     wide_share: float = 0.8
     # The ridge regression's votes for each climb over terms. They grow with the inputs for each
     # row, up to `widest`.
-    ridge_votes: float = 0.6
+    ridge_votes: float = 0.8
     widest: float = 2.5
     # The most rows and inputs that may both be large: its cost grows with the cube of the lesser.
     ridge_side: int = 1000
@@ -95,7 +98,7 @@ class Settings:
 
     # --- The average ---
     # Times the root of the observations: how strongly it favours the better climbs.
-    sharpness: float = 1.0
+    sharpness: float = 0.7
     # A climb left with less of a vote would only lengthen the formula.
     negligible_vote: float = 0.2
     # How far a prediction may leave the target's range, as a share of it.

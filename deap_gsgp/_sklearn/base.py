@@ -132,10 +132,8 @@ class Climber(BaseEstimator):
         if not (state.members and unchanged):
             copies = [copy.deepcopy(theirs) for _ in range(n_climbs)]
         # Ours keep no state, and are made anew because settings such as `threshold` may change.
-        ours: list[Rule] = [rule for rule in rules if isinstance(rule, Criterion)]
-        copies = [ours + [r for r in own if not isinstance(r, Criterion)] for own in copies]
-        self._copied_rules = theirs, copies
-        return copies
+        self._copied_rules: Any = theirs, copies
+        return [[rule for rule in rules if isinstance(rule, Criterion)] + own for own in copies]
 
     def _problem(self, X: Any, y: Any, sample_weight: Any, earlier: FitState | None) -> Problem:
         if y is None:

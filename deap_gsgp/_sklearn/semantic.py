@@ -2,20 +2,45 @@
 
 import copy
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import pandas as pd
 
 from .._climb.stopping import EDV, Rule
 from .._core.checks import check_count
+from .._core.model import Model
 from .._search.default import DefaultSearch
 from .._search.problem import Problem
 from .._search.running import Plan, Search
+from .._search.selection import Candidate, count_constants
 from .._search.settings import SETTINGS
 from .._search.term_sampler import Stagnation, read_functions
 from .base import Climber, with_settings
-from .front import ComplexityLimit, front_table
 from .tasks import Classifier, Regressor
+
+
+@lru_cache(maxsize=128)  # a walk along the front asks about each member many times
+def _simplified(model: Model) -> tuple[int, Any]:
+    from .._export.compact import complexity  # sympy is slow to import
+    from .._export.formula import simplify
+
+    formula = simplify(model)
+    return complexity(formula), formula
+
+
+@dataclass(frozen=True)
+class ComplexityLimit:
+    most: int
+
+    def __call__(self, candidate: Candidate) -> bool:
+        # Simplifying a long average is slow, and never merges this many of its numbers.
+        is_hopeless = count_constants(candidate.scores) > 100 + 4 * self.most
+        return not is_hopeless and _simplified(candidate.model)[0] <= self.most
+
+    def __str__(self) -> str:
+        return f"a complexity of {self.most} or less"
 
 
 @with_settings
@@ -51,7 +76,13 @@ class Semantic(Climber):
     @property
     def front_(self) -> pd.DataFrame:
         """`complexity`, training `error` and `formula` of each model that no shorter one equals."""
-        return front_table(self._fitted)
+        rows = []
+        for member in self._fitted.candidates:
+            size, formula = _simplified(member.model)
+            rows.append((size, member.error, dict(formula) if member.model.classes else formula))
+        table = pd.DataFrame(rows, columns=["complexity", "error", "formula"])
+        table = table.sort_values(["complexity", "error"], kind="stable")
+        return table[table["error"].cummin().diff() != 0].reset_index(drop=True)
 
     def at_complexity(self, n: int) -> Self:
         """A fitted copy that holds the best member of `front_` with a complexity of at most n."""

@@ -34,12 +34,8 @@ def _nesting(content: bytes) -> int:
     return int(steps.cumsum(dtype=np.int32).max(initial=0))
 
 
-def _check_size(size: int) -> None:
+def _check_limits(size: int, content: bytes = b"") -> None:
     require(size <= MAX_FILE_BYTES, "it is past the limit of 256 MB for a model file")
-
-
-def _check_limits(content: bytes) -> None:
-    _check_size(len(content))
     require(_nesting(content) <= MAX_NESTING, f"it nests past the limit of {MAX_NESTING} levels")
 
 
@@ -62,7 +58,7 @@ def save(obj: Any, path: PathLike) -> None:
         )
     content = msgspec.json.encode(ModelFile(FORMAT, VERSION, saved, nodes.rows), enc_hook=_plain)
     try:
-        _check_limits(content)
+        _check_limits(len(content), content)
     except ModelFileError as error:
         raise ValueError(f"Cannot save {path}: {error}.") from None
     with atomic_path(path) as scratch:
@@ -77,7 +73,7 @@ def load(path: PathLike, pset: Any = None) -> Any:
     """
     source = Path(path)
     try:
-        _check_size(source.stat().st_size)
+        _check_limits(source.stat().st_size)
         return _decode(source.read_bytes(), pset)
     except ModelFileError as error:
         raise ModelFileError(f"Cannot load {path}: {error}.") from None
@@ -88,7 +84,7 @@ def load(path: PathLike, pset: Any = None) -> Any:
 
 
 def _decode(content: bytes, pset: Any) -> Any:
-    _check_limits(content)
+    _check_limits(len(content), content)
     header = msgspec.json.decode(content, type=Header)
     require(header.format == FORMAT and header.version >= 1, "it is no deap_gsgp model file")
     require(

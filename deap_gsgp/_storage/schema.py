@@ -62,7 +62,7 @@ class Labels(Part):
 
 
 class SavedEnsemble(Part):
-    roles: list[Literal["terms", "polynomial", "ridge"]]
+    roles: list[Literal["terms", "softened", "polynomial", "ridge"]]
     functions: list[str] | None
     bounds: tuple[float, float] | None
     shares: list[list[Annotated[float, Meta(ge=0, le=1)]]]
