@@ -71,7 +71,7 @@ class Yardstick:
         settings, count = self.settings, self.observations
         paid = max(constants - self.free, -1)
         naming = 2 * math.log(len(self.frame.features)) * len(used_inputs(scores))
-        scarcity = settings.scarcity * max(paid, 0) ** 2 / count
+        scarcity = settings.scarcity * max(paid, 0) ** 2 / count + settings.caution * (paid > 0)
         noise = min(error / (settings.noisy * self.level), 1.0) ** 2 if self.level else 0.0
         price = paid * math.log(max(count, 3)) + noise * (naming + scarcity)
         # One that is too long to read has nothing to offer over the average but its fit.

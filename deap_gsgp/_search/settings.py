@@ -119,6 +119,8 @@ class Settings:
     noisy: float = 0.2
     # Times constants² / observations: on a few noisy rows an average predicts better.
     scarcity: float = 40.0
+    # For that reason any noisy formula but the constant also forgoes this much of the preference.
+    caution: float = 2.0
 
     # --- Laws. An error is a share of the target's standard deviation, and a price is in nats. ---
     # They are searched on a few rows and inputs, and then settled on more rows, or values.
