@@ -26,8 +26,6 @@ from .selection import Candidate, Limit, count_constants, select
 from .settings import Settings
 from .term_sampler import TermSampler
 
-_GROWN: list[Role] = ["terms", "softened"]
-
 
 class DefaultSearch(Search):
     """`start` is the user's formula or None, and `limit` says which candidates may be the model."""
@@ -48,9 +46,13 @@ class DefaultSearch(Search):
             problem = replace(problem)  # its table has gained an input
         self.problem, names = problem, sorted(PRIMITIVES[op].name for op in functions)
         usual, wide = self._count_climbs()
-        space = problem.spaces[0]
-        softens = TANH in functions and any(has_outlier(each, space) for each in space.columns)
-        line_up = [_GROWN[softens and place % 2] for place in range(max(usual, wide))]
+        space, is_wide = problem.spaces[0], wide > usual
+        # Climbs on a wide table differ enough by their rows.
+        outliers = (has_outlier(column, space) for column in space.columns)
+        second: Role = (
+            "softened" if TANH in functions and not is_wide and any(outliers) else "terms"
+        )
+        line_up: list[Role] = [second if at % 2 else "terms" for at in range(max(usual, wide))]
         fresh = Ensemble([*line_up, "polynomial", "ridge"], names)
         self.ensemble = (plan.earlier and plan.earlier.ensemble) or fresh
         if self.ensemble.functions not in (None, names):
@@ -60,7 +62,7 @@ class DefaultSearch(Search):
             )
         self.features, self._known = list[Features](), dict[tuple[int, bool], Features]()
         roles = enumerate(self.ensemble.roles)
-        super().__init__(problem, [self._recipe(*each, wide > usual) for each in roles], plan)
+        super().__init__(problem, [self._recipe(*each, is_wide) for each in roles], plan)
         self.state.ensemble = self.ensemble
 
     def _count_climbs(self) -> tuple[int, int]:
@@ -80,7 +82,7 @@ class DefaultSearch(Search):
         if role == "ridge" and space.n_inputs > settings.ridge_side:
             most = settings.ridge_side
         rows = some_rows(space.n_rows, most, place)
-        if is_wide and role in _GROWN:  # the copies of a row go together, as its weight would
+        if role == "terms" and is_wide:  # the copies of a row go together, as its weight would
             distinct, kinds = np.unique(row_keys(space.columns), return_inverse=True)
             kept = some_rows(len(distinct), round(settings.wide_share * len(distinct)), place)
             rows = rows[np.isin(kinds[rows], kept)]
