@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import partial
 from threading import Event
@@ -84,14 +84,16 @@ class Search:
             return
         # Callbacks keep the climbs in this thread.
         if len(methods) > 1 and not callbacks and (threads := effective_n_jobs(plan.n_jobs)) > 1:
-            state.counted, ended = len(methods), Event()
+            state.counted, ended, pool = len(methods), Event(), ThreadPoolExecutor(threads)
             run = partial(_run_climb, plan, [lambda _: ended.is_set()], None)
-            # Leaving the pool waits for its threads, so none changes the state after an exception.
-            with ThreadPoolExecutor(threads) as pool:
-                try:
-                    list(pool.map(run, methods, rules))
-                finally:
-                    ended.set()
+            try:
+                waiting = {pool.submit(run, *each) for each in zip(methods, rules, strict=True)}
+                while waiting:  # in short waits, or a signal that another thread took goes unseen
+                    done, waiting = wait(waiting, 0.05, FIRST_EXCEPTION)
+                    list(map(Future.result, done))
+            finally:  # no thread may change the state after an exception
+                ended.set()
+                pool.shutdown(cancel_futures=True)
         else:
             for place, method in enumerate(methods):
                 _run_climb(plan, callbacks, owner, method, rules[place])

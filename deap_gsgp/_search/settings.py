@@ -130,8 +130,8 @@ class Settings:
     settling_values: int = 200_000
     fewest_law_rows: int = 6
     laws_offered: int = 4
-    # About a second, in counted microseconds; polishing the best may take a fifth more.
-    law_work: float = 1_000_000
+    # In counted microseconds; polishing the best may take a fifth more.
+    law_work: float = 1_500_000
     law_schedule: Schedule = _FOR_LAWS
     # Below the first error a fit is only rounded, below the second a law is near, and above the
     # third a formula is of no interest.
