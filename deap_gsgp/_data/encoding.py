@@ -18,6 +18,7 @@ MAX_LEVELS = 100
 _FEW_LEVELS = 10  # this many labels are never taken for an identifier
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _DATES = ("datetime64", "datetime", "date")
+_DAY = pd.Timedelta(days=1).as_unit("us")  # in nanoseconds, far dates would overflow
 
 
 class UnseenGapWarning(UserWarning):
@@ -86,7 +87,7 @@ def as_numbers(values: pd.Series, column: Column) -> Array:
         raise ValueError(f"Column {name!r} held {kind}s in training, but now holds {odd!r}.")
     if kind == "date":
         instants = pd.to_datetime(values, utc=True).dt.as_unit("us")
-        values = (instants - pd.Timestamp(0, tz="UTC").as_unit("us")) / pd.Timedelta(days=1)
+        values = (instants - pd.Timestamp(0, tz="UTC").as_unit("us")) / _DAY
     numbers = values.to_numpy(np.float64, na_value=np.nan)
     if np.isinf(numbers).any():
         raise ValueError(f"Column {name!r} holds infinity in row {np.isinf(numbers).argmax()}.")

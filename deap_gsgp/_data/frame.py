@@ -33,11 +33,9 @@ class Frame:
         """The climbed formulas in the target's units, still over the features."""
         scores = []
         for node, offset in zip(formulas, self.offsets, strict=True):
-            if node == constant(0.0):
-                scores.append(constant(offset))
-                continue
-            node = node if self.scale == 1 else apply(MUL, self.scale, shared(node))
-            scores.append(apply(ADD, offset, shared(node)) if offset else node)
+            scaled = node if self.scale == 1 else apply(MUL, self.scale, shared(node))
+            shifted = apply(ADD, offset, shared(scaled)) if offset else scaled
+            scores.append(constant(offset) if node == constant(0.0) else shifted)
         return tuple(scores)
 
     def raw_scores(self, formulas: Sequence[Node]) -> tuple[Node, ...]:

@@ -1,14 +1,12 @@
 """A search: from training data to the state of a fit, by running its climbs."""
 
 import math
+import time
 from collections.abc import Sequence
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from functools import partial
-from threading import Event
 from typing import Any
 
-from joblib import effective_n_jobs
+from joblib import Parallel, delayed, effective_n_jobs
 
 from .._climb.loop import Climb, advance
 from .._climb.stopping import Rule, TimeLimit
@@ -83,17 +81,9 @@ class Search:
             state.stop_reason = "constant target: there is nothing to climb"
             return
         # Callbacks keep the climbs in this thread.
-        if len(methods) > 1 and not callbacks and (threads := effective_n_jobs(plan.n_jobs)) > 1:
-            state.counted, ended, pool = len(methods), Event(), ThreadPoolExecutor(threads)
-            run = partial(_run_climb, plan, [lambda _: ended.is_set()], None)
-            try:
-                waiting = {pool.submit(run, *each) for each in zip(methods, rules, strict=True)}
-                while waiting:  # in short waits, or a signal that another thread took goes unseen
-                    done, waiting = wait(waiting, 0.05, FIRST_EXCEPTION)
-                    list(map(Future.result, done))
-            finally:  # no thread may change the state after an exception
-                ended.set()
-                pool.shutdown(cancel_futures=True)
+        if len(methods) > 1 and not callbacks and effective_n_jobs(plan.n_jobs) > 1:
+            state.counted = len(methods)
+            state.climbs[:], rules[:] = zip(*_run_together(plan, methods, rules), strict=True)
         else:
             for place, method in enumerate(methods):
                 _run_climb(plan, callbacks, owner, method, rules[place])
@@ -103,6 +93,27 @@ class Search:
         paused = [climb for climb in state.climbs if climb.records and not plan.is_done(climb)]
         last = paused[0] if paused else max(state.members, key=lambda climb: climb.gen)
         state.stop_reason = str(last.stop_reason)
+
+
+def _run_together(plan: Plan, methods: list[OneFormula], rules: list[list[Rule]]) -> Any:
+    """Each climb and its rules, which another joblib backend than threads hands back as copies."""
+    ended, busy = list[bool](), list[bool]()
+
+    def climb(method: OneFormula, own: list[Rule]) -> tuple[Climb, list[Rule]]:
+        busy.append(True)
+        try:
+            if not ended:
+                _run_climb(plan, [lambda _: bool(ended)], None, method, own)
+        finally:
+            busy.pop()
+        return method.climb, own
+
+    try:
+        return Parallel(plan.n_jobs, prefer="threads")(map(delayed(climb), methods, rules))
+    finally:  # after an exception joblib lets its threads run on, and they would change the state
+        ended.append(True)
+        while busy:
+            time.sleep(0.01)
 
 
 def _run_climb(

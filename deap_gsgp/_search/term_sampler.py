@@ -49,12 +49,10 @@ def read_functions(names: Iterable[str] | None) -> frozenset[int]:
         return frozenset(TREE_FUNCTIONS.values())
     if isinstance(names, str) or not isinstance(names, Collection):
         raise TypeError(f'functions must be a list of names such as ["sin", "exp"], not {names!r}.')
-    opcodes = {ADD, SUB, MUL}
     for name in names:
         if not isinstance(name, str) or name not in TREE_FUNCTIONS:
             raise unknown_name("function", str(name), TREE_FUNCTIONS)
-        opcodes.add(TREE_FUNCTIONS[name])
-    return frozenset(opcodes)
+    return frozenset([ADD, SUB, MUL, *map(TREE_FUNCTIONS.__getitem__, names)])
 
 
 def fit_of(node: Node, space: Space, features: Features) -> Fit:

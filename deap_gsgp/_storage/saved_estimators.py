@@ -62,11 +62,6 @@ def _write_ensemble(state: FitState) -> SavedEnsemble | None:
     return SavedEnsemble(ensemble.roles, ensemble.functions, ensemble.bounds, shares)
 
 
-def _write_candidate(candidate: Candidate, nodes: NodeWriter) -> SavedCandidate:
-    scores = None if candidate.origin == "average" else nodes.add(candidate.scores)
-    return SavedCandidate(candidate.origin, scores, candidate.error)
-
-
 def write_estimator(estimator: Climber, nodes: NodeWriter) -> SavedEstimator:
     state, frame = estimator._fitted, estimator._fitted.frame
     # A user's subclass is saved as the class of ours that it extends.
@@ -86,7 +81,12 @@ def write_estimator(estimator: Climber, nodes: NodeWriter) -> SavedEstimator:
         climbs=[write_climb(climb, nodes) for climb in state.climbs],
         counted=state.counted,
         ensemble=_write_ensemble(state),
-        front=[_write_candidate(candidate, nodes) for candidate in state.front],
+        front=[
+            SavedCandidate(
+                x.origin, None if x.origin == "average" else nodes.add(x.scores), x.error
+            )
+            for x in state.front
+        ],
         chosen=state.chosen,
         stop_reason=state.stop_reason,
         metadata=getattr(estimator, "metadata_", None),

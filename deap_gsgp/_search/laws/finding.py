@@ -46,6 +46,7 @@ class Sample(NamedTuple):
         return Rows(columns, self.target[:count], weights[:count], self.settings)
 
 
+@np.errstate(all="ignore")
 def find_laws(
     sample: Sample,
     functions: Set[int],
@@ -58,28 +59,20 @@ def find_laws(
     The search counts its work and never times it, so a seed always gives the same result, unless
     `is_late()` cuts it short.
     """
-    with np.errstate(all="ignore"):
-        sample, settings = sample.distinct(seed), sample.settings
-        count, most = settings.law_rows, settings.law_inputs
-        target = sample.target[:count]
-        if len(target) < settings.fewest_law_rows or not 0 < np.ptp(target) < np.inf:
-            return []
-        start = start if start and len(start.inputs) <= most else None
-        screened = screen_inputs(sample.columns[:, :count], target, most)
-        inputs = list(dict.fromkeys([*(start.inputs if start else []), *screened]))[:most]
-        if not inputs:
-            return []
-        first = start.formula if start else ()
-        front = search(sample.rows(inputs, count), functions, first, is_late)
-        settled = (_settled(fit, sample.rows(inputs)) for fit in front[: settings.laws_offered])
-        return [to_node(fit.formula, inputs) for fit in settled if fit]
-
-
-def refit_start(start: Start, sample: Sample) -> Start | None:
-    """The start with its numbers fitted, or None if it is undefined on a row."""
-    with np.errstate(all="ignore"):
-        fit = fit_law(tidy(start.formula), sample.rows(start.inputs), 0, steps=200)
-    return None if fit is None else Start(fit.formula, start.inputs)
+    sample, settings = sample.distinct(seed), sample.settings
+    count, most = settings.law_rows, settings.law_inputs
+    target = sample.target[:count]
+    if len(target) < settings.fewest_law_rows or not 0 < np.ptp(target) < np.inf:
+        return []
+    start = start if start and len(start.inputs) <= most else None
+    screened = screen_inputs(sample.columns[:, :count], target, most)
+    inputs = list(dict.fromkeys([*(start.inputs if start else []), *screened]))[:most]
+    if not inputs:
+        return []
+    first = start.formula if start else ()
+    front = search(sample.rows(inputs, count), functions, first, is_late)
+    settled = (_settled(fit, sample.rows(inputs)) for fit in front[: settings.laws_offered])
+    return [to_node(fit.formula, inputs) for fit in settled if fit]
 
 
 def _settled(fit: Fit, rows: Rows) -> Fit | None:
@@ -129,7 +122,9 @@ class TableLaws:
         given, sample = read_start(start, numeric), self._sample()
         if not given.inputs or sample.target.min() == sample.target.max():
             return
-        self.start = refit_start(given, sample)
+        with np.errstate(all="ignore"):
+            fit = fit_law(tidy(given.formula), sample.rows(given.inputs), 0, steps=200)
+        self.start = None if fit is None else Start(fit.formula, given.inputs)
         (node,) = self._in_raw_columns([(self.start or given).node])
         values = table.evaluate(node)
         if self.start is None or not np.isfinite(values).all():

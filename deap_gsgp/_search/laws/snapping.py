@@ -64,7 +64,9 @@ def _simplified(fit: Fit, rows: Rows) -> list[Fit]:
         if slot.address.factor is not None:
             return _POWERS
         alone = len(fit.formula) == 1 and slot.address.place == 0
-        return {} if alone else {0.0: prices.TERM + _fixed_price(terms[slot.address.place])}
+        coefficient, factors = terms[slot.address.place]
+        fixed = tuple(factor for factor in factors if not isinstance(factor.power, Free))
+        return {} if alone else {0.0: prices.TERM + prices.term_price(Term(coefficient, fixed))}
 
     chosen = _choose(fit, rows, savings)
     best = better(fit, _refitted(fit, rows, chosen) if chosen else None)
@@ -75,11 +77,6 @@ def _simplified(fit: Fit, rows: Rows) -> list[Fit]:
     }
     rounded = _refitted(best, rows, nearest) if nearest else None
     return [best] if rounded is None else [best, rounded]
-
-
-def _fixed_price(term: Term) -> float:
-    fixed = [factor for factor in term.factors if not isinstance(factor.power, Free)]
-    return prices.term_price(Term(term.coefficient, tuple(fixed)))
 
 
 def _refitted(fit: Fit, rows: Rows, fixed: dict[Address, float]) -> Fit | None:
