@@ -10,7 +10,7 @@ from scipy.optimize import curve_fit
 from deap_gsgp._core.primitives import TREE_FUNCTIONS
 from deap_gsgp._engine.evaluation import evaluate
 from deap_gsgp._search.laws.best_first import search
-from deap_gsgp._search.laws.finding import Sample, find_laws, refit_start
+from deap_gsgp._search.laws.finding import Sample, find_laws
 from deap_gsgp._search.laws.law_fit import fit_law
 from deap_gsgp._search.laws.pool import is_defined_between_rows
 from deap_gsgp._search.laws.snapping import without_dust
@@ -63,7 +63,10 @@ def test_refitting_reaches_scipys_weighted_optimum_at_any_magnitude():
     best = model(x, *curve_fit(model, x, y, [1, 1, 1], sigma=weights**-0.5)[0])
     columns = x * [[1e-19], [1e8]]
     start = read_start(a**1.0 * sympy.exp(-1e-8 * b), PLACES)
-    refit = refit_start(start, Sample(columns, y * 1e30, weights))
+    fit = fit_law(
+        tidy(start.formula), Sample(columns, y * 1e30, weights).rows([0, 1]), 0, steps=200
+    )
+    refit = start._replace(formula=fit.formula)
     np.testing.assert_allclose(evaluate([refit.node], columns)[0] / 1e30, best, rtol=2e-3)
 
 
