@@ -10,6 +10,7 @@ import random
 import subprocess
 import sys
 import tempfile
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,9 @@ def shop(seed=0, rows=90):
 
 def law_table(seed=0):
     X = np.random.default_rng(seed).uniform(1, 5, (60, 3))
-    return X, 2.5 * X[:, 0] * np.exp(-0.7 * X[:, 1])
+    # A saved fit goes on only with the very same bits, and NumPy's exp differs between processors.
+    decay = np.array([float(Decimal(power).exp()) for power in -0.7 * X[:, 1]])
+    return X, 2.5 * X[:, 0] * decay
 
 
 def noisy_law_table(seed=0):
