@@ -29,6 +29,17 @@ def count_nodes(expr):
     return sum(1 for _ in sympy.preorder_traversal(expr))
 
 
+def count_length(formula):
+    if isinstance(formula, dict):
+        return sum(map(count_length, formula.values()))
+    parts, count = sympy.preorder_traversal(formula), 0
+    for part in parts:
+        if part.is_Symbol or part.is_Equality or part.is_number:
+            count += not part.is_number or (part.is_finite and abs(float(part)) not in (0, 1))
+            parts.skip()
+    return count
+
+
 def assert_same(actual, expected):
     assert np.isfinite(expected).all()
     np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-9 * np.abs(expected).max())

@@ -19,7 +19,7 @@ from deap_gsgp._core import primitives as ops
 from deap_gsgp._core.columns import Column
 from deap_gsgp._core.graph import apply, variable
 from deap_gsgp._core.model import Model
-from deap_gsgp._export.readable import write_html
+from deap_gsgp._export.mathml import write_html
 from deap_gsgp._export.views import round_formula
 from deap_gsgp._report.assessment import split_rows
 from deap_gsgp._report.effects import Effects

@@ -26,6 +26,7 @@ from deap_gsgp._search.terms import Factor, Terms, read_terms
 
 ZERO = constant(0.0)
 STEP, NEURON, WAVE = (FACTORS[name] for name in ("step", "neuron", "wave"))
+DRAWN = {name: kind for name, kind in FACTORS.items() if kind.openings}
 TERMS = Terms(
     ZERO,
     ((), (1,), (~0,), (~0, ~1), (~0, 3, ~2)),
@@ -54,18 +55,20 @@ def count_observations(space):
     return rows.count_observations(space, SETTINGS.few_values)
 
 
-@pytest.mark.parametrize("name", FACTORS)
+@pytest.mark.parametrize("name", [name for name, kind in FACTORS.items() if kind.slope])
 def test_each_factors_slope_is_the_derivative_of_its_formula(name):
-    u, kind = np.linspace(-4, 4, 40)[None], FACTORS[name]
-    value, slope = factors.activate((kind,), u)
+    kind, x = FACTORS[name], np.linspace(5, 0.21, 40)
+    u = np.linspace(-4 if kind.openings else 0.3, 4, 40)
+    value, slope = factors.activate((kind,), np.array([u, x]))
+    formula = kind.value(variable(0), variable(1))
     below, at, above = (
-        evaluate_with_numpy([kind.value(variable(0))], u + h)[0] for h in (-1e-6, 0, 1e-6)
+        evaluate_with_numpy([formula], np.array([u + h, x]))[0] for h in (-1e-6, 0, 1e-6)
     )
     np.testing.assert_allclose(value, at, atol=1e-14)
     np.testing.assert_allclose(slope, (above - below) / 2e-6, atol=1e-8)
 
 
-@pytest.mark.parametrize("name", FACTORS)
+@pytest.mark.parametrize("name", DRAWN)
 def test_each_factor_is_read_back_from_its_formula(name):
     features = problem()[1]
     factor = Factor(FACTORS[name], ((0, 0), (1, 0), (1, 2)), (0.3, 1.1, -0.6))
@@ -75,8 +78,8 @@ def test_each_factor_is_read_back_from_its_formula(name):
 
 def test_a_new_row_of_the_table_is_all_that_a_new_factor_needs(monkeypatch, tmp_path):
     bump = FactorKind(
-        value=lambda u: apply(EXP, apply(MUL, -1.0, apply(MUL, u, u))),
-        slope=lambda u, value: apply(MUL, value, apply(MUL, -2.0, u)),
+        value=lambda u, x: apply(EXP, apply(MUL, -1.0, apply(MUL, u, u))),
+        slope=lambda u, x, value: apply(MUL, value, apply(MUL, -2.0, u)),
         openings=(Opening(2.0, lambda rng: (0.0, rng.uniform(1, 4)), has_knot=True),),
     )
     monkeypatch.setitem(FACTORS, "bump", bump)
@@ -97,7 +100,7 @@ def test_each_move_changes_the_outputs_as_its_formula_does():
     space, features, goal = problem()
     fit = Fit(TERMS, goal)
     moves = draw(fit, 60, read_functions(None), seed=0)
-    assert set(moves.kinds) == set(FACTORS.values())
+    assert set(moves.kinds) == set(DRAWN.values())
     assert len(moves.kinds) < moves.first_summand < 60
     before = evaluate_with_numpy([TERMS.node(features, 1.0)], space.columns)[0]
     for index, change in enumerate(moves.changes(fit)):

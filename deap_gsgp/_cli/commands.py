@@ -13,6 +13,9 @@ from .request import File, FitRequest, Format, TableOptions, TablePath, Texts, c
 from .terminal import Notices, reporting
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file saved by fit --out.")]
+Length = Annotated[
+    int | None, option("N", "Use the model's best plain formula within this length.", min=1)
+]
 
 app = typer.Typer(
     add_completion=False,
@@ -86,6 +89,7 @@ def predict(
         File, option("FILE", "Write here, not to standard output.", "--out", "-o")
     ] = None,
     keep: Annotated[Texts, option("COLUMN", "Copy it to the output. Repeatable.")] = None,
+    length: Length = None,
 ) -> None:
     """Write CSV with a prediction for each row of a table.
 
@@ -93,7 +97,7 @@ def predict(
     """
     from .predict import run_predict
 
-    run_predict(model, table, out, keep or [], reading.options(), notices)
+    run_predict(model, length, table, out, keep or [], reading.options(), notices)
 
 
 @_command
@@ -106,11 +110,12 @@ def export(
         File, option("FILE", "Write here. Default: standard output, or MODEL.xlsx.", "--out", "-o")
     ] = None,
     table: Annotated[File, option("TABLE", "Fill the workbook with these rows.")] = None,
+    length: Length = None,
 ) -> None:
     """Write a model as a formula, a program or a workbook."""
     from .export import run_export
 
-    run_export(model, to, out, table, reading.options(), notices)
+    run_export(model, length, to, out, table, reading.options(), notices)
 
 
 @_command

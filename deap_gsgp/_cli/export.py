@@ -8,16 +8,24 @@ import typer
 import deap_gsgp as gs
 
 from .._core.atomic import atomic_path
+from .._export.equations import write_equations
+from .._export.naming import named_model
 from .._tables import Options
 from .._tables.messages import Notify
-from .question import load_estimator, read_inputs
+from .question import load_estimator, read_inputs, target_of
 from .request import Format, check_outputs
 from .summary import formula_text
-from .terminal import tell
+from .terminal import printable, tell
 
 
 def run_export(
-    model: Path, to: Format, out: Path | None, table: Path | None, options: Options, notify: Notify
+    model: Path,
+    length: int | None,
+    to: Format,
+    out: Path | None,
+    table: Path | None,
+    options: Options,
+    notify: Notify,
 ) -> None:
     if table and to != Format.excel:
         raise ValueError("--table fills a workbook, so it needs --to excel.")
@@ -28,22 +36,23 @@ def run_export(
         if out.exists():
             raise FileExistsError(f"{out} exists already. Name the workbook with --out.")
     check_outputs([out], inputs=[model, table])
+    saved = load_estimator(model, length) if table or length else gs.load(model)
     if out is None:
-        typer.echo(_text(gs.load(model), to), nl=False)
+        typer.echo(_text(saved, to), nl=False)
         return
-    if table:
-        estimator = load_estimator(model)
-        gs.to_excel(estimator, out, read_inputs(estimator, table, options, notify)[0])
-    elif to == Format.excel:
-        gs.to_excel(gs.load(model), out)
+    if to == Format.excel:
+        gs.to_excel(saved, out, read_inputs(saved, table, options, notify)[0] if table else None)
     else:
-        text = _text(gs.load(model), to)
+        text = _text(saved, to)
         with atomic_path(out) as scratch:
             scratch.write_text(text, encoding="utf-8")
     tell(f"Wrote {out}.")
 
 
 def _text(obj: Any, to: Format) -> str:
+    if to == Format.text:
+        lines = write_equations(gs.simplify(obj), named_model(obj, None, None), target_of(obj))
+        return "".join(f"{printable(line)}\n" for line in lines)
     if to == Format.sympy:
         return formula_text(gs.simplify(obj)) + "\n"
     return getattr(gs, f"to_{to}")(obj).rstrip("\n") + "\n"

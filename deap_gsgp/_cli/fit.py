@@ -11,6 +11,7 @@ import deap_gsgp as gs
 
 from .._core.atomic import check_writable
 from .._report.assessment import measure, split_rows, take
+from .._report.stability import RESAMPLES, Recurrence, stability
 from .._search.running import WarmStartError
 from .._tables import Options
 from .question import Origin, Question, load_estimator, read_question
@@ -19,6 +20,7 @@ from .summary import Outcome, print_exact, print_json, print_summary
 from .terminal import INTERRUPTED, Notices, progress, tell
 
 _CHECKPOINT_SECONDS = 10
+_QUICK_ROWS = 2000
 _FAMILIES = {Method.semantic: "Semantic", Method.sshc: "SSHC", Method.slm: "SLM"}
 
 
@@ -48,10 +50,32 @@ def run_fit(request: FitRequest, options: Options, notices: Notices) -> None:
             target=question.target,
             notices=notices,
             stop_reason=outcome.stop_reason,
+            recurrences=_recurrences(question, request, outcome, notices),
         )
         tell(f"Wrote the report to {request.report}.")
     if outcome.is_interrupted and not notices.errors:
         raise typer.Exit(INTERRUPTED)
+
+
+def _recurrences(
+    question: Question, request: FitRequest, outcome: Outcome, notices: Notices
+) -> list[Recurrence] | None:
+    """The stability of the plain formula's terms; None where it is not measured."""
+    short, is_quick = outcome.assessment.short(outcome.estimator), len(question.y) <= _QUICK_ROWS
+    is_wanted = (
+        is_quick and not request.max_time if request.stability is None else request.stability
+    )
+    if outcome.is_interrupted or not (is_wanted and short and short.estimator.model_.is_literal):
+        return None
+    rows = question.X, question.y, question.weights, question.groups
+    try:
+        with progress(f"Refitting on {RESAMPLES} resamples; Ctrl-C skips this.") as update:
+            return stability(short.estimator, *rows, callback=update)
+    except KeyboardInterrupt:
+        return None
+    except ValueError as error:
+        notices(f"The terms' stability is not shown, since a resample could not be fitted: {error}")
+        return None
 
 
 def search(question: Question, request: FitRequest, notices: Notices) -> Outcome:
@@ -89,8 +113,8 @@ def search(question: Question, request: FitRequest, notices: Notices) -> Outcome
 def _estimator(question: Question, request: FitRequest, checkpoint: Path | None) -> Any:
     role = "Regressor" if question.task == Task.regression else "Classifier"
     estimator = getattr(gs, _FAMILIES[request.method] + role)(random_state=request.seed)
-    if request.max_complexity is not None:
-        estimator.set_params(max_complexity=request.max_complexity)
+    if request.method == Method.semantic:
+        estimator.set_params(max_complexity=request.max_complexity, max_length=request.max_length)
     if checkpoint and checkpoint.exists():
         estimator = _resumed(estimator, checkpoint)
     estimator.metadata_ = Origin(question.target, question.spelling).as_metadata()

@@ -24,10 +24,16 @@ _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![0-9.,]*(?:[eE][-+]?[0-9]+)?$))")
 
 
 def run_predict(
-    model: Path, table: Path, out: Path | None, keep: list[str], options: Options, notify: Notify
+    model: Path,
+    length: int | None,
+    table: Path,
+    out: Path | None,
+    keep: list[str],
+    options: Options,
+    notify: Notify,
 ) -> None:
     check_outputs([out], inputs=[model, table])
-    estimator = load_estimator(model)
+    estimator = load_estimator(model, length)
     X, kept = read_inputs(estimator, table, options, notify, keep)
     encoded = encode_frame(X, estimator.model_.columns)
     for column, values in zip(estimator.model_.columns, encoded, strict=True):

@@ -140,11 +140,18 @@ def _inputs(frame: pd.DataFrame, notify: Notify) -> pd.DataFrame:
     return X
 
 
-def load_estimator(path: Path) -> Any:
+def load_estimator(path: Path, length: int | None = None) -> Any:
+    """With a `length`, it holds its best plain formula within that."""
     estimator = load(path)
     if not hasattr(estimator, "model_"):
         raise ValueError(f"{path} holds a toolbox individual, not an estimator; use it in Python.")
-    return estimator
+    if length is not None and not hasattr(estimator, "at_length"):
+        raise ValueError(f"--length needs a model from --method semantic, which {path} is not.")
+    return estimator if length is None else estimator.at_length(length)
+
+
+def target_of(estimator: Any) -> str:
+    return _origin(estimator).target or "y"
 
 
 def _origin(estimator: Any) -> Origin:

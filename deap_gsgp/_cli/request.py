@@ -42,6 +42,7 @@ class Task(StrEnum):
 
 
 class Format(StrEnum):
+    text = auto()
     sympy = auto()
     latex = auto()
     python = auto()
@@ -55,12 +56,22 @@ class FitRequest:
     target: Annotated[str, option("COLUMN", "The column to predict.", "--target", "-t")]
     out: Annotated[File, option("FILE", "Save the model here.", "--out", "-o")] = None
     report: Annotated[File, option("FILE", "Write an HTML report here.")] = None
+    stability: Annotated[
+        bool | None,
+        typer.Option(
+            help="Refit on ten resamples for the report. Default: for a small table.",
+            show_default=False,
+        ),
+    ] = None
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False
     seed: Annotated[int, option("N", "Seeds the split and the search. Default: 0.", min=0)] = 0
     method: Annotated[Method, typer.Option(help="The search.")] = Method.semantic
     task: Annotated[Task | None, typer.Option(help="Default: inferred from the target.")] = None
     max_complexity: Annotated[
         int | None, option("N", "The most symbols, numbers and operations in the formula.", min=1)
+    ] = None
+    max_length: Annotated[
+        int | None, option("N", "Fit one plain formula of at most N columns and numbers.", min=1)
     ] = None
     max_time: Annotated[float | None, option("SECONDS", "Limits the search.", min=0)] = None
     weights: Annotated[Text, option("COLUMN", "How much each row counts.")] = None
@@ -73,8 +84,11 @@ class FitRequest:
     def __post_init__(self) -> None:
         if self.group is not None and self.time is not None:
             raise ValueError("Hold back rows by --group or by --time, not by both.")
-        if self.max_complexity is not None and self.method != Method.semantic:
-            raise ValueError("--max-complexity works only with --method semantic.")
+        for flag, limit in (("complexity", self.max_complexity), ("length", self.max_length)):
+            if limit is not None and self.method != Method.semantic:
+                raise ValueError(f"--max-{flag} works only with --method semantic.")
+        if self.stability and not (self.report and self.method == Method.semantic):
+            raise ValueError("--stability is shown in a --report, and only for --method semantic.")
         if self.max_time is not None and not math.isfinite(self.max_time):
             raise ValueError("--max-time takes a number of seconds.")
 

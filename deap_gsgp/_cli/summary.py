@@ -3,14 +3,15 @@
 import json
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, takewhile
 from typing import Any
 
 from .._core.model import Model
+from .._export.compact import complexity
+from .._export.equations import write_equations
 from .._export.formula import Formula
-from .._export.readable import PlainPrinter
 from .._export.sympy_text import sympy_text
 from .._export.views import PlainView
 from .._report.assessment import Assessment
@@ -44,18 +45,13 @@ def formula_text(formula: Formula) -> str:
     if not isinstance(formula, dict):
         return sympy_text(formula)
     labels = (printable(str(label)).replace(" = ", r" \x3d ") for label in formula)
-    return "\n".join(equations(dict(zip(labels, formula.values(), strict=True)), "", sympy_text))
-
-
-def equations(formula: Formula, target: str, write: Callable[[Any], str]) -> list[str]:
-    if not isinstance(formula, dict):
-        return [f"{target} = {write(formula)}"]
-    return [f"score({label}) = {write(score)}" for label, score in formula.items()]
+    scores = zip(labels, formula.values(), strict=True)
+    return "\n".join(f"score({label}) = {sympy_text(score)}" for label, score in scores)
 
 
 def show_equation(equation: str) -> None:
     """Break lines only before a sign, and where fewest brackets are open."""
-    pieces, indent = re.split(r"(?= [-+] )", printable(equation)), "  "
+    pieces, indent = re.split(r"(?= [-−+] )", printable(equation)), "  "
     depths = list(accumulate(piece.count("(") - piece.count(")") for piece in pieces))
     start = 0
     while start < len(pieces):
@@ -86,15 +82,20 @@ def print_summary(question: Question, outcome: Outcome) -> None:
     }
     held = f"{len(split.test):,} held-back rows, {split.description}"
     show_errors(f"Error ({assessment.metric}) on {held}; lower is better:", errors)
+    if estimator is not assessment.trial:
+        fitted = f"a fit to the other {len(split.train):,} rows"
+        show(f"That was measured on {fitted}. What follows was then fitted to all of them.")
     if model.classes is not None:
-        show(f"The formula names the right class on {assessment.accuracy:.1%} of them.")
+        show(
+            f"The formula names the right class on {assessment.accuracy:.1%} of the held-back rows."
+        )
     if not math.isfinite(assessment.test_error):
-        show("The formula is undefined on some of them: use it only within the training range.")
+        show("The formula is undefined on some of those: use it only within the training range.")
     elif assessment.test_error >= assessment.constant_error > 0:
         show("The formula does no better than a constant there: do not rely on it.")
     show("")
     _show_formulas(question, estimator, assessment)
-    if model.classes is not None:
+    if len(model.classes or ()) > 2:
         show("The highest score names the class, and the scores' softmax gives the probabilities.")
 
 
@@ -103,40 +104,46 @@ def print_exact(estimator: Any) -> None:
 
 
 def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -> None:
-    """The formula if it fits on a screen, and a short one too if it is hard to read."""
-    model, member, shown = estimator.model_, assessment.short_member, []
+    """The formula if it fits on a screen, and a plain one too unless it is one."""
+    model, short, shown = estimator.model_, assessment.short(estimator), []
     sample = question.X.iloc[:: len(question.X) // _DISTANCE_ROWS + 1]
-    view = assessment.plain_view(estimator, sample) if model.size <= _MOST_NODES else None
-    if view is None or view.complexity > _MOST_COMPLEXITY:
+    is_small = model.is_literal or model.size <= _MOST_NODES
+    view = assessment.plain_view(estimator, sample) if is_small else None
+    if view is None or not (model.is_literal or view.complexity <= _MOST_COMPLEXITY):
         show("The formula is too long to read here; the export command writes it in full.")
     else:
         shown += _show_view("Formula:", view, model, question.target)
-    if member is not None and (short := assessment.short_estimator(view)) is not None:
-        complexity, error = int(member["complexity"]), member["test_error"]
-        title = f"A short formula, with a held-back {assessment.metric} of {error:.5g}:"
+    if short and not short.is_the_model:
+        title = f"A plain formula from the same model (--length {short.length} picks it):"
+        view = assessment.plain_view(short.estimator, sample)
         show("")
-        view = assessment.plain_view(short, sample)
-        shown += _show_view(title, view, short.model_, question.target)
-        flag = f"--max-complexity {complexity}"
-        show(f"To fit one of this size on all rows and save it, pass {flag}.")
+        shown += _show_view(title, view, short.estimator.model_, question.target)
+        if not math.isnan(short.test_error):
+            error = f"{assessment.metric} of {short.test_error:.5g}"
+            show(
+                f"The plain formula of the fit without the held-back rows has a held-back {error}."
+            )
     show(*_legend(" ".join(shown), model))
 
 
 def _show_view(title: str, view: PlainView, model: Model, target: str) -> list[str]:
     show(title)
-    lines = equations(view.formula, target, PlainPrinter(model).doprint)
+    lines = write_equations(view.formula, model, target)
     for line in lines:
         show_equation(line)
-    change = "Rounding and dropping its bounds" if view.is_unprotected else "Rounding"
-    what = "predictions" if model.classes is None else "probabilities"
-    show(f"{change} moved its {what} by at most {view.distance:.2g} on the rows checked.")
+    if view.distance:
+        change = "Rounding and dropping its bounds" if view.is_unprotected else "Rounding"
+        what = "predictions" if model.classes is None else "probabilities"
+        show(f"{change} moved its {what} by at most {view.distance:.2g} on the rows checked.")
     return lines
 
 
 def _legend(text: str, model: Model) -> list[str]:
     dates = [c.name for c in model.columns if c.kind == "date" and c.name in text]
     remarks = {
-        "[...] is 1 where it holds, and 0 elsewhere.": " is " in text,
+        "[...] is 1 where it holds, and 0 elsewhere.": any(
+            sign in text for sign in (" is ", " > ", " < ")
+        ),
         "fill(x, v) is x, or v where x is missing.": "fill(" in text,
         f"Dates ({', '.join(dates)}) are days since 1970-01-01.": bool(dates),
     }
@@ -145,7 +152,7 @@ def _legend(text: str, model: Model) -> list[str]:
 
 def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> None:
     estimator, assessment = outcome.estimator, outcome.assessment
-    model, member = estimator.model_, assessment.short_member
+    model, short = estimator.model_, assessment.short(estimator)
     result = {
         "target": question.target,
         "task": question.task,
@@ -162,11 +169,14 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
         "stop_reason": outcome.stop_reason,
         "notices": list(notices),
     }
-    if member is not None:
+    if short is not None:
+        formula = short.estimator.sympy()
         result["short_formula"] = {
-            "formula": formula_text(assessment.short_estimator().sympy()),
-            "complexity": int(member["complexity"]),
-            "test_error": _finite(member["test_error"]),
+            "formula": formula_text(formula),
+            "text": short.estimator.text(question.target),
+            "complexity": complexity(formula),
+            "length": short.length,
+            "test_error": _finite(short.test_error),
         }
     show(json.dumps(result, default=lambda scalar: scalar.item()))
 

@@ -19,6 +19,8 @@ class Model:
     columns: tuple[Column, ...]
     outputs: tuple[Node, ...]
     classes: tuple[Any, ...] | None = None
+    #: Whether its trees are already as a person would write them, and must not be rearranged.
+    is_literal: bool = False
 
     @property
     def size(self) -> int:

@@ -171,6 +171,15 @@ EQUAL = _define(
     c="({0} == {1} ? 1.0 : 0.0)",
     excel="IF({0}={1},1,0)",
 )
+GREATER = _define(
+    "greater",
+    lambda a, b: np.where(a > b, 1.0, 0.0),
+    sympy=lambda s, a, b: s.Piecewise((1, s.Gt(a, b)), (0, True)),
+    python="np.where({0} > {1}, 1.0, 0.0)",
+    c="({0} > {1} ? 1.0 : 0.0)",
+    # A spreadsheet ranks a gap, which is empty text, above every number.
+    excel='IF(OR({0}="",{1}=""),0,IF({0}+0>{1}+0,1,0))',
+)
 
 OPCODES = {primitive.name: opcode for opcode, primitive in PRIMITIVES.items()}
 ARITIES = (0,) * (CALL + 1) + tuple(primitive.arity for primitive in PRIMITIVES.values())

@@ -122,4 +122,6 @@ def other_primitive(op: int, a: Any, b: Any) -> Any:
     one = where(a < a, a, 1.0)
     if op == p.MISSING:
         return where(a == a, 0.0, one)
+    if op == p.GREATER:
+        return where(a > b, one, 0.0)
     return where(a == b, one, 0.0)

@@ -31,6 +31,20 @@ def complexity(formula: sympy.Expr | dict[Any, sympy.Expr]) -> int:
     return sum(map(size, formula.values())) if isinstance(formula, dict) else size(formula)
 
 
+def length(formula: Any) -> int:
+    """Mentions of columns, plus numbers other than 0, 1 and −1. A test of a label counts once."""
+    count, pending = 0, list(formula.values()) if isinstance(formula, dict) else [formula]
+    while pending:
+        part = pending.pop()
+        if part.is_Symbol or part.is_Equality:
+            count += 1
+        elif not part.args or (part.is_Pow and part.is_number):
+            count += bool(part.is_number and part.is_finite and abs(float(part)) not in (0, 1))
+        else:
+            pending += part.args
+    return count
+
+
 def _tidy(weight: float, magnitude: float) -> float:
     """A short number for `weight`, if one lies within the rounding of numbers of `magnitude`."""
     for short in (0.0, float(f"{weight:.10g}")):

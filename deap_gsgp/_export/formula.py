@@ -13,6 +13,7 @@ from .._core.expansion import check_flat_size, expand, fold
 from .._core.graph import Node, Token, arity
 from .._core.model import Model
 from .compact import CompactSum
+from .literal import LiteralSum, literal_form
 from .naming import ColumnNames, named_model, user_form
 from .sums import CONSTRUCTORS, Sum
 
@@ -44,7 +45,7 @@ def simplify(
     """Like `to_sympy`, in the shortest form found that still equals `predict`.
 
     Besides folding constants and merging equal terms, it takes shared factors out of sums and
-    multiplies out polynomials where that is shorter.
+    multiplies out polynomials where that is shorter. A plain formula stays as it is.
     """
     return write_formula(named_model(obj, names, pset), CompactSum, functions)
 
@@ -62,7 +63,7 @@ def within_sympys_depth() -> Iterator[None]:
 @within_sympys_depth()
 def write_formula(model: Model, kind: type[Sum], functions: Forms | None) -> Formula:
     check_flat_size(max(output.size for output in model.outputs))
-    writer = _Writer(model, kind, functions)
+    writer = _Writer(model, LiteralSum if model.is_literal else kind, functions)
     with np.errstate(all="ignore"):
         scores = [writer.write(output) for output in model.outputs]
     return scores[0] if model.classes is None else dict(zip(model.classes, scores, strict=True))
@@ -116,6 +117,8 @@ class _Writer:
             form = user_form(item, self.functions, "sympy", "lambda a: sympy.erf(a)")
             return form(*(operand.expr for operand in operands))
         primitive = ops.PRIMITIVES[op]
+        if self.kind is LiteralSum and (form := literal_form(op, operands)) is not None:
+            return form
         if all(operand.is_constant for operand in operands):
             return primitive.numpy(*(np.float64(operand.offset) for operand in operands))
         if op == ops.DIV and operands[1].is_constant:
@@ -129,7 +132,12 @@ class _Writer:
         value = primitive.sympy(CONSTRUCTORS, *(_ordered(op, operands) if guarded else operands))
         if op in (ops.MIN, ops.MAX, ops.FILL) and (column := self._column(operands)) is not None:
             self.columns |= dict.fromkeys(value.terms, column)
-        if op in (ops.ADD, ops.SUB) and not guarded and self._cancels(operands):
+        if (
+            op in (ops.ADD, ops.SUB)
+            and not guarded
+            and self.kind is not LiteralSum
+            and self._cancels(operands)
+        ):
             return value.held()
         return value
 

@@ -7,6 +7,7 @@ import sympy
 from sympy.printing.latex import LatexPrinter
 
 from .._core.model import Model
+from .cases import case_of
 from .formula import Forms, Formula, simplify, within_sympys_depth
 from .naming import ColumnNames, named_model
 
@@ -23,25 +24,30 @@ def _text(name: Any) -> str:
     return rf"\text{{{printable.translate(_ESCAPES)}}}"
 
 
-def level_of(case: sympy.Eq, model: Model) -> str | None:
-    """The label behind the code in `column = code`, if the column is a category."""
-    for column in model.columns:
-        if column.levels and case.lhs == sympy.Symbol(column.name):
-            return dict(enumerate(column.levels)).get(case.rhs, "any other")
-    return None
-
-
 class _Printer(LatexPrinter):
     def __init__(self, model: Model) -> None:
         # Sorting the terms of a sum takes sympy time quadratic in their number.
-        order = "none" if model.size > _LARGEST_SORTED else None
+        order = "none" if model.is_literal or model.size > _LARGEST_SORTED else None
         super().__init__({"mul_symbol": "dot", "ln_notation": True, "order": order})
         self.model = model
 
-    def _print_Equality(self, case: sympy.Eq) -> str:
-        level = level_of(case, self.model)
-        value = self._print(case.rhs) if level is None else _text(level)
-        return f"{self._print(case.lhs)} = {value}"
+    def _print_Piecewise(self, expr: sympy.Piecewise) -> str:
+        """A test stands in Iverson's brackets."""
+        case = case_of(expr, self.model)
+        if case is None or case.stand_in is not None:
+            return super()._print_Piecewise(expr)
+        is_label = isinstance(case.values, tuple)
+        rest = (
+            _text(f" {case.words}") if is_label else f" {case.relation} {self._print(case.values)}"
+        )
+        return rf"\left[{self._print(case.column)}{rest}\right]"
+
+    def _needs_mul_brackets(
+        self, expr: sympy.Expr, first: bool = False, last: bool = False
+    ) -> bool:
+        case = case_of(expr, self.model) if expr.is_Piecewise else None
+        is_test = case is not None and case.stand_in is None
+        return not is_test and super()._needs_mul_brackets(expr, first, last)
 
     def _print_StrictLessThan(self, case: sympy.Lt) -> str:
         if case.rhs is sympy.oo:

@@ -20,7 +20,7 @@ ONE = sympy.S.One
 # A weight beyond this, or its reciprocal, could overflow when multiplied by others.
 _TAME_WEIGHT = 1e40
 # sympy rewrites exp(x + c) as exp(c)*exp(x), whose factors overflow for a large c.
-_TAME_EXPONENT = 60.0
+TAME_EXPONENT = 60.0
 
 
 class Sum:
@@ -154,11 +154,11 @@ def _symmetric(function: Callable[..., sympy.Expr], parity: float, a: Sum) -> Su
 
 
 def _exponent(a: Sum) -> sympy.Expr:
-    return Parentheses(a.expr) if abs(a.offset) > _TAME_EXPONENT else a.expr
+    return Parentheses(a.expr) if abs(a.offset) > TAME_EXPONENT else a.expr
 
 
 def _exp(a: Sum) -> Sum:
-    if not abs(a.offset) <= _TAME_EXPONENT:
+    if not abs(a.offset) <= TAME_EXPONENT:
         return _call(sympy.exp, a.held())
     return _call(sympy.exp, a + -a.offset).scaled(math.exp(a.offset))
 
@@ -186,6 +186,7 @@ CONSTRUCTORS = SimpleNamespace(
     pdiv=_pdiv,
     Piecewise=_piecewise,
     Eq=lambda a, b: sympy.Eq(a.expr, b.expr),
+    Gt=lambda a, b: (a.expr > b.expr).canonical,
     # Every comparison with NaN is false.
     is_present=lambda a: a.expr < sympy.oo,
 )

@@ -71,25 +71,28 @@ def shorten(
 
 
 def _view(model: Model, protection: bool, functions: Forms | None = None) -> Formula:
-    if not protection:
+    if not (protection or model.is_literal):  # a plain formula's min and max are its hinges
         outputs = (from_tokens(fold(expand(output), _unprotected)) for output in model.outputs)
         model = replace(model, outputs=tuple(outputs))
     return write_formula(model, CompactSum, functions)
 
 
 class PlainView(NamedTuple):
-    """A rounded formula; `complexity` is that of the exact one."""
+    """A rounded formula; `complexity` is that of the exact one. A plain one needs no `digits`."""
 
     formula: Formula
     complexity: int
-    digits: int
+    digits: int | None
     is_unprotected: bool
     distance: float
 
 
 def plainest_view(model: Model, columns: Array, tolerance: float) -> PlainView:
     """The view with least protection and fewest digits that stays within `tolerance`."""
-    exact, plain = _view(model, protection=True), _view(model, protection=False)
+    exact = _view(model, protection=True)
+    if model.is_literal:
+        return PlainView(exact, complexity(exact), None, False, 0.0)
+    plain = _view(model, protection=False)
     choices = ((each, digits) for each in (plain, exact) for digits in (4, 5, 6, 9, 17))
     for unrounded, digits in choices:
         formula = round_formula(unrounded, digits)

@@ -87,9 +87,13 @@ class LinearView:
     def posterior(self, means: Array) -> Posterior:
         return Posterior(means, mix(np.ascontiguousarray(self._whitener.T), self._whitener))
 
+    def whitened(self, rows: Array) -> Array:
+        """Mixtures of a row for each constant, which would make the directions orthonormal."""
+        return mix(self._whitener, rows)
+
     def novelties(self, products: Array, energies: Array | float) -> Array:
         """The h·h of `beyond`, from the changes' products with the directions."""
-        known = mix(self._whitener, products)
+        known = self.whitened(products)
         return np.maximum(energies - np.einsum("ij,ij->j", known, known), 0.0)
 
     def beyond(self, changes: Array, energies: Array) -> tuple[Array, Array]:
@@ -119,7 +123,7 @@ class LinearView:
 
     @lazy
     def _basis(self) -> Array:
-        return mix(self._whitener, self.directions)
+        return self.whitened(self.directions)
 
     @lazy
     def _probes(self) -> Array:

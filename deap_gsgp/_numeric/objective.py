@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.primitives import Array
-from .._data.losses import Loss
+from .._data.losses import LOG_LOSS, Loss
 from .._engine.algebra import times
 from .lazy import lazy
 
@@ -14,11 +14,16 @@ _FLATTEST = 1e-6  # a row with less curvature would ask for an endless step
 
 
 class Quadratic(NamedTuple):
-    """A small change h adds ‖residuals − scales · h‖² − ‖residuals‖² to a deviance."""
+    """A small change h adds ‖residuals − scales · h‖² − ‖residuals‖² to a deviance.
+
+    Under a softmax each has a row for each class, and ‖Σ shares · scales · h‖² is taken off again,
+    since raising all the scores alike changes nothing.
+    """
 
     scales: Array
     residuals: Array
     dispersion: float
+    shares: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -42,10 +47,12 @@ class Objective:
     def _roots(self) -> Array:
         return np.sqrt(self.weights)
 
+    def deviances(self, outputs: Array) -> Array:
+        return self.loss.deviances(self.target, outputs + self.offset)
+
     def total(self, outputs: Array) -> float:
         """The weighted sum of the rows' deviances."""
-        deviances = self.loss.deviances(self.target, outputs + self.offset)
-        return times(deviances[None], self.weights).item()
+        return times(self.deviances(outputs)[None], self.weights).item()
 
     def deviance(self, total: Any) -> Any:
         """−2 log likelihood, up to a constant."""
@@ -58,7 +65,21 @@ class Objective:
         scales = self._roots * (curvatures / dispersion) ** 0.5
         return Quadratic(scales, slopes * scales / curvatures, dispersion)
 
-    def saving(self, gain: Array) -> Array:
+    def saving(self, gain: Any) -> Any:
         """The fall in deviance when its quadratic model falls by `gain`."""
         left = np.maximum(1 - gain / self.observations, 1e-9)
         return -self.observations * np.log(left) if self.loss.has_dispersion else gain
+
+
+class SoftmaxObjective(Objective):
+    """The outputs have a row for each class, and the target is each row's class."""
+
+    def deviances(self, outputs: Array) -> Array:
+        return 2 * LOG_LOSS.of_classes(self.target, outputs)
+
+    def quadratic(self, outputs: Array, total: float) -> Quadratic:
+        chances = np.exp(outputs - outputs.max(axis=0))
+        chances /= chances.sum(axis=0)
+        slopes = (self.target == np.arange(len(outputs))[:, None]) - chances
+        shares = np.sqrt(np.maximum(chances, _FLATTEST**2))
+        return Quadratic(self._roots * shares, self._roots * slopes / shares, 1.0, shares)

@@ -1,9 +1,10 @@
 """How far to trust an estimator: its error on held-back rows, beside two baselines."""
 
+import copy
 import math
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,13 +19,14 @@ from .._core.model import Model
 from .._core.primitives import Array
 from .._data.encoding import UnseenGapWarning
 from .._export.views import PlainView, plainest_view
+from .._sklearn.sizes import front_table, written
 from .effects import predictions
 
 Rows = NDArray[np.intp]
 
 # One row in this many is held back.
 _ONE_IN = 4
-READABLE_COMPLEXITY = 60
+READABLE_LENGTH = 25
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,33 @@ class Split:
     notices: tuple[str, ...] = ()
 
 
+class Short(NamedTuple):
+    """An estimator that holds a plain formula or a law, and the held-back error of its like."""
+
+    estimator: Any
+    length: int
+    test_error: float
+    is_the_model: bool
+
+
+def _holds_plain(estimator: Any) -> bool:
+    return any(member.is_plain for member in estimator._fitted.candidates)
+
+
+def _at_readable_length(estimator: Any) -> Any:
+    try:
+        return estimator.at_length(READABLE_LENGTH) if _holds_plain(estimator) else None
+    except ValueError:  # its only plain member is a longer law
+        return None
+
+
 @dataclass(frozen=True)
 class Assessment:
     """Errors on the held-back rows, by `metric`, of models fitted on the others.
 
     `trial` is that estimator, and `actual` and `predicted` belong to the held-back rows, as do a
     classifier's `probabilities`. `front` is the trial's `front_` with a `test_error` column.
+    `short_error` is that of its best plain formula of a readable length, or NaN if it has none.
     A formula that is undefined on a held-back row has an infinite error.
     """
 
@@ -56,25 +79,26 @@ class Assessment:
     predicted: NDArray[Any]
     probabilities: Array | None
     front: pd.DataFrame | None
+    short_error: float
 
     @property
     def accuracy(self) -> float:
         return float((self.actual == self.predicted).mean())
 
-    @property
-    def short_member(self) -> pd.Series | None:
-        """The front's row that fits the training rows best among those short enough to read."""
-        if self.front is None:
+    def short(self, estimator: Any) -> Short | None:
+        """The plain formula to show for a model: itself if it is one. None if it has none."""
+        if not _holds_plain(estimator):
             return None
-        limit = max(READABLE_COMPLEXITY, self.front["complexity"].min())
-        return self.front[self.front["complexity"] <= limit].sort_values("error").iloc[0]
-
-    def short_estimator(self, view: PlainView | None = None) -> Any:
-        """The trial at its `short_member`; None if it has none, or if `view` is easy to read."""
-        member = self.short_member
-        if member is None or (view is not None and view.complexity <= READABLE_COMPLEXITY):
+        state = estimator._fitted
+        if state.candidates[state.chosen].is_plain:
+            length = written(estimator.model_).length
+            limit = estimator.max_length or max(length, READABLE_LENGTH)
+            return Short(
+                copy.copy(estimator).set_params(max_length=limit), length, self.test_error, True
+            )
+        if not (short := _at_readable_length(estimator)):
             return None
-        return self.trial.at_complexity(int(member["complexity"]))
+        return Short(short, written(short.model_).length, self.short_error, False)
 
     def plain_view(self, estimator: Any, X: Any) -> PlainView:
         """The plainest view whose distance from the model is small beside the model's error."""
@@ -183,10 +207,10 @@ def measure(trial: Any, X: Any, y: Any, split: Split, sample_weight: Any = None)
         scores = loss.scores_of(np.atleast_2d(predicted.T))
         return loss.measure(values[split.test], scores, weights[split.test])
 
-    front = getattr(trial, "front_", None)
-    if front is not None:
-        members = (trial.at_complexity(int(limit)).model_ for limit in front["complexity"])
-        front = front.assign(test_error=[error(outputs(member)) for member in members])
+    front, short = None, _at_readable_length(trial)
+    if hasattr(trial, "at_length"):
+        front = front_table(trial._fitted.candidates)
+        front["test_error"] = [error(outputs(member.model)) for member in front.pop("member")]
     constant, linear = _baselines(model, columns.T, values, weights, split)
     own = outputs(model)
     return Assessment(
@@ -200,6 +224,7 @@ def measure(trial: Any, X: Any, y: Any, split: Split, sample_weight: Any = None)
         predicted=own if is_regression else trial.classes_[own.argmax(axis=1)],
         probabilities=None if is_regression else own,
         front=front,
+        short_error=error(outputs(short.model_)) if short else math.nan,
     )
 
 

@@ -8,12 +8,13 @@ from .._core.atomic import PathLike, atomic_path
 from .._core.columns import Column, date_text
 from .._core.graph import used_inputs
 from .._data.arrays import some_rows
-from .._export.readable import write_html
+from .._export.mathml import write_html
 from .._export.rendering import render
 from .._export.views import PlainView
 from . import figures
 from .assessment import Assessment, encoded_rows, take
 from .effects import Effects
+from .stability import RESAMPLES, Recurrence
 
 _LARGEST_TYPESET = 30_000
 _EFFECT_ROWS, _DISTANCE_ROWS = 400, 5000
@@ -29,11 +30,12 @@ def write_report(
     target: str = "y",
     notices: Iterable[str] = (),
     stop_reason: str | None = None,
+    recurrences: list[Recurrence] | None = None,
 ) -> None:
     """Describe `estimator`, which is the assessment's trial or was fitted on all of `X`.
 
     `target` names what it predicts, `notices` are listed at the end, and `stop_reason` replaces
-    the estimator's own.
+    the estimator's own. `recurrences` are those of its plain formula's terms.
     """
     model = estimator.model_
     sample = take(X, some_rows(len(X), _DISTANCE_ROWS))
@@ -42,7 +44,8 @@ def write_report(
     curves = {place: effects.curve(place) for place in list(sizes)[:_MOST_CURVES]}
     places = [*sizes, *(place for place in range(len(model.columns)) if place not in sizes)]
     formula = _typeset(estimator, sample, assessment)
-    short = assessment.short_estimator(formula)
+    short = assessment.short(estimator)
+    plain = None if short is None or short.is_the_model else short.estimator
     page = render(
         __package__,
         "report.html.jinja",
@@ -57,8 +60,11 @@ def write_report(
         assessment=assessment,
         verdict=_verdict(assessment),
         formula=formula,
-        short=None if short is None else _typeset(short, sample, assessment),
-        member=assessment.short_member,
+        short=short,
+        plain=plain and _typeset(plain, sample, assessment),
+        resamples=RESAMPLES,
+        recurrences=recurrences
+        and [x._replace(term=write_html(x.term, model)) for x in recurrences],
         sizes=sizes,
         read=set(used_inputs(model.outputs)),
         inputs=[(j, model.columns[j].name, _describe_range(model.columns[j])) for j in places],
@@ -76,6 +82,8 @@ def _typeset(estimator: Any, X: Any, assessment: Assessment) -> PlainView | None
         return None
     view = assessment.plain_view(estimator, X)
     scores = view.formula if isinstance(view.formula, dict) else {None: view.formula}
+    if len(scores) == 2:  # the first class's score is 0
+        scores = dict([*scores.items()][1:])
     try:
         return view._replace(formula={label: write_html(x, model) for label, x in scores.items()})
     except RecursionError:  # sympy's printer gives up near 100 nested functions.

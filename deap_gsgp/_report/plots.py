@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .._data.arrays import some_rows
 from .._deap.individual import model_of
+from .._sklearn.sizes import unbeaten
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#6b7280"
 MOST_POINTS = 2000
@@ -109,9 +110,14 @@ def draw_confusion(ax: Axes, actual: NDArray[Any], predicted: NDArray[Any]) -> N
 
 
 def draw_front(ax: Axes, front: pd.DataFrame, metric: str) -> None:
+    line, plain = unbeaten(front, "complexity"), front[front["plain"]]
     for column, label, color in (("error", "training", BLUE), ("test_error", "held back", ORANGE)):
         if column in front:
-            ax.step("complexity", column, ".-", data=front, where="post", color=color, label=label)
+            ax.step("complexity", column, ".-", data=line, where="post", color=color, label=label)
+            label = "plain" if column == "error" else "_"
+            ax.scatter(
+                plain["complexity"], plain[column], 45, "none", edgecolors=color, label=label
+            )
     ax.set(xscale="log", xlabel="complexity (nodes in the formula)", ylabel=metric)
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     ax.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())

@@ -1,48 +1,44 @@
 """The default search: look for a law, climb, average, and choose."""
 
 import math
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .._climb.loop import Climb
 from .._climb.stopping import Rule
 from .._core.graph import apply, constant, variable
 from .._core.primitives import ADD, MAX, MIN, MUL, PRIMITIVES, TANH
 from .._data.arrays import row_keys, some_rows
 from .._deap.samplers import individual_on
 from .averaging import Ballot, Ensemble, Role
+from .choosing import Brief, ChoosingSearch
 from .features import Features, has_outlier, on_rows
 from .judging import Judge
 from .laws.finding import TableLaws
 from .methods import Recipe
+from .plain.plain_climb import Errand, PlainClimb
 from .problem import Problem
 from .ridge import Ridge
-from .running import Plan, Search, WarmStartError
-from .selection import Candidate, Limit, count_constants, select
-from .settings import Settings
+from .running import Plan, WarmStartError, run_climb
+from .selection import Candidate
 from .term_sampler import TermSampler
 
 
-class DefaultSearch(Search):
-    """`start` is the user's formula or None, and `limit` says which candidates may be the model."""
-
-    def __init__(
-        self,
-        problem: Problem,
-        plan: Plan,
-        functions: frozenset[int],
-        start: Any,
-        limit: Limit | None,
-        settings: Settings,
-    ) -> None:
-        self.functions, self.limit, self.settings, self.plan = functions, limit, settings, plan
-        self.laws = TableLaws(problem.table, problem.target, problem.weights, settings)
-        if start is not None:
-            self.laws.add_start(start, plan.earlier.frame.features if plan.earlier else ())
+class DefaultSearch(ChoosingSearch):
+    def __init__(self, problem: Problem, plan: Plan, brief: Brief) -> None:
+        self.brief, self.plan, self.settings, functions = (
+            brief,
+            plan,
+            brief.settings,
+            brief.functions,
+        )
+        self.laws = TableLaws(problem.table, problem.target, problem.weights, self.settings)
+        if brief.start is not None:
+            self.laws.add_start(brief.start, plan.earlier.frame.features if plan.earlier else ())
             problem = replace(problem)  # its table has gained an input
         self.problem, names = problem, sorted(PRIMITIVES[op].name for op in functions)
         usual, wide = self._count_climbs()
@@ -63,7 +59,7 @@ class DefaultSearch(Search):
         self.features, self._known = list[Features](), dict[tuple[int, bool], Features]()
         roles = enumerate(self.ensemble.roles)
         super().__init__(problem, [self._recipe(*each, is_wide) for each in roles], plan)
-        self.state.ensemble = self.ensemble
+        self.state.ensemble, self.observations = self.ensemble, self.features[0].observations
 
     def _count_climbs(self) -> tuple[int, int]:
         """How many the rows are worth, and how many would pay if the table is wide."""
@@ -92,7 +88,7 @@ class DefaultSearch(Search):
             self._known[key] = Features.of(spaces[0], settings, softens=key[1])
         self.features.append(features := self._known[key])
 
-        base, functions = constant(0.0), self.functions
+        base, functions = constant(0.0), self.brief.functions
         if role == "ridge":
             sample: Any = Ridge(features, functions).sample
         else:
@@ -113,34 +109,23 @@ class DefaultSearch(Search):
         votes = [ridge_votes if role == "ridge" else 1.0 for role in ensemble.roles]
         sharpness = settings.sharpness * math.sqrt(observations)
         ensemble.ballot = Ballot(votes, sharpness, settings.negligible_vote)
-        if {MIN, MAX} <= self.functions:
+        if {MIN, MAX} <= self.brief.functions:
             rows = problem.target, problem.weights, observations
             ensemble.bounds = problem.loss.bounds(*rows, settings.overshoot)
 
     def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
-        state, plan, start = self.state, self.plan, self.laws.start
-        self._weigh(observations := self.features[0].observations)
-        given = count_constants([start.node]) if start else 0
-        judge, laws = Judge(self.problem, observations, given, self.settings), list[Candidate]()
-        if self.problem.loss.keeps_units:  # a law gives the target itself, not a linked score
-            deadline = math.inf if plan.max_time is None else plan.started + plan.max_time / 2
-            found = self.laws.find(self.functions, plan.seed, lambda: time.time() > deadline)
-            laws = [judge.candidate("law", [law], count_constants([law])) for law in found]
-        is_exact = bool(laws) and laws[0].error < self.settings.noiseless * state.frame.scale
-        if is_exact := is_exact and (self.limit is None or self.limit(laws[0])):
-            self.plan = replace(plan, max_iter=0)
-        try:
-            super()._find(rules, callbacks, owner)
-        except KeyboardInterrupt:
-            # The climbs' average is ready at once, but it keeps to no limit.
-            if self.limit is not None and state.members:
-                self._choose(laws, judge)
-            raise
-        if is_exact:
-            state.stop_reason = "exact law: a short formula leaves nothing to climb"
-        self._choose(laws, judge)
+        self._weigh(self.observations)
+        super()._find(rules, callbacks, owner)
 
-    @np.errstate(all="ignore")
-    def _choose(self, laws: list[Candidate], judge: Judge) -> None:
-        candidates = [*laws, *judge.candidates(self.state, self.recipes, self.features)]
-        self.state.front, self.state.chosen = select(candidates, self.limit)
+    def _before_climbing(self, judge: Judge, is_late: Callable[[], bool]) -> Iterable[Candidate]:
+        """Plain formulas for the front, from a climb that is quickly made again and so not kept."""
+        plan, brief, plain = self.plan, self.brief, self.settings.plain
+        limit, key = brief.max_length or plain.front_length, (self.state.seed, len(self.recipes))
+        errand = Errand(limit, plain.front_effort, plan.sample_size, key, is_late)
+        method = PlainClimb(self.problem, brief.functions, self.settings, errand, Climb())
+        most = plain.front_generations if plan.max_iter else 0
+        run_climb(replace(plan, max_iter=most, max_time=None), [], None, method, [])
+        return judge.plain(method.front(), competes=False)
+
+    def _candidates(self, judge: Judge) -> Iterable[Candidate]:
+        return judge.candidates(self.state, self.recipes, self.features)

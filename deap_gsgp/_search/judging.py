@@ -13,6 +13,7 @@ from .._engine.evaluation import evaluate
 from .averaging import bounded
 from .features import Features
 from .methods import Recipe
+from .plain.plain_climb import Finished
 from .problem import Problem
 from .selection import Candidate, Origin, Yardstick, count_constants
 from .settings import Settings
@@ -47,6 +48,24 @@ class Judge:
 
     def candidate(self, origin: Origin, scores: Sequence[Node], constants: int) -> Candidate:
         return self.yardstick.formula(origin, scores, self.error(scores), constants)
+
+    def law(self, law: Node, is_start: bool) -> Candidate:
+        """One that leaves much unexplained is only a rough curve, with none of a law's standing."""
+        error = self.error([law])
+        is_near = is_start or error < self.settings.near * self.yardstick.level
+        return self.yardstick.formula(
+            "law" if is_near else "curve", [law], error, count_constants([law])
+        )
+
+    def plain(self, front: Sequence[Finished], competes: bool) -> list[Candidate]:
+        """Their climb has priced them, so only the last, which is the best, has a cost here."""
+        members = [
+            Candidate("plain", self.frame, x.scores, self.error(x.scores), x.constants)
+            for x in front
+        ]
+        if competes and members:
+            members[-1] = self.yardstick.plain(members[-1])
+        return members
 
     def candidates(
         self, state: FitState, recipes: Sequence[Recipe], features: Sequence[Features]

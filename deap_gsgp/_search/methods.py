@@ -9,7 +9,7 @@ import numpy as np
 from .._climb.loop import Climb
 from .._climb.neighborhood import Neighborhood
 from .._climb.randomness import Stream
-from .._core.graph import Node
+from .._core.graph import Node, constant
 from .._data.frame import Frame
 from .._data.losses import LOG_LOSS, log_sum_exp
 from .._deap.individual import SemanticTree, memo_of
@@ -46,6 +46,12 @@ class OneFormula:
 
     def first(self) -> Any:
         return self.recipe.first(space=self.spaces[0], rng=Stream(*self.key, 0))
+
+    def level(self) -> Any:
+        """The best constant, for a target that never varies."""
+        space = self.spaces[0]
+        level = space._loss.best_constants(space.target, None)[0] - space._offset
+        return individual_on(space, constant(float(level)))
 
     def sample(self, current: Any, gen: int) -> Neighborhood:
         found = self.recipe.sample(current, space=self.spaces[0], rng=Stream(*self.key, gen))

@@ -80,7 +80,7 @@ class Moves(NamedTuple):
 
 @cache
 def _template(kind: FactorKind) -> tuple[bytes, bytes, int]:
-    node = kind.value(_ARGUMENT)
+    node = kind.value(_ARGUMENT, _ANY)
     return node.ops, node.args, node.ops.count(INPUT) // 4
 
 
@@ -112,7 +112,8 @@ def _pick(chances: Array, uniforms: Array) -> Any:
 
 def draw(fit: Fit, count: int, functions: Set[int], seed: int) -> Moves:
     features, layout, settings = fit.goal.features, fit.terms.layout, fit.goal.settings
-    menu = _menu(tuple(kind for kind in FACTORS.values() if kind.needs <= functions), settings)
+    drawn = (kind for kind in FACTORS.values() if kind.openings and kind.needs <= functions)
+    menu = _menu(tuple(drawn), settings)
     u = np.random.default_rng(seed).random((8, count))
     favours = settings.favour * np.minimum(fit.uses, settings.favoured_uses)
     chances = 1 / features.n_inputs + favours / max(1.0, favours.sum() / settings.most_favour)

@@ -61,7 +61,7 @@ class Ridge:
     def step(self, objective: Objective, start: Array) -> tuple[Array, float, float]:
         """The next coefficients, their cost and that of `start`, at the likeliest penalty."""
         outputs = self.outputs(start)
-        scales, residuals, dispersion = objective.quadratic(outputs, objective.total(outputs))
+        scales, residuals, dispersion, _ = objective.quadratic(outputs, objective.total(outputs))
         # The penalty is in units of the noise, so the noise is taken out of the scales.
         scales, residuals = scales * math.sqrt(dispersion), residuals * math.sqrt(dispersion)
         rows = np.vstack([self.values[1:] * scales, outputs * scales + residuals])

@@ -10,8 +10,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 
 from .._climb.loop import Climb, advance
 from .._climb.stopping import Rule, TimeLimit
-from .._core.graph import constant
-from .._deap.samplers import individual_on
+from .._data.frame import Frame
 from .methods import FormulaPerClass, OneFormula, Recipe
 from .problem import Problem
 from .state import INTERRUPTED, FitState
@@ -42,12 +41,19 @@ class Plan:
 
 
 class Search:
-    """A climb for each recipe. Making one changes nothing, and `run` then advances `state`."""
+    """Making one changes nothing, and `run` then advances `state`.
 
-    def __init__(self, problem: Problem, recipes: Sequence[Recipe], plan: Plan) -> None:
+    There is a climb for each recipe, unless a subclass has `_methods` of its own.
+    """
+
+    def __init__(
+        self, problem: Problem, recipes: Sequence[Recipe], plan: Plan, frame: Frame | None = None
+    ) -> None:
         self.problem, self.recipes, self.plan = problem, recipes, plan
-        fingerprint, climbs = problem.fingerprint, [Climb() for _ in recipes]
-        self.state = plan.earlier or FitState(problem.frame, plan.seed, fingerprint, climbs)
+        fingerprint, climbs = problem.fingerprint, [Climb() for _ in recipes] or [Climb()]
+        self.state = plan.earlier or FitState(
+            frame or problem.frame, plan.seed, fingerprint, climbs
+        )
         is_same_loss = self.state.frame.loss.name == problem.frame.loss.name
         if self.state.fingerprint != fingerprint or not is_same_loss:
             raise WarmStartError(
@@ -66,18 +72,18 @@ class Search:
         self._find(rules, callbacks, owner)
         self.state.front = self.state.candidates
 
-    def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
-        state, plan, target = self.state, self.plan, self.problem.target
-        kind = OneFormula if len(self.problem.spaces) == 1 else FormulaPerClass
-        methods = [
+    def _methods(self) -> list[Any]:
+        state, kind = self.state, OneFormula if len(self.problem.spaces) == 1 else FormulaPerClass
+        return [
             kind(recipe, state.frame, (state.seed, place), climb)
             for place, (recipe, climb) in enumerate(zip(self.recipes, state.climbs, strict=True))
         ]
+
+    def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
+        state, plan, target, methods = self.state, self.plan, self.problem.target, self._methods()
         if target.min() == target.max():
             if not state.members:
-                space = self.problem.spaces[0]
-                level = space._loss.best_constants(space.target, None)[0] - space._offset
-                state.climbs[0].begin(methods[0], individual_on(space, constant(float(level))), 0)
+                state.climbs[0].begin(methods[0], methods[0].level(), 0)
             state.stop_reason = "constant target: there is nothing to climb"
             return
         # Callbacks keep the climbs in this thread.
@@ -86,7 +92,7 @@ class Search:
             state.climbs[:], rules[:] = zip(*_run_together(plan, methods, rules), strict=True)
         else:
             for place, method in enumerate(methods):
-                _run_climb(plan, callbacks, owner, method, rules[place])
+                run_climb(plan, callbacks, owner, method, rules[place])
                 if not plan.is_done(method.climb):
                     break  # paused; a climb just begun would only dilute the finished ones
                 state.counted = max(state.counted, place + 1)
@@ -103,7 +109,7 @@ def _run_together(plan: Plan, methods: list[OneFormula], rules: list[list[Rule]]
         busy.append(True)
         try:
             if not ended:
-                _run_climb(plan, [lambda _: bool(ended)], None, method, own)
+                run_climb(plan, [lambda _: bool(ended)], None, method, own)
         finally:
             busy.pop()
         return method.climb, own
@@ -116,8 +122,8 @@ def _run_together(plan: Plan, methods: list[OneFormula], rules: list[list[Rule]]
             time.sleep(0.01)
 
 
-def _run_climb(
-    plan: Plan, callbacks: Sequence[Rule], owner: Any, method: OneFormula, rules: list[Rule]
+def run_climb(
+    plan: Plan, callbacks: Sequence[Rule], owner: Any, method: Any, rules: list[Rule]
 ) -> None:
     climb = method.climb
     if climb.records:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -13,7 +13,7 @@ from .._core.primitives import CONST
 from .._data.frame import Frame
 from .settings import Settings
 
-Origin = Literal["constant", "law", "climb", "average"]
+Origin = Literal["constant", "law", "curve", "plain", "climb", "average"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,12 @@ class Candidate:
 
     @property
     def model(self) -> Model:
-        return self.frame.model(self.scores)
+        return replace(self.frame.model(self.scores), is_literal=self.origin == "plain")
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a limit on length may pick it."""
+        return self.origin in ("plain", "law")
 
 
 Limit = Callable[[Candidate], bool]
@@ -60,7 +65,7 @@ class Yardstick:
     def deviance(self, error: float, origin: Origin = "climb") -> float:
         """A climb cannot tell errors apart as finely as the search for laws can."""
         loss, settings = self.frame.loss, self.settings
-        floor = settings.noiseless**2 if origin == "law" else settings.exact
+        floor = settings.noiseless**2 if origin in ("law", "curve") else settings.exact
         mean = loss.mean_deviance(min(error / self.frame.scale, 1e100))
         return self.observations * float(loss.misfit(max(mean, floor)))
 
@@ -79,6 +84,12 @@ class Yardstick:
         cost = self.deviance(error, origin) + price
         return Candidate(origin, self.frame, tuple(scores), error, constants, cost)
 
+    def plain(self, best: Candidate) -> Candidate:
+        """BIC, less the preference: its numbers are round and it is guarded, as a law is not."""
+        paid = (best.constants or 0) - self.free
+        price = paid * math.log(max(self.observations, 3)) - self.settings.preference
+        return replace(best, cost=self.deviance(best.error) + price)
+
     def average(self, scores: Sequence[Node], error: float, best_climb: float) -> Candidate:
         """It is as likely as its best climb, whose error with its price is `best_climb`."""
         settings = self.settings
@@ -91,13 +102,18 @@ def select(candidates: Sequence[Candidate], limit: Limit | None) -> tuple[list[C
     """The front, and the place in it of the model: the cheapest candidate, if the limit allows.
 
     Where a formula is cheaper than the average, whatever fits better only fits the noise, so the
-    front ends there.
+    front ends there. Only plain formulas outlast a model that is not one, to be picked by length.
     """
     defined = [each for each in candidates if each.error < math.inf]
     best = min(defined, key=lambda each: each.cost)
     others = [each for each in defined if each is not best]
     if best.origin != "average":
-        others = [each for each in others if each.origin != "average" and each.error >= best.error]
+        spared = "plain" if best.origin in ("climb", "curve") else None
+        others = [
+            x
+            for x in others
+            if x.origin == spared or (x.origin != "average" and x.error >= best.error)
+        ]
     front = [best, *others]
     return front, 0 if limit is None or limit(best) else best_within(front, limit)
 
@@ -107,4 +123,4 @@ def best_within(front: Sequence[Candidate], limit: Limit) -> int:
     for place in sorted(range(len(front)), key=lambda place: front[place].error):
         if limit(front[place]):
             return place
-    raise ValueError(f"No formula has {limit}, not even the constant one.")
+    raise ValueError(f"No formula has {limit}.")

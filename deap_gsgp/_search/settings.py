@@ -1,6 +1,7 @@
 """The default search's tuned numbers. None of them is written to a model file."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .._numeric.tuner import Schedule
 
@@ -9,6 +10,104 @@ _FOR_CLIMBS = Schedule(10.0, least_promise=0.2, least_fall=0.2, failure_cost=0.2
 _FOR_FACTORS = Schedule(5.0, least_fall=0.2)
 # A law's have any size and lie along curved valleys, and may have to be right to the last digit.
 _FOR_LAWS = Schedule(1e-7, 1e-6, 20.0, 20.0, is_relative=True, least_promise=0.08, rebound=1e-5)
+# A plain formula's have any size too, and a few steps tell whether a move pays.
+_FOR_PLAIN = Schedule(1e-4, 0.0, 30.0, 30.0, True, 0.3, least_fall=0.5, failure_cost=0.5)
+
+
+class Effort(NamedTuple):
+    """How hard a plain climb works."""
+
+    #: The most rows that choose its terms.
+    rows: int
+    #: The further drafts by which two links are told apart.
+    rematches: int
+
+
+class PlainSettings(NamedTuple):
+    """A share is of the observations, which makes it about that share of the squared error."""
+
+    # --- Effort. A fit without `max_length` spends less, to put plain formulas on its front. ---
+    full_effort: Effort = Effort(rows=5000, rematches=2)
+    front_effort: Effort = Effort(rows=2000, rematches=0)
+    front_length: int = 25
+    front_generations: int = 2
+    # A generation makes many moves, so fewer of them tell that the climb has ended.
+    patience: int = 5
+    # A smaller saving is not worth a generation.
+    least_share: float = 1e-3
+    # A generation rebuilds its formula as often as the limit goes into this.
+    length_per_generation: int = 20
+    # Links whose drafts differ by more than this share are not tried again.
+    close_links: float = 0.25
+
+    # --- Columns ---
+    most_columns: int = 40
+    # A factor rests on so many observations, plus this much of the root of them all.
+    support: float = 5.0
+    root_support: float = 0.5
+    # A column whose median lies so many of its widths from zero is measured from a round origin.
+    remote: float = 12.0
+    # The least ratio of a column's high values to its low ones that suits a logarithm or a power.
+    least_ratio: float = 1.5
+
+    # --- The price of a formula ---
+    # For each unit of length. It rises by the logarithm of the columns over `few_columns`.
+    length_price: float = 1.5
+    few_columns: int = 12
+    # For each unit of clutter, such as one product of two factors. The share keeps a formula from
+    # filling with such terms on a large table, where each would pay.
+    clutter_price: float = 8.0
+    clutter_share: float = 0.004
+    class_clutter_share: float = 0.002
+    # The clutter of an exponential, of a floor that is needed, and of leaving out the exponential
+    # for each power by which the noise grows with the target: then effects tend to multiply too.
+    exponential_clutter: float = 0.2
+    floor_clutter: float = 1.0
+    additive_clutter: float = 0.6
+    # Times what leaving each row out adds to the deviance, since terms were chosen on these rows.
+    wariness: float = 1.5
+    # For a step that rests on rows of twice the usual variance.
+    noise_price: float = 8.0
+    # On this many rows, noisy ones are counted down by the root of their variance; on fewer, by
+    # more. That steadies the choice of terms, but on many rows it would only bias it.
+    even_rows: float = 300.0
+    # How many new rows each far row stands for.
+    far_chance: float = 0.004
+    # The precision of a term's spread, in that of the target or in `score_spread`, and the share
+    # that is added to it so that no two huge terms cancel.
+    prior: float = 5.0
+    cancelling: float = 2e-4
+    score_spread: float = 3.0
+
+    # --- Moves ---
+    # Each looks at every factor of every column, times so many levers, in so many classes' scores.
+    levers: int = 8
+    scanned_scores: int = 4
+    # One entry is judged on the rows for every so many of `sample_size`, and at most so many
+    # kinds of factor for one lever and column.
+    neighbours_per_entry: int = 5
+    rival_kinds: int = 2
+    # Moves rank by their saving over this power of the length that they add, which counts as at
+    # least `least_added`.
+    thrift: float = 0.5
+    least_added: float = 0.7
+    tried_moves: int = 2
+    steps: int = 4
+    schedule: Schedule = _FOR_PLAIN
+    # A rebuilding drops up to so many terms, and then grows past the limit by this range of length.
+    most_dropped: int = 4
+    overshoots: tuple[int, int] = (3, 9)
+
+    # --- Rounding ---
+    # What a constant may add to the deviance, which is half a standard error, or else this share.
+    rounding_slack: float = 0.25
+    rounding_share: float = 2e-4
+    threshold_slack: float = 1.0
+    # An intercept that saves less is left out.
+    least_intercept: float = 2.0
+
+
+_PLAIN = PlainSettings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +220,8 @@ class Settings:
     scarcity: float = 40.0
     # For that reason any noisy formula but the constant also forgoes this much of the preference.
     caution: float = 2.0
+
+    plain: PlainSettings = _PLAIN
 
     # --- Laws. An error is a share of the target's standard deviation, and a price is in nats. ---
     # They are searched on a few rows and inputs, and then settled on more rows, or values.

@@ -16,13 +16,39 @@ from .._numeric.linear_view import LinearView, Posterior
 from .._numeric.tuner import Scored, tune
 from .factors import activate
 from .features import Goal
-from .terms import Terms
+from .terms import Layout, Terms
 
 
 def arguments(slots: Array, weights: Array, count: int, features: Array) -> Array:
     """The u of each of `count` factors."""
     out = np.empty((count, features.shape[1]))
     return sum_products(out, slots, weights, features, features, features[0])
+
+
+class TermValues:
+    """The outputs of a layout's terms at some constants, over the features' `values`."""
+
+    def __init__(self, layout: Layout, constants: Array, values: Array) -> None:
+        self._layout, self._constants, self._values = layout, constants, values
+        n_terms = len(layout.members)
+        u = arguments(layout.slots, constants[n_terms:], len(layout.kinds), values)
+        operands = np.vstack([u, values[layout.subjects]]) if layout.subjects else u
+        #: The outputs of each factor, and then the slope of each.
+        self.factors, out = activate(layout.kinds, operands), np.empty((n_terms, values.shape[1]))
+        #: The outputs of each term, without its step.
+        self.products = sum_products(out, layout.members, None, values, self.factors, values[0])
+
+    def by_argument(self, scales: Array) -> Array:
+        """The derivative of the sum by each factor's u, times `scales`."""
+        layout = self._layout
+        out, steps = np.empty((len(layout.kinds), len(scales))), self._constants[layout.chain_terms]
+        return sum_products(out, layout.chains, steps, self._values, self.factors, scales)
+
+    def directions(self, scales: Array, by_argument: Array) -> Array:
+        """The same for each constant."""
+        out, values = np.empty((len(self._constants), len(scales))), self._values
+        np.multiply(self.products, scales, out=out[: len(self.products)])
+        return sum_products(out, self._layout.by_weight, None, values, by_argument, values[0])
 
 
 class Fit(Scored):
@@ -36,12 +62,10 @@ class Fit(Scored):
     ) -> None:
         self._shape, self.goal = terms, goal
         self.constants = constants = terms.constants if constants is None else constants
-        layout, values, n_terms = terms.layout, goal.features.values, len(terms.steps)
+        layout, n_terms = terms.layout, len(terms.steps)
         self._priors: Array = like._priors if like else goal.precisions(n_terms, layout.slots)
-        u = arguments(layout.slots, constants[n_terms:], len(layout.kinds), values)
-        self._factors, out = activate(layout.kinds, u), np.empty((n_terms, values.shape[1]))
-        #: The outputs of each term, without its step.
-        self.products = sum_products(out, layout.members, None, values, self._factors, values[0])
+        self._values = TermValues(layout, constants, goal.features.values)
+        self.products = self._values.products
         prior = float((self._priors * constants * constants).sum())
         super().__init__(goal.objective, mix(constants[None, :n_terms], self.products)[0], prior)
 
@@ -59,18 +83,11 @@ class Fit(Scored):
 
     @lazy
     def by_argument(self) -> Array:
-        """The scaled derivative of the outputs by each factor's u."""
-        layout, values = self._shape.layout, self.goal.features.values
-        out = np.empty((len(layout.kinds), values.shape[1]))
-        steps = self.constants[layout.chain_terms]
-        return sum_products(out, layout.chains, steps, values, self._factors, self.quadratic.scales)
+        return self._values.by_argument(self.quadratic.scales)
 
     @lazy
     def view(self) -> LinearView:
-        values, table = self.goal.features.values, self._shape.layout.by_weight
-        directions = np.empty((len(self.constants), values.shape[1]))
-        np.multiply(self.products, self.quadratic.scales, out=directions[: len(self.products)])
-        sum_products(directions, table, None, values, self.by_argument, values[0])
+        directions = self._values.directions(self.quadratic.scales, self.by_argument)
         return LinearView.of(directions, self.quadratic.residuals, self._priors, self.constants)
 
     @lazy

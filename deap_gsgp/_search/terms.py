@@ -20,11 +20,15 @@ _ONE = constant(1.0)
 
 
 class Factor(NamedTuple):
-    """Its argument u sums weight × feature × feature over the `pairs`. The first is (0, 0)."""
+    """Its argument u sums weight × feature × feature over the `pairs`. The first is (0, 0).
+
+    A plain kind also reads the feature `subject`.
+    """
 
     kind: FactorKind
     pairs: tuple[tuple[int, int], ...]
     weights: tuple[float, ...]
+    subject: int = 0
 
     def node(self, features: Features) -> Node:
         ops = bytes([ADD]) * (len(self.pairs) - 1)
@@ -35,13 +39,14 @@ class Factor(NamedTuple):
             ops += _MONOMIALS[len(used)]
             args += [weight if op == CONST else 0.0 for op in _MONOMIALS[len(used)]]
             parents += used
-        return self.kind.value(Node(ops, pack(f"{len(args)}d", *args), tuple(parents)))
+        u = Node(ops, pack(f"{len(args)}d", *args), tuple(parents))
+        return self.kind.value(u, features.nodes[self.subject])
 
 
 def _read_factor(node: Node, features: Features, places: dict[Node, int]) -> Factor:
     """Undo `Factor.node`, or raise LookupError."""
-    for kind in FACTORS.values():
-        start = kind.value(variable(0)).ops.index(INPUT)
+    for kind in (kind for kind in FACTORS.values() if kind.openings):
+        start = kind.value(variable(0), _ONE).ops.index(INPUT)
         count = 1 + len(node.ops[start:]) - len(node.ops[start:].lstrip(bytes([ADD])))
         weights: list[float] = []
         pairs: list[list[int]] = []
@@ -62,6 +67,7 @@ class Layout(NamedTuple):
     """The structure as tables for `sum_products`, whose positive members are features."""
 
     kinds: tuple[FactorKind, ...]
+    subjects: list[int]  # of each factor, if any has one
     slots: Any  # (factor, feature, feature) for each weight
     members: Any  # (term, its members)
     # (factor, the members of a term that holds it, with its slope in its place), and that term
@@ -95,8 +101,10 @@ class Terms:
             if member < 0
         )
         by_weight = [(at, a, b, ~place) for at, (place, a, b) in enumerate(slots, len(members))]
+        subjects = [factor.subject for factor in self.factors]
         return Layout(
             tuple(factor.kind for factor in self.factors),
+            subjects if any(subjects) else [],
             _table(slots, 3),
             _table([(term, *each) for term, each in enumerate(members)], 1 + MAX_FACTORS),
             _table([row[:-1] for row in chains], 1 + MAX_FACTORS),
@@ -112,7 +120,10 @@ class Terms:
     def with_constants(self, constants: Array) -> "Terms":
         values = iter(constants.tolist())
         steps = tuple(islice(values, len(self.steps)))
-        factors = (Factor(kind, at, tuple(islice(values, len(at)))) for kind, at, _ in self.factors)
+        factors = (
+            Factor(kind, pairs, tuple(islice(values, len(pairs))), subject)
+            for kind, pairs, _, subject in self.factors
+        )
         changed = Terms(self.base, self.products, steps, tuple(factors))
         changed.__dict__["layout"] = self.layout
         return changed
@@ -125,10 +136,11 @@ class Terms:
 
     def with_pair(self, place: int, pair: tuple[int, int]) -> Self:
         """One more summand, with a weight of zero, in the argument of a factor."""
-        kind, pairs, weights = self.factors[place]
-        return self._with_factor(place, Factor(kind, (*pairs, pair), (*weights, 0.0)))
+        _, pairs, weights, _ = self.factors[place]
+        return self._with_argument(place, (*pairs, pair), (*weights, 0.0))
 
-    def _with_factor(self, place: int, factor: Factor) -> Self:
+    def _with_argument(self, place: int, pairs: Any, weights: tuple[float, ...]) -> Self:
+        factor = self.factors[place]._replace(pairs=pairs, weights=weights)
         return replace(self, factors=(*self.factors[:place], factor, *self.factors[place + 1 :]))
 
     def without(self, index: int) -> "Terms":
@@ -137,8 +149,8 @@ class Terms:
             owners = self.layout.slots[:, 0].tolist()
             place = owners[index - len(self.steps)]
             at = index - len(self.steps) - owners.index(place)
-            kind, pairs, weights = self.factors[place]
-            return self._with_factor(place, Factor(kind, _omit(pairs, at), _omit(weights, at)))
+            _, pairs, weights, _ = self.factors[place]
+            return self._with_argument(place, _omit(pairs, at), _omit(weights, at))
         kept = _omit(self.products, index)
         used = list(dict.fromkeys(member for each in kept for member in each if member < 0))
         products = tuple(tuple(m if m > 0 else ~used.index(m) for m in each) for each in kept)

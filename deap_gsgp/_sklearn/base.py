@@ -208,6 +208,12 @@ class Climber(BaseEstimator):
 
         return simplify(self.model_)
 
+    def text(self, target: str = "y") -> str:
+        """The formula as an equation to read, with labels by name; for classes, one for each."""
+        from .._export.equations import write_equations
+
+        return "\n".join(write_equations(self.sympy(), self.model_, target))
+
     def latex(self) -> Any:
         """The formula as LaTeX."""
         from .._export.latex import to_latex

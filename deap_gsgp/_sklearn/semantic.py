@@ -2,56 +2,36 @@
 
 import copy
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, Self
 
 import pandas as pd
 
 from .._climb.stopping import EDV, Rule
 from .._core.checks import check_count
-from .._core.model import Model
+from .._search.choosing import Brief
 from .._search.default import DefaultSearch
+from .._search.plain_search import PlainSearch
 from .._search.problem import Problem
-from .._search.running import Plan, Search
-from .._search.selection import Candidate, count_constants
+from .._search.running import Plan, Search, WarmStartError
 from .._search.settings import SETTINGS
 from .._search.term_sampler import Stagnation, read_functions
 from .base import Climber, with_settings
+from .sizes import SizeLimit, front_table
 from .tasks import Classifier, Regressor
-
-
-@lru_cache(maxsize=128)  # a walk along the front asks about each member many times
-def _simplified(model: Model) -> tuple[int, Any]:
-    from .._export.compact import complexity  # sympy is slow to import
-    from .._export.formula import simplify
-
-    formula = simplify(model)
-    return complexity(formula), formula
-
-
-@dataclass(frozen=True)
-class ComplexityLimit:
-    most: int
-
-    def __call__(self, candidate: Candidate) -> bool:
-        # Simplifying a long average is slow, and never merges this many of its numbers.
-        is_hopeless = count_constants(candidate.scores) > 100 + 4 * self.most
-        return not is_hopeless and _simplified(candidate.model)[0] <= self.most
-
-    def __str__(self) -> str:
-        return f"a complexity of {self.most} or less"
 
 
 @with_settings
 class Semantic(Climber):
     """
     :param max_complexity: The most items in `sympy.preorder_traversal(self.sympy())`.
+    :param max_length: Fit one plain formula or law of at most this length: its mentions of
+        columns, plus its numbers other than 0, 1 and −1.
     :param functions: The names, such as "sin", that the formula may use beside + − ×.
     :param stop: "tie", which here is `Stagnation()`; "edv"; a callable; a list; or None.
     """
 
     max_complexity: int | None = None
+    max_length: int | None = None
     functions: Iterable[str] | None = None
     stop: Any = "tie"
     max_iter: int = 100
@@ -59,35 +39,60 @@ class Semantic(Climber):
     _settings = SETTINGS
 
     def _check_settings(self) -> None:
-        if self.max_complexity is not None:
-            check_count("max_complexity", self.max_complexity, 1)
+        for name in ("max_complexity", "max_length"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), 1)
         read_functions(self.functions)
         super()._check_settings()
 
     def _named_rules(self) -> dict[str, Rule]:
-        return {"tie": Stagnation(), "edv": EDV()}
+        is_plain = self.max_length is not None
+        tie = Stagnation(self._settings.plain.patience) if is_plain else Stagnation()
+        return {"tie": tie, "edv": EDV()}
 
     def _search(self, problem: Problem, plan: Plan) -> Search:
-        most, start = self.max_complexity, getattr(self, "start", None)
-        limit = None if most is None else ComplexityLimit(most)
-        functions = read_functions(self.functions)
-        return DefaultSearch(problem, plan, functions, start, limit, self._settings)
+        limit = SizeLimit(self.max_complexity, self.max_length)
+        functions, start = read_functions(self.functions), getattr(self, "start", None)
+        brief = Brief(functions, start, limit or None, self.max_length, self._settings)
+        # A fit goes on as it began: a copy from `at_length` still holds the accurate climbs.
+        is_plain = plan.earlier.ensemble is None if plan.earlier else self.max_length is not None
+        if is_plain and self.max_length is None:
+            raise WarmStartError(
+                "This fit began with max_length, so warm_start needs one. Set warm_start=False to "
+                "fit afresh."
+            )
+        return (PlainSearch if is_plain else DefaultSearch)(problem, plan, brief)
 
     @property
     def front_(self) -> pd.DataFrame:
-        """`complexity`, training `error` and `formula` of each model that no shorter one equals."""
-        rows = []
-        for member in self._fitted.candidates:
-            size, formula = _simplified(member.model)
-            rows.append((size, member.error, dict(formula) if member.model.classes else formula))
-        table = pd.DataFrame(rows, columns=["complexity", "error", "formula"])
-        table = table.sort_values(["complexity", "error"], kind="stable")
-        return table[table["error"].cummin().diff() != 0].reset_index(drop=True)
+        """The models that no smaller one equals, and the plain ones that no shorter plain one does.
+
+        It has each one's `complexity`, training `error`, `formula`, `length`, and whether it is
+        `plain`: a plain formula or a law, which `at_length` can pick.
+        """
+        return front_table(self._fitted.candidates).drop(columns="member")
 
     def at_complexity(self, n: int) -> Self:
         """A fitted copy that holds the best member of `front_` with a complexity of at most n."""
-        limit, twin = ComplexityLimit(check_count("n", n, 1)), copy.copy(self)
-        twin.max_complexity, twin._state = int(n), self._fitted.within(limit)
+        return self._within(SizeLimit(check_count("n", n, 1), None))
+
+    def at_length(self, n: int) -> Self:
+        """A fitted copy that holds the best plain member of `front_` with a length of at most n."""
+        limit = SizeLimit(None, check_count("n", n, 0))  # the formula 0 has no length
+        if not any(member.is_plain for member in self._fitted.candidates):
+            raise ValueError(
+                "This model holds no plain formula: its fit was interrupted, or an earlier release "
+                "saved it. Fit it again."
+            )
+        return self._within(limit)
+
+    def _within(self, limit: SizeLimit) -> Self:
+        twin = copy.copy(self)
+        twin._state, twin.max_complexity = self._fitted.within(limit), limit.complexity
+        if limit.length is not None:
+            twin.max_length = max(limit.length, 1)
+        elif self._fitted.ensemble is not None:
+            twin.max_length = None
         return twin
 
 

@@ -145,7 +145,7 @@ def read_estimator(saved: SavedEstimator, nodes: NodeReader) -> Climber:
     estimator = public_class(saved.name, Climber)(**settings)
     check_n_jobs(estimator.n_jobs)  # predict reads it; fit checks the others
     is_default = isinstance(estimator, Semantic)
-    require(is_default == bool(saved.ensemble), "the ensemble does not fit the estimator")
+    require(is_default or not saved.ensemble, "the ensemble does not fit the estimator")
     frame = _read_frame(saved, nodes, isinstance(estimator, Classifier))
     estimator._state = _read_state(saved, nodes, frame)
     estimator.n_features_in_ = len(frame.columns)

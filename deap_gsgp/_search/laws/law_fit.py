@@ -149,7 +149,7 @@ class _Point(Scored):
 
     @lazy
     def view(self) -> LinearView:
-        scales, residuals, _ = self.quadratic
+        scales, residuals, *_ = self.quadratic
         return LinearView.of(self.jacobian * self.weights * scales, residuals, slack=1e-14)
 
     def moved(self, step: Array) -> "_Point":

@@ -1,28 +1,17 @@
-"""A formula with its cases in words: as MathML for a web page, or as text for a terminal."""
+"""A formula with its cases in words, as MathML for a web page."""
 
-from typing import Any
 from xml.dom.minidom import Element
 
 import sympy
 from markupsafe import Markup, escape
 from sympy.printing.mathml import MathMLPresentationPrinter
-from sympy.printing.str import StrPrinter
 
 from .._core.model import Model
-from .compact import size
-from .latex import level_of
+from .cases import case_of
+from .equations import TextPrinter, number_last, reading_order
 from .symbols import Parentheses
 
 _MATHML_SETTINGS = {"mul_symbol": "dot", "mul_symbol_mathml_numbers": "×", "ln_notation": True}
-
-
-def _column_case(expr: sympy.Piecewise, model: Model) -> tuple[Any, str, sympy.Expr | None]:
-    """A column, the level or gap that it is tested for, and the gap's stand-in if it has one."""
-    (value, case), (otherwise, _) = expr.args
-    if isinstance(case, sympy.Eq):
-        level = level_of(case, model)
-        return case.lhs, sympy.sstr(case.rhs, full_prec=False) if level is None else level, None
-    return case.lhs, "missing", None if value == 0 else otherwise
 
 
 def write_html(expr: sympy.Expr, model: Model) -> Markup:
@@ -57,8 +46,10 @@ class _HtmlPrinter(MathMLPresentationPrinter):
         return self._node("mtext", role, self.dom.createTextNode(escape(text)))
 
     def _as_ordered_terms(self, expr: sympy.Add, order: str | None = None) -> list[sympy.Expr]:
-        """Short terms come first, and the constant last."""
-        return sorted(expr.args, key=lambda term: (term.is_Number, size(term)))
+        """Short terms come first and the constant last, unless a plain formula has its order."""
+        if self.model.is_literal:
+            return list(expr.args)
+        return sorted(expr.args, key=reading_order)
 
     def _print_Symbol(self, symbol: sympy.Symbol) -> Element:
         return self._text(symbol.name, "name")
@@ -67,23 +58,17 @@ class _HtmlPrinter(MathMLPresentationPrinter):
         return self._paren_comma_separated(*expr.args)
 
     def _print_Piecewise(self, expr: sympy.Piecewise) -> Element:
-        column, state, stand_in = _column_case(expr, self.model)
-        name = self._print(column)
-        if stand_in is None:
-            return self._node("mrow", "case", self._text("["), name, self._text(f"\xa0is {state}]"))
-        subscript = self._node("mrow", "words", self._text("?"), self._print(stand_in))
-        return self._node("msub", "filled", name, subscript)
+        if (case := case_of(expr, self.model)) is None:
+            return super()._print_Piecewise(expr)
+        name = self._print(case.column)
+        if case.stand_in is not None:
+            subscript = self._node("mrow", "words", self._text("?"), self._print(case.stand_in))
+            return self._node("msub", "filled", name, subscript)
+        rest = TextPrinter(self.model).condition(case).replace(" ", "\xa0", 1)
+        return self._node("mrow", "case", self._text("["), name, self._text(f"{rest}]"))
 
+    def _print_Min(self, expr: sympy.Expr) -> Element:
+        name = self._text(expr.func.__name__.lower())
+        return self._node("mrow", "call", name, self._paren_comma_separated(*number_last(expr)))
 
-class PlainPrinter(StrPrinter):
-    """Writes the cases that categories and gaps bring in words, as the web page does."""
-
-    def __init__(self, model: Model) -> None:
-        super().__init__({"full_prec": False})
-        self.model = model
-
-    def _print_Piecewise(self, expr: sympy.Piecewise) -> str:
-        name, state, stand_in = _column_case(expr, self.model)
-        if stand_in is None:
-            return f"[{name} is {state}]"
-        return f"fill({name}, {self._print(stand_in)})"
+    _print_Max = _print_Min

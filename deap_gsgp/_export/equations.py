@@ -1,0 +1,137 @@
+"""A formula as one line of text for a person, with its cases in words."""
+
+import numpy as np
+import sympy
+from sympy.printing.printer import Printer
+
+from .._core.columns import date_text
+from .._core.model import Model
+from .cases import Case, case_of
+from .compact import size
+from .formula import Formula, within_sympys_depth
+from .symbols import Parentheses, to_float
+
+_FUNCTION_NAMES = {"log": "ln", "Min": "min", "Max": "max"}
+
+
+def number_last(expr: sympy.Expr) -> list[sympy.Expr]:
+    """As in min(age, 40). A floor under a whole sum is easier to see in front of it."""
+    is_long = max(map(size, expr.args)) > 12
+    return sorted(expr.args, key=lambda argument: argument.is_number != is_long)
+
+
+@within_sympys_depth()
+def write_equations(formula: Formula, model: Model, target: str) -> list[str]:
+    write = TextPrinter(model).doprint
+    if not isinstance(formula, dict):
+        return [f"{target} = {write(formula)}"]
+    if len(formula) == 2:  # the first class's score is 0
+        formula = dict([*formula.items()][1:])
+        return [f"log odds({label}) = {write(score)}" for label, score in formula.items()]
+    return [f"score({label}) = {write(score)}" for label, score in formula.items()]
+
+
+class TextPrinter(Printer):
+    """One line as a person would write it, with the same words as the web page."""
+
+    printmethod = "_as_text"
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+
+    def emptyPrinter(self, expr: sympy.Basic) -> str:
+        if not expr.args:
+            return str(expr)
+        name = _FUNCTION_NAMES.get(expr.func.__name__, expr.func.__name__)
+        arguments = number_last(expr) if isinstance(expr, sympy.Min | sympy.Max) else expr.args
+        return f"{name}({', '.join(map(self._print, arguments))})"
+
+    def _print_Symbol(self, symbol: sympy.Symbol) -> str:
+        return symbol.name
+
+    def _print_Number(self, value: sympy.Number) -> str:
+        if not value.is_Float:
+            return str(value).replace("-", "−")
+        text = np.format_float_positional(size := to_float(value), trim="-")
+        if not 1e-4 <= abs(size) < 1e9:
+            text = np.format_float_scientific(size, trim="-", exp_digits=1).replace("e+", "e")
+        return text.replace("-", "−")
+
+    def _print_Add(self, expr: sympy.Add) -> str:
+        terms = expr.args if self.model.is_literal else sorted(expr.args, key=reading_order)
+        if len(terms) == 2 and terms[0].is_Number and terms[1].is_Symbol and terms[0] != 1:
+            terms = terms[::-1]
+        first, *rest = terms
+        signed = (
+            f" − {self._print(_negated(x))}" if _is_negative(x) else f" + {self._print(x)}"
+            for x in rest
+        )
+        return self._print(first) + "".join(signed)
+
+    def _print_Mul(self, expr: sympy.Expr) -> str:
+        if _is_negative(expr):
+            return (
+                f"−{self._factor(_negated(expr))}"
+                if _negated(expr).is_Add
+                else f"−{self._print(_negated(expr))}"
+            )
+        factors = sorted(sympy.Mul.make_args(expr), key=lambda x: (not x.is_Number, x.is_Add))
+        below = [x for x in factors if x.is_Pow and x.exp.is_Number and x.exp < 0]
+        text = "·".join(self._factor(x) for x in factors if x not in below) or "1"
+        divisors = (
+            x.base if x.exp == -1 else sympy.Pow(x.base, -x.exp, evaluate=False) for x in below
+        )
+        return text + "".join(f"/{self._factor(x)}" for x in divisors)
+
+    def _factor(self, expr: sympy.Expr) -> str:
+        is_loose = (
+            expr.is_Add or expr.is_Mul or (expr.is_Number and not expr.is_Float and expr.q != 1)
+        )
+        return f"({self._print(expr)})" if is_loose else self._print(expr)
+
+    def _print_Pow(self, expr: sympy.Pow) -> str:
+        if expr.exp.is_Number and expr.exp < 0:
+            return self._print_Mul(expr)
+        if expr.exp is sympy.S.Half:
+            return f"sqrt({self._print(expr.base)})"
+        base, power = (
+            f"({self._print(x)})" if x.is_Pow or _is_negative(x) else self._factor(x)
+            for x in expr.args
+        )
+        return f"{base}^{power}"
+
+    def _print_Parentheses(self, expr: Parentheses) -> str:
+        return f"({self._print(expr.args[0])})"
+
+    def _print_Abs(self, expr: sympy.Abs) -> str:
+        return f"|{self._print(expr.args[0])}|"
+
+    def _print_Piecewise(self, expr: sympy.Piecewise) -> str:
+        if (case := case_of(expr, self.model)) is None:
+            return str(expr)
+        if case.stand_in is not None:
+            return f"fill({self._print(case.column)}, {self._print(case.stand_in)})"
+        return f"[{self._print(case.column)}{self.condition(case)}]"
+
+    def condition(self, case: Case) -> str:
+        """What follows the column in a test."""
+        if isinstance(case.values, tuple):
+            return f" {case.words}"
+        is_date = any(x.kind == "date" and x.name == str(case.column) for x in self.model.columns)
+        value = date_text(to_float(case.values)) if is_date else self._print(case.values)
+        return f" {case.relation} {value}"
+
+
+def reading_order(term: sympy.Expr) -> tuple[bool, int]:
+    return term.is_Number, size(term)
+
+
+def _is_negative(term: sympy.Expr) -> bool:
+    step = sympy.Mul.make_args(term)[0]
+    return bool(step.is_Number and step.is_extended_negative)
+
+
+def _negated(term: sympy.Expr) -> sympy.Expr:
+    step, *factors = sympy.Mul.make_args(term)
+    return sympy.Mul(*([] if step == -1 and factors else [-step]), *factors, evaluate=False)

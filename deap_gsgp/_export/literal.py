@@ -1,0 +1,71 @@
+"""A plain formula in sympy just as its trees have it: the same numbers, order and brackets."""
+
+from collections.abc import Iterator
+from itertools import product, starmap
+from typing import Any, Self
+
+import sympy
+
+from .._core import primitives as ops
+from .sums import ONE, TAME_EXPONENT, Sum
+from .symbols import number
+
+
+class LiteralSum(Sum):
+    def written(self) -> sympy.Expr:
+        return sympy.Add(*starmap(_addend, self.terms.items()), evaluate=False)
+
+    def __mul__(self, other: Self) -> Self:
+        """A step stays before the bracket of a column's offset, as in 0.01·(year − 2000)."""
+        if self.is_constant and len(other.terms) > 1 and self.offset != 1:
+            return other.held().scaled(self.offset)
+        return super().__mul__(other)
+
+
+def _addend(term: sympy.Expr, step: float) -> sympy.Expr:
+    """The step comes first, and a bracket last."""
+    factors = sorted((x for x in sympy.Mul.make_args(term) if x is not ONE), key=lambda x: x.is_Add)
+    return sympy.Mul(*([number(step)] if step != 1 else []), *factors, evaluate=False)
+
+
+def literal_form(op: int, operands: list[Sum]) -> Any:
+    """How a primitive is written where the usual form would move or split a number, else None."""
+    first, last = operands[0], operands[-1]
+    if op == ops.EXP:
+        inner = first if abs(first.offset) <= TAME_EXPONENT else first.held()
+        return sympy.exp(inner.expr, evaluate=False)
+    if op == ops.POWER and last.offset != 0.5:
+        return sympy.Pow(first.expr, last.expr)
+    if op in (ops.ABS, ops.SIN):
+        return (sympy.Abs if op == ops.ABS else sympy.sin)(first.expr, evaluate=False)
+    if op == ops.MAX and (one := _test(first)) is not None and (other := _test(last)) is not None:
+        return sympy.Piecewise((1, sympy.Or(one, other)), (0, True), evaluate=False)
+    if op == ops.SUB and first.terms == {ONE: 1.0} and last.expr.is_Piecewise:
+        (value, case), (otherwise, _) = last.expr.args
+        if {value, otherwise} == {sympy.S.Zero, ONE}:
+            return sympy.Piecewise((otherwise, case), (value, True), evaluate=False)
+    return None
+
+
+def _test(operand: Sum) -> Any:
+    """The condition of an operand that is 1 where that holds, and 0 elsewhere."""
+    expr = operand.expr
+    return expr.args[0].cond if expr.is_Piecewise and expr.args[0].expr is ONE else None
+
+
+def terms_of(score: sympy.Expr) -> Iterator[tuple[sympy.Expr, ...]]:
+    """The factors of each term within the link, with the brackets opened and the steps left out."""
+    if isinstance(score, sympy.exp | sympy.Max):
+        score = next((x for x in score.args if not x.is_number), ONE).doit(deep=False)
+    return (term for term in _opened(score) if term)
+
+
+def _opened(expr: sympy.Expr) -> Iterator[tuple[sympy.Expr, ...]]:
+    if expr.is_Add:
+        for addend in expr.args:
+            yield from _opened(addend)
+    elif expr.is_Mul:
+        for parts in product(*map(_opened, expr.args)):
+            yield sum(parts, ())
+    else:
+        yield () if expr.is_number else (expr,)

@@ -1,0 +1,185 @@
+"""The plain search as a method of the climbing loop, and the front that a climb leaves."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Set
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._climb.loop import Climb
+from ..._climb.neighborhood import Neighborhood
+from ..._climb.randomness import Stream, draw_seed
+from ..._core.graph import Node
+from ..._data.arrays import moments
+from ..._numeric.lazy import lazy
+from ..problem import Problem
+from ..settings import Effort, Settings
+from .plain_fit import PlainFit
+from .plain_rows import PlainRows, promising_columns
+from .revising import without_term
+from .rounding import rounded, written
+from .stock import Stock
+from .walk import Met, Walk, level
+
+
+class Errand(NamedTuple):
+    """What one plain climb is to do. `key` seeds it, and it cuts its work short if `is_late()`."""
+
+    limit: int
+    effort: Effort
+    sample_size: int
+    key: tuple[int, int]
+    is_late: Callable[[], bool] = bool
+
+
+class Finished(NamedTuple):
+    scores: tuple[Node, ...]
+    constants: int
+
+
+class PlainClimb:
+    """Its stages are whole scores over the user's columns.
+
+    The first generation drafts a formula under each link. Each later one rebuilds a part of it.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        functions: Set[int],
+        settings: Settings,
+        errand: Errand,
+        climb: Climb,
+    ) -> None:
+        self.spaces, self.climb, self._problem = problem.spaces, climb, problem
+        self._errand, self._plain = errand, settings.plain
+        with np.errstate(all="ignore"):
+            places = promising_columns(problem, settings)
+            self.rows = PlainRows(problem, places, functions, errand.effort.rows, True, settings)
+
+    @lazy
+    def _stock(self) -> Stock:
+        return Stock(self.rows)
+
+    def _walk(self, gen: int) -> Walk:
+        _, _, sample_size, key, is_late = self._errand
+        count = max(sample_size // self._plain.neighbours_per_entry, 2)
+        return Walk(self._stock, count, draw_seed(Stream(*key, gen)), is_late)
+
+    @np.errstate(all="ignore")
+    def first(self) -> PlainFit:
+        return PlainFit.of(level(self.rows, self.rows.links[0]), self.rows)
+
+    level = first
+
+    @np.errstate(all="ignore")
+    def resume(self) -> PlainFit:
+        rows, stage = self.rows, self.climb.stages[self.climb.gen]
+        try:
+            return PlainFit.of(rows.wording.read(stage, rows.links), rows)
+        except LookupError:  # `functions` or the release has changed
+            return self.first()
+
+    @lazy
+    def _drafts(self) -> list[Met]:
+        """Where the links come close at the limit, each is rebuilt, since a first draft may mislead."""
+        limit, rows, walks = self._errand.limit, self.rows, []
+        for link in rows.links:
+            walks.append(self._walk(1))
+            walks[-1].rebuild(level(rows, link), limit)
+        for _ in range(self._errand.effort.rematches if len(walks) > 1 else 0):
+            bests = {walk: best for walk in walks if (best := walk.best(limit))}
+            costs = [best.cost for best in bests.values()] or [0.0]
+            is_full = any(
+                best.length > limit - self._plain.overshoots[0] for best in bests.values()
+            )
+            if is_full and max(costs) - min(costs) < self._plain.close_links * rows.observations:
+                for walk, best in bests.items():
+                    walk.rebuild(best.formula, limit)
+        for walk in walks:
+            if best := walk.best(limit):
+                walk.relink(best.formula)
+        return [met for walk in walks for met in walk.seen.values()]
+
+    def _rebuilt(self, current: PlainFit, gen: int) -> Iterable[Met]:
+        walk, limit, formula = self._walk(gen), self._errand.limit, current.formula
+        # A short formula is soon rebuilt, and a few more tries pay.
+        for _ in range(min(max(self._plain.length_per_generation // limit, 1), 3)):
+            walk.rebuild(formula, limit)
+        if (best := walk.best(limit)) and best.cost < current.cost - 1:
+            walk.relink(best.formula)
+        return walk.seen.values()
+
+    @np.errstate(all="ignore")
+    def sample(self, current: PlainFit, gen: int) -> Neighborhood:
+        """Its neighbours are the cheapest formulas of each length that the generation met."""
+        rows, limit = self.rows, self._errand.limit
+        met = self._drafts if gen == 1 else self._rebuilt(current, gen)
+        met = [each for each in met if each.length <= limit]
+        cost = current.cost if current.length <= limit else math.inf
+        enough = cost - rows.settings.least_saving - self._plain.least_share * rows.observations
+        costs = np.array([x.cost if x.cost < enough else max(x.cost, cost) for x in met] or [cost])
+        # The winner is made anew from its formula, as it would be from a checkpoint.
+        best = PlainFit.of(met[costs.argmin()].formula, rows) if costs.min() < cost else None
+        error, errors = (
+            rows.unit * rows.loss.error_at(each / rows.observations) for each in (cost, costs)
+        )
+        deviation = self._measures(current)["deviation"]
+        return Neighborhood(error, deviation, errors, deviation * (errors / error), best)
+
+    def _measures(self, fit: PlainFit) -> dict[str, float]:
+        rows, loss = self.rows, self.rows.loss
+        each, masses = (
+            fit.objective.deviances(fit.outputs)[: rows.n_rows],
+            rows.masses[: rows.n_rows],
+        )
+        return {
+            "error": rows.unit * float(loss.error(np.average(each, weights=masses))),
+            "deviation": rows.unit * moments(loss.error(each), masses)[1],
+        }
+
+    @np.errstate(all="ignore")
+    def describe(self, current: PlainFit) -> tuple[tuple[Node, ...], dict[str, Any]]:
+        return self.rows.wording.flat(current.formula), self._measures(current)
+
+    def _shorter_forms(self) -> Iterable[Met]:
+        """The drafts, and the climb's formula taken apart."""
+        walk = self._walk(0)
+        for met in self._drafts:
+            walk.note(met)
+        fit = walk.tuned(self.resume().formula)
+        while (shorter := walk.deflated(fit, fit.length - 1)).length < fit.length:
+            is_thorough = self._errand.effort.rematches and shorter.length <= self._errand.limit
+            fit = (is_thorough and walk.improved(shorter, shorter.length)) or shorter
+        return walk.seen.values()
+
+    @np.errstate(all="ignore")
+    def front(self) -> list[Finished]:
+        """Rounded formulas, shortest first, each of which pays for its length over the last.
+
+        Their constants are settled on more rows, which then count as the user weighted them.
+        """
+        rows, settings, first = self.rows, self.rows.settings, self.first()
+        # Of many classes, only the commonest may have room for an intercept.
+        while first.length > self._errand.limit and len(first.steps) > 1:
+            first = PlainFit.of(
+                without_term(first, int(first.posterior.rises().argmin())), rows
+            ).tuned()
+        met = [Met(min(first.cost, 1e300), min(first.length, self._errand.limit), first.formula)]
+        met += self._shorter_forms() if self.climb.gen > 0 else ()
+        if rows.noise_power or len(self._problem.target) > self._errand.effort.rows:
+            table = self._problem, [*rows.spreads], rows.functions
+            rows = PlainRows(*table, settings.climb_rows, False, settings)
+        fits = (
+            PlainFit.of(rows.adopted(x.formula), rows) for x in _paying(met, self._errand.limit)
+        )
+        shorts = (rounded(fit) for fit in fits if fit.misfit < math.inf)
+        return [Finished(written(fit), len(fit.constants)) for fit in shorts]
+
+
+def _paying(met: list[Met], limit: int) -> Iterator[Met]:
+    least = math.inf
+    for each in sorted(met, key=lambda each: (each.length, each.cost)):
+        if each.cost < least and each.length <= limit:
+            least = each.cost
+            yield each

@@ -1,0 +1,138 @@
+"""The rows that plain formulas are fitted on, and made-up ones on which they must behave."""
+
+import math
+from collections.abc import Iterator, Sequence, Set
+from functools import lru_cache, reduce
+
+import numpy as np
+
+from ..._core.graph import used_inputs
+from ..._core.primitives import Array
+from ..._data.arrays import moments, row_keys, some_rows
+from ..._engine.evaluation import evaluate
+from ..._numeric.objective import Objective, SoftmaxObjective
+from ..features import count_observations, on_rows
+from ..problem import Problem
+from ..settings import Settings
+from ..spread import Spread
+from .links import Link, links_for
+from .noise import noise_law
+from .plain_formula import PlainFactor, PlainFormula, Product
+from .wording import Wording
+
+_CACHED_VALUES = 2**22
+_TYPICAL = np.array([0.1, 0.5, 0.9, 0.98])  # the quantiles of the target that far rows start from
+
+
+class PlainRows:
+    """At most `most` rows of the columns in these `places`, by target, with copies merged.
+
+    From `n_rows` on come far rows of weight 0, each with one column outside its training range.
+    The rows' `masses` sum to the count of observations. So do the `weights` of the fit, which if
+    it `evens_noise` count noisy rows for less. `noise` is the relative variance that is then left.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        places: Sequence[int],
+        functions: Set[int],
+        most: int,
+        evens_noise: bool,
+        settings: Settings,
+    ) -> None:
+        self.settings, self.plain, self.functions = settings, settings.plain, functions
+        self.loss, self.n_scores, plain = problem.loss, len(problem.spaces), settings.plain
+        sample = some_rows(len(problem.target), most)
+        (space,) = on_rows(problem.spaces[:1], sample)
+        self.observations = count = count_observations(space, settings.few_values)
+        target, columns = problem.target[sample], problem.table.raw_columns(sample)
+        keys = target + 1j * row_keys(space.columns)
+        _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
+        masses = np.bincount(copies, space.weights) * (count / space.n_rows)
+        columns, target, self.n_rows = columns[:, firsts], target[firsts], len(firsts)
+
+        self.fewest = min(plain.support + plain.root_support * math.sqrt(count), count / 4)
+        self.spreads = {
+            at: Spread.of(problem.table.columns[at], columns[at], masses, self.fewest, settings)
+            for at in places
+            if np.isfinite(columns[at]).any()
+        }
+        self.wording = Wording(self.spreads, self.n_scores)
+        self.unit = self.spread = 1.0
+        noise, self.noise_power = np.ones(self.n_rows), 0.0
+        if self.loss.keeps_units:
+            deviation = moments(target, masses)[1] or abs(float(target[0])) or 1.0
+            self.unit = math.ldexp(1.0, round(math.log2(deviation)))
+            self.spread, target = deviation / self.unit, target / self.unit
+            columns = np.hstack([columns, *self._far_rows(columns)])
+            if evens_noise and target[0] >= 0:
+                reads = (set(used_inputs([x])) <= {*places} for x in problem.frame.features)
+                inputs = space.columns[list(reads)].take(firsts, axis=1)
+                noise, self.noise_power = noise_law(inputs, target, masses)
+        evening = noise ** (-plain.even_rows / (plain.even_rows + count))
+        evening /= np.average(evening, weights=masses)
+        noise *= evening / np.average(noise * evening, weights=masses)
+
+        padding = 0, columns.shape[1] - self.n_rows
+        self.columns, self.ones = np.ascontiguousarray(columns), np.ones(columns.shape[1])
+        self.masses, self.weights = np.pad(masses, padding), np.pad(masses * evening, padding)
+        self.target, self.noise = np.pad(target, padding, "edge"), np.pad(noise, padding, "edge")
+        #: How many observations each row stands for.
+        self.counts = np.maximum(self.masses, 1.0)
+        self.links = links_for(self.loss, problem.target, self.unit, functions)
+        self.objectives = {link: self._objective(link) for link in self.links}
+        share = plain.clutter_share if self.loss.has_dispersion else plain.class_clutter_share
+        self.clutter_price = plain.clutter_price + share * count
+        # The more columns there are, the better the best of them looks by chance.
+        crowding = math.log(max(len(problem.frame.columns) / plain.few_columns, 1))
+        self.length_price = plain.length_price + crowding
+        cached = lru_cache(maxsize=max(64, _CACHED_VALUES // len(self.ones)))
+        self.outputs, self.subject = cached(self._outputs), cached(self._subject)
+
+    def _objective(self, link: Link) -> Objective:
+        if self.n_scores > 1:
+            return SoftmaxObjective(self.loss, self.target, self.weights)
+        floor = self.settings.exact * self.spread**2 * self.loss.has_dispersion
+        return Objective(link, self.target, self.weights, link.offset, floor)
+
+    def _far_rows(self, columns: Array) -> Iterator[Array]:
+        """Rows from low targets to high ones, with each column in turn a range past either end."""
+        typical = columns[:, (_TYPICAL * self.n_rows).astype(int)]
+        for place, spread in self.spreads.items():
+            for value in spread.reach if spread.is_measure else ():
+                block = typical.copy()
+                block[place] = value
+                yield block
+
+    def _outputs(self, factor: PlainFactor) -> Array:
+        return evaluate([self.wording.factor_node(factor)], self.columns)[0]
+
+    def _subject(self, column: int) -> Array:
+        return evaluate([self.wording.subject(column)], self.columns)[0]
+
+    def product(self, factors: Product) -> Array:
+        return reduce(np.multiply, map(self.outputs, factors)) if factors else self.ones
+
+    def adopted(self, formula: PlainFormula) -> PlainFormula:
+        """A formula that was found on other rows of the same table."""
+        link = next(link for link in self.links if type(link) is type(formula.link))
+        linked = formula._replace(link=link)
+        return linked.with_factors(lambda _, x: self.wording.factor(x.column, x.kind, *x.constants))
+
+
+def promising_columns(problem: Problem, settings: Settings) -> list[int]:
+    """The columns that vary; of very many, those that tell most by themselves."""
+    sources = [used_inputs([feature]) for feature in problem.frame.features]
+    merits = dict.fromkeys(sorted({place for source in sources for place in source}), 0.0)
+    if len(merits) <= settings.plain.most_columns:
+        return list(merits)
+    spaces = on_rows(problem.spaces, some_rows(len(problem.target), settings.climb_rows))
+    weights = np.ones(spaces[0].n_rows) if spaces[0].weights is None else spaces[0].weights
+    targets = np.array([space.target for space in spaces])
+    targets = (targets - np.average(targets, axis=1, weights=weights)[:, None]) * weights
+    for (place,), values in zip(sources, spaces[0].columns, strict=True):
+        for shape in (values, np.abs(values)):
+            along = np.square((targets * shape).sum(axis=1)).sum()
+            merits[place] = max(merits[place], along / (moments(shape, weights)[1] ** 2 + 1e-9))
+    return sorted(sorted(merits, key=merits.__getitem__)[-settings.plain.most_columns :])

@@ -1,0 +1,42 @@
+"""The search for one plain formula or law within a length."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from .._core.graph import variable
+from .choosing import Brief, ChoosingSearch
+from .judging import Judge
+from .laws.finding import TableLaws
+from .plain.plain_climb import Errand, PlainClimb
+from .problem import Problem
+from .running import Plan
+from .selection import Candidate
+
+
+class PlainSearch(ChoosingSearch):
+    """It has one climb, whose formulas read the columns as they are and give whole scores."""
+
+    def __init__(self, problem: Problem, plan: Plan, brief: Brief) -> None:
+        assert brief.max_length is not None
+        self.brief, frame, settings = brief, problem.frame, brief.settings
+        columns, zeros = (
+            tuple(map(variable, range(len(frame.columns)))),
+            (0.0,) * len(frame.offsets),
+        )
+        super().__init__(
+            problem, [], plan, replace(frame, features=columns, offsets=zeros, scale=1.0)
+        )
+        key, climb = (self.state.seed, 0), self.state.climbs[0]
+        errand = Errand(brief.max_length, settings.plain.full_effort, plan.sample_size, key)
+        self.method = PlainClimb(problem, brief.functions, settings, errand, climb)
+        self.observations = self.method.rows.observations
+        self.laws = TableLaws(problem.table, problem.target, problem.weights, settings)
+        if brief.start is not None:
+            self.laws.add_start(brief.start, ())
+
+    def _methods(self) -> list[Any]:
+        return [self.method]
+
+    def _candidates(self, judge: Judge) -> Iterable[Candidate]:
+        return judge.plain(self.method.front(), competes=True)

@@ -1,0 +1,76 @@
+"""How large candidates are once they are written out: limits on that, and the front as a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from .._core.model import Model
+from .._search.selection import Candidate, count_constants
+
+
+class Written(NamedTuple):
+    formula: Any
+    complexity: int
+    length: int
+
+
+@lru_cache(maxsize=256)  # a walk along the front asks about each member many times
+def written(model: Model) -> Written:
+    from .._export.compact import complexity, length  # sympy is slow to import
+    from .._export.formula import simplify
+
+    formula = simplify(model)
+    return Written(formula, complexity(formula), length(formula))
+
+
+@dataclass(frozen=True)
+class SizeLimit:
+    """Either may be None. A limit on length admits only plain formulas and laws."""
+
+    complexity: int | None
+    length: int | None
+
+    def __bool__(self) -> bool:
+        return self.complexity is not None or self.length is not None
+
+    def __call__(self, candidate: Candidate) -> bool:
+        if self.length is not None and (
+            not candidate.is_plain or written(candidate.model).length > self.length
+        ):
+            return False
+        if self.complexity is None:
+            return True
+        # Simplifying a long average is slow, and never merges this many of its numbers.
+        is_hopeless = count_constants(candidate.scores) > 100 + 4 * self.complexity
+        return not is_hopeless and written(candidate.model).complexity <= self.complexity
+
+    def __str__(self) -> str:
+        limits = (
+            f"a {name} of {most} or less" for name, most in vars(self).items() if most is not None
+        )
+        return " and ".join(limits)
+
+
+def front_table(candidates: Sequence[Candidate]) -> pd.DataFrame:
+    """`front_`, with each row's candidate as `member`."""
+    rows = []
+    for member in candidates:
+        formula, complexity, length = written(member.model)
+        formula = dict(formula) if member.model.classes else formula
+        rows.append((complexity, member.error, formula, length, member.is_plain, member))
+    table = pd.DataFrame(
+        rows, columns=["complexity", "error", "formula", "length", "plain", "member"]
+    )
+    kept = unbeaten(table, "complexity").index.union(
+        unbeaten(table[table["plain"]], "length").index
+    )
+    return table.loc[kept].sort_values(["complexity", "error"], kind="stable", ignore_index=True)
+
+
+def unbeaten(front: pd.DataFrame, size: str) -> pd.DataFrame:
+    """The rows whose error no smaller one equals, by this measure of size."""
+    front = front.sort_values([size, "error"], kind="stable")
+    return front[front["error"].cummin().diff() != 0]
