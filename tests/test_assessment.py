@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import deap_gsgp as gs
-from deap_gsgp._report.assessment import READABLE_COMPLEXITY, split_rows
+from deap_gsgp._report.assessment import READABLE_LENGTH, split_rows
 
 REGRESSOR = gs.SSHCRegressor(max_iter=3, random_state=0)
 CLASSIFIER = gs.SSHCClassifier(max_iter=3, random_state=0)
@@ -119,5 +119,5 @@ def test_each_member_of_the_front_has_its_own_held_back_error():
     for member in result.front.itertuples():
         predicted = run_sympy(member.formula, ["x0", "x1", "x2"], X[split.test])
         assert member.test_error == pytest.approx(np.mean((predicted - y[split.test]) ** 2) ** 0.5)
-    readable = result.front[result.front["complexity"] <= READABLE_COMPLEXITY]
-    assert result.short_member["error"] == readable["error"].min()
+    plain = result.trial.at_length(READABLE_LENGTH).predict(X[split.test])
+    assert result.short_error == pytest.approx(np.mean((plain - y[split.test]) ** 2) ** 0.5)

@@ -109,10 +109,44 @@ def test_a_long_formula_comes_with_a_short_one_and_a_report(tmp_path):
     X = np.random.default_rng(0).uniform(0, 1, (200, 4))
     y = 10 * np.sin(3 * X[:, 0] * X[:, 1]) + 20 * np.abs(X[:, 2] - 0.5) + np.sin(40 * X[:, 3])
     pd.DataFrame(X, columns=list("abcd")).assign(y=y).to_csv("hard.csv", index=False)
-    result = run("fit", "hard.csv", "-t", "y", "--report", "report.html")
-    assert re.search(r"A short formula, with a held-back RMSE of [\d.]+:\n  y = ", result.stdout)
+    result = run("fit", "hard.csv", "-t", "y", "--report", "r.html", "-o", "m", "--no-stability")
+    length, lines = re.search(r"--length (\d+) picks it\):\n((?:  .*\n)+)", result.stdout).groups()
+    short = gs.load("m").at_length(int(length))
+    assert " ".join(lines.split()) == short.text() and "tanh" not in lines
+    assert re.search(r"fit without the held-back rows has a held-back RMSE of \d", result.stdout)
     assert "Wrote" in result.stderr and "Wrote" not in result.stdout
-    assert "RMSE" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert (
+        page.index(f"--length {length}") < page.index("full model") + 200 and "--stability" in page
+    )
+
+    assert run("export", "m", "--to", "text", "--length", length).stdout == short.text() + "\n"
+    assert run("export", "m", "--to", "c", "--length", 4).stdout == gs.to_c(short.at_length(4))
+    written = predictions("m", "hard.csv", "--length", length)["prediction"]
+    assert written.to_numpy() == pytest.approx(short.predict(pd.DataFrame(X, columns=list("abcd"))))
+
+
+def test_max_length_saves_the_plain_formula_that_it_prints_and_reports_its_stability(tmp_path):
+    result = run("fit", *SALES, "--max-length", 8, "-o", "m.json", "--report", "r.html")
+    text = gs.load("m.json").text()
+    assert f"Formula:\n  {text}\n" in result.stdout and "[shop is Zoë]" in text
+    assert "Rounding" not in result.stdout and "measured on a fit to the other 60" in result.stdout
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert re.search(r"is Zo\S+\].*\n.*>10 of 10<.*>10 of 10<", page)
+    short = fit_json(*SALES, "--max-length", 8)["short_formula"]
+    assert short["text"] == text and short["length"] <= 8
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("fit", *SALES, *QUICK, "--max-length", 9), "--max-length works only"),
+        (("fit", *SALES, "--stability"), "is shown in a --report"),
+        (("export", "MODEL", "--to", "c", "--length", 9), "--length needs a model from"),
+    ],
+)
+def test_a_length_needs_the_default_search(model, arguments, words):
+    assert words in run(*(model if x == "MODEL" else x for x in arguments), status=1).stderr
 
 
 def test_max_complexity_limits_the_saved_formula():

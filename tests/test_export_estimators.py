@@ -171,7 +171,7 @@ def test_a_workbook_refuses_the_wrong_columns_and_keeps_the_old_file(fitted, tmp
 def test_latex_names_classes_and_levels(fitted):
     latex = fitted[-1][0].latex()
     assert latex.startswith(r"\begin{aligned}") and r"s_{\text{=A1}} &=" in latex
-    assert r"\text{$<$r$>$kind$<$/r$>$} = \text{Red}" in fitted[1][0].latex()
+    assert r"\text{$<$r$>$kind$<$/r$>$}\text{ is Red}\right]" in fitted[1][0].latex()
 
 
 def test_exported_python_needs_only_numpy(fitted, tmp_path):

@@ -121,7 +121,7 @@ def changed(name, place, value):
         ("semantic_regressor", "model.notes.sharpness", "x", "damaged"),
         ("semantic_regressor", "model.notes.default", 999, "damaged"),
         ("format_2/front", "model.loss", "log_loss", "no loss 'log_loss'"),
-        ("format_2/front", "model.ensemble", None, "ensemble does not fit"),
+        ("format_2/front", "model.ensemble", None, "several climbs but no ensemble"),
         ("format_2/front", "model.ensemble.roles", ["terms"], "a role for each climb"),
         ("format_2/front", "model.ensemble.shares.1", [1.0], "a share for each climb"),
         ("format_2/front", "model.ensemble.shares.1.0", -1.0, "shares"),

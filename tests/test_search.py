@@ -102,10 +102,10 @@ def test_the_default_reaches_the_noise_on_a_smooth_target(fitted):
 
 def test_the_front_trades_size_for_error_and_each_member_is_an_estimator(fitted):
     front, before = fitted.front_, fitted.predict(X_NEW)
-    assert list(front) == ["complexity", "error", "formula"] and len(front) > 4
+    assert list(front) == ["complexity", "error", "formula", "length", "plain"] and len(front) > 4
     assert (front["complexity"].diff()[1:] > 0).all() and (front["error"].diff()[1:] < 0).all()
     symbols = sympy.symbols("x:6")
-    for size, error, formula in front.iloc[[0, 2, -2, -1]].itertuples(index=False):
+    for size, error, formula in front.iloc[[0, 2, -2, -1], :3].itertuples(index=False):
         member = fitted.at_complexity(size)
         assert member.sympy() == formula and complexity(formula) == size
         assert root_mean_squared_error(y, member.predict(X)) == pytest.approx(error)

@@ -80,5 +80,5 @@ def test_a_limit_takes_the_most_accurate_that_it_allows():
         )
         assert front[chosen].error == error and len(front) == 5
     assert select(listed, lambda each: True)[0][0].origin == "average"
-    with pytest.raises(ValueError, match="not even the constant"):
+    with pytest.raises(ValueError, match="No formula has"):
         best_within(listed, lambda each: False)

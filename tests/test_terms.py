@@ -14,7 +14,7 @@ from deap_gsgp._data.arrays import some_rows
 from deap_gsgp._engine.evaluation import evaluate
 from deap_gsgp._search import factors
 from deap_gsgp._search import features as rows
-from deap_gsgp._search.factors import FACTORS, FactorKind, Opening
+from deap_gsgp._search.factors import FACTORS, FactorKind, Opening, Plain
 from deap_gsgp._search.features import Features, Goal, on_rows
 from deap_gsgp._search.moves import draw
 from deap_gsgp._search.ridge import Ridge
@@ -94,6 +94,30 @@ def test_a_new_row_of_the_table_is_all_that_a_new_factor_needs(monkeypatch, tmp_
     gs.save(gs.SemanticRegressor(max_iter=3, **settings).fit(X, y), tmp_path / "half.json")
     resumed = gs.load(tmp_path / "half.json").set_params(warm_start=True, max_iter=6).fit(X, y)
     assert resumed.model_ == model.model_
+
+
+def test_a_new_row_is_all_that_a_new_plain_factor_needs(monkeypatch, tmp_path):
+    decay = FactorKind(
+        value=lambda u, x: apply(EXP, apply(MUL, u, x)),
+        slope=lambda u, x, value: apply(MUL, x, value),
+        plain=Plain(
+            offers=lambda x: [-2 / x.high, -6 / x.high] if x.is_amount else [],
+            clutter=0.3,
+            limits=lambda x: (-50 / x.high, 0.0),
+        ),
+    )
+    monkeypatch.setitem(FACTORS, "decay", decay)
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 10, (3000, 1))
+    y, settings = 6 * np.exp(-0.6 * X[:, 0]) - 2 + rng.normal(0, 0.3, 3000), {"random_state": 0}
+    model = gs.SemanticRegressor(max_length=4, max_iter=3, **settings).fit(X, y)
+    assert (
+        model.model_.is_literal and model.text().startswith("y = −") and "exp(−0." in model.text()
+    )
+    gs.save(model.set_params(max_iter=1).fit(X, y), tmp_path / "half.json")
+    resumed = gs.load(tmp_path / "half.json").set_params(warm_start=True, max_iter=3).fit(X, y)
+    assert resumed.history_["error"].max() == resumed.history_["error"][0]
+    assert resumed.model_ == model.set_params(max_iter=3).fit(X, y).model_
 
 
 def test_each_move_changes_the_outputs_as_its_formula_does():

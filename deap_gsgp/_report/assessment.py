@@ -19,7 +19,7 @@ from .._core.model import Model
 from .._core.primitives import Array
 from .._data.encoding import UnseenGapWarning
 from .._export.views import PlainView, plainest_view
-from .._sklearn.sizes import front_table, written
+from .._sklearn.sizes import written
 from .effects import predictions
 
 Rows = NDArray[np.intp]
@@ -48,14 +48,10 @@ class Short(NamedTuple):
     is_the_model: bool
 
 
-def _holds_plain(estimator: Any) -> bool:
-    return any(member.is_plain for member in estimator._fitted.candidates)
-
-
 def _at_readable_length(estimator: Any) -> Any:
     try:
-        return estimator.at_length(READABLE_LENGTH) if _holds_plain(estimator) else None
-    except ValueError:  # its only plain member is a longer law
+        return estimator.at_length(READABLE_LENGTH) if hasattr(estimator, "at_length") else None
+    except ValueError:  # it was interrupted before it had one
         return None
 
 
@@ -87,7 +83,7 @@ class Assessment:
 
     def short(self, estimator: Any) -> Short | None:
         """The plain formula to show for a model: itself if it is one. None if it has none."""
-        if not _holds_plain(estimator):
+        if not hasattr(estimator, "at_length"):
             return None
         state = estimator._fitted
         if state.candidates[state.chosen].is_plain:
@@ -209,7 +205,7 @@ def measure(trial: Any, X: Any, y: Any, split: Split, sample_weight: Any = None)
 
     front, short = None, _at_readable_length(trial)
     if hasattr(trial, "at_length"):
-        front = front_table(trial._fitted.candidates)
+        front = trial._front()
         front["test_error"] = [error(outputs(member.model)) for member in front.pop("member")]
     constant, linear = _baselines(model, columns.T, values, weights, split)
     own = outputs(model)

@@ -51,7 +51,8 @@ def draw_all(
             axes = new("effects", _FULL, 2.1 * rows + 0.3).subplots(rows, 3, sharey=True)
             _draw_effects(axes.ravel(), estimator.model_, curves, target)
         if assessment.front is not None:
-            plots.draw_front(new("front", _HALF, 4).subplots(), assessment.front, assessment.metric)
+            ax, by_length = new("front", _HALF, 4).subplots(), estimator.max_length is not None
+            plots.draw_front(ax, assessment.front, assessment.metric, by_length)
         return {name: _data_url(figure) for name, figure in figures.items()}
 
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from .._data.arrays import some_rows
 from .._deap.individual import model_of
-from .._sklearn.sizes import unbeaten
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#6b7280"
 MOST_POINTS = 2000
@@ -81,7 +80,7 @@ def plot_front(estimator: Any, ax: Axes | None = None) -> Any:
     if front is None:
         raise TypeError("Only a fitted SemanticRegressor or SemanticClassifier has a front.")
     ax = _new_axes(1, figsize=(6.4, 3.8)) if ax is None else ax
-    draw_front(ax, front, metric)
+    draw_front(ax, front, metric, by_length=estimator.max_length is not None)
     return ax.figure
 
 
@@ -109,15 +108,17 @@ def draw_confusion(ax: Axes, actual: NDArray[Any], predicted: NDArray[Any]) -> N
     ax.set(xlabel="actual", ylabel="predicted")
 
 
-def draw_front(ax: Axes, front: pd.DataFrame, metric: str) -> None:
-    line, plain = unbeaten(front, "complexity"), front[front["plain"]]
+def draw_front(ax: Axes, front: pd.DataFrame, metric: str, by_length: bool) -> None:
+    size = "length" if by_length else "complexity"
     for column, label, color in (("error", "training", BLUE), ("test_error", "held back", ORANGE)):
         if column in front:
-            ax.step("complexity", column, ".-", data=line, where="post", color=color, label=label)
-            label = "plain" if column == "error" else "_"
-            ax.scatter(
-                plain["complexity"], plain[column], 45, "none", edgecolors=color, label=label
-            )
+            ax.step(size, column, ".-", data=front, where="post", color=color, label=label)
+    if by_length:
+        ax.set(xlabel="length (columns and numbers in the formula)", ylabel=metric)
+        ax.legend(fontsize="small")
+        return
+    plain = front[front["plain"]]
+    ax.scatter(plain[size], plain["error"], 45, "none", edgecolors=BLUE, label="plain formula")
     ax.set(xscale="log", xlabel="complexity (nodes in the formula)", ylabel=metric)
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     ax.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())

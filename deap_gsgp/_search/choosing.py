@@ -59,6 +59,8 @@ class ChoosingSearch(Search):
             # The climbs' average is ready at once, but it keeps to no limit.
             if brief.limit is not None and state.members:
                 self._choose(found, judge)
+            elif state.members:
+                state.front = [*state.candidates, *(x for x in found if x.origin == "plain")]
             raise
         if is_exact:
             state.stop_reason = "exact law: a short formula leaves nothing to climb"

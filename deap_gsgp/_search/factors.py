@@ -23,7 +23,7 @@ from .spread import Spread
 
 # The function by whose name users allow each primitive that has no name of its own.
 _ALLOWED_AS = {LN: ops.LOG, QUOTIENT: ops.DIV, ops.POWER: ops.SQRT, GREATER: MAX}
-_ALLOWED_AS |= dict.fromkeys([ops.INPUT, ops.CONST, ops.MISSING], ADD)
+_ALWAYS_ALLOWED = {ops.INPUT, ops.CONST, ops.MISSING}
 
 
 class Opening(NamedTuple):
@@ -76,7 +76,8 @@ class FactorKind:
 
     @lazy
     def needs(self) -> set[int]:
-        return {_ALLOWED_AS.get(op, op) for op in self.value(variable(0), variable(1)).ops}
+        used = set(self.value(variable(0), variable(1)).ops) - _ALWAYS_ALLOWED
+        return {_ALLOWED_AS.get(op, op) for op in used}
 
 
 def _threshold(rng: Random) -> tuple[float, ...]:

@@ -92,7 +92,12 @@ class PlainSettings(NamedTuple):
     thrift: float = 0.5
     least_added: float = 0.7
     tried_moves: int = 2
-    steps: int = 4
+    # Among classes, a promise of more than this share is only rough, so several moves compete.
+    rough_share: float = 0.03
+    rough_moves: int = 4
+    # Tuning ends after so many steps, or one that saves less than this share.
+    steps: int = 10
+    tuning_share: float = 5e-4
     schedule: Schedule = _FOR_PLAIN
     # A rebuilding drops up to so many terms, and then grows past the limit by this range of length.
     most_dropped: int = 4

@@ -65,23 +65,30 @@ class Semantic(Climber):
 
     @property
     def front_(self) -> pd.DataFrame:
-        """The models that no smaller one equals, and the plain ones that no shorter plain one does.
+        """Each model that no smaller one equals, smallest first.
 
-        It has each one's `complexity`, training `error`, `formula`, `length`, and whether it is
-        `plain`: a plain formula or a law, which `at_length` can pick.
+        It has their `complexity`, training `error`, `formula` and `length`, and whether each is
+        `plain`: a plain formula or a law. Under `max_length` it has only those, by their length.
         """
-        return front_table(self._fitted.candidates).drop(columns="member")
+        return self._front().drop(columns="member")
+
+    def _front(self) -> pd.DataFrame:
+        members = self._fitted.candidates
+        return front_table(members, self.max_length is not None and self._holds_plain())
+
+    def _holds_plain(self) -> bool:
+        return any(member.is_plain for member in self._fitted.candidates)
 
     def at_complexity(self, n: int) -> Self:
         """A fitted copy that holds the best member of `front_` with a complexity of at most n."""
         return self._within(SizeLimit(check_count("n", n, 1), None))
 
     def at_length(self, n: int) -> Self:
-        """A fitted copy that holds the best plain member of `front_` with a length of at most n."""
+        """A fitted copy that holds the best plain formula or law with a length of at most n."""
         limit = SizeLimit(None, check_count("n", n, 0))  # the formula 0 has no length
-        if not any(member.is_plain for member in self._fitted.candidates):
+        if not self._holds_plain():
             raise ValueError(
-                "This model holds no plain formula: its fit was interrupted, or an earlier release "
+                "This model holds no plain formula: it is a checkpoint, or an earlier release "
                 "saved it. Fit it again."
             )
         return self._within(limit)

@@ -54,23 +54,14 @@ class SizeLimit:
         return " and ".join(limits)
 
 
-def front_table(candidates: Sequence[Candidate]) -> pd.DataFrame:
+def front_table(candidates: Sequence[Candidate], by_length: bool) -> pd.DataFrame:
     """`front_`, with each row's candidate as `member`."""
     rows = []
-    for member in candidates:
+    for member in (each for each in candidates if each.is_plain or not by_length):
         formula, complexity, length = written(member.model)
         formula = dict(formula) if member.model.classes else formula
         rows.append((complexity, member.error, formula, length, member.is_plain, member))
-    table = pd.DataFrame(
-        rows, columns=["complexity", "error", "formula", "length", "plain", "member"]
-    )
-    kept = unbeaten(table, "complexity").index.union(
-        unbeaten(table[table["plain"]], "length").index
-    )
-    return table.loc[kept].sort_values(["complexity", "error"], kind="stable", ignore_index=True)
-
-
-def unbeaten(front: pd.DataFrame, size: str) -> pd.DataFrame:
-    """The rows whose error no smaller one equals, by this measure of size."""
-    front = front.sort_values([size, "error"], kind="stable")
-    return front[front["error"].cummin().diff() != 0]
+    names = ["complexity", "error", "formula", "length", "plain", "member"]
+    order = ["length" if by_length else "complexity", "error"]
+    table = pd.DataFrame(rows, columns=names).sort_values(order, kind="stable")
+    return table[table["error"].cummin().diff() != 0].reset_index(drop=True)

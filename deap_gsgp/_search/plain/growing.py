@@ -42,8 +42,11 @@ class Entry(NamedTuple):
 def merits(savings: Array, added: Array, clutter: Array, fit: PlainFit) -> Array:
     """What moves save beyond the price of what they add, weighed against the added length."""
     rows = fit.rows
-    net = savings - rows.length_price * added - rows.clutter_price * clutter
-    return net / np.maximum(added, rows.plain.least_added) ** rows.plain.thrift
+    return thrifty(savings - rows.length_price * added - rows.clutter_price * clutter, added, fit)
+
+
+def thrifty(savings: Any, added: Any, fit: PlainFit) -> Any:
+    return savings / np.maximum(added, fit.rows.plain.least_added) ** fit.rows.plain.thrift
 
 
 def new_factors(
@@ -162,7 +165,9 @@ def _best_moves(
     worths[is_bracket, 1:] = -np.inf
     # A swap rests on two guesses and often fails, so it must not crowd out the additions.
     swap = divmod(int(worths[:, 1:].argmax()), len(terms))
-    additions = np.argsort(-worths[:, 0], kind="stable")[:2].tolist()
+    ranked = np.argsort(-worths[:, 0], kind="stable")
+    # The view underrates a straight line between classes that lie apart, so one gets a try.
+    additions = dict.fromkeys([*ranked[:2], *ranked[added[ranked, 0] <= 2][:1]])
     for place, way in [(swap[0], swap[1] + 1), *((place, 0) for place in additions)]:
         if worths[place, way] > 0:
             entry, step = entries[place], along[place, way] / novelty[place, way]

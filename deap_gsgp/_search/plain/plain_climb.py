@@ -82,7 +82,7 @@ class PlainClimb:
 
     @lazy
     def _drafts(self) -> list[Met]:
-        """Where the links come close at the limit, each is rebuilt, since a first draft may mislead."""
+        """A first draft may mislead, so links that come close at the limit are tried again."""
         limit, rows, walks = self._errand.limit, self.rows, []
         for link in rows.links:
             walks.append(self._walk(1))

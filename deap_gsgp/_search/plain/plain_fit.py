@@ -120,11 +120,11 @@ class PlainFit(Scored):
         constants = (self.constants + step).clip(structure.low, structure.high)
         return PlainFit(structure, constants, self._priors)
 
-    def tuned(self, steps: int | None = None) -> "PlainFit":
+    def tuned(self, is_final: bool = False) -> "PlainFit":
         plain = self.rows.plain
         if self.misfit == math.inf:
             return self
-        fit = tune(self, plain.schedule, steps or plain.steps)
+        fit = tune(self, plain.schedule if is_final else self.rows.schedule, plain.steps)
         # Two knots that reach the same limit may make two terms one.
         return (
             fit if len(fit.formula.terms) == len(fit.steps) else PlainFit.of(fit.formula, self.rows)

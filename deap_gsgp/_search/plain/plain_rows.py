@@ -87,6 +87,8 @@ class PlainRows:
         # The more columns there are, the better the best of them looks by chance.
         crowding = math.log(max(len(problem.frame.columns) / plain.few_columns, 1))
         self.length_price = plain.length_price + crowding
+        least = max(plain.schedule.least_fall, plain.tuning_share * count)
+        self.schedule = plain.schedule._replace(least_promise=least / 2, least_fall=least)
         cached = lru_cache(maxsize=max(64, _CACHED_VALUES // len(self.ones)))
         self.outputs, self.subject = cached(self._outputs), cached(self._subject)
 

@@ -14,7 +14,7 @@ def rounded(fit: PlainFit) -> PlainFit:
     rows, plain = fit.rows, fit.rows.plain
     if rows.target.min() == rows.target.max():
         return fit
-    fit = _without_idle_intercepts(_with_round_thresholds(fit.tuned(3 * plain.steps)))
+    fit = _without_idle_intercepts(_with_round_thresholds(fit.tuned(is_final=True)))
     slack = max(plain.rounding_slack, plain.rounding_share * rows.observations)
     for share in (1.0, 0.2, 0.02, 0.0):  # the linear view may be too hopeful
         short = _rounded_within(fit, share * slack)

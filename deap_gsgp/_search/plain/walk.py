@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.primitives import Array
-from .growing import Move, merits, new_factors
+from .growing import Move, merits, new_factors, thrifty
 from .links import Link
 from .plain_fit import PlainFit
 from .plain_formula import PlainFormula, Term
@@ -49,8 +49,8 @@ class Walk:
         within = [met for met in self.seen.values() if met.length <= limit]
         return min(within, key=lambda met: met.cost, default=None)
 
-    def tuned(self, formula: PlainFormula, steps: int | None = None) -> PlainFit:
-        fit = PlainFit.of(formula, self.rows).tuned(steps)
+    def tuned(self, formula: PlainFormula) -> PlainFit:
+        fit = PlainFit.of(formula, self.rows).tuned()
         self.note(Met(fit.cost, fit.length, fit.formula))
         return fit
 
@@ -71,7 +71,7 @@ class Walk:
     def relink(self, formula: PlainFormula) -> None:
         """Try the same terms under the other links."""
         for link in (link for link in self.rows.links if link is not formula.link):
-            self.tuned(level(self.rows, link).with_idle(formula.terms), 3 * self.plain.steps)
+            self.tuned(level(self.rows, link).with_idle(formula.terms))
 
     def _with_intercepts(self, formula: PlainFormula) -> PlainFormula:
         """New terms are judged with every score free to shift, whatever that adds to the length."""
@@ -95,11 +95,19 @@ class Walk:
         hopeful = [moves[at].formula for at in np.argsort(-worths, kind="stable") if worths[at] > 0]
         # If the first fails, an addition is the safest bet.
         hopeful[1:] = sorted(hopeful[1:], key=lambda formula: len(formula.terms) <= len(fit.steps))
-        for formula in hopeful[: self.plain.tried_moves]:
-            moved = self.tuned(formula)
-            if moved.length <= limit and moved.cost < fit.cost - self.rows.settings.least_saving:
-                return moved
-        return None
+        rows, plain = self.rows, self.plain
+        is_rough = savings.max(initial=0.0) > plain.rough_share * rows.observations
+        is_rough &= not rows.loss.has_dispersion
+        tried = map(self.tuned, hopeful[: plain.rough_moves if is_rough else plain.tried_moves])
+        enough = fit.cost - rows.settings.least_saving
+        better = (moved for moved in tried if moved.length <= limit and moved.cost < enough)
+        if not is_rough:
+            return next(better, None)
+        return max(
+            better,
+            key=lambda x: thrifty(fit.cost - x.cost, x.length - fit.length, fit),
+            default=None,
+        )
 
     def _grown(self, fit: PlainFit, limit: int, enough: float) -> PlainFit:
         while fit.length < enough and len(fit.constants) < self.rows.settings.most_constants:
