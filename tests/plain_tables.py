@@ -37,7 +37,7 @@ def plain_rows(X, y, classes):
     estimator = gs.SemanticClassifier() if classes else gs.SemanticRegressor()
     problem = estimator._problem(X, y, None, None)
     places = promising_columns(problem, SETTINGS)
-    return PlainRows(problem, places, read_functions(None), 10_000, True, SETTINGS)
+    return PlainRows(problem, places, read_functions(None), 10_000, SETTINGS, evens_noise=True)
 
 
 def random_formula(stock, seed, smooth=False):

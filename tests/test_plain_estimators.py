@@ -13,6 +13,7 @@ from sklearn.datasets import load_iris, make_friedman1
 from sklearn.utils.estimator_checks import check_estimator
 
 import deap_gsgp as gs
+from deap_gsgp._data.arrays import some_rows
 
 KINDS = [gs.SemanticRegressor, gs.SemanticClassifier]
 
@@ -175,6 +176,76 @@ def test_a_tiny_or_constant_table_gives_a_constant(rows):
     X = np.arange(2.0 * rows).reshape(rows, 2)
     assert plain(X, np.full(rows, 5.123456789)).predict(X) == pytest.approx(5.123456789, rel=1e-14)
     assert plain(np.ones((6, 2)), np.arange(6.0)).sympy() == pytest.approx(2.5)
+
+
+def test_a_true_line_stays_a_line_and_keeps_its_floor_only_within_reach():
+    texts = []
+    for rng in map(np.random.default_rng, range(6)):
+        X = rng.uniform(0, 10, (200, 2))
+        texts.append(plain(X, 50 + 2 * X[:, 0] + X[:, 1] + rng.normal(0, 4, 200), 8).text())
+    assert sum("exp" in text for text in texts) <= 1
+    X = rng.uniform(-1, 1, (600, 2))
+    model = plain(X, 4.6 + X[:, 0] * X[:, 1] + rng.normal(0, 0.3, 600), 8)
+    assert model.predict([[2.8, -2.8]]) > 0
+
+
+def test_an_inexact_law_gives_way_to_a_plain_formula_that_is_as_good():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 10, (300, 2))
+    model = plain(X, 12 - X[:, 0] + 0.5 * X[:, 1] + rng.normal(0, 0.1, 300))
+    assert model.model_.is_literal and model.predict([[15, 1]]) > 0
+    waves = plain(X, np.sin(X[:, 0] * X[:, 1] / 9) + rng.normal(0, 0.02, 300))
+    assert waves.sympy().has(sympy.sin)
+
+
+def test_a_negative_cell_outside_the_sample_rules_out_a_bare_logarithm():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.lognormal(3, 1.5, 9000).round(), rng.normal(size=9000)])
+    y = 2 * np.log1p(X[:, 0]) + X[:, 1] - 5 + rng.normal(size=9000)
+    X[np.setdiff1d(np.arange(9000), some_rows(9000, 5000))[0], 0] = -9
+    assert plain(X, y, 12, max_iter=1).score(X, y) > 0.8
+
+
+def test_a_start_on_many_columns_competes_as_a_law():
+    X = np.random.default_rng(0).normal(size=(100, 45))
+    y, start = 2 * np.sin(X[:, 0] * X[:, 1]), sympy.sympify("1.5*sin(x0*x1)")
+    for length in (None, 6):
+        assert gs.SemanticRegressor(start=start, max_length=length).fit(X, y).score(X, y) > 0.999
+
+
+def test_an_exact_law_has_shorter_plain_formulas_beside_it():
+    X = np.random.default_rng(0).uniform(1, 5, (200, 2))
+    y = 2 * X[:, 0] * X[:, 1] ** 2 + 3.3 * X[:, 1]
+    assert gs.SemanticRegressor(random_state=0).fit(X, y).at_length(3).score(X, y) > 0.5
+
+
+def test_a_warm_start_keeps_to_the_functions_that_it_is_given():
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    y = np.abs(X[:, 0]) - 1 + np.random.default_rng(1).normal(0, 0.3, 300)
+    model = plain(X, y, 8, warm_start=True)
+    assert model.sympy().has(sympy.Abs)
+    assert model.set_params(functions=[]).fit(X, y).sympy().is_polynomial()
+
+
+def test_odd_names_are_quoted_and_days_are_written_as_dates():
+    rng = np.random.default_rng(0)
+    days, kinds = rng.integers(0, 400, 500), rng.choice(["north or east", "south", "west"], 500)
+    X = pd.DataFrame({"km/h": rng.normal(size=500), "way": kinds})
+    X["day"] = pd.Timestamp("2022-01-01") + pd.to_timedelta(days, "D")
+    y = (
+        X["km/h"]
+        + 2 * (kinds == "north or east")
+        - 0.03 * (days - 200).clip(0)
+        + rng.normal(size=500)
+    )
+    model = plain(X, y, 9)
+    assert '"km/h"' in model.text() and '[way is "north or east"]' in model.text()
+    assert 'day − "2022-07-' in model.text() and r"\text{2022-07-" in model.latex()
+
+
+def test_balanced_classes_that_no_column_tells_apart_have_scores_of_zero():
+    model = plain(np.ones((15, 1)), np.arange(15) % 3, 2, gs.SemanticClassifier)
+    assert set(model.sympy().values()) == {0}
 
 
 def test_a_wide_table_keeps_the_columns_that_matter():

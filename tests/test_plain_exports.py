@@ -68,6 +68,7 @@ def as_a_reader_would(text, row):
         label = "missing" if pd.isna(value) else str(value).lower()
         return str(int((label in re.split(", | or ", rest)) == (relation == "is")))
 
+    text = re.sub(r'"(.*?)"', lambda day: str((pd.Timestamp(day[1]) - pd.Timestamp(0)).days), text)
     code = re.sub(r"\|([^|]*)\|", r"abs(\1)", re.sub(r"\[(.*?)\]", holds, text.partition(" = ")[2]))
     names = dict(row, day=(row["day"] - pd.Timestamp(0)).days)
     names |= {"ln": np.log, "exp": np.exp, "sin": np.sin, "sqrt": np.sqrt}

@@ -57,7 +57,7 @@ def test_a_fit_computes_its_formula_and_is_read_back_from_it(stock, seed):
     fit, stage = PlainFit.of(formula, rows), rows.wording.flat(formula)
     own = formula.link.means(fit.outputs + formula.link.offset)[0] * rows.unit
     assert_same(np.atleast_2d(own), evaluate_with_numpy(stage, rows.columns))
-    assert rows.wording.read(stage, rows.links) == formula
+    assert rows.wording.read(stage, rows.links, rows.functions) == formula
 
 
 @pytest.mark.parametrize("seed", range(4))

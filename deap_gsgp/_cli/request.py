@@ -87,8 +87,10 @@ class FitRequest:
         for flag, limit in (("complexity", self.max_complexity), ("length", self.max_length)):
             if limit is not None and self.method != Method.semantic:
                 raise ValueError(f"--max-{flag} works only with --method semantic.")
-        if self.stability and not (self.report and self.method == Method.semantic):
-            raise ValueError("--stability is shown in a --report, and only for --method semantic.")
+        if self.stability and self.method != Method.semantic:
+            raise ValueError("--stability works only with --method semantic.")
+        if self.stability and not self.report:
+            raise ValueError("--stability is shown in a --report: add --report FILE.")
         if self.max_time is not None and not math.isfinite(self.max_time):
             raise ValueError("--max-time takes a number of seconds.")
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import accumulate, takewhile
 from typing import Any
 
+from .._core.graph import used_inputs
 from .._core.model import Model
 from .._export.compact import complexity
 from .._export.equations import write_equations
@@ -107,17 +108,22 @@ def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -
     """The formula if it fits on a screen, and a plain one too unless it is one."""
     model, short, shown = estimator.model_, assessment.short(estimator), []
     sample = question.X.iloc[:: len(question.X) // _DISTANCE_ROWS + 1]
+    dust = 1e-12 * assessment.constant_error
     is_small = model.is_literal or model.size <= _MOST_NODES
     view = assessment.plain_view(estimator, sample) if is_small else None
     if view is None or not (model.is_literal or view.complexity <= _MOST_COMPLEXITY):
         show("The formula is too long to read here; the export command writes it in full.")
     else:
-        shown += _show_view("Formula:", view, model, question.target)
-    if short and not short.is_the_model:
+        shown += _show_view("Formula:", view, model, question.target, dust)
+    if not used_inputs(model.outputs):
+        show("No column explains enough to earn a place in it.")
+    elif short and short.is_the_model:
+        show(f"Its length is {short.length}; --length on predict and export picks a shorter one.")
+    elif short:
         title = f"A plain formula from the same model (--length {short.length} picks it):"
         view = assessment.plain_view(short.estimator, sample)
         show("")
-        shown += _show_view(title, view, short.estimator.model_, question.target)
+        shown += _show_view(title, view, short.estimator.model_, question.target, dust)
         if not math.isnan(short.test_error):
             error = f"{assessment.metric} of {short.test_error:.5g}"
             show(
@@ -126,12 +132,14 @@ def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -
     show(*_legend(" ".join(shown), model))
 
 
-def _show_view(title: str, view: PlainView, model: Model, target: str) -> list[str]:
+def _show_view(
+    title: str, view: PlainView, model: Model, target: str, negligible: float
+) -> list[str]:
     show(title)
     lines = write_equations(view.formula, model, target)
     for line in lines:
         show_equation(line)
-    if view.distance:
+    if view.distance > negligible:
         change = "Rounding and dropping its bounds" if view.is_unprotected else "Rounding"
         what = "predictions" if model.classes is None else "probabilities"
         show(f"{change} moved its {what} by at most {view.distance:.2g} on the rows checked.")
@@ -145,7 +153,7 @@ def _legend(text: str, model: Model) -> list[str]:
             sign in text for sign in (" is ", " > ", " < ")
         ),
         "fill(x, v) is x, or v where x is missing.": "fill(" in text,
-        f"Dates ({', '.join(dates)}) are days since 1970-01-01.": bool(dates),
+        f"Dates ({', '.join(dates)}) count in days, from 1970-01-01.": bool(dates),
     }
     return [remark for remark, applies in remarks.items() if applies]
 

@@ -1,17 +1,22 @@
 """The cases in a formula, in words: tests of labels, thresholds and gaps, and stand-ins."""
 
+import re
 from typing import NamedTuple
 
 import sympy
 
+from .._core.columns import date_text, level_label
 from .._core.model import Model
+from .symbols import to_float
+
+_AMBIGUOUS = re.compile(r" or |, |\]|^not ")
 
 
 class Case(NamedTuple):
     """`relation` is "is", "is not", ">" or "<", and joins the column to any of the `values`.
 
-    Those are labels, or else one number. A case with a `stand_in` is the column itself, with that
-    in its gaps.
+    Those are labels or a date, or else one number. A case with a `stand_in` is the column itself,
+    with that in its gaps.
     """
 
     column: sympy.Expr
@@ -22,7 +27,7 @@ class Case(NamedTuple):
     @property
     def words(self) -> str:
         """All but the column, for a test of labels."""
-        *others, last = self.values
+        *others, last = (f'"{x}"' if _AMBIGUOUS.search(x) else x for x in self.values)
         listed = f"{', '.join(others)} or {last}" if others else last
         return f"{self.relation} {listed}"
 
@@ -32,7 +37,7 @@ def _label(test: sympy.Eq, model: Model) -> str:
     for column in model.columns:
         if test.lhs == sympy.Symbol(column.name) and (column.levels or column.kind == "boolean"):
             return dict(enumerate(column.levels or ("false", "true"))).get(test.rhs, "any other")
-    return sympy.sstr(test.rhs, full_prec=False)
+    return level_label(to_float(test.rhs))
 
 
 def case_of(expr: sympy.Piecewise, model: Model) -> Case | None:
@@ -44,9 +49,29 @@ def case_of(expr: sympy.Piecewise, model: Model) -> Case | None:
             return Case(test.lhs, "is", ("missing",), otherwise)
         return Case(test.lhs, "is not" if value else "is", ("missing",))
     if is_test and value and isinstance(test, sympy.Lt | sympy.Gt):
-        return Case(test.lhs, test.rel_op, test.rhs)
+        is_date = test.lhs in _dates(model)
+        return Case(
+            test.lhs, test.rel_op, (date_text(to_float(test.rhs)),) if is_date else test.rhs
+        )
     tests = sorted(sympy.Or.make_args(test), key=sympy.default_sort_key)
     if is_test and all(isinstance(x, sympy.Eq) and x.lhs == tests[0].lhs for x in tests):
         labels = tuple(_label(each, model) for each in tests)
         return Case(tests[0].lhs, "is" if value else "is not", labels)
     return None
+
+
+def _dates(model: Model) -> set[sympy.Symbol]:
+    return {sympy.Symbol(column.name) for column in model.columns if column.kind == "date"}
+
+
+def with_named_days(expr: sympy.Expr, model: Model) -> sympy.Expr:
+    """A plain formula in which the day that a date is measured from is a symbol for that day."""
+    dates, named = _dates(model), {}
+    for difference in expr.atoms(sympy.Add) if model.is_literal and dates else ():
+        first, last = difference.args[0], difference.args[-1]
+        if len(difference.args) == 2 and first in dates and last.is_Integer:
+            named[difference] = first, -sympy.Symbol(date_text(-int(last)))
+        elif len(difference.args) == 2 and -last in dates and first.is_Integer:
+            named[difference] = sympy.Symbol(date_text(int(first))), last
+    with sympy.evaluate(False):
+        return expr.xreplace({old: sympy.Add(*new) for old, new in named.items()})

@@ -1,16 +1,19 @@
 """A formula as one line of text for a person, with its cases in words."""
 
+import re
+
 import numpy as np
 import sympy
 from sympy.printing.printer import Printer
 
-from .._core.columns import date_text
 from .._core.model import Model
-from .cases import Case, case_of
+from .cases import Case, case_of, with_named_days
 from .compact import size
 from .formula import Formula, within_sympys_depth
 from .symbols import Parentheses, to_float
 
+# A name that would read as arithmetic is put in quotes.
+_ARITHMETIC = re.compile(r"^[\d.]|[-−+*·/^|,\[\]]")
 _FUNCTION_NAMES = {"log": "ln", "Min": "min", "Max": "max"}
 
 
@@ -22,7 +25,9 @@ def number_last(expr: sympy.Expr) -> list[sympy.Expr]:
 
 @within_sympys_depth()
 def write_equations(formula: Formula, model: Model, target: str) -> list[str]:
-    write = TextPrinter(model).doprint
+    def write(score: sympy.Expr) -> str:
+        return TextPrinter(model).doprint(with_named_days(score, model))
+
     if not isinstance(formula, dict):
         return [f"{target} = {write(formula)}"]
     if len(formula) == 2:  # the first class's score is 0
@@ -48,7 +53,7 @@ class TextPrinter(Printer):
         return f"{name}({', '.join(map(self._print, arguments))})"
 
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
-        return symbol.name
+        return f'"{symbol.name}"' if _ARITHMETIC.search(symbol.name) else symbol.name
 
     def _print_Number(self, value: sympy.Number) -> str:
         if not value.is_Float:
@@ -118,9 +123,7 @@ class TextPrinter(Printer):
         """What follows the column in a test."""
         if isinstance(case.values, tuple):
             return f" {case.words}"
-        is_date = any(x.kind == "date" and x.name == str(case.column) for x in self.model.columns)
-        value = date_text(to_float(case.values)) if is_date else self._print(case.values)
-        return f" {case.relation} {value}"
+        return f" {case.relation} {self._print(case.values)}"
 
 
 def reading_order(term: sympy.Expr) -> tuple[bool, int]:

@@ -7,7 +7,7 @@ import sympy
 from sympy.printing.latex import LatexPrinter
 
 from .._core.model import Model
-from .cases import case_of
+from .cases import case_of, with_named_days
 from .formula import Forms, Formula, simplify, within_sympys_depth
 from .naming import ColumnNames, named_model
 
@@ -62,7 +62,9 @@ class _Printer(LatexPrinter):
 
 @within_sympys_depth()
 def write_latex(formula: Formula, model: Model) -> str:
-    write = _Printer(model).doprint
+    def write(score: sympy.Expr) -> str:
+        return _Printer(model).doprint(with_named_days(score, model))
+
     if not isinstance(formula, dict):
         return write(formula)
     rows = (rf"s_{{{_text(label)}}} &= {write(score)}" for label, score in formula.items())

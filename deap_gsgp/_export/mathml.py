@@ -7,7 +7,7 @@ from markupsafe import Markup, escape
 from sympy.printing.mathml import MathMLPresentationPrinter
 
 from .._core.model import Model
-from .cases import case_of
+from .cases import case_of, with_named_days
 from .equations import TextPrinter, number_last, reading_order
 from .symbols import Parentheses
 
@@ -15,6 +15,7 @@ _MATHML_SETTINGS = {"mul_symbol": "dot", "mul_symbol_mathml_numbers": "×", "ln_
 
 
 def write_html(expr: sympy.Expr, model: Model) -> Markup:
+    expr = with_named_days(expr, model)
     with sympy.evaluate(False):
         expr = expr.replace(lambda part: part.is_Mul, _bracket_sums)
         # sympy would put exp(-x) under a fraction bar, and a long exponent in tiny print.
@@ -62,13 +63,14 @@ class _HtmlPrinter(MathMLPresentationPrinter):
             return super()._print_Piecewise(expr)
         name = self._print(case.column)
         if case.stand_in is not None:
-            subscript = self._node("mrow", "words", self._text("?"), self._print(case.stand_in))
-            return self._node("msub", "filled", name, subscript)
+            return self._call("fill", [case.column, case.stand_in])
         rest = TextPrinter(self.model).condition(case).replace(" ", "\xa0", 1)
         return self._node("mrow", "case", self._text("["), name, self._text(f"{rest}]"))
 
+    def _call(self, name: str, arguments: list[sympy.Expr]) -> Element:
+        return self._node("mrow", name, self._text(name), self._paren_comma_separated(*arguments))
+
     def _print_Min(self, expr: sympy.Expr) -> Element:
-        name = self._text(expr.func.__name__.lower())
-        return self._node("mrow", "call", name, self._paren_comma_separated(*number_last(expr)))
+        return self._call(expr.func.__name__.lower(), number_last(expr))
 
     _print_Max = _print_Min

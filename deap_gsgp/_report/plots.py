@@ -115,6 +115,7 @@ def draw_front(ax: Axes, front: pd.DataFrame, metric: str, by_length: bool) -> N
             ax.step(size, column, ".-", data=front, where="post", color=color, label=label)
     if by_length:
         ax.set(xlabel="length (columns and numbers in the formula)", ylabel=metric)
+        ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
         ax.legend(fontsize="small")
         return
     plain = front[front["plain"]]

@@ -37,9 +37,15 @@ class ChoosingSearch(Search):
     def _candidates(self, judge: Judge) -> Iterable[Candidate]:
         raise NotImplementedError
 
-    def _before_climbing(self, judge: Judge, is_late: Callable[[], bool]) -> Iterable[Candidate]:
+    def _before_climbing(
+        self, judge: Judge, has_law: bool, is_late: Callable[[], bool]
+    ) -> Iterable[Candidate]:
         """Further candidates that need none of the climbs."""
         return ()
+
+    def _eligible(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Those that may stand on the front."""
+        return candidates
 
     def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
         state, plan, start, brief = self.state, self.plan, self.laws.start, self.brief
@@ -48,11 +54,11 @@ class ChoosingSearch(Search):
         deadline = math.inf if plan.max_time is None else plan.started + plan.max_time / 2
         if self.problem.loss.keeps_units:  # a law gives the target itself, not a linked score
             laws = self.laws.find(brief.functions, plan.seed, lambda: time.time() > deadline)
-            found = [judge.law(law, is_start=bool(start) and law is laws[-1]) for law in laws]
+            found = judge.laws(laws, has_start=bool(start))
         is_exact = bool(found) and found[0].error < brief.settings.noiseless * judge.frame.scale
-        if is_exact := is_exact and (brief.limit is None or brief.limit(found[0])):
-            self.plan = replace(plan, max_iter=0)
-        found += self._before_climbing(judge, lambda: time.time() > deadline)
+        is_exact = is_exact and (brief.limit is None or brief.limit(found[0]))
+        found += self._before_climbing(judge, is_exact, lambda: time.time() > deadline)
+        self.plan = replace(plan, max_iter=0) if is_exact else plan
         try:
             super()._find(rules, callbacks, owner)
         except KeyboardInterrupt:
@@ -68,7 +74,5 @@ class ChoosingSearch(Search):
 
     @np.errstate(all="ignore")
     def _choose(self, found: list[Candidate], judge: Judge) -> None:
-        if self.brief.max_length is not None and self.state.ensemble is None:
-            found = [each for each in found if self.brief.limit and self.brief.limit(each)]
-        candidates = [*found, *self._candidates(judge)]
+        candidates = self._eligible(judge.with_doubts([*found, *self._candidates(judge)]))
         self.state.front, self.state.chosen = select(candidates, self.brief.limit)

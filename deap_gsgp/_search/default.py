@@ -117,13 +117,16 @@ class DefaultSearch(ChoosingSearch):
         self._weigh(self.observations)
         super()._find(rules, callbacks, owner)
 
-    def _before_climbing(self, judge: Judge, is_late: Callable[[], bool]) -> Iterable[Candidate]:
+    def _before_climbing(
+        self, judge: Judge, has_law: bool, is_late: Callable[[], bool]
+    ) -> Iterable[Candidate]:
         """Plain formulas for the front, from a climb that is quickly made again and so not kept."""
         plan, brief, plain = self.plan, self.brief, self.settings.plain
         limit, key = brief.max_length or plain.front_length, (self.state.seed, len(self.recipes))
+        limit = min(limit, plain.length_beside_law) if has_law else limit
         errand = Errand(limit, plain.front_effort, plan.sample_size, key, is_late)
         method = PlainClimb(self.problem, brief.functions, self.settings, errand, Climb())
-        most = plain.front_generations if plan.max_iter else 0
+        most = min(plan.max_iter, 1 if has_law else plain.front_generations)
         run_climb(replace(plan, max_iter=most, max_time=None), [], None, method, [])
         return judge.plain(method.front(), competes=False)
 

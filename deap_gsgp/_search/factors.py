@@ -59,6 +59,8 @@ class Plain(NamedTuple):
     members: int = 0
     #: Whether it is a test, which gets x with its gaps. Any other kind gets a stand-in for them.
     is_test: bool = False
+    #: Whether a product may hold it twice, which makes a square.
+    repeats: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,7 +197,9 @@ FACTORS = {
     ),
     "itself": FactorKind(
         value=lambda u, x: x,
-        plain=Plain(lambda x: _where(x.is_number and not (x.is_remote or x.is_code), 0.0), 0.0),
+        plain=Plain(
+            lambda x: _where(x.is_number and not (x.is_remote or x.is_code), 0.0), 0.0, repeats=True
+        ),
     ),
     "offset": FactorKind(
         value=lambda u, x: apply(SUB, x, u),

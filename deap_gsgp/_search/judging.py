@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -49,23 +50,38 @@ class Judge:
     def candidate(self, origin: Origin, scores: Sequence[Node], constants: int) -> Candidate:
         return self.yardstick.formula(origin, scores, self.error(scores), constants)
 
-    def law(self, law: Node, is_start: bool) -> Candidate:
-        """One that leaves much unexplained is only a rough curve, with none of a law's standing."""
-        error = self.error([law])
-        is_near = is_start or error < self.settings.near * self.yardstick.level
-        return self.yardstick.formula(
-            "law" if is_near else "curve", [law], error, count_constants([law])
-        )
+    def laws(self, found: Sequence[Node], has_start: bool) -> list[Candidate]:
+        """They come best first, and then any start. Unless exact, the others are rough curves."""
+        settings, laws = self.settings, []
+        for place, law in enumerate(found):
+            error, count = self.error([law]), count_constants([law])
+            is_near = error < settings.near * self.yardstick.level
+            is_law = error < settings.noiseless * self.frame.scale
+            is_law |= place == 0 and is_near and count <= settings.plain.law_constants
+            origin: Origin = "law" if is_law else "curve"
+            origin = "start" if has_start and place == len(found) - 1 else origin
+            laws.append(self.yardstick.formula(origin, [law], error, count))
+        return laws
 
     def plain(self, front: Sequence[Finished], competes: bool) -> list[Candidate]:
         """Their climb has priced them, so only the last, which is the best, has a cost here."""
         members = [
-            Candidate("plain", self.frame, x.scores, self.error(x.scores), x.constants)
-            for x in front
+            Candidate("plain", self.frame, scores, error, count)
+            for scores, count in front
+            if (error := self.error(scores)) < math.inf
         ]
         if competes and members:
             members[-1] = self.yardstick.plain(members[-1])
         return members
+
+    def with_doubts(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        """An inexact law that a plain formula comes close to is only a curve too."""
+        least = min((each.error for each in candidates if each.origin == "plain"), default=math.inf)
+        most = max(self.settings.plain.law_lead * least, self.settings.noiseless * self.frame.scale)
+        return [
+            replace(each, origin="curve") if each.origin == "law" and each.error > most else each
+            for each in candidates
+        ]
 
     def candidates(
         self, state: FitState, recipes: Sequence[Recipe], features: Sequence[Features]

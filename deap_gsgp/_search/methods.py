@@ -47,7 +47,7 @@ class OneFormula:
     def first(self) -> Any:
         return self.recipe.first(space=self.spaces[0], rng=Stream(*self.key, 0))
 
-    def level(self) -> Any:
+    def constant(self) -> Any:
         """The best constant, for a target that never varies."""
         space = self.spaces[0]
         level = space._loss.best_constants(space.target, None)[0] - space._offset

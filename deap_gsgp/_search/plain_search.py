@@ -40,3 +40,8 @@ class PlainSearch(ChoosingSearch):
 
     def _candidates(self, judge: Judge) -> Iterable[Candidate]:
         return judge.plain(self.method.front(), competes=True)
+
+    def _eligible(self, candidates: list[Candidate]) -> list[Candidate]:
+        """A law past the limit would end the front, although it cannot be the model."""
+        limit = self.brief.limit
+        return [x for x in candidates if x.origin == "plain" or limit is None or limit(x)]

@@ -43,14 +43,14 @@ class Plan:
 class Search:
     """Making one changes nothing, and `run` then advances `state`.
 
-    There is a climb for each recipe, unless a subclass has `_methods` of its own.
+    There is a climb for each recipe, or with none, one climb by a subclass's own `_methods`.
     """
 
     def __init__(
         self, problem: Problem, recipes: Sequence[Recipe], plan: Plan, frame: Frame | None = None
     ) -> None:
         self.problem, self.recipes, self.plan = problem, recipes, plan
-        fingerprint, climbs = problem.fingerprint, [Climb() for _ in recipes] or [Climb()]
+        fingerprint, climbs = problem.fingerprint, [Climb() for _ in range(max(len(recipes), 1))]
         self.state = plan.earlier or FitState(
             frame or problem.frame, plan.seed, fingerprint, climbs
         )
@@ -83,7 +83,7 @@ class Search:
         state, plan, target, methods = self.state, self.plan, self.problem.target, self._methods()
         if target.min() == target.max():
             if not state.members:
-                state.climbs[0].begin(methods[0], methods[0].level(), 0)
+                state.climbs[0].begin(methods[0], methods[0].constant(), 0)
             state.stop_reason = "constant target: there is nothing to climb"
             return
         # Callbacks keep the climbs in this thread.

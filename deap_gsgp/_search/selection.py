@@ -13,7 +13,7 @@ from .._core.primitives import CONST
 from .._data.frame import Frame
 from .settings import Settings
 
-Origin = Literal["constant", "law", "curve", "plain", "climb", "average"]
+Origin = Literal["constant", "law", "start", "curve", "plain", "climb", "average"]
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Candidate:
     @property
     def is_plain(self) -> bool:
         """Whether a limit on length may pick it."""
-        return self.origin in ("plain", "law")
+        return self.origin in ("plain", "law", "start")
 
 
 Limit = Callable[[Candidate], bool]
@@ -65,7 +65,7 @@ class Yardstick:
     def deviance(self, error: float, origin: Origin = "climb") -> float:
         """A climb cannot tell errors apart as finely as the search for laws can."""
         loss, settings = self.frame.loss, self.settings
-        floor = settings.noiseless**2 if origin in ("law", "curve") else settings.exact
+        floor = settings.noiseless**2 if origin in ("law", "start", "curve") else settings.exact
         mean = loss.mean_deviance(min(error / self.frame.scale, 1e100))
         return self.observations * float(loss.misfit(max(mean, floor)))
 

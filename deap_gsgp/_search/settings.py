@@ -31,12 +31,15 @@ class PlainSettings(NamedTuple):
     front_effort: Effort = Effort(rows=2000, rematches=0)
     front_length: int = 25
     front_generations: int = 2
+    # Beside an exact law, only shorter formulas are of use.
+    length_beside_law: int = 8
     # A generation makes many moves, so fewer of them tell that the climb has ended.
     patience: int = 5
     # A smaller saving is not worth a generation.
     least_share: float = 1e-3
-    # A generation rebuilds its formula as often as the limit goes into this.
-    length_per_generation: int = 20
+    # A short formula is soon rebuilt, so a generation does that several times.
+    short_limit: int = 12
+    rebuildings: int = 3
     # Links whose drafts differ by more than this share are not tried again.
     close_links: float = 0.25
 
@@ -61,9 +64,11 @@ class PlainSettings(NamedTuple):
     class_clutter_share: float = 0.002
     # The clutter of an exponential, of a floor that is needed, and of leaving out the exponential
     # for each power by which the noise grows with the target: then effects tend to multiply too.
-    exponential_clutter: float = 0.2
-    floor_clutter: float = 1.0
-    additive_clutter: float = 0.6
+    exponential_clutter: float = 0.7
+    floor_clutter: float = 0.3
+    additive_clutter: float = 0.8
+    # The clutter of each label in a test, times the logarithm of a third of its column's labels.
+    label_clutter: float = 0.15
     # Times what leaving each row out adds to the deviance, since terms were chosen on these rows.
     wariness: float = 1.5
     # For a step that rests on rows of twice the usual variance.
@@ -101,7 +106,15 @@ class PlainSettings(NamedTuple):
     schedule: Schedule = _FOR_PLAIN
     # A rebuilding drops up to so many terms, and then grows past the limit by this range of length.
     most_dropped: int = 4
+    # So many moves at most then shun the dropped terms' columns, or those would only come back.
+    detours: int = 2
     overshoots: tuple[int, int] = (3, 9)
+
+    # --- Laws ---
+    # A law has no guards and no round numbers. An inexact one is offered by length only with at
+    # most so many constants, and this share of the best plain formula's error.
+    law_constants: int = 4
+    law_lead: float = 0.8
 
     # --- Rounding ---
     # What a constant may add to the deviance, which is half a standard error, or else this share.

@@ -55,6 +55,11 @@ class Spread:
         return self.values.item(0)
 
     @lazy
+    def is_never_negative(self) -> bool:
+        """In the whole table, of which these rows may be a sample."""
+        return self.column.kind == "number" and (self.column.low or 0.0) >= 0
+
+    @lazy
     def high(self) -> float:
         return self.values.item(-1)
 
@@ -91,16 +96,15 @@ class Spread:
     def has_ratios(self) -> bool:
         """Whether logarithms and powers of it mean something: not those of a postcode."""
         is_wide = self.quantile(0.99) > self.settings.plain.least_ratio * self.quantile(0.01)
-        return self.is_measure and self.column.kind == "number" and self.low >= 0 and is_wide
+        return self.is_measure and self.is_never_negative and is_wide
 
     @lazy
     def is_amount(self) -> bool:
         """Whether the rows show that it cannot be negative, as those of a temperature do not."""
         low, lower, upper = self.low, self.median - self.low, self.high - self.median
-        is_piled = self.masses[0] >= max(self.fewest, 0.02 * self._below[-1])
-        is_piled |= low <= self.high / 100
-        is_bounded = is_piled or upper > 3 * lower or low > lower
-        return self.column.kind == "number" and low >= 0 and bool(is_bounded)
+        is_piled = low == 0 or self.masses[0] >= max(self.fewest, 0.02 * self._below[-1])
+        is_skewed = upper > (1.5 if low <= self.high / 100 else 3) * lower
+        return self.is_never_negative and bool(is_piled or is_skewed or low > lower)
 
     @lazy
     def reach(self) -> tuple[float, float]:
@@ -164,12 +168,20 @@ class Spread:
     @lazy
     def labels(self) -> list[float]:
         """The values that may be tested for, as labels or as the codes of a few."""
+        return self._labels(self.fewest)
+
+    @lazy
+    def minor_labels(self) -> list[float]:
+        """Those, and the rarer ones that may join a test."""
+        return self._labels(min(self.settings.plain.support, self.fewest))
+
+    def _labels(self, fewest: float) -> list[float]:
         are_codes = len(self.values) <= self.settings.few_values and not (self.values % 1).any()
         if self.column.kind == "date" or not (self.column.kind == "category" or are_codes):
             return []
         rest = self._below[-1] + self.gaps - self.masses
         is_named = self.values >= 0 if self.column.levels else True  # not the pooled rare ones
-        return self.values[(np.minimum(self.masses, rest) >= self.fewest) & is_named].tolist()
+        return self.values[(np.minimum(self.masses, rest) >= fewest) & is_named].tolist()
 
     def bins(self) -> tuple[Any, Array]:
         """Each row's bin, and the mean value in each. The last one is for gaps."""

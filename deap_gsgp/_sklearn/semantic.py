@@ -45,23 +45,26 @@ class Semantic(Climber):
         read_functions(self.functions)
         super()._check_settings()
 
+    def _climbs_plainly(self) -> bool:
+        """A fit goes on as it began: a copy from `at_length` still holds the accurate climbs."""
+        if self.warm_start and self.__sklearn_is_fitted__():
+            return self._fitted.ensemble is None
+        return self.max_length is not None
+
     def _named_rules(self) -> dict[str, Rule]:
-        is_plain = self.max_length is not None
-        tie = Stagnation(self._settings.plain.patience) if is_plain else Stagnation()
+        tie = Stagnation(self._settings.plain.patience) if self._climbs_plainly() else Stagnation()
         return {"tie": tie, "edv": EDV()}
 
     def _search(self, problem: Problem, plan: Plan) -> Search:
         limit = SizeLimit(self.max_complexity, self.max_length)
         functions, start = read_functions(self.functions), getattr(self, "start", None)
         brief = Brief(functions, start, limit or None, self.max_length, self._settings)
-        # A fit goes on as it began: a copy from `at_length` still holds the accurate climbs.
-        is_plain = plan.earlier.ensemble is None if plan.earlier else self.max_length is not None
-        if is_plain and self.max_length is None:
+        if self._climbs_plainly() and self.max_length is None:
             raise WarmStartError(
                 "This fit began with max_length, so warm_start needs one. Set warm_start=False to "
                 "fit afresh."
             )
-        return (PlainSearch if is_plain else DefaultSearch)(problem, plan, brief)
+        return (PlainSearch if self._climbs_plainly() else DefaultSearch)(problem, plan, brief)
 
     @property
     def front_(self) -> pd.DataFrame:

@@ -69,7 +69,7 @@ class SavedEnsemble(Part):
 
 
 class SavedCandidate(Part):
-    origin: Literal["constant", "law", "curve", "plain", "climb", "average"]
+    origin: Literal["constant", "law", "start", "curve", "plain", "climb", "average"]
     scores: list[Index] | None
     error: Annotated[float, Meta(ge=0)]
 

@@ -1,7 +1,6 @@
 """Neighbours of a plain formula with a new factor: in a new term, or in the place of old ones."""
 
 from collections.abc import Iterator
-from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,8 @@ from ..._core.primitives import Array
 from ..._engine.algebra import cross, mix, times
 from ..._numeric.linear_view import LinearView, Posterior
 from .plain_fit import Basis, PlainFit
-from .plain_formula import MOST_FACTORS, PRODUCT_CLUTTER, PlainFactor, PlainFormula, Term, length_of
+from .plain_formula import PlainFormula, length_of
+from .shortlist import Entry, shortlist
 from .stock import Stock
 
 
@@ -21,34 +21,6 @@ class Move(NamedTuple):
     formula: PlainFormula
 
 
-class Lever(NamedTuple):
-    """What a new factor multiplies: Σ size · stem. A bracket `replaces` some of the terms."""
-
-    stems: tuple[Term, ...]
-    sizes: tuple[float, ...] = (1.0,)
-    replaces: tuple[int, ...] = ()
-
-
-class Entry(NamedTuple):
-    """A lever's outputs times a factor, or alone, and what that adds to length and clutter."""
-
-    lever: Lever
-    factor: PlainFactor | None
-    outputs: Array
-    length: int
-    clutter: float
-
-
-def merits(savings: Array, added: Array, clutter: Array, fit: PlainFit) -> Array:
-    """What moves save beyond the price of what they add, weighed against the added length."""
-    rows = fit.rows
-    return thrifty(savings - rows.length_price * added - rows.clutter_price * clutter, added, fit)
-
-
-def thrifty(savings: Any, added: Any, fit: PlainFit) -> Any:
-    return savings / np.maximum(added, fit.rows.plain.least_added) ** fit.rows.plain.thrift
-
-
 def new_factors(
     fit: PlainFit, stock: Stock, room: int, count: int, rng: np.random.Generator
 ) -> Iterator[Move]:
@@ -56,69 +28,10 @@ def new_factors(
     terms, plain, whole = fit.formula.terms, fit.rows.plain, length_of(fit.formula.terms)
     spared = np.array([whole - length_of(terms[:k] + terms[k + 1 :]) for k in range(len(terms))])
     scores = rng.permutation(fit.rows.n_scores)[: plain.scanned_scores].tolist()
-    for score in scores if stock.factors else ():
-        basis, levers = fit.basis(score), _levers(fit, score)
-        others = rng.permutation(len(levers))[: plain.levers]
-        levers = [Lever((Term(score),)), *(levers[place] for place in others)]
-        entries = _shortlist(
-            fit, stock, basis, levers, room + spared.max(), count // min(len(scores), 2)
-        )
-        if entries:
+    count = max(count // min(len(scores), 2), 2)
+    for basis in map(fit.basis, scores if stock.factors else ()):
+        if entries := shortlist(fit, stock, basis, room + spared.max(), count, rng):
             yield from _best_moves(fit, basis, entries, spared, room)
-
-
-def _levers(fit: PlainFit, score: int) -> list[Lever]:
-    """The products within the score's terms; its brackets, with and without their factor."""
-    own = {at: x for at, x in enumerate(fit.formula.terms) if x.score == score and x.factors}
-    parts = (
-        Term(score, part)
-        for term in own.values()
-        for size in range(1, MOST_FACTORS)
-        for part in combinations(term.factors, size)
-    )
-    levers = [Lever((part,)) for part in dict.fromkeys(parts)]
-    brackets = [own]
-    for factor in dict.fromkeys(factor for term in own.values() for factor in term.factors):
-        inside = {at: term for at, term in own.items() if factor in term.factors}
-        brackets += [inside, {at: term.over(factor) for at, term in inside.items()}]
-    for stems in brackets:
-        if len(stems) > 1 and max(len(x.factors) for x in stems.values()) < MOST_FACTORS:
-            levers.append(Lever((*stems.values(),), (*fit.steps[[*stems]],), (*stems,)))
-    return levers
-
-
-def _shortlist(
-    fit: PlainFit, stock: Stock, basis: Basis, levers: list[Lever], room: int, count: int
-) -> list[Entry]:
-    """The levers that are no terms yet, and the products that look best by their bins."""
-    rows, terms, whole = fit.rows, fit.formula.terms, length_of(fit.formula.terms)
-    bare, lengths, clutters, allowed = [], [], [], []
-    for lever in levers:
-        kept = tuple(term for at, term in enumerate(terms) if at not in lever.replaces)
-        products = [rows.product(stem.factors) for stem in lever.stems]
-        outputs = (
-            mix(np.array([lever.sizes]), np.array(products))[0] if lever.replaces else products[0]
-        )
-        clutter = sum(x.clutter for x in lever.stems) - sum(
-            terms[at].clutter for at in lever.replaces
-        )
-        bare.append(Entry(lever, None, outputs, length_of(kept + lever.stems) - whole, clutter))
-        sizes = [len(stem.factors) for stem in lever.stems]
-        clutter += sum(PRODUCT_CLUTTER[size + 1] - PRODUCT_CLUTTER[size] for size in sizes)
-        lengths.append(bare[-1].length + stock.lengths)
-        clutters.append(clutter + len(sizes) * stock.clutters)
-        allowed.append(stock.allowed_with({x for stem in lever.stems for x in stem.factors}))
-    added, cluttered = np.array(lengths), np.array(clutters)
-    worths = merits(stock.gains([entry.outputs for entry in bare], basis), added, cluttered, fit)
-    worths[~np.array(allowed) | (added > room)] = -np.inf
-    entries = [x for x in bare[1:] if x.lever.replaces or x.lever.stems[0] not in terms]
-    for row, place in stock.best(worths, max(count, 2)):
-        factor = stock.factors[place]
-        outputs = bare[row].outputs * rows.outputs(factor)
-        entries.append(
-            Entry(levers[row], factor, outputs, added[row, place], cluttered[row, place])
-        )
-    return entries
 
 
 def _best_moves(
@@ -159,7 +72,7 @@ def _best_moves(
     savings -= np.reshape(fit.risks(far * (alongs / novelties)[:, None]) - fit.risks(), (-1, 1))
     added = np.array([entry.length for entry in entries])[:, None] - np.append(0, spared)
     clutter = np.array([x.clutter for x in entries])[:, None] - [0, *(x.clutter for x in terms)]
-    worths = merits(savings, added, clutter, fit)
+    worths = rows.merits(savings, added, clutter)
     worths[~((added <= room) & is_supported[:, None] & np.isfinite(worths))] = -np.inf
     worths[:, [1 + at for at, term in enumerate(terms) if not term.factors]] = -np.inf
     worths[is_bracket, 1:] = -np.inf

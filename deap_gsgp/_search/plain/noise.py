@@ -5,7 +5,8 @@ import numpy as np
 from ..._core.primitives import Array
 from ..._numeric.linear_view import LinearView
 
-_RIDGE, _STEEPEST = 3.0, 3.0
+_RIDGE, _STEEPEST, _DOUBT = 3.0, 3.0, 3.0
+_LOG_SQUARE_VARIANCE = np.pi**2 / 2  # of a normal residual
 
 
 def noise_law(inputs: Array, target: Array, weights: Array) -> tuple[Array, float]:
@@ -13,7 +14,7 @@ def noise_law(inputs: Array, target: Array, weights: Array) -> tuple[Array, floa
 
     The inputs are standardised, with a row for each.
     """
-    shares, roots = weights / weights.sum(), np.sqrt(weights)
+    roots = np.sqrt(weights)
     logs = np.log(target + 0.2 * np.average(target, weights=weights) + 1e-300)
     logs -= np.average(logs, weights=weights)
     design = np.vstack([np.ones(len(target)), np.tanh(inputs / 2)])
@@ -23,6 +24,9 @@ def noise_law(inputs: Array, target: Array, weights: Array) -> tuple[Array, floa
     squares = (np.exp(logs) - np.exp(sizes)) ** 2
     squares += 1e-3 * np.average(squares, weights=weights) + 1e-300
     sizes -= np.average(sizes, weights=weights)
-    slope = (shares * sizes * np.log(squares)).sum() / ((shares * sizes**2).sum() + 1e-9)
-    power = min(max(float(slope), 0.0), _STEEPEST)
+    lever = float((weights * sizes**2).sum()) + 1e-9
+    slope = float((weights * sizes * np.log(squares)).sum()) / lever
+    # It is shrunk by its own uncertainty, which is great where the target varies little.
+    trust = 1 - _DOUBT * _LOG_SQUARE_VARIANCE / (lever * slope**2 + 1e-9)
+    power = min(max(slope, 0.0) * max(trust, 0.0), _STEEPEST)
     return np.exp(power * sizes), power

@@ -29,7 +29,7 @@ class Errand(NamedTuple):
     effort: Effort
     sample_size: int
     key: tuple[int, int]
-    is_late: Callable[[], bool] = bool
+    is_late: Callable[[], bool] = lambda: False
 
 
 class Finished(NamedTuple):
@@ -54,8 +54,8 @@ class PlainClimb:
         self.spaces, self.climb, self._problem = problem.spaces, climb, problem
         self._errand, self._plain = errand, settings.plain
         with np.errstate(all="ignore"):
-            places = promising_columns(problem, settings)
-            self.rows = PlainRows(problem, places, functions, errand.effort.rows, True, settings)
+            table = problem, promising_columns(problem, settings), functions
+            self.rows = PlainRows(*table, errand.effort.rows, settings, evens_noise=True)
 
     @lazy
     def _stock(self) -> Stock:
@@ -70,13 +70,14 @@ class PlainClimb:
     def first(self) -> PlainFit:
         return PlainFit.of(level(self.rows, self.rows.links[0]), self.rows)
 
-    level = first
+    def constant(self) -> PlainFit:
+        return self.first()
 
     @np.errstate(all="ignore")
     def resume(self) -> PlainFit:
         rows, stage = self.rows, self.climb.stages[self.climb.gen]
         try:
-            return PlainFit.of(rows.wording.read(stage, rows.links), rows)
+            return PlainFit.of(rows.wording.read(stage, rows.links, rows.functions), rows)
         except LookupError:  # `functions` or the release has changed
             return self.first()
 
@@ -103,8 +104,7 @@ class PlainClimb:
 
     def _rebuilt(self, current: PlainFit, gen: int) -> Iterable[Met]:
         walk, limit, formula = self._walk(gen), self._errand.limit, current.formula
-        # A short formula is soon rebuilt, and a few more tries pay.
-        for _ in range(min(max(self._plain.length_per_generation // limit, 1), 3)):
+        for _ in range(self._plain.rebuildings if limit <= self._plain.short_limit else 1):
             walk.rebuild(formula, limit)
         if (best := walk.best(limit)) and best.cost < current.cost - 1:
             walk.relink(best.formula)
@@ -169,7 +169,7 @@ class PlainClimb:
         met += self._shorter_forms() if self.climb.gen > 0 else ()
         if rows.noise_power or len(self._problem.target) > self._errand.effort.rows:
             table = self._problem, [*rows.spreads], rows.functions
-            rows = PlainRows(*table, settings.climb_rows, False, settings)
+            rows = PlainRows(*table, settings.climb_rows, settings, evens_noise=False)
         fits = (
             PlainFit.of(rows.adopted(x.formula), rows) for x in _paying(met, self._errand.limit)
         )

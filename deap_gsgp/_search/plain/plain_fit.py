@@ -19,7 +19,7 @@ from ..factors import FACTORS
 from ..term_fit import TermValues
 from ..terms import Factor, Terms
 from .links import Floor, Link
-from .plain_formula import PlainFactor, PlainFormula
+from .plain_formula import MOST_FACTORS, PlainFactor, PlainFormula
 from .plain_rows import PlainRows
 
 _NO_BASE = constant(0.0)
@@ -61,6 +61,7 @@ class Basis(NamedTuple):
     residuals. A scaled change's own energy is Σ `shares` · h², and it rests on Σ `noise` · h².
     """
 
+    score: int
     scales: Array
     known: Array
     remainder: Array
@@ -96,7 +97,7 @@ class PlainFit(Scored):
         variances = np.maximum(energies / rows.observations - means**2 * (1 + 1e-12), 0.0)
         strength = plain.prior + plain.cancelling * rows.observations
         scale = rows.spread if rows.loss.keeps_units else plain.score_spread
-        return variances * (strength / scale**2) + _HELD, supports > 0.9 * rows.fewest
+        return variances * (strength / scale**2) + _HELD, supports > rows.fewest
 
     def price_of_step(self, noisiness: Any) -> Any:
         """What `price` is likely to rise by for one more step, on rows with this much noise."""
@@ -175,19 +176,25 @@ class PlainFit(Scored):
         owners = self.structure.owners[: len(self.steps)]
         coupling = (owners == score)[:, None] - shares[owners] * shares[score]
         directions = self._directions[: len(owners)] * coupling
-        return self._basis(directions, scales[score], residuals[score], 1 - shares[score] ** 2)
+        return self._basis(
+            score, directions, scales[score], residuals[score], 1 - shares[score] ** 2
+        )
 
     @lazy
     def _only_basis(self) -> Basis:
         scales, residuals, *_ = self.quadratic
-        return self._basis(self._directions[: len(self.steps)], scales, residuals, self.rows.ones)
+        return self._basis(
+            0, self._directions[: len(self.steps)], scales, residuals, self.rows.ones
+        )
 
-    def _basis(self, directions: Array, scales: Array, residuals: Array, shares: Any) -> Basis:
+    def _basis(
+        self, score: int, directions: Array, scales: Array, residuals: Array, shares: Any
+    ) -> Basis:
         remainder = residuals - mix(self.linear.step[None], directions)[0]
         noise = (
             self.rows.noise if self.rows.loss.has_dispersion else remainder**2 / self.rows.counts
         )
-        return Basis(scales, self.linear.whitened(directions), remainder, shares, noise)
+        return Basis(score, scales, self.linear.whitened(directions), remainder, shares, noise)
 
     def lever(self, score: int, factor: PlainFactor) -> Array:
         """What the factor is multiplied by, in all the terms of a score."""
@@ -201,12 +208,19 @@ class PlainFit(Scored):
 
     @lazy
     def link(self) -> Link:
-        """The formula's, or none in the place of a floor that is out of reach on every row."""
+        """The formula's, or none in the place of a floor that is out of reach."""
         link = self.structure.formula.link
-        if isinstance(link, Floor):
-            lowest = (self.steps[:, None] * self.products).min(axis=1).sum()
-            return Link(link.loss, link.unit) if lowest * link.unit >= link.floor else link
-        return link
+        is_idle = isinstance(link, Floor) and self._lowest() * link.unit >= link.floor
+        return Link(link.loss, link.unit) if is_idle else link
+
+    def _lowest(self) -> float:
+        """A bound on the score, with each factor anywhere within its outputs on all the rows."""
+        tables = self.structure.values, self._values.factors[: len(self.structure.tuned)][::-1]
+        # A member is a place in the first table, or counts back from the end of the second.
+        ends = np.vstack([np.column_stack([x.min(axis=1), x.max(axis=1)]) for x in tables])
+        first, second, third = ends[self.structure.layout.members[:, 1 : 1 + MOST_FACTORS].T]
+        corners = np.einsum("t,ta,tb,tc->tabc", self.steps, first, second, third)
+        return float(corners.min(axis=(1, 2, 3)).sum())
 
     @lazy
     def length(self) -> int:
@@ -244,7 +258,7 @@ class PlainFit(Scored):
 
         It is more for one that rests on the noisiest rows, as in a table of prices.
         """
-        scales, _, remainder, *_ = self._only_basis
+        _, scales, _, remainder, *_ = self._only_basis
         leverages = self._leverages / self.rows.counts
         pulls = remainder * leverages / np.maximum(1 - leverages, 1e-3)
         left_out = self.outputs - pulls / np.maximum(scales, 1e-300)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence, Set
 from functools import lru_cache, reduce
+from typing import Any
 
 import numpy as np
 
@@ -38,8 +39,9 @@ class PlainRows:
         places: Sequence[int],
         functions: Set[int],
         most: int,
-        evens_noise: bool,
         settings: Settings,
+        *,
+        evens_noise: bool,
     ) -> None:
         self.settings, self.plain, self.functions = settings, settings.plain, functions
         self.loss, self.n_scores, plain = problem.loss, len(problem.spaces), settings.plain
@@ -116,6 +118,16 @@ class PlainRows:
     def product(self, factors: Product) -> Array:
         return reduce(np.multiply, map(self.outputs, factors)) if factors else self.ones
 
+    def merits(self, savings: Any, added: Any, clutter: Any) -> Any:
+        """What moves save beyond the price of the length and the clutter that they add."""
+        return self.thrifty(
+            savings - self.length_price * added - self.clutter_price * clutter, added
+        )
+
+    def thrifty(self, savings: Any, added: Any) -> Any:
+        """Savings weighed against the length that they take."""
+        return savings / np.maximum(added, self.plain.least_added) ** self.plain.thrift
+
     def adopted(self, formula: PlainFormula) -> PlainFormula:
         """A formula that was found on other rows of the same table."""
         link = next(link for link in self.links if type(link) is type(formula.link))
@@ -133,8 +145,8 @@ def promising_columns(problem: Problem, settings: Settings) -> list[int]:
     weights = np.ones(spaces[0].n_rows) if spaces[0].weights is None else spaces[0].weights
     targets = np.array([space.target for space in spaces])
     targets = (targets - np.average(targets, axis=1, weights=weights)[:, None]) * weights
-    for (place,), values in zip(sources, spaces[0].columns, strict=True):
-        for shape in (values, np.abs(values)):
+    for (place, *others), values in zip(sources, spaces[0].columns, strict=True):
+        for shape in () if others else (values, np.abs(values)):  # a start reads several
             along = np.square((targets * shape).sum(axis=1)).sum()
             merits[place] = max(merits[place], along / (moments(shape, weights)[1] ** 2 + 1e-9))
     return sorted(sorted(merits, key=merits.__getitem__)[-settings.plain.most_columns :])

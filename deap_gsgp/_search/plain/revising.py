@@ -82,12 +82,16 @@ def rewordings(fit: PlainFit) -> Iterator[PlainFormula]:
 
 
 def _gains_by_value(fit: PlainFit, score: int, factor: PlainFactor) -> tuple[Any, Any]:
-    """What it gains to switch a test on, and off, for the rows at each of its column's values."""
+    """What it gains to add the rows at each of a test's values to it, and to take them out.
+
+    For a threshold, adding them puts them above it.
+    """
     spread, rows = fit.rows.spreads[factor.column], fit.rows
     scales, residuals, _, shares = fit.quadratic
     if shares is not None:
         scales, residuals = scales[score], residuals[score]
-    change = (fit.lever(score, factor) * scales)[: rows.n_rows]
+    sign = factor.rules.members or factor.rules.side
+    change = (sign * fit.lever(score, factor) * scales)[: rows.n_rows]
     energies = change**2 * (1.0 if shares is None else 1 - shares[score] ** 2)
     alongs, energies = (
         np.bincount(spread.cells, each)[: len(spread.values)]
@@ -111,8 +115,8 @@ def retested(fit: PlainFit, score: int, factor: PlainFactor) -> Iterator[Move]:
 
 def _labels(fit: PlainFit, score: int, factor: PlainFactor) -> Iterator[tuple[float, list[float]]]:
     spread = fit.rows.spreads[factor.column]
-    joining, leaving = _gains_by_value(fit, score, factor)[:: factor.rules.members]
-    others = [label for label in spread.labels if label not in factor.constants]
+    joining, leaving = _gains_by_value(fit, score, factor)
+    others = [label for label in spread.minor_labels if label not in factor.constants]
     for labels, gains in ((others, joining), (factor.constants, leaving)):
         if len(labels) > 1:
             own = gains[spread.values.searchsorted(labels)]
@@ -124,7 +128,7 @@ def _thresholds(
 ) -> Iterator[tuple[float, list[float]]]:
     """The roundest one that is as good as the best, within the noise."""
     spread, side, (old,) = fit.rows.spreads[factor.column], factor.rules.side, factor.constants
-    falling, rising = _gains_by_value(fit, score, factor)[::side]
+    falling, rising = _gains_by_value(fit, score, factor)
     below = spread.count_below(old, side)
     # The gain of a cut after each value: those between it and the old one change sides.
     gains = np.concatenate(

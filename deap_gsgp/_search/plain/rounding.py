@@ -8,6 +8,8 @@ from ..._numeric.round_numbers import to_digits
 from .plain_fit import PlainFit
 from .revising import retested, without_term
 
+_DUST = 1e-12
+
 
 def rounded(fit: PlainFit) -> PlainFit:
     """Each constant in turn may add a little to the deviance, while those that are left adjust."""
@@ -36,6 +38,8 @@ def _with_round_thresholds(fit: PlainFit) -> PlainFit:
 def _without_idle_intercepts(fit: PlainFit) -> PlainFit:
     for term in [term for term in fit.formula.terms if not term.factors]:
         place = fit.formula.terms.index(term)
+        if abs(fit.steps[place]) < _DUST and len(fit.steps) == 1:
+            return PlainFit.of(fit.formula._replace(steps=(0.0,)), fit.rows)
         if len(fit.steps) > 1 and fit.posterior.rises()[place] < fit.rows.plain.least_intercept:
             fit = PlainFit.of(without_term(fit, place), fit.rows).tuned()
     return fit

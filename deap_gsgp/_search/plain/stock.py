@@ -1,5 +1,6 @@
 """Every factor that the table offers on the columns, and the search among them for a new term."""
 
+import copy
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -46,7 +47,8 @@ class Stock:
         )
         self.lengths = np.array([factor.length for factor in self.factors])
         self._is_test = np.array([factor.rules.is_test for factor in self.factors])
-        self._is_itself = np.array([factor.kind == "itself" for factor in self.factors])
+        self._repeats = np.array([factor.rules.repeats for factor in self.factors])
+        self._is_offered = np.ones(len(self.factors), bool)
         self.clutters = np.array([factor.clutter for factor in self.factors])
 
     def _on_bins(self, factors: list[PlainFactor], means: Array) -> Array:
@@ -59,15 +61,21 @@ class Stock:
         table[~np.isfinite(table)] = 0.0
         return table / np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-300)
 
+    def without(self, columns: Iterable[int]) -> "Stock":
+        """A copy that allows no factor of these columns."""
+        fewer = copy.copy(self)
+        fewer._is_offered = self._is_offered.copy()
+        for column in columns:
+            fewer._is_offered[self._own[column]] = False
+        return fewer
+
     def allowed_with(self, lever: Iterable[PlainFactor]) -> Any:
         """A product reads a column twice only as x · x, or on one side of a threshold."""
-        allowed = np.ones(len(self.factors), bool)
+        allowed = self._is_offered.copy()
         for factor in lever:
             own = self._own[factor.column]
             if not factor.rules.is_test:
-                allowed[own] &= self._is_test[own] | (
-                    self._is_itself[own] & (factor.kind == "itself")
-                )
+                allowed[own] &= self._is_test[own] | (self._repeats[own] & factor.rules.repeats)
             elif not factor.rules.side:
                 allowed[own] = False
         return allowed
@@ -102,3 +110,10 @@ class Stock:
                 yield row, at
                 if not (count := count - 1):
                     return
+
+    def best_of_each_kind(self, worths: Array, column: int) -> list[int]:
+        """Places in one row of such a table, among a column's factors that are no tests."""
+        own = self._own[column]
+        places = own.start + np.argsort(worths[own], kind="stable")
+        usable = places[(worths[places] > -np.inf) & ~self._is_test[places]].tolist()
+        return list({self.factors[place].kind: place for place in usable}.values())

@@ -1,13 +1,13 @@
 """Rebuild a plain formula: drop some of it, grow it past the limit, and deflate it again."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._core.primitives import Array
-from .growing import Move, merits, new_factors, thrifty
+from .growing import Move, new_factors
 from .links import Link
 from .plain_fit import PlainFit
 from .plain_formula import PlainFormula, Term
@@ -56,17 +56,22 @@ class Walk:
 
     def rebuild(self, formula: PlainFormula, limit: int) -> None:
         rng, plain = self._rng, self.plain
-        fit = PlainFit.of(self._with_intercepts(formula), self.rows)
+        fit, shunned = PlainFit.of(self._with_intercepts(formula), self.rows), set[int]()
         for _ in range(rng.integers(1, plain.most_dropped + 1)):
             varying = [place for place, term in enumerate(fit.formula.terms) if term.factors]
             if varying and len(fit.steps) > 1 and fit.misfit < math.inf:
-                fit = PlainFit.of(without_term(fit, int(rng.choice(varying))), self.rows).tuned()
+                factors = fit.formula.terms[place := int(rng.choice(varying))].factors
+                shunned.add(factors[rng.integers(len(factors))].column)
+                fit = PlainFit.of(without_term(fit, place), self.rows).tuned()
         # Many classes' intercepts may fill the limit by themselves.
         reach = max(limit, self.rows.n_scores + limit // 2) + int(rng.integers(*plain.overshoots))
-        fit = self._grown(self.tuned(fit.formula), reach, enough=reach - 1)
+        fit = self.tuned(fit.formula)
+        for _ in range(rng.integers(plain.detours + 1) if shunned else 0):
+            fit = self.improved(fit, reach, shunned) or fit
+        fit = self._grown(fit, reach, enough=reach - 1)
         if fit.length > limit:
             fit = self._grown(self.deflated(fit, limit), limit, enough=math.inf)
-        self._reword(fit, limit)
+        self._reworded(fit, limit)
 
     def relink(self, formula: PlainFormula) -> None:
         """Try the same terms under the other links."""
@@ -78,20 +83,17 @@ class Walk:
         absent = [Term(k) for k in range(self.rows.n_scores) if Term(k) not in formula.terms]
         return formula.with_idle(absent[self.rows.n_scores > 1 :])
 
-    def _changes(self, fit: PlainFit, moves: Sequence[Move]) -> Array:
-        """What the moves save, and what they add to the length and to the clutter."""
-        length, clutter = fit.formula.length, fit.formula.clutter
-        table = [(x.saving, x.formula.length - length, x.formula.clutter - clutter) for x in moves]
-        return np.reshape(table, (-1, 3)).T
-
-    def improved(self, fit: PlainFit, limit: int) -> PlainFit | None:
+    def improved(self, fit: PlainFit, limit: int, shunned: Iterable[int] = ()) -> PlainFit | None:
         """The first of the most promising neighbours within the limit that is indeed cheaper."""
         if fit.misfit == math.inf or self._is_late():
             return None
-        moves = list(new_factors(fit, self.stock, limit - fit.length, self._count, self._rng))
+        stock = self.stock.without(shunned)
+        moves = list(new_factors(fit, stock, limit - fit.length, self._count, self._rng))
         moves += [*retests(fit), *mergers(fit), *removals(fit, of_intercepts=False)]
-        savings, added, clutter = self._changes(fit, moves)
-        worths = np.where(fit.length + added <= limit, merits(savings, added, clutter, fit), 0.0)
+        savings, added, clutter = _changes(fit, moves)
+        worths = np.where(
+            fit.length + added <= limit, self.rows.merits(savings, added, clutter), 0.0
+        )
         hopeful = [moves[at].formula for at in np.argsort(-worths, kind="stable") if worths[at] > 0]
         # If the first fails, an addition is the safest bet.
         hopeful[1:] = sorted(hopeful[1:], key=lambda formula: len(formula.terms) <= len(fit.steps))
@@ -105,7 +107,7 @@ class Walk:
             return next(better, None)
         return max(
             better,
-            key=lambda x: thrifty(fit.cost - x.cost, x.length - fit.length, fit),
+            key=lambda x: rows.thrifty(fit.cost - x.cost, x.length - fit.length),
             default=None,
         )
 
@@ -120,7 +122,7 @@ class Walk:
         """Give up what is missed least for its length, until the formula is within the limit."""
         while fit.length > limit and fit.misfit < math.inf:
             moves = [*removals(fit, of_intercepts=True), *mergers(fit), *retests(fit)]
-            savings, added, clutter = self._changes(fit, moves)
+            savings, added, clutter = _changes(fit, moves)
             if not (added < 0).any():
                 break
             spared = (-added).clip(1, fit.length - limit + 1)
@@ -128,7 +130,15 @@ class Walk:
             fit = self.tuned(moves[np.where(added < 0, losses, np.inf).argmin()].formula)
         return fit
 
-    def _reword(self, fit: PlainFit, limit: int) -> None:
+    def _reworded(self, fit: PlainFit, limit: int) -> PlainFit:
         for formula in rewordings(fit):
             if formula.length <= limit and (moved := self.tuned(formula)).cost < fit.cost:
-                return self._reword(moved, limit)
+                return self._reworded(moved, limit)
+        return fit
+
+
+def _changes(fit: PlainFit, moves: Sequence[Move]) -> Array:
+    """What the moves save, and what they add to the length and to the clutter."""
+    length, clutter = fit.formula.length, fit.formula.clutter
+    table = [(x.saving, x.formula.length - length, x.formula.clutter - clutter) for x in moves]
+    return np.reshape(table, (-1, 3)).T

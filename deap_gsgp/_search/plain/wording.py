@@ -1,7 +1,7 @@
 """Plain formulas as nodes over the user's columns, and back."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from functools import partial, reduce
 from itertools import pairwise
 
@@ -53,7 +53,12 @@ class Wording:
         ):  # a number that is tested like a label needs explaining; yes reads better than no
             spread = self.spreads[column]
             is_no = len(spread.values) == 2 and constants[0] == spread.low
-            return draft._replace(clutter=rules.clutter + 0.5 * spread.is_measure + 0.02 * is_no)
+            # Among many labels, some seem to belong by chance.
+            choice = spread.settings.plain.label_clutter * math.log(max(len(spread.values) / 3, 1))
+            clutter = (
+                rules.clutter + 0.5 * spread.is_measure + 0.02 * is_no + choice * len(constants)
+            )
+            return draft._replace(clutter=clutter)
         key = column, kind, constants[0] in FREE_NUMBERS
         if key not in self._lengths:
             tokens = list(self.factor_node(draft).tokens())
@@ -73,8 +78,10 @@ class Wording:
             sums[score].append((step, reduce(partial(apply, MUL), parts, constant(1.0))))
         return tuple(formula.link.link(shared(add_steps(constant(0.0), each))) for each in sums)
 
-    def read(self, scores: Sequence[Node], links: Sequence[Link]) -> PlainFormula:
-        """Undo `flat`, or raise LookupError."""
+    def read(
+        self, scores: Sequence[Node], links: Sequence[Link], functions: Set[int]
+    ) -> PlainFormula:
+        """Undo `flat`, or raise LookupError if it takes other links or functions than these."""
         pairs = [
             (Term(score, tuple(map(self._read_factor, product.parents))), step)
             for score, node in enumerate(scores)
@@ -83,7 +90,8 @@ class Wording:
         ]
         for link in links:
             formula = PlainFormula(link, (), ()).with_terms(pairs)
-            if pairs and self.flat(formula) == tuple(scores):
+            is_allowed = all(FACTORS[x.kind].needs <= functions for _, x in formula.factors)
+            if pairs and is_allowed and self.flat(formula) == tuple(scores):
                 return formula
         raise LookupError
 
