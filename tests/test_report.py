@@ -162,4 +162,4 @@ def test_typesetting_leaves_names_and_labels_as_they_are():
             f"[{name} is {name}]"
         )
         assert typeset(sympy.Piecewise((0, x < sympy.oo), (1, True))) == f"[{name} is missing]"
-        assert typeset(sympy.Piecewise((x, x < sympy.oo), (-0.3, True))) == name + "_{?−0.3}"
+        assert typeset(sympy.Piecewise((x, x < sympy.oo), (-0.3, True))) == f"fill({name},−0.3)"

@@ -68,14 +68,16 @@ class PlainSettings(NamedTuple):
     floor_clutter: float = 0.3
     additive_clutter: float = 0.8
     # The clutter of each label in a test, times the logarithm of a third of its column's labels.
-    label_clutter: float = 0.15
+    label_clutter: float = 0.1
     # Times what leaving each row out adds to the deviance, since terms were chosen on these rows.
     wariness: float = 1.5
     # For a step that rests on rows of twice the usual variance.
     noise_price: float = 8.0
     # On this many rows, noisy ones are counted down by the root of their variance; on fewer, by
-    # more. That steadies the choice of terms, but on many rows it would only bias it.
-    even_rows: float = 300.0
+    # more. That steadies the fit, but on many rows it would only bias it.
+    even_rows: float = 400.0
+    # It is not done for a short member of the front that costs this share more than the best.
+    rough_fit: float = 0.3
     # How many new rows each far row stands for.
     far_chance: float = 0.004
     # The precision of a term's spread, in that of the target or in `score_spread`, and the share

@@ -32,7 +32,7 @@ class Link(Loss):
 
     def clutter(self, plain: PlainSettings, noise_power: float) -> float:
         """How far it counts against a formula, where the variance is that power of the target."""
-        return plain.additive_clutter * noise_power
+        return max(plain.additive_clutter * noise_power - plain.exponential_clutter, 0.0)
 
     def deviances(self, target: Array, scores: Array) -> Array:
         return self.loss.deviances(target, self.means(scores)[0])
@@ -70,7 +70,7 @@ class Exponential(Link):
         return means, means
 
     def clutter(self, plain: PlainSettings, noise_power: float) -> float:
-        return plain.exponential_clutter
+        return max(plain.exponential_clutter - plain.additive_clutter * noise_power, 0.0)
 
     def link(self, score: Node) -> Node:
         return apply(EXP, score)

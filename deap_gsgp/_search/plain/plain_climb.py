@@ -157,9 +157,9 @@ class PlainClimb:
     def front(self) -> list[Finished]:
         """Rounded formulas, shortest first, each of which pays for its length over the last.
 
-        Their constants are settled on more rows, which then count as the user weighted them.
+        Their constants are settled on more rows, if there are any.
         """
-        rows, settings, first = self.rows, self.rows.settings, self.first()
+        rows, first = self.rows, self.first()
         # Of many classes, only the commonest may have room for an intercept.
         while first.length > self._errand.limit and len(first.steps) > 1:
             first = PlainFit.of(
@@ -167,14 +167,28 @@ class PlainClimb:
             ).tuned()
         met = [Met(min(first.cost, 1e300), min(first.length, self._errand.limit), first.formula)]
         met += self._shorter_forms() if self.climb.gen > 0 else ()
-        if rows.noise_power or len(self._problem.target) > self._errand.effort.rows:
-            table = self._problem, [*rows.spreads], rows.functions
-            rows = PlainRows(*table, settings.climb_rows, settings, evens_noise=False)
-        fits = (
-            PlainFit.of(rows.adopted(x.formula), rows) for x in _paying(met, self._errand.limit)
-        )
-        shorts = (rounded(fit) for fit in fits if fit.misfit < math.inf)
-        return [Finished(written(fit), len(fit.constants)) for fit in shorts]
+        members = list(_paying(met, self._errand.limit))
+        finished, rough = [], members[-1].cost + self._plain.rough_fit * rows.observations
+        for cost, _, formula in members:
+            # Evening the noise would bias a formula whose error is mostly its own.
+            own = self._even_rows if formula.factors and cost < rough else self._given_rows
+            if (fit := PlainFit.of(own.adopted(formula), own)).misfit < math.inf:
+                finished.append(Finished(written(fit := rounded(fit)), len(fit.constants)))
+        return finished
+
+    def _settling_rows(self, evens_noise: bool) -> PlainRows:
+        rows, settings = self.rows, self.rows.settings
+        table = self._problem, [*rows.spreads], rows.functions
+        return PlainRows(*table, settings.climb_rows, settings, evens_noise=evens_noise)
+
+    @lazy
+    def _even_rows(self) -> PlainRows:
+        has_all = len(self._problem.target) <= self._errand.effort.rows
+        return self.rows if has_all else self._settling_rows(evens_noise=True)
+
+    @lazy
+    def _given_rows(self) -> PlainRows:
+        return self._settling_rows(evens_noise=False) if self.rows.noise_power else self._even_rows
 
 
 def _paying(met: list[Met], limit: int) -> Iterator[Met]:

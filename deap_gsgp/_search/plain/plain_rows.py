@@ -72,7 +72,7 @@ class PlainRows:
                 reads = (set(used_inputs([x])) <= {*places} for x in problem.frame.features)
                 inputs = space.columns[list(reads)].take(firsts, axis=1)
                 noise, self.noise_power = noise_law(inputs, target, masses)
-        evening = noise ** (-plain.even_rows / (plain.even_rows + count))
+        evening = noise ** (-1 / (1 + (count / plain.even_rows) ** 2))
         evening /= np.average(evening, weights=masses)
         noise *= evening / np.average(noise * evening, weights=masses)
 
