@@ -122,6 +122,8 @@ KINDS = {
     "own_function": (numbers, crossed_with_own_function),
     "command_regressor": (shop, by_the_command()),
     "command_classifier": (shop_classes, by_the_command("--method", "slm")),
+    "plain_regressor": (shop, fitted(gs.SemanticRegressor, max_length=12, max_iter=2)),
+    "plain_classes": (three_classes, fitted(gs.SemanticClassifier, max_length=10, max_iter=2)),
 }
 
 

@@ -16,18 +16,25 @@ from deap_gsgp.__main__ import app
 
 FOLDERS = sorted(Path(__file__).parent.glob("format_*"))
 each_format = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+RECORDS = {folder: json.loads((folder / "behaviour.json").read_text()) for folder in FOLDERS}
+
+
+def test_the_latest_format_has_a_file_of_every_kind():
+    assert RECORDS[FOLDERS[-1]].keys() == KINDS.keys()
 
 
 def assert_as_recorded(found, name, folder):
-    recorded = json.loads((folder / "behaviour.json").read_text())[name]
+    recorded = dict(RECORDS[folder][name])
     assert found.keys() == recorded.keys()
     assert found.pop("stop_reason", None) == recorded.pop("stop_reason", None)
     for key, values in recorded.items():
         np.testing.assert_allclose(found[key], values, rtol=1e-11, err_msg=key)
 
 
-@each_format
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [pytest.param(x, name, id=f"{x.name}-{name}") for x in FOLDERS for name in RECORDS[x]],
+)
 def test_a_file_gives_what_it_gave_and_so_does_its_new_copy(folder, name, tmp_path):
     assert_as_recorded(behaviour(name, folder), name, folder)
     gs.save(gs.load(folder / f"{name}.json", OWN_PSET), tmp_path / f"{name}.json")
@@ -68,5 +75,5 @@ def test_the_command_reads_a_new_table_as_its_model_remembers(folder, tmp_path):
     shop(seed=1)[0][:6].to_csv(tmp_path / "new.csv", index=False, **spelling)
     arguments = ["predict", str(folder / "command_regressor.json"), str(tmp_path / "new.csv")]
     written = pd.read_csv(io.StringIO(CliRunner().invoke(app, arguments).stdout))
-    recorded = json.loads((folder / "behaviour.json").read_text())["command_regressor"]
+    recorded = RECORDS[folder]["command_regressor"]
     np.testing.assert_allclose(written["prediction"], recorded["predictions"], rtol=1e-11)
