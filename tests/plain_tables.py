@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 import deap_gsgp as gs
+from deap_gsgp._search.column_choice import promising_columns
 from deap_gsgp._search.factors import FACTORS
 from deap_gsgp._search.plain.plain_formula import Term
-from deap_gsgp._search.plain.plain_rows import PlainRows, promising_columns
+from deap_gsgp._search.plain.plain_rows import PlainRows
 from deap_gsgp._search.plain.walk import level
 from deap_gsgp._search.settings import SETTINGS
 from deap_gsgp._search.term_sampler import read_functions
@@ -36,7 +37,7 @@ def every_kind_of_column(n=400, seed=0):
 def plain_rows(X, y, classes):
     estimator = gs.SemanticClassifier() if classes else gs.SemanticRegressor()
     problem = estimator._problem(X, y, None, None)
-    places = promising_columns(problem, SETTINGS)
+    places = promising_columns(problem, SETTINGS.plain.most_columns)
     return PlainRows(problem, places, read_functions(None), 10_000, SETTINGS, evens_noise=True)
 
 

@@ -105,6 +105,7 @@ def by_the_command(*flags):
 
 
 START = sympy.Symbol("x0") * sympy.exp(-sympy.Symbol("x1"))
+UPPER_AND_RISING = {"loss": "quantile", "quantile": 0.8, "monotonic_cst": {"size": 1}}
 # Each file's data by seed, and how it is written. Seed 0 gives the training rows.
 KINDS = {
     "sshc_classifier": (three_classes, fitted(gs.SSHCClassifier, class_weight={"low": 2})),
@@ -124,6 +125,8 @@ KINDS = {
     "command_classifier": (shop_classes, by_the_command("--method", "slm")),
     "plain_regressor": (shop, fitted(gs.SemanticRegressor, max_length=12, max_iter=2)),
     "plain_classes": (three_classes, fitted(gs.SemanticClassifier, max_length=10, max_iter=2)),
+    "quantile_with_trend": (shop, fitted(gs.SemanticRegressor, **UPPER_AND_RISING)),
+    "shared_patches": (three_classes, fitted(gs.SemanticClassifier, max_iter=2)),
 }
 
 

@@ -36,9 +36,11 @@ def test_a_frame_climbs_like_the_array_that_encodes_it(kind):
             (table["day"] - pd.Timestamp("1970-01-01")).dt.days,
         ]
     )
-    estimator = quick(kind).fit(table, y)
+    # Patches, which need min and max, read the labels and the gaps themselves.
+    settings = {"functions": ["tanh", "sin"]} if hasattr(kind, "functions") else {}
+    estimator = quick(kind, **settings).fit(table, y)
     assert list(estimator.feature_names_in_) == ["size", "colour", "day"]
-    pd.testing.assert_frame_equal(estimator.history_, quick(kind).fit(X, y).history_)
+    pd.testing.assert_frame_equal(estimator.history_, quick(kind, **settings).fit(X, y).history_)
 
 
 def test_gaps_categories_and_dates_are_learnt(fitted):

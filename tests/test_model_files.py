@@ -111,7 +111,7 @@ def changed(name, place, value):
         ("sshc_regressor", "model.settings.n_jobs", "all", "n_jobs"),
         ("sshc_regressor", "model.settings.stop", {"criterion": ["save", {}]}, "no known class"),
         ("sshc_regressor", "model.notes", {"bounds": "wide"}, "damaged.*votes"),
-        ("sshc_regressor", "model.features", [0], "input out of range"),
+        ("sshc_regressor", "model.features", [9999], "out of range"),
         ("slm_classifier", "model.classes.values", ["a", "b"], "one offset for each"),
         ("semantic_regressor", "model.notes.votes", [1.0], "notes"),
         ("semantic_regressor", "model.notes.bounds", ["a", "b"], "bounds"),

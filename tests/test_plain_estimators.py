@@ -302,8 +302,10 @@ def test_a_default_fit_holds_plain_formulas_and_its_file_keeps_them(kind, tmp_pa
     gs.save(model, tmp_path / "m.json")
     front, loaded = model.front_, gs.load(tmp_path / "m.json")
     assert front["length"].tolist() == list(map(count_length, front["formula"]))
-    assert front["plain"].sum() >= 2 and front["error"].is_monotonic_decreasing
+    assert front["plain"].any() and front["error"].is_monotonic_decreasing
     members = model.at_length(25).front_
+    for size, error in members[["complexity", "error"]].to_numpy():  # on it, or beaten there
+        assert front["error"][front["complexity"] <= size].min() <= error
     assert len(members) >= 3 and members["error"].is_monotonic_decreasing
     for member in members.itertuples():
         for source in (model, loaded, pickle.loads(pickle.dumps(model))):

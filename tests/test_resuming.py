@@ -208,7 +208,10 @@ def test_no_thread_goes_on_after_a_fit_has_raised(monkeypatch):
     model, before = gs.SemanticClassifier(n_jobs=2, **settings), set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
-    assert set(threading.enumerate()) <= before
+    made = next(calls)
+    for idle in set(threading.enumerate()) - before:  # joblib does not wait for them to exit
+        idle.join(10)
+    assert set(threading.enumerate()) <= before and next(calls) == made + 1
     model.set_params(warm_start=True).fit(X, y)
     assert model.model_ == gs.SemanticClassifier(**settings).fit(X, y).model_
 

@@ -184,25 +184,26 @@ def test_many_weak_inputs_do_as_well_as_ridge():
 
 
 def test_far_inputs_give_predictions_near_the_targets_range(fitted):
-    margin = 0.1 * np.ptp(y) + 1e-9
+    margin = 0.1 * np.ptp(y) + 10  # the steepest trend adds 10 over its input's range
     far = fitted.predict(100 * (X_NEW - 0.5))
     assert y.min() - margin <= far.min() and far.max() <= y.max() + margin
 
 
-def test_every_second_climb_levels_off_an_input_with_outliers(tmp_path):
+def test_every_second_smooth_climb_draws_in_a_long_tail(tmp_path):
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.lognormal(0, 1.5, 100), rng.uniform(size=100)])
     y = X[:, 0] * X[:, 1] + 3 * rng.normal(size=100)
 
     def roles(X, **settings):
-        return gs.SemanticRegressor(max_iter=0, **settings).fit(X, y)._fitted.ensemble.roles[:2]
+        found = gs.SemanticRegressor(max_iter=0, **settings).fit(X, y)._fitted.ensemble.roles
+        return [role for role in found if role != "patches"][:2]
 
     assert roles(X) == ["terms", "softened"]
     assert roles(X, functions=["sin"]) == roles(X[:, 1:]) == ["terms", "terms"]
     whole = gs.SemanticRegressor(max_iter=4, random_state=0).fit(X, y)
     far = np.array([[1e4, 1e8], [0.5, 0.5]])
-    softened = evaluate(whole._fitted.frame.raw_scores(whole._fitted.climbs[1].stages[-1]), far)
-    assert softened[0, 0] == pytest.approx(softened[0, 1]) and softened[0, 0] > y.mean()
+    softened = evaluate(whole._fitted.frame.raw_scores(whole._fitted.climbs[2].stages[-1]), far)
+    assert y.mean() < softened[0, 0] <= softened[0, 1] < 1e4
     gs.save(gs.SemanticRegressor(max_iter=2, random_state=0).fit(X, y), tmp_path / "half.json")
     resumed = gs.load(tmp_path / "half.json").set_params(warm_start=True, max_iter=4).fit(X, y)
     assert resumed.model_ == whole.model_

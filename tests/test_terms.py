@@ -10,12 +10,10 @@ import deap_gsgp as gs
 from deap_gsgp._core.graph import add_step, apply, constant, variable
 from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
 from deap_gsgp._core.primitives import EXP, MUL, SIN
-from deap_gsgp._data.arrays import some_rows
 from deap_gsgp._engine.evaluation import evaluate
 from deap_gsgp._search import factors
-from deap_gsgp._search import features as rows
 from deap_gsgp._search.factors import FACTORS, FactorKind, Opening, Plain
-from deap_gsgp._search.features import Features, Goal, on_rows
+from deap_gsgp._search.features import Features, Goal
 from deap_gsgp._search.moves import draw
 from deap_gsgp._search.ridge import Ridge
 from deap_gsgp._search.scoring import savings
@@ -47,12 +45,8 @@ def problem(rows=203, inputs=3):
     rng = np.random.default_rng(0)
     X = rng.normal(5, 3, (rows, inputs))
     space = space_of(X, 40 * (X[:, 0] + np.sin(X[:, 1]) + rng.normal(size=rows)))
-    features = Features.of(space, SETTINGS)
+    features = Features.of(space, rows, read_functions(None), SETTINGS)
     return space, features, Goal.of(space, features, ZERO)
-
-
-def count_observations(space):
-    return rows.count_observations(space, SETTINGS.few_values)
 
 
 @pytest.mark.parametrize("name", [name for name, kind in FACTORS.items() if kind.slope])
@@ -108,7 +102,7 @@ def test_a_new_row_is_all_that_a_new_plain_factor_needs(monkeypatch, tmp_path):
     )
     monkeypatch.setitem(FACTORS, "decay", decay)
     rng = np.random.default_rng(0)
-    X = rng.uniform(0, 10, (3000, 1))
+    X = rng.uniform(0, 10, (3000, 1)).round(1)  # an amount, which reaches zero
     y, settings = 6 * np.exp(-0.6 * X[:, 0]) - 2 + rng.normal(0, 0.3, 3000), {"random_state": 0}
     model = gs.SemanticRegressor(max_length=4, max_iter=3, **settings).fit(X, y)
     assert (
@@ -213,23 +207,3 @@ def test_the_ridge_step_solves_the_normal_equations_on_either_side(shape):
     penalties = slopes[1:] / coefficients[1:]
     np.testing.assert_allclose(penalties, penalties[0], 1e-5)
     assert penalties[0] > 0
-
-
-def test_copies_and_weights_add_no_evidence_but_real_repeats_do():
-    rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(50, 2)), rng.normal(size=50)
-    assert count_observations(space_of(np.tile(X, (3, 1)), np.tile(y, 3))) == 50
-    assert count_observations(space_of(X, y, np.full(50, 1e4))) == 50
-    assert count_observations(space_of(X, y, np.full(50, 1e-4))) == 50
-    levels = rng.integers(0, 2, (200, 3)).astype(float)
-    assert count_observations(space_of(levels[:, :2], levels[:, 2])) == 200
-
-
-def test_thinning_keeps_rows_whole():
-    X = np.arange(100.0)[:, None]
-    (sample,) = on_rows([space_of(X, 2 * X[:, 0], 1 + X[:, 0])], some_rows(100, 30))
-    assert len(set(sample.target)) == sample.n_rows == 30
-    np.testing.assert_array_equal(sample.target, 2 * sample.columns[0])
-    np.testing.assert_allclose(
-        sample.weights, (1 + sample.columns[0]) / (1 + sample.columns[0]).mean()
-    )

@@ -115,6 +115,10 @@ def _estimator(question: Question, request: FitRequest, checkpoint: Path | None)
     estimator = getattr(gs, _FAMILIES[request.method] + role)(random_state=request.seed)
     if request.method == Method.semantic:
         estimator.set_params(max_complexity=request.max_complexity, max_length=request.max_length)
+        estimator.set_params(monotonic_cst=question.trends)
+    if request.loss_name:
+        estimator.set_params(loss=str(request.loss_name), quantile=request.quantile)
+        estimator.set_params(power=request.power or estimator.power)
     if checkpoint and checkpoint.exists():
         estimator = _resumed(estimator, checkpoint)
     estimator.metadata_ = Origin(question.target, question.spelling).as_metadata()

@@ -18,6 +18,7 @@ from .._tables.messages import Names, Notify, fold, listing, name_lines, quote
 from .request import FitRequest, Task
 
 _FEW_VALUES = 10
+_ROLES = "target", "weights", "exposure", "group", "time"
 _SERIAL_NAME = re.compile(
     r"(?i:(?:^|[_ .])id|^(?:row|index|no\.?|nr\.?|#|unnamed: 0))$|[a-z]I[dD]$"
 )
@@ -45,6 +46,7 @@ class Question:
     weights: np.ndarray | None = None
     groups: pd.Series | None = None
     times: pd.Series | None = None
+    trends: dict[str, int] | None = None
 
     @property
     def target(self) -> str:
@@ -52,7 +54,7 @@ class Question:
 
 
 def read_question(request: FitRequest, options: Options, notify: Notify) -> Question:
-    asked = {role: getattr(request, role) for role in ("target", "weights", "group", "time")}
+    asked = {role: getattr(request, role) for role in _ROLES}
     roles = {role: name for role, name in asked.items() if name is not None}
     # An ignored column may still choose the held-back rows.
     spared = [name for name in request.ignore or () if fold(name) in map(fold, roles.values())]
@@ -62,14 +64,40 @@ def read_question(request: FitRequest, options: Options, notify: Notify) -> Ques
     names = Names(table.frame.columns)
     roles = {role: names.find(name) for role, name in roles.items()}
     if len(set(roles.values())) < len(roles):
-        raise ValueError("--target, --weights, --group and --time need different columns.")
+        raise ValueError(
+            "--target, --weights, --exposure, --group and --time need different columns."
+        )
     frame = _usable_rows(table.frame, roles, notify)
-    y, task = _target(frame[roles["target"]], request.task, notify)
+    y, task = _target(
+        frame[roles["target"]], Task.regression if request.loss_name else request.task, notify
+    )
     not_inputs = {name for role, name in roles.items() if role != "time"}
     X = _inputs(frame.drop(columns=list(not_inputs.union(map(names.find, spared)))), notify)
     column: dict[str, Any] = {role: frame[name] for role, name in roles.items()}
     weights = column["weights"].to_numpy() if "weights" in roles else None
-    return Question(X, y, task, table.spelling, weights, column.get("group"), column.get("time"))
+    if (
+        task == Task.classification
+        and (request.increasing or request.decreasing)
+        and y.nunique() > 2
+    ):
+        raise ValueError("--increasing and --decreasing need a regression or two classes.")
+    if "exposure" in roles:
+        y = (y / column["exposure"]).rename(f"{y.name} per {roles['exposure']}")
+        weights = column["exposure"].to_numpy() * (1.0 if weights is None else weights)
+    held = column.get("group"), column.get("time")
+    return Question(X, y, task, table.spelling, weights, *held, _trends(request, names, X))
+
+
+def _trends(request: FitRequest, names: Names, X: pd.DataFrame) -> dict[str, int] | None:
+    trends: dict[str, int] = {}
+    for trend, typed in ((1, request.increasing), (-1, request.decreasing)):
+        ignored = {fold(name) for name in request.ignore or ()}
+        for name in (name if fold(name) in ignored else names.find(name) for name in typed or ()):
+            if name not in X:
+                raise ValueError(f"{quote(name)} is not an input, so it cannot have a trend.")
+            if trends.setdefault(name, trend) != trend:
+                raise ValueError(f"{quote(name)} is named by both --increasing and --decreasing.")
+    return trends or None
 
 
 def _usable_rows(frame: pd.DataFrame, roles: dict[str, str], notify: Notify) -> pd.DataFrame:
@@ -78,15 +106,15 @@ def _usable_rows(frame: pd.DataFrame, roles: dict[str, str], notify: Notify) -> 
             lines = name_lines(frame.index[is_missing])
             notify(f"Dropped {_rows(is_missing.sum())} with no {quote(name)}: {lines}.")
             frame = frame[~is_missing]
-    if "weights" in roles:
-        weights = frame[roles["weights"]]
+    for role in (role for role in ("weights", "exposure") if role in roles):
+        weights, what = frame[roles[role]], role.removesuffix("s")
         if weights.dtype != float:
-            raise ValueError(f"--weights needs numbers, which {quote(roles['weights'])} lacks.")
+            raise ValueError(f"--{role} needs numbers, which {quote(roles[role])} lacks.")
         if (weights < 0).any():
-            raise ValueError(f"The weight is negative on {name_lines(frame.index[weights < 0])}.")
+            raise ValueError(f"The {what} is negative on {name_lines(frame.index[weights < 0])}.")
         if (is_zero := weights == 0).any():
             lines = name_lines(frame.index[is_zero])
-            notify(f"Dropped {_rows(is_zero.sum())} of weight zero: {lines}.")
+            notify(f"Dropped {_rows(is_zero.sum())} of {what} zero: {lines}.")
             frame = frame[~is_zero]
     if len(frame) < 3:
         raise ValueError(f"A fit and a test need at least 3 usable rows; there are {len(frame)}.")

@@ -41,6 +41,22 @@ class Task(StrEnum):
     classification = auto()
 
 
+class LossName(StrEnum):
+    squared_error = auto()
+    absolute_error = auto()
+    quantile = auto()
+    poisson = auto()
+    gamma = auto()
+    tweedie = auto()
+
+
+_RATE_LOSSES = LossName.poisson, LossName.gamma, LossName.tweedie
+_SEMANTIC_FLAGS = (
+    *("max_complexity", "max_length", "increasing", "decreasing"),
+    *("loss", "quantile", "power", "exposure"),
+)
+
+
 class Format(StrEnum):
     text = auto()
     sympy = auto()
@@ -75,6 +91,19 @@ class FitRequest:
     ] = None
     max_time: Annotated[float | None, option("SECONDS", "Limits the search.", min=0)] = None
     weights: Annotated[Text, option("COLUMN", "How much each row counts.")] = None
+    loss: Annotated[
+        LossName | None,
+        option(
+            "NAME", f"What a regression minimises: {', '.join(LossName)}.", case_sensitive=False
+        ),
+    ] = None
+    quantile: Annotated[float | None, option("SHARE", "Predict this quantile, such as 0.9.")] = None
+    power: Annotated[float | None, option("P", "Of the tweedie loss. Default: 1.5.")] = None
+    exposure: Annotated[
+        Text, option("COLUMN", "The time at risk: predict the target for each unit of it.")
+    ] = None
+    increasing: Annotated[Texts, option("COLUMN", "Never fall as it rises. Repeatable.")] = None
+    decreasing: Annotated[Texts, option("COLUMN", "Never rise as it rises. Repeatable.")] = None
     group: Annotated[Text, option("COLUMN", "Hold back whole groups of rows.")] = None
     time: Annotated[Text, option("COLUMN", "Hold back the latest rows.")] = None
     checkpoint: Annotated[File, option("FILE", "Save progress here, or go on from it.")] = None
@@ -84,15 +113,39 @@ class FitRequest:
     def __post_init__(self) -> None:
         if self.group is not None and self.time is not None:
             raise ValueError("Hold back rows by --group or by --time, not by both.")
-        for flag, limit in (("complexity", self.max_complexity), ("length", self.max_length)):
-            if limit is not None and self.method != Method.semantic:
-                raise ValueError(f"--max-{flag} works only with --method semantic.")
+        for name in _SEMANTIC_FLAGS:
+            if getattr(self, name) not in (None, []) and self.method != Method.semantic:
+                raise ValueError(f"--{name.replace('_', '-')} works only with --method semantic.")
+        self._check_loss()
         if self.stability and self.method != Method.semantic:
             raise ValueError("--stability works only with --method semantic.")
         if self.stability and not self.report:
             raise ValueError("--stability is shown in a --report: add --report FILE.")
         if self.max_time is not None and not math.isfinite(self.max_time):
             raise ValueError("--max-time takes a number of seconds.")
+
+    @property
+    def loss_name(self) -> LossName | None:
+        """As it was named, or as another flag implies."""
+        implied = (
+            (self.quantile, LossName.quantile),
+            (self.power, LossName.tweedie),
+            (self.exposure, LossName.poisson),
+        )
+        return self.loss or next((name for flag, name in implied if flag is not None), None)
+
+    def _check_loss(self) -> None:
+        name = self.loss_name
+        if name and self.task == Task.classification:
+            raise ValueError(f"The {name} loss is for regression, not --task classification.")
+        if self.quantile is not None and name != LossName.quantile:
+            raise ValueError("--quantile works only with --loss quantile.")
+        if name == LossName.quantile and not 0 < (self.quantile or 0) < 1:
+            raise ValueError("--loss quantile needs --quantile between 0 and 1, such as 0.9.")
+        if self.power is not None and not (name == LossName.tweedie and 1 <= self.power <= 3):
+            raise ValueError("--power takes a number from 1 to 3, and works with --loss tweedie.")
+        if self.exposure is not None and name not in _RATE_LOSSES:
+            raise ValueError(f"--exposure works only with --loss {', '.join(_RATE_LOSSES)}.")
 
     @property
     def trial_checkpoint(self) -> Path | None:

@@ -15,6 +15,7 @@ from .._export.equations import write_equations
 from .._export.formula import Formula
 from .._export.sympy_text import sympy_text
 from .._export.views import PlainView
+from .._report.aims import aims_of
 from .._report.assessment import Assessment
 from .._tables.messages import listing
 from .question import Question
@@ -75,7 +76,7 @@ def print_summary(question: Question, outcome: Outcome) -> None:
     if model.classes is not None:
         task += f" into {len(model.classes)} classes ({listing([*map(str, model.classes)])})"
     show(f"{task}, from {len(question.y):,} rows and {len(model.columns):,} input(s).")
-    show(f"Stopped by {outcome.stop_reason}", "")
+    show(*aims_of(estimator), f"Stopped by {outcome.stop_reason}", "")
     errors = {
         "formula": assessment.test_error,
         "linear model": assessment.linear_error,
@@ -168,6 +169,8 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
         "test_rows": len(assessment.split.test),
         "inputs": [column.name for column in model.columns],
         "classes": model.classes and list(model.classes),
+        "loss": estimator._fitted.frame.loss.name,
+        "quantile": getattr(estimator, "quantile", None),
         "metric": assessment.metric,
         "test_error": _finite(assessment.test_error),
         "constant_error": _finite(assessment.constant_error),

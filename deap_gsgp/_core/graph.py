@@ -1,6 +1,7 @@
 """The immutable model graph: flat trees that refer to one another, and the ways to build them."""
 
 import struct
+from array import array
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
 from hashlib import blake2b
@@ -152,6 +153,45 @@ def balanced_sum(addends: Sequence[Node]) -> Node:
         pairs = [addends[start : start + 2] for start in range(0, len(addends), 2)]
         addends = [apply(ADD, *pair) if len(pair) == 2 else pair[0] for pair in pairs]
     return addends[0]
+
+
+def linear_sum(steps: Sequence[float], terms: Sequence[Node]) -> Node:
+    """Σ step · term in one node, whose parents are the terms and whose constants the steps."""
+    args = array("d", bytes(32 * len(terms)))
+    args[2::4] = array("d", steps)
+    ops = bytes([ADD, MUL, CONST, REF]) * len(terms)
+    return Node(ops[:-4] + ops[-3:], (args[:-4] + args[-3:]).tobytes(), tuple(terms))
+
+
+def addends(root: Node) -> dict[Node, float]:
+    """The terms of a sum, through any depth of sums and multiples, with their steps."""
+    found: dict[Node, float] = {}
+    pending = [(root, 1.0)]
+    while pending:
+        node, weight = pending.pop()
+        tokens, weights, at = list(node.tokens()), [weight], 0
+        while weights:
+            (op, item), weight, start, at = tokens[at], weights.pop(), at, at + 1
+            if op == ADD:
+                weights += [weight, weight]
+            elif op == MUL and tokens[at][0] == CONST:
+                weights.append(weight * tokens[at][1])
+                at += 1
+            elif op == REF:
+                pending.append((item, weight))
+            else:
+                lacking = arity((op, item))
+                while lacking:
+                    lacking, at = lacking + arity(tokens[at]) - 1, at + 1
+                term = constant(1.0) if op == CONST else from_tokens(tokens[start:at])
+                found[term] = found.get(term, 0.0) + weight * (item if op == CONST else 1.0)
+    return found
+
+
+def product_of(factors: Sequence[Node]) -> Node:
+    """One node whose parents are the factors, or the constant 1."""
+    ops = bytes([MUL] * (len(factors) - 1) + [REF] * len(factors))
+    return Node(ops, bytes(8 * len(ops)), tuple(factors)) if factors else constant(1.0)
 
 
 def in_order(roots: Iterable[Node], known: Container[Node] = ()) -> list[Node]:

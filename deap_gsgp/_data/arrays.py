@@ -135,10 +135,25 @@ def copy_inputs(X: Any, rows: Any = None, n_jobs: int | None = None, what: str =
             columns[:, span] = matrix[span if rows is None else rows[span]].T
         return [columns[:, start:stop].min(axis=1), columns[:, start:stop].max(axis=1)]
 
-    extremes = np.array(map_ranges(copy, columns.shape[1], n_jobs))
+    return Inputs(columns, *_ranges(map_ranges(copy, columns.shape[1], n_jobs), X, what))
+
+
+def column_ranges(X: Any, rows: Any, n_jobs: int | None) -> tuple[Array, Array]:
+    """Check X, or only the given rows of it, and give each column's lowest and highest value."""
+    matrix = as_matrix(X)
+
+    def ends(start: int, stop: int) -> list[Array]:
+        block = matrix[slice(start, stop) if rows is None else rows[start:stop]]
+        return [block.min(axis=0), block.max(axis=0)]
+
+    return _ranges(map_ranges(ends, len(matrix if rows is None else rows), n_jobs), X, "X")
+
+
+def _ranges(ends: list[list[Array]], X: Any, what: str) -> tuple[Array, Array]:
+    extremes = np.array(ends, np.float64)
     if not np.isfinite(extremes).all():
-        _check_finite(matrix.astype(np.float64), what, column_names(X))
-    return Inputs(columns, extremes.min(axis=(0, 1)), extremes.max(axis=(0, 1)))
+        _check_finite(as_matrix(X).astype(np.float64), what, column_names(X))
+    return extremes.min(axis=(0, 1)), extremes.max(axis=(0, 1))
 
 
 def copy_vector(values: Any, n_rows: int, what: str) -> Array:
@@ -173,10 +188,13 @@ def moments(values: Array, weights: Array | None) -> tuple[float, float]:
 
 
 def row_keys(columns: Array) -> Array:
-    """A number for each row, which is equal where the inputs are."""
-    rng = np.random.default_rng(0)
-    parts = (rng.uniform(1, 2) * (each / (np.abs(each).max() or 1.0)) for each in columns)
-    return sum(parts, np.zeros(columns.shape[1]))
+    """A number for each row, which is equal where the inputs are: a hash of their bits."""
+    keys = np.zeros(columns.shape[1], np.uint64)
+    for values in columns:
+        keys ^= np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
+        keys ^= keys >> np.uint64(31)
+        keys *= np.uint64(0x9E3779B97F4A7C15)
+    return (keys >> np.uint64(11)).astype(float)
 
 
 def some_rows(count: int, most: int, seed: int = 0) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._core.columns import Column
-from .._core.graph import Node, apply, constant, shared, substitute
+from .._core.graph import Node, apply, constant, shared, substitute, variable
 from .._core.model import Model
 from .._core.primitives import ADD, MUL
 from .losses import Loss
@@ -13,7 +13,7 @@ from .losses import Loss
 
 @dataclass(frozen=True)
 class Frame:
-    """A climbed formula f reads `features`, and score k is `offsets[k] + scale * f`.
+    """A climbed formula f reads `inputs`, and score k is `offsets[k] + scale * f`.
 
     Two classes share one formula, the log odds of the second.
     """
@@ -29,8 +29,17 @@ class Frame:
     def labels(self) -> tuple[Any, ...] | None:
         return None if self.classes is None else tuple(self.classes.tolist())
 
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        """The `features`, which are encoded and scaled, and then the columns as they are."""
+        return (*self.features, *map(variable, range(len(self.columns))))
+
+    def climbed(self, target: Any) -> Any:
+        """The target as the climbs see it."""
+        return (target - self.offsets[0]) / self.scale if self.loss.keeps_units else target
+
     def scores(self, formulas: Sequence[Node]) -> tuple[Node, ...]:
-        """The climbed formulas in the target's units, still over the features."""
+        """The climbed formulas in the target's units, still over the inputs."""
         scores = []
         for node, offset in zip(formulas, self.offsets, strict=True):
             scaled = node if self.scale == 1 else apply(MUL, self.scale, shared(node))
@@ -40,7 +49,7 @@ class Frame:
 
     def raw_scores(self, formulas: Sequence[Node]) -> tuple[Node, ...]:
         """As `scores`, over the user's own columns."""
-        return self.scores(substitute(formulas, self.features))
+        return self.scores(substitute(formulas, self.inputs))
 
     def all_scores(self, scores: Sequence[Node]) -> tuple[Node, ...]:
         """With the 0 of the first of two classes."""

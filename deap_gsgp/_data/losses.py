@@ -1,13 +1,15 @@
 """The losses. A formula computes a score, and its loss says what a score means and costs."""
 
 import math
+import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from .._core.checks import unknown_name
-from .._core.graph import Node
-from .._core.primitives import Array
+from .._core.checks import check_number, unknown_name
+from .._core.graph import Node, apply
+from .._core.primitives import EXP, Array
 from .arrays import moments
 
 
@@ -26,13 +28,25 @@ class Loss:
     has_dispersion = False
     #: With a total deviance below this, no fit is usefully better.
     negligible = 0.0
+    #: Whether a weight is an exposure, and so never a count of equal rows.
+    takes_exposure = False
+    #: The estimator's argument that picks one of a family of losses, and its value for this one.
+    setting: str | None = None
+    level: float | None = None
+
+    def at(self, level: Any) -> "Loss":
+        """The member of the family for a value of its `setting`."""
+        return self
 
     def deviances(self, target: Array, scores: Array) -> Array:
         """Each row's deviance: −2 log likelihood, from 0 for a perfect score."""
         raise NotImplementedError
 
     def derivatives(self, target: Array, scores: Array) -> tuple[Array, Array | float]:
-        """Of half of each row's deviance: how fast it falls with the score, and its curvature."""
+        """Of half of each row's deviance: how fast it falls with the score, and its curvature.
+
+        The curvature may be that which is expected, if the row's own is unruly.
+        """
         raise NotImplementedError
 
     def check(self, target: Array) -> None:
@@ -41,6 +55,10 @@ class Loss:
     def link(self, score: Node) -> Node:
         """The model's output for a score."""
         return score
+
+    def predictions(self, scores: Array) -> Array:
+        """The values of `link`."""
+        return scores
 
     def scores_of(self, predictions: Array) -> Array:
         """The scores that give these predictions."""
@@ -66,10 +84,9 @@ class Loss:
         self, target: Array, weights: Array | None, observations: float, overshoot: float
     ) -> tuple[float, float] | None:
         """The least and greatest score that the rows support, if there are such."""
-        margin = overshoot * (target.max() - target.min())
-        with np.errstate(all="ignore"):
-            ends = self.scores_of(np.array([target.min() - margin, target.max() + margin]))
-        return (ends.item(0), ends.item(1)) if np.isfinite(ends).all() else None
+        low, high = self.scores_of(np.array([target.min(), target.max()])).tolist()
+        ends = low - overshoot * (high - low), high + overshoot * (high - low)
+        return ends if np.isfinite(ends).all() else None
 
     def signs(self, target: Array, scores: Array) -> Array:
         """1 where a score is too low, and −1 where it is too high."""
@@ -106,6 +123,117 @@ class SquaredError(Loss):
 
     def measure(self, target: Array, scores: Array, weights: Array | None) -> float:
         return math.hypot(*moments(target - scores[0], weights))  # the squares could overflow
+
+
+class Quantile(Loss):
+    """The pinball loss, whose best prediction has a share `level` of the target below it."""
+
+    name, metric, setting = "quantile", "pinball loss", "quantile"
+    keeps_units = has_dispersion = True
+    level: float
+
+    def __init__(self, level: float) -> None:
+        self.level = level
+
+    def at(self, level: Any) -> Loss:
+        if level is None:
+            raise ValueError('loss="quantile" needs quantile=, such as 0.9.')
+        if check_number("quantile", level, 0, 1) in (0, 1):
+            raise ValueError(f"quantile must lie between 0 and 1, not at {level}.")
+        return Quantile(float(level))
+
+    def deviances(self, target: Array, scores: Array) -> Array:
+        return 2 * (target - scores) * (self.level - (target < scores))
+
+    def derivatives(self, target: Array, scores: Array) -> tuple[Array, Array]:
+        """The curvature is the residuals' density at zero, shared out among the nearer rows."""
+        sizes = np.abs(target - scores)
+        share = min(self.level, 1 - self.level) * min(3 * sizes.size**-0.25, 1.0)
+        near, typical = np.quantile(sizes, [share, 0.5]) + 0.02 * sizes.mean() + 1e-300
+        nearness = typical / (sizes + typical)
+        slopes = (self.level - (target < scores)) * (sizes > 0)
+        return slopes, nearness * (np.mean(sizes <= near) / (2 * near) / nearness.mean())
+
+    def error(self, mean_deviance: Any) -> Any:
+        return mean_deviance / 2
+
+    def mean_deviance(self, error: Any) -> Any:
+        return 2 * error
+
+    def best_constants(self, target: Array, weights: Array | None) -> list[float]:
+        return [float(np.quantile(target, self.level, weights=weights, method="inverted_cdf"))]
+
+
+class AbsoluteError(Quantile):
+    name, metric, setting = "absolute_error", "MAE", None  # type: ignore[assignment]
+    at, error, mean_deviance = Loss.at, Loss.error, Loss.mean_deviance
+
+
+class Tweedie(Loss):
+    """A log link, with a variance that grows as the mean to the power `level`."""
+
+    name, metric, setting = "tweedie", "Tweedie deviance", "power"
+    has_dispersion = takes_exposure = True
+    level: float
+
+    def __init__(self, level: float) -> None:
+        self.level = level
+
+    def at(self, level: Any) -> Loss:
+        return Tweedie(check_number("power", level, 1, 3))
+
+    def deviances(self, target: Array, scores: Array) -> Array:
+        # In the logarithm of mean over target, one form serves every power and loses no digits.
+        power, is_zero = self.level, target == 0
+        sizes = np.where(is_zero, 1.0, target)
+        excess = scores - np.log(sizes)
+        rise, fall = (np.expm1(k * excess) / k if k else excess for k in (2 - power, 1 - power))
+        deviances = 2 * sizes ** (2 - power) * (rise - fall)
+        if not is_zero.any():
+            return deviances
+        return np.where(is_zero, 2 * np.exp((2 - power) * scores) / (2 - power), deviances)
+
+    def derivatives(self, target: Array, scores: Array) -> tuple[Array, Array | float]:
+        curvatures = 1.0 if self.level == 2 else np.exp((2 - self.level) * scores)
+        return (target * np.exp(-scores) - 1) * curvatures, curvatures
+
+    def check(self, target: Array) -> None:
+        if target.min() < 0 or (target.min() == 0 and self.level >= 2):
+            wanted = "above 0" if self.level >= 2 else "of 0 or more"
+            hint = " The tweedie loss, at a power below 2, admits zeros." * bool(target.min() == 0)
+            raise ValueError(
+                f"The {self.name} loss needs a target {wanted}, but it holds "
+                f"{target.min():g}.{hint}"
+            )
+        if not target.any():
+            raise ValueError(f"The {self.name} loss needs a target that is not always 0.")
+
+    def link(self, score: Node) -> Node:
+        return apply(EXP, score)
+
+    def predictions(self, scores: Array) -> Array:
+        return np.exp(scores)
+
+    def scores_of(self, predictions: Array) -> Array:
+        return np.log(np.maximum(predictions, 1e-300))
+
+    def bounds(
+        self, target: Array, weights: Array | None, observations: float, overshoot: float
+    ) -> tuple[float, float] | None:
+        """Where there are zeros, a table supports no rate far below one event in all its rows."""
+        least = target.min() or moments(target, weights)[0] / max(observations, 100)
+        low, high = math.log(least), math.log(target.max())
+        return low - overshoot * (high - low), high + math.log1p(overshoot)
+
+
+class Poisson(Tweedie):
+    name, metric, setting = "poisson", "Poisson deviance", None  # type: ignore[assignment]
+    at = Loss.at
+
+
+class Gamma(Tweedie):
+    name, metric, setting = "gamma", "gamma deviance", None  # type: ignore[assignment]
+    at = Loss.at
 
 
 class LogLoss(Loss):
@@ -177,10 +305,15 @@ def log_sum_exp(scores: Array) -> Array:
 
 
 SQUARED_ERROR, LOG_LOSS = SquaredError(), LogLoss()
-REGRESSION_LOSSES: dict[str, Loss] = {loss.name: loss for loss in [SQUARED_ERROR]}
+_OTHERS = AbsoluteError(0.5), Quantile(0.5), Poisson(1.0), Gamma(2.0), Tweedie(1.5)
+REGRESSION_LOSSES: dict[str, Loss] = {loss.name: loss for loss in [SQUARED_ERROR, *_OTHERS]}
 
 
-def regression_loss(name: Any) -> Loss:
+def regression_loss(name: Any, settings: Mapping[str, Any]) -> Loss:
+    """`settings` are an estimator's arguments."""
     if not isinstance(name, str) or name not in REGRESSION_LOSSES:
         raise unknown_name("loss", name, REGRESSION_LOSSES)
-    return REGRESSION_LOSSES[name]
+    family = REGRESSION_LOSSES[name]
+    if settings.get("quantile") is not None and family.setting != "quantile":
+        warnings.warn('quantile has no effect without loss="quantile".', stacklevel=2)
+    return family.at(settings.get(family.setting or ""))

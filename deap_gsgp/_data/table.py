@@ -1,19 +1,17 @@
-"""X during a fit: the user's columns, and the encoded, scaled inputs that the climbs read."""
+"""The encoded, scaled inputs that the climbs read, for some rows of the user's columns."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from .._core.columns import Column
 from .._core.graph import Node, apply, constant
 from .._core.primitives import MUL, SUB, Array
 from .._engine.evaluation import evaluate
-from .arrays import Inputs, as_matrix, copy_inputs
-from .encoding import describe_frame, encode_frame, features_of, is_plain, names_for
+from .arrays import Inputs, copy_inputs
+from .encoding import features_of, is_plain
 
 
 def standardize(values: Array, weights: Array | None) -> tuple[float, float]:
@@ -48,13 +46,14 @@ class Table:
     columns: tuple[Column, ...]
     inputs: Inputs
     features: list[Node]
-    _raw: Any  # gives rows by their places
-    _rows: Any
+    raw: Array  # before any encoding or scaling, of shape (columns, rows)
 
-    def raw_columns(self, rows: Any) -> Array:
-        """Some training rows before any encoding or scaling, of shape (columns, rows)."""
-        chosen = self._raw[rows if self._rows is None else self._rows[rows]]
-        return np.ascontiguousarray(np.asarray(chosen, np.float64).T)
+    @classmethod
+    def of(cls, columns: tuple[Column, ...], raw: Array, n_jobs: int | None) -> Self:
+        features = features_of(columns)
+        if is_plain(columns):
+            return cls(columns, copy_inputs(raw.T, n_jobs=n_jobs), features, raw)
+        return cls(columns, Inputs.of(evaluate(features, raw, n_jobs)), features, raw)
 
     def standardize(self, weights: Array | None) -> None:
         """Scale each input in place, and drop the constant ones."""
@@ -68,37 +67,9 @@ class Table:
         self.inputs = Inputs.of(values[: len(self.features)])
 
     def evaluate(self, formula: Node) -> Array:
-        """A formula over the columns, on every training row."""
-        return evaluate([formula], self.raw_columns(slice(None)))[0]
+        """A formula over the columns, on every row."""
+        return evaluate([formula], np.asarray(self.raw, np.float64))[0]
 
     def add_input(self, feature: Node) -> None:
         self.features = [*self.features, feature]
         self.inputs = Inputs.of(np.vstack([self.inputs.columns, self.evaluate(feature)]))
-
-
-def _in_native_order(frame: pd.DataFrame) -> pd.DataFrame:
-    """pandas holds big-endian columns, such as those of FITS files, but cannot pick their rows."""
-    foreign = {
-        label: dtype.newbyteorder()
-        for label, dtype in frame.dtypes.items()
-        if isinstance(dtype, np.dtype) and not dtype.isnative
-    }
-    return frame.astype(foreign) if foreign else frame
-
-
-def copy_table(X: Any, rows: Any, n_jobs: int | None, earlier: Sequence[Column]) -> Table:
-    """Check and copy X, or only the given rows of it."""
-    if isinstance(X, pd.DataFrame):
-        frame = _in_native_order(X) if rows is None else _in_native_order(X).iloc[rows]
-        columns = describe_frame(frame, earlier)
-        features, values = features_of(columns), encode_frame(frame, columns)
-        if is_plain(columns):  # `values` will be scaled in place, so the raw rows are X's
-            return Table(columns, Inputs.of(values), features, frame.iloc, None)
-        inputs = Inputs.of(evaluate(features, values, n_jobs))
-        return Table(columns, inputs, features, values.T, None)
-    matrix = as_matrix(X)
-    inputs = copy_inputs(matrix, rows, n_jobs)
-    names = names_for(X, matrix.shape[1])
-    ranges = zip(names, inputs.low.tolist(), inputs.high.tolist(), strict=True)
-    columns = tuple(Column(name, "number", low, high) for name, low, high in ranges)
-    return Table(columns, inputs, features_of(columns), matrix, rows)

@@ -4,31 +4,47 @@ import math
 from typing import Any
 
 import numpy as np
+from numba import types
 
 from .._core.primitives import Array
-from .compiling import IndexTable, Matrix, OutMatrix, OutVector, Vector, kernel, summing_kernel
+from .compiling import (
+    SINGLES,
+    IndexTable,
+    Matrix,
+    OutMatrix,
+    OutSingles,
+    OutVector,
+    Singles,
+    Vector,
+    kernel,
+    summing_kernel,
+)
 
-_BLOCK = 512
+_BLOCK_BYTES = 4096
 
 
-def cross(left: Array, right: Array) -> Array:
-    """left · rightᵀ."""
+def cross(left: Array, right: Array, is_symmetric: bool = False) -> Array:
+    """left · rightᵀ. If both are float32, so are the sums within each block of columns."""
     out = np.zeros((len(left), len(right)))
-    _cross(left, right, left is right, out)
+    kind = left.dtype.type
+    _crossers[kind](
+        left, right, is_symmetric or left is right, kind(0), _BLOCK_BYTES // left.itemsize, out
+    )
     return out
 
 
-@summing_kernel
-def _cross(left: Matrix, right: Matrix, is_symmetric: bool, out: OutMatrix) -> None:
+def _cross(
+    left: Matrix, right: Matrix, is_symmetric: bool, zero: float, block: int, out: OutMatrix
+) -> None:
     """In tiles of three by three, so that each load serves three products."""
     m, p, n = left.shape[0], right.shape[0], left.shape[1]
-    for start in range(0, n, _BLOCK):
+    for start in range(0, n, block):
         for i in range(0, m, 3):
             i1, i2 = i + (i + 1 < m), i + 2 * (i + 2 < m)
             for j in range(0, i + 1 if is_symmetric else p, 3):
                 j1, j2 = j + (j + 1 < p), j + 2 * (j + 2 < p)
-                s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = 0.0
-                for offset in range(_BLOCK if start + _BLOCK < n else n - start):
+                s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = zero
+                for offset in range(block if start + block < n else n - start):
                     k = np.uint64(start + offset)
                     a0, a1, a2 = left[i, k], left[i1, k], left[i2, k]
                     b0, b1, b2 = right[j, k], right[j1, k], right[j2, k]
@@ -42,6 +58,12 @@ def _cross(left: Matrix, right: Matrix, is_symmetric: bool, out: OutMatrix) -> N
     for i in range(m * is_symmetric):
         for j in range(i):
             out[j, i] = out[i, j]
+
+
+_crossers = {
+    np.float64: summing_kernel(_cross),
+    np.float32: summing_kernel(_cross, left=SINGLES, right=SINGLES, zero=types.float32),
+}
 
 
 def times(matrix: Array, vector: Array) -> Array:
@@ -74,6 +96,37 @@ def _mix(mixtures: Matrix, rows: Matrix, out: OutMatrix) -> None:
             share = mixtures[i, j]
             for k in range(rows.shape[1] if share else 0):
                 out[i, k] += share * rows[j, k]
+
+
+def mix_singles(mixtures: Array, rows: Any) -> Array:
+    """mixtures · rows, for many rows in float32."""
+    padded = np.zeros((len(mixtures), len(rows) + 3), np.float32)
+    padded[:, : len(rows)] = mixtures
+    out = np.zeros((len(mixtures), rows.shape[1]), np.float32)
+    _mix_singles(padded, rows, out)
+    return out.astype(np.float64)
+
+
+@summing_kernel
+def _mix_singles(mixtures: Singles, rows: Singles, out: OutSingles) -> None:
+    """Four rows at a time, on blocks whose sums stay in cache."""
+    last, n = rows.shape[0] - 1, rows.shape[1]
+    block = 4096 if len(out) == 1 else 256
+    for start in range(0, n, block):
+        for j in range(0, last + 1, 4):
+            j1, j2, j3 = min(j + 1, last), min(j + 2, last), min(j + 3, last)
+            for i in range(len(out)):
+                a, b, c, d = (
+                    mixtures[i, j],
+                    mixtures[i, j + 1],
+                    mixtures[i, j + 2],
+                    mixtures[i, j + 3],
+                )
+                for offset in range(block if start + block < n else n - start):
+                    k = np.uint64(start + offset)
+                    out[i, k] += (
+                        a * rows[j, k] + b * rows[j1, k] + c * rows[j2, k] + d * rows[j3, k]
+                    )
 
 
 def factorize(

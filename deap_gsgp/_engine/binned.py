@@ -1,16 +1,16 @@
 """Score every factor of every column times some levers, from sums over the columns' bins."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numba import types
 
 from .._core.primitives import Array
-from .compiling import IndexTable, OutMatrix, kernel, reads
+from .compiling import IndexTable, OutMatrix, OutSingles, Singles, kernel, reads, summing_kernel
 from .lanes import VECTOR_BYTES, fma, load, spread, store, total
 
 _LANES = VECTOR_BYTES // 4
-Singles = Annotated[Any, reads(types.float32, 2)]
 Bins = Annotated[Any, reads(types.uint8, 2)]
 Places = Annotated[Any, reads(types.int64)]
 Scratch = Annotated[Any, types.float32[::1]]
@@ -29,6 +29,19 @@ class BinnedFactors(NamedTuple):
     values: Any
     starts: Any
     places: Any
+
+    @classmethod
+    def of(cls, bins: Sequence[Any], tables: Sequence[Array]) -> "BinnedFactors":
+        """From each column's bins, and its factors' values in them."""
+        ends = np.cumsum([0, *map(len, tables)])
+        ranges = np.column_stack([ends[:-1], ends[1:]])
+        width = max((table.shape[1] for table in tables), default=0)
+        values = np.zeros((ends[-1], width), np.float32)
+        for (start, stop), table in zip(ranges, tables, strict=True):
+            values[start:stop, : table.shape[1]] = table
+        owners, places = values.nonzero()
+        starts = owners.searchsorted(np.arange(len(values) + 1))
+        return cls(np.array(bins, np.uint8), ranges, values, starts, places.copy())
 
 
 def project(factors: BinnedFactors, levers: Array, probes: Array, weights: Array) -> Array:
@@ -93,3 +106,83 @@ def _project(
                     known += total(product * product)
                     alongs[lever, factor] = along
                 knowns[lever, factor], wholes[lever, factor] = known, whole
+
+
+def contrasts(factors: BinnedFactors, columns: Any, levers: Any, pulls: Any, prior: float) -> Array:
+    """As `project`, but only each lever is projected out, which takes far less for many terms.
+
+    `pulls` is float32, with a row for each of the table's: the slopes of the scores, and then the
+    curvature. The tables hold what lever · factor would gain, its slope for the first score, and
+    the factor's mean under the lever. Only the factors of these `columns` are filled in.
+    """
+    out = np.zeros((3, len(levers), len(factors.values)))
+    sums = np.empty((factors.values.shape[1] + 2, pulls.shape[1]), np.float32)
+    scratch = np.empty(len(pulls), np.int64), np.empty_like(pulls), sums
+    _contrasts(*factors, columns, levers, pulls, prior, *scratch, *out)
+    return out
+
+
+@summing_kernel
+def _contrasts(
+    bins: Bins,
+    ranges: IndexTable,
+    values: Singles,
+    starts: Places,
+    places: Places,
+    columns: Places,
+    levers: Singles,
+    pulls: Singles,
+    prior: float,
+    rows: Annotated[Any, types.int64[::1]],
+    own: OutSingles,
+    sums: OutSingles,
+    gains: OutMatrix,
+    slopes: OutMatrix,
+    means: OutMatrix,
+) -> None:
+    """`sums` has a row for each bin, one for their total, and one for a factor."""
+    last, whole, part = pulls.shape[1] - 1, len(sums) - 2, len(sums) - 1
+    for lever in range(levers.shape[0]):
+        count = 0  # most levers are zero on most rows
+        for row in range(levers.shape[1]):
+            rows[np.uint64(count)] = row
+            count += levers[lever, row] != 0
+        for at in range(count):
+            row = rows[at]
+            for k in range(last + 1):
+                own[at, k] = levers[lever, row] * pulls[row, k]
+            own[at, last] *= levers[lever, row]
+        for column in columns:
+            for place in range(len(sums)):
+                for k in range(last + 1):
+                    sums[place, k] = 0.0
+            for at in range(count if last == 1 else 0):
+                into = bins[column, np.uint64(rows[at])]
+                sums[into, 0] += own[at, 0]
+                sums[into, 1] += own[at, 1]
+            for at in range(0 if last == 1 else count):
+                into = bins[column, np.uint64(rows[at])]
+                for k in range(last + 1):
+                    sums[into, k] += own[at, k]
+            for place in range(whole):
+                for k in range(last + 1):
+                    sums[whole, k] += sums[place, k]
+            for factor in range(ranges[column, 0], ranges[column, 1]):
+                first = mass = energy = 0.0
+                for k in range(1, last):
+                    sums[part, k] = 0.0
+                for entry in range(starts[factor], starts[factor + 1]):
+                    into = np.uint64(places[np.uint64(entry)])
+                    value = values[factor, into]
+                    first += value * sums[into, 0]
+                    mass += value * sums[into, last]
+                    energy += value * value * sums[into, last]
+                    for k in range(1, last):
+                        sums[part, k] += value * sums[into, k]
+                mean = mass / (sums[whole, last] + 1e-30)
+                first -= mean * sums[whole, 0]
+                square = first * first
+                for k in range(1, last):
+                    square += (sums[part, k] - mean * sums[whole, k]) ** 2
+                gains[lever, factor] = square / (abs(energy - mean * mass) + prior)
+                slopes[lever, factor], means[lever, factor] = first, mean

@@ -24,6 +24,9 @@ def reads(dtype: Any, dimensions: int = 1, layout: str = "C") -> Any:
 
 Vector = Annotated[Any, reads(types.float64)]
 Matrix = Annotated[Any, reads(types.float64, 2)]
+SINGLES = reads(types.float32, 2)
+Singles = Annotated[Any, SINGLES]
+OutSingles = Annotated[Any, types.float32[:, ::1]]
 OutVector = Annotated[Any, types.float64[::1]]
 OutMatrix = Annotated[Any, types.float64[:, ::1]]
 IndexTable = Annotated[Any, reads(types.int64, 2)]

@@ -20,6 +20,8 @@ from .._core.graph import from_tokens, in_order, used_inputs
 from .._core.model import Model
 from .._data.arrays import column_names
 from .._data.encoding import as_numbers
+from .._data.partitions import in_memory
+from .._data.source import as_familiar
 from .._deap.individual import model_of
 from .naming import ColumnNames, named_model, plain_label
 from .statements import Dialect, Statements, Templates
@@ -53,7 +55,11 @@ def to_excel(
     """
     model = named_model(obj, names, pset)
     columns = model_of(obj, pset).columns  # X has these names, not the new ones.
-    rows = [list(map(_typical, columns))] if X is None else _raw_rows(X, columns)
+    rows = (
+        [list(map(_typical, columns))]
+        if X is None
+        else _raw_rows(as_familiar(in_memory(X)), columns)
+    )
     row_mark = "\0" * len(str(len(rows) + 1))
     cells = _Layout(model, row_mark, functions).cells()
     _check_size(len(rows), len(model.columns) + len(cells))

@@ -30,7 +30,7 @@ class Posterior(NamedTuple):
     def given(self, index: int, value: float) -> "Posterior":
         """With one constant held at a value."""
         pull = self.covariance[index] / self.variances[index]
-        means = self.means + pull * (value - self.means[index])
+        means = self.means + np.multiply.outer(value - self.means[..., index], pull)
         return Posterior(means, self.covariance - np.outer(pull, self.covariance[index]))
 
 
@@ -90,6 +90,10 @@ class LinearView:
     def whitened(self, rows: Array) -> Array:
         """Mixtures of a row for each constant, which would make the directions orthonormal."""
         return mix(self._whitener, rows)
+
+    def unwhitened(self, rows: Array) -> Array:
+        """The changes to the constants that make these mixtures of the whitened directions."""
+        return mix(rows, self._whitener)
 
     def novelties(self, products: Array, energies: Array | float) -> Array:
         """The h·h of `beyond`, from the changes' products with the directions."""

@@ -39,6 +39,13 @@ class Objective:
     offset: Array | float = 0.0
     floor: float = 0.0
 
+    @classmethod
+    def of(
+        cls, loss: Loss, target: Array, weights: Array, offset: Array | float, exact: float
+    ) -> "Objective":
+        """With a floor at that share of the best constant's mean deviance."""
+        return cls(loss, target, weights, offset, exact * constants_deviance(loss, target, weights))
+
     @lazy
     def observations(self) -> float:
         return float(self.weights.sum())
@@ -60,7 +67,7 @@ class Objective:
 
     def quadratic(self, outputs: Array, total: float) -> Quadratic:
         slopes, curvatures = self.loss.derivatives(self.target, outputs + self.offset)
-        curvatures = np.maximum(curvatures, _FLATTEST)
+        curvatures = np.maximum(curvatures, _FLATTEST * min(np.max(curvatures), 1.0) + 1e-300)
         dispersion = total / self.observations + self.floor if self.loss.has_dispersion else 1.0
         scales = self._roots * (curvatures / dispersion) ** 0.5
         return Quadratic(scales, slopes * scales / curvatures, dispersion)
@@ -71,14 +78,23 @@ class Objective:
         return -self.observations * np.log(left) if self.loss.has_dispersion else gain
 
 
+def constants_deviance(loss: Loss, target: Array, weights: Array) -> float:
+    """Its mean, where that sets the scale of the loss."""
+    if not loss.has_dispersion:
+        return 0.0
+    level = np.full(len(target), loss.best_constants(target, weights)[0])
+    return float(np.average(loss.deviances(target, level), weights=weights)) or 1.0
+
+
 class SoftmaxObjective(Objective):
     """The outputs have a row for each class, and the target is each row's class."""
 
     def deviances(self, outputs: Array) -> Array:
-        return 2 * LOG_LOSS.of_classes(self.target, outputs)
+        return 2 * LOG_LOSS.of_classes(self.target, outputs + self.offset)
 
     def quadratic(self, outputs: Array, total: float) -> Quadratic:
-        chances = np.exp(outputs - outputs.max(axis=0))
+        scores = outputs + self.offset
+        chances = np.exp(scores - scores.max(axis=0))
         chances /= chances.sum(axis=0)
         slopes = (self.target == np.arange(len(outputs))[:, None]) - chances
         shares = np.sqrt(np.maximum(chances, _FLATTEST**2))

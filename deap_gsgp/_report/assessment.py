@@ -11,13 +11,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.linear_model import LogisticRegression, QuantileRegressor, RidgeCV, TweedieRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
 from .._core.model import Model
 from .._core.primitives import Array
+from .._data.arrays import some_rows
 from .._data.encoding import UnseenGapWarning
+from .._data.losses import Loss, Quantile, Tweedie
 from .._export.views import PlainView, plainest_view
 from .._sklearn.sizes import written
 from .effects import predictions
@@ -26,6 +28,7 @@ Rows = NDArray[np.intp]
 
 # One row in this many is held back.
 _ONE_IN = 4
+_QUANTILE_ROWS = 5000  # a linear quantile regression is slow on more
 READABLE_LENGTH = 25
 
 
@@ -207,7 +210,7 @@ def measure(trial: Any, X: Any, y: Any, split: Split, sample_weight: Any = None)
     if hasattr(trial, "at_length"):
         front = trial._front()
         front["test_error"] = [error(outputs(member.model)) for member in front.pop("member")]
-    constant, linear = _baselines(model, columns.T, values, weights, split)
+    constant, linear = _baselines(model, loss, columns.T, values, weights, split)
     own = outputs(model)
     return Assessment(
         split=split,
@@ -225,9 +228,9 @@ def measure(trial: Any, X: Any, y: Any, split: Split, sample_weight: Any = None)
 
 
 def _baselines(
-    model: Model, encoded: Array, values: NDArray[Any], weights: Array, split: Split
+    model: Model, loss: Loss, encoded: Array, values: NDArray[Any], weights: Array, split: Split
 ) -> tuple[Array, Array]:
-    """What the best constant, and ridge or logistic regression, say of the held-back rows."""
+    """What the best constant, and a linear model under the same loss, say of the held-back rows."""
     target, mass = values[split.train], weights[split.train]
     features = _linear_features(model)
     train = features.fit_transform(encoded[split.train])
@@ -236,10 +239,22 @@ def _baselines(
         logistic = LogisticRegression(max_iter=1000).fit(train, target, sample_weight=mass)
         constant = np.tile(np.bincount(target, mass) / mass.sum(), (len(split.test), 1))
         return constant, logistic.predict_proba(test)
-    mean = np.average(target, weights=mass)
-    unit = np.abs(target - mean).max() or 1.0
-    ridge = RidgeCV(np.logspace(-6, 4, 11)).fit(train, (target - mean) / unit, sample_weight=mass)
-    return np.full(len(split.test), mean), mean + unit * ridge.predict(test)
+    (level,) = loss.predictions(np.array(loss.best_constants(target, mass)))
+    origin, unit = (
+        (level, np.abs(target - level).max() or 1.0) if loss.keeps_units else (0.0, level)
+    )
+    rows = some_rows(len(target), _QUANTILE_ROWS if isinstance(loss, Quantile) else len(target))
+    linear = _linear_model(loss, len(rows))
+    linear.fit(train[rows], (target[rows] - origin) / unit, sample_weight=mass[rows])
+    return np.full(len(split.test), level), origin + unit * linear.predict(test)
+
+
+def _linear_model(loss: Loss, n_rows: int) -> Any:
+    if isinstance(loss, Quantile):
+        return QuantileRegressor(quantile=loss.level, alpha=0.1 / n_rows)
+    if isinstance(loss, Tweedie):
+        return TweedieRegressor(power=loss.level, link="log", alpha=10 / n_rows, max_iter=1000)
+    return RidgeCV(np.logspace(-6, 4, 11))
 
 
 def _linear_features(model: Model) -> ColumnTransformer:

@@ -12,6 +12,7 @@ from .._export.mathml import write_html
 from .._export.rendering import render
 from .._export.views import PlainView
 from . import figures
+from .aims import aims_of
 from .assessment import Assessment, encoded_rows, take
 from .effects import Effects
 from .stability import RESAMPLES, Recurrence
@@ -58,6 +59,7 @@ def write_report(
         stop_reason=stop_reason or estimator.stop_reason_,
         sampled=_DISTANCE_ROWS,
         assessment=assessment,
+        aims=aims_of(estimator),
         verdict=_verdict(assessment),
         formula=formula,
         short=short,

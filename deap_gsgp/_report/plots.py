@@ -10,6 +10,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 from numpy.typing import NDArray
 
 from .._data.arrays import some_rows
+from .._data.partitions import in_memory
 from .._deap.individual import model_of
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#6b7280"
@@ -62,7 +63,7 @@ def plot_predictions(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Any:
     `model` is an individual or a fitted estimator. Of many rows, 2,000 random ones are drawn.
     """
     classes = model_of(model).classes
-    predicted, actual = model.predict(X), np.ravel(y)
+    predicted, actual = in_memory(model.predict(X)), np.ravel(in_memory(y))
     if len(actual) != len(predicted):
         raise ValueError(f"X has {len(predicted)} rows but y has {len(actual)} values.")
     ax = _new_axes(1, figsize=(4.8, 4.4)) if ax is None else ax

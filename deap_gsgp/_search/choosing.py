@@ -1,9 +1,8 @@
 """What the default search is with or without a limit on length: laws, climbs, and one choice."""
 
-import math
-import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from .._climb.stopping import Rule
 from .judging import Judge
 from .laws.finding import TableLaws
+from .problem import Problem
 from .running import Search
 from .selection import Candidate, Limit, count_constants, select
 from .settings import Settings
@@ -34,6 +34,17 @@ class ChoosingSearch(Search):
     laws: TableLaws
     observations: float
 
+    def __init__(self, problem: Problem, *others: Any) -> None:
+        if problem.trends and len(problem.frame.offsets) > 1:
+            raise ValueError(
+                "monotonic_cst needs a regression or two classes: several have no order."
+            )
+        if problem.trends and self.brief.start is not None:
+            raise ValueError(
+                "monotonic_cst cannot vouch for the form of start: give only one of them."
+            )
+        super().__init__(problem, *others)
+
     def _candidates(self, judge: Judge) -> Iterable[Candidate]:
         raise NotImplementedError
 
@@ -43,22 +54,36 @@ class ChoosingSearch(Search):
         """Further candidates that need none of the climbs."""
         return ()
 
+    def _settled(self, model: Candidate, judge: Judge) -> Candidate:
+        """The model, after any further work on all the rows."""
+        return model
+
     def _eligible(self, candidates: list[Candidate]) -> list[Candidate]:
         """Those that may stand on the front."""
         return candidates
+
+    def _time_to_keep(self) -> tuple[float, bool]:
+        """The share of `max_time` that the climbs must leave, and whether to settle the model."""
+        settings = self.brief.settings
+        if self.problem.whole.size <= settings.table_rows:
+            return settings.choosing_share, True
+        # Settling takes a few times as long as reading the rows did.
+        has_time = not self.plan.has_spent(settings.settling_share / 2)
+        return settings.settling_share if has_time else 2 * settings.choosing_share, has_time
 
     def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
         state, plan, start, brief = self.state, self.plan, self.laws.start, self.brief
         given = count_constants([start.node]) if start else 0
         judge, found = Judge(self.problem, self.observations, given, brief.settings), []
-        deadline = math.inf if plan.max_time is None else plan.started + plan.max_time / 2
-        if self.problem.loss.keeps_units:  # a law gives the target itself, not a linked score
-            laws = self.laws.find(brief.functions, plan.seed, lambda: time.time() > deadline)
-            found = judge.laws(laws, has_start=bool(start))
-        is_exact = bool(found) and found[0].error < brief.settings.noiseless * judge.frame.scale
+        reserve, can_settle = self._time_to_keep()
+        is_late = partial(plan.has_spent, brief.settings.early_share)
+        # A law gives the target itself, not a linked score, and keeps to no trend.
+        if self.problem.loss.keeps_units and not self.problem.trends and not is_late():
+            found = judge.laws(self.laws.find(brief.functions, plan.seed, is_late), bool(start))
+        is_exact = bool(found) and judge.is_exact(found[0])
         is_exact = is_exact and (brief.limit is None or brief.limit(found[0]))
-        found += self._before_climbing(judge, is_exact, lambda: time.time() > deadline)
-        self.plan = replace(plan, max_iter=0) if is_exact else plan
+        found += self._before_climbing(judge, is_exact, is_late)
+        self.plan = replace(plan, max_iter=0 if is_exact else plan.max_iter, reserve=reserve)
         try:
             super()._find(rules, callbacks, owner)
         except KeyboardInterrupt:
@@ -71,6 +96,14 @@ class ChoosingSearch(Search):
         if is_exact:
             state.stop_reason = "exact law: a short formula leaves nothing to climb"
         self._choose(found, judge)
+        if can_settle := can_settle and not plan.has_spent(1 - reserve / 2):
+            model = self._settled(state.front[state.chosen], judge)
+            if brief.limit is None or brief.limit(model):
+                state.front[state.chosen] = model
+        is_sampled = self.problem.whole.size > brief.settings.table_rows and not is_exact
+        if is_sampled and (plan.is_overdue() or not can_settle):
+            limit = f"the time limit of {plan.max_time:g} s"
+            state.stop_reason = f"max_time: {limit} left the model fitted to a sample of the rows"
 
     @np.errstate(all="ignore")
     def _choose(self, found: list[Candidate], judge: Judge) -> None:

@@ -1,128 +1,97 @@
 """The default search: look for a law, climb, average, and choose."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
-
-import numpy as np
 
 from .._climb.loop import Climb
 from .._climb.stopping import Rule
-from .._core.graph import apply, constant, variable
-from .._core.primitives import ADD, MAX, MIN, MUL, PRIMITIVES, TANH
-from .._data.arrays import row_keys, some_rows
-from .._deap.samplers import individual_on
-from .averaging import Ballot, Ensemble, Role
+from .._core.graph import Node, addends, apply, shared
+from .._core.primitives import ADD, MAX, MIN, PRIMITIVES
+from .._data.losses import Quantile
+from .._engine.evaluation import evaluate
+from .averaging import Ballot, Ensemble, bounded, unbounded
+from .bounding import bounds_for
 from .choosing import Brief, ChoosingSearch
-from .features import Features, has_outlier, on_rows
+from .crew import Crew
+from .evidence import stake_of
 from .judging import Judge
 from .laws.finding import TableLaws
-from .methods import Recipe
+from .line_up import votes_of
 from .plain.plain_climb import Errand, PlainClimb
 from .problem import Problem
-from .ridge import Ridge
 from .running import Plan, WarmStartError, run_climb
 from .selection import Candidate
-from .term_sampler import TermSampler
+from .settling import Settler
 
 
 class DefaultSearch(ChoosingSearch):
     def __init__(self, problem: Problem, plan: Plan, brief: Brief) -> None:
-        self.brief, self.plan, self.settings, functions = (
-            brief,
-            plan,
-            brief.settings,
-            brief.functions,
-        )
-        self.laws = TableLaws(problem.table, problem.target, problem.weights, self.settings)
+        self.brief, self.settings, functions = brief, brief.settings, brief.functions
+        self.laws = TableLaws(problem, self.settings)
         if brief.start is not None:
-            self.laws.add_start(brief.start, plan.earlier.frame.features if plan.earlier else ())
-            problem = replace(problem)  # its table has gained an input
-        self.problem, names = problem, sorted(PRIMITIVES[op].name for op in functions)
-        usual, wide = self._count_climbs()
-        space, is_wide = problem.spaces[0], wide > usual
-        # Climbs on a wide table differ enough by their rows.
-        outliers = (has_outlier(column, space) for column in space.columns)
-        second: Role = (
-            "softened" if TANH in functions and not is_wide and any(outliers) else "terms"
-        )
-        line_up: list[Role] = [second if at % 2 else "terms" for at in range(max(usual, wide))]
-        fresh = Ensemble([*line_up, "polynomial", "ridge"], names)
-        self.ensemble = (plan.earlier and plan.earlier.ensemble) or fresh
+            self.laws.refit_start(brief.start)
+            self.laws.add_start(plan.earlier.frame.features if plan.earlier else ())
+        names = sorted(PRIMITIVES[op].name for op in functions)
+        earlier, has_start = plan.earlier and plan.earlier.ensemble, bool(self.laws.start)
+        task = functions, plan.sample_size, has_start, self.settings
+        self.crew = Crew(problem, earlier.roles if earlier else None, *task)
+        self.observations = self.crew.table_rows.observations
+        self.ensemble = earlier or Ensemble(self.crew.roles, names)
         if self.ensemble.functions not in (None, names):
             raise WarmStartError(
                 "warm_start needs the same functions that the fit began with. Set "
                 "warm_start=False to fit afresh."
             )
-        self.features, self._known = list[Features](), dict[tuple[int, bool], Features]()
-        roles = enumerate(self.ensemble.roles)
-        super().__init__(problem, [self._recipe(*each, is_wide) for each in roles], plan)
-        self.state.ensemble, self.observations = self.ensemble, self.features[0].observations
+        super().__init__(problem, len(self.ensemble.roles), plan)
+        self.state.ensemble = self.ensemble
 
-    def _count_climbs(self) -> tuple[int, int]:
-        """How many the rows are worth, and how many would pay if the table is wide."""
-        settings, spaces = self.settings, self.problem.spaces
-        space, n_formulas = spaces[0], len(spaces)
-        budget = settings.row_budget if space._loss.has_dispersion else settings.label_budget
-        fewest = settings.fewest_climbs if n_formulas <= settings.many_formulas else 1
-        usual = max(fewest, min(settings.most_climbs, budget // (space.n_rows * n_formulas)))
-        wide = min(settings.wide_climbs // n_formulas, settings.wide_budget // space.n_inputs)
-        return usual, wide if space.n_rows < settings.wide_rows * space.n_inputs else 0
-
-    def _recipe(self, place: int, role: Role, is_wide: bool) -> Recipe:
-        """On many rows, or on a wide table, each climb takes its own sample of them."""
-        settings, spaces, space = self.settings, self.problem.spaces, self.problem.spaces[0]
-        most = settings.climb_rows // min(len(spaces), 4)
-        if role == "ridge" and space.n_inputs > settings.ridge_side:
-            most = settings.ridge_side
-        rows = some_rows(space.n_rows, most, place)
-        if role == "terms" and is_wide:  # the copies of a row go together, as its weight would
-            distinct, kinds = np.unique(row_keys(space.columns), return_inverse=True)
-            kept = some_rows(len(distinct), round(settings.wide_share * len(distinct)), place)
-            rows = rows[np.isin(kinds[rows], kept)]
-        spaces = spaces if len(rows) == space.n_rows else on_rows(spaces, rows)
-        key = place if len(rows) < space.n_rows else -1, role == "softened"
-        if key not in self._known:
-            self._known[key] = Features.of(spaces[0], settings, softens=key[1])
-        self.features.append(features := self._known[key])
-
-        base, functions = constant(0.0), self.brief.functions
-        if role == "ridge":
-            sample: Any = Ridge(features, functions).sample
-        else:
-            if role == "polynomial":  # which makes the most readable short formulas
-                functions &= {ADD, MUL}
-            if self.laws.start and space._loss.keeps_units:  # it is the last input
-                slope = np.average(space.columns[-1] * space.target, weights=space.weights)
-                base = apply(MUL, float(slope), variable(space.n_inputs - 1))
-            sampler = TermSampler(features)
-            sample = partial(sampler.sample, n=self.plan.sample_size, functions=functions)
-        return Recipe(spaces, lambda space, rng: individual_on(space, base), sample)
-
-    def _weigh(self, observations: float) -> None:
-        settings, problem, ensemble = self.settings, self.problem, self.ensemble
-        ridge = self.features[-1]
-        width = min(ridge.n_inputs / ridge.observations, settings.widest)
-        ridge_votes = settings.ridge_votes * (1 + width) * (len(ensemble.roles) - 1)
-        votes = [ridge_votes if role == "ridge" else 1.0 for role in ensemble.roles]
-        sharpness = settings.sharpness * math.sqrt(observations)
-        ensemble.ballot = Ballot(votes, sharpness, settings.negligible_vote)
-        if {MIN, MAX} <= self.brief.functions:
-            rows = problem.target, problem.weights, observations
-            ensemble.bounds = problem.loss.bounds(*rows, settings.overshoot)
+    def _method(self, place: int) -> Any:
+        return self.crew.method(place, self.state)
 
     def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
-        self._weigh(self.observations)
+        settings, ensemble, count = self.settings, self.ensemble, self.observations
+        votes = votes_of(ensemble.roles, len(self.problem.frame.features) / count, settings)
+        stake = stake_of(self.crew.table_rows, self.problem.loss, settings)
+        sharpness = settings.sharpness * count / math.sqrt(stake)
+        kin = [place for place, role in enumerate(ensemble.roles) if role == "patches"]
+        ensemble.ballot = Ballot(votes, sharpness, settings.negligible_vote, kin, settings.kinship)
+        if {MIN, MAX} <= self.brief.functions:
+            ensemble.bounds = bounds_for(self.problem, count, settings)
         super()._find(rules, callbacks, owner)
+
+    def patience(self, place: int) -> int:
+        settings, width = self.settings, len(self.problem.frame.columns)
+        if "patches" not in self.ensemble.roles:
+            return settings.patience
+        if self.ensemble.roles[place] == "patches":
+            return settings.patches.patience
+        return min(settings.patience, settings.least_patience + width // settings.columns_per_wait)
+
+    def _waves(self) -> Iterator[list[int]]:
+        """A climb of each family runs first, and shows whether the others of it could matter."""
+        state, roles, ballot = self.state, self.ensemble.roles, self.ensemble.ballot
+        wanted = list(range(len(roles)))
+        if ballot and {*roles[:2]} == {"terms", "patches"}:
+            yield wanted[:2]
+            standings = ballot.standings(state.misfits(state.gen)[:2])
+            loser, wanted = roles[standings.argmin()], wanted[2:]
+            if standings.min() < self.settings.negligible_vote:
+                family = ("patches",) if loser == "patches" else ("terms", "softened", "polynomial")
+                for place in [at for at in wanted if roles[at] in family]:
+                    wanted.remove(place)
+                    state.climbs[place] = Climb()  # a shorter fit may have run it
+        yield wanted
 
     def _before_climbing(
         self, judge: Judge, has_law: bool, is_late: Callable[[], bool]
     ) -> Iterable[Candidate]:
         """Plain formulas for the front, from a climb that is quickly made again and so not kept."""
         plan, brief, plain = self.plan, self.brief, self.settings.plain
-        limit, key = brief.max_length or plain.front_length, (self.state.seed, len(self.recipes))
+        if is_late() and brief.max_length is None:
+            return ()
+        limit, key = brief.max_length or plain.front_length, (self.state.seed, len(self.crew.roles))
         limit = min(limit, plain.length_beside_law) if has_law else limit
         errand = Errand(limit, plain.front_effort, plan.sample_size, key, is_late)
         method = PlainClimb(self.problem, brief.functions, self.settings, errand, Climb())
@@ -131,4 +100,47 @@ class DefaultSearch(ChoosingSearch):
         return judge.plain(method.front(), competes=False)
 
     def _candidates(self, judge: Judge) -> Iterable[Candidate]:
-        return judge.candidates(self.state, self.recipes, self.features)
+        return judge.candidates(self.state, self.crew.smooth, self.plan.is_overdue)
+
+    def _settled(self, model: Candidate, judge: Judge) -> Candidate:
+        model = self._on_all_rows(model, judge)
+        # Steps that are tuned on a loss with a corner, and then averaged, miss its exact level.
+        is_level_rough = isinstance(self.problem.loss, Quantile) and model.origin in (
+            "average",
+            "climb",
+        )
+        if not is_level_rough or self.problem.pool.size < self.problem.whole.size:
+            return model
+        (score,), bounds = unbounded(model.scores)
+        misses = judge.target - evaluate([score], judge.columns)[0]
+        (shift,) = self.problem.loss.best_constants(misses, judge.weights)
+        scores = bounded([apply(ADD, shift, shared(score))], bounds)
+        return replace(model, scores=scores, error=judge.error(scores))
+
+    def _on_all_rows(self, model: Candidate, judge: Judge) -> Candidate:
+        """Terms that were fitted to all the rows keep their steps, and so do those of a law."""
+        state, size, loose = self.state, self.problem.whole.size, list[Node]()
+        scores, bounds = unbounded(model.scores)
+        if model.origin == "average":
+            for place, share in zip(state.places, state.shares(state.gen), strict=True):
+                if share and self.crew.most_rows(self.ensemble.roles[place]) < size:
+                    loose += state.frame.raw_scores(state.climbs[place].stages[-1])
+            if not loose:
+                return model
+        elif size <= self.settings.climb_rows or len(scores) > 1 or judge.is_exact(model):
+            return model
+        elif model.origin == "climb":
+            loose = list(scores)
+        places, deadline = self.crew.patch_columns, self.plan.deadline
+        settler = Settler(
+            self.problem, self.observations, places, state.seed, deadline, self.settings
+        )
+        terms = (term for score in loose for term in addends(score))
+        settled, gained = settler.settled(scores, terms)
+        if model.origin in ("law", "start", "curve") and not gained:
+            return model
+        origin = "climb" if gained and model.origin != "average" else model.origin
+        settled_scores = bounded(settled, bounds)
+        return replace(
+            model, origin=origin, scores=settled_scores, error=judge.error(settled_scores)
+        )

@@ -61,6 +61,10 @@ class Plain(NamedTuple):
     is_test: bool = False
     #: Whether a product may hold it twice, which makes a square.
     repeats: bool = False
+    #: 1 if it never falls as x rises and −1 if it never rises, wherever it is defined.
+    slant: int = 0
+    #: Whether it is never negative, on any row. So is every test.
+    is_positive: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +127,8 @@ def _powers(is_amount: bool) -> Plain:
         lambda x: _where(x.has_ratios and x.is_amount == is_amount, 0.5, 2.0),
         0.1,
         lambda x: (0.1, 4.0),
+        slant=int(not is_amount),  # an unguarded square turns at zero
+        is_positive=not is_amount,
     )
 
 
@@ -136,6 +142,7 @@ def _threshold_on(side: int) -> Plain:
         0.2 - 0.02 * side,
         plainer=None if side > 0 else "above",
         side=side,
+        slant=side,
         is_test=True,
     )
 
@@ -172,6 +179,8 @@ FACTORS = {
         slope=lambda u, x, value: apply(SIN, apply(ADD, u, math.pi / 2)),
         openings=(Opening(0.3, _wave), Opening(0.5, _interaction, is_product=True, extends=False)),
     ),
+    # Patches are products of this and of the tests below.
+    "rise": FactorKind(lambda u, x: apply(MIN, 1.0, apply(MAX, 0.0, u))),
     "among": FactorKind(
         lambda u, x: u, plain=Plain(lambda x: x.labels, 0.01, members=1, is_test=True)
     ),
@@ -198,7 +207,10 @@ FACTORS = {
     "itself": FactorKind(
         value=lambda u, x: x,
         plain=Plain(
-            lambda x: _where(x.is_number and not (x.is_remote or x.is_code), 0.0), 0.0, repeats=True
+            lambda x: _where(x.is_number and not (x.is_remote or x.is_code), 0.0),
+            0.0,
+            repeats=True,
+            slant=1,
         ),
     ),
     "offset": FactorKind(
@@ -208,12 +220,13 @@ FACTORS = {
                 x.is_number and x.is_remote and not x.is_code, roundest(x.low, x.median)
             ),
             0.0,
+            slant=1,
         ),
     ),
     "shifted log": FactorKind(
         value=lambda u, x: apply(LN, apply(ADD, u, x)),
         slope=lambda u, x, value: apply(QUOTIENT, 1.0, apply(ADD, u, x)),
-        plain=Plain(_shifts, 0.05, _shift_limits),
+        plain=Plain(_shifts, 0.05, _shift_limits, slant=1),
     ),
     "log": FactorKind(
         value=lambda u, x: apply(LN, apply(MAX, x, u)),
@@ -222,6 +235,7 @@ FACTORS = {
             lambda x: (1.0 if x.low >= 1 else x.guard,) if x.has_ratios and x.low > 0 else (),
             0.1,
             lambda x: (x.guard, max(x.median, x.guard)),
+            slant=1,
         ),
     ),
     "reciprocal": FactorKind(
@@ -233,6 +247,8 @@ FACTORS = {
             lambda x: (x.guard,) if x.has_ratios and x.low > 0 else (),
             0.2,
             lambda x: (x.guard, max(x.inner[1], x.guard)),
+            slant=-1,
+            is_positive=True,
         ),
     ),
     "shifted reciprocal": FactorKind(
@@ -245,22 +261,22 @@ FACTORS = {
     "cap": FactorKind(
         value=lambda u, x: apply(MIN, x, u),
         slope=lambda u, x, value: apply(GREATER, x, u),
-        plain=Plain(_near_knots, 0.15),
+        plain=Plain(_near_knots, 0.15, slant=1),
     ),
     "ramp": FactorKind(
         value=lambda u, x: apply(MAX, apply(SUB, x, u), 0.0),
         slope=lambda u, x, value: apply(ops.NEG, apply(GREATER, x, u)),
-        plain=Plain(lambda x: x.knots, 0.2),
+        plain=Plain(lambda x: x.knots, 0.2, slant=1, is_positive=True),
     ),
     "floor": FactorKind(
         value=lambda u, x: apply(MAX, x, u),
         slope=lambda u, x, value: apply(GREATER, u, x),
-        plain=Plain(_near_knots, 0.25, plainer="ramp"),
+        plain=Plain(_near_knots, 0.25, plainer="ramp", slant=1),
     ),
     "shortfall": FactorKind(
         value=lambda u, x: apply(MAX, apply(SUB, u, x), 0.0),
         slope=lambda u, x, value: apply(GREATER, u, x),
-        plain=Plain(lambda x: x.knots, 0.3, plainer="cap"),
+        plain=Plain(lambda x: x.knots, 0.3, plainer="cap", slant=-1, is_positive=True),
     ),
     "above": FactorKind(lambda u, x: apply(GREATER, x, u), plain=_threshold_on(1)),
     "below": FactorKind(lambda u, x: apply(GREATER, u, x), plain=_threshold_on(-1)),
@@ -271,6 +287,7 @@ FACTORS = {
             lambda x: [t for t in x.knots if x.middle[0] <= t <= x.middle[1]],
             0.5,
             lambda x: x.middle,
+            is_positive=True,
         ),
     ),
     "power": FactorKind(lambda u, x: apply(ops.POWER, x, u), _power_slope, plain=_powers(True)),

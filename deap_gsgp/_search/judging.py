@@ -1,19 +1,20 @@
 """Turn a search's formulas into candidates, measured and priced alike."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from functools import partial
+from itertools import pairwise, takewhile
 
 import numpy as np
 
 from .._climb.loop import Climb
 from .._core.graph import Node, constant
-from .._data.arrays import some_rows
+from .._data.rows import Rows
+from .._deap.space import Space
 from .._engine.evaluation import evaluate
 from .averaging import bounded
 from .features import Features
-from .methods import Recipe
 from .plain.plain_climb import Finished
 from .problem import Problem
 from .selection import Candidate, Origin, Yardstick, count_constants
@@ -26,6 +27,11 @@ from .term_sampler import fit_of
 Forms = Iterator[tuple[Sequence[Node], int, bool]]
 
 
+@np.errstate(all="ignore")
+def _worst_miss(scores: Sequence[Node], rows: Rows, first: int) -> float:
+    return float(np.fmin(np.abs(evaluate(scores, rows.columns) - rows.target).max(), math.inf))
+
+
 class Judge:
     """Measures formulas on the training rows, or on a sample of very many.
 
@@ -33,19 +39,27 @@ class Judge:
     """
 
     def __init__(self, problem: Problem, observations: float, given: int, settings: Settings):
-        self.frame, self.settings, weights = problem.frame, settings, problem.spaces[0].weights
-        rows = some_rows(len(problem.target), settings.judged_rows)
-        self.columns, self.target = problem.table.raw_columns(rows), problem.target[rows]
-        self.weights = None if weights is None else weights[rows]
-        self.levels = list(map(constant, problem.loss.best_constants(problem.target, weights)))
+        self.frame, self.settings, self._whole = problem.frame, settings, problem.whole
+        self.columns, self.target, weights, _ = problem.pool
+        self.weights = weights / weights.max()
+        self.levels = list(map(constant, problem.loss.best_constants(self.target, self.weights)))
+        self._table_size, self._n_jobs = problem.rows.size, problem.n_jobs
         level, free = self.error(self.levels), len(self.levels) + given
         self.yardstick = Yardstick(self.frame, observations, level, free, settings)
 
     @np.errstate(all="ignore")
     def error(self, scores: Sequence[Node]) -> float:
         """Infinite where a formula is undefined."""
-        values = evaluate(self.frame.all_scores(scores), self.columns)
+        values = evaluate(self.frame.all_scores(scores), self.columns, self._n_jobs)
         return float(np.fmin(self.frame.loss.measure(self.target, values, self.weights), math.inf))
+
+    def is_exact(self, candidate: Candidate) -> bool:
+        """Whether it leaves nothing but rounding, on every row."""
+        most = self.settings.noiseless * self.frame.scale
+        if not (self.frame.loss.keeps_units and candidate.error < most):
+            return False
+        worst = self._whole.total(partial(_worst_miss, candidate.scores), max)
+        return worst < most * self.settings.worst_exact
 
     def candidate(self, origin: Origin, scores: Sequence[Node], constants: int) -> Candidate:
         return self.yardstick.formula(origin, scores, self.error(scores), constants)
@@ -84,29 +98,36 @@ class Judge:
         ]
 
     def candidates(
-        self, state: FitState, recipes: Sequence[Recipe], features: Sequence[Features]
+        self,
+        state: FitState,
+        smooth: Callable[[int], tuple[Sequence[Space], Features]],
+        is_late: Callable[[], bool],
     ) -> Iterator[Candidate]:
         """The constant, ever shorter forms of the best climb in each role, and the average."""
         assert state.ensemble is not None
         yield self.candidate("constant", self.levels, len(self.levels))
-        ranked = np.argsort(state.priced_errors(state.gen), kind="stable").tolist()
-        best = {state.ensemble.roles[at]: at for at in reversed(ranked) if state.members[at].gen}
-        for place in (at for role, at in best.items() if role in ("terms", "polynomial")):
-            climb, spaces = state.members[place], recipes[place].spaces
-            if len(spaces) > 1:
+        ranked = [
+            state.places[at] for at in np.argsort(state.priced_errors(state.gen), kind="stable")
+        ]
+        best = {state.ensemble.roles[at]: at for at in reversed(ranked) if state.climbs[at].gen}
+        # Patches make poor short formulas, and serve only where there are no other climbs.
+        roles = best.keys() & {"terms", "polynomial"} or best.keys() & {"patches"}
+        for place in (at for role, at in best.items() if role in roles):
+            climb = state.climbs[place]
+            if len(self.levels) > 1 or "patches" in roles:
                 forms = self._stages(climb)
             else:
-                whole = fit_of(climb.stages[climb.gen][0], spaces[0], features[place])
-                forms = self._deflations(whole)
-            for formulas, count, is_risky in forms:
+                (space,), features = smooth(place)
+                forms = self._deflations(fit_of(climb.stages[climb.gen][0], space, features))
+            for formulas, count, is_risky in takewhile(lambda _: not is_late(), forms):
                 bounds = state.bounds if is_risky or count > self.settings.short else None
                 scores = bounded(self.frame.raw_scores(formulas), bounds)
                 yield self.candidate("climb", scores, count)
 
-        scores, record = state.average_scores, state.members[ranked[0]].records[-1]
+        scores, record = state.average_scores, state.climbs[ranked[0]].records[-1]
         error = self.error(scores)
-        # A climb on a sample of the rows measured its error on others than ours.
-        own = error if len(self.target) > self.settings.climb_rows else record["error"]
+        # A record has the error on the table's rows, which may be fewer than ours.
+        own = error if len(self.target) > self._table_size else record["error"]
         yield self.yardstick.average(scores, error, own + record.get("price", 0.0))
 
     def _deflations(self, whole: Fit) -> Forms:

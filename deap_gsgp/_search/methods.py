@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from .._data.losses import LOG_LOSS, log_sum_exp
 from .._deap.individual import SemanticTree, memo_of
 from .._deap.samplers import individual_on
 from .._deap.space import Space
+from .state import FitState
 from .term_sampler import PricedNeighborhood
 
 
@@ -32,7 +34,7 @@ class OneFormula:
     def __init__(self, recipe: Recipe, frame: Frame, key: tuple[int, int], climb: Climb) -> None:
         self.recipe, self.spaces, self.key, self.climb = recipe, recipe.spaces, key, climb
         self.offsets, self.scale = frame.offsets, frame.scale
-        self._latest: list[Neighborhood] = []
+        self.n_formulas, self._latest = len(recipe.spaces), list[Neighborhood]()
 
     def _price(self) -> dict[str, float]:
         """What the formulas' size adds to the error, where the recipe charges for it."""
@@ -120,3 +122,27 @@ class FormulaPerClass(OneFormula):
             "deviation": float(np.sqrt(np.average((signed**2).mean(axis=0), weights=weights))),
         }
         return tuple(individual._root for individual in current), measures | self._price()
+
+
+def following(recipe: Recipe, state: FitState, place: int) -> OneFormula:
+    """The method of the climb in that place."""
+    kind = OneFormula if len(recipe.spaces) == 1 else FormulaPerClass
+    return kind(recipe, state.frame, (state.seed, place), state.climbs[place])
+
+
+class OnSample:
+    """A method that works on a sample of its own, with its errors measured on everyone's rows.
+
+    `share` is the sample's size over theirs, by which its price for each row is smaller there.
+    """
+
+    def __init__(self, method: Any, error: Callable[[Sequence[Node]], float], share: float) -> None:
+        self._method, self._error, self._share = method, lru_cache(1)(error), share
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._method, name)
+
+    def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:
+        nodes, measures = self._method.describe(current)
+        price = measures.get("price", 0.0) * self._share
+        return nodes, measures | {"error": self._error(nodes), "price": price}

@@ -13,7 +13,6 @@ from .._engine.algebra import sum_products
 from .._engine.evaluation import run
 from .._engine.program import for_trees
 from .factors import FACTORS, FactorKind, Opening
-from .settings import Settings
 from .term_fit import Fit
 from .terms import Factor, Terms
 
@@ -87,11 +86,11 @@ def _template(kind: FactorKind) -> tuple[bytes, bytes, int]:
 class _Menu:
     """Some kinds' openings as arrays, and after them a plain feature and a summand."""
 
-    def __init__(self, kinds: tuple[FactorKind, ...], settings: Settings) -> None:
+    def __init__(self, kinds: tuple[FactorKind, ...], other_odds: tuple[float, float]) -> None:
         self.kinds = [kind for kind in kinds for _ in kind.openings]
         self.plain, self.summand = len(self.kinds), len(self.kinds) + 1
         ways = [way for kind in kinds for way in kind.openings]
-        for odds in (settings.plain_odds, settings.summand_odds):
+        for odds in other_odds:
             ways.append(Opening(odds, lambda _: (0.0, 0.0), takes_flags=True))
         self.odds, _, self.is_product, self.has_knot, self.extends, self.takes_flags = map(
             np.array, zip(*ways, strict=True)
@@ -113,7 +112,7 @@ def _pick(chances: Array, uniforms: Array) -> Any:
 def draw(fit: Fit, count: int, functions: Set[int], seed: int) -> Moves:
     features, layout, settings = fit.goal.features, fit.terms.layout, fit.goal.settings
     drawn = (kind for kind in FACTORS.values() if kind.openings and kind.needs <= functions)
-    menu = _menu(tuple(drawn), settings)
+    menu = _menu(tuple(drawn), (settings.plain_odds, settings.summand_odds))
     u = np.random.default_rng(seed).random((8, count))
     favours = settings.favour * np.minimum(fit.uses, settings.favoured_uses)
     chances = 1 / features.n_inputs + favours / max(1.0, favours.sum() / settings.most_favour)

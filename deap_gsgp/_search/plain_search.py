@@ -25,21 +25,26 @@ class PlainSearch(ChoosingSearch):
             (0.0,) * len(frame.offsets),
         )
         super().__init__(
-            problem, [], plan, replace(frame, features=columns, offsets=zeros, scale=1.0)
+            problem, 1, plan, replace(frame, features=columns, offsets=zeros, scale=1.0)
         )
         key, climb = (self.state.seed, 0), self.state.climbs[0]
-        errand = Errand(brief.max_length, settings.plain.full_effort, plan.sample_size, key)
+        errand = Errand(
+            brief.max_length, settings.plain.full_effort, plan.sample_size, key, plan.is_overdue
+        )
         self.method = PlainClimb(problem, brief.functions, settings, errand, climb)
         self.observations = self.method.rows.observations
-        self.laws = TableLaws(problem.table, problem.target, problem.weights, settings)
+        self.laws = TableLaws(problem, settings)
         if brief.start is not None:
-            self.laws.add_start(brief.start, ())
+            self.laws.refit_start(brief.start)
 
-    def _methods(self) -> list[Any]:
-        return [self.method]
+    def patience(self, place: int) -> int:
+        return self.brief.settings.plain.patience
+
+    def _method(self, place: int) -> Any:
+        return self.method
 
     def _candidates(self, judge: Judge) -> Iterable[Candidate]:
-        return judge.plain(self.method.front(), competes=True)
+        return judge.plain(self.method.front(self.plan.deadline), competes=True)
 
     def _eligible(self, candidates: list[Candidate]) -> list[Candidate]:
         """A law past the limit would end the front, although it cannot be the model."""

@@ -1,55 +1,112 @@
-"""From checked training data to the spaces that the climbs work in."""
+"""From checked training data to the rows and spaces that the climbs work in."""
 
-from dataclasses import dataclass
+import operator
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from xxhash import xxh3_128
 
 from .._core.primitives import Array
+from .._data.arrays import Inputs
+from .._data.encoding import features_of
 from .._data.frame import Frame
-from .._data.losses import Loss, SquaredError
+from .._data.losses import SquaredError
+from .._data.rows import Rows, Stored
+from .._data.sampling import Sampler
+from .._data.source import Source
 from .._data.table import Table, standardize
 from .._deap.language import Language
 from .._deap.loss_space import LossSpace
 from .._deap.space import Space
+from .._engine.evaluation import evaluate
+from .._numeric.lazy import lazy
+from .settings import Settings
+from .state import FitState
+
+_SAMPLED = "sampled "  # how the fingerprint of a fit begins whose table holds only some rows
 
 
-@dataclass
 class Problem:
-    """`target` is in the user's units, or holds each row's place in `classes`.
+    """`whole` has all the rows, `pool` those that are held in memory, and `rows` the `table`'s.
 
-    There is a space for each formula: one, or one for each class if there are over two.
+    With no `settings` they are all the same. A target is in the user's units, or holds each row's
+    place among the classes. `trends` has 1 or −1 for each column that must be monotone.
     """
 
-    table: Table
-    target: Any
-    weights: Array | None
-    loss: Loss
-    classes: Any
-    standardizes: bool
-    n_jobs: int | None
+    def __init__(
+        self,
+        source: Source,
+        standardizes: bool,
+        n_jobs: int | None,
+        settings: Settings | None = None,
+        earlier: FitState | None = None,
+    ) -> None:
+        columns, coding, self.whole = source
+        self.loss, self.standardizes, self.n_jobs = coding.loss, standardizes, n_jobs
+        self.sampler, self._classes = Sampler(columns, coding.column), coding.classes
+        self.trends: Mapping[int, int] = {}
+        if settings is None:
+            assert isinstance(self.whole, Stored)
+            self.rows = self.pool = self.whole.rows
+        else:
+            most = settings.held_rows(settings.pool_rows, len(columns))
+            self.pool = self.sampler.draw(self.whole, most, 0)
+            most = settings.held_rows(settings.table_rows, len(features_of(columns)))
+            self.rows = self.sample(most)
+            # A fit from a file of format 1 scaled its inputs by all the rows, however many.
+            was_whole = earlier is not None and not earlier.fingerprint.startswith(_SAMPLED)
+            if was_whole and self.rows.size < self.whole.size and isinstance(self.whole, Stored):
+                self.rows = self.whole.rows.take(slice(None))
+        self.target = self.rows.target
+        self.weights = None if (self.rows.weights == 1).all() else self.rows.weights
+        self.table = Table.of(columns, self.rows.columns, n_jobs)
+        if standardizes:
+            self.table.standardize(self.weights)
 
-    def __post_init__(self) -> None:
-        table, weights, loss = self.table, self.weights, self.loss
-        targets, offsets, scale = loss.targets(self.target), [0.0], 1.0
-        if not loss.keeps_units:
-            offsets = loss.best_constants(self.target, weights)
+    def sample(self, most: int, seed: int = 0) -> Rows:
+        """About so many rows of the pool, or all of it."""
+        is_all = most >= self.pool.size
+        return self.pool if is_all else self.sampler.draw(Stored(self.pool), most, seed + 1)
+
+    @lazy
+    def total_weight(self) -> float:
+        return self.whole.total(_weight, operator.add)
+
+    @lazy
+    def frame(self) -> Frame:
+        """It must not be asked for before the table has all its inputs."""
+        offsets, scale = [0.0], 1.0
+        if not self.loss.keeps_units:
+            offsets = self.loss.best_constants(self.target, self.weights)
         elif self.standardizes:
-            targets = [self.target.copy()]
-            offsets[0], factor = standardize(targets[0], weights)
+            offsets[0], factor = standardize(self.target.copy(), self.weights)
             scale = 1 / factor if factor else 1.0
-        features = tuple(table.features)
-        self.frame = Frame(table.columns, features, loss, tuple(offsets), scale, self.classes)
-        language = Language([f"x{place}" for place in range(len(features))])
+        features = tuple(self.table.features)
+        return Frame(self.table.columns, features, self.loss, tuple(offsets), scale, self._classes)
 
-        def space(target: Array, offset: float) -> Space:
-            data = language, table.inputs, target, weights, None, self.n_jobs
+    @lazy
+    def spaces(self) -> list[Space]:
+        """One for each formula, on the table: one, or one for each class if there are over two."""
+        target = self.target
+        if self.loss.keeps_units and self.standardizes:
+            standardize(target := target.copy(), self.weights)
+        return self._spaces(self.table.inputs, target, self.weights)
+
+    def spaces_on(self, rows: Rows) -> list[Space]:
+        inputs = Inputs.of(evaluate(self.frame.features, rows.columns))
+        return self._spaces(inputs, self.frame.climbed(rows.target), rows.weights)
+
+    def _spaces(self, inputs: Inputs, target: Any, weights: Array | None) -> list[Space]:
+        loss, language = self.loss, Language([f"x{at}" for at in range(len(inputs.columns))])
+
+        def space(own: Array, offset: float) -> Space:
+            data = language, inputs, own, weights, None, self.n_jobs
             if type(loss) is SquaredError:
                 return Space(*data)
             return LossSpace(loss, *data).with_offset(0.0 if loss.keeps_units else offset)
 
-        self.spaces = list(map(space, targets, offsets))
+        return list(map(space, loss.targets(target), self.frame.offsets))
 
     @property
     def fingerprint(self) -> str:
@@ -58,4 +115,16 @@ class Problem:
         content.update(ascii(([each.name for each in frame.columns], frame.labels)).encode())
         content.update(b"".join(feature.digest for feature in frame.features))
         content.update(np.ascontiguousarray(self.target).data)
-        return content.hexdigest()
+        content.update(ascii(sorted(self.trends.items())).encode() if self.trends else b"")
+        if self.rows.size == self.whole.size:
+            return content.hexdigest()
+        content.update(self.whole.total(_digest, operator.add))
+        return _SAMPLED + content.hexdigest()
+
+
+def _weight(rows: Rows, first: int) -> float:
+    return float(rows.weights.sum())
+
+
+def _digest(rows: Rows, first: int) -> bytes:
+    return b"".join(xxh3_128(np.ascontiguousarray(field).data).digest() for field in rows[:3])

@@ -2,26 +2,34 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
 
 from .._climb.loop import Climb, advance
+from .._climb.neighborhood import Neighborhood
 from .._climb.stopping import Rule, TimeLimit
 from .._data.frame import Frame
-from .methods import FormulaPerClass, OneFormula, Recipe
+from .methods import Recipe, following
 from .problem import Problem
 from .state import INTERRUPTED, FitState
+
+_LAST_START = 0.7  # the share of `max_time` after which a further climb would not end
 
 
 class WarmStartError(ValueError):
     """The earlier fit cannot go on with what it is given now."""
 
 
+@dataclass(frozen=True)
 class MaxTime(TimeLimit):
     __name__ = "max_time"
+    reserve: float = 0.0
+
+    def __call__(self, neighborhood: Neighborhood) -> bool:
+        return neighborhood.elapsed >= self.seconds * (1 - self.reserve)
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,19 @@ class Plan:
     seed: int
     started: float
     earlier: FitState | None
+    #: The share of `max_time` that the climbs leave for what follows them.
+    reserve: float = 0.0
+
+    def has_spent(self, share: float) -> bool:
+        """Whether that share of `max_time` has passed."""
+        return self.max_time is not None and time.time() > self.started + share * self.max_time
+
+    @property
+    def deadline(self) -> float:
+        return self.started + (math.inf if self.max_time is None else self.max_time)
+
+    def is_overdue(self) -> bool:
+        return self.has_spent(1.0)
 
     def is_done(self, climb: Climb) -> bool:
         return climb.stopped_by is not None or climb.gen >= self.max_iter
@@ -43,22 +64,22 @@ class Plan:
 class Search:
     """Making one changes nothing, and `run` then advances `state`.
 
-    There is a climb for each recipe, or with none, one climb by a subclass's own `_methods`.
+    A subclass supplies the `_method` of each of its climbs.
     """
 
     def __init__(
-        self, problem: Problem, recipes: Sequence[Recipe], plan: Plan, frame: Frame | None = None
+        self, problem: Problem, n_climbs: int, plan: Plan, frame: Frame | None = None
     ) -> None:
-        self.problem, self.recipes, self.plan = problem, recipes, plan
-        fingerprint, climbs = problem.fingerprint, [Climb() for _ in range(max(len(recipes), 1))]
+        self.problem, self.plan = problem, plan
+        fingerprint, climbs = problem.fingerprint, [Climb() for _ in range(n_climbs)]
         self.state = plan.earlier or FitState(
             frame or problem.frame, plan.seed, fingerprint, climbs
         )
-        is_same_loss = self.state.frame.loss.name == problem.frame.loss.name
-        if self.state.fingerprint != fingerprint or not is_same_loss:
+        losses = {(x.loss.name, x.loss.level) for x in (self.state.frame, problem.frame)}
+        if self.state.fingerprint != fingerprint or len(losses) > 1:
             raise WarmStartError(
-                "warm_start needs the same data, weights, loss and scaling that the fit began "
-                "with, but these differ. Set warm_start=False to fit afresh."
+                "warm_start needs the same data, weights, loss, constraints and scaling that the "
+                "fit began with, but these differ. Set warm_start=False to fit afresh."
             )
         if self.state.gen > plan.max_iter:
             raise WarmStartError(
@@ -72,50 +93,81 @@ class Search:
         self._find(rules, callbacks, owner)
         self.state.front = self.state.candidates
 
-    def _methods(self) -> list[Any]:
-        state, kind = self.state, OneFormula if len(self.problem.spaces) == 1 else FormulaPerClass
-        return [
-            kind(recipe, state.frame, (state.seed, place), climb)
-            for place, (recipe, climb) in enumerate(zip(self.recipes, state.climbs, strict=True))
-        ]
+    def _method(self, place: int) -> Any:
+        raise NotImplementedError
+
+    def patience(self, place: int) -> int | None:
+        """After how many generations without a gain this climb has most likely ended, if known."""
+        return None
+
+    def _waves(self) -> Iterator[list[int]]:
+        """The climbs to run. Each list is asked for once those before it have ended."""
+        yield list(range(len(self.state.climbs)))
 
     def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
-        state, plan, target, methods = self.state, self.plan, self.problem.target, self._methods()
+        state, plan, target = self.state, self.plan, self.problem.target
         if target.min() == target.max():
             if not state.members:
-                state.climbs[0].begin(methods[0], methods[0].constant(), 0)
+                state.climbs[0].begin(method := self._method(0), method.constant(), 0)
             state.stop_reason = "constant target: there is nothing to climb"
             return
         # Callbacks keep the climbs in this thread.
-        if len(methods) > 1 and not callbacks and effective_n_jobs(plan.n_jobs) > 1:
-            state.counted = len(methods)
-            state.climbs[:], rules[:] = zip(*_run_together(plan, methods, rules), strict=True)
+        is_parallel = not callbacks and effective_n_jobs(plan.n_jobs) > 1
+        for wave in self._waves():
+            if is_parallel and len(wave) > 1:
+                state.counted = max(state.counted, wave[-1] + 1)
+                for place, outcome in zip(wave, _run_together(self, wave, rules), strict=True):
+                    state.climbs[place], rules[place] = outcome
+            else:
+                self._run_in_turn(wave, rules, callbacks, owner)
+            if not all(plan.is_done(state.climbs[place]) for place in wave):
+                break
         else:
-            for place, method in enumerate(methods):
-                run_climb(plan, callbacks, owner, method, rules[place])
-                if not plan.is_done(method.climb):
-                    break  # paused; a climb just begun would only dilute the finished ones
-                state.counted = max(state.counted, place + 1)
+            wave = []
         paused = [climb for climb in state.climbs if climb.records and not plan.is_done(climb)]
         last = paused[0] if paused else max(state.members, key=lambda climb: climb.gen)
         state.stop_reason = str(last.stop_reason)
+        if wave and not paused and plan.max_time is not None:
+            state.stop_reason = (
+                f"max_time: the time limit of {plan.max_time:g} s left no room for more climbs"
+            )
+
+    def _run_in_turn(
+        self, wave: list[int], rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any
+    ) -> None:
+        for place in wave:
+            if place and not self.state.climbs[place].records and self.plan.has_spent(_LAST_START):
+                break
+            run_climb(self.plan, callbacks, owner, self._method(place), rules[place])
+            if not self.plan.is_done(self.state.climbs[place]):
+                break  # paused; a climb just begun would only dilute the finished ones
+            self.state.counted = max(self.state.counted, place + 1)
 
 
-def _run_together(plan: Plan, methods: list[OneFormula], rules: list[list[Rule]]) -> Any:
+class OneClimb(Search):
+    def __init__(self, problem: Problem, recipe: Recipe, plan: Plan) -> None:
+        super().__init__(problem, 1, plan)
+        self._recipe = recipe
+
+    def _method(self, place: int) -> Any:
+        return following(self._recipe, self.state, place)
+
+
+def _run_together(search: Search, wave: list[int], rules: list[list[Rule]]) -> Any:
     """Each climb and its rules, which another joblib backend than threads hands back as copies."""
-    ended, busy = list[bool](), list[bool]()
+    ended, busy, plan = list[bool](), list[bool](), search.plan
 
-    def climb(method: OneFormula, own: list[Rule]) -> tuple[Climb, list[Rule]]:
+    def climb(place: int, own: list[Rule]) -> tuple[Climb, list[Rule]]:
         busy.append(True)
         try:
             if not ended:
-                run_climb(plan, [lambda _: bool(ended)], None, method, own)
+                run_climb(plan, [lambda _: bool(ended)], None, search._method(place), own)
         finally:
             busy.pop()
-        return method.climb, own
+        return search.state.climbs[place], own
 
     try:
-        return Parallel(plan.n_jobs, prefer="threads")(map(delayed(climb), methods, rules))
+        return Parallel(plan.n_jobs, prefer="threads")(delayed(climb)(at, rules[at]) for at in wave)
     finally:  # after an exception joblib lets its threads run on, and they would change the state
         ended.append(True)
         while busy:
@@ -130,12 +182,14 @@ def run_climb(
         current = method.resume()
     else:
         current = method.first()
-        climb.begin(method, current, plan.sample_size * len(method.spaces))
+        climb.begin(method, current, plan.sample_size * method.n_formulas)
     if not climb.records[-1]["error"] < math.inf:
         raise ValueError(
             "The training errors overflow, so no model can be ranked: the inputs or the target "
             "are too large. Rescale them, or use standardize=True."
         )
     limit = ("max_iter", plan.max_iter)
-    timed: list[Rule] = rules if plan.max_time is None else [*rules, MaxTime(plan.max_time)]
+    timed: list[Rule] = (
+        rules if plan.max_time is None else [*rules, MaxTime(plan.max_time, plan.reserve)]
+    )
     advance(climb, current, method, limit, timed, callbacks, lambda _: owner, plan.started)

@@ -66,6 +66,7 @@ class Yardstick:
         """A climb cannot tell errors apart as finely as the search for laws can."""
         loss, settings = self.frame.loss, self.settings
         floor = settings.noiseless**2 if origin in ("law", "start", "curve") else settings.exact
+        floor *= 1.0 if loss.keeps_units else self.level or 1.0
         mean = loss.mean_deviance(min(error / self.frame.scale, 1e100))
         return self.observations * float(loss.misfit(max(mean, floor)))
 
@@ -76,7 +77,7 @@ class Yardstick:
         settings, count = self.settings, self.observations
         paid = max(constants - self.free, -1)
         naming = 2 * math.log(len(self.frame.features)) * len(used_inputs(scores))
-        scarcity = settings.scarcity * max(paid, 0) ** 2 / count + settings.caution * (paid > 0)
+        scarcity = settings.scarcity * max(paid, 0) ** 2 / count + settings.caution * max(paid, 0)
         noise = min(error / (settings.noisy * self.level), 1.0) ** 2 if self.level else 0.0
         price = paid * math.log(max(count, 3)) + noise * (naming + scarcity)
         # One that is too long to read has nothing to offer over the average but its fit.

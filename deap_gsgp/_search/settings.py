@@ -12,6 +12,7 @@ _FOR_FACTORS = Schedule(5.0, least_fall=0.2)
 _FOR_LAWS = Schedule(1e-7, 1e-6, 20.0, 20.0, is_relative=True, least_promise=0.08, rebound=1e-5)
 # A plain formula's have any size too, and a few steps tell whether a move pays.
 _FOR_PLAIN = Schedule(1e-4, 0.0, 30.0, 30.0, True, 0.3, least_fall=0.5, failure_cost=0.5)
+_FOR_PATCHES = Schedule(0.7, 0.0, 4.0, 5.0, True, 0.3, least_fall=1.0, failure_cost=0.2)
 
 
 class Effort(NamedTuple):
@@ -24,13 +25,13 @@ class Effort(NamedTuple):
 
 
 class PlainSettings(NamedTuple):
-    """A share is of the observations, which makes it about that share of the squared error."""
+    """A share is of the `stake_of` the rows, and so about that share of the squared error."""
 
     # --- Effort. A fit without `max_length` spends less, to put plain formulas on its front. ---
     full_effort: Effort = Effort(rows=5000, rematches=2)
-    front_effort: Effort = Effort(rows=2000, rematches=0)
+    front_effort: Effort = Effort(rows=1000, rematches=0)
     front_length: int = 25
-    front_generations: int = 2
+    front_generations: int = 1
     # Beside an exact law, only shorter formulas are of use.
     length_beside_law: int = 8
     # A generation makes many moves, so fewer of them tell that the climb has ended.
@@ -123,11 +124,93 @@ class PlainSettings(NamedTuple):
     rounding_slack: float = 0.25
     rounding_share: float = 2e-4
     threshold_slack: float = 1.0
+    # Newton steps on all the rows, where there are more than a sample holds.
+    final_steps: int = 2
     # An intercept that saves less is left out.
     least_intercept: float = 2.0
 
 
-_PLAIN = PlainSettings()
+class PatchSettings(NamedTuple):
+    # --- The line-up. Each climb has its own quantiles and luck, which the average evens out. ---
+    climbs: int = 3
+    votes: float = 1.0
+    rows: int = 40_000
+    most_columns: int = 300
+    # A step's time grows with the square of the patches.
+    most: int = 400
+    most_shared: int = 600
+
+    # --- Factors. A rise spans so many of a column's bins, which end at the quantile `tail`. ---
+    bins: int = 32
+    widths: tuple[int, ...] = (1, 4, 16)
+    tail: float = 0.002
+    # Where ties leave few quantiles, up to so many of the distinct values are knots.
+    tied_bins: int = 96
+    most_factors: int = 5
+    # A column with more labels may also enter as one table of their effects.
+    few_labels: int = 8
+    label_crowding: float = 2.0
+
+    # --- A generation ---
+    # One old patch lends a lever for every so many of `sample_size`: with these odds it lacks a
+    # factor, or has the opposite of one.
+    neighbours_per_lever: int = 3
+    lever_odds: tuple[float, float] = (0.25, 0.3)
+    scanned_columns: int = 32
+    per_lever: int = 2
+    # The rough gain leaves out what other patches can do, so this share of the price is hopeful.
+    least_promise: float = 0.3
+    # It adds so many patches plus this share of the old ones, from a list so many times as long.
+    batch: int = 6
+    growth: float = 0.3
+    shortlist: int = 2
+    # A smaller saving is not worth a generation; the share is of the observations, and
+    # is added again for every so many patches, since they make a generation slow.
+    least_saving: float = 1.0
+    slow_count: int = 150
+    patience: int = 3
+    least_share: float = 5e-3
+    class_least_share: float = 2e-3
+    steps: int = 2
+    rounds: int = 4
+    schedule: Schedule = _FOR_PATCHES
+
+    # --- Prices, for a patch of one factor and of more. They are far below the evidence's, since
+    # the priors shrink each step and the climbs are averaged. ---
+    prices: tuple[float, float] = (3.0, 5.0)
+    class_prices: tuple[float, float] = (2.5, 7.0)
+    # Among many columns the best looks better by chance: times the logarithm of theirs over a few.
+    crowding: float = 2.0
+    few_columns: int = 12
+    # For each class past the second.
+    class_price: float = 0.8
+    # The degrees of freedom that a chosen patch takes from the residuals.
+    freedom: float = 2.5
+    # A patch on this many rows has half of its own effect counted as noise.
+    doubtful_rows: float = 8.0
+    # Where inputs recur, new rows will too, so prices fall by this times the share that do.
+    recurrence: float = 0.55
+    precision: float = 20.0
+    class_precision: float = 1.0
+    # What the average charges for each patch, as measured on held-back rows: so much, plus so much
+    # times the logarithm of the columns. Classes pay a share of that.
+    optimism: tuple[float, float] = (1.0, 3.5)
+    label_optimism: float = 2.0
+    class_optimism: float = 0.5
+    # For each class past the second: more at a higher log loss, where more of them are in doubt.
+    rival_optimism: tuple[float, float] = (0.6, 2.5)
+
+    # --- Settling on all rows. Nothing averages these patches, so chance must not pass. ---
+    mending_prices: tuple[float, float] = (20.0, 26.0)
+    mending_generations: int = 6
+    mending_levers: int = 20
+    mending_precision: float = 0.1
+    # Of the change to an old step, for a term whose largest value is 1.
+    settling_precision: float = 10.0
+    settling_steps: int = 2
+
+
+_PLAIN, _PATCHES = PlainSettings(), PatchSettings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,11 +218,20 @@ class Settings:
     """Costs, prices and margins are in deviance: −2 log likelihood."""
 
     # --- Rows ---
-    # The most rows for one climb: the longest model is within 1% of its best on this many.
-    # Several formulas share them, down to a quarter each.
-    climb_rows: int = 20_000
-    # Candidates are measured on at most this many.
-    judged_rows: int = 100_000
+    # Of more rows than this a sample is held, on which candidates are measured.
+    pool_rows: int = 100_000
+    # The inputs are encoded and scaled on at most this many, and the climbs compared.
+    table_rows: int = 20_000
+    # A smooth climb's time grows with rows times constants², and its few constants need few rows.
+    climb_rows: int = 2500
+    ridge_rows: int = 10_000
+    mending_rows: int = 30_000
+    # No sample holds more values than this, unless it has under `climb_rows` rows.
+    held_values: int = 4_000_000
+    # Repeats are real where no more than this share of the distinct rows have distinct inputs.
+    real_repeats: float = 0.98
+    # Classes with less entropy than this, as when one has over nine tenths, count as fewer rows.
+    ample_entropy: float = 0.3
     # A mean deviance below this share of the target's variance counts as no error.
     exact: float = 1e-8
     # Where no input has more values than this, rows must coincide, so repeats are real.
@@ -186,12 +278,23 @@ class Settings:
     schedule: Schedule = _FOR_CLIMBS
     # A model stops growing here: a step's time grows with the square of its constants.
     most_constants: int = 128
+    # Beside climbs over patches, which are quicker where many terms pay.
+    modest_constants: int = 40
+    modest_share: float = 1e-3
+    # There the polynomial climb only has to find short formulas.
+    polynomial_constants: int = 14
     # In nodes: a long model from another climber is not charged for all of its own.
     dearest_base: int = 10
 
     # --- The line-up of climbs ---
     most_climbs: int = 8
     fewest_climbs: int = 3
+    # On more rows than this, one fewer.
+    ample_rows: int = 1000
+    # Beside patches a smooth climb waits less: the least, and one more for every few columns.
+    patience: int = 8
+    least_patience: int = 4
+    columns_per_wait: int = 4
     # Rows times formulas times climbs: more rows need less averaging.
     row_budget: int = 900
     # The same where the loss fixes the noise, since a label says less than a measurement.
@@ -199,8 +302,16 @@ class Settings:
     # Every second climb sees an input that has outliers level off at so many standard deviations,
     # so that a product which runs wild on an extreme row does not do so in all of them.
     soft_limit: float = 3.0
+    # Up to this share of a column's cells are wild, if they lie so many of the others' ranges away.
+    wild_share: float = 0.002
+    wild_ranges: float = 4.0
+    # Two measures are twins if one leaves under this share of the other's deviation.
+    twin_gap: float = 0.03
+    twin_columns: int = 100
     # With more formulas than this, one climb is all that there is time for.
     many_formulas: int = 5
+    # Nor is there time for that one, if rows times formulas are more than this.
+    most_scores: int = 60_000
     # With fewer rows than this for each input, chance decides which inputs a climb finds, so more
     # climbs pay, each on its own share of the rows: as many as a budget of inputs allows.
     wide_rows: float = 2.0
@@ -213,15 +324,28 @@ class Settings:
     widest: float = 2.5
     # The most rows and inputs that may both be large: its cost grows with the cube of the lesser.
     ridge_side: int = 1000
+    # The most inputs on a large table.
+    ridge_inputs: int = 300
     least_ridge_saving: float = 0.5
+
+    # Under `max_time`, laws and the front's plain formulas may take this share of it.
+    early_share: float = 0.2
+    # These shares are kept back: for choosing the model, or on many rows for settling it too.
+    choosing_share: float = 0.05
+    settling_share: float = 0.25
 
     # --- The average ---
     # Times the root of the observations: how strongly it favours the better climbs.
     sharpness: float = 0.7
-    # A climb left with less of a vote would only lengthen the formula.
+    # A climb left with less of a vote would only lengthen the formula. If that is the first of
+    # its family, smooth or over patches, the others are not run.
     negligible_vote: float = 0.2
+    # Climbs over patches differ mostly by luck, so this share of their differences counts.
+    kinship: float = 0.15
     # How far a prediction may leave the target's range, as a share of it.
     overshoot: float = 0.1
+    # And by what its steepest trend would add over so many further ranges of that input.
+    trend_ranges: float = 1.0
 
     # --- The front and the choice of the model ---
     # The most stages that a climb of several formulas gives to the front.
@@ -238,10 +362,11 @@ class Settings:
     noisy: float = 0.2
     # Times constants² / observations: on a few noisy rows an average predicts better.
     scarcity: float = 40.0
-    # For that reason any noisy formula but the constant also forgoes this much of the preference.
+    # For that reason a noisy formula also forgoes this much of the preference for each constant.
     caution: float = 2.0
 
     plain: PlainSettings = _PLAIN
+    patches: PatchSettings = _PATCHES
 
     # --- Laws. An error is a share of the target's standard deviation, and a price is in nats. ---
     # They are searched on a few rows and inputs, and then settled on more rows, or values.
@@ -257,6 +382,7 @@ class Settings:
     # Below the first error a fit is only rounded, below the second a law is near, and above the
     # third a formula is of no interest.
     noiseless: float = 1e-6
+    worst_exact: float = 100.0  # times `noiseless`, for any one row
     near: float = 0.15
     useless: float = 0.9
     # A law has no bound, so a rough one must be a polynomial that rests on this many rows.
@@ -280,6 +406,9 @@ class Settings:
     dust: float = 1e-8
     # Between the rows a denominator may not come nearer to zero than this share of its least.
     pole_margin: float = 0.3
+
+    def held_rows(self, wanted: int, width: int) -> int:
+        return min(wanted, max(self.held_values // width, self.climb_rows))
 
 
 SETTINGS = Settings()

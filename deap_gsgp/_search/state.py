@@ -41,8 +41,13 @@ class FitState:
     stop_reason: str = INTERRUPTED
 
     @property
+    def places(self) -> list[int]:
+        """Those of the climbs that are averaged."""
+        return [place for place, climb in enumerate(self.climbs[: self.counted]) if climb.records]
+
+    @property
     def members(self) -> list[Climb]:
-        return [climb for climb in self.climbs[: self.counted] if climb.records]
+        return [self.climbs[place] for place in self.places]
 
     @property
     def gen(self) -> int:
@@ -61,8 +66,11 @@ class FitState:
         assert self.ensemble is not None
         if self.ensemble.ballot is None:
             return self.ensemble.shares[gen]
+        return self.ensemble.ballot.shares(self.places, self.misfits(gen))
+
+    def misfits(self, gen: int) -> Array:
         loss, errors = self.frame.loss, np.array(self.priced_errors(gen)) / self.frame.scale
-        return self.ensemble.ballot.shares(loss.misfit(loss.mean_deviance(errors) + 1e-300))
+        return loss.misfit(loss.mean_deviance(errors) + 1e-300)
 
     def priced_errors(self, gen: int) -> list[float]:
         """Each member's error after a generation, plus the price of its size."""
@@ -96,9 +104,13 @@ class FitState:
         chosen = best_within(self.candidates, limit)
         return replace(self, climbs=climbs, ensemble=copy.copy(self.ensemble), chosen=chosen)
 
+    def model_alone(self) -> "FitState":
+        """A small copy that can only predict."""
+        return replace(self, climbs=[], front=[self.candidates[self.chosen]], chosen=0)
+
     def staged_outputs(self, columns: Array, n_jobs: int | None) -> Iterator[Array]:
         """The outputs after each generation; the last are those of the final model."""
-        frame, features = self.frame, evaluate(self.frame.features, columns, n_jobs)
+        frame, features = self.frame, evaluate(self.frame.inputs, columns, n_jobs)
         batch = max(1, _STAGED_VALUES // (len(frame.offsets) * columns.shape[1]))
         # What turns the climbed formulas' values into the model's outputs.
         ending = frame.scores([variable(place) for place in range(len(frame.offsets))])

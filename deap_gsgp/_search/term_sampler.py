@@ -15,10 +15,12 @@ from .._climb.stopping import Criterion
 from .._core.checks import check_count, unknown_name
 from .._core.graph import Node, constant, used_inputs
 from .._core.primitives import ADD, MUL, SUB, TREE_FUNCTIONS, Array
-from .._data.arrays import moments, some_rows
+from .._data.arrays import Inputs, some_rows
+from .._data.rows import Rows
 from .._deap.individual import SemanticTree, become, memo_of
 from .._deap.space import Space
-from .features import Features, Goal, on_rows
+from .evidence import as_observations
+from .features import Features, Goal
 from .moves import draw
 from .scoring import savings
 from .settings import SETTINGS
@@ -65,7 +67,10 @@ def _levelled(fit: Fit, space: Space) -> Fit:
     """Fit the intercept of a model with no terms, and let go of a base that does not pay."""
     features, base = fit.goal.features, fit.terms.base
     # Under a link the space's offset holds the level.
-    level = constant(moments(space.target, space.weights)[0] if space._loss.keeps_units else 0.0)
+    loss = space._loss
+    level = constant(
+        loss.best_constants(space.target, space.weights)[0] if loss.keeps_units else 0.0
+    )
     flat, based = Fit(Terms(level), Goal.of(space, features, level)).tuned(), fit.tuned()
     size = min(base.size, features.settings.dearest_base) if used_inputs([base]) else 0
     return based if based.cost + size * math.log(features.observations) < flat.cost else flat
@@ -154,7 +159,7 @@ class TermSampler:
 
 
 # The values hold copies of their spaces, or no entry could ever be collected.
-_SAMPLERS: WeakKeyDictionary[Space, TermSampler] = WeakKeyDictionary()
+_SAMPLERS: WeakKeyDictionary[Space, dict[frozenset[int], TermSampler]] = WeakKeyDictionary()
 
 
 def sampleTerms(
@@ -175,7 +180,18 @@ def sampleTerms(
     """
     memo_of(individual, space)
     count, opcodes = check_count("n", n, 1), read_functions(functions)
-    if space not in _SAMPLERS:
-        (rows,) = on_rows([space], some_rows(space.n_rows, SETTINGS.climb_rows))
-        _SAMPLERS[space] = TermSampler(Features.of(rows, SETTINGS), rows)
-    return _SAMPLERS[space].sample(individual, count, space, opcodes, rng)
+    samplers = _SAMPLERS.setdefault(space, {})
+    if opcodes not in samplers:
+        samplers[opcodes] = _sampler_on(space, opcodes)
+    return samplers[opcodes].sample(individual, count, space, opcodes, rng)
+
+
+def _sampler_on(space: Space, functions: Set[int]) -> TermSampler:
+    weights = np.ones(space.n_rows) if space.weights is None else space.weights
+    copies = np.maximum(weights * (space.repeats / space.n_rows), 1.0)
+    rows = Rows(space.columns, space.target, weights, copies)
+    rows = as_observations(
+        rows.take(some_rows(rows.size, SETTINGS.table_rows)), space._loss, SETTINGS
+    )
+    own = Space(space.language, Inputs.of(rows.columns), rows.target, rows.weights)
+    return TermSampler(Features.of(own, rows.observations, functions, SETTINGS), own)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._core.graph import Node, add_steps, constant, split_steps, variable
+from .._core.graph import Node, add_steps, constant, product_of, split_steps, variable
 from .._core.primitives import ADD, CONST, INPUT, MUL, REF, Array
 from .._numeric.lazy import lazy
 from .factors import FACTORS, FactorKind
@@ -169,10 +169,7 @@ class Terms:
     def node(self, features: Features, unit: float) -> Node:
         """The formula, in the units of the space."""
         parts = features.nodes + [factor.node(features) for factor in reversed(self.factors)]
-        terms = [_ONE]
-        for product in self.products[1:]:
-            ops = bytes([MUL] * (len(product) - 1) + [REF] * len(product))
-            terms.append(Node(ops, bytes(8 * len(ops)), tuple(parts[each] for each in product)))
+        terms = [product_of([parts[each] for each in product]) for product in self.products]
         return add_steps(self.base, zip([step * unit for step in self.steps], terms, strict=True))
 
 

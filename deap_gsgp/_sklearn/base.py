@@ -3,7 +3,7 @@
 import copy
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from inspect import cleandoc
@@ -14,21 +14,23 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import column_or_1d, validate_data
+from sklearn.utils.validation import validate_data
 
 from .._climb.randomness import draw_seed
 from .._climb.stopping import Criterion, Rule, as_rules, check_rules
 from .._core.checks import check_count, check_number, unknown_name
 from .._core.model import Model
 from .._core.primitives import Array
-from .._data.arrays import as_matrix, check_shape, copy_weights, view_columns
+from .._data.arrays import as_matrix, view_columns
 from .._data.encoding import check_order, encode_frame, is_plain
-from .._data.losses import Loss
-from .._data.table import copy_table
+from .._data.partitions import heading, in_memory, is_dask, map_lazily, read_partitions
+from .._data.source import as_familiar, read_source
+from .._data.targets import Task
 from .._engine.evaluation import evaluate
 from .._engine.threads import check_n_jobs
 from .._search.problem import Problem
 from .._search.running import Plan, Search
+from .._search.settings import Settings
 from .._search.state import FitState
 
 Kind = TypeVar("Kind")
@@ -45,7 +47,7 @@ def with_settings(kind: type[Kind]) -> type[Kind]:
 
 @with_settings
 class Climber(BaseEstimator):
-    """A method supplies `_search` and `_named_rules`; a task `_read_target` and `_scoring`.
+    """A method supplies `_search` and `_named_rules`; a task `_task`.
 
     :param max_iter: The most generations of a climb; under `warm_start`, in all.
     :param sample_size: The neighbours sampled in each generation.
@@ -68,20 +70,21 @@ class Climber(BaseEstimator):
     def _search(self, problem: Problem, plan: Plan) -> Search:
         raise NotImplementedError
 
-    def _named_rules(self) -> dict[str, Rule]:
-        """The rules that `stop` may name."""
+    def _named_rules(self, patience: int | None) -> dict[str, Rule]:
+        """The rules that `stop` may name, for a climb with that `Search.patience`."""
         raise NotImplementedError
 
-    def _read_target(self, y: Any, weights: Array | None) -> tuple[Any, Array | None]:
-        """The checked target, and the rows' final weights."""
+    def _task(self) -> Task:
         raise NotImplementedError
 
-    def _scoring(self, y: Any) -> tuple[Any, Loss, Any]:
-        """The target as its loss takes it, that loss, and the classes or None."""
-        raise NotImplementedError
+    def _sampling(self) -> Settings | None:
+        """The settings that say how many rows the search holds, or None if it holds them all."""
+        return None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, callback: Any = None) -> Self:
         """Fit on an array of numbers, or on a DataFrame that may have gaps, categories and dates.
+
+        It may be one of pandas, polars, pyarrow or Dask.
 
         :param sample_weight: Counts as repeated rows. Rows of weight zero are dropped.
         :param callback: A callable or a list of them, such as a `Checkpoint`. Each gets every
@@ -93,12 +96,13 @@ class Climber(BaseEstimator):
         self._check_settings()
         callbacks = as_rules(callback, "callback")
         earlier = self._fitted if self.warm_start and self.__sklearn_is_fitted__() else None
+        X = X if is_dask(X) and self._sampling() else as_familiar(in_memory(X))
         problem = self._problem(X, y, sample_weight, earlier)
         limits = self.max_iter, self.sample_size, self.max_time, self.n_jobs
         seed = earlier.seed if earlier else self._seed()
         search = self._search(problem, Plan(*limits, seed, started, earlier))
-        rules = self._own_rules(search.state)
-        validate_data(self, X, skip_check_array=True)
+        rules = self._own_rules(search)
+        validate_data(self, heading(X), skip_check_array=True)
         self._state = search.state
         with _progress_bar(self.verbose, type(self).__name__, self.max_iter) as bar:
             search.run(rules, bar + callbacks, self)
@@ -112,8 +116,8 @@ class Climber(BaseEstimator):
             check_number("max_time", self.max_time, 0)
         check_rules(self._rules(), False, getattr(self, "step", None))
 
-    def _rules(self) -> list[Rule]:
-        named = self._named_rules()
+    def _rules(self, patience: int | None = None) -> list[Rule]:
+        named = self._named_rules(patience)
 
         def resolve(rule: Any) -> Any:
             if isinstance(rule, str) and rule.lower() not in named:
@@ -123,43 +127,31 @@ class Climber(BaseEstimator):
         given = self.stop if isinstance(self.stop, list | tuple) else [self.stop]
         return as_rules([resolve(rule) for rule in given if rule is not None], "stop")
 
-    def _own_rules(self, state: FitState) -> list[list[Rule]]:
+    def _own_rules(self, search: Search) -> list[list[Rule]]:
         """A copy of the rules for each climb; a warm start goes on with a user's stateful ones."""
         given, copies = getattr(self, "_copied_rules", ([], []))
-        rules, n_climbs = self._rules(), len(state.climbs)
+        rules, state, n_climbs = self._rules(), search.state, len(search.state.climbs)
         theirs = [rule for rule in rules if not isinstance(rule, Criterion)]
         unchanged = list(map(id, theirs)) == list(map(id, given)) and len(copies) == n_climbs
         if not (state.members and unchanged):
             copies = [copy.deepcopy(theirs) for _ in range(n_climbs)]
         # Ours keep no state, and are made anew because settings such as `threshold` may change.
         self._copied_rules: Any = theirs, copies
-        return [[rule for rule in rules if isinstance(rule, Criterion)] + own for own in copies]
+        each = (self._rules(search.patience(place)) for place in range(n_climbs))
+        ours = ([rule for rule in rules if isinstance(rule, Criterion)] for rules in each)
+        return [first + own for first, own in zip(ours, copies, strict=True)]
 
     def _problem(self, X: Any, y: Any, sample_weight: Any, earlier: FitState | None) -> Problem:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        X = X if hasattr(X, "columns") else as_matrix(X)
-        check_shape(X.shape)
-        y = np.ma.filled(y.astype(float), np.nan) if np.ma.isMaskedArray(y) else np.asarray(y)
-        if y.shape not in ((X.shape[0],), (X.shape[0], 1)):
-            raise ValueError(
-                f"y should be a 1d array with a value for each row of X, but their shapes are "
-                f"{y.shape} and {X.shape}."
-            )
-        y = y if y.ndim == 1 else column_or_1d(y, warn=True)
-        y, weights = self._read_target(y, copy_weights(sample_weight, len(y)))
-        rows = None if weights is None or weights.all() else np.flatnonzero(weights)
-        if weights is not None and rows is not None:
-            y, weights = y[rows], weights[rows]
-        if weights is not None and (weights == 1).all():
-            weights = None
-        table = copy_table(X, rows, self.n_jobs, earlier.frame.columns if earlier else ())
-        if standardizes := bool(getattr(self, "standardize", True)):
-            table.standardize(weights)
-        target, loss, classes = self._scoring(y)
-        return Problem(table, target, weights, loss, classes, standardizes, self.n_jobs)
+        known, sampling = earlier.frame.columns if earlier else (), self._sampling()
+        given = X, y, sample_weight, self._task(), known
+        is_spread = is_dask(X) and sampling is not None
+        source = read_partitions(*given) if is_spread else read_source(*given, self.n_jobs)
+        standardizes = bool(getattr(self, "standardize", True))
+        return Problem(source, standardizes, self.n_jobs, sampling, earlier)
 
     def _seed(self) -> int:
         if self.random_state is None:
@@ -221,7 +213,7 @@ class Climber(BaseEstimator):
         return to_latex(self.model_)
 
     def _columns(self, X: Any) -> Array:
-        columns = self._fitted.frame.columns
+        X, columns = as_familiar(in_memory(X)), self._fitted.frame.columns
         if is_array := not isinstance(X, pd.DataFrame) and is_plain(columns):
             as_matrix(X)  # it names a wrong shape better than scikit-learn does
         validate_data(self, X, skip_check_array=True, reset=False)
@@ -231,6 +223,15 @@ class Climber(BaseEstimator):
 
     def _outputs(self, X: Any) -> Array:
         return self._finite(evaluate(self.model_.outputs, self._columns(X), self.n_jobs))
+
+    def _finished(self, X: Any, finish: Callable[[Array], Any]) -> Any:
+        """What `finish` makes of the outputs; for a Dask table, as an array yet to be computed."""
+        if not is_dask(X):
+            return finish(self._outputs(X))
+        alone, like = copy.copy(self), finish(np.empty((len(self.model_.outputs), 0)))
+        validate_data(self, heading(X), skip_check_array=True, reset=False)
+        alone._state = self._fitted.model_alone()
+        return map_lazily(lambda part: finish(alone._outputs(part)), X, like)
 
     def _staged_outputs(self, X: Any) -> Iterator[Array]:
         return map(self._finite, self._fitted.staged_outputs(self._columns(X), self.n_jobs))

@@ -8,7 +8,7 @@ from .._deap.operators import draw_step, is_optimal
 from .._deap.samplers import first_network, first_tree, sampleNeurons, sampleTrees
 from .._search.methods import Recipe
 from .._search.problem import Problem
-from .._search.running import Plan, Search
+from .._search.running import OneClimb, Plan, Search
 from .base import Climber, with_settings
 from .tasks import Classifier, Regressor
 
@@ -39,7 +39,7 @@ class PaperClimber(Climber):
             raise TypeError(f"standardize must be True or False, not {self.standardize!r}.")
         super()._check_settings()
 
-    def _named_rules(self) -> dict[str, Rule]:
+    def _named_rules(self, patience: int | None) -> dict[str, Rule]:
         return {"edv": EDV(self.threshold), "tie": TIE(self.threshold)}
 
 
@@ -47,7 +47,7 @@ class TreeClimber(PaperClimber):
     def _search(self, problem: Problem, plan: Plan) -> Search:
         first = partial(first_tree, n=self.sample_size)
         sample = partial(sampleTrees, n=self.sample_size, ms=self.step)
-        return Search(problem, [Recipe(problem.spaces, first, sample)], plan)
+        return OneClimb(problem, Recipe(problem.spaces, first, sample), plan)
 
 
 class NeuronClimber(PaperClimber):
@@ -55,7 +55,7 @@ class NeuronClimber(PaperClimber):
         # On centred inputs, neurons with no bias fit only odd functions.
         options: Any = {"n": self.sample_size, "ls": self.step, "bias": problem.standardizes}
         first, sample = partial(first_network, **options), partial(sampleNeurons, **options)
-        return Search(problem, [Recipe(problem.spaces, first, sample)], plan)
+        return OneClimb(problem, Recipe(problem.spaces, first, sample), plan)
 
 
 class SSHCRegressor(Regressor, TreeClimber):

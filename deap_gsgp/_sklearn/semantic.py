@@ -8,12 +8,13 @@ import pandas as pd
 
 from .._climb.stopping import EDV, Rule
 from .._core.checks import check_count
+from .._data.trends import read_trends
 from .._search.choosing import Brief
 from .._search.default import DefaultSearch
 from .._search.plain_search import PlainSearch
 from .._search.problem import Problem
 from .._search.running import Plan, Search, WarmStartError
-from .._search.settings import SETTINGS
+from .._search.settings import SETTINGS, Settings
 from .._search.term_sampler import Stagnation, read_functions
 from .base import Climber, with_settings
 from .sizes import SizeLimit, front_table
@@ -27,12 +28,16 @@ class Semantic(Climber):
     :param max_length: Fit one plain formula or law of at most this length: its mentions of
         columns, plus its numbers other than 0, 1 and −1.
     :param functions: The names, such as "sin", that the formula may use beside + − ×.
-    :param stop: "tie", which here is `Stagnation()`; "edv"; a callable; a list; or None.
+    :param monotonic_cst: Such as `{"age": 1}`: on any row, the prediction never falls (1) or
+        rises (−1) with that column. For two classes it is the odds of the second.
+    :param stop: "tie", which here is a `Stagnation` that suits each climb; "edv"; a callable;
+        a list; or None.
     """
 
     max_complexity: int | None = None
     max_length: int | None = None
     functions: Iterable[str] | None = None
+    monotonic_cst: Any = None
     stop: Any = "tie"
     max_iter: int = 100
     sample_size: int = 120
@@ -45,20 +50,23 @@ class Semantic(Climber):
         read_functions(self.functions)
         super()._check_settings()
 
+    def _sampling(self) -> Settings:
+        return self._settings
+
     def _climbs_plainly(self) -> bool:
         """A fit goes on as it began: a copy from `at_length` still holds the accurate climbs."""
         if self.warm_start and self.__sklearn_is_fitted__():
             return self._fitted.ensemble is None
         return self.max_length is not None
 
-    def _named_rules(self) -> dict[str, Rule]:
-        tie = Stagnation(self._settings.plain.patience) if self._climbs_plainly() else Stagnation()
-        return {"tie": tie, "edv": EDV()}
+    def _named_rules(self, patience: int | None) -> dict[str, Rule]:
+        return {"tie": Stagnation(patience) if patience else Stagnation(), "edv": EDV()}
 
     def _search(self, problem: Problem, plan: Plan) -> Search:
         limit = SizeLimit(self.max_complexity, self.max_length)
         functions, start = read_functions(self.functions), getattr(self, "start", None)
         brief = Brief(functions, start, limit or None, self.max_length, self._settings)
+        problem.trends = read_trends(self.monotonic_cst, problem.table.columns)
         if self._climbs_plainly() and self.max_length is None:
             raise WarmStartError(
                 "This fit began with max_length, so warm_start needs one. Set warm_start=False to "
@@ -91,8 +99,8 @@ class Semantic(Climber):
         limit = SizeLimit(None, check_count("n", n, 0))  # the formula 0 has no length
         if not self._holds_plain():
             raise ValueError(
-                "This model holds no plain formula: it is a checkpoint, or an earlier release "
-                "saved it. Fit it again."
+                "This model holds no plain formula: it is a checkpoint, max_time cut it short, or "
+                "an earlier release saved it. Fit it again."
             )
         return self._within(limit)
 
@@ -112,11 +120,17 @@ class SemanticRegressor(Regressor, Semantic):
 
     :param start: A sympy expression in the columns' names. Its constants are refitted, and the
         search goes on from it.
-    :param loss: What the fit minimises: "squared_error".
+    :param loss: What the fit minimises: "squared_error", "absolute_error", "quantile", or with a
+        log link "poisson", "gamma" or "tweedie". For claims, y is the rate and `sample_weight`
+        the exposure.
+    :param quantile: For that loss, the share of the target that should lie below the prediction.
+    :param power: For "tweedie", from 1 to 3: the variance grows as the mean to this power.
     """
 
     start: Any = None
     loss: str = "squared_error"
+    quantile: float | None = None
+    power: float = 1.5
 
 
 @with_settings

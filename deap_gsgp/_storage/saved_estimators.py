@@ -74,6 +74,7 @@ def write_estimator(estimator: Climber, nodes: NodeWriter) -> SavedEstimator:
         classes=None if frame.classes is None else _write_labels(frame.classes),
         features=nodes.add(frame.features),
         loss=frame.loss.name,
+        loss_level=frame.loss.level if frame.loss.setting else None,
         offsets=list(frame.offsets),
         scale=frame.scale,
         seed=state.seed,
@@ -81,12 +82,7 @@ def write_estimator(estimator: Climber, nodes: NodeWriter) -> SavedEstimator:
         climbs=[write_climb(climb, nodes) for climb in state.climbs],
         counted=state.counted,
         ensemble=_write_ensemble(state),
-        front=[
-            SavedCandidate(
-                x.origin, None if x.origin == "average" else nodes.add(x.scores), x.error
-            )
-            for x in state.front
-        ],
+        front=[SavedCandidate(x.origin, nodes.add(x.scores), x.error) for x in state.front],
         chosen=state.chosen,
         stop_reason=state.stop_reason,
         metadata=getattr(estimator, "metadata_", None),
@@ -106,12 +102,13 @@ def _read_frame(saved: SavedEstimator, nodes: NodeReader, classifies: bool) -> F
     losses = {LOG_LOSS.name: LOG_LOSS} if classifies else REGRESSION_LOSSES
     require(saved.loss in losses, f"this release has no loss {saved.loss[:60]!r} for the estimator")
     features = nodes.take(saved.features, len(columns))
-    return Frame(columns, features, losses[saved.loss], tuple(saved.offsets), saved.scale, classes)
+    loss = losses[saved.loss].at(saved.loss_level)
+    return Frame(columns, features, loss, tuple(saved.offsets), saved.scale, classes)
 
 
 def _read_state(saved: SavedEstimator, nodes: NodeReader, frame: Frame) -> FitState:
     n_formulas = len(frame.offsets)
-    climbs = [read_climb(climb, nodes, len(frame.features), n_formulas) for climb in saved.climbs]
+    climbs = [read_climb(climb, nodes, len(frame.inputs), n_formulas) for climb in saved.climbs]
     require(1 <= saved.counted <= len(climbs), "the count of climbs is out of range")
     require(saved.chosen < max(len(saved.front), 1), "the chosen formula is out of range")
     state = FitState(frame, saved.seed, saved.fingerprint, climbs, saved.counted)
@@ -119,7 +116,7 @@ def _read_state(saved: SavedEstimator, nodes: NodeReader, frame: Frame) -> FitSt
     require(saved.ensemble or len(climbs) == 1, "it has several climbs but no ensemble")
     state.ensemble = _read_ensemble(saved.ensemble, state) if saved.ensemble else None
     for member in saved.front:
-        require((member.scores is None) == (member.origin == "average"), "a formula is absent")
+        require(member.scores is not None or member.origin == "average", "a formula is absent")
         scores = nodes.take(member.scores or [], len(frame.columns))
         scores = state.average_scores if member.scores is None else scores
         require(len(scores) == n_formulas, "a formula lacks an output")

@@ -62,7 +62,7 @@ class Labels(Part):
 
 
 class SavedEnsemble(Part):
-    roles: list[Literal["terms", "softened", "polynomial", "ridge"]]
+    roles: list[Literal["terms", "softened", "polynomial", "ridge", "patches"]]
     functions: list[str] | None
     bounds: tuple[float, float] | None
     shares: list[list[Annotated[float, Meta(ge=0, le=1)]]]
@@ -93,6 +93,7 @@ class SavedEstimator(Part, tag_field="kind", tag="estimator"):
     chosen: Index
     stop_reason: str
     metadata: dict[str, Any] | None
+    loss_level: float | None = None
 
 
 class ModelFile(Part):

@@ -1,16 +1,18 @@
 """From a table to a few short formulas in its own units, and the user's starting formula."""
 
 from collections.abc import Callable, Sequence, Set
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._core.graph import Node, apply, substitute, used_inputs
 from ..._core.primitives import MUL, SUB, Array
-from ..._data.arrays import row_keys, some_rows
+from ..._data.arrays import row_keys
 from ..._data.encoding import features_of, is_plain
-from ..._data.table import Table, standardize
+from ..._data.table import standardize
 from ..._engine.evaluation import evaluate
+from ..problem import Problem
 from ..settings import SETTINGS, Settings
 from .best_first import search
 from .law_fit import Fit, Rows, fit_law
@@ -31,11 +33,20 @@ class Sample(NamedTuple):
     settings: Settings = SETTINGS
 
     def distinct(self, seed: int) -> "Sample":
-        """Each row once, in random order, with the weight of all its copies."""
+        """Each row once, with the weight of all its copies, in random order.
+
+        The search sees only the first rows, so a few of each flag that is rare come early.
+        """
         keys = self.target + 1j * row_keys(self.columns)
         _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
         totals = np.bincount(copies, self.weights)
         order = np.random.default_rng(seed).permutation(len(firsts))
+        count, early = self.settings.law_rows, list[int]()
+        for values in self.columns[:, firsts[order]] if len(order) > count else ():
+            others = np.flatnonzero(values != np.median(values[:count]))
+            if len(others) * count < 3 * len(order):
+                early += others[:3].tolist()
+        order = order[[*dict.fromkeys([*early[: count // 10], *range(len(order))])]]
         rows = firsts[order]
         weights = totals[order] / totals.max()
         return Sample(self.columns[:, rows], self.target[rows], weights, self.settings)
@@ -85,24 +96,25 @@ def _settled(fit: Fit, rows: Rows) -> Fit | None:
     return settled if is_safe(settled, rows) else None
 
 
+def _is_defined(formula: Node, rows: Any, first: int) -> bool:
+    return bool(np.isfinite(evaluate([formula], rows.columns)).all())
+
+
 class TableLaws:
     """Laws read the columns with categories and gaps encoded, but nothing scaled."""
 
-    def __init__(
-        self, table: Table, target: Array, weights: Array | None, settings: Settings
-    ) -> None:
-        self._table, self._target, self._weights, self._settings = table, target, weights, settings
+    def __init__(self, problem: Problem, settings: Settings) -> None:
+        self._table, self._target, self._weights = problem.table, problem.target, problem.weights
+        self._problem, self._settings = problem, settings
         self.start: Start | None = None
 
     def _sample(self) -> Sample:
         table, settings = self._table, self._settings
         most = min(settings.settling_rows, settings.settling_values // len(table.features))
-        rows = some_rows(len(self._target), max(settings.law_rows, most))
-        columns = table.raw_columns(rows)
+        columns, target, weights, _ = self._problem.sample(max(settings.law_rows, most))
         if not is_plain(table.columns):
             columns = evaluate(features_of(table.columns), columns)
-        weights = None if self._weights is None else self._weights[rows]
-        return Sample(columns, self._target[rows], weights, settings)
+        return Sample(columns, target, weights, settings)
 
     def _in_raw_columns(self, formulas: list[Node]) -> list[Node]:
         return substitute(formulas, features_of(self._table.columns))
@@ -112,8 +124,7 @@ class TableLaws:
         laws = find_laws(self._sample(), functions, seed, self.start, is_late)
         return self._in_raw_columns(laws + ([self.start.node] if self.start else []))
 
-    def add_start(self, start: Any, earlier_inputs: Sequence[Node]) -> None:
-        """Refit `start`, and make it the table's last input, so that terms can build on it too."""
+    def refit_start(self, start: Any) -> None:
         table, numeric = self._table, dict[str, int]()
         for place, feature in enumerate(features_of(table.columns)):
             column = table.columns[used_inputs([feature])[0]]
@@ -126,12 +137,18 @@ class TableLaws:
             fit = fit_law(tidy(given.formula), sample.rows(given.inputs), 0, steps=200)
         self.start = None if fit is None else Start(fit.formula, given.inputs)
         (node,) = self._in_raw_columns([(self.start or given).node])
-        values = table.evaluate(node)
-        if self.start is None or not np.isfinite(values).all():
+        if self.start is None or not self._problem.whole.total(partial(_is_defined, node), min):
             raise ValueError(
                 "start is undefined or overflows on some training rows, so it cannot be refitted. "
                 "Check its logarithms, roots and divisions, and the size of its constants."
             )
+
+    def add_start(self, earlier_inputs: Sequence[Node]) -> None:
+        """Make any refitted start the table's last input, so that terms can build on it too."""
+        if self.start is None:
+            return
+        table, (node,) = self._table, self._in_raw_columns([self.start.node])
+        values = table.evaluate(node)
         mean, factor = standardize(values, self._weights)
         feature = apply(MUL, factor, apply(SUB, node, mean))
         # A fit that goes on keeps its own refit: another release or machine gets other digits.

@@ -1,6 +1,6 @@
 """Neighbours of a plain formula with a new factor: in a new term, or in the place of old ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from ..._core.primitives import Array
 from ..._engine.algebra import cross, mix, times
 from ..._numeric.linear_view import LinearView, Posterior
+from .monotone import step_limits
 from .plain_fit import Basis, PlainFit
 from .plain_formula import PlainFormula, length_of
 from .shortlist import Entry, shortlist
@@ -76,6 +77,8 @@ def _best_moves(
     worths[~((added <= room) & is_supported[:, None] & np.isfinite(worths))] = -np.inf
     worths[:, [1 + at for at, term in enumerate(terms) if not term.factors]] = -np.inf
     worths[is_bracket, 1:] = -np.inf
+    if rows.trends:
+        worths[~_keeps_trends(entries, along, rows.trends)] = -np.inf
     # A swap rests on two guesses and often fails, so it must not crowd out the additions.
     swap = divmod(int(worths[:, 1:].argmax()), len(terms))
     ranked = np.argsort(-worths[:, 0], kind="stable")
@@ -87,6 +90,16 @@ def _best_moves(
             shifted = Posterior(means - step * yields[place], posterior.covariance)
             gone = [way - 1] if way else list(entry.lever.replaces)
             yield Move(float(savings[place, way]), _applied(fit, entry, step, shifted, gone))
+
+
+def _keeps_trends(entries: list[Entry], signs: Array, trends: Mapping[int, int]) -> Any:
+    """Whether each entry may take steps of the signs in its row."""
+    allowed = np.ones(signs.shape, bool)
+    for row, ((stems, sizes, _), factor, *_) in enumerate(entries):
+        for stem, size in zip(stems, sizes, strict=True):
+            low, high = step_limits((stem.times(factor) if factor else stem).factors, trends)
+            allowed[row] &= (low <= size * signs[row]) & (size * signs[row] <= high)
+    return allowed
 
 
 def _applied(

@@ -12,10 +12,12 @@ from ..._climb.randomness import Stream, draw_seed
 from ..._core.graph import Node
 from ..._data.arrays import moments
 from ..._numeric.lazy import lazy
+from ..column_choice import promising_columns
 from ..problem import Problem
 from ..settings import Effort, Settings
+from .final_steps import on_all_rows
 from .plain_fit import PlainFit
-from .plain_rows import PlainRows, promising_columns
+from .plain_rows import PlainRows
 from .revising import without_term
 from .rounding import rounded, written
 from .stock import Stock
@@ -51,10 +53,10 @@ class PlainClimb:
         errand: Errand,
         climb: Climb,
     ) -> None:
-        self.spaces, self.climb, self._problem = problem.spaces, climb, problem
+        self.n_formulas, self.climb, self._problem = len(problem.frame.offsets), climb, problem
         self._errand, self._plain = errand, settings.plain
         with np.errstate(all="ignore"):
-            table = problem, promising_columns(problem, settings), functions
+            table = problem, promising_columns(problem, settings.plain.most_columns), functions
             self.rows = PlainRows(*table, errand.effort.rows, settings, evens_noise=True)
 
     @lazy
@@ -94,7 +96,7 @@ class PlainClimb:
             is_full = any(
                 best.length > limit - self._plain.overshoots[0] for best in bests.values()
             )
-            if is_full and max(costs) - min(costs) < self._plain.close_links * rows.observations:
+            if is_full and max(costs) - min(costs) < self._plain.close_links * rows.stake:
                 for walk, best in bests.items():
                     walk.rebuild(best.formula, limit)
         for walk in walks:
@@ -117,7 +119,7 @@ class PlainClimb:
         met = self._drafts if gen == 1 else self._rebuilt(current, gen)
         met = [each for each in met if each.length <= limit]
         cost = current.cost if current.length <= limit else math.inf
-        enough = cost - rows.settings.least_saving - self._plain.least_share * rows.observations
+        enough = cost - rows.settings.least_saving - self._plain.least_share * rows.stake
         costs = np.array([x.cost if x.cost < enough else max(x.cost, cost) for x in met] or [cost])
         # The winner is made anew from its formula, as it would be from a checkpoint.
         best = PlainFit.of(met[costs.argmin()].formula, rows) if costs.min() < cost else None
@@ -154,10 +156,11 @@ class PlainClimb:
         return walk.seen.values()
 
     @np.errstate(all="ignore")
-    def front(self) -> list[Finished]:
+    def front(self, deadline: float = 0.0) -> list[Finished]:
         """Rounded formulas, shortest first, each of which pays for its length over the last.
 
-        Their constants are settled on more rows, if there are any.
+        Their constants are settled on more rows, if there are any. Given a `deadline`, the
+        longest's steps are settled on all the rows by then.
         """
         rows, first = self.rows, self.first()
         # Of many classes, only the commonest may have room for an intercept.
@@ -168,27 +171,33 @@ class PlainClimb:
         met = [Met(min(first.cost, 1e300), min(first.length, self._errand.limit), first.formula)]
         met += self._shorter_forms() if self.climb.gen > 0 else ()
         members = list(_paying(met, self._errand.limit))
-        finished, rough = [], members[-1].cost + self._plain.rough_fit * rows.observations
+        fits, rough = [], members[-1].cost + self._plain.rough_fit * rows.stake
         for cost, _, formula in members:
             # Evening the noise would bias a formula whose error is mostly its own.
             own = self._even_rows if formula.factors and cost < rough else self._given_rows
             if (fit := PlainFit.of(own.adopted(formula), own)).misfit < math.inf:
-                finished.append(Finished(written(fit := rounded(fit)), len(fit.constants)))
-        return finished
+                fits.append(rounded(fit))
+        if deadline and fits and self._problem.whole.size > self.rows.settings.table_rows:
+            fits[-1] = on_all_rows(fits[-1], self._problem, deadline)
+        return [Finished(written(fit), len(fit.constants)) for fit in fits]
 
     def _settling_rows(self, evens_noise: bool) -> PlainRows:
         rows, settings = self.rows, self.rows.settings
         table = self._problem, [*rows.spreads], rows.functions
-        return PlainRows(*table, settings.climb_rows, settings, evens_noise=evens_noise)
+        return PlainRows(*table, settings.table_rows, settings, evens_noise=evens_noise)
 
     @lazy
     def _even_rows(self) -> PlainRows:
-        has_all = len(self._problem.target) <= self._errand.effort.rows
-        return self.rows if has_all else self._settling_rows(evens_noise=True)
+        has_all = self._problem.pool.size <= self._errand.effort.rows
+        if has_all:
+            return self.rows
+        # On many rows the evening comes to nothing.
+        return self._settling_rows(self._problem.pool.size < 10 * self._plain.even_rows)
 
     @lazy
     def _given_rows(self) -> PlainRows:
-        return self._settling_rows(evens_noise=False) if self.rows.noise_power else self._even_rows
+        is_even = self._even_rows.noise_power
+        return self._settling_rows(evens_noise=False) if is_even else self._even_rows
 
 
 def _paying(met: list[Met], limit: int) -> Iterator[Met]:

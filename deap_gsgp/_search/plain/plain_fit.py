@@ -19,6 +19,7 @@ from ..factors import FACTORS
 from ..term_fit import TermValues
 from ..terms import Factor, Terms
 from .links import Floor, Link
+from .monotone import step_limits
 from .plain_formula import MOST_FACTORS, PlainFactor, PlainFormula
 from .plain_rows import PlainRows
 
@@ -48,7 +49,9 @@ class Structure:
         terms = Terms(_NO_BASE, products, steps, factors)
         self.layout, self.constants = terms.layout, terms.constants
         limits = [x.rules.limits(rows.spreads[x.column]) for _, x in self.tuned]
-        self.low, self.high = np.array([(-math.inf, math.inf)] * len(steps) + limits).T
+        self.low, self.high = np.array(
+            [*(step_limits(x.factors, rows.trends) for x in formula.terms), *limits]
+        ).T
         #: The score that each constant belongs to.
         self.owners = np.array([term.score for term in formula.terms] + [k for k, _ in self.tuned])
         self.is_owner = self.owners[: len(steps)] == np.arange(rows.n_scores)[:, None]
@@ -71,6 +74,8 @@ class Basis(NamedTuple):
 
 class PlainFit(Scored):
     def __init__(self, structure: Structure, constants: Array, priors: Array | None = None) -> None:
+        if structure.rows.trends:
+            constants = constants.clip(structure.low, structure.high)
         self.structure, self.constants, self.rows = structure, constants, structure.rows
         self._values = TermValues(structure.layout, constants, structure.values)
         self.products = self._values.products
@@ -95,7 +100,7 @@ class PlainFit(Scored):
         roots, means = np.sqrt(rows.masses), times(products, rows.masses) / rows.observations
         energies, supports = energies_and_supports(products * roots, roots, rows.masses)
         variances = np.maximum(energies / rows.observations - means**2 * (1 + 1e-12), 0.0)
-        strength = plain.prior + plain.cancelling * rows.observations
+        strength = plain.prior + plain.cancelling * rows.stake
         scale = rows.spread if rows.loss.keeps_units else plain.score_spread
         return variances * (strength / scale**2) + _HELD, supports > rows.fewest
 
@@ -272,10 +277,10 @@ class PlainFit(Scored):
         With `changes`, it is that of the scores on the far rows plus each of those.
         """
         rows, link = self.rows, self.structure.formula.link
-        if not rows.loss.keeps_units:
+        if not rows.loss.has_dispersion:
             return 0.0
         far = link.means(self.outputs[rows.n_rows :] + link.offset + changes)[0]
         low, high = rows.target[0], rows.target[-1]
-        excess = far - far.clip(2 * low - high, 2 * high - low)
-        added = rows.plain.far_chance * (excess * excess).sum(axis=-1)
+        tame = rows.loss.predictions(far).clip(2 * low - high, 2 * high - low)
+        added = rows.plain.far_chance * rows.loss.deviances(tame, far).sum(axis=-1)
         return self.objective.deviance(self.total + added) - self.deviance

@@ -9,10 +9,10 @@ import numpy as np
 
 from ..._core.graph import used_inputs
 from ..._core.primitives import Array
-from ..._data.arrays import moments, row_keys, some_rows
+from ..._data.arrays import moments
 from ..._engine.evaluation import evaluate
-from ..._numeric.objective import Objective, SoftmaxObjective
-from ..features import count_observations, on_rows
+from ..._numeric.objective import Objective, SoftmaxObjective, constants_deviance
+from ..evidence import as_observations, stake_of
 from ..problem import Problem
 from ..settings import Settings
 from ..spread import Spread
@@ -44,15 +44,12 @@ class PlainRows:
         evens_noise: bool,
     ) -> None:
         self.settings, self.plain, self.functions = settings, settings.plain, functions
-        self.loss, self.n_scores, plain = problem.loss, len(problem.spaces), settings.plain
-        sample = some_rows(len(problem.target), most)
-        (space,) = on_rows(problem.spaces[:1], sample)
-        self.observations = count = count_observations(space, settings.few_values)
-        target, columns = problem.target[sample], problem.table.raw_columns(sample)
-        keys = target + 1j * row_keys(space.columns)
-        _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
-        masses = np.bincount(copies, space.weights) * (count / space.n_rows)
-        columns, target, self.n_rows = columns[:, firsts], target[firsts], len(firsts)
+        self.loss, self.n_scores, plain = problem.loss, len(problem.frame.offsets), settings.plain
+        self.trends = problem.trends
+        rows = as_observations(problem.sample(most), self.loss, settings)
+        (columns, target, masses, _), self.n_rows = rows, rows.size
+        self.observations = count = rows.observations
+        self.stake = stake_of(rows, self.loss, settings)
 
         self.fewest = min(plain.support + plain.root_support * math.sqrt(count), count / 4)
         self.spreads = {
@@ -67,11 +64,12 @@ class PlainRows:
             deviation = moments(target, masses)[1] or abs(float(target[0])) or 1.0
             self.unit = math.ldexp(1.0, round(math.log2(deviation)))
             self.spread, target = deviation / self.unit, target / self.unit
-            columns = np.hstack([columns, *self._far_rows(columns)])
             if evens_noise and target[0] >= 0:
-                reads = (set(used_inputs([x])) <= {*places} for x in problem.frame.features)
-                inputs = space.columns[list(reads)].take(firsts, axis=1)
+                features = [x for x in problem.frame.features if {*used_inputs([x])} <= {*places}]
+                inputs = evaluate(features, rows.columns) if features else rows.columns[:0]
                 noise, self.noise_power = noise_law(inputs, target, masses)
+        if self.loss.has_dispersion:
+            columns = np.hstack([columns, *self._far_rows(columns)])
         evening = noise ** (-1 / (1 + (count / plain.even_rows) ** 2))
         evening /= np.average(evening, weights=masses)
         noise *= evening / np.average(noise * evening, weights=masses)
@@ -85,11 +83,11 @@ class PlainRows:
         self.links = links_for(self.loss, problem.target, self.unit, functions)
         self.objectives = {link: self._objective(link) for link in self.links}
         share = plain.clutter_share if self.loss.has_dispersion else plain.class_clutter_share
-        self.clutter_price = plain.clutter_price + share * count
+        self.clutter_price = plain.clutter_price + share * self.stake
         # The more columns there are, the better the best of them looks by chance.
         crowding = math.log(max(len(problem.frame.columns) / plain.few_columns, 1))
         self.length_price = plain.length_price + crowding
-        least = max(plain.schedule.least_fall, plain.tuning_share * count)
+        least = max(plain.schedule.least_fall, plain.tuning_share * self.stake)
         self.schedule = plain.schedule._replace(least_promise=least / 2, least_fall=least)
         cached = lru_cache(maxsize=max(64, _CACHED_VALUES // len(self.ones)))
         self.outputs, self.subject = cached(self._outputs), cached(self._subject)
@@ -97,7 +95,7 @@ class PlainRows:
     def _objective(self, link: Link) -> Objective:
         if self.n_scores > 1:
             return SoftmaxObjective(self.loss, self.target, self.weights)
-        floor = self.settings.exact * self.spread**2 * self.loss.has_dispersion
+        floor = self.settings.exact * constants_deviance(self.loss, self.target, self.weights)
         return Objective(link, self.target, self.weights, link.offset, floor)
 
     def _far_rows(self, columns: Array) -> Iterator[Array]:
@@ -133,20 +131,3 @@ class PlainRows:
         link = next(link for link in self.links if type(link) is type(formula.link))
         linked = formula._replace(link=link)
         return linked.with_factors(lambda _, x: self.wording.factor(x.column, x.kind, *x.constants))
-
-
-def promising_columns(problem: Problem, settings: Settings) -> list[int]:
-    """The columns that vary; of very many, those that tell most by themselves."""
-    sources = [used_inputs([feature]) for feature in problem.frame.features]
-    merits = dict.fromkeys(sorted({place for source in sources for place in source}), 0.0)
-    if len(merits) <= settings.plain.most_columns:
-        return list(merits)
-    spaces = on_rows(problem.spaces, some_rows(len(problem.target), settings.climb_rows))
-    weights = np.ones(spaces[0].n_rows) if spaces[0].weights is None else spaces[0].weights
-    targets = np.array([space.target for space in spaces])
-    targets = (targets - np.average(targets, axis=1, weights=weights)[:, None]) * weights
-    for (place, *others), values in zip(sources, spaces[0].columns, strict=True):
-        for shape in () if others else (values, np.abs(values)):  # a start reads several
-            along = np.square((targets * shape).sum(axis=1)).sum()
-            merits[place] = max(merits[place], along / (moments(shape, weights)[1] ** 2 + 1e-9))
-    return sorted(sorted(merits, key=merits.__getitem__)[-settings.plain.most_columns :])

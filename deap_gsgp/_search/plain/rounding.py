@@ -17,7 +17,7 @@ def rounded(fit: PlainFit) -> PlainFit:
     if rows.target.min() == rows.target.max():
         return fit
     fit = _without_idle_intercepts(_with_round_thresholds(fit.tuned(is_final=True)))
-    slack = max(plain.rounding_slack, plain.rounding_share * rows.observations)
+    slack = max(plain.rounding_slack, plain.rounding_share * rows.stake)
     for share in (1.0, 0.2, 0.02, 0.0):  # the linear view may be too hopeful
         short = _rounded_within(fit, share * slack)
         if short.misfit <= fit.misfit + slack * len(fit.constants):
@@ -58,7 +58,11 @@ def _rounded_within(fit: PlainFit, slack: float) -> PlainFit:
     for _ in range(2):
         moved = PlainFit(structure, np.append(fit.posterior.means, fit.constants[count:]))
         fit = min(fit, moved, key=lambda each: each.misfit)
-    steps, unit = fit.linear.posterior(fit.steps), structure.formula.link.step_unit
+    return with_round_steps(fit, fit.linear.posterior(fit.steps), slack)
+
+
+def with_round_steps(fit: PlainFit, steps: Posterior, slack: float) -> PlainFit:
+    structure, count, unit = fit.structure, len(fit.steps), fit.structure.formula.link.step_unit
     # An intercept comes last, since it makes up for the others best.
     for place in sorted(range(count), key=lambda place: not structure.formula.terms[place].factors):
         steps = _given_short(steps, place, slack, unit, 2, (-np.inf, np.inf))

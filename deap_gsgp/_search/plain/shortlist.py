@@ -85,6 +85,7 @@ def shortlist(
         longer = sum(PRODUCT_CLUTTER[size + 1] - PRODUCT_CLUTTER[size] for size in sizes)
         clutter[row] = before + longer + len(sizes) * stock.clutters
         allowed[row] &= stock.allowed_with({x for stem in lever.stems for x in stem.factors})
+        allowed[row] &= stock.monotone_with(lever.stems)
     gains = stock.gains([entry.outputs for entry in bare], basis)
     worths = np.where(allowed, fit.rows.merits(gains, added, clutter), -np.inf)
     places = [*stock.best(worths, count)]

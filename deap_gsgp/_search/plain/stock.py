@@ -11,8 +11,9 @@ from ..._engine.binned import BinnedFactors, project
 from ..._engine.evaluation import run
 from ..._engine.program import for_trees
 from ..factors import FACTORS
+from .monotone import moves_with, step_limits
 from .plain_fit import Basis
-from .plain_formula import PlainFactor
+from .plain_formula import PlainFactor, Term
 from .plain_rows import PlainRows
 
 
@@ -27,24 +28,15 @@ class Stock:
                 for name, rules in kinds.items()
                 for constant in (rules.offers(spread) if rules else ())
             ]
+            if column in rows.trends:
+                offered = [x for x in offered if x.rules.slant or not moves_with(x)]
             self._own[column] = slice(len(self.factors), len(self.factors) + len(offered))
             if offered:
                 of_row, means = spread.bins()
                 bins.append(np.pad(of_row, (0, len(rows.weights) - rows.n_rows)))
                 tables.append(self._on_bins(offered, means))
                 self.factors += offered
-        ends = np.cumsum([0, *map(len, tables)])
-        ranges = np.column_stack([ends[:-1], ends[1:]])
-        values = np.zeros(
-            (ends[-1], max((each.shape[1] for each in tables), default=0)), np.float32
-        )
-        for (start, stop), table in zip(ranges, tables, strict=True):
-            values[start:stop, : table.shape[1]] = table
-        owners, places = values.nonzero()
-        starts = owners.searchsorted(np.arange(len(values) + 1))
-        self._binned = BinnedFactors(
-            np.array(bins, np.uint8), ranges, values, starts, places.copy()
-        )
+        self._binned = BinnedFactors.of(bins, tables)
         self.lengths = np.array([factor.length for factor in self.factors])
         self._is_test = np.array([factor.rules.is_test for factor in self.factors])
         self._repeats = np.array([factor.rules.repeats for factor in self.factors])
@@ -79,6 +71,17 @@ class Stock:
             elif not factor.rules.side:
                 allowed[own] = False
         return allowed
+
+    def monotone_with(self, stems: Sequence[Term]) -> Any:
+        """Which factors can multiply these terms and keep to the trends, for some sign."""
+        if not self.rows.trends:
+            return True
+        alike = {(x.column, x.kind): x for x in self.factors}
+        are_free = {
+            key: all(any(step_limits(stem.times(x).factors, self.rows.trends)) for stem in stems)
+            for key, x in alike.items()
+        }
+        return np.array([are_free[x.column, x.kind] for x in self.factors])
 
     def gains(self, levers: Sequence[Array], basis: Basis) -> Array:
         """About what each lever times each factor would gain, if all the steps adjusted to it."""

@@ -98,7 +98,7 @@ class Walk:
         # If the first fails, an addition is the safest bet.
         hopeful[1:] = sorted(hopeful[1:], key=lambda formula: len(formula.terms) <= len(fit.steps))
         rows, plain = self.rows, self.plain
-        is_rough = savings.max(initial=0.0) > plain.rough_share * rows.observations
+        is_rough = savings.max(initial=0.0) > plain.rough_share * rows.stake
         is_rough &= not rows.loss.has_dispersion
         tried = map(self.tuned, hopeful[: plain.rough_moves if is_rough else plain.tried_moves])
         enough = fit.cost - rows.settings.least_saving

@@ -1,0 +1,221 @@
+"""Dask's tables: they stay on their partitions, and sums over their rows are made there."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+
+from .._core.columns import Column
+from .._core.primitives import Array
+from .arrays import as_matrix, check_shape, column_ranges, copy_vector, some_rows, view_columns
+from .encoding import MAX_LEVELS, describe_frame, encode_frame
+from .rows import Result, Rows, Stored
+from .source import Source, checked_target, counted_rows, describe_array
+from .targets import Coding, Tally, Task
+
+_DIGEST_ROWS = 100_000  # so many random rows stand for all in choosing medians and common labels
+_FAN_IN = 8
+
+
+def is_dask(X: Any) -> bool:
+    return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(X)
+
+
+def in_memory(X: Any) -> Any:
+    return X.compute() if is_dask(X) else X
+
+
+def heading(X: Any) -> Any:
+    """A table with the same columns, which costs nothing to look at."""
+    if not is_dask(X):
+        return X
+    return X._meta if hasattr(X, "columns") else np.zeros((1, X.shape[1]))
+
+
+def _parts(X: Any) -> list[Any]:
+    """A delayed table of whole rows for each partition."""
+    if hasattr(X, "columns"):
+        return X.to_delayed()
+    if X.ndim != 2:
+        as_matrix(np.zeros((1,) * X.ndim))  # which names the fault
+    return X.rechunk({1: -1}).to_delayed().ravel().tolist()
+
+
+def _alongside(vector: Any, lengths: tuple[int, ...], what: str) -> list[Any]:
+    """A vector of any kind, cut into parts of these lengths."""
+    import dask.array
+
+    if not is_dask(vector):
+        if isinstance(vector, str):
+            raise TypeError(f"{what} must hold the values, such as table[{vector!r}], not a name.")
+        vector = np.asarray(vector)
+        fits = vector.shape == (sum(lengths),)
+        vector = dask.array.from_array(vector, chunks=(lengths,) if fits else -1)
+    elif not hasattr(vector, "chunks") or np.isnan(vector.shape).any():
+        # Dask's own conversion miscounts partitions that it has fused, as of Parquet files.
+        parts = [dask.delayed(np.ravel)(part) for part in np.ravel(vector.to_delayed())]
+        pairs = zip(parts, dask.compute(*map(dask.delayed(len), parts)), strict=True)
+        vector = dask.array.concatenate(
+            [dask.array.from_delayed(x, (n,), object) for x, n in pairs]
+        )
+    if vector.shape not in ((sum(lengths),), (sum(lengths), 1)):
+        raise ValueError(f"{what} has shape {vector.shape}, but X has {sum(lengths)} rows.")
+    return vector.reshape(-1).rechunk((lengths,)).to_delayed().tolist()
+
+
+class _Part(NamedTuple):
+    X: Any
+    y: Any
+    weights: Array | None
+
+
+@contextmanager
+def _in_partition(number: int) -> Iterator[None]:
+    """A row's number in a message counts from the start of its partition."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"In partition {number}: {error}") from None
+
+
+def _checked(X: Any, y: Any, weights: Any, task: Task, number: int) -> _Part:
+    with _in_partition(number):
+        y = checked_target(y, X.shape, task)
+        if weights is not None:
+            weights = copy_vector(weights, len(y), "sample_weight")
+            if weights.min() < 0:
+                raise ValueError(f"sample_weight is negative in row {weights.argmin()}.")
+        if not isinstance(X, pd.DataFrame):
+            view_columns(X)
+    return _Part(X, y, weights)
+
+
+def _telling_rows(values: pd.Series) -> list[int]:
+    """The places of a column's first gap, and of its extremes or else the first of each label."""
+    values = values.reset_index(drop=True)
+    present, places = values.dropna(), np.flatnonzero(values.isna())[:1].tolist()
+    if len(present) and (is_numeric_dtype(values) or is_datetime64_any_dtype(values)):
+        return [*places, present.idxmin(), present.idxmax()]
+    return [*places, *present.drop_duplicates().index[: 2 * MAX_LEVELS]]
+
+
+def _digest(part: _Part, task: Task, share: float) -> tuple[Any, Tally, int]:
+    """A few rows that describe the columns as all of them would, the tally, and the rows' count."""
+    X, y, weights = part
+    places = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
+    if not len(places):
+        return None, task.tally(y, weights), 0
+    if not isinstance(X, pd.DataFrame):
+        return np.array(column_ranges(X, places, None)), task.tally(y, weights), len(places)
+    X, chosen = X.iloc[places], some_rows(len(places), int(share * len(places)) + 1).tolist()
+    chosen += [place for at in range(X.shape[1]) for place in _telling_rows(X.iloc[:, at])]
+    return X.iloc[np.unique(chosen)], task.tally(y, weights), len(places)
+
+
+def _encoded(part: _Part, columns: Sequence[Column], coding: Coding) -> Rows:
+    X, y, weights = part
+    places, fields = counted_rows(y, weights, coding)
+    if isinstance(X, pd.DataFrame):
+        X = X if places is None else X.iloc[places]
+        return Rows(encode_frame(X, columns) if len(X) else np.empty(X.shape[::-1]), *fields)
+    return Rows(as_matrix(X)[slice(None) if places is None else places].T, *fields)
+
+
+def _on_partition(rows: Rows, first: int, work: Any, combine: Any) -> list[Any]:
+    return [Stored(rows, None, first).total(work, combine)] if rows.size else []
+
+
+def _combined(results: list[list[Any]], combine: Any) -> list[Any]:
+    found = [result for each in results for result in each]
+    return [reduce(combine, found)] if found else []
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """Delayed `Rows`, and the number of each one's first row.
+
+    Nothing is kept on the workers, so the scheduler can redo whatever a lost one was doing.
+    """
+
+    parts: list[Any]
+    firsts: list[int]
+    size: int
+
+    def total(
+        self, work: Callable[[Rows, int], Result], combine: Callable[[Result, Result], Result]
+    ) -> Result:
+        from dask import delayed
+
+        shared, pairs = (_held(work), _held(combine)), zip(self.parts, self.firsts, strict=True)
+        results = [delayed(_on_partition)(*pair, *shared) for pair in pairs]
+        while len(results) > 1:
+            groups = (results[at : at + _FAN_IN] for at in range(0, len(results), _FAN_IN))
+            results = [delayed(_combined)(group, shared[1]) for group in groups]
+        return results[0].compute()[0]
+
+
+def _held(item: Any) -> Any:
+    """One task that holds it, or each partition's would carry its own copy."""
+    from dask import delayed
+
+    return delayed(item, traverse=False)
+
+
+def read_partitions(
+    X: Any, y: Any, sample_weight: Any, task: Task, earlier: Sequence[Column]
+) -> Source:
+    """y and the weights may be in memory, or Dask's with any partitions of their own."""
+    from dask import compute, delayed
+
+    tables = _parts(X)
+    lengths = compute(*map(delayed(len), tables))
+    check_shape((sum(lengths), heading(X).shape[1]))
+    if np.ndim(sample_weight) == 0 and sample_weight is not None:
+        sample_weight = np.broadcast_to(sample_weight, sum(lengths))
+    targets, weights = _alongside(y, lengths, "y"), [None] * len(lengths)
+    if sample_weight is not None:
+        weights = _alongside(sample_weight, lengths, "sample_weight")
+    held, triples = _held(task), zip(tables, targets, weights, strict=True)
+    parts = [delayed(_checked)(*x, held, at) for at, x in enumerate(triples) if lengths[at]]
+    share = min(_DIGEST_ROWS / sum(lengths), 1.0)
+    digests, tallies, counts = zip(
+        *compute(*(delayed(_digest)(part, held, share) for part in parts)), strict=True
+    )
+    if not any(counts):
+        raise ValueError("sample_weight is zero in every row: at least one must be non-zero.")
+    coding = task.coding(Tally(*map(np.concatenate, zip(*tallies, strict=True))), sum(counts))
+    digests = tuple(digest for digest in digests if digest is not None)
+    if hasattr(X, "columns"):
+        columns = describe_frame(pd.concat(digests), earlier)
+    else:
+        columns = describe_array(np.vstack(digests), None, None)
+    described = _held(columns), _held(coding)
+    encoded = [delayed(_encoded)(part, *described) for part in parts]
+    firsts = np.cumsum([0, *counts]).tolist()
+    return Source(columns, coding, Partitions(encoded, firsts[:-1], firsts[-1]))
+
+
+def _predicted(method: Any, X: Any, like: Any, number: int) -> Any:
+    with _in_partition(number):
+        return method(X) if len(X) else like
+
+
+def map_lazily(method: Callable[[Any], Any], X: Any, like: Any) -> Any:
+    """A Dask array of what `method` gives for each partition. `like` is that for no rows."""
+    import dask.array
+
+    held, tables = _held(method), _parts(X)
+    lengths = [np.nan] * len(tables) if hasattr(X, "columns") else X.chunks[0]
+    outputs = (dask.delayed(_predicted)(held, x, like, at) for at, x in enumerate(tables))
+    return dask.array.concatenate(
+        [
+            dask.array.from_delayed(each, (length, *like.shape[1:]), meta=like)
+            for each, length in zip(outputs, lengths, strict=True)
+        ]
+    )

@@ -1,0 +1,53 @@
+"""`monotonic_cst`, checked against the columns."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+from .._core.checks import unknown_name
+from .._core.columns import Column
+
+
+def _place(key: Any, columns: Sequence[Column]) -> int:
+    """A frame's column with the label 3 is named x3, wherever it stands."""
+    places = {column.name: place for place, column in enumerate(columns)}
+    found = {places.get(key)}
+    if isinstance(key, Integral):
+        found = {places.get(f"x{key}"), int(key) if 0 <= int(key) < len(columns) else None}
+    readings = [place for place in found if place is not None]
+    if not readings:
+        raise unknown_name("column in monotonic_cst", key, places)
+    if len(readings) > 1:
+        names = " or ".join(repr(columns[place].name) for place in sorted(readings))
+        raise ValueError(f"In monotonic_cst, {key} could be a label or a place: write {names}.")
+    return readings[0]
+
+
+def read_trends(given: Any, columns: Sequence[Column]) -> dict[int, int]:
+    """1 or −1 by the place of each column that has a trend.
+
+    `given` is None, a dict by the columns' names or places, or a sequence with an item for each.
+    """
+    if given is None:
+        return {}
+    if isinstance(given, str) or not hasattr(given, "__len__"):
+        raise TypeError(f'monotonic_cst must be a dict such as {{"age": 1}}, not {given!r}.')
+    if hasattr(given, "items"):
+        pairs = [(_place(key, columns), trend) for key, trend in given.items()]
+    elif len(pairs := list(enumerate(given))) != len(columns):
+        raise ValueError(
+            f"monotonic_cst has {len(given)} item(s), but X has {len(columns)} column(s)."
+        )
+    trends = {}
+    for place, trend in pairs:
+        column = columns[place]
+        if isinstance(trend, str) or trend not in (-1, 0, 1):
+            raise ValueError(f"monotonic_cst takes 1, -1 or 0 for {column.name!r}, not {trend!r}.")
+        if trend and column.kind == "category":
+            raise ValueError(
+                f"Column {column.name!r} holds labels, which have no order to rise or fall along. "
+                "Give it as numbers, or as true and false."
+            )
+        if trend:
+            trends[place] = int(trend)
+    return trends

@@ -1,0 +1,23 @@
+"""What a model was asked to predict and to keep to, where a reader would assume otherwise."""
+
+from typing import Any
+
+from .._data.losses import Quantile
+from .._data.trends import read_trends
+
+
+def aims_of(estimator: Any) -> list[str]:
+    """A sentence for each."""
+    frame, aims = estimator._fitted.frame, []
+    if isinstance(frame.loss, Quantile):
+        level = frame.loss.level
+        what = "median" if level == 0.5 else f"{level:g} quantile"
+        aims.append(
+            f"It predicts the {what}, not the mean: {100 * level:g}% of values should lie below."
+        )
+    trends = read_trends(getattr(estimator, "monotonic_cst", None), frame.columns)
+    subject = "It" if frame.classes is None else f"The chance of {str(frame.classes[1])!r}"
+    for place, trend in trends.items():
+        verb = "falls" if trend > 0 else "rises"
+        aims.append(f"{subject} never {verb} as {frame.columns[place].name!r} rises.")
+    return aims
