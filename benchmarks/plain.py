@@ -13,51 +13,20 @@ import warnings
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import sympy
 from joblib import Parallel, delayed
-from real_tables import Split, beside_peers, splits
-from sklearn.compose import make_column_transformer
-from sklearn.impute import SimpleImputer
+from peers import catboost_seconds, encoder_for
+from real_tables import Split, beside_peers, splits, warm_up
 from sklearn.metrics import root_mean_squared_error
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-import deap_gsgp as gs
 from deap_gsgp._export.compact import length
-
-
-def labels_of(X: pd.DataFrame) -> list[str]:
-    return X.select_dtypes(exclude="number").columns.tolist()
-
-
-def catboost_seconds(split: Split) -> float:
-    from catboost import CatBoostClassifier, CatBoostRegressor
-
-    kind, labels = (
-        CatBoostRegressor if split.task == "regression" else CatBoostClassifier,
-        labels_of(split.X),
-    )
-    model = kind(thread_count=1, verbose=0, allow_writing_files=False, cat_features=labels)
-    X, started = split.X.fillna(dict.fromkeys(labels, "")), time.process_time()
-    model.fit(X, split.y)
-    return time.process_time() - started
 
 
 def operon_error(split: Split, limit: int) -> float:
     """Operon gets standardised inputs and target, and is not charged for undoing that."""
     from pyoperon.sklearn import SymbolicRegressor
 
-    encoder = make_column_transformer(
-        (
-            OneHotEncoder(handle_unknown="ignore", drop="if_binary", max_categories=100),
-            labels_of(split.X),
-        ),
-        remainder=make_pipeline(
-            SimpleImputer(strategy="median", add_indicator=True), StandardScaler()
-        ),
-        sparse_threshold=0,
-    )
+    encoder = encoder_for(split.X)
     X, X_test = encoder.fit_transform(split.X), encoder.transform(split.X_test)
     mean, deviation = split.y.mean(), split.y.std()
     operon = SymbolicRegressor(
@@ -82,11 +51,9 @@ def operon_error(split: Split, limit: int) -> float:
 
 def run(split: Split, options: argparse.Namespace) -> tuple[dict[str, Any], str]:
     warnings.simplefilter("ignore")
-    kind = gs.SemanticRegressor if split.task == "regression" else gs.SemanticClassifier
-    model = kind(max_length=options.length, random_state=split.number, n_jobs=1)
-    kind(max_length=3).fit(np.eye(40)[:, :2], np.arange(40) % 2).sympy()  # loads the kernels
+    warm_up()
     started = time.process_time()
-    model.fit(split.X, split.y)
+    model = split.fitted(max_length=options.length)
     found = {"name": split.name, "task": split.task, "split": split.number}
     found |= {"seconds": time.process_time() - started, "ours": split.error(model)}
     if options.catboost:

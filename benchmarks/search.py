@@ -1,6 +1,6 @@
-"""The default search on wide tables, on noise, against longer climbs, at scale, and in parts.
+"""The default search on wide tables, on noise, against longer climbs, and in parts.
 
-python benchmarks/search.py {wide,noise,stop,rows,ablations} ...
+python benchmarks/search.py {wide,noise,stop,ablations} ...
 """
 
 import argparse
@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 from accuracy import group_means, splits
 from sklearn.base import clone
-from sklearn.datasets import make_friedman1
 from sklearn.dummy import DummyRegressor
 from sklearn.metrics import root_mean_squared_error
 
@@ -35,7 +34,7 @@ SWITCHES: dict[str, dict[str, Any]] = {
     "favouring used inputs": {"favour": 0.0},
     "deflating": {"doubtful_removal": -np.inf},
     "several climbs": {"most_climbs": 1, "fewest_climbs": 1},
-    "softening outliers": {"soft_limit": 1e4},
+    "patches": {"patches": SETTINGS.patches._replace(climbs=0)},
     "the ridge regression": {"ridge_votes": 1e-300},
     "the bound": {"overshoot": 1e9},
 }
@@ -95,19 +94,6 @@ def stop() -> pd.DataFrame:
     return results[["ratio"]].agg(["count", "median", "max"])
 
 
-def rows() -> pd.DataFrame:
-    """Fit times on Friedman's first problem with 20 inputs."""
-    sets, held = {}, 10_000
-    for count in (1000, 10_000, 100_000, 1_000_000):
-        sets[f"{count:,}"] = make_friedman1(count + held, 20, noise=1.0, random_state=0)
-
-    def all_but_the_last(name: str, X: Any, y: Any) -> list[Any]:
-        return [tuple(np.split(np.arange(len(y)), [len(y) - held]))]
-
-    results = gs.run_experiment(sets, {"default": gs.SemanticRegressor()}, all_but_the_last)
-    return results.set_index("dataset")[["score", "fit_seconds", "fit_cpu_seconds"]]
-
-
 def ablations() -> pd.DataFrame:
     """Mean R² on one split of the small sets, with each mechanism switched off in turn."""
     scores, names = {}, small_sets()
@@ -123,7 +109,7 @@ def ablations() -> pd.DataFrame:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (wide, noise, stop, rows, ablations)}
+    studies = {study.__name__: study for study in (wide, noise, stop, ablations)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("studies", nargs="+", choices=list(studies))
     for name in parser.parse_args().studies:

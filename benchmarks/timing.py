@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from accuracy import MOST_TRAINING_ROWS, splits
 from catboost import CatBoostRegressor
+from peers import XGBOOST
 from pyoperon.sklearn import SymbolicRegressor
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import make_pipeline
@@ -35,14 +36,7 @@ def contenders() -> dict[str, Any]:
     return {
         "default": gs.SemanticRegressor(),
         "catboost": CatBoostRegressor(thread_count=1, verbose=0, allow_writing_files=False),
-        "xgboost": XGBRegressor(
-            n_estimators=500,
-            learning_rate=0.03,
-            max_depth=4,
-            subsample=0.7,
-            colsample_bytree=0.8,
-            n_jobs=1,
-        ),
+        "xgboost": XGBRegressor(**XGBOOST),
         "operon": TransformedTargetRegressor(
             make_pipeline(StandardScaler(), operon), transformer=StandardScaler()
         ),

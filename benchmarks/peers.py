@@ -1,0 +1,48 @@
+"""CatBoost and XGBoost as their recorded scores have them, to be timed on a real table."""
+
+import time
+from typing import Any
+
+import pandas as pd
+from real_tables import Split
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+XGBOOST = {"n_estimators": 500, "learning_rate": 0.03, "max_depth": 4, "n_jobs": 1}
+XGBOOST |= {"subsample": 0.7, "colsample_bytree": 0.8}
+
+
+def labels_of(X: pd.DataFrame) -> list[str]:
+    return X.select_dtypes(exclude="number").columns.tolist()
+
+
+def encoder_for(X: pd.DataFrame) -> Any:
+    labels = OneHotEncoder(handle_unknown="ignore", drop="if_binary", max_categories=100)
+    numbers = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler())
+    return make_column_transformer((labels, labels_of(X)), remainder=numbers, sparse_threshold=0)
+
+
+def _seconds(model: Any, X: Any, y: Any) -> float:
+    started = time.process_time()
+    model.fit(X, y)
+    return time.process_time() - started
+
+
+def catboost_seconds(split: Split) -> float:
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    kind = CatBoostClassifier if split.task == "classification" else CatBoostRegressor
+    labels = labels_of(split.X)
+    model = kind(thread_count=1, verbose=0, allow_writing_files=False, cat_features=labels)
+    return _seconds(model, split.X.fillna(dict.fromkeys(labels, "")), split.y)
+
+
+def xgboost_seconds(split: Split) -> float:
+    from xgboost import XGBClassifier, XGBRegressor
+
+    X = encoder_for(split.X).fit_transform(split.X)
+    if split.task == "classification":
+        return _seconds(XGBClassifier(**XGBOOST), X, pd.factorize(split.y)[0])
+    return _seconds(XGBRegressor(**XGBOOST), X, split.y)
