@@ -28,7 +28,7 @@ class PlainSettings(NamedTuple):
     """A share is of the `stake_of` the rows, and so about that share of the squared error."""
 
     # --- Effort. A fit without `max_length` spends less, to put plain formulas on its front. ---
-    full_effort: Effort = Effort(rows=5000, rematches=2)
+    full_effort: Effort = Effort(rows=7500, rematches=2)
     front_effort: Effort = Effort(rows=1000, rematches=0)
     front_length: int = 25
     front_generations: int = 1
