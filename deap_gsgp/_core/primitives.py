@@ -48,9 +48,10 @@ def _infix(name: str, numpy: Callable[..., Any], sign: str, sympy: Callable[...,
 
 
 def _standard(name: str, spelling: str, excel: str) -> int:
-    """Define a function of one argument that NumPy, sympy and C all spell alike."""
-    texts = (f"{function}({{0}})" for function in (f"np.{spelling}", spelling, excel))
-    return _define(name, getattr(np, spelling), lambda s, a: getattr(s, spelling)(a), *texts)
+    """Define a function of one argument that sympy and C spell alike. NumPy says arcsin."""
+    numpy = f"arc{spelling[1:]}" if spelling.startswith("a") else spelling
+    texts = (f"{function}({{0}})" for function in (f"np.{numpy}", spelling, excel))
+    return _define(name, getattr(np, numpy), lambda s, a: getattr(s, spelling)(a), *texts)
 
 
 def _extreme(name: str, numpy: np.ufunc, sign: str, sympy: Callable[..., Any]) -> int:
@@ -179,6 +180,10 @@ GREATER = _define(
     c="({0} > {1} ? 1.0 : 0.0)",
     # A spreadsheet ranks a gap, which is empty text, above every number.
     excel='IF(OR({0}="",{1}=""),0,IF({0}+0>{1}+0,1,0))',
+)
+TAN, ASIN, ACOS, ATAN, SINH, COSH, ASINH, ACOSH, ATANH = (
+    _standard(name, name, name.upper())
+    for name in ("tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh")
 )
 
 OPCODES = {primitive.name: opcode for opcode, primitive in PRIMITIVES.items()}

@@ -119,6 +119,24 @@ def other_primitive(op: int, a: Any, b: Any) -> Any:
         return where(a == a, where(a > b, a, b), a)
     if op == p.FILL:
         return where(a == a, a, b)
+    if op == p.TAN:
+        return lanes.tan(a)
+    if op == p.ASIN:
+        return lanes.asin(a)
+    if op == p.ACOS:
+        return lanes.acos(a)
+    if op == p.ATAN:
+        return lanes.atan(a)
+    if op == p.SINH:
+        return lanes.sinh(a)
+    if op == p.COSH:
+        return lanes.cosh(a)
+    if op == p.ASINH:
+        return lanes.asinh(a)
+    if op == p.ACOSH:
+        return lanes.acosh(a)
+    if op == p.ATANH:
+        return lanes.atanh(a)
     one = where(a < a, a, 1.0)
     if op == p.MISSING:
         return where(a == a, 0.0, one)

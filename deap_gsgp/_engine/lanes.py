@@ -94,6 +94,20 @@ def _llvm(name: str) -> Callable[..., Any]:
     return emit
 
 
+def _libm(name: str) -> Callable[..., Any]:
+    """For the functions that LLVM has no vector form of."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        kind = ir.FunctionType(vector.type.element, [vector.type.element])
+        function = get_or_insert_function(builder.module, kind, name + "f" * (_bits(vector) == 32))
+        for place in map(ir.IntType(32), range(vector.type.count)):
+            value = builder.call(function, [builder.extract_element(vector, place)])
+            vector = builder.insert_element(vector, value, place)
+        return vector
+
+    return emit
+
+
 def _comparison(function: Any, sign: str) -> None:
     _elementwise(function, 2, lambda builder, a, b: builder.fcmp_ordered(sign, a, b), compares=True)
 
@@ -124,6 +138,10 @@ sqrt = _new(1, _llvm("sqrt"))
 # These call the C library once a lane.
 exp, log, sin, cos = (_new(1, _llvm(name)) for name in ("exp", "log", "sin", "cos"))
 power = _new(2, _llvm("pow"))
+tan, asin, acos, atan, sinh, cosh, asinh, acosh, atanh = (
+    _new(1, _libm(name))
+    for name in ("tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh")
+)
 
 
 def _address(context: Any, builder: Any, array: Any, values: Any, lanes: Lanes) -> Any:

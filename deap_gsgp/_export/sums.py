@@ -171,16 +171,13 @@ def _piecewise(*pieces: tuple[Sum | int, Any]) -> Sum:
     return Sum.of(sympy.Piecewise(*((Sum.of(value).expr, case) for value, case in pieces)))
 
 
+_ODD = ("sin", "tan", "asin", "atan", "sinh", "tanh", "asinh", "atanh")
 # What the table of primitives builds its sympy forms from.
 CONSTRUCTORS = SimpleNamespace(
-    sin=partial(_symmetric, sympy.sin, -1.0),
-    tanh=partial(_symmetric, sympy.tanh, -1.0),
-    cos=partial(_symmetric, sympy.cos, 1.0),
-    Abs=partial(_symmetric, sympy.Abs, 1.0),
-    log=partial(_call, sympy.log),
+    **{name: partial(_symmetric, getattr(sympy, name), -1.0) for name in _ODD},
+    **{name: partial(_symmetric, getattr(sympy, name), 1.0) for name in ("cos", "cosh", "Abs")},
+    **{x: partial(_call, getattr(sympy, x)) for x in ("log", "acos", "acosh", "Min", "Max")},
     plog=partial(_call, plog),
-    Min=partial(_call, sympy.Min),
-    Max=partial(_call, sympy.Max),
     sqrt=lambda a: a**0.5,
     exp=_exp,
     pdiv=_pdiv,
