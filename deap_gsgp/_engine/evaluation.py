@@ -57,7 +57,17 @@ def _compiled(op: int, *operands: Array) -> Array:
 # NumPy rounds these otherwise. A term must keep its bits when a user's function joins its model.
 _INEXACT = {
     op: partial(_compiled, op)
-    for op in (p.LOG, p.LN, p.EXP, p.POWER, p.SIN, p.COS, p.TANH, p.SIGMOID)
+    for op in (
+        p.LOG,
+        p.LN,
+        p.EXP,
+        p.POWER,
+        p.SIN,
+        p.COS,
+        p.TANH,
+        p.SIGMOID,
+        *range(p.TAN, p.ATANH + 1),
+    )
 }
 
 
