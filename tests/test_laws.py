@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 import sympy
+from deap_gsgp._search.laws.best_first import search
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import curve_fit
 
 from deap_gsgp._core.primitives import TREE_FUNCTIONS
 from deap_gsgp._engine.evaluation import evaluate
-from deap_gsgp._search.laws.best_first import search
 from deap_gsgp._search.laws.finding import Sample, find_laws
 from deap_gsgp._search.laws.law_fit import fit_law
 from deap_gsgp._search.laws.pool import is_defined_between_rows

@@ -120,9 +120,12 @@ class LinearView:
         """`beyond(table * lever)` for a large table and its squares, which may be float32.
 
         This is only for ranking. Each part keeps at least that share of its whole change's energy.
+        Several levers give a row of results each.
         """
-        products = (self._probes * lever).astype(table.dtype) @ table.T
-        energies = squares @ (lever * lever).astype(table.dtype)
+        probes = self._probes[:, None] * lever
+        products = probes.reshape(-1, table.shape[1]).astype(table.dtype) @ table.T
+        products = products.reshape(len(probes), *lever.shape[:-1], len(table))
+        energies = (lever * lever).astype(table.dtype) @ squares.T
         return products[0], np.maximum(energies - (products[1:] ** 2).sum(axis=0), least * energies)
 
     @lazy

@@ -8,7 +8,7 @@ from typing import Any
 from .._climb.loop import Climb
 from .._climb.stopping import Rule
 from .._core.graph import Node, addends, apply, shared
-from .._core.primitives import ADD, MAX, MIN, PRIMITIVES
+from .._core.primitives import ADD, MAX, MIN, TREE_FUNCTIONS
 from .._data.losses import Quantile
 from .._engine.evaluation import evaluate
 from .averaging import Ballot, Ensemble, bounded, unbounded
@@ -33,7 +33,7 @@ class DefaultSearch(ChoosingSearch):
         if brief.start is not None:
             self.laws.refit_start(brief.start)
             self.laws.add_start(plan.earlier.frame.features if plan.earlier else ())
-        names = sorted(PRIMITIVES[op].name for op in functions)
+        names = sorted(name for name, op in TREE_FUNCTIONS.items() if op in functions)
         earlier, has_start = plan.earlier and plan.earlier.ensemble, bool(self.laws.start)
         task = functions, plan.sample_size, has_start, self.settings
         self.crew = Crew(problem, earlier.roles if earlier else None, *task)

@@ -55,11 +55,11 @@ class Judge:
 
     def is_exact(self, candidate: Candidate) -> bool:
         """Whether it leaves nothing but rounding, on every row."""
-        most = self.settings.noiseless * self.frame.scale
+        most = self.settings.laws.noiseless * self.frame.scale
         if not (self.frame.loss.keeps_units and candidate.error < most):
             return False
         worst = self._whole.total(partial(_worst_miss, candidate.scores), max)
-        return worst < most * self.settings.worst_exact
+        return worst < most * self.settings.laws.worst_exact
 
     def candidate(self, origin: Origin, scores: Sequence[Node], constants: int) -> Candidate:
         return self.yardstick.formula(origin, scores, self.error(scores), constants)
@@ -69,8 +69,8 @@ class Judge:
         settings, laws = self.settings, []
         for place, law in enumerate(found):
             error, count = self.error([law]), count_constants([law])
-            is_near = error < settings.near * self.yardstick.level
-            is_law = error < settings.noiseless * self.frame.scale
+            is_near = error < settings.laws.near * self.yardstick.level
+            is_law = error < settings.laws.noiseless * self.frame.scale
             is_law |= place == 0 and is_near and count <= settings.plain.law_constants
             origin: Origin = "law" if is_law else "curve"
             origin = "start" if has_start and place == len(found) - 1 else origin
@@ -91,7 +91,9 @@ class Judge:
     def with_doubts(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """An inexact law that a plain formula comes close to is only a curve too."""
         least = min((each.error for each in candidates if each.origin == "plain"), default=math.inf)
-        most = max(self.settings.plain.law_lead * least, self.settings.noiseless * self.frame.scale)
+        most = max(
+            self.settings.plain.law_lead * least, self.settings.laws.noiseless * self.frame.scale
+        )
         return [
             replace(each, origin="curve") if each.origin == "law" and each.error > most else each
             for each in candidates

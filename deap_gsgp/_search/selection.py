@@ -65,7 +65,9 @@ class Yardstick:
     def deviance(self, error: float, origin: Origin = "climb") -> float:
         """A climb cannot tell errors apart as finely as the search for laws can."""
         loss, settings = self.frame.loss, self.settings
-        floor = settings.noiseless**2 if origin in ("law", "start", "curve") else settings.exact
+        floor = (
+            settings.laws.noiseless**2 if origin in ("law", "start", "curve") else settings.exact
+        )
         floor *= 1.0 if loss.keeps_units else self.level or 1.0
         mean = loss.mean_deviance(min(error / self.frame.scale, 1e100))
         return self.observations * float(loss.misfit(max(mean, floor)))

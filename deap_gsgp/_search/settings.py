@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .._numeric.tuner import Schedule
+from .laws.law_settings import LawSettings
 
 # A climb's constants are all near 1 and have priors, and a rough optimum is enough.
 _FOR_CLIMBS = Schedule(10.0, least_promise=0.2, least_fall=0.2, failure_cost=0.25)
 _FOR_FACTORS = Schedule(5.0, least_fall=0.2)
-# A law's have any size and lie along curved valleys, and may have to be right to the last digit.
-_FOR_LAWS = Schedule(1e-7, 1e-6, 20.0, 20.0, is_relative=True, least_promise=0.08, rebound=1e-5)
-# A plain formula's have any size too, and a few steps tell whether a move pays.
+# A plain formula's have any size, and a few steps tell whether a move pays.
 _FOR_PLAIN = Schedule(1e-4, 0.0, 30.0, 30.0, True, 0.3, least_fall=0.5, failure_cost=0.5)
 _FOR_PATCHES = Schedule(0.7, 0.0, 4.0, 5.0, True, 0.3, least_fall=1.0, failure_cost=0.2)
 
@@ -210,7 +209,7 @@ class PatchSettings(NamedTuple):
     settling_steps: int = 2
 
 
-_PLAIN, _PATCHES = PlainSettings(), PatchSettings()
+_PLAIN, _PATCHES, _LAWS = PlainSettings(), PatchSettings(), LawSettings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -367,45 +366,7 @@ class Settings:
 
     plain: PlainSettings = _PLAIN
     patches: PatchSettings = _PATCHES
-
-    # --- Laws. An error is a share of the target's standard deviation, and a price is in nats. ---
-    # They are searched on a few rows and inputs, and then settled on more rows, or values.
-    law_rows: int = 320
-    law_inputs: int = 8
-    settling_rows: int = 4000
-    settling_values: int = 200_000
-    fewest_law_rows: int = 6
-    laws_offered: int = 4
-    # In counted microseconds; polishing the best may take a fifth more.
-    law_work: float = 1_500_000
-    law_schedule: Schedule = _FOR_LAWS
-    # Below the first error a fit is only rounded, below the second a law is near, and above the
-    # third a formula is of no interest.
-    noiseless: float = 1e-6
-    worst_exact: float = 100.0  # times `noiseless`, for any one row
-    near: float = 0.15
-    useless: float = 0.9
-    # A law has no bound, so a rough one must be a polynomial that rests on this many rows.
-    rough_law_rows: int = 100
-    dearest_law: float = 110
-    # A formula below this price ends the search if it leaves only noise and no edit improves it.
-    plain_law: float = 22
-    # A wrong formula with many numbers can fit very closely, so choices take the data lightly, as
-    # if there were only so many rows: what to edit next, what to add, and what the beam keeps.
-    edit_tempers: tuple[float, ...] = (12, 1000, 4, 30)
-    addition_temper: float = 20
-    beam_tempers: tuple[float, ...] = (2.0, 6.0, 20.0)
-    # The most terms in a regression, and how many an elimination starts from.
-    law_terms: int = 8
-    crowd: int = 120
-    # The most monomials in the polynomial that bounds the noise.
-    monomials: int = 130
-    # With more terms than this, free powers can fit anything, slowly.
-    loose_terms: int = 6
-    # In an exact fit, a term's share or a power's distance from a simple one is rounding below it.
-    dust: float = 1e-8
-    # Between the rows a denominator may not come nearer to zero than this share of its least.
-    pole_margin: float = 0.3
+    laws: LawSettings = _LAWS
 
     def held_rows(self, wanted: int, width: int) -> int:
         return min(wanted, max(self.held_values // width, self.climb_rows))

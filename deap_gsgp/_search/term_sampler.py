@@ -14,7 +14,7 @@ from .._climb.randomness import Rng, draw_seed
 from .._climb.stopping import Criterion
 from .._core.checks import check_count, unknown_name
 from .._core.graph import Node, constant, used_inputs
-from .._core.primitives import ADD, MUL, SUB, TREE_FUNCTIONS, Array
+from .._core.primitives import ADD, MUL, OPCODES, SUB, TREE_FUNCTIONS, Array
 from .._data.arrays import Inputs, some_rows
 from .._data.rows import Rows
 from .._deap.individual import SemanticTree, become, memo_of
@@ -26,6 +26,11 @@ from .scoring import savings
 from .settings import SETTINGS
 from .term_fit import Fit, refit_without, weakest
 from .terms import Terms, read_terms
+
+# Those beyond a random tree's serve only laws.
+_FUNCTIONS = TREE_FUNCTIONS | {
+    x: OPCODES[x] for x in ("tan", "asin", "acos", "atan", "sinh", "cosh")
+}
 
 
 @dataclass(frozen=True)
@@ -48,13 +53,13 @@ class Stagnation(Criterion):
 def read_functions(names: Iterable[str] | None) -> frozenset[int]:
     """The opcodes that a formula may use. Sums and products are always among them."""
     if names is None:
-        return frozenset(TREE_FUNCTIONS.values())
+        return frozenset(_FUNCTIONS.values())
     if isinstance(names, str) or not isinstance(names, Collection):
         raise TypeError(f'functions must be a list of names such as ["sin", "exp"], not {names!r}.')
     for name in names:
-        if not isinstance(name, str) or name not in TREE_FUNCTIONS:
-            raise unknown_name("function", str(name), TREE_FUNCTIONS)
-    return frozenset([ADD, SUB, MUL, *map(TREE_FUNCTIONS.__getitem__, names)])
+        if not isinstance(name, str) or name not in _FUNCTIONS:
+            raise unknown_name("function", str(name), _FUNCTIONS)
+    return frozenset([ADD, SUB, MUL, *map(_FUNCTIONS.__getitem__, names)])
 
 
 def fit_of(node: Node, space: Space, features: Features) -> Fit:

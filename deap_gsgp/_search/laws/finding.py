@@ -14,9 +14,11 @@ from ..._data.table import standardize
 from ..._engine.evaluation import evaluate
 from ..problem import Problem
 from ..settings import SETTINGS, Settings
-from .best_first import search
-from .law_fit import Fit, Rows, fit_law
-from .pool import is_safe
+from .effort import Effort
+from .law_fit import Fit, fit_law
+from .law_rows import Rows
+from .plan import Plan
+from .pool import Pool, is_safe
 from .screening import screen_inputs
 from .snapping import with_simple_coefficients, without_dust
 from .start import Start, read_start
@@ -41,7 +43,7 @@ class Sample(NamedTuple):
         _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
         totals = np.bincount(copies, self.weights)
         order = np.random.default_rng(seed).permutation(len(firsts))
-        count, early = self.settings.law_rows, list[int]()
+        count, early = self.settings.laws.rows, list[int]()
         for values in self.columns[:, firsts[order]] if len(order) > count else ():
             others = np.flatnonzero(values != np.median(values[:count]))
             if len(others) * count < 3 * len(order):
@@ -54,7 +56,7 @@ class Sample(NamedTuple):
     def rows(self, inputs: list[int], count: int | None = None) -> Rows:
         weights = np.ones(len(self.target)) if self.weights is None else self.weights
         columns = self.columns[inputs, :count]
-        return Rows(columns, self.target[:count], weights[:count], self.settings)
+        return Rows(columns, self.target[:count], weights[:count], self.settings.laws)
 
 
 @np.errstate(all="ignore")
@@ -70,10 +72,10 @@ def find_laws(
     The search counts its work and never times it, so a seed always gives the same result, unless
     `is_late()` cuts it short.
     """
-    sample, settings = sample.distinct(seed), sample.settings
-    count, most = settings.law_rows, settings.law_inputs
+    sample, settings = sample.distinct(seed), sample.settings.laws
+    count, most = settings.rows, settings.inputs
     target = sample.target[:count]
-    if len(target) < settings.fewest_law_rows or not 0 < np.ptp(target) < np.inf:
+    if len(target) < settings.fewest_rows or not 0 < np.ptp(target) < np.inf:
         return []
     start = start if start and len(start.inputs) <= most else None
     screened = screen_inputs(sample.columns[:, :count], target, most)
@@ -81,8 +83,14 @@ def find_laws(
     if not inputs:
         return []
     first = start.formula if start else ()
-    front = search(sample.rows(inputs, count), functions, first, is_late)
-    settled = (_settled(fit, sample.rows(inputs)) for fit in front[: settings.laws_offered])
+    rows = sample.rows(inputs, count)
+    effort = Effort(rows, is_whole=len(inputs) == len(sample.columns))
+    pool = Plan(Pool(rows, functions), is_late).search(first, effort.is_spent)
+    if pool.is_near and not pool.best.exact and len(sample.target) > count:
+        more = Pool(sample.rows(inputs, settings.refining_rows), functions)
+        pool = Plan(more, is_late).refine(pool.leaders(), rows.work / 2)
+    front = pool.front()
+    settled = (_settled(fit, sample.rows(inputs)) for fit in front[: settings.offered])
     return [to_node(fit.formula, inputs) for fit in settled if fit]
 
 
@@ -109,12 +117,12 @@ class TableLaws:
         self.start: Start | None = None
 
     def _sample(self) -> Sample:
-        table, settings = self._table, self._settings
+        table, settings = self._table, self._settings.laws
         most = min(settings.settling_rows, settings.settling_values // len(table.features))
-        columns, target, weights, _ = self._problem.sample(max(settings.law_rows, most))
+        columns, target, weights, _ = self._problem.sample(max(settings.rows, most))
         if not is_plain(table.columns):
             columns = evaluate(features_of(table.columns), columns)
-        return Sample(columns, target, weights, settings)
+        return Sample(columns, target, weights, self._settings)
 
     def _in_raw_columns(self, formulas: list[Node]) -> list[Node]:
         return substitute(formulas, features_of(self._table.columns))

@@ -1,9 +1,11 @@
 """The form in which laws are searched: a sum of terms, each a number times powers of factors."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from ..._core.primitives import ADD, COS, SIN
+from ..._core.primitives import ADD, MAX, MIN
+
+EXTREMES = (MIN, MAX)
 
 
 class Free(float):
@@ -11,7 +13,10 @@ class Free(float):
 
 
 class Call(NamedTuple):
-    """A primitive of one argument applied to a sum; `ADD` stands for plain brackets."""
+    """A primitive of one argument applied to a sum; `ADD` stands for plain brackets.
+
+    One of the `EXTREMES` takes the least or the greatest of the terms instead.
+    """
 
     op: int
     terms: "Formula"
@@ -60,16 +65,21 @@ def all_terms(formula: Formula) -> Iterator[Term]:
                 yield from all_terms(base.terms)
 
 
+def joins(formula: Formula, op: int = ADD) -> Iterator[tuple[int, int]]:
+    """For each place, the primitive around its term, and the term's index within that."""
+    for index, term in enumerate(formula):
+        yield op, index
+        for base, _ in term.factors:
+            if isinstance(base, Call):
+                yield from joins(base.terms, base.op)
+
+
 def all_factors(formula: Formula) -> list[Factor]:
     return [factor for term in all_terms(formula) for factor in term.factors]
 
 
 def inputs_of(formula: Formula) -> set[int]:
     return {base for base, _ in all_factors(formula) if type(base) is int}
-
-
-def has_wave(formula: Formula) -> bool:
-    return any(isinstance(base, Call) and base.op in (SIN, COS) for base, _ in all_factors(formula))
 
 
 def rewrite(formula: Formula, change: Callable[[int, Term], Iterable[Term]]) -> Formula:
@@ -93,6 +103,19 @@ def rewrite(formula: Formula, change: Callable[[int, Term], Iterable[Term]]) -> 
 
 def replace_term(formula: Formula, place: int, *terms: Term) -> Formula:
     return rewrite(formula, lambda at, term: terms if at == place else [term])
+
+
+def with_inputs(formula: Formula, inputs: Sequence[Formula]) -> Formula:
+    """With `inputs[j]` in the place of input j."""
+
+    def change(_: int, term: Term) -> list[Term]:
+        factors = (
+            each if isinstance(each.base, Call) else bracket(*inputs[each.base], power=each.power)
+            for each in term.factors
+        )
+        return [Term(term.coefficient, tuple(factors))]
+
+    return rewrite(formula, change)
 
 
 class Address(NamedTuple):

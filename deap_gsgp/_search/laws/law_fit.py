@@ -1,70 +1,31 @@
 """Tune a law's free numbers on a few rows, and score it by description length."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..._core.primitives import Array
-from ..._data.losses import SQUARED_ERROR
 from ..._numeric.lazy import lazy
 from ..._numeric.linear_view import LinearView
-from ..._numeric.objective import Objective
 from ..._numeric.tuner import Scored, tune
-from ..settings import Settings
-from .form import Formula, Free, Term, all_terms, with_numbers
+from .form import Formula, Free, Term, all_terms, bracket, product_of, with_numbers
+from .law_rows import ROUNDING, Rows
 from .prices import price
 from .trees import Slot, Tree
 
-# Errors below this share of the target's size are rounding.
-ROUNDING = 1e-11
-TINY = 1e-300
 _NUDGE = 1e-6
 
 
-class Rows:
-    """Raw columns and target, with what every part of the search derives from them.
+def finite(values: Array) -> Array:
+    """With zero in the place of whatever is undefined or infinite."""
+    return np.where(np.isfinite(values), values, 0.0)
 
-    `noise_models` holds the reciprocal of each row's noise level, under each of three assumptions
-    from constant noise to noise in proportion to the target. Each has a geometric mean of 1, which
-    makes their sums of squares comparable as likelihoods. Each of `objectives` takes outputs that
-    have been multiplied by its model.
-    """
 
-    def __init__(self, columns: Array, target: Array, weights: Array, settings: Settings) -> None:
-        self.n_inputs, self.n_rows = columns.shape
-        self.columns, self.target, self.settings = columns, target, settings
-        self.positive: Any = (columns > 0).all(axis=1)
-        self.non_negative: Any = (columns >= 0).all(axis=1)
-        logs = np.log(np.maximum(np.abs(columns), TINY))
-        present = columns != 0
-        self.with_logs = np.concatenate([columns, logs])
-        self.log_centres = (logs * present).sum(axis=1) / np.maximum(present.sum(axis=1), 1)
-        self.centred_logs = np.maximum(logs - self.log_centres[:, None], -20.0)
-
-        sizes = np.quantile(np.abs(target[target != 0]), [0.5, 0.05])
-        models = np.sqrt(weights) / np.array(
-            [np.ones_like(target), *np.hypot(target, sizes[:, None])]
-        )
-        self.shares = weights / weights.sum()
-        self.unit = np.abs(target).max()
-        scaled = target / self.unit
-        self.spread = self.unit * np.sqrt(self.shares @ (scaled - self.shares @ scaled) ** 2)
-        self.noise_models = models / np.exp(np.log(models).mean(axis=1, keepdims=True)) / self.unit
-        self.totals = ((self.noise_models * target) ** 2).sum(axis=1)
-        self.floor = ROUNDING**2 * self.totals.min()
-        # Tuning goes on far below the floor, to settle an exact law's last digits.
-        floor = 1e-7 * self.floor / self.n_rows
-        self.objectives = [
-            Objective(SQUARED_ERROR, target * model, np.ones(self.n_rows), floor=floor)
-            for model in self.noise_models
-        ]
-        self.work = 0.0
-
-    def spend(self, fixed: float, per_row: float) -> None:
-        """Count work, in units of about a microsecond."""
-        self.work += fixed + per_row * self.n_rows
+def flat_view(directions: Array, goal: Array) -> LinearView:
+    """A regression with no priors, which passes over directions that are undefined or repeated."""
+    units = finite(directions / np.linalg.norm(directions, axis=1)[:, None])
+    return LinearView.of(units, goal, slack=1e-9)
 
 
 @dataclass(frozen=True)
@@ -75,12 +36,13 @@ class Fit:
     price: float
     length: float
     outputs: Array
-    error: float  # as a share of the target's standard deviation
     noise_model: int
-    weights: Array  # that noise model's
-    residuals: Array  # times the weights
+    error: float  # as a share of the target's standard deviation, both on that model's scale
+    weights: Array  # what turns the misses into the residuals
+    residuals: Array
     squares: float  # their sum of squares
     exact: bool
+    promise: float  # what further tuning might take off the length
     influences: Array  # the outputs' derivative by the logarithm of each term's coefficient
     free: list[Slot]
     jacobian: Array  # a row for each free slot; a coefficient's is by its relative change
@@ -88,6 +50,17 @@ class Fit:
     def tempered(self, n_rows: float) -> float:
         """The length as if there were only this many rows, where price counts for more."""
         return self.price + (self.length - self.price) * min(n_rows / len(self.outputs), 1.0)
+
+    def view(self) -> LinearView:
+        """With every coefficient free."""
+        return flat_view(np.vstack([self.jacobian, self.influences]) * self.weights, self.residuals)
+
+    def as_one_term(self) -> "Fit":
+        """In brackets if it is a sum, so that an edit of a term can reach all of it."""
+        if len(self.formula) == 1:
+            return self
+        influences = np.vstack([self.outputs, self.influences])
+        return replace(self, formula=(product_of(bracket(*self.formula)),), influences=influences)
 
 
 class _Problem:
@@ -103,6 +76,7 @@ class _Problem:
         slots = self.tree.slots
         nudged = [at for at, slot in enumerate(slots) if slot.column is None]
         self.nudges = np.vstack([np.ones(len(slots)), 1 + _NUDGE * np.eye(len(slots))[nudged]])
+        self.evaluate = self.tree.evaluator(len(self.nudges), rows.with_logs)
         self.owners = [at for at, slot in enumerate(slots) if slot.address.factor is None]
         self.term_rows = [nudged.index(at) for at in self.owners]
         self.free = [at for at, slot in enumerate(slots) if isinstance(slot.value, Free)]
@@ -133,15 +107,18 @@ class _Problem:
 class _Point(Scored):
     """`slopes` holds the outputs' derivatives by the logarithm of each nudged number."""
 
-    def __init__(self, problem: _Problem, noise_model: int, numbers: Array) -> None:
-        self.problem, self.noise_model, self.numbers = problem, noise_model, numbers
+    def __init__(self, problem: _Problem, noise_model: int | None, numbers: Array) -> None:
+        self.problem, self.numbers = problem, numbers
         rows, tree = problem.rows, problem.tree
         rows.spend(150, 0.0012 * len(problem.nudges) * len(tree.tokens))
-        outputs = tree.evaluate(problem.nudges * numbers, rows.with_logs)
+        outputs = problem.evaluate(problem.nudges * numbers)
         self.values, self.slopes = outputs[0], (outputs[1:] - outputs[0]) / _NUDGE
         self.slopes[~np.isfinite(self.slopes)] = 0.0
-        self.weights = rows.noise_models[noise_model]
-        super().__init__(rows.objectives[noise_model], self.values * self.weights)
+        if noise_model is None:
+            sums = ((rows.goals - rows.warped(self.values)) ** 2).sum(axis=1)
+            noise_model = int(rows.misfits(np.fmin(sums, np.inf)).argmin())
+        self.noise_model, self.noise = noise_model, rows.noises[noise_model]
+        super().__init__(rows.objectives[noise_model], self.noise.warped(self.values) * rows.roots)
 
     @lazy
     def jacobian(self) -> Array:
@@ -150,7 +127,16 @@ class _Point(Scored):
     @lazy
     def view(self) -> LinearView:
         scales, residuals, *_ = self.quadratic
-        return LinearView.of(self.jacobian * self.weights * scales, residuals, slack=1e-14)
+        weights = self.noise.slopes(self.values) * self.problem.rows.roots
+        return LinearView.of(self.jacobian * (weights * scales), residuals, slack=1e-14)
+
+    def rescaled(self) -> "_Point":
+        """With the outermost coefficients at their best, which is a linear problem."""
+        problem, rows = self.problem, self.problem.rows
+        outer, misses = problem.outer_coefficients(), rows.target - self.values
+        weights = np.minimum(rows.precisions[self.noise_model], self.noise.slopes(self.values))
+        step = LinearView.of(self.jacobian * weights * outer, misses * weights).step
+        return min(self, self.moved(step), key=lambda point: point.misfit)
 
     def moved(self, step: Array) -> "_Point":
         problem = self.problem
@@ -162,31 +148,35 @@ class _Point(Scored):
         rows, slots = problem.rows, problem.tree.slots
         free = [slots[at]._replace(value=Free(self.numbers[at])) for at in problem.free]
         tuned = with_numbers(problem.formula, {slot.address: slot.value for slot in free})
-        misses = rows.target - outputs
-        sums = ((misses * rows.noise_models) ** 2).sum(axis=1)
-        # Noise in proportion to the target is a fair model only of a fit that is already close.
-        sums[1:][sums[1:] > 0.1 * rows.totals[1:]] = np.inf
-        model = int(sums.argmin())
-        weights, squares, cost = rows.noise_models[model], float(sums[model]), price(tuned)
-        length = rows.n_rows / 2 * math.log(max(squares, rows.floor)) + cost
-        error = float(np.sqrt(rows.shares @ (misses / rows.spread) ** 2))
-        measures = (error, model, weights, misses * weights, squares, squares < rows.floor)
+        all_residuals = rows.goals - rows.warped(outputs)
+        sums = np.fmin((all_residuals**2).sum(axis=1), np.inf)
+        misfits, exact = rows.misfits(sums), bool(sums[rows.finest] < rows.floor)
+        model = rows.finest if exact else int(misfits.argmin())
+        residuals, squares, misses = all_residuals[model], float(sums[model]), rows.target - outputs
+        # The secant, so that adding just what is missing would leave no residual.
+        weights = np.where(np.abs(residuals) > 1e-6, residuals / misses, rows.precisions[model])
+        error, cost = math.sqrt(squares / rows.spreads[model]), price(tuned)
+        digits = math.log(rows.settings.fine / max(min(error, rows.settings.fine), ROUNDING))
+        length = float(misfits[model]) + cost + (3.0 if exact else digits) * len(free)
+        gain = min(self.view.gain / rows.n_rows, 0.9) if free and not exact else 0.0
+        promise = -rows.n_rows / 2 * math.log1p(-gain) if gain > 0 else 0.0
+        measures = (model, error, weights, residuals, squares, exact, promise)
         influences = self.slopes[problem.term_rows]
         return Fit(tuned, cost, length, outputs, *measures, influences, free, self.jacobian)
 
 
-def fit_law(formula: Formula, rows: Rows, noise_model: int, steps: int = 12) -> Fit | None:
-    """The formula after about `steps` steps of tuning, or None if it is undefined on a row."""
+def fit_law(formula: Formula, rows: Rows, noise_model: int | None, steps: int = 12) -> Fit | None:
+    """The formula after about `steps` steps of tuning, or None if it is undefined on a row.
+
+    With no `noise_model`, it is tuned under the one that is likeliest at the start.
+    """
     problem = _Problem(formula or (Term(0.0),), rows)
-    rows.spend(300 + 20 * len(problem.tree.tokens), 0)
+    rows.spend(400 + 30 * len(problem.tree.tokens), 0)
     best = _Point(problem, noise_model, np.array([slot.value for slot in problem.tree.slots]))
     if best.misfit == math.inf:
         return None
     if problem.free and steps:
-        if best.total > 0.5 * rows.totals[noise_model]:
-            # The fit is hardly better than none, so first mend its scale: a linear problem.
-            outer = best.view.directions * problem.outer_coefficients()
-            rescaled = best.moved(LinearView.of(outer, best.view.residuals).step)
-            best = rescaled if rescaled.misfit < best.misfit else best
-        best = tune(best, rows.settings.law_schedule, steps)
+        if best.total > 0.5 * min(rows.totals[best.noise_model], rows.n_rows):
+            best = best.rescaled()  # the fit is hardly better than none
+        best = tune(best, rows.settings.schedule, steps)
     return best.as_fit()

@@ -6,9 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
-from ..._core.primitives import ADD, COS, EXP, LN, SIN, Array
+from ..._core.primitives import ADD, COS, EXP, LN, SIN, TAN, Array
+from ..._numeric.lazy import lazy
 from .form import Call, Factor, Free, Term, bracket, call, inputs_of, product_of
-from .law_fit import Rows
+from .law_rows import TINY, Rows
 from .prices import factor_price
 from .trees import evaluate_all
 
@@ -17,7 +18,7 @@ _POWERS = (1.0, -1.0, 2.0, -2.0, 0.5, -0.5, 3.0, -3.0, 4.0, -4.0, 1.5, 5.0, 6.0,
 
 
 class Library:
-    """Products in order of price, the first being 1. Each row of `values` peaks at 1 or below."""
+    """Products in order of price, the first being 1. Each row of `values` peaks at 1."""
 
     def __init__(
         self, factors: list[Factor], rows: Rows, size: int, doubtful: Set[int] = frozenset()
@@ -36,13 +37,24 @@ class Library:
         for members in self.members.T[1:]:
             used = members >= 0
             self.values[used] *= scaled[members[used]]
+        self.sizes = np.maximum(np.abs(self.values).max(axis=1), TINY)
+        self.values /= self.sizes[:, None]
         rows.spend(25 * len(factors), 0.012 * len(self.values))
+
+    @lazy
+    def singles(self) -> Array:
+        """Each row of `values` in single precision. Tiny numbers would be slow in it."""
+        return np.where(np.abs(self.values) < 1e-12, 0.0, self.values).astype(np.float32)
+
+    @lazy
+    def squares(self) -> Array:
+        return self.singles**2
 
     def term(self, index: int, weight: float = 1.0) -> Term:
         """`weight` times row `index` of `values`, in raw units."""
         members = self.members[index]
         factors = tuple(self.factors[at] for at in members if at >= 0)
-        return Term(Free(weight / self.peaks[members].prod()), factors)
+        return Term(Free(weight / self.peaks[members].prod() / self.sizes[index]), factors)
 
 
 def _price(factor: Factor, doubtful: Set[int]) -> float:
@@ -86,10 +98,15 @@ def powers_of_inputs(rows: Rows, powers: tuple[float, ...] = _POWERS) -> list[Fa
     ]
 
 
+def may_be_angle(values: Array) -> bool:
+    """In radians, over a few turns at most."""
+    return bool(0.3 < np.abs(values).max() < 40)
+
+
 def functions_of_inputs(rows: Rows) -> Iterator[Factor]:
-    """Logarithms, and the sine and cosine of what may be an angle in radians."""
-    for column, peak in enumerate(np.abs(rows.columns).max(axis=1)):
-        waves = [SIN, COS] if 0.3 < peak < 15 else []
+    """Logarithms, and the sine and cosine of what may be an angle."""
+    for column, values in enumerate(rows.columns):
+        waves = [SIN, COS] if may_be_angle(values) else []
         for op in waves + [LN] * int(rows.positive[column]):
             yield call(op, product_of(Factor(column)))
 
@@ -100,9 +117,9 @@ def waves(rows: Rows) -> Iterator[Factor]:
         if isinstance(factor.base, Call) and factor.base.op == COS:
             sine = Factor(Call(SIN, factor.base.terms))
             yield from (sine._replace(power=2.0), factor._replace(power=2.0))
-            if np.abs(evaluate_all([factor.base.terms], rows.columns)).max() < np.pi / 2:
-                yield from (factor._replace(power=-1.0), factor._replace(power=-2.0))
-                yield bracket(product_of(sine, factor._replace(power=-1.0)))
+            tangent = Factor(Call(TAN, factor.base.terms))
+            yield from (tangent, tangent._replace(power=-1.0))
+            yield from (x._replace(power=power) for x in (sine, factor) for power in (-1.0, -2.0))
 
 
 def decays(rows: Rows) -> Iterator[Factor]:

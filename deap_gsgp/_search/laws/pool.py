@@ -1,13 +1,25 @@
 """The formulas that a search has polished so far, and what the best of them must pass."""
 
-from collections.abc import Container, Hashable, Iterable, Set
+from collections.abc import Hashable, Iterable, Set
 
 import numpy as np
 
-from ..._core.primitives import ADD, DIV, LN, LOG, SQRT
-from .form import Call, Factor, Formula, Free, Term, all_factors, product_of, structure
-from .law_fit import Fit, Rows, fit_law
-from .prices import INPUT
+from ..._core.primitives import ADD, COS, LN, TAN
+from .form import (
+    Call,
+    Factor,
+    Formula,
+    Free,
+    Term,
+    all_factors,
+    all_terms,
+    call,
+    product_of,
+    structure,
+)
+from .law_fit import Fit, fit_law
+from .law_rows import Rows
+from .prices import INPUT, uses_only
 from .snapping import polish
 from .tidying import tidy
 from .trees import evaluate_all
@@ -26,13 +38,32 @@ class Pool:
         assert mean is not None
         self.best = self._mean = mean
 
+    @property
+    def is_near(self) -> bool:
+        return self.best.error < self.rows.settings.near
+
     def consider(self, formulas: Iterable[Formula], n_polished: int) -> None:
         """Tune the new ones among the formulas a little, and polish the most promising."""
-        for fit in sorted(self._tuned(formulas), key=_outlook)[:n_polished]:
-            if fit.error < self.rows.settings.useless:
+        tuned = list(self._tuned(formulas))
+        # By turns the best, and the one that is furthest ahead of all that cost no more.
+        rankings = sorted(tuned, key=_outlook), sorted(tuned, key=self._lag)
+        picks = {id(fit): fit for pair in zip(*rankings, strict=True) for fit in pair}
+        for fit in list(picks.values())[:n_polished]:
+            if fit.error < self.rows.settings.useless and not self.best.exact:
                 self.polish(fit)
-            if self.best.exact:
-                return
+        for fit in tuned:
+            if (
+                self._lag(fit) < 0
+                and fit.price < self.rows.settings.dearest
+                and not self.best.exact
+            ):
+                self.polish(fit)
+
+    def _lag(self, fit: Fit) -> float:
+        most = _likely_price(fit) + 1
+        rivals = (x.length - x.price for x in self.fits.values() if x.price <= most)
+        misfit = fit.length - fit.price - fit.promise / 2
+        return misfit - min(rivals, default=self._mean.length) + 0.1 * self.rows.n_rows
 
     def polish(self, fit: Fit) -> None:
         for polished in polish(fit, self.rows):
@@ -48,19 +79,27 @@ class Pool:
                 front.append(fit)
         return front
 
+    def leaders(self) -> list[Formula]:
+        """The front, and the best few whatever their price."""
+        best = sorted(self.fits.values(), key=lambda each: each.length)[
+            : self.rows.settings.offered
+        ]
+        return [fit.formula for fit in (*self.front()[:5], *best)]
+
     def _tuned(self, formulas: Iterable[Formula]) -> Iterable[Fit]:
         for formula in map(tidy, formulas):
             if formula and (key := structure(formula)) not in self._tried:
                 self._tried.add(key)
-                if fit := fit_law(formula, self.rows, self.best.noise_model, steps=6):
+                if fit := fit_law(formula, self.rows, None, steps=6):
                     yield fit
                     if fit.exact:
                         return
 
     def _keep(self, fit: Fit) -> None:
         # With a number for every other row, even an exact fit proves nothing.
-        n_numbers = len(fit.influences) + sum(slot.column is not None for slot in fit.free)
-        if fit.price > self.rows.settings.dearest_law or 2 * n_numbers + 2 > self.rows.n_rows:
+        n_numbers = sum(abs(term.coefficient) != 1 for term in all_terms(fit.formula))
+        n_numbers += sum(slot.address.factor is not None for slot in fit.free)
+        if fit.price > self.rows.settings.dearest or 2 * n_numbers + 1 > self.rows.n_rows:
             return
         key = structure(fit.formula)
         if key not in self.fits or fit.length < self.fits[key].length:
@@ -71,31 +110,18 @@ class Pool:
     def _is_close_enough(self, fit: Fit) -> bool:
         """A law has no bound, so a rough one must be defined everywhere and rest on many rows."""
         settings = self.rows.settings
-        is_tame = _uses_only(fit.formula, {ADD}) and self.rows.n_rows >= settings.rough_law_rows
-        return fit.error < (settings.useless if is_tame else settings.near)
+        is_tame = uses_only(fit.formula, {ADD}) and self.rows.n_rows >= settings.rough_rows
+        return fit.error < (
+            settings.useless if is_tame or self.rows.n_inputs <= 2 else settings.near
+        )
 
     def _is_sound(self, fit: Fit) -> bool:
-        return _uses_only(fit.formula, self.functions) and is_safe(fit, self.rows)
+        return uses_only(fit.formula, self.functions) and is_safe(fit, self.rows)
 
 
 def is_safe(fit: Fit, rows: Rows) -> bool:
     """Only a fit to noiseless data may have a pole between the rows."""
     return fit.error < rows.settings.noiseless or is_defined_between_rows(fit.formula, rows)
-
-
-def is_allowed(factor: Factor, functions: Container[int]) -> bool:
-    """`functions` holds the protected opcodes by which users name division, root and logarithm."""
-    base, power = factor
-    op = base.op if isinstance(base, Call) else ADD
-    return (
-        (LOG if op == LN else op) in functions
-        and (power >= 0 or DIV in functions)
-        and (power % 1 == 0 or SQRT in functions)
-    )
-
-
-def _uses_only(formula: Formula, functions: Container[int]) -> bool:
-    return all(is_allowed(factor, functions) for factor in all_factors(formula))
 
 
 def is_defined_between_rows(formula: Formula, rows: Rows) -> bool:
@@ -104,12 +130,14 @@ def is_defined_between_rows(formula: Formula, rows: Rows) -> bool:
     factors = all_factors(formula)
     divisors: list[Formula] = [(product_of(Factor(base)),) for base, power in factors if power < 0]
     divisors += [base.terms for base, _ in factors if isinstance(base, Call) and base.op == LN]
+    tangents = [base.terms for base, _ in factors if isinstance(base, Call) and base.op == TAN]
+    divisors += [(product_of(call(COS, *angle)),) for angle in tangents]
     radicands = [(product_of(Factor(base)),) for base, power in factors if power % 1]
     watched = [*divisors, *radicands, formula]
     on_rows = evaluate_all(watched, rows.columns)
     # Trouble is likeliest near the rows that come closest to it.
     closest = np.abs(on_rows[:-1]).argmin(axis=1).tolist()
-    ends = rows.columns[:, : rows.settings.law_rows]
+    ends = rows.columns[:, : rows.settings.rows]
     partners = [np.roll(ends, shift, axis=1) for shift in (1, 2)]
     partners += [rows.columns[:, [row]] for row in dict.fromkeys(closest)]
     start = ends[:, None]
@@ -122,10 +150,14 @@ def is_defined_between_rows(formula: Formula, rows: Rows) -> bool:
     return bool(np.isfinite(between).all())
 
 
-def _outlook(fit: Fit) -> float:
-    """A guess at the length after polishing, when whole powers and factors of 1 will be cheap."""
+def _likely_price(fit: Fit) -> float:
+    """A guess at the price after polishing, when whole powers and factors of 1 will be cheap."""
     gaps = [
         abs(value) - 1 if address.factor is None else value - round(value, 0)
         for address, _, value, _ in fit.free
     ]
-    return fit.tempered(60) - 6 * sum(abs(gap) < 0.1 for gap in gaps)
+    return fit.price - 5 * sum(abs(gap) < 0.1 for gap in gaps)
+
+
+def _outlook(fit: Fit) -> float:
+    return fit.tempered(60) - fit.price + _likely_price(fit)

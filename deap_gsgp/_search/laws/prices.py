@@ -1,11 +1,16 @@
-"""What it costs to write a formula down, in nats: the prior that makes a short law win."""
+"""What it costs to write a formula down, in nats, and whether `functions` allows it.
+
+The price is the prior that makes a short law win.
+"""
 
 import math
+from collections.abc import Container
 
-from ..._core.primitives import ADD
-from .form import Call, Factor, Formula, Free, Term
+from ..._core.primitives import ADD, COS, DIV, EXP, LN, LOG, SIN, SQRT
+from .form import Call, Factor, Formula, Free, Term, all_factors
 
-TERM, INPUT, FUNCTION, BRACKET = 1.5, 1.8, 2.5, 0.3
+TERM, INPUT, RARE_FUNCTION, _UNUSUAL = 1.5, 1.8, 4.0, 2.0
+_FUNCTIONS = {ADD: 0.3} | dict.fromkeys([EXP, LN, SIN, COS], 2.5)
 FREE_COEFFICIENT, FREE_POWER = 6.0, 7.5
 
 _POWERS = {1.0: 0.7, 2.0: 1.7, 0.5: 2.2, 3.0: 2.7, 4.0: 3.2, 1.5: 3.5}
@@ -26,11 +31,20 @@ def coefficient_price(value: float) -> float:
     return FREE_COEFFICIENT - 1.5 * (abs(abs(value) - 1) < 0.02)
 
 
+def _is_function(factor: Factor) -> bool:
+    return isinstance(factor.base, Call) and factor.base.op != ADD
+
+
 def factor_price(factor: Factor) -> float:
     base, power = factor
     raised = FREE_POWER if isinstance(power, Free) else SIMPLE_POWERS.get(power, FREE_POWER)
     if isinstance(base, Call):
-        return raised + (BRACKET if base.op == ADD else FUNCTION) + price(base.terms)
+        cost = raised + _FUNCTIONS.get(base.op, RARE_FUNCTION) + price(base.terms)
+        if base.op == ADD:
+            return cost
+        # Few laws raise a function other than a wave to a power, or put one inside another.
+        is_odd = power != 1 and not (base.op in (SIN, COS) and power % 1 == 0)
+        return cost + _UNUSUAL * (is_odd + any(map(_is_function, all_factors(base.terms))))
     return raised + INPUT
 
 
@@ -40,3 +54,18 @@ def term_price(term: Term) -> float:
 
 def price(formula: Formula) -> float:
     return TERM * (len(formula) - 1) + sum(map(term_price, formula))
+
+
+def is_allowed(factor: Factor, functions: Container[int]) -> bool:
+    """`functions` holds the protected opcodes by which users name division, root and logarithm."""
+    base, power = factor
+    op = base.op if isinstance(base, Call) else ADD
+    return (
+        (LOG if op == LN else op) in functions
+        and (power >= 0 or DIV in functions)
+        and (power % 1 == 0 or SQRT in functions)
+    )
+
+
+def uses_only(formula: Formula, functions: Container[int]) -> bool:
+    return all(is_allowed(factor, functions) for factor in all_factors(formula))

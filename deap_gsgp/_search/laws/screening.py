@@ -6,7 +6,8 @@ import numpy as np
 
 from ..._core.primitives import Array
 from ..._numeric.linear_view import LinearView
-from .law_fit import TINY, Fit, Rows
+from .law_fit import Fit
+from .law_rows import TINY, Rows
 from .trees import evaluate_all
 
 _OUTER_POWERS = np.array([0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5, 3.0, -3.0])
@@ -61,7 +62,9 @@ def separable_powers(fit: Fit, rows: Rows) -> dict[int, float]:
 def _polynomial(rows: Rows, most: int, goal: Array) -> LinearView:
     """A regression on the monomials of the highest degree that the rows can bear."""
     rows.spend(300, 4)
-    inputs = standardized(np.where(rows.positive[:, None], rows.centred_logs, rows.columns))
+    sizes = np.abs(rows.columns)
+    spans_decades = (sizes.min(axis=1) > 0) & (np.median(sizes, axis=1) < 0.2 * sizes.max(axis=1))
+    inputs = standardized(np.where(spans_decades[:, None], rows.centred_logs, rows.columns))
     padded = np.concatenate([np.ones((1, rows.n_rows)), inputs])
     for degree in (5, 4, 3, 2, 1):
         products = list(combinations_with_replacement(range(len(padded)), degree))
@@ -73,10 +76,10 @@ def _polynomial(rows: Rows, most: int, goal: Array) -> LinearView:
 
 def smooth_error(rows: Rows) -> float:
     """A bound on the noise: a polynomial's leave-one-out error, on the best of three scales."""
-    y = rows.target / (np.median(np.abs(rows.target)) or rows.unit)
-    goals = standardized(np.array([y, y * np.abs(y), np.arcsinh(y)]))
-    sizes = rows.settings.monomials, rows.settings.monomials // 2
-    misses = [_polynomial(rows, most, goals[0]).left_out(goals) for most in sizes]
+    y = rows.target / rows.unit
+    logs = np.log(np.abs(y) + np.quantile(np.abs(y[y != 0]), 0.01))
+    goals = standardized(np.array([y, y * np.abs(y), logs if np.ptp(logs) > 1 else y]))
+    misses = _polynomial(rows, rows.settings.monomials, goals[0]).left_out(goals)
     return float(np.sqrt(np.square(misses).mean(axis=-1)).min())
 
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.primitives import ADD, COS, EXP, LN, LOG, SIN, Array
+from ..._core.primitives import ADD, ASIN, ATAN, COS, COSH, EXP, LN, LOG, SIN, TAN, TANH, Array
 from .form import ONE, Call, Term, call
 
-_SPREAD = np.geomspace(1 / 20, 20, 19)
+_SPREAD = np.geomspace(1 / 20, 20, 15)
 _BEYOND = np.array([1.01, 1.04, 1.1, 1.25, 1.5, 2.0, 3.0, 6.0])
 _ANGLES = np.array([1.0, 2.0, 0.5, np.pi, 2 * np.pi, np.pi / 180])
 
@@ -36,6 +36,14 @@ def _usual_angles(u: Array, unit: float) -> Array:
     return scales[(spans > 0.1) & (spans < 200)]
 
 
+def _within_one(u: Array, unit: float) -> Array:
+    return 1 / (np.abs(u).max() * _BEYOND[:6])
+
+
+def _within_a_quarter_turn(u: Array, unit: float) -> Array:
+    return np.append(np.pi / 2 * _within_one(u, unit), unit)
+
+
 def _minus(term: Term) -> Term:
     return term.times(-1.0, ())
 
@@ -53,23 +61,41 @@ class Shape(NamedTuple):
     scales: Callable[[Array, float], Array]
     values: Callable[[Array], Array]
     base: Callable[[Term], Call]
+    powers: tuple[float, ...] = (1.0, -1.0)
 
+
+POWERS = (1.0, -1.0, 0.5, -0.5, 2.0, -2.0, 3.0, 1.5, -1.5, 4.0, -4.0)
+_EVEN = (1.0, -1.0, 2.0, -2.0)
+_OF_WAVES = (*_EVEN, 4.0, -4.0)
 
 SHAPES = [
-    Shape(ADD, _around_one, lambda u: 1 + u, _one_plus),
-    Shape(ADD, _crossing_one, lambda u: 1 - u, lambda u: _one_plus(_minus(u))),
+    Shape(ADD, _around_one, lambda u: 1 + u, _one_plus, POWERS),
+    Shape(ADD, _crossing_one, lambda u: 1 - u, lambda u: _one_plus(_minus(u)), POWERS),
     Shape(LOG, _crossing_one, np.log, lambda u: Call(LN, (u,))),
     Shape(LOG, _around_one, lambda u: np.log(1 + u), lambda u: Call(LN, (ONE, u))),
-    Shape(SIN, _usual_angles, np.sin, lambda u: Call(SIN, (u,))),
-    Shape(COS, _usual_angles, np.cos, lambda u: Call(COS, (u,))),
-    Shape(SIN, _frequencies, np.sin, lambda u: Call(SIN, (u,))),
-    Shape(COS, _frequencies, np.cos, lambda u: Call(COS, (u,))),
+    Shape(SIN, _usual_angles, np.sin, lambda u: Call(SIN, (u,)), _OF_WAVES),
+    Shape(COS, _usual_angles, np.cos, lambda u: Call(COS, (u,)), _OF_WAVES),
+    Shape(SIN, _frequencies, np.sin, lambda u: Call(SIN, (u,)), _OF_WAVES),
+    Shape(COS, _frequencies, np.cos, lambda u: Call(COS, (u,)), _OF_WAVES),
     Shape(SIN, _frequencies, lambda u: np.sin(u + 0.8), lambda u: Call(SIN, (u, Term(0.8)))),
     Shape(COS, _frequencies, lambda u: np.cos(u + 0.8), lambda u: Call(COS, (u, Term(0.8)))),
-    Shape(EXP, _around_one, lambda u: np.exp(u) - 1, lambda u: Call(ADD, (Term(-1.0), _exp(u)))),
-    Shape(EXP, _around_one, lambda u: 1 + np.exp(u), lambda u: _one_plus(_exp(u))),
-    Shape(EXP, _around_one, lambda u: 1 + np.exp(-u), lambda u: _one_plus(_exp(_minus(u)))),
-    Shape(EXP, _around_one, lambda u: 1 - np.exp(-u), lambda u: _one_plus(_minus(_exp(_minus(u))))),
+    Shape(
+        EXP, _around_one, lambda u: np.exp(u) - 1, lambda u: Call(ADD, (Term(-1.0), _exp(u))), _EVEN
+    ),
+    Shape(EXP, _around_one, lambda u: 1 + np.exp(u), lambda u: _one_plus(_exp(u)), _EVEN),
+    Shape(EXP, _around_one, lambda u: 1 + np.exp(-u), lambda u: _one_plus(_exp(_minus(u))), _EVEN),
+    Shape(
+        EXP,
+        _around_one,
+        lambda u: 1 - np.exp(-u),
+        lambda u: _one_plus(_minus(_exp(_minus(u)))),
+        _EVEN,
+    ),
+    Shape(TANH, _around_one, np.tanh, lambda u: Call(TANH, (u,))),
+    Shape(ATAN, _around_one, np.arctan, lambda u: Call(ATAN, (u,))),
+    Shape(COSH, _around_one, np.cosh, lambda u: Call(COSH, (u,)), _EVEN),
+    Shape(ASIN, _within_one, np.arcsin, lambda u: Call(ASIN, (u,))),
+    Shape(TAN, _within_a_quarter_turn, np.tan, lambda u: Call(TAN, (u,))),
 ]
 
 
@@ -91,7 +117,7 @@ class Grid:
             for at, each in zip(usable, scales, strict=True)
         ]
         outputs = np.concatenate(blocks)
-        logs: np.ndarray = np.log(np.abs(outputs) + np.float32(1e-6))
+        logs: np.ndarray = np.log(np.abs(outputs) + np.float32(1e-12))
         means = logs.mean(axis=1)
         kept = np.isfinite(means)
         self.shapes = np.repeat(usable, [len(each) for each in scales])[kept]

@@ -7,8 +7,9 @@ import numpy as np
 from ..._core.primitives import ADD, LN
 from ..._numeric.linear_view import LinearView, Posterior
 from . import prices
-from .form import Address, Call, Factor, Formula, Free, Term, all_terms, with_numbers
-from .law_fit import Fit, Rows, fit_law
+from .form import EXTREMES, Address, Call, Factor, Formula, Free, Term, all_terms, with_numbers
+from .law_fit import Fit, fit_law
+from .law_rows import Rows
 from .tidying import tidy
 from .trees import Slot
 
@@ -26,6 +27,8 @@ def better(*fits: Fit | None) -> Fit:
 
 def polish(fit: Fit, rows: Rows) -> list[Fit]:
     """The best formulas of this shape that are found with any powers of the inputs."""
+    if fit.promise > 1:
+        fit = better(fit, fit_law(fit.formula, rows, fit.noise_model, 25))
     settled = fit.exact or len(fit.influences) > rows.settings.loose_terms
     loose = None if settled else fit_law(_relaxed(fit.formula, rows), rows, fit.noise_model, 20)
     found = [] if loose is None or loose.squares > 0.9 * fit.squares else _simplified(loose, rows)
@@ -45,7 +48,7 @@ def _relaxed(formula: Formula, rows: Rows, op: int | None = None) -> Formula:
                 calls.append(Factor(Call(base.op, _relaxed(base.terms, rows, base.op)), power))
             else:
                 powers[base] = power
-        pivot = op == ADD and index == 0
+        pivot = op in (ADD, *EXTREMES) and index == 0
         anchor = term.factors[0].base if op == LN and len(formula) == 1 and term.factors else None
         inputs = [
             Factor(j, Free(p) if rows.non_negative[j] and not pivot and j != anchor else p)

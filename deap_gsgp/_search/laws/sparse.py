@@ -1,17 +1,17 @@
 """First guesses from linear regression: a few library terms that fit y, or a function of y."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.primitives import EXP, Array
+from ..._core.primitives import Array
 from ..._numeric.linear_view import LinearView
 from . import prices
-from .form import Factor, Formula, Free, Term, bracket, call, product_of
-from .law_fit import Rows
+from .aims import Aim
+from .atoms import Atoms
+from .form import Formula, Free, Term, bracket, product_of
+from .law_rows import Rows
 from .library import Library
-from .trees import evaluate_all
 
 Subset = tuple[int, ...]
 
@@ -19,50 +19,16 @@ _RESOLUTION = 1e-12  # of a sum of squares that comes from a Gram matrix
 _RIDGE = 1e-9
 
 
-class Aim(NamedTuple):
-    """The regressions fit `y`, which is the target divided by the term `outer`."""
-
-    y: Array
-    weights: Array
-    outer: Term
-    rows: Rows
-
-    @classmethod
-    def of(cls, rows: Rows, noise_model: int, powers: dict[int, float] | None = None) -> "Aim":
-        factors = tuple(Factor(*pair) for pair in (powers or {}).items() if pair[1])
-        divisor = evaluate_all([(product_of(*factors),)], rows.columns)[0]
-        y = rows.target / divisor
-        scale = np.abs(y).max() * (1.0 if np.median(y) > 0 else -1.0)
-        weights = rows.noise_models[noise_model] * np.abs(divisor)
-        return cls(y / scale, weights, Term(Free(scale), factors), rows)
+def sums(library: Library | Atoms, aim: Aim, rows: Rows, width: int) -> list[Formula]:
+    subsets = _best_subsets(library.values, library.prices, aim.goal, aim.weights, rows, width)
+    return [aim.undo(*map(library.term, subset, steps)) for subset, steps in subsets]
 
 
-def sums(library: Library, aim: Aim, width: int, power: float) -> list[Formula]:
-    """Formulas in which y to the given power is a sum. The power 0 stands for the logarithm."""
-    y, weights, outer, rows = aim
-    if power == 1:
-        goal, slope = y, np.ones_like(y)
-    elif np.mean(y < 0) > 0.3 and power != -1:
-        return []
-    else:
-        # Dividing by the transform's slope keeps the errors in y's own units, to first order.
-        y = np.where(y > 0, y, 1e-30) if power != -1 else np.where(y, y, 1e-30)
-        goal = y**power if power else np.log(y)
-        slope = np.maximum(y, np.quantile(y, 0.1)) if power > 1 else y ** (power - 1)
-    formulas: list[Formula] = []
-    subsets = _best_subsets(library.values, library.prices, goal, weights / slope, rows, width)
-    for subset, steps in subsets:
-        terms = [library.term(*pair) for pair in zip(subset, steps, strict=True)]
-        whole = bracket(*terms, power=1 / power) if power else call(EXP, *terms)
-        formulas.append((outer.times(1.0, [whole]),))
-    return formulas
-
-
-def ratios(library: Library, aim: Aim, width: int) -> Iterator[Formula]:
+def ratios(library: Library, aim: Aim, rows: Rows, width: int) -> Iterator[Formula]:
     """Formulas P/Q, from y·Q = P. Q's mean is held at 1, or P = Q = 0 would fit anything."""
     count = (len(library.values) + 1) // 2
-    values, (y, weights, outer, rows) = library.values[:count], aim
-    emphasis = (weights * y) ** 2
+    values, (y, weights, undo) = library.values[:count], aim
+    emphasis = (weights * y / np.abs(weights * y).max()) ** 2
     means = values @ emphasis / emphasis.sum()
     features = np.vstack([values, (means[:, None] - values) * y])
     costs = np.tile(library.prices[:count], 2)
@@ -74,7 +40,7 @@ def ratios(library: Library, aim: Aim, width: int) -> Iterator[Formula]:
         rest = 1 - sum(step * means[at - count] for at, step in pairs if at >= count)
         if above and below:
             below += [Term(Free(rest))] if abs(rest) > 1e-6 else []
-            yield (outer.times(1.0, [bracket(*above), bracket(*below, power=-1.0)]),)
+            yield undo(product_of(bracket(*above), bracket(*below, power=-1.0)))
 
 
 def _best_subsets(
@@ -106,7 +72,7 @@ class _Beam:
         self.costs = costs + prices.TERM + prices.FREE_COEFFICIENT
         self.pulls = features @ goal
         self.overlaps: dict[int, Array] = {}
-        most = min(rows.settings.law_terms, rows.n_rows // 3)
+        most = min(rows.settings.terms, max(rows.n_rows // 3, min(rows.n_rows - 1, 3)))
         # For each size, each subset's misfit and price.
         self.levels: list[dict[Subset, tuple[float, float]]] = [{} for _ in range(most + 1)]
         self.exact = False

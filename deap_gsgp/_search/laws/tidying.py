@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable
 
-from ..._core.primitives import ADD, EXP, LN
-from .form import ONE, Call, Factor, Formula, Free, Term, bracket, call
+from ..._core.primitives import ADD, COS, EXP, LN, SIN
+from .form import EXTREMES, ONE, Call, Factor, Formula, Free, Term, bracket, call
 from .prices import price, term_price
 
 
@@ -38,7 +38,7 @@ def _opened(term: Term) -> Iterable[Term]:
     return [term]
 
 
-def _raised(value: float, power: float) -> float:
+def raised(value: float, power: float) -> float:
     try:
         return math.pow(value, power)
     except (ValueError, OverflowError):
@@ -70,12 +70,20 @@ def _tidy_term(term: Term) -> Term:
             factors.append(Factor(base, power))
         elif base.op == EXP:
             exponent += [inner.times(power, ()) for inner in base.terms]
-        elif base.op != ADD:
+        elif base.op in EXTREMES and len(base.terms) > 1:
+            size, extreme = _extreme(base)
+            coefficient *= raised(size, power)
+            factors.append(Factor(extreme, power))
+        elif base.op in (SIN, COS) and power % 1 == 0:
+            sign, angle = _least_phase(base)
+            coefficient *= sign**power
+            factors.append(call(base.op, *angle, power=power))
+        elif base.op not in (ADD, *EXTREMES):
             factors.append(call(base.op, *(tidy(base.terms) or [Term(0.0)]), power=power))
         elif len(inner := _flat_sum(base.terms) or (Term(0.0),)) > 1 or _hides_sign(inner, power):
             factors.append(bracket(*inner, power=power))
         else:
-            coefficient *= _raised(inner[0].coefficient, power)
+            coefficient *= raised(inner[0].coefficient, power)
             factors += _powered(inner[0].factors, power)
     if exponent:
         outside = _exponential(exponent)
@@ -86,6 +94,37 @@ def _tidy_term(term: Term) -> Term:
         if isinstance(base, Call) and base.op == ADD:
             result = _balanced(result, base)
     return result
+
+
+def _extreme(base: Call) -> tuple[float, Call]:
+    """A positive scale, and what it multiplies: the first term with factors has the size 1."""
+    first, *rest = sorted(map(_tidy_term, base.terms), key=lambda term: not term.factors)
+    size = abs(first.coefficient) or 1.0
+    others = (term.times(1 / size, ()) for term in rest)
+    return size, Call(base.op, (Term(first.coefficient / size, first.factors), *others))
+
+
+def _least_phase(wave: Call) -> tuple[float, Formula]:
+    """A sign, and an angle that starts with a plus and has a phase within a quarter turn."""
+    terms = _flat_sum(wave.terms)
+    moving = [term for term in terms if term.factors]
+    phase = sum(term.coefficient for term in terms if not term.factors)
+    if not moving or not math.isfinite(phase):
+        return 1.0, terms or (Term(0.0),)
+    turn, halves = math.copysign(1.0, moving[0].coefficient), round(phase / math.pi)
+    angle = tuple(x.times(turn, ()) for x in (*moving, Term(phase - halves * math.pi)))
+    return (-1.0) ** halves * (turn if wave.op == SIN else 1.0), tidy(angle)
+
+
+def _completed(inside: list[Term]) -> tuple[float, list[Term]]:
+    """a·x² + b·x as a number and a square, which shows where a peak stands."""
+    match sorted(inside, key=lambda term: term.factors[0].power if term.factors else 0.0):
+        case [Term(b, [Factor(x, 1.0) as linear]), Term(a, [Factor(same, 2.0) as square])]:
+            is_fixed = not any(isinstance(each.power, Free) for each in (linear, square))
+            if x == same and is_fixed and a < 0 and b * b < -2400 * a:
+                distance = bracket(Term(1.0, (linear,)), Term(Free(b / a / 2)), power=2.0)
+                return -b * b / a / 4, [Term(Free(a), (distance,))]
+    return 0.0, inside
 
 
 def _hides_sign(inner: Formula, power: float) -> bool:
@@ -103,20 +142,27 @@ def _exponential(exponent: list[Term]) -> Term:
             case [] if abs(term.coefficient) < 600:
                 scale *= math.exp(term.coefficient)
             case [Factor(Call(op, [Term(size, factors)]), 1.0)] if op == LN:
-                scale *= _raised(size, term.coefficient)
+                scale *= raised(size, term.coefficient)
                 outside += _powered(factors, term.coefficient)
             case _:
                 inside.append(term)
-    return Term(scale, (*outside, *([call(EXP, *tidy(tuple(inside)))] if inside else [])))
+    rest, inside = _completed(inside)
+    return Term(
+        scale * math.exp(rest), (*outside, *([call(EXP, *tidy(tuple(inside)))] if inside else []))
+    )
 
 
 def _balanced(term: Term, base: Call) -> Term:
-    """The cheapest way to share inputs and scale between a term and one of its brackets."""
+    """The cheapest way to share factors and scale between a term and one of its brackets."""
     power = dict(term.factors).get(base)
     if power is None:  # it has merged with an earlier bracket
         return term
     others = [factor for factor in term.factors if factor.base != base]
     terms = base.terms
+    shared = [x for x in terms[0].factors if all(x in each for _, each in terms)]
+    if (shared := [x for x in shared if isinstance(x.base, Call)]) and power % 1 == 0:
+        terms = tuple(Term(c, tuple(x for x in each if x not in shared)) for c, each in terms)
+        others += _powered(shared, power)
     present = {each for inner in terms for each, _ in inner.factors if not isinstance(each, Call)}
     for column in sorted(present):
         shift = _best_shift(column, terms, others, power)
@@ -150,4 +196,4 @@ def _pivoted(scale: float, terms: Formula, pivot: int, power: float) -> tuple[fl
     size = abs(size) if power % 1 else size
     rest = [term.times(1 / size, ()) for at, term in enumerate(terms) if at != pivot]
     first = Term(terms[pivot].coefficient / size, terms[pivot].factors)
-    return Free(scale * _raised(size, power)), bracket(first, *rest, power=power)
+    return Free(scale * raised(size, power)), bracket(first, *rest, power=power)

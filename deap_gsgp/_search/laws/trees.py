@@ -1,6 +1,6 @@
 """Write a formula as the engine's flat tree."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +9,8 @@ from ..._core import primitives as ops
 from ..._core.graph import Node, Token, from_tokens
 from ..._core.primitives import Array
 from ..._engine.evaluation import run
-from ..._engine.program import for_trees
-from .form import Address, Call, Factor, Formula, Free, Term
+from ..._engine.program import SCALE, for_trees
+from .form import EXTREMES, Address, Call, Factor, Formula, Free, Term
 
 
 class Slot(NamedTuple):
@@ -36,14 +36,24 @@ class Tree:
         self.logs_from = logs_from
         self._sum(formula)
 
-    def evaluate(self, numbers: Array, columns: Array) -> Array:
-        """The outputs with each row of `numbers` in the slots."""
+    def evaluator(self, count: int, columns: Array) -> Callable[[Array], Array]:
+        """From `count` rows of numbers for the slots to the outputs with each."""
         codes, args = self.arrays()
-        copies = np.tile(args, (len(numbers), 1))
-        copies[:, [slot.position for slot in self.slots]] = numbers
-        ends = np.arange(1, len(numbers) + 1) * len(codes)
-        program = for_trees(np.tile(codes, len(numbers)), copies.ravel(), ends, len(columns))
-        return run(program, columns)
+        is_number, positions = codes == ops.CONST, [slot.position for slot in self.slots]
+        numbers = np.tile(args, (count, 1))
+        # Translating the numbers' places shows where the program keeps each.
+        places = np.where(is_number, np.arange(numbers.size).reshape(count, -1), numbers)
+        ends = np.arange(1, count + 1) * len(codes)
+        program = for_trees(np.tile(codes, count), places.ravel(), ends, len(columns))
+        holders = np.flatnonzero((program.code[:, 0] == ops.CONST) | (program.code[:, 0] == SCALE))
+        sources = program.constants[holders].astype(int)
+
+        def evaluate(slots: Array) -> Array:
+            numbers[:, positions] = slots
+            program.constants[holders] = numbers.take(sources)
+            return run(program, columns)
+
+        return evaluate
 
     def arrays(self) -> tuple[np.ndarray, Array]:
         codes, args = zip(*self.tokens, strict=True)
@@ -56,8 +66,8 @@ class Tree:
         self.slots.append(Slot(address, len(self.tokens), value, column))
         self.tokens.append((ops.CONST, value))
 
-    def _sum(self, formula: Formula) -> None:
-        self._repeat(ops.ADD, len(formula) - 1)
+    def _sum(self, formula: Formula, join: int = ops.ADD) -> None:
+        self._repeat(join, len(formula) - 1)
         for term in formula or [Term(0.0)]:
             self._term(term)
 
@@ -90,8 +100,8 @@ class Tree:
         chain = None if isinstance(power, Free) else _CHAINS.get(abs(power))
         self.tokens += [(op, 0.0) for op in ([ops.POWER] if chain is None else chain)]
         if isinstance(base, Call):
-            self._repeat(base.op, base.op != ops.ADD)
-            self._sum(base.terms)
+            self._repeat(base.op, base.op != ops.ADD and base.op not in EXTREMES)
+            self._sum(base.terms, base.op if base.op in EXTREMES else ops.ADD)
         else:
             self.tokens.append((ops.INPUT, base))
         if isinstance(power, Free):

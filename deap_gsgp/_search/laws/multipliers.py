@@ -1,4 +1,4 @@
-"""The formulas one edit away from a fit that promise most, judged by linear regressions."""
+"""What one of a fit's terms may be multiplied by, judged by regressions on logarithms."""
 
 from collections.abc import Hashable, Iterator, Set
 from typing import NamedTuple
@@ -8,85 +8,41 @@ import numpy as np
 from ..._core.primitives import ADD, COS, EXP, SIN, Array
 from ..._numeric.linear_view import LinearView
 from . import prices
-from .form import ONE, Call, Factor, Formula, Free, Term, all_terms, call, is_bracket, replace_term
-from .law_fit import Fit, Rows
+from .form import (
+    Factor,
+    Formula,
+    Free,
+    Term,
+    all_terms,
+    call,
+    is_bracket,
+    product_of,
+    replace_term,
+)
+from .law_fit import Fit, finite, flat_view
+from .law_rows import Rows
 from .library import Library, pairs_of_inputs, powers_of_inputs
-from .shapes import Grid
-from .trees import evaluate_all
+from .shapes import POWERS, SHAPES, Grid
 
-_SHAPE_POWERS = np.array([1.0, -1.0, 0.5, -0.5, 2.0, -2.0, 3.0, 1.5, -1.5])
-_NEEDS_ONE_SIGN = (_SHAPE_POWERS < 0) | (_SHAPE_POWERS % 1 != 0)
+_SHAPE_POWERS = np.array(POWERS)
+_IS_UNFIT = np.array([[power not in shape.powers for shape in SHAPES] for power in POWERS])
+_NEEDS_ONE_SIGN = _SHAPE_POWERS % 1 != 0
 _SHAPE_PRICES = np.array([prices.SIMPLE_POWERS[power] for power in _SHAPE_POWERS])
-
-
-def _finite(values: Array) -> Array:
-    """With zero in the place of whatever is undefined or infinite."""
-    return np.where(np.isfinite(values), values, 0.0)
-
-
-def _flat_view(directions: Array, goal: Array) -> LinearView:
-    """A regression with no priors, which passes over directions that are undefined or repeated."""
-    units = _finite(directions / np.linalg.norm(directions, axis=1)[:, None])
-    return LinearView.of(units, goal, slack=1e-9)
-
-
-def _openings(fit: Fit, rows: Rows) -> Iterator[tuple[int, Term, Array]]:
-    """Each place for a new term, what it would be multiplied by, and how the outputs follow."""
-    terms = list(all_terms(fit.formula))
-    for place, term in enumerate(terms):
-        if term.factors:
-            yield place, term, fit.influences[place]
-    calls = [base for term in terms for base, _ in term.factors if isinstance(base, Call)]
-    leading = {id(each[0]) for each in (fit.formula, *(base.terms for base in calls))}
-    places = [place for place, term in enumerate(terms) if id(term) in leading]
-    values = evaluate_all([(terms[place],) for place in places], rows.columns)
-    for place, own in zip(places, values, strict=True):
-        yield place, ONE, _finite(fit.influences[place] / own)
-
-
-def additions(fit: Fit, library: Library, rows: Rows, count: int) -> list[Formula]:
-    """Add to one of the sums a library product, alone or times one of that sum's terms."""
-    weights, terms = fit.weights, list(all_terms(fit.formula))
-    view = _flat_view(np.vstack([fit.jacobian, fit.influences]) * weights, fit.residuals)
-    squared, squares, found = library.values**2, view.remainder @ view.remainder, []
-    for place, parent, influence in _openings(fit, rows):
-        rows.spend(150, len(squared) * (1.2e-3 + 7e-5 * len(fit.influences)))
-        alongs, novelty = view.beyond_table(library.values, squared, influence * weights, 1e-9)
-        left = np.maximum(1 - alongs**2 / novelty / squares, 1e-6)
-        lengths = rows.settings.addition_temper / 2 * np.log(left) + library.prices
-        lengths = np.nan_to_num(lengths, nan=np.inf)
-        for at in np.argsort(lengths)[:2].tolist():
-            # A small first step leaves tuning at the parent's optimum, from which it can only gain.
-            new = parent.times(*library.term(at, 0.02 * alongs[at] / novelty[at]))
-            found.append((lengths[at] + prices.term_price(parent), place, new))
-    found.sort(key=lambda each: each[0])
-    return [replace_term(fit.formula, place, terms[place], new) for _, place, new in found[:count]]
-
-
-def removals(fit: Fit) -> Iterator[Formula]:
-    """Drop one term or function, or set a bracket's power free."""
-    for place, term in enumerate(all_terms(fit.formula)):
-        yield replace_term(fit.formula, place)
-        for index, (base, power) in enumerate(term.factors):
-            if isinstance(base, Call):
-                rest = term.factors[:index] + term.factors[index + 1 :]
-                yield replace_term(fit.formula, place, Term(term.coefficient, rest))
-                if base.op == ADD and power != 1:
-                    freed = (*rest, Factor(base, Free(power)))
-                    yield replace_term(fit.formula, place, Term(term.coefficient, freed))
 
 
 class Site:
     """The regression that asks what one term should be multiplied by, in logarithms."""
 
-    def __init__(self, fit: Fit, place: int, rows: Rows) -> None:
+    def __init__(self, fit: Fit, place: int, rows: Rows, noise_model: int) -> None:
         self.formula, self.place, self.rows = fit.formula, place, rows
         now = fit.influences[place]
         wanted = now + rows.target - fit.outputs
-        ratio = _finite(wanted / now)
-        noise = fit.weights * (ratio != 0)
+        ratio = finite(wanted / now)
+        noise = rows.precisions[noise_model] * (ratio != 0)
         self.weights = noise * np.abs(wanted)
         signs, trust = np.sign(ratio), np.tanh(self.weights / self.weights.mean())
+        self.signs = signs * trust
+        signs = signs * rows.sign_patterns[1][self._parity(1.0)[0]]
         self.flips = (signs - signs.mean()) * trust
         self.changes_sign = bool(self.flips.std() > 0.3)
         self.goal = self.weights * np.log(np.where(ratio, np.abs(ratio), 1.0))
@@ -94,23 +50,40 @@ class Site:
         influences = fit.influences * (noise * np.sign(wanted))
         # In a bracket the others can mimic this term, and its weights would then explain the goal.
         others = np.delete(influences, place, axis=0)
-        others = _flat_view(influences[[place]], self.goal).unexplained(others)
+        others = flat_view(influences[[place]], self.goal).unexplained(others)
         self.design = np.vstack([self.weights, self.weights * rows.centred_logs, others])
-        self.view = _flat_view(self.design, self.goal)
+        self.view = flat_view(self.design, self.goal)
         self.squares = float(self.view.remainder @ self.view.remainder)
 
-    def multiplied(self, factors: tuple[Factor, ...], logs: Array | float) -> Formula:
-        """The formula with these factors, whose logarithm is `logs`, and the best power law."""
-        rows, goal = self.rows, _finite(self.goal - self.weights * logs)
+    def _parity(self, signs: Array | float) -> tuple[int, float]:
+        """The pattern that best mends the signs, given a factor's, and whether it is turned over."""
+        matches = self.rows.sign_patterns[1] @ (self.signs * signs)
+        best = int(np.abs(matches).argmax())
+        best *= bool(abs(matches[best]) > abs(matches[0]) + 0.2 * np.abs(self.signs).sum())
+        return best, 1.0 if matches[best] >= 0 else -1.0
+
+    def power_law(self, logs: Array | float = 0.0, signs: Array | float = 1.0) -> Term:
+        """The best one beside a factor with these logarithms and signs."""
+        rows, goal = self.rows, finite(self.goal - self.weights * logs)
         norms = np.maximum(np.linalg.norm(self.design, axis=1), 1e-300)
-        steps = LinearView.of(self.view.directions, goal, slack=1e-10).step / norms
-        powers = steps[1 : rows.n_inputs + 1]
+        view = LinearView.of(self.view.directions, goal, slack=1e-10)
+        steps = view.step / norms
+        powers, (pattern, sign) = steps[1 : rows.n_inputs + 1], self._parity(signs)
         drifts = rows.positive | (rows.non_negative & (powers > 0.2))
-        powers = np.where(drifts, powers, powers.round())
-        law = [Factor(j, Free(p) if drifts[j] else p) for j, p in enumerate(powers.tolist())]
+        sets, _ = rows.sign_patterns
+        whole = np.where(
+            sets[-1], 2 * ((powers - sets[pattern]) / 2).round() + sets[pattern], powers
+        )
+        powers = np.where(drifts, powers, whole.round())
+        sign *= (-1.0) ** powers[~rows.non_negative & ~sets[-1]].sum()
+        law = (Factor(j, Free(p) if drifts[j] else p) for j, p in enumerate(powers.tolist()))
+        return Term(sign * np.exp(steps[0] - powers @ rows.log_centres), tuple(law))
+
+    def multiplied(self, *terms: Term) -> Formula:
         term = list(all_terms(self.formula))[self.place]
-        scale = np.exp(steps[0] - powers @ rows.log_centres)
-        return replace_term(self.formula, self.place, term.times(scale, (*law, *factors)))
+        for each in terms:
+            term = term.times(*each)
+        return replace_term(self.formula, self.place, term)
 
 
 class _Offer(NamedTuple):
@@ -154,7 +127,7 @@ class Multiplier:
     def edits(self, fit: Fit, n_products: int, count: int) -> list[Formula]:
         offers: list[_Offer] = []
         for place in range(len(fit.influences)):
-            site = Site(fit, place, self.rows)
+            site = Site(fit, place, self.rows, fit.noise_model)
             self.rows.spend(300, 0.008 * len(self.distinct))
             if site.squares > 0:
                 for grid in self._promising_grids(site, n_products):
@@ -207,11 +180,13 @@ class Multiplier:
         left = np.maximum(1 - 2 * powers * alongs + powers**2 * novelty, 1e-4)
         lengths = np.nan_to_num(half * np.log(left) + _SHAPE_PRICES[:, None], nan=np.inf)
         lengths[np.ix_(_NEEDS_ONE_SIGN, ~(grid.positive | grid.negative))] = np.inf
+        lengths[_IS_UNFIT[:, grid.shapes]] = np.inf
         firsts = np.flatnonzero(np.diff(grid.shapes, prepend=-1))
         # The grid is coarse and an odd power often makes up for that, so ±1 and ±½ compete apart.
         for group in (slice(0, 2), slice(2, 4), slice(4, None)):
             best = lengths[group].min(axis=0)
-            for row in np.lexsort((best, grid.shapes))[firsts].tolist():
+            leaders = np.lexsort((best, grid.shapes))[firsts]
+            for row in leaders[best[leaders] < np.inf].tolist():
                 power = float(_SHAPE_POWERS[group][lengths[group, row].argmin()])
                 yield _Offer(best[row] + cost, site, grid, row, power)
         if site.changes_sign:
@@ -228,6 +203,10 @@ class Multiplier:
     def _applied(self, offer: _Offer) -> Formula:
         _, site, grid, row, power = offer
         if row is None:
-            return site.multiplied((call(EXP, grid.product.times(power, ())),), power * grid.values)
+            rise = product_of(call(EXP, grid.product.times(power, ())))
+            return site.multiplied(site.power_law(power * grid.values), rise)
         logs = power * (grid.logs[row] + grid.means[row])
-        return site.multiplied((Factor(grid.base(row), power),), logs)
+        signs = grid.signs[row] if power % 2 == 1 else 1.0
+        shape = grid.base(row)
+        signs = -signs if grid.negative[row] and shape.op == ADD and power % 2 == 1 else signs
+        return site.multiplied(site.power_law(logs, signs), product_of(Factor(shape, power)))

@@ -1,0 +1,119 @@
+"""The terms that promise most if added to one of a fit's sums, judged by linear regressions."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._core.primitives import Array
+from ..._numeric.linear_view import LinearView
+from . import prices
+from .atoms import Atoms
+from .form import EXTREMES, ONE, Formula, Term, all_terms, bracket, joins, product_of, replace_term
+from .law_fit import Fit, finite
+from .law_rows import Rows
+from .library import Library
+from .trees import evaluate_all
+
+
+class Opening(NamedTuple):
+    """A new term would stand beside the one at `place`, times `parent`, and act by `influence`."""
+
+    place: int
+    parent: Term
+    influence: Array
+
+
+class Stock(NamedTuple):
+    """Each member of `table`, times each of the first `width` of the `products`."""
+
+    table: Library | Atoms
+    products: Library
+    width: int = 1
+
+
+class _Addend(NamedTuple):
+    misfit: float  # the logarithm of the share of the squares that it leaves
+    price: float
+    opening: Opening
+    term: Term  # with its best coefficient
+    novelty: float  # the share of it that the fit's own numbers cannot mimic
+
+
+def _openings(fit: Fit, rows: Rows) -> Iterator[Opening]:
+    terms = list(all_terms(fit.formula))
+    for place, term in enumerate(terms):
+        if term.factors:
+            yield Opening(place, term, fit.influences[place])
+    places = [
+        at for at, (op, index) in enumerate(joins(fit.formula)) if op in EXTREMES or not index
+    ]
+    values = evaluate_all([(terms[place],) for place in places], rows.columns)
+    for place, own in zip(places, values, strict=True):
+        yield Opening(place, ONE, finite(fit.influences[place] / own))
+
+
+def _misfits(alongs: Array, novelty: Array) -> Array:
+    """For residuals whose squares sum to 1."""
+    return np.fmin(np.log(np.maximum(1 - alongs**2 / novelty, 1e-6)), np.inf)
+
+
+def _addends(view: LinearView, opening: Opening, stock: Stock, rows: Rows) -> Iterator[_Addend]:
+    """Single precision picks a few, and double precision ranks them."""
+    table, products, width = stock
+    if not 0 < (unit := np.abs(opening.influence).max()) < np.inf or not len(table.values):
+        return
+    rows.spend(250, len(table.values) * (6e-4 + width * 3e-5 * (len(view.gram) + 2)))
+    levers, size = (
+        products.values[:width] * (opening.influence / unit),
+        np.linalg.norm(view.remainder),
+    )
+    peaks = np.abs(levers).max(axis=1, keepdims=True)
+    alongs, novelty = view.beyond_table(table.singles, table.squares, levers / peaks, 1e-5)
+    costs = products.prices[:width, None] + table.prices
+    misfits, count = _misfits(alongs / size, novelty), min(5, costs.size - 1)
+    rankings = ((temper / 2 * misfits + costs).ravel() for temper in rows.settings.addition_tempers)
+    picks = np.union1d(*(np.argpartition(each, count)[: count or 1] for each in rankings))
+    lefts, rights = np.unravel_index(picks, costs.shape)
+    changes = levers[lefts] * table.values[rights]
+    energies = (changes**2).sum(axis=1)
+    alongs, novelty = view.beyond(changes, energies)
+    novelty = np.maximum(novelty, 1e-9 * energies)
+    misfits, costs = _misfits(alongs / size, novelty), costs[lefts, rights]
+    tempers = rows.settings.addition_tempers
+    for at in {
+        x for temper in tempers for x in np.argsort(temper / 2 * misfits + costs)[:2].tolist()
+    }:
+        if misfits[at] < 0:
+            own = table.term(rights[at], alongs[at] / novelty[at] / unit)
+            price = costs[at] + prices.term_price(opening.parent)
+            term = own.times(*products.term(lefts[at]))
+            yield _Addend(misfits[at], price, opening, term, novelty[at] / energies[at])
+
+
+def _best(addends: list[_Addend], tempers: Sequence[float], count: int) -> list[_Addend]:
+    """By turns, the best as if there were so many rows."""
+    lengths = ([temper / 2 * x.misfit + x.price for x in addends] for temper in tempers)
+    places = dict.fromkeys(np.transpose([np.argsort(each) for each in lengths]).ravel().tolist())
+    return [addends[at] for at in list(places)[:count]]
+
+
+def additions(fit: Fit, stocks: Sequence[Stock], rows: Rows, count: int) -> list[Formula]:
+    """Add a member of each stock to one of the sums, alone or times one of that sum's terms.
+
+    A term t that gains t·u may rather want to be t/(1 − u), so the best of those are offered too.
+    """
+    view, terms, formulas = fit.view(), list(all_terms(fit.formula)), []
+    openings = [x._replace(influence=x.influence * fit.weights) for x in _openings(fit, rows)]
+    for stock in stocks:
+        found = [each for opening in openings for each in _addends(view, opening, stock, rows)]
+        for rank, each in enumerate(_best(found, rows.settings.addition_tempers, count)):
+            place, parent, _ = each.opening
+            # A small first step leaves the other numbers near their best, where they can mimic it.
+            new = each.term.times(1.0 if each.novelty > 0.3 else 0.02, ())
+            wider = product_of(bracket(terms[place], parent.times(*new)))
+            formulas.append(replace_term(fit.formula, place, wider))
+            if parent.factors and rank < (count + 1) // 2:
+                divisor = bracket(ONE, new.times(-0.3, ()), power=-1.0)
+                formulas.append(replace_term(fit.formula, place, parent.times(1.0, [divisor])))
+    return formulas

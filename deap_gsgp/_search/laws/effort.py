@@ -1,0 +1,42 @@
+"""How much work a table is worth: the more, the nearer a law seems."""
+
+import numpy as np
+
+from ..._numeric.lazy import lazy
+from .law_rows import Rows
+from .screening import smooth_error, standardized
+
+
+class Effort:
+    """`is_whole` says that the rows hold all of the table's inputs."""
+
+    def __init__(self, rows: Rows, is_whole: bool) -> None:
+        self._rows, self._settings = rows, rows.settings
+        levels = (np.diff(np.sort(rows.columns, axis=1)) != 0).sum(axis=1) + 1
+        is_coarse = (levels <= self._settings.few_levels) & (levels < rows.n_rows / 10)
+        # Many formulas fit a table of flags and grades closely, without being its law.
+        self._is_measured = is_whole and 3 * is_coarse.sum() <= rows.n_inputs
+
+    @lazy
+    def _least(self) -> float:
+        """No quick look sees every wave, so a curve or an experiment always gets a longer one."""
+        rows, count = self._rows, self._rows.n_inputs
+        ranks = standardized(rows.columns.argsort(axis=1).argsort(axis=1).astype(float))
+        squares = ((np.einsum("ik,jk->ij", ranks, ranks) / rows.n_rows) ** 2).sum() - count
+        chance = self._settings.independent + 1.5 / rows.n_rows
+        is_experiment = squares < count * (count - 1) * chance and rows.n_rows > 10 * count
+        is_worth = self._is_measured and (count <= 2 or is_experiment)
+        return self._settings.experiment_work if is_worth else 0.0
+
+    @lazy
+    def _smooth_work(self) -> float:
+        return min(self._for_error(smooth_error(self._rows)), self._settings.most_work / 3)
+
+    def _for_error(self, error: float) -> float:
+        settings = self._settings
+        work = settings.near_work * (settings.near / max(error, 1e-9)) ** 3
+        return min(work * (1.0 if self._is_measured else settings.coarse_share), settings.most_work)
+
+    def is_spent(self, error: float, work: float) -> bool:
+        """For a search whose best formula has this error."""
+        return work > self._for_error(error) and work > self._least and work > self._smooth_work

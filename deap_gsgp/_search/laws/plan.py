@@ -1,0 +1,146 @@
+"""What the search tries next: regressions and edits by turns, and smaller problems within."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import cycle
+
+from .additions import additions
+from .first_guesses import Guesser, Proposal
+from .form import Call, Formula, all_factors, structure
+from .law_fit import Fit
+from .law_rows import Rows
+from .parts import Part, dearest_part
+from .pool import Pool
+from .screening import is_patternless
+from .symmetry import Reduction, reductions
+from .variants import removals, variants
+
+
+def _kind(fit: Fit) -> Hashable:
+    return frozenset(base.op for base, _ in all_factors(fit.formula) if isinstance(base, Call))
+
+
+class Plan:
+    """Each proposal is made once the pool has considered the one before.
+
+    `depth` counts the searches that this one is a part of.
+    """
+
+    def __init__(self, pool: Pool, is_late: Callable[[], bool], depth: int = 0) -> None:
+        self.pool, self.rows, self.functions = pool, pool.rows, pool.functions
+        self._is_late, self._depth, self._guesser = is_late, depth, Guesser(pool)
+        self._done: set[Hashable] = set()
+        self._stale, self._judged = 0, (pool.best, False)
+
+    def search(self, start: Formula, is_spent: Callable[[float, float], bool]) -> Pool:
+        """After a first look, go on until `is_spent(the best error, the work)`."""
+        self._follow([([start], 1)], bool)
+        self._follow(self._guesser.first_look(), bool)
+        self._follow(self._by_turns(), lambda: is_spent(self.pool.best.error, self.rows.work))
+        return self._finished()
+
+    def refine(self, formulas: Sequence[Formula], work: float) -> Pool:
+        """Choose among the best of a search on fewer rows, and edit while that pays."""
+        self._follow([(formulas, len(formulas))], bool)
+        self._follow(self._best_first(), lambda: self._stale > 1 or self.rows.work > work)
+        return self._finished()
+
+    def _follow(self, proposals: Iterable[Proposal], is_spent: Callable[[], bool]) -> None:
+        remaining = iter(proposals)
+        while not (self.pool.best.exact or self._is_late() or is_spent()):
+            if (proposal := next(remaining, None)) is None:
+                return
+            self.pool.consider(*proposal)
+
+    def _finished(self) -> Pool:
+        pool, before, most = self.pool, None, 1.2 * self.rows.work + self.rows.settings.near_work
+        while pool.is_near and pool.best is not before and self.rows.work < most:
+            pool.polish(before := pool.best)
+            pool.consider(removals(pool.best), 1)
+            if pool.best.exact and pool.best.price > self.rows.settings.plain:
+                pool.consider(variants(pool.best.as_one_term(), self.rows, self.functions, 5), 2)
+        return pool
+
+    def _by_turns(self) -> Iterator[Proposal]:
+        """The regressions and the edits get equal shares of the work."""
+        yield from self._guesser.second_look()
+        if not self.pool.is_near and self.rows.n_inputs > 2 and self._leaves_only_noise():
+            return
+        sources, spent = [self._regressions(), self._best_first()], [0.0, 0.0]
+        while min(spent) < math.inf and not self._is_settled(spent[0] == math.inf):
+            turn, before = spent.index(min(spent)), self.rows.work
+            if (proposal := next(sources[turn], None)) is not None:
+                yield proposal
+            spent[turn] += math.inf if proposal is None else self.rows.work - before
+
+    def _is_settled(self, has_regressed: bool) -> bool:
+        """Whether the best formula leaves only noise, and the search for a better one is stale."""
+        best = self.pool.best
+        is_plain = best.price < self.rows.settings.plain and self.pool.is_near
+        patience = 1 if is_plain else 1 + best.price / 6 if has_regressed else math.inf
+        return self._stale >= patience and self._leaves_only_noise()
+
+    def _leaves_only_noise(self) -> bool:
+        if (best := self.pool.best) is not self._judged[0]:
+            self._judged = best, is_patternless(best, self.rows)
+        return self._judged[1]
+
+    def _regressions(self) -> Iterator[Proposal]:
+        yield from self._guesser.narrow_regressions()
+        yield from self._smaller_problems()
+        yield from self._guesser.wide_regressions()
+
+    def _best_first(self) -> Iterator[Proposal]:
+        pool, settings = self.pool, self.rows.settings
+        record, error, turns = pool.best.length, settings.near / 2, Counter[Hashable]()
+        for most in cycle(settings.edit_prices):
+            waiting = [fit for key, fit in pool.fits.items() if key not in self._done]
+            if not waiting:
+                return
+            # Variety serves better than near copies, so the rarer kinds of formula come first.
+            fit = min(waiting, key=lambda x: (max(x.price, most), turns[_kind(x)], x.tempered(60)))
+            turns[_kind(fit)] += most < settings.dearest
+            is_due = any(x is pool.best for x in waiting) and pool.best.price < settings.plain
+            yield from self._edits(pool.best if is_due else fit)
+            self._stale = 0 if pool.best.length < record - 1 else self._stale + 1
+            record = pool.best.length
+            if pool.best.error < error / 3:
+                error = pool.best.error
+                yield from self._smaller_problems()
+
+    def _edits(self, fit: Fit) -> Iterator[Proposal]:
+        self._done.add(structure(fit.formula))
+        whole, rows, (products, *others) = fit.as_one_term(), self.rows, self._guesser.stocks
+        yield self._guesser.multiplier.edits(whole, 2, 6), 2
+        yield additions(whole, [products], rows, 4), 2
+        yield additions(whole, others, rows, 2), 2
+        yield variants(whole, rows, self.functions, 5), 2
+        yield removals(fit), 1
+
+    def _smaller_problems(self) -> Iterator[Proposal]:
+        """Search again on fewer columns, for the whole or for a part that looks like a stand-in."""
+        pool, rows = self.pool, self.rows
+        if not pool.is_near or pool.best.price < rows.settings.plain:
+            return
+        for reduction in reductions(pool.best, rows) if not self._depth else ():
+            yield from self._within(
+                reduction, reduction, reduction.rows(rows, pool.best.noise_model)
+            )
+        part = dearest_part(pool.best, rows) if self._depth < 2 else None
+        if part and not self._leaves_only_noise():
+            yield from self._within(part, (structure(part.fit.formula),), part.rows(rows))
+
+    def _within(
+        self, problem: Reduction | Part, key: Hashable, rows: Rows | None
+    ) -> Iterator[Proposal]:
+        if rows is None or key in self._done:
+            return
+        self._done.add(key)
+        most, near = rows.settings.work_within * min(rows.n_inputs, 2), rows.settings.near / 2
+        plan = Plan(Pool(rows, self.functions), self._is_late, self._depth + 1)
+        front = plan.search(
+            (), lambda error, work: work > most * (3 if error < near else 1)
+        ).front()
+        self.rows.work += rows.work
+        yield [problem.undo(fit.formula) for fit in front[:4]], 2

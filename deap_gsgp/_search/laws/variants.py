@@ -1,0 +1,133 @@
+"""The formulas one edit away from a fit that need no new term: fewer parts, or other functions."""
+
+import math
+from collections.abc import Iterator, Set
+
+import numpy as np
+
+from ..._core import primitives as p
+from .form import (
+    EXTREMES,
+    ONE,
+    Call,
+    Factor,
+    Formula,
+    Free,
+    Term,
+    all_terms,
+    bracket,
+    call,
+    product_of,
+    replace_term,
+)
+from .law_fit import Fit, finite
+from .law_rows import Rows
+from .prices import price, uses_only
+from .tidying import raised
+from .trees import evaluate_all
+
+# Functions that are about u for a small u, and the sizes of u at which each bends.
+_BENDS = {
+    p.TANH: (1.0, 2.5),
+    p.ATAN: (1.0, 4.0),
+    p.SIN: (1.0, 1.8),
+    p.ASIN: (0.7, 0.97),
+    p.TAN: (0.8, 1.3),
+    p.SINH: (1.5,),
+}
+_POWERS = (1.0, -1.0, 0.5, -0.5, 2.0, -2.0)
+
+
+def removals(fit: Fit) -> Iterator[Formula]:
+    """Drop one term or function, or set a function's power free."""
+    for place, term in enumerate(all_terms(fit.formula)):
+        yield replace_term(fit.formula, place)
+        for index, (base, power) in enumerate(term.factors):
+            if isinstance(base, Call):
+                rest = term.factors[:index] + term.factors[index + 1 :]
+                yield replace_term(fit.formula, place, Term(term.coefficient, rest))
+                if base.op == p.ADD and (power != 1 or rest):
+                    freed = (*rest, Factor(base, Free(power)))
+                    yield replace_term(fit.formula, place, Term(term.coefficient, freed))
+
+
+def _recast(base: Call, power: float) -> Iterator[Term]:
+    """Other functions that agree with this one to first order."""
+    op, terms = base
+    if op == p.EXP:
+        for new in _POWERS:
+            yield product_of(bracket(ONE, *(x.times(power / new, ()) for x in terms), power=new))
+    elif op == p.ADD and len(terms) == 2:
+        for lead, other in (terms, terms[::-1]):
+            outside = bracket(lead, power=power)
+            ratio = other.times(power, [bracket(lead, power=-1.0)])
+            yield product_of(outside, call(p.EXP, ratio))
+            for new in set(_POWERS) - {power}:
+                yield product_of(outside, bracket(ONE, ratio.times(1 / new, ()), power=new))
+    elif op in _BENDS:
+        yield from (Term(1.0, (call(new, *terms, power=power),)) for new in (*_BENDS, p.ADD))
+    if op in (p.SIN, p.COS):
+        turn = Term(Free(math.pi / 2 if op == p.COS else -math.pi / 2))
+        yield product_of(call(p.SIN + p.COS - op, *terms, turn, power=power))
+        yield product_of(call(op, *terms, Term(Free(0.01)), power=power))
+
+
+def _cornered(base: Call, power: float) -> Iterator[Term]:
+    """A sum of two terms, or a root of it, is a rounded maximum, and its reciprocal a minimum."""
+    if base.op == p.ADD and len(base.terms) == 2 and min(x.coefficient for x in base.terms) > 0:
+        parts = [
+            Term(Free(raised(size, power)), tuple(Factor(x, own * power) for x, own in factors))
+            for size, factors in base.terms
+        ]
+        yield product_of(call(p.MAX if power > 0 else p.MIN, *parts))
+
+
+def _regrouped(term: Term, index: int) -> Iterator[Term]:
+    """Let a function multiply all of a bracket's terms, or only one of them."""
+    (base, power), rest = term.factors[index], term.factors[:index] + term.factors[index + 1 :]
+    if not isinstance(base, Call) or base.op != p.ADD:
+        return
+    for at, inner in enumerate(base.terms):
+        others = base.terms[:at] + base.terms[at + 1 :]
+        for moved in (x for x in inner.factors if isinstance(x.base, Call)):
+            bare = Term(inner.coefficient, tuple(x for x in inner.factors if x is not moved))
+            outside = Factor(moved.base, moved.power * power)
+            yield Term(term.coefficient, (*rest, outside, bracket(bare, *others, power=power)))
+        for moved in (x for x in rest if isinstance(x.base, Call) and power):
+            laden = inner.times(1.0, [Factor(moved.base, moved.power / power)])
+            kept = (x for x in rest if x is not moved)
+            yield Term(term.coefficient, (*kept, bracket(laden, *others, power=power)))
+
+
+def _replacements(term: Term, peak: float) -> Iterator[Term]:
+    for index, (base, power) in enumerate(term.factors):
+        if isinstance(base, Call) and base.op not in EXTREMES:
+            rest = Term(term.coefficient, term.factors[:index] + term.factors[index + 1 :])
+            yield from (
+                rest.times(*new) for new in (*_recast(base, power), *_cornered(base, power))
+            )
+            yield from _regrouped(term, index)
+    for op, sizes in _BENDS.items() if term.factors and 0 < peak < math.inf else ():
+        for size in sizes:
+            yield Term(Free(peak / size), (call(op, term.times(size / peak, ())),))
+
+
+def variants(fit: Fit, rows: Rows, functions: Set[int], count: int) -> list[Formula]:
+    """The best few, by how well each would fit if the fit's numbers moved to make up for it."""
+    terms = list(all_terms(fit.formula))
+    peaks = np.abs(evaluate_all([(term,) for term in terms], rows.columns)).max(axis=1)
+    formulas = [
+        replace_term(fit.formula, place, new)
+        for place, term in enumerate(terms)
+        for new in _replacements(term, float(peaks[place]))
+        if uses_only((new,), functions)
+    ]
+    if not formulas:
+        return []
+    rows.spend(len(formulas) * (30 + 15 * len(terms)), 0.01 * len(formulas) * len(terms))
+    outputs, noise = evaluate_all(formulas, rows.columns), rows.noises[fit.noise_model]
+    misses = rows.goals[fit.noise_model] - noise.warped(outputs) * rows.roots
+    squares = (fit.view().unexplained(finite(misses)) ** 2).sum(axis=1)
+    lengths = rows.settings.addition_tempers[1] / 2 * np.log(squares) + list(map(price, formulas))
+    lengths[~np.isfinite(misses).all(axis=1)] = np.inf
+    return [formulas[at] for at in np.argsort(lengths)[:count] if lengths[at] < np.inf]

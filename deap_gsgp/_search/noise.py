@@ -1,0 +1,48 @@
+"""How noise may grow with the target, from not at all to in proportion."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.primitives import Array
+
+# In nats, for taking the noise to be anything but constant.
+_PRICE = 1.5
+
+
+class Noise(NamedTuple):
+    """Noise in proportion to hypot(target, knee), or with no knee the same on every row.
+
+    It is constant on the `warped` scale. The log likelihood of n rows is −n/2 · log(their squared
+    misses on that scale) − `offset`, so that all kinds can be compared.
+    """
+
+    unit: float
+    knee: float = math.inf
+    offset: float = 0.0
+
+    @property
+    def is_constant(self) -> bool:
+        return self.knee == math.inf
+
+    def warped(self, values: Array) -> Array:
+        return values / self.unit if self.is_constant else np.arcsinh(values / self.knee)
+
+    def slopes(self, values: Array) -> Array:
+        """The derivative of `warped`."""
+        if self.is_constant:
+            return np.full(len(values), 1 / self.unit)
+        return 1 / np.hypot(values, self.knee)
+
+
+def kinds_of_noise(target: Array) -> list[Noise]:
+    """Constant noise, and then ever more relative kinds, as far as this target tells them apart."""
+    sizes = np.abs(target[target != 0])
+    kinds = [Noise(unit := float(sizes.max()))]
+    knees = np.quantile(sizes, [0.5, 0.05, 0.0]) * [1.0, 1.0, 0.1]
+    for knee in np.maximum(knees, max(unit * 1e-250, 1e-300)).tolist():
+        logs = np.log(np.hypot(target, knee)) - math.log(unit)
+        if np.ptp(logs + np.log(kinds[-1].slopes(target))) > 0.3:
+            kinds.append(Noise(unit, knee, float(logs.sum()) + _PRICE))
+    return kinds
