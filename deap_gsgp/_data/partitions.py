@@ -16,7 +16,7 @@ from .._core.primitives import Array
 from .arrays import as_matrix, check_shape, column_ranges, copy_vector, some_rows, view_columns
 from .encoding import MAX_LEVELS, describe_frame, encode_frame
 from .rows import Result, Rows, Stored
-from .source import Source, checked_target, counted_rows, describe_array
+from .source import Source, check_one_target, checked_target, counted_rows, describe_array
 from .targets import Coding, Tally, Task
 
 _DIGEST_ROWS = 100_000  # so many random rows stand for all in choosing medians and common labels
@@ -45,6 +45,12 @@ def _parts(X: Any) -> list[Any]:
     if X.ndim != 2:
         as_matrix(np.zeros((1,) * X.ndim))  # which names the fault
     return X.rechunk({1: -1}).to_delayed().ravel().tolist()
+
+
+def count_rows(X: Any) -> int:
+    from dask import compute, delayed
+
+    return sum(compute(*map(delayed(len), _parts(X))))
 
 
 def _alongside(vector: Any, lengths: tuple[int, ...], what: str) -> list[Any]:
@@ -178,6 +184,8 @@ def read_partitions(
     check_shape((sum(lengths), heading(X).shape[1]))
     if np.ndim(sample_weight) == 0 and sample_weight is not None:
         sample_weight = np.broadcast_to(sample_weight, sum(lengths))
+    if not is_dask(y) or np.ndim(y) == 2:
+        check_one_target((sum(lengths), *np.shape(y)[1:]), sum(lengths), task)
     targets, weights = _alongside(y, lengths, "y"), [None] * len(lengths)
     if sample_weight is not None:
         weights = _alongside(sample_weight, lengths, "sample_weight")

@@ -12,7 +12,7 @@ from .._core.primitives import Array
 from .arrays import as_matrix, check_shape, column_ranges, copy_weights
 from .encoding import describe_frame, encode_frame, names_for
 from .rows import Blocks, Rows, Stored
-from .targets import Coding, Task
+from .targets import Amounts, Coding, Task
 
 
 class Source(NamedTuple):
@@ -48,9 +48,19 @@ def _in_native_order(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.astype(foreign) if foreign else frame
 
 
+def check_one_target(shape: tuple[int, ...], n_rows: int, task: Task) -> None:
+    if len(shape) == 2 and shape[0] == n_rows and shape[1] > 1:
+        wrapper = "MultiOutputRegressor" if isinstance(task, Amounts) else "MultiOutputClassifier"
+        raise ValueError(
+            f"y should be a 1d array, but it has {shape[1]} columns. For a formula for each, wrap "
+            f"the estimator in sklearn.multioutput.{wrapper}."
+        )
+
+
 def checked_target(y: Any, shape: tuple[int, ...], task: Task) -> Any:
     """`shape` is that of X."""
     y = np.ma.filled(y.astype(float), np.nan) if np.ma.isMaskedArray(y) else np.asarray(y)
+    check_one_target(y.shape, shape[0], task)
     if y.shape not in ((shape[0],), (shape[0], 1)):
         raise ValueError(
             f"y should be a 1d array with a value for each row of X, but their shapes are "

@@ -24,8 +24,9 @@ from .._core.primitives import Array
 from .._data.arrays import as_matrix, view_columns
 from .._data.encoding import check_order, encode_frame, is_plain
 from .._data.partitions import heading, in_memory, is_dask, map_lazily, read_partitions
+from .._data.sigma import weigh_by_sigma
 from .._data.source import as_familiar, read_source
-from .._data.targets import Task
+from .._data.targets import Amounts, Task
 from .._engine.evaluation import evaluate
 from .._engine.threads import check_n_jobs
 from .._search.problem import Problem
@@ -92,12 +93,18 @@ class Climber(BaseEstimator):
 
         If the fit is interrupted, the estimator keeps the best model so far.
         """
-        started = time.time()
+        return self._fit(X, y, sample_weight, callback)
+
+    def _fit(self, X: Any, y: Any, weights: Any, callback: Any, sigma: Any = None) -> Self:
+        started, unit = time.time(), None
         self._check_settings()
         callbacks = as_rules(callback, "callback")
         earlier = self._fitted if self.warm_start and self.__sklearn_is_fitted__() else None
         X = X if is_dask(X) and self._sampling() else as_familiar(in_memory(X))
-        problem = self._problem(X, y, sample_weight, earlier)
+        if sigma is not None and isinstance(task := self._task(), Amounts):
+            weights, unit = weigh_by_sigma(sigma, weights, X, task.loss)
+        problem = self._problem(X, y, weights, earlier)
+        problem.sigma_unit = unit
         limits = self.max_iter, self.sample_size, self.max_time, self.n_jobs
         seed = earlier.seed if earlier else self._seed()
         search = self._search(problem, Plan(*limits, seed, started, earlier))

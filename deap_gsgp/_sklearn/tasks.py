@@ -1,7 +1,7 @@
 """What regressors and classifiers add to the base class: their targets and their predictions."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -18,6 +18,22 @@ from .base import Climber, with_settings
 class Regressor(RegressorMixin, Climber):
     def _task(self) -> Task:
         return Amounts(regression_loss(getattr(self, "loss", "squared_error"), vars(self)))
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, callback: Any = None, sigma: Any = None
+    ) -> Self:
+        """Fit on an array of numbers, or on a DataFrame that may have gaps, categories and dates.
+
+        It may be one of pandas, polars, pyarrow or Dask.
+
+        :param sample_weight: Counts as repeated rows. Rows of weight zero are dropped.
+        :param callback: A callable or a list of them, such as a `Checkpoint`. Each gets every
+            generation's `Neighborhood`, and ends the fit by returning true.
+        :param sigma: The standard deviation of each row's y, or of all, in y's units.
+
+        If the fit is interrupted, the estimator keeps the best model so far.
+        """
+        return self._fit(X, y, sample_weight, callback, sigma)
 
     def predict(self, X: Any) -> Array:
         """The formula's value on each row."""
