@@ -21,6 +21,8 @@ class Model:
     classes: tuple[Any, ...] | None = None
     #: Whether its trees are already as a person would write them, and must not be rearranged.
     is_literal: bool = False
+    #: Whether a user wrote them, so that not even two numbers may merge. They have every digit.
+    is_template: bool = False
 
     @property
     def size(self) -> int:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._core.checks import check_number, unknown_name
-from .._core.graph import Node, apply
-from .._core.primitives import EXP, Array
+from .._core.graph import Node, apply, from_tokens
+from .._core.primitives import EXP, LN, Array
 from .arrays import moments
 
 
@@ -48,6 +48,10 @@ class Loss:
         The curvature may be that which is expected, if the row's own is unruly.
         """
         raise NotImplementedError
+
+    def expected_derivatives(self, target: Array, scores: Array) -> tuple[Array, Array | float]:
+        """With a curvature that owes nothing to the row's own target, as a covariance needs."""
+        return self.derivatives(target, scores)
 
     def check(self, target: Array) -> None:
         """Raise ValueError for a target that the loss does not admit."""
@@ -154,6 +158,10 @@ class Quantile(Loss):
         slopes = (self.level - (target < scores)) * (sizes > 0)
         return slopes, nearness * (np.mean(sizes <= near) / (2 * near) / nearness.mean())
 
+    def expected_derivatives(self, target: Array, scores: Array) -> tuple[Array, float]:
+        slopes, curvatures = self.derivatives(target, scores)
+        return slopes, float(curvatures.mean())
+
     def error(self, mean_deviance: Any) -> Any:
         return mean_deviance / 2
 
@@ -209,7 +217,8 @@ class Tweedie(Loss):
             raise ValueError(f"The {self.name} loss needs a target that is not always 0.")
 
     def link(self, score: Node) -> Node:
-        return apply(EXP, score)
+        is_logged = score.ops[0] == LN  # as a template's is
+        return from_tokens([*score.tokens()][1:]) if is_logged else apply(EXP, score)
 
     def predictions(self, scores: Array) -> Array:
         return np.exp(scores)

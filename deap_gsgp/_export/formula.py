@@ -16,6 +16,7 @@ from .compact import CompactSum
 from .literal import LiteralSum, literal_form
 from .naming import ColumnNames, named_model, user_form
 from .sums import CONSTRUCTORS, Sum
+from .verbatim import write_verbatim
 
 Formula: TypeAlias = sympy.Expr | dict[Any, sympy.Expr]
 Forms = Mapping[str, Callable[..., Any]]
@@ -63,6 +64,8 @@ def within_sympys_depth() -> Iterator[None]:
 @within_sympys_depth()
 def write_formula(model: Model, kind: type[Sum], functions: Forms | None) -> Formula:
     check_flat_size(max(output.size for output in model.outputs))
+    if model.is_template:
+        return write_verbatim(model.outputs[0], model)
     writer = _Writer(model, LiteralSum if model.is_literal else kind, functions)
     with np.errstate(all="ignore"):
         scores = [writer.write(output) for output in model.outputs]

@@ -90,7 +90,7 @@ class PlainView(NamedTuple):
 def plainest_view(model: Model, columns: Array, tolerance: float) -> PlainView:
     """The view with least protection and fewest digits that stays within `tolerance`."""
     exact = _view(model, protection=True)
-    if model.is_literal:
+    if model.is_literal and not model.is_template:
         return PlainView(exact, complexity(exact), None, False, 0.0)
     plain = _view(model, protection=False)
     choices = ((each, digits) for each in (plain, exact) for digits in (4, 5, 6, 9, 17))
@@ -133,7 +133,7 @@ def _distances(formula: Formula, model: Model, columns: Array) -> tuple[float, f
     short = np.empty_like(exact)
     with np.errstate(all="ignore"):
         for row, score in enumerate(formula.values() if isinstance(formula, dict) else [formula]):
-            short[row] = _value(score, values)
+            short[row] = value_of(score, values)
         gaps = exact - short if model.classes is None else softmax(exact, 0) - softmax(short, 0)
     largest = float(np.abs(gaps).max())
     if not 0 < largest < math.inf:
@@ -141,7 +141,7 @@ def _distances(formula: Formula, model: Model, columns: Array) -> tuple[float, f
     return largest, largest * float(np.sqrt(np.mean((gaps / largest) ** 2)))
 
 
-def _value(expr: sympy.Expr, values: dict[sympy.Expr, Array]) -> Any:
+def value_of(expr: sympy.Expr, values: dict[sympy.Expr, Array]) -> Any:
     """Lambdify one operation at a time, because a whole long sum does not compile."""
     if expr in values:
         return values[expr]
@@ -152,7 +152,7 @@ def _value(expr: sympy.Expr, values: dict[sympy.Expr, Array]) -> Any:
         function = sympy.lambdify(symbols, expr, dummify=True)
         values[expr] = function(*(values[symbol] for symbol in symbols))
         return values[expr]
-    operands = (_value(argument, values) for argument in expr.args)
+    operands = (value_of(argument, values) for argument in expr.args)
     if expr.is_Add or expr.is_Mul:
         return reduce(np.add if expr.is_Add else np.multiply, operands)
     return _operation(expr.func, len(expr.args))(*operands)

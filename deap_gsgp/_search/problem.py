@@ -33,9 +33,9 @@ class Problem:
     With no `settings` they are all the same. A target is in the user's units, or holds each row's
     place among the classes. `trends` has 1 or −1 for each column that must be monotone.
 
-    If the user gave `sigma`, a row's variance is `sigma_unit`² / its weight. In a sample that weight
-    is multiplied by the rows that it stands for, so Σ weight · miss² / `sigma_unit`² is still about
-    the χ² of all the rows.
+    If the user gave `sigma`, a row's variance is `sigma_unit`² / its weight. In a sample that
+    weight is multiplied by the rows that it stands for, so Σ weight · miss² / `sigma_unit`² is
+    still about the χ² of all the rows.
     """
 
     def __init__(

@@ -13,7 +13,7 @@ from .._core.primitives import CONST
 from .._data.frame import Frame
 from .settings import Settings
 
-Origin = Literal["constant", "law", "start", "curve", "plain", "climb", "average"]
+Origin = Literal["constant", "law", "start", "template", "curve", "plain", "climb", "average"]
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,14 @@ class Candidate:
 
     @property
     def model(self) -> Model:
-        return replace(self.frame.model(self.scores), is_literal=self.origin == "plain")
+        model, is_template = self.frame.model(self.scores), self.origin == "template"
+        is_literal = is_template or self.origin == "plain"
+        return replace(model, is_literal=is_literal, is_template=is_template)
 
     @property
     def is_plain(self) -> bool:
         """Whether a limit on length may pick it."""
-        return self.origin in ("plain", "law", "start")
+        return self.origin in ("plain", "law", "start", "template")
 
 
 Limit = Callable[[Candidate], bool]

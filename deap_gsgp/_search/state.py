@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,8 @@ from .._core.primitives import Array
 from .._data.frame import Frame
 from .._engine.evaluation import evaluate
 from .averaging import Bounds, Ensemble, bounded, weighted_sum
+from .covariance import Covariance
+from .scatter import Scatter
 from .selection import Candidate, Limit, best_within
 
 RECORD_FIELDS = ("gen", "nevals", "error", "deviation", "tie", "edv")
@@ -22,12 +25,20 @@ INTERRUPTED = "interrupted: the fit has not ended"
 _STAGED_VALUES = 2**22  # the outputs that staged prediction holds at a time
 
 
+class Uncertainty(NamedTuple):
+    """Of a finished formula. An average has no covariance, and classes have no scatter."""
+
+    covariance: Covariance | None
+    scatter: Scatter | None
+
+
 @dataclass
 class FitState:
     """The climbs of a fit, of which the first `counted` are averaged.
 
     The default search has an `ensemble`. A fit ends by making a `front`, whose member `chosen` is
-    the model. A model file holds all of it.
+    the model. The default search then adds the `uncertainties` of each member. A model file holds
+    all of it.
     """
 
     frame: Frame
@@ -39,6 +50,7 @@ class FitState:
     front: list[Candidate] = field(default_factory=list)
     chosen: int = 0
     stop_reason: str = INTERRUPTED
+    uncertainties: list[Uncertainty] = field(default_factory=list)
 
     @property
     def places(self) -> list[int]:
@@ -106,7 +118,8 @@ class FitState:
 
     def model_alone(self) -> "FitState":
         """A small copy that can only predict."""
-        return replace(self, climbs=[], front=[self.candidates[self.chosen]], chosen=0)
+        front, own = [self.candidates[self.chosen]], self.uncertainties[self.chosen :][:1]
+        return replace(self, climbs=[], front=front, chosen=0, uncertainties=own)
 
     def staged_outputs(self, columns: Array, n_jobs: int | None) -> Iterator[Array]:
         """The outputs after each generation; the last are those of the final model."""

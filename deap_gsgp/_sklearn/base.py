@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from inspect import cleandoc
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, TypeVar, dataclass_transform
@@ -24,9 +25,9 @@ from .._core.primitives import Array
 from .._data.arrays import as_matrix, view_columns
 from .._data.encoding import check_order, encode_frame, is_plain
 from .._data.partitions import heading, in_memory, is_dask, map_lazily, read_partitions
-from .._data.sigma import weigh_by_sigma
 from .._data.source import as_familiar, read_source
 from .._data.targets import Amounts, Task
+from .._data.weighing import weigh_by_sigma
 from .._engine.evaluation import evaluate
 from .._engine.threads import check_n_jobs
 from .._search.problem import Problem
@@ -111,9 +112,14 @@ class Climber(BaseEstimator):
         rules = self._own_rules(search)
         validate_data(self, heading(X), skip_check_array=True)
         self._state = search.state
+        self._state.uncertainties = []
         with _progress_bar(self.verbose, type(self).__name__, self.max_iter) as bar:
             search.run(rules, bar + callbacks, self)
+        self._conclude(problem)
         return self
+
+    def _conclude(self, problem: Problem) -> None:
+        """Whatever else needs the rows once the search has ended."""
 
     def _check_settings(self) -> None:
         check_count("max_iter", self.max_iter, 0)
@@ -235,10 +241,15 @@ class Climber(BaseEstimator):
         """What `finish` makes of the outputs; for a Dask table, as an array yet to be computed."""
         if not is_dask(X):
             return finish(self._outputs(X))
-        alone, like = copy.copy(self), finish(np.empty((len(self.model_.outputs), 0)))
+        like = finish(np.empty((len(self.model_.outputs), 0)))
+        return self._by_partition(X, lambda alone, part: finish(alone._outputs(part)), like)
+
+    def _by_partition(self, X: Any, work: Callable[[Any, Any], Any], like: Any) -> Any:
+        """`work` gets a small copy of the estimator and some rows. `like` is its result on none."""
+        alone = copy.copy(self)
         validate_data(self, heading(X), skip_check_array=True, reset=False)
         alone._state = self._fitted.model_alone()
-        return map_lazily(lambda part: finish(alone._outputs(part)), X, like)
+        return map_lazily(partial(work, alone), X, like)
 
     def _staged_outputs(self, X: Any) -> Iterator[Array]:
         return map(self._finite, self._fitted.staged_outputs(self._columns(X), self.n_jobs))

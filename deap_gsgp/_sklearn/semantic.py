@@ -1,21 +1,33 @@
 """The default search, as a regressor and a classifier."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from .._climb.stopping import EDV, Rule
-from .._core.checks import check_count
+from .._core.checks import check_count, check_number
+from .._core.primitives import Array
+from .._data.partitions import is_dask
+from .._data.source import as_familiar
 from .._data.trends import read_trends
+from .._data.weighing import without_gaps
+from .._engine.evaluation import evaluate
 from .._search.choosing import Brief
 from .._search.default import DefaultSearch
 from .._search.plain_search import PlainSearch
 from .._search.problem import Problem
 from .._search.running import Plan, Search, WarmStartError
 from .._search.settings import SETTINGS, Settings
+from .._search.state import FitState, Uncertainty
+from .._search.templates.reading import read_template
+from .._search.templates.template_form import known_labels
+from .._search.templates.template_search import TemplateSearch
 from .._search.term_sampler import Stagnation, read_functions
+from .._search.uncertainty import interval, uncertainties
 from .base import Climber, with_settings
 from .sizes import SizeLimit, front_table
 from .tasks import Classifier, Regressor
@@ -59,20 +71,55 @@ class Semantic(Climber):
             return self._fitted.ensemble is None
         return self.max_length is not None
 
+    def _conclude(self, problem: Problem) -> None:
+        state = self._fitted
+        state.uncertainties = state.uncertainties or uncertainties(problem, state)
+
+    def _uncertainty(self, error: type[Exception], what: str) -> Uncertainty:
+        if not (state := self._fitted).uncertainties:
+            raise error(
+                f"This model holds no {what}: it is a checkpoint, its fit was interrupted, or an "
+                "earlier release saved it. Fit it again."
+            )
+        return state.uncertainties[state.chosen]
+
+    @property
+    def constants_(self) -> pd.DataFrame:
+        """The `value` and `std_error` of each number of a model that is one formula, by name.
+
+        The errors take the formula's form as given.
+        """
+        from .._export.constants import constants_table  # sympy is slow to import
+
+        covariance = self._uncertainty(AttributeError, "standard errors").covariance
+        member = self._fitted.candidates[self._fitted.chosen]
+        if len(member.scores) > 1:
+            raise AttributeError("constants_ needs one formula, and this has one for each class.")
+        if covariance is None:
+            what = "an average of several" if member.origin == "average" else "a long climb's"
+            raise AttributeError(
+                f"constants_ needs one short formula, and this model is {what}. Use "
+                "at_length(25).constants_, or fit with max_length or a template."
+            )
+        return constants_table(member, covariance)
+
     def _named_rules(self, patience: int | None) -> dict[str, Rule]:
         return {"tie": Stagnation(patience) if patience else Stagnation(), "edv": EDV()}
 
-    def _search(self, problem: Problem, plan: Plan) -> Search:
+    def _brief(self) -> Brief:
         limit = SizeLimit(self.max_complexity, self.max_length)
         functions, start = read_functions(self.functions), getattr(self, "start", None)
-        brief = Brief(functions, start, limit or None, self.max_length, self._settings)
+        return Brief(functions, start, limit or None, self.max_length, self._settings)
+
+    def _search(self, problem: Problem, plan: Plan) -> Search:
         problem.trends = read_trends(self.monotonic_cst, problem.table.columns)
         if self._climbs_plainly() and self.max_length is None:
             raise WarmStartError(
-                "This fit began with max_length, so warm_start needs one. Set warm_start=False to "
-                "fit afresh."
+                "This fit began with max_length or a template, so warm_start needs that too. Set "
+                "warm_start=False to fit afresh."
             )
-        return (PlainSearch if self._climbs_plainly() else DefaultSearch)(problem, plan, brief)
+        kind = PlainSearch if self._climbs_plainly() else DefaultSearch
+        return kind(problem, plan, self._brief())
 
     @property
     def front_(self) -> pd.DataFrame:
@@ -120,6 +167,10 @@ class SemanticRegressor(Regressor, Semantic):
 
     :param start: A sympy expression in the columns' names. Its constants are refitted, and the
         search goes on from it.
+    :param template: Text such as "Vmax*conc/(K + conc)", or sympy. The form is kept. A name that
+        is no column is a constant to find, and a call such as f(a, b) is a part to search for.
+    :param per_group: Such as `{"Vmax": "state"}`: that constant of the template has a value for
+        each label of that column.
     :param loss: What the fit minimises: "squared_error", "absolute_error", "quantile", or with a
         log link "poisson", "gamma" or "tweedie". For claims, y is the rate and `sample_weight`
         the exposure.
@@ -128,9 +179,67 @@ class SemanticRegressor(Regressor, Semantic):
     """
 
     start: Any = None
+    template: Any = None
+    per_group: Mapping[str, str] | None = None
     loss: str = "squared_error"
     quantile: float | None = None
     power: float = 1.5
+
+    def _check_settings(self) -> None:
+        if self.template is None and self.per_group:
+            raise ValueError("per_group names constants of a template, but there is no template.")
+        for name in ("start", "monotonic_cst") if self.template is not None else ():
+            if getattr(self, name) is not None:
+                raise ValueError(f"A template fixes the form, so it cannot be given with {name}.")
+        super()._check_settings()
+
+    def _problem(self, X: Any, y: Any, sample_weight: Any, earlier: FitState | None) -> Problem:
+        problem = super()._problem(X, y, sample_weight, earlier)
+        if self.template is None:
+            return problem
+        columns = problem.table.columns
+        read = read_template(self.template, self.per_group, columns).numbers
+        if not (gapped := {at: columns[at].name for at in read if columns[at].had_missing}):
+            return problem
+        # A median in the place of a measurement would bias the constants.
+        return super()._problem(X, y, without_gaps(X, gapped, sample_weight), earlier)
+
+    def _search(self, problem: Problem, plan: Plan) -> Search:
+        if self.template is None:
+            return super()._search(problem, plan)
+        template = read_template(self.template, self.per_group, problem.table.columns)
+        return TemplateSearch(problem, plan, self._brief(), template)
+
+    def _columns_in_groups(self, X: Any) -> Array:
+        """The columns, unless a label has no constant of its own."""
+        columns, model = self._columns(X), self.model_
+        for place, is_known in known_labels(model.outputs[0], columns) if model.is_template else ():
+            if not is_known.all():
+                label = pd.DataFrame(as_familiar(X)).iloc[row := is_known.argmin(), place]
+                raise ValueError(
+                    f"Row {row} has the label '{label}' in column {model.columns[place].name!r}, "
+                    "for which per_group found no value: it was not in the training rows."
+                )
+        return columns
+
+    def _outputs(self, X: Any) -> Array:
+        return self._finite(evaluate(self.model_.outputs, self._columns_in_groups(X), self.n_jobs))
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Array:
+        """A lower and an upper bound for each row, which hold a new y with the chance `level`."""
+        if check_number("level", level, 0, 1) in (0, 1):
+            raise ValueError(f"level must lie between 0 and 1, not at {level}.")
+        state, known = self._fitted, self._uncertainty(ValueError, "intervals")
+        if known.scatter is None:
+            raise ValueError(
+                "The fit left no row over to show the noise, so there are no intervals. Give it "
+                "more rows, or sigma."
+            )
+        if is_dask(X):
+            work = partial(SemanticRegressor.predict_interval, level=level)
+            return self._by_partition(X, work, np.empty((0, 2)))
+        (score,), columns = state.candidates[state.chosen].scores, self._columns_in_groups(X)
+        return self._finite(interval(score, state.frame.loss, known, columns, level).T).T
 
 
 @with_settings

@@ -17,11 +17,13 @@ from .schema import ModelFileError, require
 # The number of arguments that each constructor takes, where it is fixed.
 _CONSTRUCTORS: dict[str, int | None] = {"Add": None, "Mul": None, "Pow": 2}
 _CONSTRUCTORS |= dict.fromkeys(["exp", "log", "sin", "cos", "tan", "tanh", "Abs"], 1)
+_CONSTRUCTORS |= dict.fromkeys(["asin", "acos", "atan", "sinh", "cosh"], 1)
+_CONSTRUCTORS |= dict.fromkeys(["asinh", "acosh", "atanh"], 1) | {"Min": None, "Max": None}
 _NAMED_NUMBERS = {"Pi": "pi", "Exp1": "E"}
 
 
 def write_formula(value: Any) -> list[list[Any]] | None:
-    """The tokens in prefix order, or None if this is no expression that `start` accepts."""
+    """The tokens in prefix order, or None if this is no expression for `start` or `template`."""
     sympy = sys.modules.get("sympy")
     if sympy is None or not isinstance(value, sympy.Expr):
         return None
@@ -32,6 +34,8 @@ def write_formula(value: Any) -> list[list[Any]] | None:
             tokens.append(["Symbol", part.name, dict(part.assumptions0)])
         elif part.is_Rational:
             tokens.append(["Rational", int(part.p), int(part.q)])
+        elif isinstance(part, sympy.core.function.AppliedUndef):
+            tokens.append(["Function", name, len(part.args)])
         elif name in _NAMED_NUMBERS or name in _CONSTRUCTORS:
             tokens.append([name, len(part.args)])
         elif part.is_Atom and part.is_number and part.is_real:
@@ -55,6 +59,8 @@ def read_formula(tokens: list[Any]) -> Any:
                 stack.append(sympy.Rational(top, bottom))
             case ["Float", float(number)]:
                 stack.append(sympy.Float(number))
+            case ["Function", str(name), int(count)] if 0 < count <= len(stack):
+                stack.append(sympy.Function(name)(*[stack.pop() for _ in range(count)]))
             case [str(name), 0] if name in _NAMED_NUMBERS:
                 stack.append(getattr(sympy, _NAMED_NUMBERS[name]))
             case [str(name), int(count)] if name in _CONSTRUCTORS and 0 < count <= len(stack):

@@ -19,6 +19,7 @@ from .._sklearn.tasks import Classifier
 from .arguments import public_class, read_setting, write_setting
 from .nodes import NodeReader, NodeWriter
 from .saved_climbs import read_climb, write_climb
+from .saved_uncertainty import read_uncertainty, write_uncertainty
 from .schema import Labels, SavedCandidate, SavedEnsemble, SavedEstimator, require
 
 # By NumPy's letter for the kind of dtype.
@@ -86,6 +87,7 @@ def write_estimator(estimator: Climber, nodes: NodeWriter) -> SavedEstimator:
         chosen=state.chosen,
         stop_reason=state.stop_reason,
         metadata=getattr(estimator, "metadata_", None),
+        uncertainties=[write_uncertainty(each, nodes) for each in state.uncertainties] or None,
     )
 
 
@@ -120,7 +122,12 @@ def _read_state(saved: SavedEstimator, nodes: NodeReader, frame: Frame) -> FitSt
         scores = nodes.take(member.scores or [], len(frame.columns))
         scores = state.average_scores if member.scores is None else scores
         require(len(scores) == n_formulas, "a formula lacks an output")
+        require(member.origin != "template" or frame.classes is None, "classes have no template")
         state.front.append(Candidate(member.origin, frame, scores, member.error))
+    if saved.uncertainties is not None:
+        require(len(saved.uncertainties) == len(state.front), "a formula lacks its uncertainty")
+        pairs = zip(saved.uncertainties, state.front, strict=True)
+        state.uncertainties = [read_uncertainty(own, member, nodes) for own, member in pairs]
     if state.members:  # or the model would be put together anew for each prediction
         state.front = state.candidates
     return state

@@ -68,8 +68,28 @@ class SavedEnsemble(Part):
     shares: list[list[Annotated[float, Meta(ge=0, le=1)]]]
 
 
+class SavedCovariance(Part):
+    places: list[Annotated[list[Index], Meta(min_length=1)]]
+    root: list[list[float]]
+    deviation: Annotated[float, Meta(ge=0)] | None
+    confounded: list[Index]
+    names: list[str] | None
+
+
+class SavedScatter(Part):
+    scale: Index
+    knots: Annotated[list[tuple[float, float]], Meta(min_length=1)]
+    freedom: Annotated[float, Meta(gt=0)]
+    least: float | None
+
+
+class SavedUncertainty(Part):
+    covariance: SavedCovariance | None
+    scatter: SavedScatter | None
+
+
 class SavedCandidate(Part):
-    origin: Literal["constant", "law", "start", "curve", "plain", "climb", "average"]
+    origin: Literal["constant", "law", "start", "template", "curve", "plain", "climb", "average"]
     scores: list[Index] | None
     error: Annotated[float, Meta(ge=0)]
 
@@ -94,6 +114,7 @@ class SavedEstimator(Part, tag_field="kind", tag="estimator"):
     stop_reason: str
     metadata: dict[str, Any] | None
     loss_level: float | None = None
+    uncertainties: list[SavedUncertainty] | None = None
 
 
 class ModelFile(Part):

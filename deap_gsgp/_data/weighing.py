@@ -1,5 +1,7 @@
-"""Each row's known standard deviation, as a weight."""
+"""Weights that follow from something else: each row's standard deviation, or its gaps."""
 
+import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -32,3 +34,14 @@ def weigh_by_sigma(sigma: Any, sample_weight: Any, X: Any, loss: Loss) -> tuple[
     if sigma.max(initial=0.0) / _WIDEST_RATIO > unit:
         raise ValueError(f"sigma's values differ by a factor past the limit of {_WIDEST_RATIO:g}.")
     return (unit / sigma) ** 2 * (1.0 if weights is None else weights), unit
+
+
+def without_gaps(table: Any, names: Mapping[int, str], sample_weight: Any) -> Array:
+    """Weights that leave out the rows with a gap in the columns at these places."""
+    has_gap = np.asarray(in_memory(table.iloc[:, list(names)].isna().any(axis=1)))
+    weights, listed = copy_weights(in_memory(sample_weight), len(has_gap)), list(names.values())
+    where = f"a gap in {' or '.join(map(repr, listed))}"
+    if has_gap.all():
+        raise ValueError(f"Every row has {where}, which the template reads.")
+    warnings.warn(f"The fit leaves out {has_gap.sum():,} row(s) with {where}.", stacklevel=2)
+    return ~has_gap * (1.0 if weights is None else weights)

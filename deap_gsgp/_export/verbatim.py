@@ -1,0 +1,70 @@
+"""A template in sympy as its user wrote it: no number is merged with another, or moved."""
+
+import math
+
+import sympy
+
+from .._core import primitives as ops
+from .._core.expansion import expand, fold
+from .._core.graph import Node, Token
+from .._core.model import Model
+from .sums import CONSTRUCTORS, ONE, TAME_EXPONENT, Sum
+from .symbols import Parentheses, number
+
+_FUNCTIONS = {ops.LN: "log", ops.ABS: "Abs", ops.MIN: "Min", ops.MAX: "Max"}
+_FAR_OFFSET = 1e4  # multiplying out (x − c) would lose too many digits
+
+
+def _is_negative(expr: sympy.Expr) -> bool:
+    return bool(expr.is_Number and expr < 0)
+
+
+def _product(*operands: sympy.Expr) -> sympy.Expr:
+    """The numbers come first, and any minus sign before them all."""
+    factors = [factor for operand in operands for factor in sympy.Mul.make_args(operand)]
+    is_negative = sum(map(_is_negative, factors)) % 2
+    numbers = [abs(x) for x in factors if x.is_Number and abs(x) != 1]
+    numbers = [-(numbers or [ONE])[0], *numbers[1:]] if is_negative else numbers
+    return sympy.Mul(*numbers, *(x for x in factors if not x.is_Number), evaluate=False)
+
+
+def _held(expr: sympy.Expr, most: float = _FAR_OFFSET) -> sympy.Expr:
+    is_far = expr.is_Add and any(x.is_number and abs(x) > most for x in expr.args)
+    return Parentheses(expr) if is_far else expr
+
+
+def _is_test(expr: sympy.Expr) -> bool:
+    return bool(expr.is_Piecewise and {piece.expr for piece in expr.args} == {sympy.S.Zero, ONE})
+
+
+def write_verbatim(output: Node, model: Model) -> sympy.Expr:
+    def write(token: Token, operands: list[sympy.Expr]) -> sympy.Expr:
+        op, item = token
+        if op == ops.INPUT:
+            return sympy.Symbol(model.columns[item].name)
+        if op == ops.CONST:
+            return {math.pi: sympy.pi, math.e: sympy.E}.get(item) or number(item)
+        first, last = operands[0], operands[-1]
+        if op in (ops.ADD, ops.SUB):
+            added = sympy.Add.make_args(last) if op == ops.ADD else [_product(-ONE, last)]
+            return sympy.Add(*sympy.Add.make_args(first), *added, evaluate=False)
+        if op in (ops.MUL, ops.NEG):
+            return _product(_held(first), _held(last) if op == ops.MUL else -ONE)
+        if op == ops.QUOTIENT:
+            if all(map(_is_test, sympy.Add.make_args(last))):  # it is 1 for every known label
+                return first
+            return _product(_held(first), sympy.Pow(_held(last), -1, evaluate=False))
+        if op in (ops.SQUARE, ops.ROOT, ops.POWER):
+            power = {ops.SQUARE: sympy.Integer(2), ops.ROOT: sympy.S.Half}.get(op, last)
+            return sympy.Pow(_held(first), power, evaluate=False)
+        if op == ops.EXP:
+            return sympy.exp(_held(first, TAME_EXPONENT), evaluate=False)
+        if op == ops.SIGMOID:
+            below = write((ops.EXP, None), [_product(-ONE, first)])
+            return sympy.Pow(sympy.Add(ONE, below, evaluate=False), -1, evaluate=False)
+        primitive = ops.PRIMITIVES[op]
+        if function := getattr(sympy, _FUNCTIONS.get(op, primitive.name), None):
+            return function(*operands, evaluate=False)
+        return Sum.of(primitive.sympy(CONSTRUCTORS, *map(Sum.of, operands))).expr
+
+    return fold(expand(output), write)

@@ -1,0 +1,282 @@
+"""Fill a template's unknown functions.
+
+A polynomial stands in for each, which shows the other constants and the branch of any wave around
+it. Solving each row for the function's value then gives a target for the search for laws.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Set
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import combinations_with_replacement
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._core import primitives as p
+from ..._core.expansion import expand, fold
+from ..._core.graph import Node, Token, addends, apply, constant, from_tokens, variable
+from ..._core.primitives import Array
+from ..._engine.evaluation import evaluate
+from ..._numeric.parametric import freed, put
+from ..._numeric.round_numbers import roundest
+from ..covariance import fitted_numbers
+from ..laws.finding import Sample, find_laws
+from ..settings import Settings
+from .points import Point
+from .reading import Unknown
+from .starts import Fitter
+from .template_form import Form, total_of
+from .template_settings import TEMPLATES
+
+_NEWTON_STEPS = 25
+_ZERO, _ONE = constant(0.0), constant(1.0)
+
+
+class Part(NamedTuple):
+    """What stands for a function: it reads the columns, and after them its own `values`."""
+
+    node: Node
+    values: tuple[float, ...]
+
+
+class Filled(NamedTuple):
+    """A part for each of the shape's inputs that is a function, and the fit of the whole."""
+
+    cost: float
+    point: Point
+    parts: dict[int, Part]
+
+
+def _pruned(token: Token, operands: list[Node]) -> Node:
+    """Without what a 0 or a 1 makes idle."""
+    op, idle = token[0], {p.ADD: _ZERO, p.MUL: _ONE}.get(token[0])
+    if (op == p.MUL and _ZERO in operands) or (op == p.QUOTIENT and operands[0] == _ZERO):
+        return _ZERO
+    if idle in operands:
+        return operands[operands[0] == idle]
+    return apply(op, *operands) if operands else from_tokens([token])
+
+
+@dataclass(frozen=True)
+class Filler:
+    """`bare` is the template's form, in which each function is still one value."""
+
+    bare: Form
+    fitter: Fitter
+    functions: Set[int]
+    settings: Settings
+    admits: Callable[[Node], bool]
+    is_late: Callable[[], bool]
+
+    @property
+    def _holes(self) -> dict[int, Unknown]:
+        listed = enumerate(self.bare.unknowns, self.bare.n_columns)
+        return {at: unknown for at, unknown in listed if unknown.arguments}
+
+    def _form(self, parts: Mapping[int, Part]) -> tuple[Form, dict[str, float]]:
+        bare, nodes, values = self.bare, {}, dict[str, float]()
+        unknowns, first = list(bare.unknowns), bare.n_columns
+        for at, part in parts.items():
+            own = {f"{unknowns[at - first].name}.c{k}": x for k, x in enumerate(part.values, 1)}
+            nodes[at] = put(
+                part.node, {first + k: variable(first + len(unknowns) + k) for k in range(len(own))}
+            )
+            unknowns, values = [*unknowns, *map(Unknown, own)], values | own
+        return bare.with_shape(put(bare.shape, nodes), unknowns), values
+
+    def _filled(self, point: Point, parts: Mapping[int, Part]) -> Filled:
+        """Fewer numbers, nodes and minus signs cost less."""
+        found, tuned = dict(zip(point.form.names, point.values.tolist(), strict=True)), {}
+        for at, (node, values) in parts.items():
+            names = (f"{self._holes[at].name}.c{k + 1}" for k in range(len(values)))
+            tuned[at] = Part(node, tuple(found.get(name, 0.0) for name in names))
+        price = (
+            len(found) * math.log(point.ground.count) + TEMPLATES.node_price * point.form.shape.size
+        )
+        numbers = [*found.values(), *(x for op, x in point.form.shape.tokens() if op == p.CONST)]
+        price += 2 * TEMPLATES.node_price * sum(number < 0 for number in numbers)
+        return Filled(self.fitter.cost(point) + price, point, tuned)
+
+    def _refitted(
+        self, like: Filled, parts: Mapping[int, Part], fitter: Fitter | None = None
+    ) -> Filled:
+        """With these parts in the place of its own, and all the constants tuned together."""
+        form, own = self._form(parts := {**like.parts, **parts})
+        known = dict(zip(like.point.form.names, like.point.values, strict=True)) | own
+        values = np.array([known[name] for name in form.names])
+        return self._filled(
+            (fitter or self.fitter).tuned(form, values, 3 * TEMPLATES.brief_steps), parts
+        )
+
+    def _polynomials(self, degree: int, lower: Mapping[int, Part]) -> dict[int, Part]:
+        """They begin as the `lower` ones. One that would have too many terms keeps its degree."""
+        parts, first = {}, self.bare.n_columns
+        most = min(TEMPLATES.most_monomials, self.fitter.rows.size // (2 * len(self._holes)))
+        for at, hole in self._holes.items():
+            bases, monomials = list(map(self._base, hole.arguments)), [_ONE]
+            for power in range(1, degree + 1):
+                products = list(combinations_with_replacement(bases, power))
+                if power == 1 or len(monomials) + len(products) <= most:
+                    monomials += [_monomial(each) for each in products]
+            terms = [apply(p.MUL, variable(first + k), x) for k, x in enumerate(monomials)]
+            values = lower[at].values if lower else ()
+            node = fold(total_of(terms).tokens(), _pruned)
+            parts[at] = Part(node, values + (0.0,) * (len(terms) - len(values)))
+        return parts
+
+    def _base(self, argument: Node) -> Node:
+        values = evaluate([argument], self.fitter.rows.columns)
+        low, high = float(values.min()), float(values.max())
+        if not math.isfinite(high - low):
+            raise ValueError(
+                "An argument of the template's unknown function is undefined on some rows."
+            )
+        if 0 < TEMPLATES.wide_ratio * low < high and p.LOG in self.functions:
+            return apply(p.LN, argument)
+        is_remote = min(abs(low), abs(high)) > 3 * (high - low) > 0
+        return apply(p.SUB, argument, roundest(low, high)) if is_remote else argument
+
+    def _stand_ins(self, rng: Any) -> Iterator[Filled]:
+        """Polynomials of each degree, from the best few starts."""
+        form, _ = self._form(parts := self._polynomials(1, {}))
+        firsts = [
+            self._filled(x, parts) for x in self.fitter.search(form, rng)[: TEMPLATES.finalists]
+        ]
+        for _ in range(TEMPLATES.centres if form.angles else 0):
+            if self.is_late() or any(self.fitter.is_exact(each.point) for each in firsts):
+                break
+            firsts += self._unwrapped(form, parts, rng)
+        for filled in firsts:
+            yield filled
+            for degree in range(2, TEMPLATES.most_degree + 1):
+                parts = self._polynomials(degree, filled.parts)
+                if sum(len(parts[at].values) - len(x.values) for at, x in filled.parts.items()) > 0:
+                    yield (filled := self._refitted(filled, parts))
+
+    def _unwrapped(self, form: Form, parts: dict[int, Part], rng: Any) -> Iterator[Filled]:
+        """Follow a wave outwards from one row: near it, the angle is about linear."""
+        rows, fitter = self.fitter.rows, self.fitter
+        places = evaluate(
+            [x for hole in self._holes.values() for x in hole.arguments], rows.columns
+        )
+        ranks = places.argsort(axis=1).argsort(axis=1)
+        order = (
+            ((ranks - ranks[:, [rng.integers(rows.size)]]) ** 2).sum(axis=0).argsort(kind="stable")
+        )
+
+        def nearest(count: float) -> Fitter:
+            return Fitter(rows.take(order[: round(count)]), fitter.loss, fitter.effort)
+
+        first = max(4.0 * len(form.names), rows.size / 20)
+        for point in nearest(first).search(form, rng)[: TEMPLATES.finalists]:
+            filled, count = self._filled(point, parts), first
+            while count < rows.size:
+                count *= TEMPLATES.growth
+                higher = self._polynomials(2 if count < 5 * first else 3, filled.parts)
+                filled = self._refitted(filled, higher, nearest(count))
+            yield self._refitted(filled, {})
+
+    def _implied(self, filled: Filled, at: int) -> Sample:
+        """What the function must be on each row, by Newton's method, where that is beyond doubt."""
+        bare, rows, point = self.bare, self.fitter.rows, filled.point
+        found = dict(zip(point.form.names, point.values, strict=True))
+        values = np.array([np.full(rows.size, found.get(name, 0.0)) for name in bare.names])
+        for place, part in filled.parts.items():
+            own = bare.sloped(part.node, ()).at(np.array(part.values), rows.columns)[0]
+            values[bare.owners.index(place)] = own
+        formula = bare.sloped(bare.formula, [k := bare.owners.index(at)])
+        guess, lengths = values[k].copy(), np.ones(rows.size)
+
+        def tried(own: Array) -> Array:
+            return formula.at(np.vstack([values[:k], own, values[k + 1 :]]), rows.columns)
+
+        implied, (outputs, slopes) = guess, tried(guess)
+        for _ in range(_NEWTON_STEPS):
+            trial = implied + lengths * (rows.target - outputs) / slopes
+            new = tried(trial)
+            is_nearer = np.abs(rows.target - new[0]) < np.abs(rows.target - outputs)
+            is_nearer &= new[1] * slopes > 0
+            implied, outputs, slopes = np.where(
+                is_nearer, [trial, *new], [implied, outputs, slopes]
+            )
+            lengths = np.where(is_nearer, 1.0, lengths / 3)
+        weights = rows.weights * slopes**2
+        is_sure = (np.abs(rows.target - outputs) <= 1e-6 * np.abs(rows.target).max()) & (
+            weights > 0
+        )
+        # Near a crest, the solution on its other side would do as well.
+        doubt = 4 * np.median(np.abs(implied - guess))
+        is_clear = is_sure & (tried(implied - doubt)[1] * tried(implied + doubt)[1] > 0)
+        is_sure = is_clear if 2 * is_clear.sum() > is_sure.sum() else is_sure
+        arguments = evaluate(self._holes[at].arguments, rows.columns)
+        return Sample(arguments[:, is_sure], implied[is_sure], weights[is_sure], self.settings)
+
+    def _laws(self, filled: Filled, at: int, seed: int) -> Iterator[Part]:
+        """Each also without its intercept, and mirrored: a wave hides both."""
+        sample, first = self._implied(filled, at), self.bare.n_columns
+        laws = (
+            find_laws(sample, self.functions, seed, is_late=self.is_late)
+            if len(sample.target)
+            else []
+        )
+        for law in laws:
+            terms = {term: step for term, step in addends(law).items() if term != _ONE}
+            variants = (
+                total_of([apply(p.MUL, sign * step, term) for term, step in terms.items()])
+                for sign in (1, -1) * bool(terms)
+            )
+            for node in (law, *variants):
+                node = put(node, dict(enumerate(self._holes[at].arguments)))
+                tokens = list(expand(fold(node.tokens(), _pruned)))
+                places = fitted_numbers(tokens)
+                node = from_tokens(freed(tokens, [[place] for place in places], first))
+                yield Part(node, tuple(tokens[place][1] for place in places))
+
+    def _snapped(self, filled: Filled) -> Filled:
+        """Fix the parts' numbers at simple values where the template's own can make up for it."""
+        first = self.bare.n_columns
+        for at in filled.parts:
+            for k in reversed(range(len(filled.parts[at].values))):
+                node, values = filled.parts[at]
+                if (p.INPUT, first + k) not in node.tokens():
+                    continue
+                later = {first + j: variable(first + j - 1) for j in range(k + 1, len(values))}
+                for number in dict.fromkeys([0.0, 1.0, float(np.round(2 * values[k]) / 2)]):
+                    fixed = fold(put(node, later | {first + k: constant(number)}).tokens(), _pruned)
+                    trial = self._refitted(filled, {at: Part(fixed, values[:k] + values[k + 1 :])})
+                    if trial.cost < filled.cost:
+                        filled = trial
+                        break
+        return filled
+
+    def fill(self, rng: Any) -> Point | None:
+        """None if it is undefined at every start."""
+        found = sorted((x for x in self._stand_ins(rng) if x.cost < math.inf), key=_cost)
+        if not found:
+            return None
+        best, offers = found[0], found[:1]
+        for _ in range(TEMPLATES.rounds if len(self.bare.inputs) > 1 else 1):
+            before = best
+            for at in () if self.is_late() else self._holes:
+                laws = dict.fromkeys(self._laws(best, at, int(rng.integers(2**31))))
+                tried = sorted((self._refitted(best, {at: law}) for law in laws), key=_cost)
+                offers += [
+                    self._snapped(x) for x in tried[: TEMPLATES.finalists] if x.cost < math.inf
+                ]
+                found, best = found + tried, min(offers, key=_cost)
+            if best is before or self.fitter.is_exact(best.point):
+                break
+        offers.append(self._snapped(offers[0]))
+        ranked = [each.point for each in sorted(offers + found, key=_cost) if each.cost < math.inf]
+        return next((x for x in ranked if self.admits(x.form.node(x.values))), ranked[0])
+
+
+def _cost(filled: Filled) -> float:
+    return filled.cost
+
+
+def _monomial(bases: tuple[Node, ...]) -> Node:
+    counts = {base: bases.count(base) for base in bases}
+    powers = [x if count == 1 else apply(p.POWER, x, count) for x, count in counts.items()]
+    return reduce(partial(apply, p.MUL), powers)

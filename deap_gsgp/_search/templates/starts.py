@@ -1,0 +1,153 @@
+"""Find a form's constants: screen many random starts, tune a few briefly, and the best fully."""
+
+import math
+from collections.abc import Collection, Iterable
+from itertools import islice, permutations
+from typing import Any
+
+import numpy as np
+
+from ..._core.primitives import Array
+from ..._data.losses import Loss, SquaredError
+from ..._data.rows import Rows
+from ..._engine.evaluation import evaluate
+from ..._numeric.tuner import tune
+from .drawing import draw
+from .points import Ground, Point, Projected
+from .template_form import Form
+from .template_settings import TEMPLATES
+
+
+class Fitter:
+    """Works on a few rows, which are in random order. `effort` is the estimator's `sample_size`."""
+
+    def __init__(self, rows: Rows, loss: Loss, effort: int) -> None:
+        self.rows, self.loss, self.effort, self.ground = rows, loss, effort, Ground.of(rows, loss)
+
+    def point(self, form: Form, values: Array) -> Point:
+        is_projected = type(self.loss) is SquaredError and form.is_linear.any()
+        return (Projected if is_projected else Point)(form, self.ground, values)
+
+    def tuned(self, form: Form, values: Array, steps: int = TEMPLATES.long_steps) -> Point:
+        point = self.point(form, values)
+        return tune(point, TEMPLATES.schedule, steps) if point.misfit < math.inf else point
+
+    def is_exact(self, point: Point) -> bool:
+        return point.total < TEMPLATES.exact**2 * self.ground.size
+
+    def cost(self, point: Point) -> float:
+        """The misfit, with a price for each wave that may be an alias."""
+        cost = (
+            self.ground.misfit(point.total, TEMPLATES.exact)
+            if point.misfit < math.inf
+            else math.inf
+        )
+        for angle in point.form.angles if cost < math.inf else ():
+            angles = np.unique(angle.at(point.values, self.rows.columns)[0])
+            if (speed := np.ptp(angles) / (math.pi * max(len(angles) - 1, 1))) > 1:
+                cost += TEMPLATES.alias_price * (1 + math.log(speed))
+        return cost
+
+    def search(
+        self, form: Form, rng: Any, base: Point | None = None, redrawn: Collection[int] = ()
+    ) -> list[Point]:
+        """Tuned points, best first. They start with the values of any `base`, but the `redrawn`."""
+        share = 1.0 if base is None else 0.35
+        count = math.ceil(TEMPLATES.tuned_share * self.effort * share) + 1
+        starts = islice(self._starts(form, rng, base, redrawn), count if form.curved else 2)
+        tried = (self.tuned(form, values, TEMPLATES.brief_steps) for values in starts)
+        points = sorted((x for x in tried if x.misfit < math.inf), key=self.cost)
+        for at, point in enumerate(points[: math.ceil(TEMPLATES.finalists * share)]):
+            points[at] = tune(point, TEMPLATES.schedule, TEMPLATES.long_steps)
+        return sorted(points, key=self.cost)
+
+    def _starts(
+        self, form: Form, rng: Any, base: Point | None, redrawn: Collection[int]
+    ) -> Iterable[Array]:
+        """The most promising first, and no two with nearly the same outputs."""
+        if not (size := len(form.names)):
+            yield np.empty(0)
+            return
+        rows = self.rows.take(
+            slice(max(TEMPLATES.screened_rows, TEMPLATES.rows_per_constant * size))
+        )
+        count = min(TEMPLATES.draws * self.effort, TEMPLATES.screened_values // (size * rows.size))
+        is_kept = np.isin(form.owners, [x for x in form.curved if base and x not in redrawn])
+        kept = {form.owners[k]: base.values[k] for k in np.flatnonzero(is_kept)} if base else {}
+        values = draw(form, self.rows, kept, max(count, 20), rng)
+        if base is not None:
+            values[is_kept], values[:, 0] = base.values[is_kept, None], base.values
+        outputs, deviances = self._solved(form, values, rows)
+        totals = deviances.sum(axis=1)
+        order: Any = np.argsort(totals, kind="stable")[: np.isfinite(totals).sum()]
+        if form.members and len(order):  # each label takes the values that suit its own rows
+            mixed = values[:, 0 if base else order[0]].copy()
+            for test, members in zip(
+                evaluate([*form.members], rows.columns), form.members.values(), strict=True
+            ):
+                mixed[members] = values[members, order[(deviances[order] @ test).argmin()]]
+            yield mixed
+        outputs *= np.sqrt(rows.weights)
+        misses = ((outputs - rows.target * np.sqrt(rows.weights)) ** 2).sum(axis=1)
+        last = None if base is None else 0
+        while True:
+            if last is not None:
+                gaps = ((outputs[order] - outputs[last]) ** 2).sum(axis=1)
+                order = order[gaps > TEMPLATES.distinct * np.minimum(misses[order], misses[last])]
+            if not len(order):
+                return
+            yield values[:, last := order[0]].copy()
+
+    def _solved(self, form: Form, values: Array, rows: Rows) -> tuple[Array, Array]:
+        """Give each start its linear constants by least squares; its outputs, and deviances."""
+        drawn = values[form.is_linear].T
+        found = form.by_linear.at(
+            np.where(form.is_linear[:, None], 0.0, values)[..., None], rows.columns
+        )
+        offsets, terms, weights = found[0], found[1:].transpose(1, 0, 2), rows.weights
+        if form.is_linked:  # such noise grows with the target
+            level = self.loss.scores_of(rows.target + 0.1 * rows.target.mean())
+            weights = weights * self.loss.derivatives(rows.target, level)[1] * np.exp(-2 * level)
+        sizes = np.sqrt(np.einsum("skr,skr,r->sk", terms, terms, weights))
+        units = np.nan_to_num(terms / sizes[..., None], copy=False, posinf=0.0, neginf=0.0)
+        gram = (units * weights) @ units.transpose(0, 2, 1) + 1e-10 * np.eye(drawn.shape[1])
+        pulls = units @ ((rows.target - offsets) * weights)[..., None]
+        solved = np.nan_to_num(np.linalg.solve(gram, pulls)[..., 0] / sizes, posinf=0.0, neginf=0.0)
+
+        def measured(steps: Array) -> tuple[Array, Array]:
+            outputs = offsets + (steps[:, None] @ terms)[:, 0]
+            scores = np.log(outputs) if form.is_linked else outputs
+            return outputs, self.loss.deviances(rows.target, scores) * rows.weights
+
+        if form.is_linked:  # least squares may leave a prediction below zero
+            solved = np.where(np.isfinite(measured(solved)[1]).all(axis=1)[:, None], solved, drawn)
+        values[form.is_linear] = solved.T
+        return measured(solved)
+
+    def tidied(self, point: Point) -> Array:
+        """Of values that give the same curve, those with positive widths and a phase within ±π."""
+        form, columns, values = point.form, self.rows.columns[:, :50], point.values
+        curve = form.by_linear.at(values, columns)[0]
+
+        def agree(trials: Array) -> Any:
+            gaps = np.abs(form.by_linear.at(trials.T[..., None], columns)[0] - curve)
+            return (gaps <= 1e-9 * np.abs(curve).max()).all(axis=1)
+
+        is_phase = agree(values + 2 * np.pi * np.eye(len(values))) & bool(form.angles)
+        is_phase &= ~agree(values + np.eye(len(values)))
+        faults = np.where(form.is_linear, 1, 3) * ~is_phase
+        ones = [[k] for k in range(len(values))]
+        pairs = list(permutations(range(len(values)), 2)) if len(values) <= 16 else []
+        while len(values):
+            trials = []
+            for flipped in (each for each in [*ones, *map(list, pairs)] if values[each[0]] < 0):
+                trial, last = values.copy(), np.arange(len(values)) == flipped[-1]
+                trial[flipped] *= -1
+                trials.append(trial)
+                if is_phase[flipped[-1]]:
+                    trials += [np.where(last, np.pi + sign * values, trial) for sign in (1, -1)]
+            better = np.array([x for x in trials if faults @ (x < 0) < faults @ (values < 0)])
+            if not (len(better) and (is_same := agree(better)).any()):
+                break
+            values = better[is_same.argmax()]
+        return np.where(is_phase, values - 2 * np.pi * np.round(values / (2 * np.pi)), values)

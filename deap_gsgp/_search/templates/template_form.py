@@ -1,0 +1,145 @@
+"""A template with a place for each number to find: one for each label of a grouped constant."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from ..._core import primitives as p
+from ..._core.columns import Column, date_text, level_label
+from ..._core.expansion import fold
+from ..._core.graph import Node, Token, apply, arity, constant, from_tokens, used_inputs, variable
+from ..._core.primitives import Array
+from ..._data.encoding import MAX_LEVELS
+from ..._data.losses import Loss
+from ..._data.rows import Blocks, Rows
+from ..._numeric.lazy import lazy
+from ..._numeric.parametric import Parametric, put
+from .reading import Unknown
+
+# For a column, each label and the formula that is 1 on its rows.
+Labels = Mapping[int, Mapping[str, Node]]
+
+
+def _distinct(place: int, rows: Rows, first: int) -> Array:
+    return np.unique(rows.columns[place])[: MAX_LEVELS + 1]
+
+
+def labels_of(column: Column, place: int, whole: Blocks) -> dict[str, Node]:
+    """Numbers and dates may be labels too, and a gap is one."""
+    codes = whole.total(partial(_distinct, place), np.union1d)
+    if column.kind == "unused" or len(codes) > MAX_LEVELS or (column.levels and codes[0] < 0):
+        raise ValueError(
+            f"per_group cannot use column {column.name!r}: it needs labels that repeat, and at "
+            f"most {MAX_LEVELS} of them."
+        )
+    levels, tests = column.levels or ("false", "true") * (column.kind == "boolean"), {}
+    for code in codes[~np.isnan(codes)].tolist():
+        label = date_text(code) if column.kind == "date" else level_label(code)
+        tests[levels[int(code)] if levels else label] = apply(p.EQUAL, variable(place), code)
+    gap = "(missing)" if "missing" in tests else "missing"
+    return tests | ({gap: apply(p.MISSING, variable(place))} if np.isnan(codes).any() else {})
+
+
+def known_labels(formula: Node, columns: Array) -> Iterator[tuple[int, Any]]:
+    """For each column whose labels a fitted template tests, its place and the rows that pass."""
+    tokens, codes = list(formula.tokens()), defaultdict(list)
+    for at, (op, _) in enumerate(tokens):
+        if op in (p.EQUAL, p.MISSING) and tokens[at + 1][0] == p.INPUT:
+            codes[tokens[at + 1][1]].append(tokens[at + 2][1] if op == p.EQUAL else np.nan)
+    for place, own in codes.items():
+        yield place, np.isin(columns[place], own) | (np.isnan(columns[place]) & np.isnan(own).any())
+
+
+def total_of(parts: Sequence[Node]) -> Node:
+    return reduce(partial(apply, p.ADD), parts)
+
+
+def _is_linear(shape: Node, inputs: set[int]) -> bool:
+    def degree(token: Token, operands: list[int]) -> int:
+        op, item = token
+        if op in (p.ADD, p.SUB, p.NEG):
+            return max(operands)
+        if op == p.MUL or (op == p.QUOTIENT and not operands[1]):
+            return sum(operands)
+        return 2 * sum(operands) if operands else int(op == p.INPUT and item in inputs)
+
+    return fold(shape.tokens(), degree) < 2
+
+
+class Form:
+    """Value k is called `names[k]`, and belongs to the input `owners[k]` of the `shape`."""
+
+    def __init__(
+        self, shape: Node, unknowns: Sequence[Unknown], labels: Labels, n_columns: int, loss: Loss
+    ) -> None:
+        self.shape, self.unknowns, self.labels = shape, unknowns, labels
+        self.n_columns, self.loss = n_columns, loss
+        self.inputs = [at for at in used_inputs([shape]) if at >= n_columns]
+        self.names, self.owners, parts = list[str](), list[int](), dict[int, Node]()
+        #: For each label's test, the values that act only on its rows.
+        self.members: dict[Node, list[int]] = {}
+        for at in self.inputs:
+            (name, _, column), first = unknowns[at - n_columns], len(self.names)
+            tests = {} if column is None else labels[column]
+            self.names += [f"{name}[{label}]" for label in tests] or [name]
+            self.owners += [at] * (len(self.names) - first)
+            parts[at] = variable(n_columns + first)
+            if tests:
+                pairs = list(enumerate(tests.values(), first))
+                steps = [apply(p.MUL, variable(n_columns + k), test) for k, test in pairs]
+                # The divisor is 1, but for an unseen label, where the formula is then undefined.
+                parts[at] = apply(p.QUOTIENT, total_of(steps), total_of([*tests.values()]))
+                for k, test in pairs:
+                    self.members.setdefault(test, []).append(k)
+        self.formula, linear = put(shape, parts), set[int]()
+        for at in self.inputs:
+            linear |= {at} if _is_linear(shape, linear | {at}) else set()
+        #: The inputs that are left to search for, once least squares has the others.
+        self.curved = [at for at in self.inputs if at not in linear]
+        self.is_linear = np.array([at in linear for at in self.owners], bool)
+        # The template gives the prediction, and a loss with a link scores its logarithm.
+        self.is_linked = loss.link(variable(0)) != variable(0)
+        self.score = apply(p.LN, self.formula) if self.is_linked else self.formula
+
+    def with_shape(self, shape: Node, unknowns: Sequence[Unknown]) -> "Form":
+        return Form(shape, unknowns, self.labels, self.n_columns, self.loss)
+
+    def sloped(self, node: Node, wanted: Sequence[int]) -> Parametric:
+        return Parametric(list(node.tokens()), self.n_columns, wanted)
+
+    @lazy
+    def by_all(self) -> Parametric:
+        return self.sloped(self.score, range(len(self.names)))
+
+    @lazy
+    def by_linear(self) -> Parametric:
+        return self.sloped(self.formula, np.flatnonzero(self.is_linear).tolist())
+
+    @lazy
+    def angles(self) -> list[Parametric]:
+        """The arguments of its waves that hold a constant."""
+        tokens, found = list(self.formula.tokens()), list[Node]()
+        for at in (at for at, (op, _) in enumerate(tokens) if op in (p.SIN, p.COS, p.TAN)):
+            lacking = np.cumsum([arity(token) - 1 for token in tokens[at + 1 :]])
+            found.append(from_tokens(tokens[at + 1 : at + 2 + int((lacking < 0).argmax())]))
+        tuned = (
+            x for x in dict.fromkeys(found) if max(used_inputs([x]), default=0) >= self.n_columns
+        )
+        return [self.sloped(angle, ()) for angle in tuned]
+
+    def node(self, values: Array) -> Node:
+        """The score, with the numbers in place."""
+        numbers = enumerate(values.tolist(), self.n_columns)
+        return put(self.score, {at: constant(number) for at, number in numbers})
+
+    @property
+    def places(self) -> list[list[int]]:
+        """Those of each value among the tokens of `node`."""
+        places: list[list[int]] = [[] for _ in self.names]
+        for at, (op, item) in enumerate(self.score.tokens()):
+            if op == p.INPUT and item >= self.n_columns:
+                places[item - self.n_columns].append(at)
+        return places

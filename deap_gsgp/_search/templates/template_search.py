@@ -1,0 +1,181 @@
+"""The search for a template's constants, as a climb whose neighbours are other starts."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..._climb.neighborhood import Neighborhood
+from ..._climb.stopping import Rule
+from ..._core.graph import Node, variable
+from ..._core.primitives import Array
+from ..._data.arrays import moments
+from ..._data.rows import Rows
+from ..._engine.evaluation import evaluate
+from ..._numeric.tuner import tune
+from ..choosing import Brief
+from ..problem import Problem
+from ..running import Plan, Search, run_climb
+from ..selection import Candidate
+from ..uncertainty import uncertainties
+from .filling import Filler
+from .points import Ground, Point
+from .reading import Template
+from .starts import Fitter
+from .template_form import Form, labels_of
+from .template_settings import TEMPLATES
+
+_UNDEFINED = (
+    "The template is undefined or overflows on some training rows, whatever its constants. Check "
+    "its logarithms, roots and divisions{}."
+)
+
+
+class TemplateSearch(Search):
+    """It is also its one climb's method. It is quick, so it never goes on from an earlier fit."""
+
+    n_formulas = 1
+
+    def __init__(self, problem: Problem, plan: Plan, brief: Brief, template: Template) -> None:
+        columns, loss = problem.table.columns, problem.loss
+        features = tuple(map(variable, range(len(columns))))
+        frame = replace(problem.frame, features=features, offsets=(0.0,), scale=1.0)
+        super().__init__(problem, 1, replace(plan, earlier=None), frame)
+        self.state.fingerprint += " template"  # no other search can go on from this one
+        self.brief, self.climb, self._held = brief, self.state.climbs[0], list[Point]()
+        places = {each.column for each in template.unknowns if each.column is not None}
+        labels = {at: labels_of(columns[at], at, problem.whole) for at in places}
+        self._bare = Form(template.shape, template.unknowns, labels, len(columns), loss)
+        if (count := len(self._bare.names)) > problem.whole.size:
+            raise ValueError(
+                f"The template has {count} unknowns ({', '.join(self._bare.names)}), but there "
+                f"are only {problem.whole.size} row(s)."
+            )
+        rows = problem.sample(max(TEMPLATES.tuned_rows, TEMPLATES.rows_per_constant * count))
+        rows = rows.take(
+            self._rng(0).permutation(rows.size), problem.whole.size / rows.weights.sum()
+        )
+        self._fitter = Fitter(rows, loss, plan.sample_size)
+        template.warn()
+
+    def _rng(self, gen: int) -> np.random.Generator:
+        return np.random.default_rng([self.state.seed, gen])
+
+    def patience(self, place: int) -> int:
+        return int(np.clip(len(self._bare.curved), *TEMPLATES.patience))
+
+    def _undefined(self) -> ValueError:
+        linked = f", and that it can be positive, as the {self.problem.loss.name} loss needs"
+        return ValueError(_UNDEFINED.format(linked * self._bare.is_linked))
+
+    @np.errstate(all="ignore")
+    def first(self) -> Point:
+        bare, brief, fitter, rng = self._bare, self.brief, self._fitter, self._rng(0)
+        if any(unknown.arguments for unknown in bare.unknowns):
+            given = brief.functions, brief.settings, self._admits, self.plan.is_overdue
+            best = Filler(bare, fitter, *given).fill(rng)
+        else:
+            tries = (point for _ in range(self.patience(0)) for point in fitter.search(bare, rng))
+            best = next(tries, None)
+        if best is None:
+            raise self._undefined()
+        return best
+
+    @np.errstate(all="ignore")
+    def sample(self, current: Point, gen: int) -> Neighborhood:
+        fitter, form, rng, best = self._fitter, current.form, self._rng(gen), current
+        curved, tried = form.curved, list[Point]()
+        # Constants that stand together, as a peak's place and width do, are drawn together.
+        runs = [
+            np.roll(curved, rng.integers(len(curved)))[:n]
+            for n in TEMPLATES.runs
+            if n < len(curved)
+        ]
+        grouped = {form.owners[k] for members in form.members.values() for k in members}
+        for redrawn in [None, *runs, *[grouped] * bool(grouped)] if curved else ():
+            if fitter.is_exact(best) or self.plan.is_overdue():
+                break
+            given = () if redrawn is None else (best, set(redrawn))
+            tried += (found := fitter.search(form, rng, *given))
+            if found and fitter.cost(found[0]) < fitter.cost(best) - TEMPLATES.least_saving:
+                best = found[0]
+        now = self._measures(current, fitter.rows)
+        # Only the winner counts as a gain, since many starts end in the same valley.
+        errors = [np.nextafter(now["error"], -1) if x is best else now["error"] for x in tried]
+        errors = errors or [now["error"]]
+        deviations = np.where(
+            np.less(errors, now["error"]),
+            self._measures(best, fitter.rows)["deviation"],
+            now["deviation"],
+        )
+        return Neighborhood(now["error"], now["deviation"], errors, deviations, best)
+
+    def describe(self, current: Point) -> tuple[tuple[Node, ...], dict[str, Any]]:
+        self._held = [current]
+        return (current.form.node(current.values),), self._measures(current, self._fitter.rows)
+
+    @np.errstate(all="ignore")
+    def _measures(self, point: Point, rows: Rows) -> dict[str, float]:
+        loss, scores = self.problem.loss, evaluate([point.form.node(point.values)], rows.columns)
+        misses = np.abs(rows.target - loss.predictions(scores[0]))
+        error = loss.measure(rows.target, scores, rows.weights)
+        return {"error": error, "deviation": moments(misses, rows.weights)[1]}
+
+    def _admits(self, score: Node) -> bool:
+        limit = self.brief.limit
+        return limit is None or limit(Candidate("template", self.state.frame, (score,), 0.0))
+
+    @np.errstate(all="ignore")
+    def _settled(self, point: Point) -> Array:
+        """Tuned to the last digit on many rows, and then on all."""
+        problem, form, values = self.problem, point.form, self._fitter.tidied(point)
+        rows = problem.sample(TEMPLATES.polished_rows)
+        point = Point(form, Ground.of(rows, problem.loss), values)
+        for _ in range(2 if point.misfit < math.inf and len(values) else 0):
+            point = tune(
+                point.whitened(point.ground), TEMPLATES.last_schedule, TEMPLATES.last_steps
+            )
+            point = Point(form, point.ground, point.values)
+        if rows.size < problem.whole.size and point.misfit < math.inf:
+            if self.plan.is_overdue():
+                limit = f"the time limit of {self.plan.max_time:g} s"
+                self.state.stop_reason = (
+                    f"max_time: {limit} left the model fitted to a sample of the rows"
+                )
+                return point.values
+            point = point.whitened(Ground.of(rows, problem.loss, problem.whole))
+            point = tune(point, TEMPLATES.pass_schedule, TEMPLATES.passes)
+        if point.misfit == math.inf:
+            raise self._undefined()
+        return point.values
+
+    def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
+        try:
+            run_climb(
+                replace(self.plan, reserve=TEMPLATES.reserve), callbacks, owner, self, rules[0]
+            )
+            self.state.stop_reason = str(self.climb.stop_reason)
+        finally:  # after an interrupt too, or the form would be lost
+            for point in self._held:
+                self._finish(point)
+        if not self._admits(self.state.front[0].scores[0]):
+            raise ValueError(f"The fitted template does not have {self.brief.limit}.")
+
+    def _finish(self, point: Point) -> None:
+        state, form = self.state, point.form
+        point = Point(form, point.ground, self._settled(point))
+        error = self._measures(point, self.problem.pool)["error"]
+        state.front = [Candidate("template", state.frame, (form.node(point.values),), error)]
+        state.uncertainties = uncertainties(self.problem, state, (form.names, form.places))
+        covariance = state.uncertainties[0].covariance
+        if names := [form.names[k] for k in (covariance.confounded if covariance else ())]:
+            *others, last = map(repr, names)
+            what = f"tell {', '.join(others)} and {last} apart" if others else f"determine {last}"
+            warnings.warn(
+                f"The data cannot {what}: other values would fit as well. Put a number in the "
+                "place of a constant, or leave one out.",
+                stacklevel=2,
+            )
