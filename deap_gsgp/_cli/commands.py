@@ -1,5 +1,6 @@
 """The commands and their options. Each imports its work late, so that --help answers at once."""
 
+import re
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from inspect import Signature, signature
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from .. import __version__
 from .request import File, FitRequest, Format, TableOptions, TablePath, Texts, check_outputs, option
@@ -16,6 +18,7 @@ ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file saved b
 Length = Annotated[
     int | None, option("N", "Use the model's best plain formula within this length.", min=1)
 ]
+_NUMBER = re.compile(r"[-+]?[0-9.]+(e-?[0-9]+|%)?")
 
 app = typer.Typer(
     add_completion=False,
@@ -24,6 +27,17 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """typer has no options whose value may be left out, as that of --interval may."""
+        following = zip(args, [*args[1:], ""], strict=False)
+        args = [
+            f"{word}=0.9" if word == "--interval" and not _NUMBER.fullmatch(after) else word
+            for word, after in following
+        ]
+        return super().parse_args(ctx, args)
 
 
 def _command(work: Callable[..., None]) -> Callable[..., None]:
@@ -44,7 +58,7 @@ def _command(work: Callable[..., None]) -> Callable[..., None]:
 
     vars(run)["__signature__"] = Signature(listed)
     run.__annotations__ = {each.name: each.annotation for each in listed}
-    return app.command(work.__name__, help=work.__doc__)(run)
+    return app.command(work.__name__, cls=_Command, help=work.__doc__)(run)
 
 
 def _show_version(is_asked: bool) -> None:
@@ -90,14 +104,19 @@ def predict(
     ] = None,
     keep: Annotated[Texts, option("COLUMN", "Copy it to the output. Repeatable.")] = None,
     length: Length = None,
+    interval: Annotated[
+        float | None, option("[LEVEL]", "Add bounds that hold a new value. Default level: 0.9.")
+    ] = None,
 ) -> None:
     """Write CSV with a prediction for each row of a table.
 
     Columns are found by name, and read the way that fit read them.
     """
+    if interval is not None and not 0 < interval < 1:
+        raise ValueError(f"--interval takes a level between 0 and 1, such as 0.9, not {interval}.")
     from .predict import run_predict
 
-    run_predict(model, length, table, out, keep or [], reading.options(), notices)
+    run_predict(model, length, interval, table, out, keep or [], reading.options(), notices)
 
 
 @_command

@@ -5,14 +5,16 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import typer
 
 import deap_gsgp as gs
 
 from .._core.atomic import check_writable
-from .._report.assessment import measure, split_rows, take
+from .._report.assessment import FEWEST_TO_SPLIT, Split, left_out, measure, split_rows, take
 from .._report.stability import RESAMPLES, Recurrence, stability
 from .._search.running import WarmStartError
+from .._search.templates.template_search import TooFewRowsError
 from .._tables import Options
 from .question import Origin, Question, load_estimator, read_question
 from .request import FitRequest, Method, Task
@@ -40,6 +42,7 @@ def run_fit(request: FitRequest, options: Options, notices: Notices) -> None:
     else:
         tell("The model was not saved; --out model.json keeps it for predict and export.")
     if request.report:
+        from .._report.curve import Measurements
         from .._report.page import write_report  # matplotlib is slow to import
 
         write_report(
@@ -50,6 +53,7 @@ def run_fit(request: FitRequest, options: Options, notices: Notices) -> None:
             target=question.target,
             notices=notices,
             stop_reason=outcome.stop_reason,
+            measurements=Measurements(question.y.to_numpy(), question.sigma),
             recurrences=_recurrences(question, request, outcome, notices),
         )
         tell(f"Wrote the report to {request.report}.")
@@ -67,7 +71,7 @@ def _recurrences(
     )
     if outcome.is_interrupted or not (is_wanted and short and short.estimator.model_.is_literal):
         return None
-    rows = question.X, question.y, question.weights, question.groups
+    rows = question.X, question.y, question.precisions, question.groups
     try:
         with progress(f"Refitting on {RESAMPLES} resamples; Ctrl-C skips this.") as update:
             return stability(short.estimator, *rows, callback=update)
@@ -79,35 +83,95 @@ def _recurrences(
 
 
 def search(question: Question, request: FitRequest, notices: Notices) -> Outcome:
-    """Fit without the held-back rows and then with them, save the model, and assess it."""
-    X, y, weights = question.X, question.y, question.weights
-    classes, seed = question.task == Task.classification, request.seed
-    split = split_rows(y, classes=classes, groups=question.groups, times=question.times, seed=seed)
+    """Fit without the held-back rows and with them, save the model, and assess it."""
+    y, groups, times = question.y, question.groups, question.times
+    classes, everyone = question.task == Task.classification, np.arange(len(y))
+    if len(y) < FEWEST_TO_SPLIT and not classes and groups is None and times is None:
+        # Nothing could predict the only row of a label that has its own constant.
+        kinds = np.zeros(len(y), int) if question.kinds is None else question.kinds
+        return _search_in_turn(question, request, everyone[np.bincount(kinds)[kinds] > 1], notices)
+    held = {"groups": groups, "times": times, "kinds": question.kinds}
+    split = split_rows(y, classes=classes, seed=request.seed, **held)
+    try:
+        return _search_twice(question, request, split, notices)
+    except TooFewRowsError:
+        return _search_in_turn(question, request, everyone[:0], notices)
+
+
+def _rows(question: Question, places: Any = slice(None)) -> dict[str, Any]:
+    """The arguments of `fit`."""
+    parts = {"X": question.X, "y": question.y}
+    parts |= {"sample_weight": question.weights, "sigma": question.sigma}
+    return {name: take(part, places) for name, part in parts.items() if part is not None}
+
+
+def _search_twice(
+    question: Question, request: FitRequest, split: Split, notices: Notices
+) -> Outcome:
     for notice in split.notices:
         notices(notice)
     trial = _estimator(question, request, request.trial_checkpoint)
     final = _estimator(question, request, request.checkpoint)
-    limit, started = request.max_time, time.monotonic()
+    limit, started, count = request.max_time, time.monotonic(), len(question.y)
 
-    trial.max_time = limit and limit * len(split.train) / (len(split.train) + len(y))
-    title = f"{question.task.capitalize()}: fitting on {len(split.train):,} of {len(y):,} rows."
-    rows = [None if part is None else take(part, split.train) for part in (X, y, weights)]
+    trial.max_time = limit and limit * len(split.train) / (len(split.train) + count)
+    title = f"{question.task.capitalize()}: fitting on {len(split.train):,} of {count:,} rows."
+    rows = _rows(question, split.train)
     # Its warnings would be about part of the table.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         is_finished = _fit(trial, rows, title, request.trial_checkpoint, notices)
     if not is_finished and not _has_begun(trial):
         raise KeyboardInterrupt
     final.max_time = limit and max(limit - (time.monotonic() - started), limit / 4)
-    title = f"Fitting again on all {len(y):,} rows."
-    is_finished = is_finished and _fit(final, [X, y, weights], title, request.checkpoint, notices)
+    title = f"Fitting again on all {count:,} rows."
+    is_finished = is_finished and _fit(final, _rows(question), title, request.checkpoint, notices)
 
     kept = final if is_finished else _better(trial, final, question)
     if not is_finished:
-        count = len(split.train) if kept is trial else len(y)
+        count = len(split.train) if kept is trial else count
         notices(f"Interrupted: this is the best model so far, fitted on {count:,} rows.")
-    # The model is saved first, so that nothing that follows can lose it.
-    is_saved = request.out is not None and notices.attempt(gs.save, kept, request.out)
-    return Outcome(kept, measure(trial, X, y, split, weights), not is_finished, is_saved)
+    is_saved = _save(kept, request, notices)
+    assessment = measure(trial, question.X, question.y, split, question.precisions)
+    return Outcome(kept, assessment, not is_finished, is_saved)
+
+
+def _search_in_turn(
+    question: Question, request: FitRequest, rows: Any, notices: Notices
+) -> Outcome:
+    """Fit on all the rows, and then without each of these."""
+    final, count = _estimator(question, request, request.checkpoint), len(question.y)
+    limit, started, fits = request.max_time, time.monotonic(), list[Any]()
+    final.max_time = limit and limit / 2
+    title = f"Regression: fitting on all {count:,} rows."
+    is_finished = _fit(final, _rows(question), title, request.checkpoint, notices)
+    if not is_finished and not _has_begun(final):
+        raise KeyboardInterrupt
+    if not is_finished:
+        notices("Interrupted: this is the best model so far.")
+    is_saved = _save(final, request, notices)
+    left = limit and max(limit - (time.monotonic() - started), limit / 2) / max(len(rows), 1)
+    try:
+        if is_finished and len(rows):
+            with (
+                progress("Fitting again without each row in turn; Ctrl-C skips this.") as update,
+                warnings.catch_warnings(action="ignore", category=UserWarning),
+            ):
+                for row in rows:
+                    fit = _estimator(question, request, None).set_params(max_time=left)
+                    others = _rows(question, np.delete(np.arange(count), row))
+                    fits.append(fit.fit(**others, callback=update))
+    except (KeyboardInterrupt, ValueError) as error:
+        if isinstance(error, ValueError):
+            notices(f"A fit without one row failed. {error}")
+        fits = []
+    split = left_out(count, rows[: len(fits)])
+    assessment = measure(final, question.X, question.y, split, question.precisions, fits)
+    return Outcome(final, assessment, not is_finished, is_saved)
+
+
+def _save(estimator: Any, request: FitRequest, notices: Notices) -> bool:
+    """The model is saved first, so that nothing that follows can lose it."""
+    return request.out is not None and notices.attempt(gs.save, estimator, request.out)
 
 
 def _estimator(question: Question, request: FitRequest, checkpoint: Path | None) -> Any:
@@ -115,7 +179,9 @@ def _estimator(question: Question, request: FitRequest, checkpoint: Path | None)
     estimator = getattr(gs, _FAMILIES[request.method] + role)(random_state=request.seed)
     if request.method == Method.semantic:
         estimator.set_params(max_complexity=request.max_complexity, max_length=request.max_length)
-        estimator.set_params(monotonic_cst=question.trends)
+        estimator.set_params(monotonic_cst=question.trends, functions=request.function_names)
+    if request.template is not None:
+        estimator.set_params(template=request.template, per_group=question.per_group)
     if request.loss_name:
         estimator.set_params(loss=str(request.loss_name), quantile=request.quantile)
         estimator.set_params(power=request.power or estimator.power)
@@ -139,7 +205,7 @@ def _foreign(checkpoint: Path | None, what: str) -> str:
 
 
 def _fit(
-    estimator: Any, rows: list[Any], title: str, checkpoint: Path | None, notices: Notices
+    estimator: Any, rows: dict[str, Any], title: str, checkpoint: Path | None, notices: Notices
 ) -> bool:
     """Whether the fit ran to its end."""
     saver = None
@@ -151,11 +217,10 @@ def _fit(
         if saver and not notices.attempt(saver, now):
             saver = None  # or it would be tried again in every generation
 
-    X, y, weights = rows
     is_finished = True
     try:
         with progress(title) as update:
-            estimator.fit(X, y, sample_weight=weights, callback=[update, save_progress])
+            estimator.fit(**rows, callback=[update, save_progress])
     except KeyboardInterrupt:
         is_finished = False
     except WarmStartError:
@@ -175,4 +240,5 @@ def _better(trial: Any, final: Any, question: Question) -> Any:
     """A refit that has barely begun is worse than the finished trial."""
     if not _has_begun(final):
         return trial
-    return max(trial, final, key=lambda each: each.score(question.X, question.y, question.weights))
+    rows = question.X, question.y, question.precisions
+    return max(trial, final, key=lambda each: each.score(*rows))

@@ -26,6 +26,7 @@ _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![0-9.,]*(?:[eE][-+]?[0-9]+)?$))")
 def run_predict(
     model: Path,
     length: int | None,
+    level: float | None,
     table: Path,
     out: Path | None,
     keep: list[str],
@@ -34,17 +35,20 @@ def run_predict(
 ) -> None:
     check_outputs([out], inputs=[model, table])
     estimator = load_estimator(model, length)
+    if level and not hasattr(estimator, "predict_interval"):
+        raise ValueError(f"--interval needs a regression by --method semantic; {model} is none.")
     X, kept = read_inputs(estimator, table, options, notify, keep)
     encoded = encode_frame(X, estimator.model_.columns)
     for column, values in zip(estimator.model_.columns, encoded, strict=True):
         _warn_of_novelty(column, X[column.name], values, notify)
     is_defined = np.isfinite(evaluate(estimator.model_.outputs, encoded)).all(axis=0)
     if is_defined.all():
-        predicted = _predictions(estimator, X)
+        predicted = _predictions(estimator, X, level)
     else:
         lines = name_lines(X.index[~is_defined])
         notify(f"The formula overflows or is undefined on {lines}; the prediction is left empty.")
-        predicted = _predictions(estimator, X[is_defined]).convert_dtypes().reindex(X.index)
+        predicted = _predictions(estimator, X[is_defined], level)
+        predicted = predicted.convert_dtypes().reindex(X.index)
     result = pd.concat([kept, predicted], axis=1)
     if result.columns.has_duplicates:
         taken = result.columns[result.columns.duplicated()][0]
@@ -60,11 +64,14 @@ def run_predict(
     tell(f"Wrote {len(result):,} prediction(s) to {out}.")
 
 
-def _predictions(estimator: Any, X: pd.DataFrame) -> pd.DataFrame:
+def _predictions(estimator: Any, X: pd.DataFrame, level: float | None) -> pd.DataFrame:
+    bounds = ["lower", "upper"] if level else []
     if X.empty:
-        return pd.DataFrame({"prediction": np.nan}, index=X.index)
+        return pd.DataFrame(np.nan, X.index, ["prediction", *bounds])
     rows = X if hasattr(estimator, "feature_names_in_") else X.to_numpy()
     columns = {"prediction": estimator.predict(rows)}
+    if level:
+        columns |= zip(bounds, estimator.predict_interval(rows, level).T, strict=True)
     if estimator.model_.classes is not None:
         probabilities = zip(estimator.classes_, estimator.predict_proba(rows).T, strict=True)
         columns |= {f"probability_{label}": values for label, values in probabilities}

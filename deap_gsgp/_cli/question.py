@@ -1,6 +1,8 @@
 """From a table to inputs, a target and a task; and from another table to the same inputs."""
 
+import math
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,13 +14,16 @@ import pandas as pd
 
 from .._core.columns import Column, level_label
 from .._data.encoding import describe_frame
+from .._data.losses import SquaredError
+from .._data.weighing import weigh_by_sigma
+from .._search.templates.reading import read_template
 from .._storage.model_file import load
 from .._tables import Options, Precedent, Spelling, read
 from .._tables.messages import Names, Notify, fold, listing, name_lines, quote
 from .request import FitRequest, Task
 
 _FEW_VALUES = 10
-_ROLES = "target", "weights", "exposure", "group", "time"
+_ROLES = "target", "weights", "exposure", "sigma", "group", "time"
 _SERIAL_NAME = re.compile(
     r"(?i:(?:^|[_ .])id|^(?:row|index|no\.?|nr\.?|#|unnamed: 0))$|[a-z]I[dD]$"
 )
@@ -47,10 +52,27 @@ class Question:
     groups: pd.Series | None = None
     times: pd.Series | None = None
     trends: dict[str, int] | None = None
+    sigma: np.ndarray | None = None
+    per_group: dict[str, str] | None = None
 
     @property
     def target(self) -> str:
         return str(self.y.name)
+
+    @property
+    def precisions(self) -> np.ndarray | None:
+        """How much each row counts, by its weight and its sigma."""
+        if self.sigma is None:
+            return self.weights
+        return weigh_by_sigma(self.sigma, self.weights, self.X, SquaredError())[0]
+
+    @property
+    def kinds(self) -> np.ndarray | None:
+        """A number for each combination of the labels that have constants of their own."""
+        if not self.per_group:
+            return None
+        names = sorted(set(self.per_group.values()))
+        return self.X.groupby(names, dropna=False, observed=True).ngroup().to_numpy()
 
 
 def read_question(request: FitRequest, options: Options, notify: Notify) -> Question:
@@ -62,17 +84,23 @@ def read_question(request: FitRequest, options: Options, notify: Notify) -> Ques
     options.category = [*(request.category or ()), *filter(None, [request.group])]
     table = read(request.table, options, notify)
     names = Names(table.frame.columns)
+    sigma = None if request.sigma in table.frame else _as_sigma(request.sigma)
+    if sigma is not None:
+        del roles["sigma"]
     roles = {role: names.find(name) for role, name in roles.items()}
     if len(set(roles.values())) < len(roles):
         raise ValueError(
-            "--target, --weights, --exposure, --group and --time need different columns."
+            "--target, --weights, --exposure, --sigma, --group and --time need different columns."
         )
-    frame = _usable_rows(table.frame, roles, notify)
-    y, task = _target(
-        frame[roles["target"]], Task.regression if request.loss_name else request.task, notify
-    )
     not_inputs = {name for role, name in roles.items() if role != "time"}
-    X = _inputs(frame.drop(columns=list(not_inputs.union(map(names.find, spared)))), notify)
+    not_inputs.update(map(names.find, spared))
+    per_group = {name: names.find(column) for name, column in request.grouped.items()}
+    read_by, numbers = _template_columns(request.template, per_group, table.frame, not_inputs)
+    frame = _usable_rows(table.frame, roles, numbers, notify)
+    y, task = _target(
+        frame[roles["target"]], Task.regression if request.is_regression else request.task, notify
+    )
+    X = frame[read_by] if read_by else _inputs(frame.drop(columns=list(not_inputs)), notify)
     column: dict[str, Any] = {role: frame[name] for role, name in roles.items()}
     weights = column["weights"].to_numpy() if "weights" in roles else None
     if (
@@ -85,7 +113,35 @@ def read_question(request: FitRequest, options: Options, notify: Notify) -> Ques
         y = (y / column["exposure"]).rename(f"{y.name} per {roles['exposure']}")
         weights = column["exposure"].to_numpy() * (1.0 if weights is None else weights)
     held = column.get("group"), column.get("time")
-    return Question(X, y, task, table.spelling, weights, *held, _trends(request, names, X))
+    spread = None if request.sigma is None else np.full(len(y), column.get("sigma", sigma))
+    trends = _trends(request, names, X)
+    return Question(X, y, task, table.spelling, weights, *held, trends, spread, per_group or None)
+
+
+def _as_sigma(text: str | None) -> float | None:
+    """None unless it is a number."""
+    try:
+        number = float(text or "")
+    except ValueError:
+        return None
+    if not 0 < number < math.inf:
+        raise ValueError(f"--sigma takes a column, or a number above 0, not {text}.")
+    return number
+
+
+def _template_columns(
+    text: str | None, per_group: dict[str, str], frame: pd.DataFrame, not_inputs: set[str]
+) -> tuple[list[str], list[str]]:
+    """Those that it reads, and those of them that it computes with."""
+    if text is None:
+        return [], []
+    # Columns that it does not read deserve no notice.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        template = read_template(text, per_group, describe_frame(frame))
+    for name in not_inputs.intersection(read_by := list(frame.columns[template.columns])):
+        raise ValueError(f"The template reads {quote(name)}, which is not an input.")
+    template.warn()
+    return read_by, list(frame.columns[template.numbers])
 
 
 def _trends(request: FitRequest, names: Names, X: pd.DataFrame) -> dict[str, int] | None:
@@ -100,13 +156,15 @@ def _trends(request: FitRequest, names: Names, X: pd.DataFrame) -> dict[str, int
     return trends or None
 
 
-def _usable_rows(frame: pd.DataFrame, roles: dict[str, str], notify: Notify) -> pd.DataFrame:
-    for name in roles.values():
+def _usable_rows(
+    frame: pd.DataFrame, roles: dict[str, str], needed: list[str], notify: Notify
+) -> pd.DataFrame:
+    for name in [*roles.values(), *needed]:
         if (is_missing := frame[name].isna()).any():
             lines = name_lines(frame.index[is_missing])
             notify(f"Dropped {_rows(is_missing.sum())} with no {quote(name)}: {lines}.")
             frame = frame[~is_missing]
-    for role in (role for role in ("weights", "exposure") if role in roles):
+    for role in (role for role in ("weights", "exposure", "sigma") if role in roles):
         weights, what = frame[roles[role]], role.removesuffix("s")
         if weights.dtype != float:
             raise ValueError(f"--{role} needs numbers, which {quote(roles[role])} lacks.")
@@ -114,6 +172,8 @@ def _usable_rows(frame: pd.DataFrame, roles: dict[str, str], notify: Notify) -> 
             raise ValueError(f"The {what} is negative on {name_lines(frame.index[weights < 0])}.")
         if (is_zero := weights == 0).any():
             lines = name_lines(frame.index[is_zero])
+            if role == "sigma":
+                raise ValueError(f"The sigma is 0 on {lines}, but must be above 0.")
             notify(f"Dropped {_rows(is_zero.sum())} of {what} zero: {lines}.")
             frame = frame[~is_zero]
     if len(frame) < 3:

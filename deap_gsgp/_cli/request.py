@@ -54,6 +54,7 @@ _RATE_LOSSES = LossName.poisson, LossName.gamma, LossName.tweedie
 _SEMANTIC_FLAGS = (
     *("max_complexity", "max_length", "increasing", "decreasing"),
     *("loss", "quantile", "power", "exposure"),
+    *("template", "per_group", "functions"),
 )
 
 
@@ -89,8 +90,20 @@ class FitRequest:
     max_length: Annotated[
         int | None, option("N", "Fit one plain formula of at most N columns and numbers.", min=1)
     ] = None
+    template: Annotated[
+        Text, option("FORMULA", "Find the constants of this form, such as 'a*exp(-k*t)'.")
+    ] = None
+    per_group: Annotated[
+        Texts, option("CONSTANT=COLUMN", "Give it a value for each label. Repeatable.")
+    ] = None
+    functions: Annotated[
+        Texts, option("NAMES", "Search with only these beside + − ×, such as div,exp; or none.")
+    ] = None
     max_time: Annotated[float | None, option("SECONDS", "Limits the search.", min=0)] = None
     weights: Annotated[Text, option("COLUMN", "How much each row counts.")] = None
+    sigma: Annotated[
+        Text, option("COLUMN", "Each row's standard deviation, or one number for all.")
+    ] = None
     loss: Annotated[
         LossName | None,
         option(
@@ -117,6 +130,7 @@ class FitRequest:
             if getattr(self, name) not in (None, []) and self.method != Method.semantic:
                 raise ValueError(f"--{name.replace('_', '-')} works only with --method semantic.")
         self._check_loss()
+        self._check_form()
         if self.stability and self.method != Method.semantic:
             raise ValueError("--stability works only with --method semantic.")
         if self.stability and not self.report:
@@ -133,6 +147,37 @@ class FitRequest:
             (self.exposure, LossName.poisson),
         )
         return self.loss or next((name for flag, name in implied if flag is not None), None)
+
+    @property
+    def is_regression(self) -> bool:
+        """Whether some flag implies that."""
+        return bool(self.loss_name) or self.template is not None or self.sigma is not None
+
+    @property
+    def function_names(self) -> list[str] | None:
+        names = " ".join(self.functions or ()).replace(",", " ").lower().split()
+        return [name for name in names if name != "none"] if self.functions else None
+
+    @property
+    def grouped(self) -> dict[str, str]:
+        """Each constant of --per-group, and its column as it was typed."""
+        pairs = {}
+        for text in self.per_group or ():
+            if not (match := re.fullmatch(r"\s*([^=:]+?)\s*[=:]\s*(.+)", text)):
+                raise ValueError(f"--per-group takes a pair such as Vmax=state, not {text!r}.")
+            pairs |= dict.fromkeys(re.split(r"\s*,\s*", match[1]), match[2])
+        return pairs
+
+    def _check_form(self) -> None:
+        if self.grouped and self.template is None:
+            raise ValueError("--per-group names a constant of a --template: add one.")
+        for name in ("increasing", "decreasing", "stability"):
+            if self.template is not None and getattr(self, name):
+                raise ValueError(f"--template fixes the form, so it cannot go with --{name}.")
+        if self.is_regression and self.task == Task.classification:
+            raise ValueError("--template and --sigma are for regression, not classification.")
+        if self.sigma is not None and self.loss_name not in (None, LossName.squared_error):
+            raise ValueError("--sigma describes normal noise, so it needs the squared_error loss.")
 
     def _check_loss(self) -> None:
         name = self.loss_name

@@ -16,7 +16,8 @@ from .._export.formula import Formula
 from .._export.sympy_text import sympy_text
 from .._export.views import PlainView
 from .._report.aims import aims_of
-from .._report.assessment import Assessment
+from .._report.assessment import Assessment, encoded_rows
+from .._report.certainty import UNMEASURED, remarks_on, written_constants
 from .._tables.messages import listing
 from .question import Question
 from .terminal import printable, show
@@ -77,17 +78,36 @@ def print_summary(question: Question, outcome: Outcome) -> None:
         task += f" into {len(model.classes)} classes ({listing([*map(str, model.classes)])})"
     show(f"{task}, from {len(question.y):,} rows and {len(model.columns):,} input(s).")
     show(*aims_of(estimator), f"Stopped by {outcome.stop_reason}", "")
-    errors = {
-        "formula": assessment.test_error,
-        "linear model": assessment.linear_error,
-        "constant": assessment.constant_error,
-    }
+    if len(split.test):
+        _show_assessment(estimator, assessment)
+    else:
+        show(UNMEASURED)
+    show("")
+    _show_formulas(question, estimator, assessment)
+    if len(model.classes or ()) > 2:
+        show("The highest score names the class, and the scores' softmax gives the probabilities.")
+    columns = encoded_rows(estimator, question.X)
+    remarks = remarks_on(estimator, columns, question.y, question.sigma, assessment.coverage)
+    show(*[""] * bool(remarks), *remarks)
+
+
+def _show_assessment(estimator: Any, assessment: Assessment) -> None:
+    split, errors = (
+        assessment.split,
+        {
+            "formula": assessment.test_error,
+            "linear model": assessment.linear_error,
+            "constant": assessment.constant_error,
+        },
+    )
     held = f"{len(split.test):,} held-back rows, {split.description}"
     show_errors(f"Error ({assessment.metric}) on {held}; lower is better:", errors)
-    if estimator is not assessment.trial:
+    if split.in_turn:
+        show("With so few rows, each was predicted by a fit to all the others (leave-one-out).")
+    elif estimator is not assessment.trial:
         fitted = f"a fit to the other {len(split.train):,} rows"
         show(f"That was measured on {fitted}. What follows was then fitted to all of them.")
-    if model.classes is not None:
+    if estimator.model_.classes is not None:
         show(
             f"The formula names the right class on {assessment.accuracy:.1%} of the held-back rows."
         )
@@ -95,10 +115,6 @@ def print_summary(question: Question, outcome: Outcome) -> None:
         show("The formula is undefined on some of those: use it only within the training range.")
     elif assessment.test_error >= assessment.constant_error > 0:
         show("The formula does no better than a constant there: do not rely on it.")
-    show("")
-    _show_formulas(question, estimator, assessment)
-    if len(model.classes or ()) > 2:
-        show("The highest score names the class, and the scores' softmax gives the probabilities.")
 
 
 def print_exact(estimator: Any) -> None:
@@ -109,13 +125,14 @@ def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -
     """The formula if it fits on a screen, and a plain one too unless it is one."""
     model, short, shown = estimator.model_, assessment.short(estimator), []
     sample = question.X.iloc[:: len(question.X) // _DISTANCE_ROWS + 1]
-    dust = 1e-12 * assessment.constant_error
+    dust = 1e-12 * assessment.constant_error if len(assessment.split.test) else 0.0
     is_small = model.is_literal or model.size <= _MOST_NODES
     view = assessment.plain_view(estimator, sample) if is_small else None
     if view is None or not (model.is_literal or view.complexity <= _MOST_COMPLEXITY):
         show("The formula is too long to read here; the export command writes it in full.")
     else:
         shown += _show_view("Formula:", view, model, question.target, dust)
+        _show_constants(estimator)
     if not used_inputs(model.outputs):
         show("No column explains enough to earn a place in it.")
     elif short and short.is_the_model:
@@ -125,12 +142,20 @@ def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -
         view = assessment.plain_view(short.estimator, sample)
         show("")
         shown += _show_view(title, view, short.estimator.model_, question.target, dust)
+        _show_constants(short.estimator)
         if not math.isnan(short.test_error):
             error = f"{assessment.metric} of {short.test_error:.5g}"
             show(
                 f"The plain formula of the fit without the held-back rows has a held-back {error}."
             )
     show(*_legend(" ".join(shown), model))
+
+
+def _show_constants(estimator: Any) -> None:
+    if rows := written_constants(estimator):
+        names, values = (max(len(printable(row[k])) for row in rows) for k in (0, 1))
+        show("Its constants and their standard errors, which take the form as given:")
+        show(*(f"  {printable(x.name):<{names}}  {x.value:>{values}} ± {x.error}" for x in rows))
 
 
 def _show_view(
@@ -167,6 +192,7 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
         "task": question.task,
         "rows": len(question.y),
         "test_rows": len(assessment.split.test),
+        "leave_one_out": assessment.split.in_turn and bool(len(assessment.split.test)),
         "inputs": [column.name for column in model.columns],
         "classes": model.classes and list(model.classes),
         "loss": estimator._fitted.frame.loss.name,
@@ -175,7 +201,9 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
         "test_error": _finite(assessment.test_error),
         "constant_error": _finite(assessment.constant_error),
         "linear_error": _finite(assessment.linear_error),
+        "interval_coverage": _finite(assessment.coverage),
         "formula": formula_text(estimator.sympy()),
+        "constants": _constants(estimator),
         "short_formula": None,
         "stop_reason": outcome.stop_reason,
         "notices": list(notices),
@@ -185,11 +213,20 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
         result["short_formula"] = {
             "formula": formula_text(formula),
             "text": short.estimator.text(question.target),
+            "constants": _constants(short.estimator),
             "complexity": complexity(formula),
             "length": short.length,
             "test_error": _finite(short.test_error),
         }
     show(json.dumps(result, default=lambda scalar: scalar.item()))
+
+
+def _constants(estimator: Any) -> dict[str, Any] | None:
+    if (table := getattr(estimator, "constants_", None)) is None:
+        return None
+    return {
+        name: {"value": x, "std_error": _finite(error)} for name, x, error in table.itertuples()
+    }
 
 
 def _finite(error: float) -> float | None:

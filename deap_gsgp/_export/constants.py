@@ -4,7 +4,6 @@ Printing may merge and move a model's numbers. Both versions are one function, s
 model's numbers are mixtures of those by the printed ones, and the covariance mixes alike.
 """
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,7 +16,7 @@ from .._core.graph import variable
 from .._core.model import Model
 from .._core.primitives import Array
 from .._numeric.parametric import Parametric
-from .._search.covariance import Covariance, is_fitted, root_of
+from .._search.covariance import Covariance, is_fitted, own_root
 from .._search.selection import Candidate
 from .._search.templates.parsing import from_sympy
 from .equations import TextPrinter, reading_order
@@ -25,7 +24,7 @@ from .formula import simplify
 from .symbols import Parentheses, to_float
 from .views import value_of
 
-_PROBES, _LONGEST_NAME = 4000, 48
+_PROBES, _LONGEST_NAME = 4000, 64
 
 
 def constants_table(member: Candidate, covariance: Covariance) -> pd.DataFrame:
@@ -100,9 +99,11 @@ class _Numbered:
         printer, names = _Printer(self.model, words), []
         for symbol in symbols:
             text = printer.doprint(parent := self.parents.get(symbol, symbol))
-            is_clear = len(text) <= _LONGEST_NAME and not (parent.is_Add and parent == self.expr)
-            is_clear &= not (parent.is_Add and len(re.findall(" [+−] ", text)) > 1)
-            names.append(text if is_clear and text not in names else words[symbol])
+            # The number in a sum is named by it only if it shifts one column.
+            is_shift = len(parent.args) == 2 and len(parent.free_symbols & {*self.values}) == 1
+            is_clear = not parent.is_Add or (is_shift and parent != self.expr)
+            is_clear &= len(text) <= _LONGEST_NAME and text not in names
+            names.append(text if is_clear else words[symbol])
         return names
 
 
@@ -124,8 +125,7 @@ def _printed(member: Candidate, covariance: Covariance) -> tuple[list[str], Arra
     slopes, goals = (
         np.array(each).compress(is_sound, 1) / sizes[is_sound] for each in (slopes, moves)
     )
-    is_own = ~root_of(slopes)[1]
-    root, errors = root_of(slopes[is_own])[0], np.zeros(len(slopes))
-    errors[is_own] = np.linalg.norm(goals @ (root @ slopes[is_own]).T @ root, axis=0)
+    root = own_root(slopes)[0]
+    errors = np.linalg.norm(goals @ (root @ slopes).T @ root, axis=0)
     kept = errors * np.linalg.norm(slopes, axis=1) > 1e-6
     return numbered.names(kept), np.array([*numbered.values.values()])[kept], errors[kept]

@@ -69,25 +69,27 @@ class TextPrinter(Printer):
             terms = terms[::-1]
         first, *rest = terms
         signed = (
-            f" − {self._print(_negated(x))}" if _is_negative(x) else f" + {self._print(x)}"
+            f" − {self._without_sign(x)}" if _is_negative(x) else f" + {self._print(x)}"
             for x in rest
         )
         return self._print(first) + "".join(signed)
 
+    def _without_sign(self, term: sympy.Expr) -> str:
+        rest = _negated(term)
+        return self._factor(rest) if rest.is_Add else self._print(rest)
+
     def _print_Mul(self, expr: sympy.Expr) -> str:
         if _is_negative(expr):
-            return (
-                f"−{self._factor(_negated(expr))}"
-                if _negated(expr).is_Add
-                else f"−{self._print(_negated(expr))}"
-            )
+            return f"−{self._without_sign(expr)}"
         factors = sorted(sympy.Mul.make_args(expr), key=lambda x: (not x.is_Number, x.is_Add))
-        below = [x for x in factors if x.is_Pow and x.exp.is_Number and x.exp < 0]
+        below = [x for x in factors if _is_reciprocal(x)]
         text = "·".join(self._factor(x) for x in factors if x not in below) or "1"
         divisors = (
             x.base if x.exp == -1 else sympy.Pow(x.base, -x.exp, evaluate=False) for x in below
         )
-        return text + "".join(f"/{self._factor(x)}" for x in divisors)
+        return text + "".join(
+            f"/({self._print(x)})" if _is_reciprocal(x) else f"/{self._factor(x)}" for x in divisors
+        )
 
     def _factor(self, expr: sympy.Expr) -> str:
         is_loose = (
@@ -96,7 +98,7 @@ class TextPrinter(Printer):
         return f"({self._print(expr)})" if is_loose else self._print(expr)
 
     def _print_Pow(self, expr: sympy.Pow) -> str:
-        if expr.exp.is_Number and expr.exp < 0:
+        if _is_reciprocal(expr):
             return self._print_Mul(expr)
         if expr.exp is sympy.S.Half:
             return f"sqrt({self._print(expr.base)})"
@@ -128,6 +130,10 @@ class TextPrinter(Printer):
 
 def reading_order(term: sympy.Expr) -> tuple[bool, int]:
     return term.is_Number, size(term)
+
+
+def _is_reciprocal(factor: sympy.Expr) -> bool:
+    return bool(factor.is_Pow and factor.exp.is_Number and factor.exp < 0)
 
 
 def _is_negative(term: sympy.Expr) -> bool:

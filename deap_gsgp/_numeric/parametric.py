@@ -142,4 +142,4 @@ class Parametric:
         table[count:] = values[self._constants]
         found = run(self._program, table.reshape(len(table), int(np.prod(shape))))
         found[1:][np.isinf(found[1:])] = 0.0
-        return found.reshape(-1, *shape)
+        return found.reshape(len(found), *shape)

@@ -3,6 +3,7 @@
 import copy
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,7 +22,9 @@ from .._data.arrays import some_rows
 from .._data.encoding import UnseenGapWarning
 from .._data.losses import Loss, Quantile, Tweedie
 from .._export.views import PlainView, plainest_view
+from .._search.uncertainty import intervals
 from .._sklearn.sizes import written
+from .certainty import LEVEL
 from .effects import predictions
 
 Rows = NDArray[np.intp]
@@ -30,16 +33,22 @@ Rows = NDArray[np.intp]
 _ONE_IN = 4
 _QUANTILE_ROWS = 5000  # a linear quantile regression is slow on more
 READABLE_LENGTH = 25
+# A quarter of fewer rows says too little, and a fit to the rest is unlike one to all.
+FEWEST_TO_SPLIT = 24
 
 
 @dataclass(frozen=True)
 class Split:
-    """Row numbers; `description` says how the held-back ones were chosen."""
+    """Row numbers; `description` says how the held-back ones were chosen.
+
+    If they were held back `in_turn`, each was judged by a fit to all the other rows.
+    """
 
     train: Rows
     test: Rows
     description: str
     notices: tuple[str, ...] = ()
+    in_turn: bool = False
 
 
 class Short(NamedTuple):
@@ -65,7 +74,8 @@ class Assessment:
     `trial` is that estimator, and `actual` and `predicted` belong to the held-back rows, as do a
     classifier's `probabilities`. `front` is the trial's `front_` with a `test_error` column.
     `short_error` is that of its best plain formula of a readable length, or NaN if it has none.
-    A formula that is undefined on a held-back row has an infinite error.
+    A formula that is undefined on a held-back row has an infinite error, and with no such rows
+    every error is NaN. `coverage` is the share of them within their intervals, or NaN.
     """
 
     split: Split
@@ -79,6 +89,7 @@ class Assessment:
     probabilities: Array | None
     front: pd.DataFrame | None
     short_error: float
+    coverage: float
 
     @property
     def accuracy(self) -> float:
@@ -86,7 +97,7 @@ class Assessment:
 
     def short(self, estimator: Any) -> Short | None:
         """The plain formula to show for a model: itself if it is one. None if it has none."""
-        if not hasattr(estimator, "at_length"):
+        if not hasattr(estimator, "at_length") or estimator.model_.is_template:
             return None
         state = estimator._fitted
         if state.candidates[state.chosen].is_plain:
@@ -102,18 +113,26 @@ class Assessment:
     def plain_view(self, estimator: Any, X: Any) -> PlainView:
         """The plainest view whose distance from the model is small beside the model's error."""
         error = self.test_error if math.isfinite(self.test_error) else self.constant_error
-        negligible = 0.02 * error + 1e-9 * self.constant_error
-        return plainest_view(estimator.model_, encoded_rows(estimator, X), negligible)
+        negligible, columns = 0.02 * error + 1e-9 * self.constant_error, encoded_rows(estimator, X)
+        if math.isnan(negligible):
+            negligible = 1e-4 * float(np.ptp(predictions(estimator.model_, columns)))
+        return plainest_view(estimator.model_, columns, negligible)
 
 
 def split_rows(
-    y: Any, *, classes: bool = False, groups: Any = None, times: Any = None, seed: int | None = None
+    y: Any,
+    *,
+    classes: bool = False,
+    groups: Any = None,
+    times: Any = None,
+    kinds: Any = None,
+    seed: int | None = None,
 ) -> Split:
     """Hold back about a quarter of the rows: whole groups, the latest, or else random ones.
 
     Random rows are drawn evenly from the classes, and each class keeps a row for training. A
     held-back class that training lacks is left out of the test with a notice, because its log
-    loss would be infinite for every model.
+    loss would be infinite for every model. The rows' `kinds`, from 0, are spread like classes.
     """
     if groups is not None and times is not None:
         raise ValueError("Hold back rows by groups or by times, not by both.")
@@ -124,7 +143,7 @@ def split_rows(
     elif times is not None:
         held, how = _latest(_keys(times, "time", len(target))), "the latest"
     else:
-        held, how = _at_random(labels, rng), "at random"
+        held, how = _at_random(labels if kinds is None else kinds, rng), "at random"
     known = np.isin(labels, labels[~held])
     train, test = np.flatnonzero(~held), np.flatnonzero(held & known)
     if len(train) < 2 or not len(test):
@@ -187,43 +206,91 @@ def encoded_rows(estimator: Any, X: Any) -> Array:
         return estimator._columns(X)
 
 
-def measure(trial: Any, X: Any, y: Any, split: Split, sample_weight: Any = None) -> Assessment:
-    """Assess an estimator that was fitted on the split's training rows."""
-    model, target, columns = trial.model_, np.ravel(y), encoded_rows(trial, X)
-    held = columns[:, split.test]
-    weights = np.ones(len(target)) if sample_weight is None else np.asarray(sample_weight, float)
+def left_out(count: int, rows: Rows) -> Split:
+    """Each of these rows is held back in turn. There may be none."""
+    return Split(np.arange(count), rows, "one at a time", in_turn=True)
+
+
+def _outputs(model: Model, columns: Array) -> Array:
+    rows = predictions(model, columns)
+    return rows[0] if model.classes is None else rows.T
+
+
+class _Guesses(NamedTuple):
+    """What each model says of the held-back rows. `short` is None if there is no such formula."""
+
+    own: Array
+    constant: Array
+    linear: Array
+    bounds: Array
+    short: Array | None
+
+
+def _guess(trial: Any, X: Any, values: NDArray[Any], weights: Array, split: Split) -> _Guesses:
+    model, state, columns = trial.model_, trial._fitted, encoded_rows(trial, X)
+    held, short = columns[:, split.test], _at_readable_length(trial)
     weights = weights / weights[split.train].mean()
-    is_regression, loss = model.classes is None, trial._fitted.frame.loss
+    baselines = _baselines(model, state.frame.loss, columns.T, values, weights, split)
+    bounds = intervals(state, held, LEVEL)
+    return _Guesses(
+        _outputs(model, held), *baselines, bounds, short and _outputs(short.model_, held)
+    )
+
+
+def _guess_in_turn(
+    fits: Sequence[Any], X: Any, values: NDArray[Any], weights: Array, split: Split
+) -> _Guesses:
+    each = [
+        _guess(fit, X, values, weights, Split(np.delete(split.train, row), np.array([row]), ""))
+        for fit, row in zip(fits, split.test, strict=True)
+    ]
+    if not each:
+        return _Guesses(np.empty(0), np.empty(0), np.empty(0), np.empty((0, 2)), None)
+    *parts, shorts = zip(*each, strict=True)
+    short = None if any(x is None for x in shorts) else np.concatenate(shorts)
+    return _Guesses._make([*map(np.concatenate, parts), short])
+
+
+def measure(
+    trial: Any, X: Any, y: Any, split: Split, sample_weight: Any = None, fits: Sequence[Any] = ()
+) -> Assessment:
+    """Assess an estimator that was fitted on the split's training rows.
+
+    If rows were held back in turn, `fits` has an estimator that was fitted without each.
+    """
+    model, target, loss = trial.model_, np.ravel(y), trial._fitted.frame.loss
+    weights = np.ones(len(target)) if sample_weight is None else np.asarray(sample_weight, float)
+    is_regression = model.classes is None
     values = target.astype(float) if is_regression else pd.Index(model.classes).get_indexer(target)
+    given, actual = (X, values, weights, split), values[split.test]
+    guesses = _guess_in_turn(fits, *given) if split.in_turn else _guess(trial, *given)
 
-    def outputs(model: Model) -> Array:
-        rows = predictions(model, held)
-        return rows[0] if is_regression else rows.T
-
-    def error(predicted: Array) -> float:
+    def error(predicted: Array | None) -> float:
+        if predicted is None or not len(predicted):
+            return math.nan
         if not np.isfinite(predicted).all():
             return math.inf
         scores = loss.scores_of(np.atleast_2d(predicted.T))
-        return loss.measure(values[split.test], scores, weights[split.test])
+        return loss.measure(actual, scores, weights[split.test] / weights[split.train].mean())
 
-    front, short = None, _at_readable_length(trial)
-    if hasattr(trial, "at_length"):
-        front = trial._front()
-        front["test_error"] = [error(outputs(member.model)) for member in front.pop("member")]
-    constant, linear = _baselines(model, loss, columns.T, values, weights, split)
-    own = outputs(model)
+    front, own, (low, high) = None, guesses.own, guesses.bounds.T
+    if hasattr(trial, "at_length") and not (split.in_turn or model.is_template):
+        front, held = trial._front(), encoded_rows(trial, X)[:, split.test]
+        front["test_error"] = [error(_outputs(x.model, held)) for x in front.pop("member")]
+    is_within = (low <= actual) & (actual <= high)
     return Assessment(
         split=split,
         metric=loss.metric,
         test_error=error(own),
-        constant_error=error(constant),
-        linear_error=error(linear),
+        constant_error=error(guesses.constant),
+        linear_error=error(guesses.linear),
         trial=trial,
         actual=target[split.test],
         predicted=own if is_regression else trial.classes_[own.argmax(axis=1)],
         probabilities=None if is_regression else own,
         front=front,
-        short_error=error(outputs(short.model_)) if short else math.nan,
+        short_error=error(guesses.short),
+        coverage=float(is_within.mean()) if np.isfinite(low).any() else math.nan,
     )
 
 

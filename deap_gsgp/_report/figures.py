@@ -18,6 +18,7 @@ from .._core.model import Model
 from .._data.arrays import some_rows
 from . import plots
 from .assessment import Assessment
+from .curve import Sketch
 from .effects import Curve
 from .plots import BLUE, GREY, ORANGE, as_text
 
@@ -31,10 +32,15 @@ _STYLE: Any = {
     "axes.spines.right": False,
 }
 _HALF, _FULL = 4.5, 9.2
+_MORE_COLORS = [f"C{k}" for k in range(2, 10)]
 
 
 def draw_all(
-    estimator: Any, assessment: Assessment, curves: dict[int, Curve], target: str
+    estimator: Any,
+    assessment: Assessment,
+    curves: dict[int, Curve],
+    sketch: Sketch | None,
+    target: str,
 ) -> dict[str, str]:
     figures: dict[str, Figure] = {}
 
@@ -43,8 +49,11 @@ def draw_all(
 
     with matplotlib.rc_context(_STYLE):
         draw = plots.draw_agreement if assessment.probabilities is None else plots.draw_confusion
-        draw(new("agreement", _HALF, 3.2).subplots(), assessment.actual, assessment.predicted)
-        _draw_residuals(new("residuals", _HALF, 3.2).subplots(), assessment)
+        if len(assessment.actual):
+            draw(new("agreement", _HALF, 3.2).subplots(), assessment.actual, assessment.predicted)
+            _draw_residuals(new("residuals", _HALF, 3.2).subplots(), assessment)
+        if sketch:
+            _draw_sketch(new("sketch", _FULL, 4).subplots(), sketch, target)
         history = plots.plot_history(estimator, new("history", _HALF, 4).subplots(2, sharex=True))
         history.axes[0].set_title("")  # The page gives the reason as text.
         if rows := math.ceil(len(curves) / 3):
@@ -93,9 +102,42 @@ def _draw_effects(axes: Any, model: Model, curves: dict[int, Curve], target: str
     if model.classes is not None:
         names = [as_text(label, 18) for label in model.classes[:10]]
         figure, lines = axes[0].figure, axes[0].lines[: len(names)]
-        legend = figure.legend(lines, names, loc="outside upper center", ncols=5, frameon=False)
-        for text in legend.get_texts():
-            text.set_parse_math(False)
+        _add_legend(figure, lines, names)
+
+
+def _add_legend(figure: Any, lines: Any, names: list[str]) -> None:
+    legend = figure.legend(lines, names, loc="outside upper center", ncols=5, frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+
+
+def _show_dates(ax: Axes) -> None:
+    ax.margins(x=0)  # A margin could pass the year 9999, which matplotlib refuses.
+    locator = AutoDateLocator(minticks=2, maxticks=6)
+    ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+
+
+def _draw_sketch(ax: Axes, sketch: Sketch, target: str) -> None:
+    place: Any = as_dates if sketch.column.kind == "date" else np.asarray
+    lines, grid = [], place(sketch.grid)
+    for trace, color in zip(sketch.traces, [BLUE, ORANGE, *_MORE_COLORS], strict=False):
+        ax.fill_between(grid, *trace.bounds.T, color=color, alpha=0.15, linewidth=0)
+        lines += ax.plot(grid, trace.curve, color=color)
+        size = 4 if len(trace.y) < 200 else 2
+        dots: Any = {"fmt": "o", "color": color, "markersize": size, "elinewidth": 0.8}
+        ax.errorbar(place(trace.x), trace.y, trace.sigma, alpha=0.7, **dots)
+    # A pole between the rows must not flatten all the rest.
+    seen = np.concatenate([trace.y for trace in sketch.traces])
+    (low, high), room = ax.get_ylim(), np.ptp(seen) or math.inf
+    ax.set_ylim(max(low, seen.min() - room), min(high, seen.max() + room))
+    ax.set_xlabel(as_text(sketch.column.name, 60), parse_math=False)
+    ax.set_ylabel(as_text(target, 40), parse_math=False)
+    if sketch.is_logarithmic:
+        ax.set_xscale("log")
+    if sketch.column.kind == "date":
+        _show_dates(ax)
+    if len(lines) > 1:
+        _add_legend(ax.figure, lines, [as_text(trace.label, 24) for trace in sketch.traces])
 
 
 def _draw_curve(ax: Axes, column: Column, curve: Curve) -> None:
@@ -109,9 +151,7 @@ def _draw_curve(ax: Axes, column: Column, curve: Curve) -> None:
         ax.set_xlim(-0.5, len(names) - 0.5)
     elif column.kind == "date":
         ax.plot(as_dates(curve.values), means)
-        ax.margins(x=0)  # A margin could pass the year 9999, which matplotlib refuses.
-        locator = AutoDateLocator(minticks=2, maxticks=6)
-        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+        _show_dates(ax)
     else:
         ax.plot(curve.values, means)
     ax.set_xlabel(as_text(column.name, 36), parse_math=False)

@@ -14,6 +14,8 @@ from .._export.views import PlainView
 from . import figures
 from .aims import aims_of
 from .assessment import Assessment, encoded_rows, take
+from .certainty import LEVEL, UNMEASURED, remarks_on, written_constants
+from .curve import Measurements, sketch_of
 from .effects import Effects
 from .stability import RESAMPLES, Recurrence
 
@@ -31,12 +33,14 @@ def write_report(
     target: str = "y",
     notices: Iterable[str] = (),
     stop_reason: str | None = None,
+    measurements: Measurements | None = None,
     recurrences: list[Recurrence] | None = None,
 ) -> None:
     """Describe `estimator`, which is the assessment's trial or was fitted on all of `X`.
 
     `target` names what it predicts, `notices` are listed at the end, and `stop_reason` replaces
-    the estimator's own. `recurrences` are those of its plain formula's terms.
+    the estimator's own. `recurrences` are those of its plain formula's terms. With the
+    `measurements` of the rows, a model of one input is drawn through them.
     """
     model = estimator.model_
     sample = take(X, some_rows(len(X), _DISTANCE_ROWS))
@@ -47,6 +51,8 @@ def write_report(
     formula = _typeset(estimator, sample, assessment)
     short = assessment.short(estimator)
     plain = None if short is None or short.is_the_model else short.estimator
+    columns, (y, sigma) = encoded_rows(estimator, X), measurements or (None, None)
+    sketch = measurements and sketch_of(estimator, columns, measurements)
     page = render(
         __package__,
         "report.html.jinja",
@@ -64,6 +70,10 @@ def write_report(
         formula=formula,
         short=short,
         plain=plain and _typeset(plain, sample, assessment),
+        constants=written_constants(plain or estimator),
+        remarks=remarks_on(estimator, columns, y, sigma, assessment.coverage),
+        level=LEVEL,
+        sketch=sketch,
         resamples=RESAMPLES,
         recurrences=recurrences
         and [x._replace(term=write_html(x.term, model)) for x in recurrences],
@@ -71,7 +81,7 @@ def write_report(
         read=set(used_inputs(model.outputs)),
         inputs=[(j, model.columns[j].name, _describe_range(model.columns[j])) for j in places],
         notices=list(dict.fromkeys([*notices, *assessment.split.notices])),
-        figures=figures.draw_all(estimator, assessment, curves, target),
+        figures=figures.draw_all(estimator, assessment, curves, sketch, target),
     )
     with atomic_path(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
@@ -103,6 +113,8 @@ def _verdict(assessment: Assessment) -> str:
             return f"a tiny part of {name}"
         return f"{abs(ratio - 1):.0%} {'lower' if ratio < 1 else 'higher'} than {name}"
 
+    if not len(assessment.split.test):
+        return UNMEASURED
     if not math.isfinite(assessment.test_error):
         return "It is undefined on some rows that it had not seen."
     negligible = 1e-4 * assessment.constant_error

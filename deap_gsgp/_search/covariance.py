@@ -90,6 +90,15 @@ def root_of(directions: Array) -> tuple[Array, Any]:
     return second.whitened(root), second.volumes() < math.log(100)
 
 
+def own_root(directions: Array) -> tuple[Array, Any]:
+    """As `root_of`, but with the repeats held: they have no row, and a column of zeros."""
+    root, is_idle = root_of(directions)
+    if is_idle.any():
+        root = np.zeros(((~is_idle).sum(), len(is_idle)))
+        root[:, ~is_idle] = root_of(directions[~is_idle])[0]
+    return root, is_idle
+
+
 @np.errstate(all="ignore")
 def covariance_of(
     tokens: Sequence[Token],
@@ -109,9 +118,7 @@ def covariance_of(
     (root, is_idle), norms = root_of(directions), np.hypot.reduce(directions, axis=1)
     shares = np.abs(root[is_idle]) * np.where(norms > 0, norms, 1.0)
     is_confounded = is_idle | (shares > 1e-3 * shares.max(1, keepdims=True, initial=0.0)).any(0)
-    if is_idle.any():
-        root = np.zeros((len(places) - is_idle.sum(), len(places)))
-        root[:, ~is_idle] = root_of(directions[~is_idle])[0]
+    root = own_root(directions)[0] if is_idle.any() else root
     deviation, freedom = 1.0, count - len(root)
     if sigma_unit is not None:
         deviation = sigma_unit / math.sqrt(unit)

@@ -20,27 +20,32 @@ _SHARES = ndtr(_DEVIATES)
 _DOUBT = 1.5, 3.0
 # Beyond the rows the scale may fall below its least, and rise above its greatest, by e to these.
 _LEEWAY = 0.5, 2.5
+_POWERS = np.linspace(0, 1.25, 6)
+NORMAL = [(0.0, 0.0)]
 
 
 class Scatter(NamedTuple):
-    """`scale` reads the columns and then the prediction.
+    """The noise has the scale `size` · exp(`power` · `pattern`).
 
-    A miss, in that scale, is as likely to be below `knots[k][1]` as Student's t with so much
-    `freedom` is to be below `knots[k][0]`. A target that was never negative has the `least`
-    value that it can take, but for 0.
+    The pattern reads the columns and then the prediction. A miss, in that scale, is as likely to
+    be below `knots[k][1]` as Student's t with so much `freedom` is to be below `knots[k][0]`. A
+    target that was never negative has the `least` value that it can take, but for 0.
     """
 
-    scale: Node
+    pattern: Node
+    power: float
+    size: float
     knots: list[tuple[float, float]]
     freedom: float
-    least: float | None = None
+    least: float | None
 
     def bounds(self, columns: Array, predicted: Array, doubt: Array | float, level: float) -> Array:
         """`doubt` is the standard error of the predictions."""
         (deviates, misses), t = np.array(self.knots).T, stdtrit(self.freedom, (1 + level) / 2)
         ends = np.array([-t, t])
         ends = np.interp(ends, deviates, misses) + ends - ends.clip(deviates[0], deviates[-1])
-        widths = np.hypot(evaluate([self.scale], np.vstack([columns, predicted]))[0], doubt)
+        logs = evaluate([self.pattern], np.vstack([columns, predicted]))[0]
+        widths = np.hypot(self.size * np.exp(self.power * logs), doubt)
         bounds = predicted[:, None] + widths[:, None] * ends
         if self.least is not None:
             bounds[(bounds[:, 0] < self.least) & (predicted >= 0), 0] = 0.0
@@ -62,10 +67,10 @@ def size_terms(predicted: Array, n_columns: int) -> tuple[list[Node], Array]:
     return terms, evaluate(terms, np.broadcast_to(predicted, (n_columns + 1, len(predicted))))
 
 
-def scale_of(
+def pattern_of(
     sizes: Array, weights: Array, terms: Sequence[Node], values: Array, blocks: Sequence[int]
-) -> tuple[Node, Array]:
-    """The logarithm of the misses' typical size as a sum of terms, and its values.
+) -> Node:
+    """The logarithm of the misses' relative size, as a sum of terms with those values.
 
     The terms come in blocks of those lengths, each of which must earn its place.
     """
@@ -86,18 +91,24 @@ def scale_of(
             block *= _trust(gain * (freedom - 2) / max(left, 1e-300), count)
         steps = view.unwhitened(parts[None])
         fitted = level + mix(steps, design)[0]
-    level += steps[0, 0] - float((steps[0, 1:] * means).sum())
     kept = {term: step for term, step in zip(terms, steps[0, 1:].tolist(), strict=True) if step}
     if not kept:
-        return constant(level), fitted
-    node = apply(p.ADD, level, linear_sum([*kept.values()], [*kept]))
+        return constant(0.0)
+    offset, fitted = -float((steps[0, 1:] * means).sum()), fitted - level - steps[0, 0]
+    node = apply(p.ADD, offset, linear_sum([*kept.values()], [*kept]))
     low, high = float(fitted.min()) - _LEEWAY[0], float(fitted.max()) + _LEEWAY[1]
-    return apply(p.MIN, high, apply(p.MAX, low, node)), fitted
+    return apply(p.MIN, high, apply(p.MAX, low, node))
 
 
-def shape_of(misses: Array, weights: Array) -> list[tuple[float, float]]:
+def power_of(sizes: Array, shares: Array, logs: Array) -> float:
+    """How closely misses follow another model's pattern, by Laplace's likelihood."""
+    factors = np.exp(np.multiply.outer(-_POWERS, logs - (logs * shares).sum()))
+    return float(_POWERS[times(factors, sizes * shares).argmin()])
+
+
+def shape_of(misses: Array, shares: Array) -> list[tuple[float, float]]:
     """The knots for misses whose mean square is 1: a normal's, unless they plainly differ."""
-    count, shares = len(misses), weights / weights.sum()
+    count = len(misses)
     mean = float((shares * misses).sum())
     centred = (misses - mean) / math.sqrt(max(1 - mean**2, 1e-9))
     squares = centred * centred
@@ -105,7 +116,7 @@ def shape_of(misses: Array, weights: Array) -> list[tuple[float, float]]:
     trust = _trust(count * (mean**2 / max(1 - mean**2, 1e-9) + skew**2 / 6 + tails**2 / 24), 3)
     is_seen = np.minimum(_SHARES, 1 - _SHARES) * count >= 1
     if not (trust and is_seen.any()):
-        return [(0.0, 0.0)]
+        return NORMAL
     order = np.argsort(misses)
     seen = np.interp(_SHARES[is_seen], shares[order].cumsum() - shares[order] / 2, misses[order])
     deviates = _DEVIATES[is_seen]

@@ -10,15 +10,15 @@ from scipy.special import chdtri
 
 from .._core import primitives as p
 from .._core.expansion import expand
-from .._core.graph import Node, apply, constant, shared
+from .._core.graph import Node, apply, constant, in_order, shared
 from .._core.primitives import Array
 from .._data.arrays import some_rows
-from .._data.losses import Loss
 from .._data.rows import Rows
-from .._engine.evaluation import evaluate
+from .._engine.evaluation import evaluate, run
+from .._engine.program import for_graph
 from .covariance import Covariance, covariance_of, fitted_numbers
 from .problem import Problem
-from .scatter import Scatter, scale_of, shape_of, size_terms
+from .scatter import NORMAL, Scatter, pattern_of, power_of, shape_of, size_terms
 from .selection import Candidate
 from .state import FitState, Uncertainty
 
@@ -28,21 +28,32 @@ class UncertaintySettings(NamedTuple):
     rows: int = 3000
     covariance_rows: int = 20_000
     member_rows: int = 1000
-    #: The scale may read so many inputs, of the first so many, given so many rows for each.
+    #: The noise may follow so many inputs, of the first so many, given so many rows for each.
     inputs: int = 8
     seen_inputs: int = 200
     rows_per_input: int = 15
-    #: A climbed formula with more constants, or a member with more than the second, is not read.
+    #: Nobody reads the constants of a climbed formula with more of them, or with more nodes.
     readable: int = 12
-    short: int = 4
+    readable_nodes: int = 500
     #: A term that was picked from many takes this much freedom beyond that of its constant.
     picking: float = 1.0
-    #: New misses are larger than the training ones by this power of a climb's priced error.
-    optimism: float = 1.0
+    #: The picking leaves at least this share of the rows free.
+    least_free: float = 0.3
+    #: Error bars are believed, unless misses as large as the fit's have less than this chance.
+    disbelief: float = 0.01
+    #: So many targets that are never negative show that the next will not be.
+    sign_rows: int = 100
 
 
 UNCERTAINTY = UncertaintySettings()
 _KNOWN = 1e9  # the freedom of noise that is known
+
+
+class Names(NamedTuple):
+    """A template's constants, and the places of each among the tokens of its score."""
+
+    names: list[str]
+    places: list[list[int]]
 
 
 def _thinned(share: float, rows: Rows, first: int) -> list[Rows]:
@@ -58,36 +69,49 @@ def _even_sample(problem: Problem, count: int) -> Rows:
     return rows.take(np.random.default_rng(0).permutation(some_rows(rows.size, count)))
 
 
+def _covariance(
+    problem: Problem, member: Candidate, rows: Rows, named: Names | None
+) -> Covariance | None:
+    tokens = list(expand(member.scores[0]))
+    numbers = fitted_numbers(tokens, is_bounded=member.origin in ("plain", "climb"))
+    places = named.places if named else [[at] for at in numbers]
+    given = problem.whole.size, problem.loss, problem.sigma_unit
+    covariance = covariance_of(tokens, places, rows, *given)
+    return covariance._replace(names=named.names) if covariance and named else covariance
+
+
+def _is_readable(member: Candidate, is_model: bool) -> bool:
+    if len(member.scores) > 1 or member.origin == "average":
+        return False
+    is_short = (member.constants or 0) <= UNCERTAINTY.readable
+    is_short &= member.scores[0].size <= UNCERTAINTY.readable_nodes
+    return member.origin != "climb" or (is_model and is_short)
+
+
 class _Survey:
-    """Measures the members of a front. The model comes first, since the others borrow from it."""
+    """Finds the pattern of the noise around the model, which all the front's members share."""
 
     def __init__(self, problem: Problem, state: FitState) -> None:
         self.problem, self.state, self.count = problem, state, problem.whole.size
-        self.rows = _even_sample(problem, UNCERTAINTY.rows)
-        self.few = self.rows.take(slice(UNCERTAINTY.member_rows))
-        self._sample = problem.sample(UNCERTAINTY.member_rows)
-        self._borrowed: tuple[list[Node], Array] | None = None
+        self.rows = rows = _even_sample(problem, UNCERTAINTY.rows)
+        self.predicted = problem.loss.predictions(
+            evaluate(state.front[state.chosen].scores, rows.columns)[0]
+        )
+        unit = problem.sigma_unit
+        self._sigma = None if unit is None else unit / np.sqrt(rows.weights)
+        sizes = np.abs(rows.target - self.predicted) if self._sigma is None else self._sigma
+        self._pattern = constant(0.0)
+        if sizes.any() and np.isfinite(sizes + self.predicted).all():
+            own, inputs = size_terms(self.predicted, len(rows.columns)), self._inputs(sizes)
+            terms, values = own[0] + inputs[0], np.vstack([own[1], inputs[1]])
+            blocks, weights = (1, 2, len(inputs[0])), rows.copies / rows.copies.mean()
+            self._pattern = pattern_of(sizes, weights, terms, values, blocks)
+        self._table = np.vstack([rows.columns, self.predicted])
+        self._program = for_graph(in_order([self._pattern]), [self._pattern], len(self._table))
         self._least, target = None, problem.pool.target
-        if (
-            target.min() >= 0
-            and target.any()
-            and (self.count >= 100 or not problem.loss.keeps_units)
-        ):
+        is_sure = self.count >= UNCERTAINTY.sign_rows or not problem.loss.keeps_units
+        if is_sure and target.min() >= 0 and target.any():
             self._least = float(target[target > 0].min()) if target.min() == 0 else 0.0
-
-    def covariance(
-        self, member: Candidate, is_model: bool, places: list[list[int]] | None
-    ) -> Covariance | None:
-        problem, most = self.problem, UNCERTAINTY.readable if is_model else UNCERTAINTY.short
-        is_long = member.origin == "climb" and (member.constants or 0) > most
-        if len(member.scores) > 1 or member.origin == "average" or is_long:
-            return None
-        if member.origin == "climb" and member.scores[0].size > 40 * most:
-            return None
-        tokens, is_bounded = list(expand(member.scores[0])), member.origin in ("plain", "climb")
-        places = [[at] for at in fitted_numbers(tokens, is_bounded)] if places is None else places
-        rows = problem.sample(UNCERTAINTY.covariance_rows) if is_model else self._sample
-        return covariance_of(tokens, places, rows, self.count, problem.loss, problem.sigma_unit)
 
     def _inputs(self, sizes: Array) -> tuple[list[Node], Array]:
         """The functions of one input that go best with the misses' sizes."""
@@ -111,79 +135,74 @@ class _Survey:
         The growth leaves out what a covariance adds for each row by itself.
         """
         state, count = self.state, self.count
-        if member.origin == "average":
+        if member.origin == "average":  # a climb's priced error is its estimate for new rows
             records = [climb.records[-1] for climb in state.members]
             prices = [x.get("price", 0.0) / x["error"] if x["error"] else 0.0 for x in records]
             ratio = 1 + float(np.dot(state.shares(state.gen), prices))
             ratio = state.frame.loss.mean_deviance(ratio) / state.frame.loss.mean_deviance(1.0)
-            growth = max(ratio, 1.0) ** (UNCERTAINTY.optimism / 2)
+            growth = math.sqrt(max(ratio, 1.0))
             return max(count / growth, 1.0), growth
         counted = len(covariance.root) if covariance else 0
         tuned = counted or member.constants or 0
         picked = UNCERTAINTY.picking * max(tuned - 1, 0) * (member.origin in ("plain", "climb"))
-        taken = max(min(tuned + picked, 0.7 * count), counted)
+        taken = max(min(tuned + picked, (1 - UNCERTAINTY.least_free) * count), counted)
         freedom = max(count - taken, 0.0)
         return freedom, math.sqrt((count + taken - counted) / freedom) if freedom else math.inf
 
     def scatter(
-        self, member: Candidate, scores: Array, covariance: Covariance | None
+        self, member: Candidate, predicted: Array, covariance: Covariance | None
     ) -> Scatter | None:
-        rows, unit = self.few if self._borrowed else self.rows, self.problem.sigma_unit
-        predicted = self.problem.loss.predictions(scores[: rows.size])
-        misses, (freedom, growth) = (
-            rows.target - predicted,
-            self._freedom_and_growth(member, covariance),
-        )
-        sizes = np.abs(misses) if unit is None else unit / np.sqrt(rows.weights)
-        if not np.isfinite(misses).all() or (unit is None and not freedom):
+        """`predicted` is for the first so many of the survey's rows."""
+        size, (freedom, growth) = len(predicted), self._freedom_and_growth(member, covariance)
+        sizes, weights = self.rows.target[:size] - predicted, self.rows.copies[:size]
+        is_known, shares = False, weights / weights.sum()
+        if self._sigma is not None:
+            squares = float(np.square(sizes / self._sigma[:size]).mean()) * self.count
+            if is_known := squares <= chdtri(freedom or 1, UNCERTAINTY.disbelief):
+                growth = 1.0 if covariance else math.sqrt(2 - freedom / self.count)
+                sizes, freedom = self._sigma[:size], _KNOWN
+        self._table[-1, :size] = predicted
+        logs = run(self._program, self._table[:, :size])[0]
+        is_own = is_known or member is self.state.front[self.state.chosen]
+        power = 1.0 if is_own else power_of(np.abs(sizes), shares, logs)
+        scaled = sizes * np.exp(-power * logs)
+        largest = float(np.abs(scaled).max())  # the squares could overflow
+        spread = largest and largest * math.sqrt((np.square(scaled / largest) * shares).sum())
+        if not math.isfinite(spread * growth):
             return None
-        if not sizes.any():
-            return Scatter(constant(0.0), [(0.0, 0.0)], freedom)
-        own = size_terms(predicted, len(rows.columns))
-        terms, values = self._borrowed or self._inputs(sizes)
-        values = np.vstack([own[1], values[:, : rows.size]])
-        weights = rows.copies / rows.copies.mean()
-        scale, logs = scale_of(sizes, weights, own[0] + terms, values, (1, 2, len(terms)))
-        self._borrowed = self._borrowed or (terms, values[3:])
-        # Error bars are believed, unless the misses are far too large for them.
-        squares = float(((misses / sizes) ** 2).mean()) * self.count
-        is_known = unit is not None and not squares > chdtri(freedom or 1, 0.01)
-        scaled = (sizes if is_known else misses) / np.exp(logs)
-        spread = math.sqrt(np.average(scaled * scaled, weights=weights))
-        knots = [(0.0, 0.0)] if is_known else shape_of(scaled / spread, weights)
-        if is_known:
-            freedom, growth = _KNOWN, 1.0 if covariance else math.sqrt(2 - freedom / self.count)
-        scale = apply(p.MUL, spread * growth, apply(p.EXP, scale))
-        return (
-            Scatter(scale, knots, freedom, self._least) if math.isfinite(spread * growth) else None
-        )
+        knots = shape_of(scaled / spread, shares) if spread and not is_known else NORMAL
+        return Scatter(self._pattern, power, spread * growth, knots, freedom, self._least)
 
 
 @np.errstate(all="ignore")
 def uncertainties(
-    problem: Problem, state: FitState, named: tuple[list[str], list[list[int]]] | None = None
+    problem: Problem, state: FitState, named: Names | None = None
 ) -> list[Uncertainty]:
-    """One for each member of the front. A template has `named` its numbers and their places."""
-    front, survey, found = state.front, _Survey(problem, state), {}
-    order = sorted(range(len(front)), key=lambda place: place != state.chosen)
-    scores: list[Array] = []
-    if state.frame.classes is None:
-        scores += [*evaluate(front[state.chosen].scores, survey.rows.columns)]
-        others = [front[place].scores[0] for place in order[1:]]
-        scores += [*evaluate(others, survey.few.columns)] if others else []
-    for at, place in enumerate(order):
-        covariance = survey.covariance(front[place], not at, named and named[1])
-        covariance = covariance and covariance._replace(names=named and named[0])
-        scatter = survey.scatter(front[place], scores[at], covariance) if scores else None
-        found[place] = Uncertainty(covariance, scatter)
-    return [found[place] for place in range(len(front))]
+    """One for each member of the front."""
+    front, model = state.front, state.front[state.chosen]
+    few, many = map(problem.sample, (UNCERTAINTY.member_rows, UNCERTAINTY.covariance_rows))
+    covariances = [
+        _covariance(problem, member, many if member is model else few, named)
+        if _is_readable(member, member is model)
+        else None
+        for member in front
+    ]
+    if state.frame.classes is not None:
+        return [Uncertainty(covariance, None) for covariance in covariances]
+    survey, others = _Survey(problem, state), [x.scores[0] for x in front if x is not model]
+    columns = survey.rows.columns[:, : UNCERTAINTY.member_rows]
+    predicted = [*problem.loss.predictions(evaluate(others, columns))] if others else []
+    predicted.insert(state.chosen, survey.predicted)
+    return list(map(Uncertainty, covariances, map(survey.scatter, front, predicted, covariances)))
 
 
 @np.errstate(all="ignore")
-def interval(score: Node, loss: Loss, known: Uncertainty, columns: Array, level: float) -> Array:
-    """The bounds for each row."""
-    covariance, scatter = known
-    assert scatter is not None
+def intervals(state: FitState, columns: Array, level: float) -> Array:
+    """The model's bounds for each row; NaN if it has none."""
+    covariance, scatter = state.uncertainties[state.chosen] if state.uncertainties else (None, None)
+    if scatter is None:
+        return np.full((columns.shape[1], 2), np.nan)
+    (score,), loss = state.front[state.chosen].scores, state.frame.loss
     scores, *moves = (
         covariance.outputs(score, columns) if covariance else evaluate([score], columns)
     )

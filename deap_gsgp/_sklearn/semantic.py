@@ -27,7 +27,7 @@ from .._search.templates.reading import read_template
 from .._search.templates.template_form import known_labels
 from .._search.templates.template_search import TemplateSearch
 from .._search.term_sampler import Stagnation, read_functions
-from .._search.uncertainty import interval, uncertainties
+from .._search.uncertainty import intervals, uncertainties
 from .base import Climber, with_settings
 from .sizes import SizeLimit, front_table
 from .tasks import Classifier, Regressor
@@ -229,8 +229,7 @@ class SemanticRegressor(Regressor, Semantic):
         """A lower and an upper bound for each row, which hold a new y with the chance `level`."""
         if check_number("level", level, 0, 1) in (0, 1):
             raise ValueError(f"level must lie between 0 and 1, not at {level}.")
-        state, known = self._fitted, self._uncertainty(ValueError, "intervals")
-        if known.scatter is None:
+        if self._uncertainty(ValueError, "intervals").scatter is None:
             raise ValueError(
                 "The fit left no row over to show the noise, so there are no intervals. Give it "
                 "more rows, or sigma."
@@ -238,8 +237,7 @@ class SemanticRegressor(Regressor, Semantic):
         if is_dask(X):
             work = partial(SemanticRegressor.predict_interval, level=level)
             return self._by_partition(X, work, np.empty((0, 2)))
-        (score,), columns = state.candidates[state.chosen].scores, self._columns_in_groups(X)
-        return self._finite(interval(score, state.frame.loss, known, columns, level).T).T
+        return self._finite(intervals(self._fitted, self._columns_in_groups(X), level).T).T
 
 
 @with_settings

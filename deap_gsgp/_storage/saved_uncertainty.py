@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from msgspec.structs import astuple
 
 from .._core.expansion import expand
 from .._core.primitives import CONST
@@ -23,7 +24,7 @@ def write_uncertainty(known: Uncertainty, nodes: NodeWriter) -> SavedUncertainty
         finite = deviation if deviation < math.inf else None
         saved.covariance = SavedCovariance(places, root.tolist(), finite, *covariance[3:])
     if scatter is not None:
-        saved.scatter = SavedScatter(nodes.add([scatter.scale])[0], *scatter[1:])
+        saved.scatter = SavedScatter(nodes.add([scatter.pattern])[0], *scatter[1:])
     return saved
 
 
@@ -46,6 +47,6 @@ def read_uncertainty(saved: SavedUncertainty, member: Candidate, nodes: NodeRead
     covariance = _read_covariance(saved.covariance, member) if saved.covariance else None
     if (scatter := saved.scatter) is None:
         return Uncertainty(covariance, None)
-    (scale,) = nodes.take([scatter.scale], len(member.frame.columns) + 1)
+    (pattern,) = nodes.take([scatter.pattern], len(member.frame.columns) + 1)
     require(scatter.knots == sorted(scatter.knots), "a scatter's knots are out of order")
-    return Uncertainty(covariance, Scatter(scale, scatter.knots, scatter.freedom, scatter.least))
+    return Uncertainty(covariance, Scatter(pattern, *astuple(scatter)[1:]))

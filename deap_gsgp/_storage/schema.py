@@ -77,7 +77,9 @@ class SavedCovariance(Part):
 
 
 class SavedScatter(Part):
-    scale: Index
+    pattern: Index
+    power: float
+    size: Annotated[float, Meta(ge=0)]
     knots: Annotated[list[tuple[float, float]], Meta(min_length=1)]
     freedom: Annotated[float, Meta(gt=0)]
     least: float | None

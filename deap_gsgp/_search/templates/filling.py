@@ -132,7 +132,7 @@ class Filler:
             raise ValueError(
                 "An argument of the template's unknown function is undefined on some rows."
             )
-        if 0 < TEMPLATES.wide_ratio * low < high and p.LOG in self.functions:
+        if low > 0 and TEMPLATES.skew * np.median(values) < high and p.LOG in self.functions:
             return apply(p.LN, argument)
         is_remote = min(abs(low), abs(high)) > 3 * (high - low) > 0
         return apply(p.SUB, argument, roundest(low, high)) if is_remote else argument
@@ -201,10 +201,9 @@ class Filler:
                 is_nearer, [trial, *new], [implied, outputs, slopes]
             )
             lengths = np.where(is_nearer, 1.0, lengths / 3)
-        weights = rows.weights * slopes**2
-        is_sure = (np.abs(rows.target - outputs) <= 1e-6 * np.abs(rows.target).max()) & (
-            weights > 0
-        )
+        weights = bare.precisions(rows, tried(guess)[0]) * slopes**2
+        is_sure = np.abs(rows.target - outputs) <= 1e-6 * np.abs(rows.target).max()
+        is_sure &= weights > TEMPLATES.faint * np.nanmedian(weights)
         # Near a crest, the solution on its other side would do as well.
         doubt = 4 * np.median(np.abs(implied - guess))
         is_clear = is_sure & (tried(implied - doubt)[1] * tried(implied + doubt)[1] > 0)
@@ -242,7 +241,9 @@ class Filler:
                 if (p.INPUT, first + k) not in node.tokens():
                     continue
                 later = {first + j: variable(first + j - 1) for j in range(k + 1, len(values))}
-                for number in dict.fromkeys([0.0, 1.0, float(np.round(2 * values[k]) / 2)]):
+                half = float(np.round(2 * values[k]) / 2)
+                is_near = abs(values[k] - half) < TEMPLATES.near * min(abs(half), 1)
+                for number in dict.fromkeys([0.0, 1.0, *[half] * is_near]):
                     fixed = fold(put(node, later | {first + k: constant(number)}).tokens(), _pruned)
                     trial = self._refitted(filled, {at: Part(fixed, values[:k] + values[k + 1 :])})
                     if trial.cost < filled.cost:

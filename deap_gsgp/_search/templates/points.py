@@ -78,12 +78,6 @@ class Point:
         step = step if self._basis is None else mix(step[None], self._basis)[0]
         return Point(self.form, self.ground, self.values + step, self._basis)
 
-    def whitened(self, ground: Ground) -> "Point":
-        """A Gram matrix loses half the digits, unless its directions are about orthogonal."""
-        view = LinearView(self.gram, self.gradient, slack=1e-12)
-        basis = view.whitened(np.eye(len(self.values)))
-        return Point(self.form, ground, self.values, basis * (self.gram.diagonal() > 0)[:, None])
-
 
 class Projected(Point):
     """Least squares with the linear constants solved, so that only the others are tuned.

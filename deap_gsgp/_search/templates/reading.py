@@ -72,15 +72,14 @@ class _Names:
         is_short = re.fullmatch(r".\d*(_.*)?", name)
         if has_only_columns and (is_short or not (hint or _is_special(name))):
             return self._unknown(Unknown(name, tuple(arguments)))
-        raise ValueError(
-            f"The template has no function {name!r}.{'' if is_short else hint} The functions are "
-            f"{', '.join(FUNCTION_NAMES)}. An unknown one, such as f(a, b), may take only columns"
-            + "".join(
-                f", which {self.unknowns[at - len(self.columns)].name!r} is not"
-                for at in inputs[-1:]
-                if at >= len(self.columns)
+        if is_short:
+            raise ValueError(
+                f"The template's unknown function {name!r} must take columns, and no constants: "
+                "the search finds those inside it. If it is a constant, it lacks a * after it."
             )
-            + "."
+        raise ValueError(
+            f"The template has no function {name!r}.{hint} It may use {', '.join(FUNCTION_NAMES)}, "
+            "and unknown functions of columns, such as f(a, b)."
         )
 
 
@@ -124,7 +123,7 @@ def read_template(template: Any, per_group: Any, columns: Sequence[Column]) -> T
     if not read.columns:
         raise ValueError(
             f"The template reads no column: it has only {', '.join(constants) or 'numbers'}, and "
-            f"the columns are {', '.join(listed[:20])}{', ...' * (len(listed) > 20)}. "
-            + " ".join(doubts)
+            f"the columns are {', '.join(listed[:20])}{', ...' * (len(listed) > 20)}."
+            + "".join(f" {doubt}" for doubt in doubts)
         )
     return read

@@ -12,6 +12,7 @@ from ..._data.losses import Loss, SquaredError
 from ..._data.rows import Rows
 from ..._engine.evaluation import evaluate
 from ..._numeric.tuner import tune
+from ..covariance import own_root
 from .drawing import draw
 from .points import Ground, Point, Projected
 from .template_form import Form
@@ -104,10 +105,8 @@ class Fitter:
         found = form.by_linear.at(
             np.where(form.is_linear[:, None], 0.0, values)[..., None], rows.columns
         )
-        offsets, terms, weights = found[0], found[1:].transpose(1, 0, 2), rows.weights
-        if form.is_linked:  # such noise grows with the target
-            level = self.loss.scores_of(rows.target + 0.1 * rows.target.mean())
-            weights = weights * self.loss.derivatives(rows.target, level)[1] * np.exp(-2 * level)
+        offsets, terms = found[0], found[1:].transpose(1, 0, 2)
+        weights = form.precisions(rows, rows.target)
         sizes = np.sqrt(np.einsum("skr,skr,r->sk", terms, terms, weights))
         units = np.nan_to_num(terms / sizes[..., None], copy=False, posinf=0.0, neginf=0.0)
         gram = (units * weights) @ units.transpose(0, 2, 1) + 1e-10 * np.eye(drawn.shape[1])
@@ -120,9 +119,32 @@ class Fitter:
             return outputs, self.loss.deviances(rows.target, scores) * rows.weights
 
         if form.is_linked:  # least squares may leave a prediction below zero
-            solved = np.where(np.isfinite(measured(solved)[1]).all(axis=1)[:, None], solved, drawn)
+            is_sound = np.isfinite(measured(solved)[1].sum(axis=1, keepdims=True))
+            solved = np.where(is_sound, solved, drawn)
         values[form.is_linear] = solved.T
         return measured(solved)
+
+    def basis(self, form: Form, values: Array) -> tuple[Array, Any]:
+        """Steps that are about orthogonal, and the constants that they hold as only repeats."""
+        slopes = form.by_all.at(values, self.rows.columns)[1:] * np.sqrt(self.rows.weights)
+        return own_root(slopes)
+
+    def anchored(self, point: Point) -> Point:
+        """With each constant that only repeats others at 0 or 1, if the fit allows."""
+        form = point.form
+        for k in np.flatnonzero(is_idle := self.basis(form, point.values)[1]):
+            for number in (0.0, 1.0):
+                values = np.where(np.arange(len(is_idle)) == k, number, point.values)
+                # The linear constants go first, since they may be far out.
+                for moving in (form.is_linear & ~is_idle, ~is_idle):
+                    trial = Point(form, self.ground, values, np.eye(len(values))[moving])
+                    if moving.any() and trial.misfit < math.inf:
+                        trial = tune(trial, TEMPLATES.last_schedule, TEMPLATES.long_steps)
+                    values = trial.values
+                if self.cost(trial) < self.cost(point) + TEMPLATES.least_saving:
+                    point = trial
+                    break
+        return point
 
     def tidied(self, point: Point) -> Array:
         """Of values that give the same curve, those with positive widths and a phase within ±π."""

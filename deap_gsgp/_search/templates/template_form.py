@@ -107,6 +107,13 @@ class Form:
     def with_shape(self, shape: Node, unknowns: Sequence[Unknown]) -> "Form":
         return Form(shape, unknowns, self.labels, self.n_columns, self.loss)
 
+    def precisions(self, rows: Rows, predicted: Array) -> Array:
+        """Weights for least squares. Under a loss with a link, noise grows with the prediction."""
+        if not self.is_linked:
+            return rows.weights
+        level = self.loss.scores_of(np.abs(predicted) + 0.1 * rows.target.mean())
+        return rows.weights * self.loss.derivatives(rows.target, level)[1] * np.exp(-2 * level)
+
     def sloped(self, node: Node, wanted: Sequence[int]) -> Parametric:
         return Parametric(list(node.tokens()), self.n_columns, wanted)
 

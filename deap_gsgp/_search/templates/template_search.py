@@ -20,7 +20,7 @@ from ..choosing import Brief
 from ..problem import Problem
 from ..running import Plan, Search, run_climb
 from ..selection import Candidate
-from ..uncertainty import uncertainties
+from ..uncertainty import Names, uncertainties
 from .filling import Filler
 from .points import Ground, Point
 from .reading import Template
@@ -32,6 +32,10 @@ _UNDEFINED = (
     "The template is undefined or overflows on some training rows, whatever its constants. Check "
     "its logarithms, roots and divisions{}."
 )
+
+
+class TooFewRowsError(ValueError):
+    """A template has more unknowns than there are rows."""
 
 
 class TemplateSearch(Search):
@@ -50,7 +54,7 @@ class TemplateSearch(Search):
         labels = {at: labels_of(columns[at], at, problem.whole) for at in places}
         self._bare = Form(template.shape, template.unknowns, labels, len(columns), loss)
         if (count := len(self._bare.names)) > problem.whole.size:
-            raise ValueError(
+            raise TooFewRowsError(
                 f"The template has {count} unknowns ({', '.join(self._bare.names)}), but there "
                 f"are only {problem.whole.size} row(s)."
             )
@@ -131,26 +135,29 @@ class TemplateSearch(Search):
     @np.errstate(all="ignore")
     def _settled(self, point: Point) -> Array:
         """Tuned to the last digit on many rows, and then on all."""
-        problem, form, values = self.problem, point.form, self._fitter.tidied(point)
-        rows = problem.sample(TEMPLATES.polished_rows)
-        point = Point(form, Ground.of(rows, problem.loss), values)
-        for _ in range(2 if point.misfit < math.inf and len(values) else 0):
-            point = tune(
-                point.whitened(point.ground), TEMPLATES.last_schedule, TEMPLATES.last_steps
+        problem, fitter, form = self.problem, self._fitter, point.form
+        values, rows = (
+            fitter.tidied(fitter.anchored(point)),
+            problem.sample(TEMPLATES.polished_rows),
+        )
+        stages = [
+            (Ground.of(rows, problem.loss), TEMPLATES.last_schedule, TEMPLATES.last_steps)
+        ] * 2
+        if rows.size < problem.whole.size and self.plan.is_overdue():
+            self.state.stop_reason = (
+                f"max_time: the time limit of {self.plan.max_time:g} s left the model fitted to a "
+                "sample of the rows"
             )
-            point = Point(form, point.ground, point.values)
-        if rows.size < problem.whole.size and point.misfit < math.inf:
-            if self.plan.is_overdue():
-                limit = f"the time limit of {self.plan.max_time:g} s"
-                self.state.stop_reason = (
-                    f"max_time: {limit} left the model fitted to a sample of the rows"
-                )
-                return point.values
-            point = point.whitened(Ground.of(rows, problem.loss, problem.whole))
-            point = tune(point, TEMPLATES.pass_schedule, TEMPLATES.passes)
-        if point.misfit == math.inf:
-            raise self._undefined()
-        return point.values
+        elif rows.size < problem.whole.size:
+            whole = Ground.of(rows, problem.loss, problem.whole)
+            stages.append((whole, TEMPLATES.pass_schedule, TEMPLATES.passes))
+        for ground, schedule, steps in stages:
+            # A Gram matrix loses half the digits, unless its directions are about orthogonal.
+            point = Point(form, ground, values, basis := fitter.basis(form, values)[0])
+            if point.misfit == math.inf:
+                raise self._undefined()
+            values = tune(point, schedule, steps).values if len(basis) else values
+        return values
 
     def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
         try:
@@ -162,14 +169,17 @@ class TemplateSearch(Search):
             for point in self._held:
                 self._finish(point)
         if not self._admits(self.state.front[0].scores[0]):
-            raise ValueError(f"The fitted template does not have {self.brief.limit}.")
+            raise ValueError(
+                f"The fitted template does not have {self.brief.limit}. Raise the limit, or "
+                "leave it out."
+            )
 
     def _finish(self, point: Point) -> None:
         state, form = self.state, point.form
         point = Point(form, point.ground, self._settled(point))
         error = self._measures(point, self.problem.pool)["error"]
         state.front = [Candidate("template", state.frame, (form.node(point.values),), error)]
-        state.uncertainties = uncertainties(self.problem, state, (form.names, form.places))
+        state.uncertainties = uncertainties(self.problem, state, Names(form.names, form.places))
         covariance = state.uncertainties[0].covariance
         if names := [form.names[k] for k in (covariance.confounded if covariance else ())]:
             *others, last = map(repr, names)

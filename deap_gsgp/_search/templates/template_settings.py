@@ -50,14 +50,18 @@ class TemplateSettings(NamedTuple):
     # --- Unknown functions. A polynomial stands in for each, until a law is found for it. ---
     most_degree: int = 5
     most_monomials: int = 21
-    # A positive argument whose values span this ratio enters by its logarithm.
-    wide_ratio: float = 30.0
+    # A positive argument whose greatest value is so many medians enters by its logarithm.
+    skew: float = 5.0
+    # A row with less than this share of the median weight implies a wild value, and is left out.
+    faint: float = 0.1
     # Inside a wave, the polynomial is fitted to a few neighbouring rows, and then to ever more.
     centres: int = 3
     growth: float = 1.5
     # The price of each node of a law. A number costs the logarithm of the rows besides.
     node_price: float = 0.5
     rounds: int = 2
+    # A number so near to a multiple of a half is tried at that.
+    near: float = 0.02
 
 
 TEMPLATES = TemplateSettings()
