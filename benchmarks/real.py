@@ -4,7 +4,7 @@
 
 Errors are over default CatBoost's, or for claim counts over a Poisson regression's. --timed also
 fits CatBoost and XGBoost, which needs the `peers` extra. Each fit has one thread; leave --jobs at 1
-for timings.
+for timings. `coverage` is the share of a regression's test rows within their 90% intervals.
 """
 
 import argparse
@@ -28,6 +28,9 @@ def run(split: Split, is_timed: bool) -> dict[str, Any]:
     model = split.fitted()
     found = {"name": split.name, "task": split.task, "split": split.number}
     found |= {"seconds": time.process_time() - started, "ours": split.error(model)}
+    if split.task == "regression":
+        low, high = model.predict_interval(split.X_test, 0.9).T
+        found["coverage"] = ((low <= split.y_test) & (split.y_test <= high)).mean()
     if is_timed:
         found |= {
             "catboost_seconds": catboost_seconds(split),
@@ -52,6 +55,7 @@ def main() -> None:
     ratios = table[["ours", "xgboost", "linear"]].div(rival, axis=0)
     for peer in ("catboost", "xgboost") if options.timed else ():
         ratios[f"time / {peer}'s"] = table["seconds"] / table[f"{peer}_seconds"]
+    ratios = ratios.join(table.filter(like="coverage"))
     print(ratios.join(table.filter(like="seconds")).round(3).to_string(), end="\n\n")
     summary = ratios.groupby("task").agg(["median", "max"]).stack(future_stack=True)
     print(summary.round(3).to_string())

@@ -106,6 +106,7 @@ def by_the_command(*flags):
 
 START = sympy.Symbol("x0") * sympy.exp(-sympy.Symbol("x1"))
 UPPER_AND_RISING = {"loss": "quantile", "quantile": 0.8, "monotonic_cst": {"size": 1}}
+BY_COLOUR = {"template": "a + k*day + m*member", "per_group": {"a": "colour"}}
 # Each file's data by seed, and how it is written. Seed 0 gives the training rows.
 KINDS = {
     "sshc_classifier": (three_classes, fitted(gs.SSHCClassifier, class_weight={"low": 2})),
@@ -126,6 +127,7 @@ KINDS = {
     "plain_regressor": (shop, fitted(gs.SemanticRegressor, max_length=12, max_iter=2)),
     "plain_classes": (three_classes, fitted(gs.SemanticClassifier, max_length=10, max_iter=2)),
     "quantile_with_trend": (shop, fitted(gs.SemanticRegressor, **UPPER_AND_RISING)),
+    "template_by_group": (shop, fitted(gs.SemanticRegressor, **BY_COLOUR)),
     "shared_patches": (three_classes, fitted(gs.SemanticClassifier, max_iter=2)),
 }
 
@@ -149,6 +151,10 @@ def behaviour(name, folder):
         found["front"] = front[["complexity", "error"]].to_numpy().tolist()
         members = map(model.at_complexity, front["complexity"])
         found["members"] = [outputs(member, X[:2]).tolist() for member in members]
+    if model.model_.is_template:
+        found["constants"] = model.constants_.to_numpy().tolist()
+    if hasattr(model, "predict_interval") and model._fitted.uncertainties:
+        found["intervals"] = model.predict_interval(X).tolist()
     return found
 
 

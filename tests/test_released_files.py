@@ -28,7 +28,8 @@ def assert_as_recorded(found, name, folder):
     assert found.keys() == recorded.keys()
     assert found.pop("stop_reason", None) == recorded.pop("stop_reason", None)
     for key, values in recorded.items():
-        np.testing.assert_allclose(found[key], values, rtol=1e-11, err_msg=key)
+        rtol = 1e-6 if key == "intervals" else 1e-11  # scipy's Student's t varies by release
+        np.testing.assert_allclose(found[key], values, rtol=rtol, err_msg=key)
 
 
 @pytest.mark.parametrize(

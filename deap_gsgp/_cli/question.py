@@ -138,8 +138,9 @@ def _template_columns(
     # Columns that it does not read deserve no notice.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         template = read_template(text, per_group, describe_frame(frame))
-    for name in not_inputs.intersection(read_by := list(frame.columns[template.columns])):
-        raise ValueError(f"The template reads {quote(name)}, which is not an input.")
+    read_by = list(frame.columns[template.columns])
+    if barred := [name for name in read_by if name in not_inputs]:
+        raise ValueError(f"The template reads {quote(barred[0])}, which is not an input.")
     template.warn()
     return read_by, list(frame.columns[template.numbers])
 

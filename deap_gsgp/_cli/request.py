@@ -161,7 +161,7 @@ class FitRequest:
     @property
     def grouped(self) -> dict[str, str]:
         """Each constant of --per-group, and its column as it was typed."""
-        pairs = {}
+        pairs: dict[str, str] = {}
         for text in self.per_group or ():
             if not (match := re.fullmatch(r"\s*([^=:]+?)\s*[=:]\s*(.+)", text)):
                 raise ValueError(f"--per-group takes a pair such as Vmax=state, not {text!r}.")

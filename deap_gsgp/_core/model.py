@@ -21,7 +21,7 @@ class Model:
     classes: tuple[Any, ...] | None = None
     #: Whether its trees are already as a person would write them, and must not be rearranged.
     is_literal: bool = False
-    #: Whether a user wrote them, so that not even two numbers may merge. They have every digit.
+    #: Whether a user wrote them, so that their numbers stay apart and have every digit.
     is_template: bool = False
 
     @property

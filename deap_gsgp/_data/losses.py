@@ -34,6 +34,11 @@ class Loss:
     setting: str | None = None
     level: float | None = None
 
+    @property
+    def noise_power(self) -> float:
+        """The loss expects noise that grows as the prediction to this power."""
+        return 0.0
+
     def at(self, level: Any) -> "Loss":
         """The member of the family for a value of its `setting`."""
         return self
@@ -186,6 +191,10 @@ class Tweedie(Loss):
 
     def __init__(self, level: float) -> None:
         self.level = level
+
+    @property
+    def noise_power(self) -> float:
+        return self.level / 2
 
     def at(self, level: Any) -> Loss:
         return Tweedie(check_number("power", level, 1, 3))

@@ -37,6 +37,17 @@ class _Printer(StrPrinter):
             return f"Add({self.stringify(expr.args, ', ')})"
         return super()._print_Add(expr, order)
 
+    def _print_Mul(self, expr: sympy.Mul) -> str:
+        """sympy drops a divisor's brackets from a product of several numbers, as in −2·3/(a·b)."""
+        if not any(x.is_Number or (x.is_Pow and x.base.is_Integer) for x in expr.args[1:]):
+            return super()._print_Mul(expr)
+        text = ""
+        for factor in expr.args:
+            sign, part = ("/", factor.base) if factor.is_Pow and factor.exp == -1 else ("*", factor)
+            is_bare = not (part.is_Add or part.is_Mul or part.is_Pow)
+            text += sign + (self._print(part) if is_bare else f"({self._print(part)})")
+        return text[1:] if text[0] == "*" else f"1{text}"
+
     def _print_pdiv(self, expr: sympy.Expr) -> str:
         a, b = map(self._print, expr.args)
         return f"((({a})/({b} + {_NUDGE}))**{_past_threshold(b)})"

@@ -1,4 +1,4 @@
-"""A template in sympy as its user wrote it: no number is merged with another, or moved."""
+"""A template in sympy as its user wrote it, with each number in its place."""
 
 import math
 
@@ -9,9 +9,14 @@ from .._core.expansion import expand, fold
 from .._core.graph import Node, Token
 from .._core.model import Model
 from .sums import CONSTRUCTORS, ONE, TAME_EXPONENT, Sum
-from .symbols import Parentheses, number
+from .symbols import Parentheses, number, to_float
 
 _FUNCTIONS = {ops.LN: "log", ops.ABS: "Abs", ops.MIN: "Min", ops.MAX: "Max"}
+_FUNCTIONS |= {
+    ops.OPCODES[arc + name]: arc + name
+    for arc in ("", "a")
+    for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+}
 _FAR_OFFSET = 1e4  # multiplying out (x − c) would lose too many digits
 
 
@@ -24,6 +29,9 @@ def _product(*operands: sympy.Expr) -> sympy.Expr:
     factors = [factor for operand in operands for factor in sympy.Mul.make_args(operand)]
     is_negative = sum(map(_is_negative, factors)) % 2
     numbers = [abs(x) for x in factors if x.is_Number and abs(x) != 1]
+    if is_negative and any(x.is_Pow and x.base.is_Mul for x in factors):
+        # sympy's str would drop the brackets from −2·3/(a·b).
+        numbers = [number(math.prod(map(to_float, numbers)))]
     numbers = [-(numbers or [ONE])[0], *numbers[1:]] if is_negative else numbers
     return sympy.Mul(*numbers, *(x for x in factors if not x.is_Number), evaluate=False)
 
@@ -62,9 +70,8 @@ def write_verbatim(output: Node, model: Model) -> sympy.Expr:
         if op == ops.SIGMOID:
             below = write((ops.EXP, None), [_product(-ONE, first)])
             return sympy.Pow(sympy.Add(ONE, below, evaluate=False), -1, evaluate=False)
-        primitive = ops.PRIMITIVES[op]
-        if function := getattr(sympy, _FUNCTIONS.get(op, primitive.name), None):
-            return function(*operands, evaluate=False)
-        return Sum.of(primitive.sympy(CONSTRUCTORS, *map(Sum.of, operands))).expr
+        if op in _FUNCTIONS:
+            return getattr(sympy, _FUNCTIONS[op])(*operands, evaluate=False)
+        return Sum.of(ops.PRIMITIVES[op].sympy(CONSTRUCTORS, *map(Sum.of, operands))).expr
 
     return fold(expand(output), write)

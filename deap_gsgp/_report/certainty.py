@@ -22,6 +22,10 @@ class Constant(NamedTuple):
     error: str
 
 
+def _three_digits(size: float) -> str:
+    return f"{float(f'{size:.3g}'):g}" if size < math.inf else "∞"
+
+
 def written_constants(estimator: Any) -> list[Constant]:
     """Each value goes as far as the third digit of its error. A model may have none."""
     table, rows = getattr(estimator, "constants_", None), []
@@ -30,8 +34,7 @@ def written_constants(estimator: Any) -> list[Constant]:
         if value and 0 < error < math.inf:
             digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 3
         value = float(f"{value:.{min(max(digits, 2), _MOST_DIGITS)}g}")
-        written = f"{float(f'{error:.3g}'):g}" if error < math.inf else "∞"
-        rows.append(Constant(name, f"{value:.{_MOST_DIGITS}g}", written))
+        rows.append(Constant(name, f"{value:.{_MOST_DIGITS}g}", _three_digits(error)))
     return rows
 
 
@@ -46,8 +49,9 @@ def remarks_on(estimator: Any, columns: Array, y: Any, sigma: Any, coverage: flo
             remarks.append("That is too large: the form is wrong, or sigma is too small.")
     bounds = intervals(estimator._fitted, columns[:, some_rows(columns.shape[1], _ROWS)], LEVEL)
     if len(widths := np.diff(bounds)[np.isfinite(bounds).all(axis=1)]):
+        width = _three_digits(float(np.median(widths)))
         remarks.append(
-            f"A {LEVEL:.0%} interval for a new value is typically {np.median(widths):.3g} wide; "
+            f"The model's {LEVEL:.0%} interval for a new value is typically {width} wide; "
             "predict --interval gives each row's."
         )
         if not math.isnan(coverage):

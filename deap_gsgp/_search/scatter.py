@@ -53,8 +53,9 @@ class Scatter(NamedTuple):
 
 
 def _trust(statistic: float, terms: int) -> float:
-    """The share of a pattern that chance does not explain, after James and Stein."""
-    return max(1 - (_DOUBT[0] * terms + _DOUBT[1]) / statistic, 0.0) if statistic > 0 else 0.0
+    """The share of a pattern that chance does not explain: nearly all of a strong one."""
+    doubt = _DOUBT[0] * terms + _DOUBT[1]
+    return 1 - (doubt / statistic) ** 2 if statistic > doubt else 0.0
 
 
 def size_terms(predicted: Array, n_columns: int) -> tuple[list[Node], Array]:

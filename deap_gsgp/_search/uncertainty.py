@@ -105,7 +105,9 @@ class _Survey:
             own, inputs = size_terms(self.predicted, len(rows.columns)), self._inputs(sizes)
             terms, values = own[0] + inputs[0], np.vstack([own[1], inputs[1]])
             blocks, weights = (1, 2, len(inputs[0])), rows.copies / rows.copies.mean()
-            self._pattern = pattern_of(sizes, weights, terms, values, blocks)
+            power = problem.loss.noise_power  # of the first term's exponential
+            found = pattern_of(sizes * np.exp(-power * values[0]), weights, terms, values, blocks)
+            self._pattern = apply(p.ADD, found, apply(p.MUL, power, terms[0])) if power else found
         self._table = np.vstack([rows.columns, self.predicted])
         self._program = for_graph(in_order([self._pattern]), [self._pattern], len(self._table))
         self._least, target = None, problem.pool.target

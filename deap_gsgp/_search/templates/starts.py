@@ -133,7 +133,7 @@ class Fitter:
         """With each constant that only repeats others at 0 or 1, if the fit allows."""
         form = point.form
         for k in np.flatnonzero(is_idle := self.basis(form, point.values)[1]):
-            for number in (0.0, 1.0):
+            for number in (0.0, 1.0) if form.is_linear[k] else (1.0,):  # it may be a divisor
                 values = np.where(np.arange(len(is_idle)) == k, number, point.values)
                 # The linear constants go first, since they may be far out.
                 for moving in (form.is_linear & ~is_idle, ~is_idle):
