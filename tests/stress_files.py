@@ -7,6 +7,7 @@ import copy
 import faulthandler
 import json
 import random
+import re
 import resource
 import signal
 import sys
@@ -44,6 +45,8 @@ def originals(path):
             labels = np.array(["low", "mid", "high"])[np.digitize(y, [1.5, 3])]
             models.append(quick(kind, class_weight={"low": 2}, **stop).fit(table, labels))
             models.append(quick(kind, max_iter=1).fit(*problem(kind)))
+    by_colour = {"template": "a + k*day", "per_group": {"a": "colour"}, "max_iter": 0}
+    models.append(quick(gs.SemanticRegressor, **by_colour).fit(table, y))
     start = sympy.sin(sympy.Symbol("x0") / 9)
     with_start = quick(gs.SemanticRegressor, start=start, max_iter=1)
     for model in [*models, with_start.fit(*problem(gs.SemanticRegressor))]:
@@ -105,6 +108,8 @@ def damage_fields(content, rng):
 def rows_for(estimator):
     values = {"date": pd.to_datetime(["2021-05-01", "2022-01-01"]), "category": ["red", "teal"]}
     columns = estimator.model_.columns
+    if estimator.model_.is_template:  # it has no constant for an unseen label
+        values["category"] = ["red", "blue"]
     table = pd.DataFrame({each.name: values.get(each.kind, [0.5, 20.0]) for each in columns})
     return (
         table
@@ -124,11 +129,13 @@ def use(model, path):
     assert model.model_.size > 0 and repr(model) and model.n_iter_ <= len(model.history_)
     if hasattr(type(model), "front_"):
         assert len(model.front_) > 0
+        assert getattr(model, "constants_", None) is None or model.constants_.shape[1] == 2
     try:
         rows = rows_for(model)
         assert len(model.predict(rows)) == len(list(model.staged_predict(rows))[-1]) == 2
+        assert not hasattr(model, "predict_interval") or model.predict_interval(rows).size == 4
     except ValueError as error:
-        if "overflows or is undefined" not in str(error):
+        if not re.search("overflows or is undefined|no intervals|per_group found no", str(error)):
             raise
 
 

@@ -116,6 +116,11 @@ def test_a_mistake_is_named(settings, words):
         templated(**settings).fit(BOTH, BOTH_RATES)
 
 
+def test_a_target_whose_squares_vanish_is_refused():
+    with pytest.raises(ValueError, match="another unit"):
+        templated().fit(TREATED, 1e-200 * RATE)
+
+
 def test_a_constant_that_looks_like_a_column_is_named():
     with pytest.warns(UserWarning, match="'cnoc' is no column.*Did you mean 'conc'"):
         templated("a*conc + cnoc").fit(TREATED, RATE)

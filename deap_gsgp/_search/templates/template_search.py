@@ -28,6 +28,7 @@ from .starts import Fitter
 from .template_form import Form, labels_of
 from .template_settings import TEMPLATES
 
+_LARGEST = 1e100  # the target is not rescaled, and its squares must keep their digits
 _UNDEFINED = (
     "The template is undefined or overflows on some training rows, whatever its constants. Check "
     "its logarithms, roots and divisions{}."
@@ -57,6 +58,11 @@ class TemplateSearch(Search):
             raise TooFewRowsError(
                 f"The template has {count} unknowns ({', '.join(self._bare.names)}), but there "
                 f"are only {problem.whole.size} row(s)."
+            )
+        if (size := np.abs(problem.target).max()) and not 1 / _LARGEST < size < _LARGEST:
+            raise ValueError(
+                f"The target's size, {size:g}, is past a template's limits of {1 / _LARGEST:g} and "
+                f"{_LARGEST:g}. Use another unit."
             )
         rows = problem.sample(max(TEMPLATES.tuned_rows, TEMPLATES.rows_per_constant * count))
         rows = rows.take(
