@@ -9,7 +9,7 @@ import numpy as np
 
 from .._climb.stopping import Rule
 from .judging import Judge
-from .laws.finding import TableLaws
+from .laws.table_laws import TableLaws
 from .problem import Problem
 from .running import Search
 from .selection import Candidate, Limit, count_constants, select
@@ -74,13 +74,14 @@ class ChoosingSearch(Search):
     def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
         state, plan, start, brief = self.state, self.plan, self.laws.start, self.brief
         given = count_constants([start.node]) if start else 0
-        judge, found = Judge(self.problem, self.observations, given, brief.settings), []
+        judge, laws = Judge(self.problem, self.observations, given, brief.settings), []
         reserve, can_settle = self._time_to_keep()
         is_late = partial(plan.has_spent, brief.settings.early_share)
         # A law gives the target itself, not a linked score, and keeps to no trend.
         if self.problem.loss.keeps_units and not self.problem.trends and not is_late():
-            found = judge.laws(self.laws.find(brief.functions, plan.seed, is_late), bool(start))
-        is_exact = bool(found) and judge.is_exact(found[0])
+            laws = self.laws.find(brief.functions, plan.seed, is_late)
+        found = judge.laws(laws, bool(start))
+        is_exact = bool(laws) and laws[0].noise is not None and judge.is_exact(found[0])
         is_exact = is_exact and (brief.limit is None or brief.limit(found[0]))
         found += self._before_climbing(judge, is_exact, is_late)
         self.plan = replace(plan, max_iter=0 if is_exact else plan.max_iter, reserve=reserve)

@@ -17,7 +17,7 @@ from .choosing import Brief, ChoosingSearch
 from .crew import Crew
 from .evidence import stake_of
 from .judging import Judge
-from .laws.finding import TableLaws
+from .laws.table_laws import TableLaws
 from .line_up import votes_of
 from .plain.plain_climb import Errand, PlainClimb
 from .problem import Problem

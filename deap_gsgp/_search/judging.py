@@ -10,11 +10,14 @@ import numpy as np
 
 from .._climb.loop import Climb
 from .._core.graph import Node, constant
+from .._data.losses import SquaredError
 from .._data.rows import Rows
 from .._deap.space import Space
 from .._engine.evaluation import evaluate
 from .averaging import bounded
 from .features import Features
+from .laws.finding import Law
+from .noise import Noise, beside_known
 from .plain.plain_climb import Finished
 from .problem import Problem
 from .selection import Candidate, Origin, Yardstick, count_constants
@@ -44,6 +47,7 @@ class Judge:
         self.weights = weights / weights.max()
         self.levels = list(map(constant, problem.loss.best_constants(self.target, self.weights)))
         self._table_size, self._n_jobs = problem.rows.size, problem.n_jobs
+        self._scatter, self._noise = problem.scatter, Noise(1.0)
         level, free = self.error(self.levels), len(self.levels) + given
         self.yardstick = Yardstick(self.frame, observations, level, free, settings)
 
@@ -52,6 +56,17 @@ class Judge:
         """Infinite where a formula is undefined."""
         values = evaluate(self.frame.all_scores(scores), self.columns, self._n_jobs)
         return float(np.fmin(self.frame.loss.measure(self.target, values, self.weights), math.inf))
+
+    @np.errstate(all="ignore")
+    def _ease(self, scores: Sequence[Node], error: float) -> float:
+        """The factor on an error where the noise is known, or a law shows it to be relative."""
+        if not 0 < error < math.inf or (self._noise.is_constant and not self._scatter):
+            return 1.0
+        if self._scatter:
+            ratio = min(error / self._scatter, 1e100)
+            return float(np.exp(beside_known(ratio**2) / 2) / ratio)
+        (values,) = evaluate(scores, self.columns, self._n_jobs)
+        return float(np.fmin(self._noise.error(self.target, values, self.weights) / error, 1.0))
 
     def is_exact(self, candidate: Candidate) -> bool:
         """Whether it leaves nothing but rounding, on every row."""
@@ -62,19 +77,26 @@ class Judge:
         return worst < most * self.settings.laws.worst_exact
 
     def candidate(self, origin: Origin, scores: Sequence[Node], constants: int) -> Candidate:
-        return self.yardstick.formula(origin, scores, self.error(scores), constants)
+        error = self.error(scores)
+        return self.yardstick.formula(origin, scores, error, constants, self._ease(scores, error))
 
-    def laws(self, found: Sequence[Node], has_start: bool) -> list[Candidate]:
-        """They come best first, and then any start. Unless exact, the others are rough curves."""
+    def laws(self, found: Sequence[Law], has_start: bool) -> list[Candidate]:
+        """They come best first, and then any start. Unless exact, the others are rough curves.
+
+        If the best leaves nothing but relative noise, every formula is judged under that too.
+        """
         settings, laws = self.settings, []
+        if found and found[0].noise and type(self.frame.loss) is SquaredError:
+            self._noise = found[0].noise
         for place, law in enumerate(found):
-            error, count = self.error([law]), count_constants([law])
-            is_near = error < settings.laws.near * self.yardstick.level
-            is_law = error < settings.laws.noiseless * self.frame.scale
+            each = self.candidate("curve", [law.node], count := count_constants([law.node]))
+            eased = each.error * self._ease(each.scores, each.error)
+            is_near = eased < settings.laws.near * self.yardstick.level
+            is_law = each.error < settings.laws.noiseless * self.frame.scale
             is_law |= place == 0 and is_near and count <= settings.plain.law_constants
             origin: Origin = "law" if is_law else "curve"
             origin = "start" if has_start and place == len(found) - 1 else origin
-            laws.append(self.yardstick.formula(origin, [law], error, count))
+            laws.append(replace(each, origin=origin))
         return laws
 
     def plain(self, front: Sequence[Finished], competes: bool) -> list[Candidate]:
@@ -85,7 +107,9 @@ class Judge:
             if (error := self.error(scores)) < math.inf
         ]
         if competes and members:
-            members[-1] = self.yardstick.plain(members[-1])
+            members[-1] = self.yardstick.plain(
+                last := members[-1], self._ease(last.scores, last.error)
+            )
         return members
 
     def with_doubts(self, candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -130,7 +154,8 @@ class Judge:
         error = self.error(scores)
         # A record has the error on the table's rows, which may be fewer than ours.
         own = error if len(self.target) > self._table_size else record["error"]
-        yield self.yardstick.average(scores, error, own + record.get("price", 0.0))
+        priced = own + record.get("price", 0.0)
+        yield self.yardstick.average(scores, error, priced, self._ease(scores, error))
 
     def _deflations(self, whole: Fit) -> Forms:
         for fit in deflation_path(whole):

@@ -1,7 +1,7 @@
-"""How noise may grow with the target, from not at all to in proportion."""
+"""How noise may grow with the target, from not at all to in proportion, or be known."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,20 @@ class Noise(NamedTuple):
         if self.is_constant:
             return np.full(len(values), 1 / self.unit)
         return 1 / np.hypot(values, self.knee)
+
+    def error(self, target: Array, values: Array, weights: Array) -> float:
+        """The RMSE at which constant noise would make the target as likely as these values do."""
+        squares = np.average((self.warped(target) - self.warped(values)) ** 2, weights=weights)
+        logs = np.log(self.slopes(target)).sum() - _PRICE * (not self.is_constant)
+        return float(np.sqrt(squares) * np.exp(-logs / len(target)))
+
+
+def beside_known(ratios: Any) -> Any:
+    """−2/n · log likelihood, from the squared misses over what the known noise accounts for.
+
+    A fit gains little by being closer than the noise. One that is further shows it to be larger.
+    """
+    return np.where(ratios < 1, ratios - 1, np.log(np.maximum(ratios, 1.0)))
 
 
 def kinds_of_noise(target: Array) -> list[Noise]:

@@ -7,7 +7,7 @@ from typing import Any
 from .._core.graph import variable
 from .choosing import Brief, ChoosingSearch
 from .judging import Judge
-from .laws.finding import TableLaws
+from .laws.table_laws import TableLaws
 from .plain.plain_climb import Errand, PlainClimb
 from .problem import Problem
 from .running import Plan

@@ -1,5 +1,6 @@
 """From checked training data to the rows and spaces that the climbs work in."""
 
+import math
 import operator
 from collections.abc import Mapping
 from typing import Any
@@ -77,6 +78,12 @@ class Problem:
     @lazy
     def total_weight(self) -> float:
         return self.whole.total(_weight, operator.add)
+
+    @property
+    def scatter(self) -> float | None:
+        """The weighted RMSE that the user's `sigma` accounts for."""
+        unit = self.sigma_unit
+        return unit and unit * math.sqrt(self.whole.size / self.pool.weights.sum())
 
     @lazy
     def frame(self) -> Frame:

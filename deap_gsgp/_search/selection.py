@@ -56,7 +56,10 @@ def count_constants(scores: Sequence[Node]) -> int:
 
 @dataclass(frozen=True)
 class Yardstick:
-    """The one criterion. `level` is the constant's error, and `free` constants cost nothing."""
+    """The one criterion. `level` is the constant's error, and `free` constants cost nothing.
+
+    A formula's `ease` is the factor on its error for noise that is relative, or known.
+    """
 
     frame: Frame
     observations: float
@@ -74,33 +77,48 @@ class Yardstick:
         mean = loss.mean_deviance(min(error / self.frame.scale, 1e100))
         return self.observations * float(loss.misfit(max(mean, floor)))
 
+    def _digits(self, error: float, constants: int) -> float:
+        """A close fit needs each constant to more digits, which on few rows outweighs its gain."""
+        closeness = error / (self.settings.noisy * self.level) if self.level else 1.0
+        closeness = min(max(closeness, self.settings.laws.noiseless), 1.0)
+        return -2 * math.log(closeness) * min(max(constants - self.free, 0), self.settings.short)
+
     def formula(
-        self, origin: Origin, scores: Sequence[Node], error: float, constants: int
+        self,
+        origin: Origin,
+        scores: Sequence[Node],
+        error: float,
+        constants: int,
+        ease: float = 1.0,
     ) -> Candidate:
         """BIC, plus what noise adds: chance then picks among inputs, and few rows mislead."""
-        settings, count = self.settings, self.observations
+        settings, count, eased = self.settings, self.observations, error * ease
         paid = max(constants - self.free, -1)
         naming = 2 * math.log(len(self.frame.features)) * len(used_inputs(scores))
         scarcity = settings.scarcity * max(paid, 0) ** 2 / count + settings.caution * max(paid, 0)
-        noise = min(error / (settings.noisy * self.level), 1.0) ** 2 if self.level else 0.0
+        noise = min(eased / (settings.noisy * self.level), 1.0) ** 2 if self.level else 0.0
         price = paid * math.log(max(count, 3)) + noise * (naming + scarcity)
         # One that is too long to read has nothing to offer over the average but its fit.
-        price += count * (constants > settings.short)
-        cost = self.deviance(error, origin) + price
+        price += count * (constants > settings.short) + self._digits(eased, constants)
+        cost = self.deviance(eased, origin) + price
         return Candidate(origin, self.frame, tuple(scores), error, constants, cost)
 
-    def plain(self, best: Candidate) -> Candidate:
+    def plain(self, best: Candidate, ease: float = 1.0) -> Candidate:
         """BIC, less the preference: its numbers are round and it is guarded, as a law is not."""
-        paid = (best.constants or 0) - self.free
-        price = paid * math.log(max(self.observations, 3)) - self.settings.preference
-        return replace(best, cost=self.deviance(best.error) + price)
+        constants, eased = best.constants or 0, best.error * ease
+        price = (constants - self.free) * math.log(max(self.observations, 3))
+        price += self._digits(eased, constants) - self.settings.preference
+        return replace(best, cost=self.deviance(eased) + price)
 
-    def average(self, scores: Sequence[Node], error: float, best_climb: float) -> Candidate:
+    def average(
+        self, scores: Sequence[Node], error: float, best_climb: float, ease: float = 1.0
+    ) -> Candidate:
         """It is as likely as its best climb, whose error with its price is `best_climb`."""
-        settings = self.settings
-        as_climb = self.deviance(best_climb) + settings.preference
-        cost = min(as_climb, self.deviance(error * settings.furthest_behind))
-        return Candidate("average", self.frame, tuple(scores), error, count_constants(scores), cost)
+        settings, constants = self.settings, count_constants(scores)
+        as_climb = self.deviance(best_climb * ease) + settings.preference
+        cost = min(as_climb, self.deviance(error * ease * settings.furthest_behind))
+        cost += self._digits(error * ease, constants)
+        return Candidate("average", self.frame, tuple(scores), error, constants, cost)
 
 
 def select(candidates: Sequence[Candidate], limit: Limit | None) -> tuple[list[Candidate], int]:

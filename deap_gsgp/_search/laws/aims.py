@@ -1,7 +1,7 @@
-"""What a regression may fit in the place of y: y over a product of inputs, or a function of that."""
+"""What a regression may fit in the place of y: y over some inputs, or a function of that."""
 
 from collections.abc import Callable, Iterator, Mapping, Set
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from .prices import is_allowed
 from .trees import evaluate_all
 
 # A function that y may be the value of, with y's range then, its inverse and that one's slope.
-_ANGLES = {
+_ANGLES: dict[int, tuple[float, float, Any, Any]] = {
     p.ASIN: (-np.pi / 2, np.pi / 2, np.sin, np.cos),
     p.ACOS: (0.0, np.pi, np.cos, np.sin),
     p.ATAN: (-np.pi / 2, np.pi / 2, np.tan, lambda y: np.cos(y) ** -2),

@@ -38,8 +38,8 @@ class Atoms:
         values = np.vstack([np.empty((0, rows.n_rows), np.float32), *(x.values for x, _ in kept)])
         self._peaks = np.abs(values).max(axis=1)
         values = values / self._peaks[:, None]
-        self.values = self.singles = np.where(np.abs(values) > 1e-12, values, 0).astype(np.float32)
-        self.squares = self.values**2
+        self.values: np.ndarray = np.where(np.abs(values) > 1e-12, values, 0).astype(np.float32)
+        self.singles, self.squares = self.values, self.values**2
         rows.spend(60 * len(kept), 0.008 * len(values))
 
     def term(self, index: int, weight: float = 1.0) -> Term:

@@ -9,7 +9,7 @@ from ..._core.primitives import Array
 from ..._data.losses import SQUARED_ERROR
 from ..._numeric.lazy import lazy
 from ..._numeric.objective import Objective
-from ..noise import Noise, kinds_of_noise
+from ..noise import Noise, beside_known, kinds_of_noise
 from .law_settings import LawSettings
 
 # Errors below this share of the target's size are rounding.
@@ -20,8 +20,8 @@ TINY = 1e-300
 class Rows:
     """Raw columns and target. A noise model is a place in `noises`, and in the lists like it.
 
-    Given `variance`, a row's variance is that over its weight, and no other noise is considered.
-    With a variance of 0 the weights are only proportional to the precisions.
+    Given `scatter`, the weighted RMSE of the noise alone, the weights are the rows' precisions and
+    no other noise is considered. It is 0 where they are known only up to a factor.
     """
 
     def __init__(
@@ -30,7 +30,7 @@ class Rows:
         target: Array,
         weights: Array,
         settings: LawSettings,
-        variance: float | None = None,
+        scatter: float | None = None,
     ) -> None:
         self.n_inputs, self.n_rows = columns.shape
         self.columns, self.target, self.settings = columns, target, settings
@@ -43,12 +43,10 @@ class Rows:
         self.centred_logs = np.maximum(logs - self.log_centres[:, None], -20.0)
 
         self.unit = float(np.abs(target).max())
-        self.noises = kinds_of_noise(target) if variance is None else [Noise(self.unit)]
+        self.noises = kinds_of_noise(target) if scatter is None else [Noise(self.unit)]
         self.weights, self.roots = weights, np.sqrt(weights / weights.mean())
         #: The sum of squares that the known noise accounts for, or 0.
-        self.expected = (
-            self.n_rows * (math.sqrt((variance or 0.0) / weights.mean()) / self.unit) ** 2
-        )
+        self.expected = self.n_rows * ((scatter or 0.0) / self.unit) ** 2
         self.offsets = np.array([noise.offset for noise in self.noises])
         self.goals = self.warped(target)
         #: The reciprocal of each row's noise level, but for a common factor.
@@ -72,7 +70,7 @@ class Rows:
         weights = (precisions / precisions.max()) ** 2
         if not (np.isfinite([target, weights, *columns]).all() and np.ptp(target)):
             return None
-        return Rows(columns, target, weights, self.settings, variance=0.0)
+        return Rows(columns, target, weights, self.settings, scatter=0.0)
 
     def warped(self, values: Array) -> Array:
         """On the scale of each noise model, and weighted."""
@@ -81,9 +79,8 @@ class Rows:
     def misfits(self, squares: Array) -> Array:
         """−log likelihood under each noise model, which is least for rounding errors."""
         half = self.n_rows / 2
-        if self.expected:  # a fit gains little by being closer than the noise
-            ratios = squares / self.expected
-            return half * np.where(ratios < 1, ratios - 1, np.log(ratios))
+        if self.expected:
+            return half * beside_known(squares / self.expected)
         least = half * math.log(self.floor) + self.offsets[self.finest]
         return np.maximum(half * np.log(squares) + self.offsets, least)
 

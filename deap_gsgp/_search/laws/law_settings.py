@@ -13,7 +13,7 @@ _SCHEDULE = Schedule(1e-7, 1e-6, 20.0, 20.0, is_relative=True, least_promise=0.0
 class LawSettings:
     """An error is a share of the target's standard deviation, and a price is in nats."""
 
-    # --- Rows. Laws are searched on a few rows and inputs, then settled on more rows, or values. ---
+    # --- Rows. Laws are searched on a few rows and inputs, and settled on more. ---
     rows: int = 320
     inputs: int = 9
     refining_rows: int = 1200
@@ -21,6 +21,7 @@ class LawSettings:
     settling_values: int = 200_000
     fewest_rows: int = 4
     offered: int = 4
+    side_rows: int = 12  # the fewest on either side of a switch
 
     # --- Effort, in counted microseconds ---
     # A formula with the error `near` earns the first, and a closer one more, up to the second.
@@ -46,6 +47,13 @@ class LawSettings:
     # In a fit closer than this a free number needs more digits, and pays for them.
     fine: float = 0.05
 
+    # --- Snapping. A coefficient's standard error is relative. ---
+    # A number seems simple by chance unless its standard error is below these: for a coefficient
+    # of 1 or a power such as 2/3, and for another fraction or a multiple of π.
+    telling: tuple[float, float] = (0.03, 0.003)
+    # Known to this share of the gap between such numbers, it snaps by evidence alone.
+    striking: float = 1e-3
+
     # --- Forms ---
     # A law has no bound, so a rough one must be a polynomial that rests on this many rows.
     rough_rows: int = 100
@@ -68,3 +76,5 @@ class LawSettings:
     dust: float = 1e-8
     # Between the rows a denominator may not come nearer to zero than this share of its least.
     pole_margin: float = 0.3
+    # It may cross zero if the rows nearest to that are so many times the usual size.
+    blow_up: float = 3.0

@@ -56,7 +56,7 @@ class Site:
         self.squares = float(self.view.remainder @ self.view.remainder)
 
     def _parity(self, signs: Array | float) -> tuple[int, float]:
-        """The pattern that best mends the signs, given a factor's, and whether it is turned over."""
+        """The pattern that best mends the signs, given a factor's, and its own sign."""
         matches = self.rows.sign_patterns[1] @ (self.signs * signs)
         best = int(np.abs(matches).argmax())
         best *= bool(abs(matches[best]) > abs(matches[0]) + 0.2 * np.abs(self.signs).sum())

@@ -12,9 +12,9 @@ from .law_fit import Fit
 from .law_rows import Rows
 from .parts import Part, dearest_part
 from .pool import Pool
-from .screening import is_patternless
+from .screening import is_patternless, smooth_error
 from .symmetry import Reduction, reductions
-from .variants import removals, variants
+from .variants import removals, saturations, variants
 
 
 def _kind(fit: Fit) -> Hashable:
@@ -57,7 +57,7 @@ class Plan:
         pool, before, most = self.pool, None, 1.2 * self.rows.work + self.rows.settings.near_work
         while pool.is_near and pool.best is not before and self.rows.work < most:
             pool.polish(before := pool.best)
-            pool.consider(removals(pool.best), 1)
+            pool.consider([*removals(pool.best), *saturations(pool.best)], 1)
             if pool.best.exact and pool.best.price > self.rows.settings.plain:
                 pool.consider(variants(pool.best.as_one_term(), self.rows, self.functions, 5), 2)
         return pool
@@ -65,7 +65,10 @@ class Plan:
     def _by_turns(self) -> Iterator[Proposal]:
         """The regressions and the edits get equal shares of the work."""
         yield from self._guesser.second_look()
-        if not self.pool.is_near and self.rows.n_inputs > 2 and self._leaves_only_noise():
+        best, rows = self.pool.best, self.rows
+        # A polynomial sees no pattern in signed values that span decades, but it does in sizes.
+        is_rough = not self.pool.is_near and rows.n_inputs > 2
+        if is_rough and self._leaves_only_noise() and smooth_error(rows) > 0.7 * best.error:
             return
         sources, spent = [self._regressions(), self._best_first()], [0.0, 0.0]
         while min(spent) < math.inf and not self._is_settled(spent[0] == math.inf):

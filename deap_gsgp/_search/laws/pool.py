@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Set
 
 import numpy as np
 
-from ..._core.primitives import ADD, COS, LN, TAN
+from ..._core.primitives import ADD, COS, LN, TAN, Array
 from .form import (
     Call,
     Factor,
@@ -120,8 +120,18 @@ class Pool:
 
 
 def is_safe(fit: Fit, rows: Rows) -> bool:
-    """Only a fit to noiseless data may have a pole between the rows."""
+    """Only a fit to noiseless data may have a pole that the rows do not show."""
     return fit.error < rows.settings.noiseless or is_defined_between_rows(fit.formula, rows)
+
+
+def _shows_a_pole(divisor: Array, rows: Rows) -> bool:
+    """Whether the target grows towards the divisor's zero from both sides."""
+    sizes, count = np.abs(rows.target), max(rows.n_rows // 30, 3)
+    for side in (divisor > 0, divisor < 0):
+        nearest = sizes[side][np.argsort(np.abs(divisor[side]))[:count]]
+        if len(nearest) < count or np.median(nearest) <= rows.settings.blow_up * np.median(sizes):
+            return False
+    return True
 
 
 def is_defined_between_rows(formula: Formula, rows: Rows) -> bool:
@@ -145,6 +155,8 @@ def is_defined_between_rows(formula: Formula, rows: Rows) -> bool:
     between = evaluate_all(watched, points.reshape(rows.n_inputs, -1))
     for seen, unseen in zip(on_rows[: len(divisors)], between, strict=False):
         sign = np.sign(seen[0])
+        if _shows_a_pole(seen, rows):
+            continue
         if not 0 < rows.settings.pole_margin * (sign * seen).min() <= (sign * unseen).min():
             return False
     return bool(np.isfinite(between).all())

@@ -11,7 +11,7 @@ from .form import Call, Factor, Formula, Free, Term, all_factors
 
 TERM, INPUT, RARE_FUNCTION, _UNUSUAL = 1.5, 1.8, 4.0, 2.0
 _FUNCTIONS = {ADD: 0.3} | dict.fromkeys([EXP, LN, SIN, COS], 2.5)
-FREE_COEFFICIENT, FREE_POWER = 6.0, 7.5
+FREE_COEFFICIENT, FREE_POWER, SWITCH = 6.0, 7.5, 12.0
 
 _POWERS = {1.0: 0.7, 2.0: 1.7, 0.5: 2.2, 3.0: 2.7, 4.0: 3.2, 1.5: 3.5}
 _POWERS |= dict.fromkeys([5.0, 6.0, 1 / 3, 2 / 3, 0.25, 0.75, 2.5], 5.0)
@@ -40,8 +40,11 @@ def factor_price(factor: Factor) -> float:
     raised = FREE_POWER if isinstance(power, Free) else SIMPLE_POWERS.get(power, FREE_POWER)
     if isinstance(base, Call):
         cost = raised + _FUNCTIONS.get(base.op, RARE_FUNCTION) + price(base.terms)
-        if base.op == ADD:
-            return cost
+        if base.op == ADD:  # few laws take a root of a sum of exponentials
+            has_exp = any(
+                x.base.op == EXP for x in all_factors(base.terms) if isinstance(x.base, Call)
+            )
+            return cost + _UNUSUAL * (power % 1 != 0 and has_exp)
         # Few laws raise a function other than a wave to a power, or put one inside another.
         is_odd = power != 1 and not (base.op in (SIN, COS) and power % 1 == 0)
         return cost + _UNUSUAL * (is_odd + any(map(_is_function, all_factors(base.terms))))

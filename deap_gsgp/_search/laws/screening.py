@@ -3,6 +3,7 @@
 from itertools import combinations_with_replacement
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ..._core.primitives import Array
 from ..._numeric.linear_view import LinearView
@@ -59,18 +60,25 @@ def separable_powers(fit: Fit, rows: Rows) -> dict[int, float]:
     return powers
 
 
-def _polynomial(rows: Rows, most: int, goal: Array) -> LinearView:
-    """A regression on the monomials of the highest degree that the rows can bear."""
-    rows.spend(300, 4)
+def _scaled_inputs(rows: Rows) -> Array:
     sizes = np.abs(rows.columns)
     spans_decades = (sizes.min(axis=1) > 0) & (np.median(sizes, axis=1) < 0.2 * sizes.max(axis=1))
-    inputs = standardized(np.where(spans_decades[:, None], rows.centred_logs, rows.columns))
-    padded = np.concatenate([np.ones((1, rows.n_rows)), inputs])
+    return standardized(np.where(spans_decades[:, None], rows.centred_logs, rows.columns))
+
+
+def monomials(rows: Rows, most: float) -> Array:
+    """Those of the highest degree, up to 5, at which they are so few."""
+    padded = np.concatenate([np.ones((1, rows.n_rows)), _scaled_inputs(rows)])
     for degree in (5, 4, 3, 2, 1):
         products = list(combinations_with_replacement(range(len(padded)), degree))
-        if len(products) <= min(rows.n_rows / 2, most):
+        if len(products) <= most:
             break
-    design = padded[np.array(products)].prod(axis=1)
+    return padded[np.array(products)].prod(axis=1)
+
+
+def _polynomial(rows: Rows, goal: Array) -> LinearView:
+    rows.spend(300, 4)
+    design = monomials(rows, min(rows.n_rows / 2, rows.settings.monomials))
     return LinearView.of(design, goal, np.full(len(design), 1e-6 * rows.n_rows))
 
 
@@ -79,12 +87,23 @@ def smooth_error(rows: Rows) -> float:
     y = rows.target / rows.unit
     logs = np.log(np.abs(y) + np.quantile(np.abs(y[y != 0]), 0.01))
     goals = standardized(np.array([y, y * np.abs(y), logs if np.ptp(logs) > 1 else y]))
-    misses = _polynomial(rows, rows.settings.monomials, goals[0]).left_out(goals)
+    misses = _polynomial(rows, goals[0]).left_out(goals)
     return float(np.sqrt(np.square(misses).mean(axis=-1)).min())
 
 
+def has_pattern(residuals: Array, rows: Rows) -> bool:
+    """Whether neighbours miss alike, or a polynomial explains more than it would of noise."""
+    goal, count = standardized(np.tanh(standardized(residuals))), rows.settings.rows
+    points = _scaled_inputs(rows)[:, :count].T
+    nearest = KDTree(points).query(points, 2)[1]
+    pairs = goal[nearest[:, 0]] * goal[nearest[:, 1]]
+    if pairs.sum() > 5 * np.sqrt(len(pairs)):
+        return True
+    view = _polynomial(rows, goal)
+    spare = rows.n_rows - len(view.gram)
+    by_chance = 2.5 * np.sqrt(2 * len(view.gram) / max(spare, 1) / rows.n_rows)
+    return bool(view.remainder @ view.remainder < (1 - max(0.1, by_chance)) * spare)
+
+
 def is_patternless(fit: Fit, rows: Rows) -> bool:
-    """Whether a polynomial explains hardly more of the residuals than it would of noise."""
-    goal = standardized(np.tanh(standardized(fit.residuals)))
-    view = _polynomial(rows, rows.settings.monomials, goal)
-    return bool(view.remainder @ view.remainder > 0.9 * (rows.n_rows - len(view.gram)))
+    return fit.exact or not has_pattern(fit.residuals, rows)

@@ -1,5 +1,6 @@
 """Let every power drift to where the data want it, then fix each number that is simple enough."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -16,8 +17,8 @@ from .trees import Slot
 # For one number, what each value that it could be fixed at would save, in nats.
 Savings = dict[float, float]
 
-_POWERS = {power: prices.FREE_POWER - price for power, price in prices.SIMPLE_POWERS.items()}
-_POWERS[0.0] = prices.FREE_POWER + prices.INPUT
+POWERS = {power: prices.FREE_POWER - price for power, price in prices.SIMPLE_POWERS.items()}
+POWERS[0.0] = prices.FREE_POWER + prices.INPUT
 _COMMON_POWERS = np.array([0, 0.5, -0.5, 1.5, -1.5, *range(1, 7), *range(-6, 0)], np.float64)
 
 
@@ -34,7 +35,7 @@ def polish(fit: Fit, rows: Rows) -> list[Fit]:
     found = [] if loose is None or loose.squares > 0.9 * fit.squares else _simplified(loose, rows)
     if not any(slot.column is not None for slot in fit.free) or not found:
         found += _simplified(fit, rows)
-    return [with_simple_coefficients(better(*found), rows), *found]
+    return [_with_simple_coefficients(better(*found), rows), *found]
 
 
 def _relaxed(formula: Formula, rows: Rows, op: int | None = None) -> Formula:
@@ -63,9 +64,9 @@ def _simplified(fit: Fit, rows: Rows) -> list[Fit]:
     """Fix powers and drop terms where that pays; also try every power at its nearest value."""
     terms = list(all_terms(fit.formula))
 
-    def savings(slot: Slot) -> Savings:
+    def savings(slot: Slot, _: float) -> Savings:
         if slot.address.factor is not None:
-            return _POWERS
+            return POWERS
         alone = len(fit.formula) == 1 and slot.address.place == 0
         coefficient, factors = terms[slot.address.place]
         fixed = tuple(factor for factor in factors if not isinstance(factor.power, Free))
@@ -101,7 +102,7 @@ def without_dust(fit: Fit, rows: Rows) -> Fit:
     sizes = np.abs(fit.influences / np.maximum(np.abs(fit.outputs), 1e-300)).max(axis=1)
     dust = {Address(place): 0.0 for place in np.flatnonzero(sizes < rows.settings.dust).tolist()}
     for slot in fit.free:
-        simple = min(_POWERS, key=lambda power: abs(power - slot.value))
+        simple = min(POWERS, key=lambda power: abs(power - slot.value))
         if slot.address.factor is not None and abs(simple - slot.value) < rows.settings.dust:
             dust[slot.address] = simple
     cleaned = _refitted(fit, rows, dust) if dust and fit.exact else None
@@ -110,27 +111,41 @@ def without_dust(fit: Fit, rows: Rows) -> Fit:
     return without_dust(cleaned, rows) if cleaned and is_cleaner else fit
 
 
-def with_simple_coefficients(fit: Fit, rows: Rows, decimals: bool = False) -> Fit:
-    """Fix coefficients at simple values, or also at short decimals, where that costs nothing."""
-    drifting = {slot.address.place for slot in fit.free if slot.column is not None}
-
-    def savings(slot: Slot) -> Savings:
-        if slot.address.factor is None and slot.address.place in drifting:
-            return {}
-        found = {float(f"{slot.value:.{n}g}"): 0.6 - 0.04 * n for n in range(1, 12) if decimals}
-        for size, price in prices.SIMPLE_SIZES.items():
-            if slot.address.factor is None and abs(abs(slot.value) - size) < 0.2 * size:
-                found[size if slot.value > 0 else -size] = prices.FREE_COEFFICIENT - price
-        return found
-
-    chosen = _choose(fit, rows, savings)
-    snapped = fit_law(with_numbers(fit.formula, chosen), rows, fit.noise_model) if chosen else None
-    return snapped if snapped and snapped.length < fit.length + decimals * len(chosen) else fit
+def simple_sizes(slot: Slot, error: float, rows: Rows) -> Savings:
+    """Those near a coefficient that is known well enough for that to be no chance."""
+    one, other = rows.settings.telling
+    return {
+        math.copysign(size, slot.value): prices.FREE_COEFFICIENT - price
+        for size, price in prices.SIMPLE_SIZES.items()
+        if abs(abs(slot.value) - size) < 0.2 * size and error < (one if size == 1 else other)
+    }
 
 
-def _choose(fit: Fit, rows: Rows, savings: Callable[[Slot], Savings]) -> dict[Address, float]:
-    """Fix numbers one by one, the surest first, on a linear model of how the others would move."""
-    offers = [savings(slot) for slot in fit.free]
+def _with_simple_coefficients(fit: Fit, rows: Rows) -> Fit:
+    def savings(slot: Slot, error: float) -> Savings:
+        return simple_sizes(slot, error, rows) if slot.address.factor is None else {}
+
+    return better(fit, snapped(fit, rows, savings))
+
+
+def snapped(fit: Fit, rows: Rows, savings: Callable[[Slot, float], Savings]) -> Fit | None:
+    """With the numbers fixed for which that pays. A coefficient waits for its term's powers."""
+    waiting = {Address(slot.address.place) for slot in fit.free if slot.column is not None}
+    chosen = _choose(fit, rows, lambda x, error: {} if x.address in waiting else savings(x, error))
+    return fit_law(with_numbers(fit.formula, chosen), rows, fit.noise_model) if chosen else None
+
+
+def _choose(
+    fit: Fit, rows: Rows, savings: Callable[[Slot, float], Savings]
+) -> dict[Address, float]:
+    """Fix numbers one by one, the surest first, on a linear model of how the others would move.
+
+    `savings` is given each number's standard error.
+    """
+    if not fit.free:
+        return {}
+    posterior = _posterior(fit, rows)
+    offers = list(map(savings, fit.free, np.sqrt(posterior.variances).tolist()))
     if not any(offers):
         return {}
     rows.spend(250 + 70 * len(offers), 0)
@@ -142,7 +157,6 @@ def _choose(fit: Fit, rows: Rows, savings: Callable[[Slot], Savings]) -> dict[Ad
     now = np.array([[slot.value] for slot in fit.free])
     is_power = np.array([[slot.address.factor is not None] for slot in fit.free])
     moves = np.where(is_power, values - now, values / now - 1)
-    posterior = _posterior(fit, rows)
     chosen: dict[Address, float] = {}
     for _ in offers:
         rises = (moves - posterior.means[:, None]) ** 2 / (2 * posterior.variances[:, None])
@@ -160,7 +174,8 @@ def _choose(fit: Fit, rows: Rows, savings: Callable[[Slot], Savings]) -> dict[Ad
 
 def _posterior(fit: Fit, rows: Rows) -> Posterior:
     """Of the free numbers' further step."""
-    noise = np.sqrt(max(fit.squares / rows.n_rows, rows.floor / 30))
+    spare = max(rows.n_rows - len(fit.free), 1)
+    noise = np.sqrt(max(fit.squares / spare, rows.expected / rows.n_rows, rows.floor / 30))
     directions = np.nan_to_num(fit.jacobian * fit.weights / noise)
     # A weak prior keeps a number that the data leave open from moving far.
     precisions = np.full(len(directions), 1 / 25)

@@ -49,7 +49,7 @@ def _like(value: float, *sources: float) -> float:
     return Free(value) if any(isinstance(source, Free) for source in sources) else value
 
 
-def _merged(factors: Iterable[Factor]) -> tuple[Factor, ...]:
+def merged(factors: Iterable[Factor]) -> tuple[Factor, ...]:
     powers: dict[int | Call, float] = {}
     for base, power in factors:
         powers[base] = _like(powers[base] + power, powers[base], power) if base in powers else power
@@ -89,7 +89,7 @@ def _tidy_term(term: Term) -> Term:
         outside = _exponential(exponent)
         coefficient *= outside.coefficient
         factors += outside.factors
-    result = Term(Free(coefficient), _merged(factors))
+    result = Term(Free(coefficient), merged(factors))
     for base, _ in result.factors:
         if isinstance(base, Call) and base.op == ADD:
             result = _balanced(result, base)
@@ -167,11 +167,20 @@ def _balanced(term: Term, base: Call) -> Term:
     for column in sorted(present):
         shift = _best_shift(column, terms, others, power)
         if shift:
-            terms = tuple(Term(c, _merged([*each, Factor(column, -shift)])) for c, each in terms)
+            terms = tuple(Term(c, merged([*each, Factor(column, -shift)])) for c, each in terms)
             others.append(Factor(column, shift * power))
-    forms = [_pivoted(term.coefficient, terms, pivot, power) for pivot in range(len(terms))]
+    pivots = sorted(range(len(terms)), key=lambda at: _oddness(terms[at]))
+    forms = [_pivoted(term.coefficient, terms, pivot, power) for pivot in pivots]
     scale, factor = min(forms, key=lambda form: term_price(Term(form[0], (form[1],))))
-    return Term(scale, _merged([*others, factor]))
+    return Term(scale, merged([*others, factor]))
+
+
+def _oddness(term: Term) -> int:
+    """People give the coefficient 1 to a plain power of an input, or else to the constant."""
+    match term.factors:
+        case [Factor(int(), power)] if power > 0:
+            return 0
+    return 2 if term.factors else 1
 
 
 def _best_shift(column: int, terms: Formula, others: list[Factor], power: float) -> float:

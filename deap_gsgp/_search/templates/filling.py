@@ -219,7 +219,7 @@ class Filler:
             if len(sample.target)
             else []
         )
-        for law in laws:
+        for law, _ in laws:
             terms = {term: step for term, step in addends(law).items() if term != _ONE}
             variants = (
                 total_of([apply(p.MUL, sign * step, term) for term, step in terms.items()])

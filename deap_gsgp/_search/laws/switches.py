@@ -1,0 +1,95 @@
+"""One law below a threshold on an input, and another above it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._core.graph import Node, apply, variable
+from ..._core.primitives import ADD, GREATER, MAX, MIN, MUL, SUB, Array
+from ..._engine.evaluation import evaluate
+from ..._numeric.parametric import put
+from ..._numeric.round_numbers import roundest
+from ..noise import Noise
+from . import prices
+from .form import Formula
+from .law_rows import Rows
+from .screening import has_pattern, monomials, smooth_error, standardized
+from .trees import evaluate_all, to_node
+
+
+class Cut(NamedTuple):
+    """The threshold is between `low` and `high`."""
+
+    column: int
+    low: float
+    high: float
+
+
+class Switch(NamedTuple):
+    """`noise` is of the kind that it leaves, if it leaves nothing else."""
+
+    node: Node
+    noise: Noise | None
+
+
+def _running_squares(design: Array, goal: Array) -> Array:
+    """What a regression leaves of the first row, of the first two, and so on."""
+    grams = np.cumsum(design[:, :, None] * design[:, None], axis=0) + 1e-7 * np.eye(design.shape[1])
+    pulls = np.cumsum(design * goal[:, None], axis=0)
+    steps = np.linalg.solve(grams, pulls[:, :, None])[:, :, 0]
+    return np.maximum(np.cumsum(goal**2) - (steps * pulls).sum(axis=1), 0.0)
+
+
+def _best_split(ordered: Array, below: Array, above: Array, least: int) -> tuple[float, int]:
+    """The least total of the running squares from both ends, and how many rows are then below."""
+    totals = np.where(np.diff(ordered) > 0, below[:-1] + above[-2::-1], np.inf)
+    totals[: least - 1] = totals[len(ordered) - least :] = np.inf
+    return float(totals.min()), int(totals.argmin()) + 1
+
+
+def likely_cut(rows: Rows, error: float) -> Cut | None:
+    """Where a polynomial on each side does far better than one, and rivals a law of this error."""
+    settings, count, best = rows.settings, rows.n_rows, None
+    design, goal = monomials(rows, count / 8).T, standardized(rows.target)
+    most = min(0.6 * smooth_error(rows), 1.2 * error, 2 * settings.near)
+    least, margin = (count - 2 * design.shape[1]) * most**2, 1 + count // 50
+    for column, values in enumerate(rows.columns if count > 2 * settings.side_rows else ()):
+        order = np.argsort(values, kind="stable")
+        ends = (_running_squares(design[each], goal[each]) for each in (order, order[::-1]))
+        squares, at = _best_split(values[order], next(ends), next(ends), settings.side_rows)
+        if squares < least:
+            least, best = squares, Cut(column, *values[order[[at - margin, at + margin - 1]]])
+    return best
+
+
+def _joined(sides: Sequence[Formula], rows: Rows, column: int, threshold: float) -> Node:
+    """A side that is undefined beyond the threshold reads the input only up to it."""
+    inputs, parts = [*map(variable, range(rows.n_inputs))], []
+    is_above = apply(GREATER, inputs[column], threshold)
+    for side, test, op in zip(
+        sides, (apply(SUB, 1.0, is_above), is_above), (MIN, MAX), strict=True
+    ):
+        node = to_node(side, range(rows.n_inputs))
+        if not np.isfinite(evaluate([node], rows.columns)).all():
+            held = [apply(op, x, threshold) if at == column else x for at, x in enumerate(inputs)]
+            node = put(node, dict(enumerate(held)))
+        parts.append(apply(MUL, test, node))
+    return apply(ADD, *parts[::-1])
+
+
+def switched(sides: Sequence[Formula], cut: Cut, rows: Rows, to_beat: float) -> Switch | None:
+    """The two laws joined at the best threshold, if that is a shorter description."""
+    order = np.argsort(rows.columns[cut.column], kind="stable")
+    values, outputs = rows.columns[cut.column, order], evaluate_all(sides, rows.columns)
+    below, above = np.fmin(((outputs - rows.target) * rows.roots / rows.unit) ** 2, 1e100)[:, order]
+    _, at = _best_split(values, below.cumsum(), above[::-1].cumsum(), 1)
+    threshold = roundest(values[at - 1], np.nextafter(values[at], -np.inf))
+    node = _joined(sides, rows, cut.column, threshold)
+    residuals = rows.goals - rows.warped(evaluate([node], rows.columns)[0])
+    squares = np.fmin((residuals**2).sum(axis=1), np.inf)
+    model = int(rows.misfits(squares).argmin())
+    if not rows.misfits(squares)[model] + prices.SWITCH + sum(map(prices.price, sides)) < to_beat:
+        return None
+    is_noise = squares[rows.finest] < rows.floor or not has_pattern(residuals[model], rows)
+    return Switch(node, rows.noises[model] if is_noise else None)
