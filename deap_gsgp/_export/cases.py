@@ -13,7 +13,7 @@ _AMBIGUOUS = re.compile(r" or |, |\]|^not ")
 
 
 class Case(NamedTuple):
-    """`relation` is "is", "is not", ">" or "<", and joins the column to any of the `values`.
+    """`relation` is "is", "is not", or a sign such as ">", and joins the column to the `values`.
 
     Those are labels or a date, or else one number. A case with a `stand_in` is the column itself,
     with that in its gaps.
@@ -48,10 +48,11 @@ def case_of(expr: sympy.Piecewise, model: Model) -> Case | None:
         if not is_test:
             return Case(test.lhs, "is", ("missing",), otherwise)
         return Case(test.lhs, "is not" if value else "is", ("missing",))
-    if is_test and value and isinstance(test, sympy.Lt | sympy.Gt):
+    if is_test and isinstance(test, sympy.Lt | sympy.Gt):
         is_date = test.lhs in _dates(model)
+        relation = test.rel_op if value else {">": "≤", "<": "≥"}[test.rel_op]
         return Case(
-            test.lhs, test.rel_op, (date_text(to_float(test.rhs)),) if is_date else test.rhs
+            test.lhs, relation, (date_text(to_float(test.rhs)),) if is_date else test.rhs
         )
     tests = sorted(sympy.Or.make_args(test), key=sympy.default_sort_key)
     if is_test and all(isinstance(x, sympy.Eq) and x.lhs == tests[0].lhs for x in tests):

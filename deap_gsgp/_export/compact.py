@@ -63,7 +63,7 @@ class CompactSum(Sum):
     def as_factor(self) -> tuple[float, sympy.Expr]:
         """Write a*x + b as a*(x + b/a), because a product needs only one weight."""
         weights = self.varying.values()
-        if len(self.terms) < 2 or 1.0 in weights:
+        if len(self.terms) < 2 or 1.0 in weights or abs(self.offset) == 1:
             return super().as_factor()
         pivot = max(weights, key=abs)
         if not math.isfinite(self.offset / pivot):

@@ -13,7 +13,7 @@ from .._core.expansion import check_flat_size, expand, fold
 from .._core.graph import Node, Token, arity
 from .._core.model import Model
 from .compact import CompactSum
-from .literal import LiteralSum, literal_form
+from .literal import LiteralSum, literal_form, opposite
 from .naming import ColumnNames, named_model, user_form
 from .sums import CONSTRUCTORS, Sum
 from .verbatim import write_verbatim
@@ -120,7 +120,8 @@ class _Writer:
             form = user_form(item, self.functions, "sympy", "lambda a: sympy.erf(a)")
             return form(*(operand.expr for operand in operands))
         primitive = ops.PRIMITIVES[op]
-        if self.kind is LiteralSum and (form := literal_form(op, operands)) is not None:
+        special = literal_form if self.kind is LiteralSum else opposite
+        if (form := special(op, operands)) is not None:
             return form
         if all(operand.is_constant for operand in operands):
             return primitive.numpy(*(np.float64(operand.offset) for operand in operands))

@@ -36,10 +36,9 @@ class _Printer(LatexPrinter):
         case = case_of(expr, self.model)
         if case is None or case.stand_in is not None:
             return super()._print_Piecewise(expr)
+        sign = {"≤": r"\leq", "≥": r"\geq"}.get(case.relation, case.relation)
         is_label = isinstance(case.values, tuple)
-        rest = (
-            _text(f" {case.words}") if is_label else f" {case.relation} {self._print(case.values)}"
-        )
+        rest = _text(f" {case.words}") if is_label else f" {sign} {self._print(case.values)}"
         return rf"\left[{self._print(case.column)}{rest}\right]"
 
     def _needs_mul_brackets(

@@ -40,7 +40,13 @@ def literal_form(op: int, operands: list[Sum]) -> Any:
         return (sympy.Abs if op == ops.ABS else sympy.sin)(first.expr, evaluate=False)
     if op == ops.MAX and (one := _test(first)) is not None and (other := _test(last)) is not None:
         return sympy.Piecewise((1, sympy.Or(one, other)), (0, True), evaluate=False)
-    if op == ops.SUB and first.terms == {ONE: 1.0} and last.expr.is_Piecewise:
+    return opposite(op, operands)
+
+
+def opposite(op: int, operands: list[Sum]) -> Any:
+    """1 − [x > 2] as one test, [x ≤ 2]."""
+    first, last = operands[0], operands[-1]
+    if op == ops.SUB and first.terms == {ONE: 1.0} and len(last.terms) == 1 and last.expr.is_Piecewise:
         (value, case), (otherwise, _) = last.expr.args
         if {value, otherwise} == {sympy.S.Zero, ONE}:
             return sympy.Piecewise((otherwise, case), (value, True), evaluate=False)

@@ -128,7 +128,8 @@ class Sum:
         if not 1 / _TAME_WEIGHT < abs(scale) < _TAME_WEIGHT:
             scale, base = 1.0, Parentheses(self.expr)
         simple = Fraction(power).limit_denominator(12)
-        written = sympy.Rational(simple) if float(simple) == power else number(power)
+        is_fraction = float(simple) == power and simple.denominator % 5  # 2.7 is no 27/10
+        written = sympy.Rational(simple) if is_fraction else number(power)
         return self.of(sympy.Pow(base, written)).scaled(scale)
 
 

@@ -1,6 +1,7 @@
 """The terms that promise most if added to one of a fit's sums, judged by linear regressions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ from ..._numeric.linear_view import LinearView
 from . import prices
 from .atoms import Atoms
 from .form import EXTREMES, ONE, Formula, Term, all_terms, bracket, joins, product_of, replace_term
-from .law_fit import Fit, finite
+from .law_fit import Fit, finite, fit_law
 from .law_rows import Rows
 from .library import Library
+from .tidying import tidy
 from .trees import evaluate_all
 
 
@@ -96,6 +98,28 @@ def _best(addends: list[_Addend], tempers: Sequence[float], count: int) -> list[
     lengths = ([temper / 2 * x.misfit + x.price for x in addends] for temper in tempers)
     places = dict.fromkeys(np.transpose([np.argsort(each) for each in lengths]).ravel().tolist())
     return [addends[at] for at in list(places)[:count]]
+
+
+def pursuit(fit: Fit, stock: Stock, rows: Rows) -> Iterator[Formula]:
+    """Ever longer sums of the stock's members, each tuned to the end before the next is added."""
+
+    def closest(formulas: Iterable[Formula]) -> Fit:
+        fits = (fit_law(tidy(each), rows, 0, rows.settings.pursuit_steps) for each in formulas)
+        return min(filter(None, fits), key=lambda each: each.length, default=fit)
+
+    ranges = np.ptp(stock.table.values, axis=1)
+    flattest = stock.table.term(int(np.where(ranges > 0, ranges, np.inf).argmin()))
+    for _ in range(rows.settings.pursued_terms):
+        found = list(_addends(fit.view(), Opening(0, ONE, fit.weights), stock, rows))
+        terms = (x.term.times(1.0 if x.novelty > 0.3 else 0.02, ()) for x in found)
+        before, fit = fit, closest((*fit.formula, term) for term in terms)
+        # A term may now be idle, and what seemed a constant may be a slow member.
+        slowed = (x if x.factors else flattest.times(x.coefficient, ()) for x in fit.formula)
+        other = closest([tuple(slowed), *combinations(fit.formula, max(len(fit.formula) - 1, 1))])
+        fit = other if other.length < fit.length else fit
+        if fit.error > 0.95 * before.error:
+            return
+        yield fit.formula
 
 
 def additions(fit: Fit, stocks: Sequence[Stock], rows: Rows, count: int) -> list[Formula]:

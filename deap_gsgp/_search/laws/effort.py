@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._numeric.lazy import lazy
 from .law_rows import Rows
-from .screening import smooth_error, standardized
+from .screening import neighbour_error, smooth_error, standardized
 
 
 class Effort:
@@ -30,7 +30,9 @@ class Effort:
 
     @lazy
     def _smooth_work(self) -> float:
-        return min(self._for_error(smooth_error(self._rows)), self._settings.most_work / 3)
+        rows, most = self._rows, self._settings.most_work
+        work = min(self._for_error(smooth_error(rows)), most / 3)
+        return max(work, self._for_error(neighbour_error(rows) / 1.5)) if rows.n_inputs == 1 else work
 
     def _for_error(self, error: float) -> float:
         settings = self._settings

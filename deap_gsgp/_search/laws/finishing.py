@@ -4,18 +4,21 @@ import math
 from dataclasses import replace
 from functools import partial
 
-from ..._core.primitives import ADD
+from ..._core import primitives as p
 from ..._numeric.round_numbers import to_digits
-from .form import Call, Factor, Free, Term, bracket, rewrite
+from .form import ONE, Address, Call, Factor, Free, Term, all_terms, bracket, rewrite, with_numbers
 from .law_fit import Fit, fit_law
 from .law_rows import Rows
 from .pool import is_safe
-from .snapping import POWERS, Savings, simple_sizes, snapped, without_dust
+from .prices import SIMPLE_POWERS
+from .snapping import POWERS, Savings, posterior_of, simple_sizes, snapped, without_dust
 from .tidying import merged, tidy
 from .trees import Slot
 
 # What it costs, in nats, to move a number by one standard error, and by three.
 _ONE_ERROR, _THREE_ERRORS = 0.5, 4.5
+# The log odds for a simple power that is known to ±1, before its price.
+_SIMPLICITY = 1.4
 
 
 def finished(fit: Fit, rows: Rows) -> Fit | None:
@@ -23,7 +26,8 @@ def finished(fit: Fit, rows: Rows) -> Fit | None:
     formula = tidy(fit.formula if fit.exact else rewrite(fit.formula, _loosened))
     if (settled := fit_law(formula, rows, fit.noise_model, steps=30)) is None:
         return None
-    settled = without_dust(settled, rows)
+    settled = _saturating(settled, rows)
+    settled = without_dust(settled, rows) if settled.exact else _with_doubts(settled, rows)
     savings = partial(_savings, rows, _ONE_ERROR / max(len(settled.free), 2))
     # Fixing some numbers moves the others, and narrows their errors.
     while (rounder := snapped(settled, rows, savings)) and rounder.length < settled.length + 3:
@@ -37,6 +41,41 @@ def _loosened(_: int, term: Term) -> list[Term]:
     """Whole and half powers belong to the form. Any other is a constant to be measured."""
     factors = (Factor(base, Free(power) if power % 0.5 else power) for base, power in term.factors)
     return [Term(term.coefficient, tuple(factors))]
+
+
+def _saturating(fit: Fit, rows: Rows) -> Fit:
+    """a − b/(c + u) as a/(1 + c/u), if it is 0 where u is."""
+    match sorted(fit.formula, key=lambda term: len(term.factors)):
+        case [Term(a, []), Term(_, [Factor(Call(p.ADD, [first, second]), -1.0)])]:
+            level, u = sorted((first, second), key=lambda term: len(term.factors))
+            ratio = level.times(1.0, [bracket(u, power=-1.0)])
+            formula = tidy((Term(a, (bracket(ONE, ratio, power=-1.0),)),))
+            other = fit_law(formula, rows, fit.noise_model, 30)
+            most = fit.squares * math.exp(2 / rows.n_rows)
+            if other and (other.exact or other.squares < most):
+                return other
+    return fit
+
+
+def _with_doubts(fit: Fit, rows: Rows) -> Fit:
+    """Free each simple power of an input that misses by more than its simplicity makes up for.
+
+    The better a power is known, the less it would be near a simple value by chance.
+    """
+    for place, term in enumerate(all_terms(fit.formula)):
+        for index, (base, power) in enumerate(term.factors):
+            if isinstance(power, Free) or isinstance(base, Call) or not rows.positive[base]:
+                continue
+            address = Address(place, index)
+            loose = fit_law(with_numbers(fit.formula, {address: Free(power)}), rows, fit.noise_model, 0)
+            if loose is None:
+                continue
+            at = [slot.address for slot in loose.free].index(address)
+            posterior = posterior_of(loose, rows)
+            odds = _SIMPLICITY - math.log(posterior.variances[at]) / 2 - SIMPLE_POWERS.get(power, 5.0)
+            if posterior.rises()[at] / 2 > max(odds, _ONE_ERROR):
+                fit = fit_law(loose.formula, rows, fit.noise_model, 30) or fit
+    return fit
 
 
 def _savings(rows: Rows, share: float, slot: Slot, error: float) -> Savings:
@@ -54,7 +93,7 @@ def _savings(rows: Rows, share: float, slot: Slot, error: float) -> Savings:
     else:
         simple = list(simple_sizes(slot, error, rows))
     for number in simple:
-        is_form = abs(number) == 1 or error < settings.striking / 10
+        is_form = (abs(number) == 1 and not is_power) or error < settings.striking / 10
         found[number] = _THREE_ERRORS if is_form else _ONE_ERROR
     return found
 
@@ -64,9 +103,7 @@ def _cleared(_: int, term: Term) -> list[Term]:
     factors: list[Factor] = []
     for factor in term.factors:
         match factor:
-            case Factor(Call(op, [Term(a, []), Term(b, [Factor(int(x), own)])]), -1.0) if (
-                op == ADD and own < 0
-            ):
+            case Factor(Call(p.ADD, [Term(a, []), Term(b, [Factor(int(x), own)])]), -1.0) if own < 0:
                 raised = Factor(x, -own)
                 factors += [raised, bracket(Term(a, (raised,)), Term(b), power=-1.0)]
             case _:

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from ..._core.primitives import DIV
 from ..._numeric.lazy import lazy
 from . import atoms, library, sparse
-from .additions import Stock, additions
+from .additions import Stock, additions, pursuit
 from .aims import Aims
 from .atoms import Atoms
 from .form import Factor, Formula
@@ -77,6 +77,9 @@ class Guesser:
         for kinds in ([decays], [atoms.free_powers], [decays, atoms.landmarks], waves):
             table = Atoms(rows, self._functions, atoms.level, *kinds)
             yield sparse.sums(table, Aims(rows, 0, {}).plain, rows, 1)[-4:], 2
+            if rows.n_inputs == 1:
+                stock = Stock(table, self.stocks[0].products)
+                yield from (([each], 1) for each in pursuit(self._blank, stock, rows))
             if kinds == [decays]:
                 aims = self._aims().powers(self._functions)
                 yield [x for aim in aims for x in sparse.sums(table, aim, rows, 1)[-2:]], 2

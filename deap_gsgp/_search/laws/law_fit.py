@@ -47,6 +47,11 @@ class Fit:
     free: list[Slot]
     jacobian: Array  # a row for each free slot; a coefficient's is by its relative change
 
+    @property
+    def gain(self) -> float:
+        """What further tuning might take off the squares."""
+        return -self.squares * math.expm1(-2 * self.promise / len(self.outputs))
+
     def tempered(self, n_rows: float) -> float:
         """The length as if there were only this many rows, where price counts for more."""
         return self.price + (self.length - self.price) * min(n_rows / len(self.outputs), 1.0)

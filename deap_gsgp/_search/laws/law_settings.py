@@ -68,6 +68,9 @@ class LawSettings:
     # The most terms in a regression, and how many an elimination starts from.
     terms: int = 8
     crowd: int = 120
+    # A sum of decays and peaks gains so many terms in turn, each tuned for so many steps.
+    pursued_terms: int = 5
+    pursuit_steps: int = 80
     # The most monomials in the polynomial that bounds the noise.
     monomials: int = 130
     # With more terms than this, free powers can fit anything, slowly.

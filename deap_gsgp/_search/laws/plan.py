@@ -14,7 +14,7 @@ from .parts import Part, dearest_part
 from .pool import Pool
 from .screening import is_patternless, smooth_error
 from .symmetry import Reduction, reductions
-from .variants import removals, saturations, variants
+from .variants import removals, variants
 
 
 def _kind(fit: Fit) -> Hashable:
@@ -57,7 +57,7 @@ class Plan:
         pool, before, most = self.pool, None, 1.2 * self.rows.work + self.rows.settings.near_work
         while pool.is_near and pool.best is not before and self.rows.work < most:
             pool.polish(before := pool.best)
-            pool.consider([*removals(pool.best), *saturations(pool.best)], 1)
+            pool.consider(removals(pool.best), 1)
             if pool.best.exact and pool.best.price > self.rows.settings.plain:
                 pool.consider(variants(pool.best.as_one_term(), self.rows, self.functions, 5), 2)
         return pool

@@ -91,12 +91,22 @@ def smooth_error(rows: Rows) -> float:
     return float(np.sqrt(np.square(misses).mean(axis=-1)).min())
 
 
+def _neighbours(rows: Rows) -> np.ndarray:
+    """Two rows of places: the first rows, and the nearest other one to each."""
+    points = _scaled_inputs(rows)[:, : rows.settings.rows].T
+    return KDTree(points).query(points, 2)[1].T
+
+
+def neighbour_error(rows: Rows) -> float:
+    """A bound on the noise of a curve with any number of bends."""
+    own, nearest = standardized(rows.target)[_neighbours(rows)]
+    return float(np.sqrt(np.mean((own - nearest) ** 2) / 2))
+
+
 def has_pattern(residuals: Array, rows: Rows) -> bool:
     """Whether neighbours miss alike, or a polynomial explains more than it would of noise."""
-    goal, count = standardized(np.tanh(standardized(residuals))), rows.settings.rows
-    points = _scaled_inputs(rows)[:, :count].T
-    nearest = KDTree(points).query(points, 2)[1]
-    pairs = goal[nearest[:, 0]] * goal[nearest[:, 1]]
+    goal = standardized(np.tanh(standardized(residuals)))
+    pairs = goal[_neighbours(rows)].prod(axis=0)
     if pairs.sum() > 5 * np.sqrt(len(pairs)):
         return True
     view = _polynomial(rows, goal)

@@ -51,15 +51,6 @@ def removals(fit: Fit) -> Iterator[Formula]:
                     yield replace_term(fit.formula, place, Term(term.coefficient, freed))
 
 
-def saturations(fit: Fit) -> Iterator[Formula]:
-    """a − b/(u + c) is a/(1 + c/u) if it is 0 where u is."""
-    match sorted(fit.formula, key=lambda term: len(term.factors)):
-        case [Term(level, []), Term(_, [Factor(Call(p.ADD, [first, second]), -1.0)])]:
-            for u, rest in ((first, second), (second, first)):
-                ratio = rest.times(1.0, [bracket(u, power=-1.0)])
-                yield (Term(Free(level), (bracket(ONE, ratio, power=-1.0),)),)
-
-
 def _recast(base: Call, power: float) -> Iterator[Term]:
     """Other functions that agree with this one to first order."""
     op, terms = base
