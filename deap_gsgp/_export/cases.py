@@ -51,9 +51,7 @@ def case_of(expr: sympy.Piecewise, model: Model) -> Case | None:
     if is_test and isinstance(test, sympy.Lt | sympy.Gt):
         is_date = test.lhs in _dates(model)
         relation = test.rel_op if value else {">": "≤", "<": "≥"}[test.rel_op]
-        return Case(
-            test.lhs, relation, (date_text(to_float(test.rhs)),) if is_date else test.rhs
-        )
+        return Case(test.lhs, relation, (date_text(to_float(test.rhs)),) if is_date else test.rhs)
     tests = sorted(sympy.Or.make_args(test), key=sympy.default_sort_key)
     if is_test and all(isinstance(x, sympy.Eq) and x.lhs == tests[0].lhs for x in tests):
         labels = tuple(_label(each, model) for each in tests)

@@ -46,7 +46,12 @@ def literal_form(op: int, operands: list[Sum]) -> Any:
 def opposite(op: int, operands: list[Sum]) -> Any:
     """1 − [x > 2] as one test, [x ≤ 2]."""
     first, last = operands[0], operands[-1]
-    if op == ops.SUB and first.terms == {ONE: 1.0} and len(last.terms) == 1 and last.expr.is_Piecewise:
+    if (
+        op == ops.SUB
+        and first.terms == {ONE: 1.0}
+        and len(last.terms) == 1
+        and last.expr.is_Piecewise
+    ):
         (value, case), (otherwise, _) = last.expr.args
         if {value, otherwise} == {sympy.S.Zero, ONE}:
             return sympy.Piecewise((otherwise, case), (value, True), evaluate=False)

@@ -26,13 +26,18 @@ class Effort:
         chance = self._settings.independent + 1.5 / rows.n_rows
         is_experiment = squares < count * (count - 1) * chance and rows.n_rows > 10 * count
         is_worth = self._is_measured and (count <= 2 or is_experiment)
-        return self._settings.experiment_work if is_worth else 0.0
+        low, high = np.quantile(np.abs(rows.target[rows.target != 0]), [0.1, 0.9])
+        # No noise spans decades, so any error there may hide a law.
+        times = 3 if high > self._settings.decades * low else 1
+        return times * self._settings.experiment_work * is_worth
 
     @lazy
     def _smooth_work(self) -> float:
         rows, most = self._rows, self._settings.most_work
         work = min(self._for_error(smooth_error(rows)), most / 3)
-        return max(work, self._for_error(neighbour_error(rows) / 1.5)) if rows.n_inputs == 1 else work
+        return (
+            max(work, self._for_error(neighbour_error(rows) / 1.5)) if rows.n_inputs == 1 else work
+        )
 
     def _for_error(self, error: float) -> float:
         settings = self._settings

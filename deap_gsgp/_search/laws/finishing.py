@@ -67,12 +67,16 @@ def _with_doubts(fit: Fit, rows: Rows) -> Fit:
             if isinstance(power, Free) or isinstance(base, Call) or not rows.positive[base]:
                 continue
             address = Address(place, index)
-            loose = fit_law(with_numbers(fit.formula, {address: Free(power)}), rows, fit.noise_model, 0)
+            loose = fit_law(
+                with_numbers(fit.formula, {address: Free(power)}), rows, fit.noise_model, 0
+            )
             if loose is None:
                 continue
             at = [slot.address for slot in loose.free].index(address)
             posterior = posterior_of(loose, rows)
-            odds = _SIMPLICITY - math.log(posterior.variances[at]) / 2 - SIMPLE_POWERS.get(power, 5.0)
+            odds = (
+                _SIMPLICITY - math.log(posterior.variances[at]) / 2 - SIMPLE_POWERS.get(power, 5.0)
+            )
             if posterior.rises()[at] / 2 > max(odds, _ONE_ERROR):
                 fit = fit_law(loose.formula, rows, fit.noise_model, 30) or fit
     return fit
@@ -103,7 +107,9 @@ def _cleared(_: int, term: Term) -> list[Term]:
     factors: list[Factor] = []
     for factor in term.factors:
         match factor:
-            case Factor(Call(p.ADD, [Term(a, []), Term(b, [Factor(int(x), own)])]), -1.0) if own < 0:
+            case Factor(Call(p.ADD, [Term(a, []), Term(b, [Factor(int(x), own)])]), -1.0) if (
+                own < 0
+            ):
                 raised = Factor(x, -own)
                 factors += [raised, bracket(Term(a, (raised,)), Term(b), power=-1.0)]
             case _:

@@ -1,6 +1,6 @@
 """Formulas that build on no other: a power law, one function of a product, and regressions."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import chain, islice
 
 from ..._core.primitives import DIV
@@ -9,7 +9,8 @@ from . import atoms, library, sparse
 from .additions import Stock, additions, pursuit
 from .aims import Aims
 from .atoms import Atoms
-from .form import Factor, Formula
+from .form import Factor, Formula, product_of, structure
+from .law_fit import Fit
 from .library import Library
 from .multipliers import Multiplier, Site
 from .pool import Pool
@@ -38,6 +39,7 @@ class Guesser:
         self._factors = self._allowed(*(kind(self._rows) for kind in kinds))
         # The powers of the inputs that give the target its sign.
         self._odd: dict[int, float] = {}
+        self._reused: set[Hashable] = set()
 
     def first_look(self) -> Iterator[Proposal]:
         rows = self._rows
@@ -49,7 +51,7 @@ class Guesser:
         yield sparse.sums(Library(self._factors, rows, 300), self._aims().plain, rows, 1)[:2], 1
 
     def second_look(self) -> Iterator[Proposal]:
-        yield self.multiplier.edits(self._blank, 3, 20), 4
+        yield self.multiplier.edits(self._blank, 3, 20), 4 if self._rows.n_inputs > 1 else 8
         yield additions(self._blank, self.stocks[1:], self._rows, 2), 2
 
     def narrow_regressions(self) -> Iterator[Proposal]:
@@ -69,6 +71,16 @@ class Guesser:
             narrow = Library(self._polynomial + self._calls, rows, 250, set(outer))
             yield from self._transforms(narrow, outer, 2)
         yield from self._transforms(Library(self._all_factors, rows, 2000, set(outer)), outer, 3)
+
+    def reuses(self, fit: Fit) -> Iterator[Proposal]:
+        """Regressions in which the functions that a fit has found may stand anywhere."""
+        found = library.functions_within(fit.formula, self._rows)
+        new = {structure((product_of(x),)): x for x in self._allowed(found) if x not in self._calls}
+        if fit.error < 0.5 and new.keys() - self._reused:
+            self._reused |= new.keys()
+            plain = self._allowed(library.powers_of_inputs(self._rows, (1.0, 2.0, -1.0, -2.0)))
+            terms = Library([*plain, *list(new.values())[:6]], self._rows, 600, dearest=3.5)
+            yield from islice(self._transforms(terms, {}, 2), 3)
 
     def _curves(self) -> Iterator[Proposal]:
         """Sums of decays, of powers, of peaks and steps, and of waves."""

@@ -33,6 +33,8 @@ class LawSettings:
     # At least this goes to one or two inputs, and to inputs whose squared correlations are small.
     experiment_work: float = 1_000_000
     independent: float = 0.03
+    # And three times as much, if the sizes of the target's ninth and first deciles differ so much.
+    decades: float = 300.0
     # For each input of a smaller problem within the search.
     work_within: float = 300_000
     schedule: Schedule = _SCHEDULE
@@ -79,5 +81,5 @@ class LawSettings:
     dust: float = 1e-8
     # Between the rows a denominator may not come nearer to zero than this share of its least.
     pole_margin: float = 0.3
-    # It may cross zero if the rows nearest to that are so many times the usual size.
-    blow_up: float = 3.0
+    # It may cross zero if, on each side, its log size correlates so far against the target's.
+    blow_up: float = 0.3

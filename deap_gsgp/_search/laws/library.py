@@ -8,7 +8,18 @@ import numpy as np
 
 from ..._core.primitives import ADD, COS, EXP, LN, SIN, TAN, Array
 from ..._numeric.lazy import lazy
-from .form import Call, Factor, Free, Term, bracket, call, inputs_of, product_of
+from .form import (
+    Call,
+    Factor,
+    Formula,
+    Free,
+    Term,
+    all_factors,
+    bracket,
+    call,
+    inputs_of,
+    product_of,
+)
 from .law_rows import TINY, Rows
 from .prices import factor_price
 from .trees import evaluate_all
@@ -18,10 +29,18 @@ _POWERS = (1.0, -1.0, 2.0, -2.0, 0.5, -0.5, 3.0, -3.0, 4.0, -4.0, 1.5, 5.0, 6.0,
 
 
 class Library:
-    """Products in order of price, the first being 1. Each row of `values` peaks at 1."""
+    """Products in order of price, the first being 1. Each row of `values` peaks at 1.
+
+    `doubtful` inputs cost more, and no factor costs more than `dearest`.
+    """
 
     def __init__(
-        self, factors: list[Factor], rows: Rows, size: int, doubtful: Set[int] = frozenset()
+        self,
+        factors: list[Factor],
+        rows: Rows,
+        size: int,
+        doubtful: Set[int] = frozenset(),
+        dearest: float = 20.0,
     ) -> None:
         values = evaluate_all([(product_of(each),) for each in factors], rows.columns)
         peaks = np.abs(values).max(axis=1)
@@ -29,7 +48,7 @@ class Library:
         self.factors = [factors[at] for at in kept]
         # A product holds one power of an input at most, and one call at most.
         groups = tuple(base if isinstance(base, int) else -1 for base, _ in self.factors)
-        costs = tuple(_price(factor, doubtful) for factor in self.factors)
+        costs = tuple(min(_price(factor, doubtful), dearest) for factor in self.factors)
         self.members, self.prices = _cheapest_products(groups, costs, size)
         self.peaks = np.append(peaks[kept], 1.0)
         scaled = np.vstack([values[kept] / peaks[kept, None], np.ones(rows.n_rows)])
@@ -89,12 +108,15 @@ def _cheapest_products(
 
 def powers_of_inputs(rows: Rows, powers: tuple[float, ...] = _POWERS) -> list[Factor]:
     """Those of the powers that are defined across each input's range."""
-    one_sign = rows.positive | (rows.columns < 0).all(axis=1)
+    sizes = np.sort(np.abs(rows.columns), axis=1)
+    # An input of both signs may divide if it keeps away from zero.
+    avoids_zero = sizes[:, 0] > 0.5 * sizes[:, 2 + rows.n_rows // 30]
+    can_divide = rows.positive | (rows.columns < 0).all(axis=1) | (avoids_zero & (rows.n_rows > 60))
     return [
         Factor(column, power)
         for column in range(rows.n_inputs)
         for power in powers
-        if (power > 0 or one_sign[column]) and (power % 1 == 0 or rows.non_negative[column])
+        if (power > 0 or can_divide[column]) and (power % 1 == 0 or rows.non_negative[column])
     ]
 
 
@@ -120,6 +142,19 @@ def waves(rows: Rows) -> Iterator[Factor]:
             tangent = Factor(Call(TAN, factor.base.terms))
             yield from (tangent, tangent._replace(power=-1.0))
             yield from (x._replace(power=power) for x in (sine, factor) for power in (-1.0, -2.0))
+
+
+def functions_within(formula: Formula, rows: Rows) -> Iterator[Factor]:
+    """Each innermost wave or logarithm and its square, and a wave of each difference of angles."""
+    for base, _ in all_factors(formula):
+        if not isinstance(base, Call) or any(type(x) is Call for x, _ in all_factors(base.terms)):
+            continue
+        if base.op in (SIN, COS, LN):
+            yield from (Factor(base), Factor(base, 2.0))
+        match base:
+            case Call(op, [Term(a, [Factor(int(x), 1.0)]), Term(b, [Factor(int(y), 1.0)])]):
+                if op == ADD and 0.8 < -b / a < 1.25 and may_be_angle(rows.columns[[x, y]]):
+                    yield call(COS, product_of(Factor(x)), Term(-1.0, (Factor(y),)))
 
 
 def decays(rows: Rows) -> Iterator[Factor]:

@@ -149,10 +149,11 @@ class Multiplier:
         for signal, number in signals:
             roughness = (np.diff(signal.astype(np.float32)[self.orders]) ** 2).sum(axis=1)
             best += [self.distinct[at] for at in np.argsort(roughness * handicaps)[:number]]
+        is_curve = self.rows.n_inputs == 1 and self.rows.non_negative[0]
         return [
             self._grid(index, power)
             for index in dict.fromkeys(best)
-            for power in (1.0, -1.0, 2.0, -2.0)
+            for power in (1.0, -1.0, 2.0, -2.0, *((0.5, 1.5, 3.0) if is_curve else ()))
             if power > 0 or self.products.values[index].min() > 0
         ]
 

@@ -12,9 +12,9 @@ from .law_fit import Fit
 from .law_rows import Rows
 from .parts import Part, dearest_part
 from .pool import Pool
-from .screening import is_patternless, smooth_error
+from .screening import is_patternless
 from .symmetry import Reduction, reductions
-from .variants import removals, variants
+from .variants import freed_powers, removals, variants
 
 
 def _kind(fit: Fit) -> Hashable:
@@ -65,10 +65,10 @@ class Plan:
     def _by_turns(self) -> Iterator[Proposal]:
         """The regressions and the edits get equal shares of the work."""
         yield from self._guesser.second_look()
-        best, rows = self.pool.best, self.rows
-        # A polynomial sees no pattern in signed values that span decades, but it does in sizes.
-        is_rough = not self.pool.is_near and rows.n_inputs > 2
-        if is_rough and self._leaves_only_noise() and smooth_error(rows) > 0.7 * best.error:
+        pool, error = self.pool, math.inf
+        # Under relative noise, no polynomial would see what a rough formula has left.
+        is_rough = not pool.is_near and self.rows.n_inputs > 2 and not pool.best.noise_model
+        if is_rough and self._leaves_only_noise():
             return
         sources, spent = [self._regressions(), self._best_first()], [0.0, 0.0]
         while min(spent) < math.inf and not self._is_settled(spent[0] == math.inf):
@@ -76,6 +76,11 @@ class Plan:
             if (proposal := next(sources[turn], None)) is not None:
                 yield proposal
             spent[turn] += math.inf if proposal is None else self.rows.work - before
+            while pool.best.error < error / 1.5:  # a leap may have landed beside the law
+                error = (best := pool.best).error
+                yield variants(best.as_one_term(), self.rows, self.functions, 4), 2
+                yield freed_powers(best), 1
+                yield from self._guesser.reuses(best)
 
     def _is_settled(self, has_regressed: bool) -> bool:
         """Whether the best formula leaves only noise, and the search for a better one is stale."""

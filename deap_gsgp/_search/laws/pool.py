@@ -18,7 +18,7 @@ from .form import (
     structure,
 )
 from .law_fit import Fit, fit_law
-from .law_rows import Rows
+from .law_rows import TINY, Rows
 from .prices import INPUT, uses_only
 from .snapping import polish
 from .tidying import tidy
@@ -44,19 +44,15 @@ class Pool:
 
     def consider(self, formulas: Iterable[Formula], n_polished: int) -> None:
         """Tune the new ones among the formulas a little, and polish the most promising."""
-        tuned = list(self._tuned(formulas))
+        tuned, settings = list(self._tuned(formulas)), self.rows.settings
         # By turns the best, and the one that is furthest ahead of all that cost no more.
         rankings = sorted(tuned, key=_outlook), sorted(tuned, key=self._lag)
         picks = {id(fit): fit for pair in zip(*rankings, strict=True) for fit in pair}
-        for fit in list(picks.values())[:n_polished]:
-            if fit.error < self.rows.settings.useless and not self.best.exact:
-                self.polish(fit)
-        for fit in tuned:
-            if (
-                self._lag(fit) < 0
-                and fit.price < self.rows.settings.dearest
-                and not self.best.exact
-            ):
+        for rank, fit in enumerate(picks.values()):
+            if self.best.exact:
+                return
+            is_due = rank < n_polished and fit.error < settings.useless
+            if is_due or (fit.price < settings.dearest and self._lag(fit) < 0):
                 self.polish(fit)
 
     def _lag(self, fit: Fit) -> float:
@@ -126,12 +122,11 @@ def is_safe(fit: Fit, rows: Rows) -> bool:
 
 def _shows_a_pole(divisor: Array, rows: Rows) -> bool:
     """Whether the target grows towards the divisor's zero from both sides."""
-    sizes, count = np.abs(rows.target), max(rows.n_rows // 30, 3)
-    for side in (divisor > 0, divisor < 0):
-        nearest = sizes[side][np.argsort(np.abs(divisor[side]))[:count]]
-        if len(nearest) < count or np.median(nearest) <= rows.settings.blow_up * np.median(sizes):
-            return False
-    return True
+    sides = divisor > 0, divisor < 0
+    if min(side.sum() for side in sides) < rows.settings.side_rows:
+        return False
+    logs = np.log(np.abs([divisor, rows.target]) + TINY)
+    return all(np.corrcoef(logs[:, side])[0, 1] < -rows.settings.blow_up for side in sides)
 
 
 def is_defined_between_rows(formula: Formula, rows: Rows) -> bool:

@@ -175,7 +175,9 @@ def _choose(
 def posterior_of(fit: Fit, rows: Rows) -> Posterior:
     """Of the free numbers' further step."""
     spare = max(rows.n_rows - len(fit.free), 1)
-    noise = np.sqrt(max((fit.squares - fit.gain) / spare, rows.expected / rows.n_rows, rows.floor / 30))
+    noise = np.sqrt(
+        max((fit.squares - fit.gain) / spare, rows.expected / rows.n_rows, rows.floor / 30)
+    )
     directions = np.nan_to_num(fit.jacobian * fit.weights / noise)
     # A weak prior keeps a number that the data leave open from moving far.
     precisions = np.full(len(directions), 1 / 25)

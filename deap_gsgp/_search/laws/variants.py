@@ -17,6 +17,7 @@ from .form import (
     all_terms,
     bracket,
     call,
+    is_bracket,
     product_of,
     replace_term,
 )
@@ -38,17 +39,27 @@ _BENDS = {
 _POWERS = (1.0, -1.0, 0.5, -0.5, 2.0, -2.0)
 
 
+def _calls(fit: Fit) -> Iterator[tuple[int, Term, Factor]]:
+    """Each function or bracket, with its term's place and the rest of that term."""
+    for place, (coefficient, factors) in enumerate(all_terms(fit.formula)):
+        for index, factor in enumerate(factors):
+            if isinstance(factor.base, Call):
+                yield place, Term(coefficient, factors[:index] + factors[index + 1 :]), factor
+
+
+def freed_powers(fit: Fit) -> Iterator[Formula]:
+    """Set one bracket's power free."""
+    for place, rest, factor in _calls(fit):
+        if is_bracket(factor) and (factor.power != 1 or rest.factors):
+            freed = rest.times(1.0, [factor._replace(power=Free(factor.power))])
+            yield replace_term(fit.formula, place, freed)
+
+
 def removals(fit: Fit) -> Iterator[Formula]:
-    """Drop one term or function, or set a function's power free."""
-    for place, term in enumerate(all_terms(fit.formula)):
-        yield replace_term(fit.formula, place)
-        for index, (base, power) in enumerate(term.factors):
-            if isinstance(base, Call):
-                rest = term.factors[:index] + term.factors[index + 1 :]
-                yield replace_term(fit.formula, place, Term(term.coefficient, rest))
-                if base.op == p.ADD and (power != 1 or rest):
-                    freed = (*rest, Factor(base, Free(power)))
-                    yield replace_term(fit.formula, place, Term(term.coefficient, freed))
+    """Drop one term or function, or set a bracket's power free."""
+    yield from (replace_term(fit.formula, place) for place in range(len(fit.influences)))
+    yield from (replace_term(fit.formula, place, rest) for place, rest, _ in _calls(fit))
+    yield from freed_powers(fit)
 
 
 def _recast(base: Call, power: float) -> Iterator[Term]:
