@@ -113,10 +113,14 @@ class Yardstick:
     def average(
         self, scores: Sequence[Node], error: float, best_climb: float, ease: float = 1.0
     ) -> Candidate:
-        """It is as likely as its best climb, whose error with its price is `best_climb`."""
+        """It is as likely as its best climb, whose error with its price is `best_climb`.
+
+        Where it fits far better than that, it pays as the longest short formula would.
+        """
         settings, constants = self.settings, count_constants(scores)
         as_climb = self.deviance(best_climb * ease) + settings.preference
-        cost = min(as_climb, self.deviance(error * ease * settings.furthest_behind))
+        freedom = min(constants, settings.short) * math.log(max(self.observations, 3))
+        cost = min(as_climb, self.deviance(error * ease * settings.furthest_behind) + freedom)
         cost += self._digits(error * ease, constants)
         return Candidate("average", self.frame, tuple(scores), error, constants, cost)
 

@@ -41,7 +41,8 @@ class Effort:
 
     def _for_error(self, error: float) -> float:
         settings = self._settings
-        work = settings.near_work * (settings.near / max(error, 1e-9)) ** 3
+        nearness = settings.near / max(error, 1e-9)
+        work = settings.near_work * nearness ** (3 if nearness > 1 else 6)
         return min(work * (1.0 if self._is_measured else settings.coarse_share), settings.most_work)
 
     def is_spent(self, error: float, work: float) -> bool:

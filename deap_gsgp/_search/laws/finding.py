@@ -98,7 +98,8 @@ def find_laws(
     finder, rows = _Finder(inputs, functions, is_late), sample.rows(inputs, count)
     fits, all_rows = finder.fits(sample, rows, start.formula if start else ()), sample.rows(inputs)
     laws = [Law(to_node(fit.formula, inputs)) for fit in fits]
-    if fits and fits[0].error < 2 * settings.near and is_patternless(fits[0], all_rows):
+    near = settings.near * (2 if len(sample.columns) <= 2 else 1)
+    if fits and fits[0].error < near and is_patternless(fits[0], all_rows):
         laws[0] = laws[0]._replace(noise=all_rows.noises[fits[0].noise_model])
         if fits[0].exact or fits[0].price < settings.plain:
             return laws
@@ -126,7 +127,7 @@ class _Finder(NamedTuple):
             pool = Plan(more, is_late).refine(pool.leaders(), rows.work / 2)
         front = pool.front()[: settings.offered]
         all_rows = sample.rows(inputs) if front else rows
-        return [fit for each in front if (fit := finished(each, all_rows))]
+        return [fit for each in front if (fit := finished(each, all_rows, functions))]
 
     def switch(self, sample: Sample, cut: Cut, rivals: list[Fit]) -> list[Law]:
         """A law on each side of the cut, if the two together do better than any one."""

@@ -1,12 +1,13 @@
 """A law's last form: tuned on all the rows, with round numbers, and written as people write it."""
 
 import math
+from collections.abc import Set
 from dataclasses import replace
 from functools import partial
 
 from ..._core import primitives as p
 from ..._numeric.round_numbers import to_digits
-from .form import ONE, Address, Call, Factor, Free, Term, all_terms, bracket, rewrite, with_numbers
+from .form import ONE, Address, Call, Factor, Formula, Free, Term, all_factors, all_terms, bracket, call, rewrite, with_numbers
 from .law_fit import Fit, fit_law
 from .law_rows import Rows
 from .pool import is_safe
@@ -21,9 +22,10 @@ _ONE_ERROR, _THREE_ERRORS = 0.5, 4.5
 _SIMPLICITY = 1.4
 
 
-def finished(fit: Fit, rows: Rows) -> Fit | None:
+def finished(fit: Fit, rows: Rows, functions: Set[int]) -> Fit | None:
     """None if it is not safe on all these rows."""
     formula = tidy(fit.formula if fit.exact else rewrite(fit.formula, _loosened))
+    formula = tidy(rewrite(formula, _nearer_wave)) if {p.SIN, p.COS} <= functions else formula
     if (settled := fit_law(formula, rows, fit.noise_model, steps=30)) is None:
         return None
     settled = _saturating(settled, rows)
@@ -43,18 +45,41 @@ def _loosened(_: int, term: Term) -> list[Term]:
     return [Term(term.coefficient, tuple(factors))]
 
 
-def _saturating(fit: Fit, rows: Rows) -> Fit:
-    """a − b/(c + u) as a/(1 + c/u), if it is 0 where u is."""
-    match sorted(fit.formula, key=lambda term: len(term.factors)):
+def _nearer_wave(_: int, term: Term) -> list[Term]:
+    """A cosine for a sine, or the reverse, if that has the smaller phase."""
+    factors = list(term.factors)
+    for index, (base, power) in enumerate(factors):
+        if isinstance(base, Call) and base.op in (p.SIN, p.COS):
+            phase = sum(each.coefficient for each in base.terms if not each.factors)
+            if abs(phase) > math.pi / 4:
+                turn = Term(math.pi / 2 if base.op == p.COS else -math.pi / 2)
+                factors[index] = call(p.SIN + p.COS - base.op, *base.terms, turn, power=power)
+    return [Term(term.coefficient, tuple(factors))]
+
+
+def _saturation(formula: Formula) -> Formula:
+    """a − b/(c + u) and a·u/(u + c) as a/(1 + c/u), which the first is if it is 0 where u is."""
+    match sorted(formula, key=lambda term: len(term.factors)):
         case [Term(a, []), Term(_, [Factor(Call(p.ADD, [first, second]), -1.0)])]:
             level, u = sorted((first, second), key=lambda term: len(term.factors))
-            ratio = level.times(1.0, [bracket(u, power=-1.0)])
-            formula = tidy((Term(a, (bracket(ONE, ratio, power=-1.0),)),))
-            other = fit_law(formula, rows, fit.noise_model, 30)
-            most = fit.squares * math.exp(2 / rows.n_rows)
-            if other and (other.exact or other.squares < most):
-                return other
-    return fit
+        case [Term(a, [*above, Factor(Call(p.ADD, [u, level]), -1.0)])] if u.factors == (*above,):
+            pass
+        case _:
+            return ()
+    ratio = level.times(1.0, [bracket(u, power=-1.0)])
+    return tidy((Term(a, (bracket(ONE, ratio, power=-1.0),)),))
+
+
+def _saturating(fit: Fit, rows: Rows) -> Fit:
+    other = fit_law(new, rows, fit.noise_model, 30) if (new := _saturation(fit.formula)) else None
+    most = fit.squares * math.exp(2 / rows.n_rows)
+    return other if other and (other.exact or other.squares < most) and _can_clear(other) else fit
+
+
+def _can_clear(fit: Fit) -> bool:
+    """Whether it divides by no input once it is written out."""
+    factors = all_factors(rewrite(fit.formula, _cleared))
+    return all(isinstance(base, Call) or power > 0 for base, power in factors)
 
 
 def _with_doubts(fit: Fit, rows: Rows) -> Fit:

@@ -35,6 +35,8 @@ class LawSettings:
     independent: float = 0.03
     # And three times as much, if the sizes of the target's ninth and first deciles differ so much.
     decades: float = 300.0
+    # One or two inputs get only this, if a rough formula leaves nothing but noise.
+    curve_work: float = 150_000
     # For each input of a smaller problem within the search.
     work_within: float = 300_000
     schedule: Schedule = _SCHEDULE

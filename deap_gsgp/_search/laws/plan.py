@@ -66,10 +66,6 @@ class Plan:
         """The regressions and the edits get equal shares of the work."""
         yield from self._guesser.second_look()
         pool, error = self.pool, math.inf
-        # Under relative noise, no polynomial would see what a rough formula has left.
-        is_rough = not pool.is_near and self.rows.n_inputs > 2 and not pool.best.noise_model
-        if is_rough and self._leaves_only_noise():
-            return
         sources, spent = [self._regressions(), self._best_first()], [0.0, 0.0]
         while min(spent) < math.inf and not self._is_settled(spent[0] == math.inf):
             turn, before = spent.index(min(spent)), self.rows.work
@@ -84,7 +80,12 @@ class Plan:
 
     def _is_settled(self, has_regressed: bool) -> bool:
         """Whether the best formula leaves only noise, and the search for a better one is stale."""
-        best = self.pool.best
+        best, rows = self.pool.best, self.rows
+        if not self.pool.is_near:
+            # Among many inputs, no test would see what is left of values that span decades.
+            is_seen = not best.noise_model if rows.n_inputs > 2 else rows.work > rows.settings.curve_work
+            if is_seen and self._leaves_only_noise():
+                return True
         is_plain = best.price < self.rows.settings.plain and self.pool.is_near
         patience = 1 if is_plain else 1 + best.price / 6 if has_regressed else math.inf
         return self._stale >= patience and self._leaves_only_noise()

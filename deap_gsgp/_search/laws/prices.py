@@ -9,13 +9,14 @@ from collections.abc import Container
 from ..._core.primitives import ADD, COS, DIV, EXP, LN, LOG, SIN, SQRT
 from .form import Call, Factor, Formula, Free, Term, all_factors
 
-TERM, INPUT, RARE_FUNCTION, _UNUSUAL = 1.5, 1.8, 4.0, 2.0
+TERM, INPUT, RARE_FUNCTION, _UNUSUAL = 1.5, 1.8, 5.5, 2.0
 _FUNCTIONS = {ADD: 0.3} | dict.fromkeys([EXP, LN, SIN, COS], 2.5)
 FREE_COEFFICIENT, FREE_POWER, SWITCH = 6.0, 7.5, 12.0
 
 _POWERS = {1.0: 0.7, 2.0: 1.7, 0.5: 2.2, 3.0: 2.7, 4.0: 3.2, 1.5: 3.5}
-_POWERS |= dict.fromkeys([5.0, 6.0, 1 / 3, 2 / 3, 0.25, 0.75, 2.5], 5.0)
+_POWERS |= dict.fromkeys([5.0, 6.0, 2.5], 5.0)
 _POWERS |= dict.fromkeys([7.0, 8.0, 9.0, 10.0, 11.0, 12.0], 6.0)
+_POWERS |= dict.fromkeys([1 / 3, 2 / 3, 0.25, 0.75], 6.8)
 SIMPLE_POWERS = {sign * power: price for power, price in _POWERS.items() for sign in (1, -1)}
 
 _FRACTIONS = [top / bottom for top in range(1, 11) for bottom in range(1, 6)] + [1 / 8, 0.1]
@@ -52,7 +53,12 @@ def factor_price(factor: Factor) -> float:
 
 
 def term_price(term: Term) -> float:
-    return coefficient_price(term.coefficient) + sum(map(factor_price, term.factors))
+    cost = coefficient_price(term.coefficient) + sum(map(factor_price, term.factors))
+    for base, power in term.factors:
+        match base:  # x/(x + K) is 1/(1 + K/x), which names x once
+            case Call(op, [Term(_, [x]), Term(_, [])]) if (op, power) == (ADD, -1.0):
+                cost -= factor_price(x) if x in term.factors else 0.0
+    return cost
 
 
 def price(formula: Formula) -> float:
