@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -103,20 +104,21 @@ def _best(addends: list[_Addend], tempers: Sequence[float], count: int) -> list[
 def pursuit(fit: Fit, stock: Stock, rows: Rows) -> Iterator[Formula]:
     """Ever longer sums of the stock's members, each tuned to the end before the next is added."""
 
-    def closest(formulas: Iterable[Formula]) -> Fit:
+    def best(formulas: Iterable[Formula], measure: str) -> Fit:
         fits = (fit_law(tidy(each), rows, 0, rows.settings.pursuit_steps) for each in formulas)
-        return min(filter(None, fits), key=lambda each: each.length, default=fit)
+        return min(filter(None, fits), key=attrgetter(measure), default=fit)
 
     ranges = np.ptp(stock.table.values, axis=1)
     flattest = stock.table.term(int(np.where(ranges > 0, ranges, np.inf).argmin()))
     for _ in range(rows.settings.pursued_terms):
         found = list(_addends(fit.view(), Opening(0, ONE, fit.weights), stock, rows))
         terms = (x.term.times(1.0 if x.novelty > 0.3 else 0.02, ()) for x in found)
-        before, fit = fit, closest((*fit.formula, term) for term in terms)
+        before, fit = fit, best(((*fit.formula, term) for term in terms), "error")
         # A term may now be idle, and what seemed a constant may be a slow member.
         slowed = (x if x.factors else flattest.times(x.coefficient, ()) for x in fit.formula)
-        other = closest([tuple(slowed), *combinations(fit.formula, max(len(fit.formula) - 1, 1))])
-        fit = other if other.length < fit.length else fit
+        shorter = combinations(fit.formula, max(len(fit.formula) - 1, 1))
+        other = best([tuple(slowed), *shorter], "length")
+        fit = other if other.length < fit.length and other.error < 0.95 * before.error else fit
         if fit.error > 0.95 * before.error:
             return
         yield fit.formula

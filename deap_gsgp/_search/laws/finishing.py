@@ -7,7 +7,21 @@ from functools import partial
 
 from ..._core import primitives as p
 from ..._numeric.round_numbers import to_digits
-from .form import ONE, Address, Call, Factor, Formula, Free, Term, all_factors, all_terms, bracket, call, rewrite, with_numbers
+from .form import (
+    ONE,
+    Address,
+    Call,
+    Factor,
+    Formula,
+    Free,
+    Term,
+    all_factors,
+    all_terms,
+    bracket,
+    call,
+    rewrite,
+    with_numbers,
+)
 from .law_fit import Fit, fit_law
 from .law_rows import Rows
 from .pool import is_safe

@@ -51,7 +51,9 @@ class Guesser:
         yield sparse.sums(Library(self._factors, rows, 300), self._aims().plain, rows, 1)[:2], 1
 
     def second_look(self) -> Iterator[Proposal]:
-        yield self.multiplier.edits(self._blank, 3, 20), 4 if self._rows.n_inputs > 1 else 8
+        if self._rows.n_inputs == 1:  # where powers beside it would let any shape fit
+            yield self.multiplier.edits(self._blank, 1, 12, is_bare=True), 4
+        yield self.multiplier.edits(self._blank, 3, 20), 4
         yield additions(self._blank, self.stocks[1:], self._rows, 2), 2
 
     def narrow_regressions(self) -> Iterator[Proposal]:

@@ -31,10 +31,15 @@ _SHAPE_PRICES = np.array([prices.SIMPLE_POWERS[power] for power in _SHAPE_POWERS
 
 
 class Site:
-    """The regression that asks what one term should be multiplied by, in logarithms."""
+    """The regression that asks what one term should be multiplied by, in logarithms.
 
-    def __init__(self, fit: Fit, place: int, rows: Rows, noise_model: int) -> None:
-        self.formula, self.place, self.rows = fit.formula, place, rows
+    Unless it `is_bare`, a power of each input may come with the factor.
+    """
+
+    def __init__(
+        self, fit: Fit, place: int, rows: Rows, noise_model: int, is_bare: bool = False
+    ) -> None:
+        self.formula, self.place, self.rows, self._is_bare = fit.formula, place, rows, is_bare
         now = fit.influences[place]
         wanted = now + rows.target - fit.outputs
         ratio = finite(wanted / now)
@@ -51,7 +56,8 @@ class Site:
         # In a bracket the others can mimic this term, and its weights would then explain the goal.
         others = np.delete(influences, place, axis=0)
         others = flat_view(influences[[place]], self.goal).unexplained(others)
-        self.design = np.vstack([self.weights, self.weights * rows.centred_logs, others])
+        logs = self.weights * rows.centred_logs * (not is_bare)
+        self.design = np.vstack([self.weights, logs, others])
         self.view = flat_view(self.design, self.goal)
         self.squares = float(self.view.remainder @ self.view.remainder)
 
@@ -69,7 +75,7 @@ class Site:
         view = LinearView.of(self.view.directions, goal, slack=1e-10)
         steps = view.step / norms
         powers, (pattern, sign) = steps[1 : rows.n_inputs + 1], self._parity(signs)
-        drifts = rows.positive | (rows.non_negative & (powers > 0.2))
+        drifts = (rows.positive | (rows.non_negative & (powers > 0.2))) & (not self._is_bare)
         sets, _ = rows.sign_patterns
         whole = np.where(
             sets[-1], 2 * ((powers - sets[pattern]) / 2).round() + sets[pattern], powers
@@ -124,10 +130,10 @@ class Multiplier:
             return True
         return factors[0].power > 0 and any(abs(power) == 1 for _, power in factors)
 
-    def edits(self, fit: Fit, n_products: int, count: int) -> list[Formula]:
+    def edits(self, fit: Fit, n_products: int, count: int, is_bare: bool = False) -> list[Formula]:
         offers: list[_Offer] = []
         for place in range(len(fit.influences)):
-            site = Site(fit, place, self.rows, fit.noise_model)
+            site = Site(fit, place, self.rows, fit.noise_model, is_bare)
             self.rows.spend(300, 0.008 * len(self.distinct))
             if site.squares > 0:
                 for grid in self._promising_grids(site, n_products):
@@ -149,11 +155,10 @@ class Multiplier:
         for signal, number in signals:
             roughness = (np.diff(signal.astype(np.float32)[self.orders]) ** 2).sum(axis=1)
             best += [self.distinct[at] for at in np.argsort(roughness * handicaps)[:number]]
-        is_curve = self.rows.n_inputs == 1 and self.rows.non_negative[0]
         return [
             self._grid(index, power)
             for index in dict.fromkeys(best)
-            for power in (1.0, -1.0, 2.0, -2.0, *((0.5, 1.5, 3.0) if is_curve else ()))
+            for power in (1.0, -1.0, 2.0, -2.0)
             if power > 0 or self.products.values[index].min() > 0
         ]
 

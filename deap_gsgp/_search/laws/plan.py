@@ -83,7 +83,9 @@ class Plan:
         best, rows = self.pool.best, self.rows
         if not self.pool.is_near:
             # Among many inputs, no test would see what is left of values that span decades.
-            is_seen = not best.noise_model if rows.n_inputs > 2 else rows.work > rows.settings.curve_work
+            is_seen = (
+                not best.noise_model if rows.n_inputs > 2 else rows.work > rows.settings.curve_work
+            )
             if is_seen and self._leaves_only_noise():
                 return True
         is_plain = best.price < self.rows.settings.plain and self.pool.is_near

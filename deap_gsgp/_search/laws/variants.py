@@ -78,7 +78,11 @@ def _recast(base: Call, power: float) -> Iterator[Term]:
     elif op in _BENDS:
         yield from (Term(1.0, (call(new, *terms, power=power),)) for new in (*_BENDS, p.ADD))
     if op in (p.TANH, p.ATAN):  # other ways to level off
-        yield product_of(bracket(ONE, Term(-1.0, (call(p.EXP, *(x.times(-1.0, ()) for x in terms)),)), power=power))
+        yield product_of(
+            bracket(
+                ONE, Term(-1.0, (call(p.EXP, *(x.times(-1.0, ()) for x in terms)),)), power=power
+            )
+        )
     if op in (p.SIN, p.COS):
         turn = Term(Free(math.pi / 2 if op == p.COS else -math.pi / 2))
         yield product_of(call(p.SIN + p.COS - op, *terms, turn, power=power))
