@@ -1,107 +1,123 @@
-"""How many laws of physics and chemistry `SemanticRegressor` recovers at its defaults.
+"""How many laws of three public suites `SemanticRegressor` recovers at its defaults.
 
-    python benchmarks/laws.py [--batch development|untuned] [--noise 0 0.01] [--seeds 1] [NAME ...]
+    python benchmarks/laws.py [--noise 0 0.01] [--seed N] [--jobs N] [SUITE or NAME ...]
 
-Each law gets 300 rows and an unused input. It counts as recovered if the formula has at most twice
-the true one's sympy nodes and is right on rows outside the training range: its error there is
-within 1e-6 of the target's standard deviation, or within 2% if the training rows were noisy.
+docs/laws.md has the protocol, and reference/README.md the suites' sources. Strogatz's equations need
+their trajectories, `laws/strogatz/NAME.csv` in the folder that DEAP_GSGP_DATA names.
 """
 
 import argparse
-import inspect
+import os
 import time
-import zlib
-from typing import NamedTuple
+import warnings
+from functools import cache
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import sympy
-from law_catalogue import DEVELOPMENT, UNTUNED, Law
+from joblib import Parallel, delayed
+from real_tables import warm_up
+from scipy.optimize import least_squares
 
 import deap_gsgp as gs
+from deap_gsgp._export.compact import size
 
-BATCHES = {"development": DEVELOPMENT, "untuned": UNTUNED}
-TRAINING_ROWS, TEST_ROWS = 300, 2000
-
-
-class Trial(NamedTuple):
-    recovered: bool
-    error: float
-    seconds: float
-    formula: sympy.Expr
+INDEX = Path(__file__).parent / "reference" / "laws.csv"
+DRAWN, KEPT = 40_000, 2000
+warm_up_once = cache(warm_up)
 
 
-def nodes(formula: sympy.Expr) -> int:
-    return sum(1 for _ in sympy.preorder_traversal(formula))
+def column(spec: str, rng: np.random.Generator) -> np.ndarray:
+    """`spec` is `kind:low:high`, after `-` for negative values or `+-` for random signs."""
+    kind, *ends = spec.lstrip("+-").split(":")
+    low, high = map(float, ends)
+    if kind == "log":
+        sizes = np.exp(rng.uniform(np.log(low), np.log(high), DRAWN))
+    else:
+        sizes = (rng.uniform if kind == "uniform" else rng.integers)(low, high, DRAWN).astype(float)
+    if spec.startswith("+-"):
+        return sizes * rng.choice([-1, 1], DRAWN)
+    return -sizes if spec.startswith("-") else sizes
 
 
-def outside(low: np.ndarray, high: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Rows from ranges half a width wider each way, with a used input out of its training range.
-
-    A range that starts at or above zero stays there.
-    """
-    margin = (high - low) / 2
-    lowest = np.where(low < 0, low - margin, low * np.abs(low / high) ** 0.25)
-    rows = rng.uniform(lowest, high + margin, (TEST_ROWS, len(low)))
-    return rows[((rows < low) | (rows > high))[:, :-1].any(axis=1)]
+def computed(formula: sympy.Expr, X: np.ndarray, *others: sympy.Symbol) -> Any:
+    """The formula on these rows, as a function of the other symbols."""
+    function = sympy.lambdify([*sympy.symbols(f"x:{X.shape[1]}"), *others], formula)
+    return lambda *values: function(*X.T, *values)
 
 
-def run_trial(law: Law, noise: float, seed: int) -> Trial:
-    rng = np.random.default_rng([seed, zlib.crc32(law.name.encode())])
-    names = [*inspect.signature(law.formula).parameters, "unused"]
-    symbols = [sympy.Symbol(name) for name in names]
-    truth = law.formula(*symbols[:-1])
-    compute = sympy.lambdify(symbols, truth)
-    low, high = np.array([*law.ranges, (1, 5)], float).T
-    X = rng.uniform(low, high, (TRAINING_ROWS, len(names)))
-    y = compute(*X.T)
-    y += noise * y.std() * rng.normal(size=len(y))
+def table(law: Any, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, int]:
+    """Rows, their exact targets, and how many of them are for training."""
+    if is_trajectory := law.inputs == "file":
+        path = Path(os.environ["DEAP_GSGP_DATA"], "laws", "strogatz", f"{law.name}.csv")
+        X = rng.permutation(pd.read_csv(path)[["x", "y"]].to_numpy())
+    else:
+        X = np.column_stack([column(spec, rng) for spec in law.inputs.split()])
+    y = computed(sympy.sympify(law.formula), X)()
+    kept = np.flatnonzero(np.isfinite(y) & (is_trajectory | (np.abs(y) > 1e-300)))[:KEPT]
+    return X[kept], y[kept], 300 if is_trajectory else 1000
 
+
+def is_the_law(formula: sympy.Expr, X: np.ndarray, y: np.ndarray, scale: Any) -> bool:
+    """Whether a factor on each of its floats, and on the whole, makes it exact. None may be 0."""
+    factors = [sympy.Dummy()]
+
+    def loosened(part: sympy.Expr) -> sympy.Expr:
+        if part.is_Float:
+            factors.append(sympy.Dummy())
+            return part * factors[-1]
+        return part.func(*map(loosened, part.args)) if part.args else part
+
+    function = computed(factors[0] * loosened(formula), X, *factors)
+
+    def misses(values: np.ndarray) -> np.ndarray:
+        return np.nan_to_num((function(*values) - y) / scale, nan=1e6).clip(-1e6, 1e6)
+
+    tolerances = dict.fromkeys(["xtol", "ftol", "gtol"], 1e-14)
+    best = least_squares(misses, np.ones(len(factors)), max_nfev=200, **tolerances)
+    return bool(np.quantile(np.abs(best.fun), 0.95) < 1e-7 and np.abs(best.x).min() > 1e-3)
+
+
+def trial(law: Any, noise: float, seed: int) -> dict[str, Any]:
+    warnings.simplefilter("ignore")
+    warm_up_once()
+    X, y, count = table(law, rng := np.random.default_rng(seed))
+
+    def scale(values: np.ndarray) -> Any:
+        return values if law.suite == "srsd" else np.sqrt(np.mean(values**2))
+
+    measured = y[:count] + noise * scale(y[:count]) * rng.normal(size=count)
     started = time.process_time()
-    model = gs.SemanticRegressor(random_state=seed).fit(pd.DataFrame(X, columns=names), y)
-    seconds = time.process_time() - started
-
-    beyond = outside(low, high, rng)
-    with np.errstate(all="ignore"):
-        wanted = compute(*beyond.T)
-    beyond, wanted = beyond[np.isfinite(wanted)], wanted[np.isfinite(wanted)]
-    try:
-        misses = model.predict(pd.DataFrame(beyond, columns=names)) - wanted
-        error = float(np.sqrt(np.mean((misses / wanted.std()) ** 2)))
-    except ValueError:  # the formula is undefined out there
-        error = np.inf
-    formula = model.sympy()
-    recovered = error <= (0.02 if noise else 1e-6) and nodes(formula) <= 2 * nodes(truth)
-    return Trial(recovered, error, seconds, formula)
+    model = gs.SemanticRegressor(random_state=seed).fit(X[:count], measured)
+    seconds, formula = time.process_time() - started, model.sympy()
+    is_short = size(formula) <= 2 * size(sympy.sympify(law.formula)) + 4
+    if not (is_found := is_short and is_the_law(formula, X[count:], y[count:], scale(y[count:]))):
+        print(f"{law.name}, noise {noise:g}: {law.formula} came out as {model.text()[:80]}")
+    return {"noise": noise, "suite": law.suite, "recovered": is_found, "seconds": seconds}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", help="only these laws")
-    parser.add_argument("--batch", choices=BATCHES, nargs="+", default=list(BATCHES))
+    parser.add_argument("names", nargs="*", help="only these suites or laws")
     parser.add_argument("--noise", type=float, nargs="+", default=[0.0, 0.01])
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
-    run_trial(DEVELOPMENT[0], 0.01, 0)  # loads the kernels
-    for batch in options.batch:
-        laws = [law for law in BATCHES[batch] if not options.names or law.name in options.names]
-        for noise in options.noise if laws else []:
-            trials = []
-            for law in laws:
-                for seed in range(options.seeds):
-                    trials.append(trial := run_trial(law, noise, seed))
-                    if not trial.recovered or options.names:
-                        shown = str(sympy.N(trial.formula, 4)) if nodes(trial.formula) < 60 else ""
-                        print(
-                            f"  {law.name}: {trial.error:.1e}, {nodes(trial.formula)} nodes {shown}"
-                        )
-            count = sum(trial.recovered for trial in trials)
-            seconds = [trial.seconds for trial in trials]
-            print(
-                f"{batch}, noise {noise:g}: {count} of {len(trials)} ({count / len(trials):.0%}); "
-                f"CPU seconds a fit: median {np.median(seconds):.2f}, most {max(seconds):.2f}",
-                flush=True,
-            )
+
+    laws = pd.read_csv(INDEX)
+    laws["suite"] = laws["suite"].str.split("-").str[0]
+    if options.names:
+        laws = laws[laws["suite"].isin(options.names) | laws["name"].isin(options.names)]
+    if "DEAP_GSGP_DATA" not in os.environ:
+        print("Strogatz's equations are left out: DEAP_GSGP_DATA is not set.")
+        laws = laws[laws["inputs"] != "file"]
+    rows = [SimpleNamespace(**row) for row in laws.to_dict("records")]
+    runs = (delayed(trial)(law, noise, options.seed) for noise in options.noise for law in rows)
+    groups = pd.DataFrame(Parallel(options.jobs)(runs)).groupby(["noise", "suite"])
+    print(groups.agg({"recovered": ["sum", "size"], "seconds": ["median", "max"]}).round(2))
 
 
 if __name__ == "__main__":

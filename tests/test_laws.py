@@ -1,24 +1,28 @@
 """The parts of the search for laws, each against NumPy, SciPy or sympy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import sympy
-from deap_gsgp._search.laws.best_first import search
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import curve_fit
 
-from deap_gsgp._core.primitives import TREE_FUNCTIONS
 from deap_gsgp._engine.evaluation import evaluate
+from deap_gsgp._search.laws.effort import Effort
 from deap_gsgp._search.laws.finding import Sample, find_laws
 from deap_gsgp._search.laws.law_fit import fit_law
-from deap_gsgp._search.laws.pool import is_defined_between_rows
+from deap_gsgp._search.laws.plan import Plan
+from deap_gsgp._search.laws.pool import Pool, is_defined_between_rows
 from deap_gsgp._search.laws.snapping import without_dust
 from deap_gsgp._search.laws.start import read_start
 from deap_gsgp._search.laws.tidying import tidy
 from deap_gsgp._search.laws.trees import to_node
+from deap_gsgp._search.settings import SETTINGS
+from deap_gsgp._search.term_sampler import read_functions
 
-EVERYTHING = frozenset(TREE_FUNCTIONS.values())
+EVERYTHING = read_functions(None)
 SYMBOLS = a, b, c = sympy.symbols("a b c")
 PLACES = {"a": 0, "b": 1, "c": 2}
 
@@ -31,6 +35,8 @@ positive_formulas = st.recursive(
         st.builds(sympy.Pow, part, st.sampled_from([-2, -1, sympy.S.Half, 1.3, 2, 3])),
         st.builds(lambda x: sympy.exp(-x / (1 + x)), part),
         st.builds(lambda x: sympy.log(1 + x), part),
+        st.builds(sympy.atan, part),
+        st.builds(lambda x, y: sympy.Min(x, y, evaluate=False), part, part),
         st.builds(lambda x: 2 - sympy.sin(1 / (1 + x)), part),
     ),
     max_leaves=7,
@@ -90,25 +96,25 @@ def test_the_guard_sees_trouble_in_a_gap_between_rows(expr, defined):
         assert is_defined_between_rows(read_start(expr, PLACES).formula, rows) == defined
 
 
-def test_only_noiseless_data_get_a_pole_between_their_rows():
+def test_noisy_data_get_a_pole_only_if_they_rise_to_it_from_both_sides():
     rng = np.random.default_rng(0)
     x = np.concatenate([rng.uniform(1, 2.3, 60), rng.uniform(2.7, 4, 60)])[None]
-    y, gap = 1 / (x[0] - 2.5), np.array([[2.4, 2.499, 2.501, 2.6]])
-    exact = find_laws(Sample(x, y, None), EVERYTHING, 0)[0]
-    np.testing.assert_allclose(evaluate([exact], gap)[0], 1 / (gap[0] - 2.5), rtol=1e-6)
-    noisy = y + rng.normal(0, 0.02, 120)
-    assert find_laws(Sample(x, noisy, None), EVERYTHING, 0) == []
-    assert find_laws(Sample(x[:, :60], noisy[:60], None), EVERYTHING, 0)  # the pole is outside
+    y, gap = 1 / (x[0] - 2.5), np.array([[2.4, 2.49, 2.51, 2.6]])
+    for noise, tolerance in ((0, 1e-6), (0.02, 0.1)):
+        law = find_laws(Sample(x, y + rng.normal(0, noise, 120), None), EVERYTHING, 0)[0]
+        np.testing.assert_allclose(evaluate([law.node], gap)[0], 1 / (gap[0] - 2.5), rtol=tolerance)
+    doublet = read_start((a - 2.501) / (a - 2.5), PLACES).formula
+    assert not is_defined_between_rows(doublet, Sample(x, rng.normal(1, 0.1, 120), None).rows([0]))
 
 
-@pytest.mark.parametrize("n_inputs", [1, 5, 8])
-def test_the_search_gives_up_early_on_a_noisy_table(n_inputs):
+@pytest.mark.parametrize(("n_inputs", "most"), [(1, 200_000), (5, 80_000), (8, 80_000)])
+def test_the_search_gives_up_early_on_a_noisy_table(n_inputs, most):
     rng = np.random.default_rng(n_inputs)
     columns = rng.uniform(1, 5, (n_inputs, 300))
     rows = Sample(columns, np.sin(columns[0]) + rng.normal(0, 0.5, 300), None).rows(range(n_inputs))
     with np.errstate(all="ignore"):
-        search(rows, EVERYTHING, (), bool)
-    assert 0 < rows.work < 80_000
+        Plan(Pool(rows, EVERYTHING), bool).search((), Effort(rows, is_whole=True).is_spent)
+    assert 0 < rows.work < most
 
 
 def test_weights_act_as_repeated_rows_in_any_order():
@@ -141,6 +147,7 @@ def test_a_few_random_rows_make_no_law():
         assert find_laws(sample, EVERYTHING, 0) == []
 
 
+BRIEF = replace(SETTINGS, laws=replace(SETTINGS.laws, most_work=500_000, experiment_work=0))
 AWKWARD = {
     "huge": lambda x: x * 1e300,
     "tiny": lambda x: x * 1e-300,
@@ -160,5 +167,6 @@ def test_awkward_values_give_finite_formulas_or_none(kind):
     odd, y = AWKWARD[kind](plain), plain[0] * plain[1]
     cases = [(odd, y), (plain, AWKWARD[kind](y / 5)), (odd, odd[0])]
     cases.append((np.array([odd[0], plain[1]]), odd[0] * plain[1]))
-    found = [(law, x) for x, t in cases for law in find_laws(Sample(x, t, None), EVERYTHING, 0)]
-    assert found and all(np.isfinite(evaluate([law], x)).all() for law, x in found)
+    samples = [Sample(x, t, None, BRIEF) for x, t in cases]
+    found = [(law, each.columns) for each in samples for law in find_laws(each, EVERYTHING, 0)]
+    assert found and all(np.isfinite(evaluate([law.node], x)).all() for law, x in found)

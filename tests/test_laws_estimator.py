@@ -75,9 +75,21 @@ def test_each_kind_of_law_holds_outside_the_training_range(law, noise):
     assert model.sympy().free_symbols == law.free_symbols
 
 
-def test_constants_snap_only_when_that_costs_nothing():
+@pytest.mark.parametrize("distance", [0.8, 1.5])
+def test_a_constant_snaps_only_within_its_standard_error(distance):
     X = uniform(1, 5)
-    assert_same_terms(fitted(X, noisy(X[:, 0] * X[:, 1] ** 2 / 2)).sympy(), x0 * x1**2 / 2, 1e-15)
+    shape = X[:, 0] * X[:, 1] ** 2
+    misses = noisy(shape / 2) - shape / 2
+    misses -= shape * (misses @ shape) / (shape @ shape)
+    error = misses.std(ddof=1) / np.linalg.norm(shape)
+    model = fitted(X, (0.5 + distance * error) * shape + misses)
+    found = float(model.sympy() / (x0 * x1**2))
+    assert (found == 0.5) == (distance < 1)
+    assert abs(found - 0.5 - distance * error) < error
+
+
+def test_an_exact_constant_is_kept_however_near_a_simple_one():
+    X = uniform(1, 5)
     near_half = fitted(X, 0.50001 * X[:, 0] * X[:, 1] ** 2.0001)
     assert near_half.predict(X) == pytest.approx(0.50001 * X[:, 0] * X[:, 1] ** 2.0001, rel=1e-9)
 

@@ -22,7 +22,8 @@ def candidates(rows, average, *formulas, width=10, loss=SQUARED_ERROR):
     for error, count, inputs in formulas:
         node = balanced_sum([*map(variable, range(inputs))])
         listed.append(yardstick.formula("law", [node], error, count))
-    return [*listed, yardstick.average([variable(0)], *average)]
+    long = balanced_sum([constant(0.1 + 0.01 * step) for step in range(30)])
+    return [*listed, yardstick.average([long], *average)]
 
 
 CONSTANT, AVERAGE = 0, -1
@@ -38,7 +39,8 @@ TABLE = {
     ),
     "a law at the noise": (1, candidates(300, (0.0097, 0.0125), (0.01, 3, 3))),
     "a law that misses a part": (AVERAGE, candidates(300, (0.0097, 0.0125), (0.014, 3, 3))),
-    "far behind a dear average": (AVERAGE, candidates(40, (0.01, 0.09), (0.03, 2, 2))),
+    "far behind a dear average": (AVERAGE, candidates(400, (0.01, 0.09), (0.03, 2, 2))),
+    "an average that only interpolates": (1, candidates(12, (0.01, 0.09), (0.03, 2, 2))),
     "a constant that pays": (2, candidates(300, (0.05, 0.06), (0.055, 2, 2), (0.05, 3, 2))),
     "a constant that does not": (1, candidates(300, (0.05, 0.06), (0.0502, 2, 2), (0.05, 3, 2))),
     "a noisy line on many rows": (1, candidates(500, (0.495, 0.508), (0.5, 2, 1))),

@@ -2,11 +2,13 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any, Self
 
 import sympy
 from sympy.core.cache import cacheit
 
+from .._numeric.round_numbers import to_digits
 from .sums import ONE, Sum
 
 Ranges = dict[sympy.Symbol, tuple[float, float]]
@@ -53,6 +55,10 @@ def _tidy(weight: float, magnitude: float) -> float:
     return weight
 
 
+def _are_round(numbers: Iterable[float]) -> bool:
+    return all(to_digits(number, 7) == number for number in numbers)
+
+
 class CompactSum(Sum):
     """A sum that tidies its weights, and moves them and shared factors to where they cost least."""
 
@@ -63,11 +69,13 @@ class CompactSum(Sum):
     def as_factor(self) -> tuple[float, sympy.Expr]:
         """Write a*x + b as a*(x + b/a), because a product needs only one weight."""
         weights = self.varying.values()
-        if len(self.terms) < 2 or 1.0 in weights or abs(self.offset) == 1:
+        if len(self.terms) < 2 or 1.0 in weights:
             return super().as_factor()
         pivot = max(weights, key=abs)
         if not math.isfinite(self.offset / pivot):
             return super().as_factor()
+        if _are_round(self.terms.values()) and not _are_round((self / pivot).terms.values()):
+            return super().as_factor()  # 3*x - 1 is easier to read
         return pivot, (self / pivot).expr
 
     def written(self) -> sympy.Expr:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,6 +80,7 @@ def stability(
             firsts = np.unique(pd.factorize(np.ravel(y))[0], return_index=True)[1]
             draws[firsts] = np.maximum(draws[firsts], 1)
         refit = clone(plain).set_params(max_time=None)
+        refit._settings = replace(plain._settings, laws=plain._settings.laws.hurried())
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             refit.fit(X, y, draws if weights is None else draws * weights, callback)
         refits.append(_terms(refit))

@@ -30,10 +30,14 @@ class Covariance(NamedTuple):
     """
 
     places: list[list[int]]
-    root: Array
+    root_rows: list[list[float]]
     deviation: float
     confounded: list[int]
     names: list[str] | None = None
+
+    @property
+    def root(self) -> Array:
+        return np.array(self.root_rows, float).reshape(len(self.root_rows), len(self.places))
 
     def values(self, score: Node) -> Array:
         tokens = list(expand(score))
@@ -128,4 +132,4 @@ def covariance_of(
     errors, values = np.hypot.reduce(root, axis=0), np.array([tokens[x[0]][1] for x in places])
     is_loose = (errors * norms > _INFLATION) & (deviation * errors > _ERRORS * np.abs(values))
     is_confounded |= is_loose & (freedom > 0)
-    return Covariance(places, root, deviation, np.flatnonzero(is_confounded).tolist())
+    return Covariance(places, root.tolist(), deviation, np.flatnonzero(is_confounded).tolist())

@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from msgspec.structs import astuple
 
 from .._core.expansion import expand
@@ -22,7 +21,7 @@ def write_uncertainty(known: Uncertainty, nodes: NodeWriter) -> SavedUncertainty
     if covariance is not None:
         places, root, deviation = covariance[:3]
         finite = deviation if deviation < math.inf else None
-        saved.covariance = SavedCovariance(places, root.tolist(), finite, *covariance[3:])
+        saved.covariance = SavedCovariance(places, root, finite, *covariance[3:])
     if scatter is not None:
         saved.scatter = SavedScatter(nodes.add([scatter.pattern])[0], *scatter[1:])
     return saved
@@ -38,9 +37,8 @@ def _read_covariance(saved: SavedCovariance, member: Candidate) -> Covariance:
     lengths = {count, *map(len, saved.root), *([] if saved.names is None else [len(saved.names)])}
     is_whole = len(lengths) == 1 and all(at < count for at in saved.confounded)
     require(is_whole and len(saved.root) <= count, "a covariance has the wrong size")
-    root = np.array(saved.root, float).reshape(len(saved.root), count)
     deviation = math.inf if saved.deviation is None else saved.deviation
-    return Covariance(saved.places, root, deviation, saved.confounded, saved.names)
+    return Covariance(saved.places, saved.root, deviation, saved.confounded, saved.names)
 
 
 def read_uncertainty(saved: SavedUncertainty, member: Candidate, nodes: NodeReader) -> Uncertainty:

@@ -8,6 +8,7 @@ import numpy as np
 from ..._core.graph import Node, variable
 from ..._core.primitives import MAX, Array
 from ..._data.arrays import row_keys
+from ..._numeric.lazy import lazy
 from ..._numeric.parametric import put
 from ..noise import Noise
 from ..settings import SETTINGS, Settings
@@ -20,7 +21,7 @@ from .plan import Plan
 from .pool import Pool
 from .screening import is_patternless, screen_inputs
 from .start import Start
-from .switches import Cut, likely_cut, switched
+from .switches import Cut, Switch, likely_cut, switched
 from .trees import to_node
 
 
@@ -95,49 +96,65 @@ def find_laws(
     inputs = list(dict.fromkeys([*(start.inputs if start else []), *screened]))[:most]
     if not inputs:
         return []
-    finder, rows = _Finder(inputs, functions, is_late), sample.rows(inputs, count)
-    fits, all_rows = finder.fits(sample, rows, start.formula if start else ()), sample.rows(inputs)
-    laws = [Law(to_node(fit.formula, inputs)) for fit in fits]
-    near = settings.near * (2 if len(sample.columns) <= 2 else 1)
-    if fits and fits[0].error < near and is_patternless(fits[0], all_rows):
-        laws[0] = laws[0]._replace(noise=all_rows.noises[fits[0].noise_model])
-        if fits[0].exact or fits[0].price < settings.plain:
-            return laws
-    is_worth = MAX in functions and rows.work > settings.near_work and not is_late()
-    cut = likely_cut(rows, fits[0].error if fits else 1.0) if is_worth else None
-    return [*(finder.switch(sample, cut, fits) if cut else ()), *laws]
+    first = start.formula if start else ()
+    return _Finder(sample, inputs, functions, is_late).laws(first)
 
 
-class _Finder(NamedTuple):
-    inputs: list[int]
-    functions: Set[int]
-    is_late: Callable[[], bool]
+class _Finder:
+    def __init__(
+        self, sample: Sample, inputs: list[int], functions: Set[int], is_late: Callable[[], bool]
+    ) -> None:
+        self._sample, self._inputs, self._functions = sample, inputs, functions
+        self._settings, self._is_late = sample.settings.laws, is_late
 
-    def fits(
-        self, sample: Sample, rows: Rows, first: Formula = (), share: float = 1.0
+    def laws(self, first: Formula) -> list[Law]:
+        """A table that is worth more than a short search is first tried as two laws."""
+        sample, settings, switches = self._sample, self._settings, list[Switch | None]()
+        rows = sample.rows(self._inputs, settings.rows)
+        effort = Effort(rows, is_whole=len(self._inputs) == len(sample.columns))
+
+        def is_spent(error: float, work: float) -> bool:
+            if work > settings.near_work and not switches:
+                cut = likely_cut(rows, error) if MAX in self._functions else None
+                switches.append(self._switch(cut) if cut else None)
+            return any(x and x.is_exact for x in switches) or effort.is_spent(error, work)
+
+        fits = self._fits(sample, rows, first, is_spent)
+        laws = [Law(to_node(fit.formula, self._inputs)) for fit in fits]
+        near = settings.near * (2 if len(sample.columns) <= 2 else 1)
+        if fits and fits[0].error < near and is_patternless(fits[0], self._all_rows):
+            laws[0] = laws[0]._replace(noise=self._all_rows.noises[fits[0].noise_model])
+        for switch in filter(None, switches):
+            if all(switch.length < fit.length for fit in fits):
+                node = put(switch.node, dict(enumerate(map(variable, self._inputs))))
+                laws.insert(0, Law(node, switch.noise))
+        return laws
+
+    @lazy
+    def _all_rows(self) -> Rows:
+        return self._sample.rows(self._inputs)
+
+    def _fits(
+        self, sample: Sample, rows: Rows, first: Formula, is_spent: Callable[[float, float], bool]
     ) -> list[Fit]:
         """Search on `rows`, which are the sample's first, and finish on all of it."""
-        (inputs, functions, is_late), settings = self, rows.settings
-        effort = Effort(rows, is_whole=len(inputs) == len(sample.columns))
-        pool = Plan(Pool(rows, functions), is_late).search(
-            first, lambda error, work: effort.is_spent(error, work / share)
-        )
+        settings, functions = self._settings, self._functions
+        pool = Plan(Pool(rows, functions), self._is_late).search(first, is_spent)
         if pool.is_near and not pool.best.exact and len(sample.target) > rows.n_rows:
-            more = Pool(sample.rows(inputs, settings.refining_rows), functions)
-            pool = Plan(more, is_late).refine(pool.leaders(), rows.work / 2)
+            more = Pool(sample.rows(self._inputs, settings.refining_rows), functions)
+            pool = Plan(more, self._is_late).refine(pool.leaders(), rows.work / 2)
         front = pool.front()[: settings.offered]
-        all_rows = sample.rows(inputs) if front else rows
+        all_rows = sample.rows(self._inputs) if front else rows
         return [fit for each in front if (fit := finished(each, all_rows, functions))]
 
-    def switch(self, sample: Sample, cut: Cut, rivals: list[Fit]) -> list[Law]:
-        """A law on each side of the cut, if the two together do better than any one."""
-        values, sides = sample.columns[self.inputs[cut.column]], list[Formula]()
-        for side in map(sample.take, (values <= cut.low, values >= cut.high)):
-            rows = side.rows(self.inputs, side.settings.laws.rows)
-            fits = self.fits(side, rows, share=1 / 3) if np.ptp(side.target) else []
-            sides.append(fits[0].formula if fits else (Term(Free(np.mean(side.target))),))
-        rows = sample.rows(self.inputs)
-        found = switched(sides, cut, rows, min((x.length for x in rivals), default=np.inf))
-        if found is None:
-            return []
-        return [Law(put(found.node, dict(enumerate(map(variable, self.inputs)))), found.noise)]
+    def _switch(self, cut: Cut) -> Switch | None:
+        values = self._sample.columns[self._inputs[cut.column]]
+        sides = map(self._sample.take, (values <= cut.low, values >= cut.high))
+        return switched(list(map(self._side, sides)), cut, self._all_rows)
+
+    def _side(self, side: Sample) -> Formula:
+        settings, fits = self._settings, []
+        if np.ptp(side.target[: settings.rows]):
+            rows = side.rows(self._inputs, settings.rows)
+            fits = self._fits(side, rows, (), lambda _, work: work > settings.near_work)
+        return fits[0].formula if fits else (Term(Free(np.median(side.target))),)

@@ -1,6 +1,6 @@
 """The tuned numbers of the search for laws."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..._numeric.tuner import Schedule
 
@@ -85,3 +85,7 @@ class LawSettings:
     pole_margin: float = 0.3
     # It may cross zero if, on each side, its log size correlates so far against the target's.
     blow_up: float = 0.3
+
+    def hurried(self) -> "LawSettings":
+        """For one of many refits, which has time only for the laws that are easy to find."""
+        return replace(self, most_work=self.curve_work, experiment_work=0.0)

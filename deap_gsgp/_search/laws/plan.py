@@ -64,8 +64,10 @@ class Plan:
 
     def _by_turns(self) -> Iterator[Proposal]:
         """The regressions and the edits get equal shares of the work."""
-        yield from self._guesser.second_look()
         pool, error = self.pool, math.inf
+        # Where nothing fits yet, a wave may be all there is, and that would pass for noise.
+        if pool.best.error > self.rows.settings.useless or not self._is_only_noisy():
+            yield from self._guesser.second_look()
         sources, spent = [self._regressions(), self._best_first()], [0.0, 0.0]
         while min(spent) < math.inf and not self._is_settled(spent[0] == math.inf):
             turn, before = spent.index(min(spent)), self.rows.work
@@ -78,16 +80,20 @@ class Plan:
                 yield freed_powers(best), 1
                 yield from self._guesser.reuses(best)
 
+    def _is_only_noisy(self) -> bool:
+        """Whether no law is near, and the best formula has left nothing to find."""
+        best, rows = self.pool.best, self.rows
+        # Among many inputs, no test would see what is left of values that span decades.
+        is_seen = (
+            not best.noise_model if rows.n_inputs > 2 else rows.work > rows.settings.curve_work
+        )
+        return not self.pool.is_near and is_seen and self._leaves_only_noise()
+
     def _is_settled(self, has_regressed: bool) -> bool:
         """Whether the best formula leaves only noise, and the search for a better one is stale."""
-        best, rows = self.pool.best, self.rows
-        if not self.pool.is_near:
-            # Among many inputs, no test would see what is left of values that span decades.
-            is_seen = (
-                not best.noise_model if rows.n_inputs > 2 else rows.work > rows.settings.curve_work
-            )
-            if is_seen and self._leaves_only_noise():
-                return True
+        if self._is_only_noisy():
+            return True
+        best = self.pool.best
         is_plain = best.price < self.rows.settings.plain and self.pool.is_near
         patience = 1 if is_plain else 1 + best.price / 6 if has_regressed else math.inf
         return self._stale >= patience and self._leaves_only_noise()

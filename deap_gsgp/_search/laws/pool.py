@@ -104,9 +104,10 @@ class Pool:
             self.best = fit
 
     def _is_close_enough(self, fit: Fit) -> bool:
-        """A law has no bound, so a rough one must be defined everywhere and rest on many rows."""
+        """A law has no bound, so a rough one must be a short polynomial that rests on many rows."""
         settings = self.rows.settings
         is_tame = uses_only(fit.formula, {ADD}) and self.rows.n_rows >= settings.rough_rows
+        is_tame &= fit.price < 2 * settings.plain
         return fit.error < (
             settings.useless if is_tame or self.rows.n_inputs <= 2 else settings.near
         )

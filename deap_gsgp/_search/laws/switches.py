@@ -30,6 +30,8 @@ class Switch(NamedTuple):
     """`noise` is of the kind that it leaves, if it leaves nothing else."""
 
     node: Node
+    length: float
+    is_exact: bool
     noise: Noise | None
 
 
@@ -78,8 +80,8 @@ def _joined(sides: Sequence[Formula], rows: Rows, column: int, threshold: float)
     return apply(ADD, *parts[::-1])
 
 
-def switched(sides: Sequence[Formula], cut: Cut, rows: Rows, to_beat: float) -> Switch | None:
-    """The two laws joined at the best threshold, if that is a shorter description."""
+def switched(sides: Sequence[Formula], cut: Cut, rows: Rows) -> Switch | None:
+    """The two laws joined at the best threshold, if they then come near."""
     order = np.argsort(rows.columns[cut.column], kind="stable")
     values, outputs = rows.columns[cut.column, order], evaluate_all(sides, rows.columns)
     below, above = np.fmin(((outputs - rows.target) * rows.roots / rows.unit) ** 2, 1e100)[:, order]
@@ -89,7 +91,9 @@ def switched(sides: Sequence[Formula], cut: Cut, rows: Rows, to_beat: float) -> 
     residuals = rows.goals - rows.warped(evaluate([node], rows.columns)[0])
     squares = np.fmin((residuals**2).sum(axis=1), np.inf)
     model = int(rows.misfits(squares).argmin())
-    if not rows.misfits(squares)[model] + prices.SWITCH + sum(map(prices.price, sides)) < to_beat:
+    length = rows.misfits(squares)[model] + prices.SWITCH + sum(map(prices.price, sides))
+    if not squares[model] < rows.spreads[model] * rows.settings.near**2:
         return None
-    is_noise = squares[rows.finest] < rows.floor or not has_pattern(residuals[model], rows)
-    return Switch(node, rows.noises[model] if is_noise else None)
+    is_exact = bool(squares[rows.finest] < rows.floor)
+    is_noise = is_exact or not has_pattern(residuals[model], rows)
+    return Switch(node, length, is_exact, rows.noises[model] if is_noise else None)
