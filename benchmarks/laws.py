@@ -2,15 +2,14 @@
 
     python benchmarks/laws.py [--noise 0 0.01] [--seed N] [--jobs N] [SUITE or NAME ...]
 
-docs/laws.md has the protocol, and reference/README.md the suites' sources. Strogatz's equations need
-their trajectories, `laws/strogatz/NAME.csv` in the folder that DEAP_GSGP_DATA names.
+docs/laws.md has the protocol, and reference/README.md the suites' sources. Strogatz's equations
+need their trajectories, `laws/strogatz/NAME.csv` in the folder that DEAP_GSGP_DATA names.
 """
 
 import argparse
 import os
 import time
 import warnings
-from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -27,7 +26,6 @@ from deap_gsgp._export.compact import size
 
 INDEX = Path(__file__).parent / "reference" / "laws.csv"
 DRAWN, KEPT = 40_000, 2000
-warm_up_once = cache(warm_up)
 
 
 def column(spec: str, rng: np.random.Generator) -> np.ndarray:
@@ -83,7 +81,7 @@ def is_the_law(formula: sympy.Expr, X: np.ndarray, y: np.ndarray, scale: Any) ->
 
 def trial(law: Any, noise: float, seed: int) -> dict[str, Any]:
     warnings.simplefilter("ignore")
-    warm_up_once()
+    warm_up()
     X, y, count = table(law, rng := np.random.default_rng(seed))
 
     def scale(values: np.ndarray) -> Any:

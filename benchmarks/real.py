@@ -10,7 +10,6 @@ for timings. `coverage` is the share of a regression's test rows within their 90
 import argparse
 import time
 import warnings
-from functools import cache
 from typing import Any
 
 from joblib import Parallel, delayed
@@ -18,12 +17,11 @@ from peers import catboost_seconds, xgboost_seconds
 from real_tables import Split, beside_peers, splits, warm_up
 
 TASKS = ["regression", "classification", "count"]
-warm_up_once = cache(warm_up)
 
 
 def run(split: Split, is_timed: bool) -> dict[str, Any]:
     warnings.simplefilter("ignore")
-    warm_up_once()
+    warm_up()
     started = time.process_time()
     model = split.fitted()
     found = {"name": split.name, "task": split.task, "split": split.number}

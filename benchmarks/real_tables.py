@@ -6,6 +6,7 @@ sources, and the protocol, are in reference/README.md.
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -68,6 +69,7 @@ def splits(names: Sequence[str], tasks: Sequence[str]) -> Iterator[Split]:
             yield Split(name, task, target, number, *rows, *exposures)
 
 
+@cache
 def warm_up() -> None:
     """Load the kernels, so that no fit is timed with that."""
     X = np.random.default_rng(0).normal(size=(3000, 2))
