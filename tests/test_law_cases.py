@@ -170,6 +170,33 @@ def test_start_may_hold_corners_and_inverse_functions():
     start = sympy.Min(a, 1.2) * sympy.asinh(b)
     model = gs.SemanticRegressor(start=start, functions=[], random_state=0)
     model.fit(pd.DataFrame({"a": first, "b": second}), y)
+    assert model.stop_reason_.startswith("exact law")
     assert model.predict(pd.DataFrame({"a": [9.0], "b": [9.0]})) == pytest.approx(
         2.8 * np.arcsinh(6.3)
     )
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_one_stray_row_buys_no_wild_law(noise):
+    values = np.linspace(1, 5, 20)
+    model = fitted({"x": values}, 2 * values + 3 * (values == 5) + noise * normal(20))
+    assert not model.stop_reason_.startswith("exact law")
+    assert (model.predict(pd.DataFrame({"x": np.linspace(5, 6, 500)})) > 9).all()
+
+
+def test_a_limit_on_length_keeps_a_law_that_leaves_only_noise():
+    values = np.linspace(0.1, 10, 40)
+    model = fitted({"x": values}, 200 * values / (values + 1.3) + 2 * normal(40))
+    assert len(model.constants_) == 2
+    assert model.at_length(25).text() == model.text()
+
+
+def test_relative_noise_shows_in_standard_errors_and_intervals():
+    values = np.geomspace(0.1, 1000, 30)
+    y = 2.7 * values**1.37 * (1 + 0.05 * normal(30))
+    model = fitted({"x": values}, y)
+    _, covariance = np.polyfit(np.log(values), np.log(y), 1, cov=True)
+    errors = np.sqrt(covariance.diagonal())[::-1] * [2.7, 1]
+    np.testing.assert_allclose(model.constants_["std_error"], errors, rtol=0.2)
+    low, high = model.predict_interval(pd.DataFrame({"x": values})).T
+    assert ((high / low > 1.1) & (high / low < 1.3)).all()

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scipy.optimize import curve_fit
 
 from deap_gsgp._engine.evaluation import evaluate
+from deap_gsgp._search.laws.agenda import Agenda
 from deap_gsgp._search.laws.effort import Effort
 from deap_gsgp._search.laws.finding import Sample, find_laws
 from deap_gsgp._search.laws.law_fit import fit_law
-from deap_gsgp._search.laws.plan import Plan
 from deap_gsgp._search.laws.pool import Pool, is_defined_between_rows
 from deap_gsgp._search.laws.snapping import without_dust
 from deap_gsgp._search.laws.start import read_start
@@ -113,7 +113,7 @@ def test_the_search_gives_up_early_on_a_noisy_table(n_inputs, most):
     columns = rng.uniform(1, 5, (n_inputs, 300))
     rows = Sample(columns, np.sin(columns[0]) + rng.normal(0, 0.5, 300), None).rows(range(n_inputs))
     with np.errstate(all="ignore"):
-        Plan(Pool(rows, EVERYTHING), bool).search((), Effort(rows, is_whole=True).is_spent)
+        Agenda(Pool(rows, EVERYTHING), bool).search((), Effort(rows, is_whole=True).is_spent)
     assert 0 < rows.work < most
 
 

@@ -187,6 +187,12 @@ TAN, ASIN, ACOS, ATAN, SINH, COSH, ASINH, ACOSH, ATANH = (
 )
 
 OPCODES = {primitive.name: opcode for opcode, primitive in PRIMITIVES.items()}
+# The unprotected functions that a user's formula may hold, by their names in sympy.
+SYMPY_FUNCTIONS = {"exp": EXP, "log": LN, "Abs": ABS, "Min": MIN, "Max": MAX} | {
+    arc + name: OPCODES[arc + name]
+    for arc in ("", "a")
+    for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+}
 ARITIES = (0,) * (CALL + 1) + tuple(primitive.arity for primitive in PRIMITIVES.values())
 
 

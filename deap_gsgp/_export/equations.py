@@ -26,6 +26,7 @@ def number_last(expr: sympy.Expr) -> list[sympy.Expr]:
 @within_sympys_depth()
 def write_equations(formula: Formula, model: Model, target: str) -> list[str]:
     def write(score: sympy.Expr) -> str:
+        score = score.args[0] if isinstance(score, Parentheses) else score
         return TextPrinter(model).doprint(with_named_days(score, model))
 
     if not isinstance(formula, dict):

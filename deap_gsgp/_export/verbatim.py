@@ -11,12 +11,7 @@ from .._core.model import Model
 from .sums import CONSTRUCTORS, ONE, TAME_EXPONENT, Sum
 from .symbols import Parentheses, number, to_float
 
-_FUNCTIONS = {ops.LN: "log", ops.ABS: "Abs", ops.MIN: "Min", ops.MAX: "Max"}
-_FUNCTIONS |= {
-    ops.OPCODES[arc + name]: arc + name
-    for arc in ("", "a")
-    for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
-}
+_FUNCTIONS = {op: name for name, op in ops.SYMPY_FUNCTIONS.items()}
 _FAR_OFFSET = 1e4  # multiplying out (x − c) would lose too many digits
 
 

@@ -145,7 +145,11 @@ class LinearView:
         """What the directions leave of each row of `goals`."""
         return goals - mix(cross(goals, self._basis), self._basis)
 
+    @property
+    def leverages(self) -> Array:
+        """How far the fit follows each row's own goal, from 0 to 1."""
+        return np.einsum("ij,ij->j", self._basis, self._basis)
+
     def left_out(self, goals: Array) -> Array:
         """As `unexplained`, with each row missed by a fit to all the others."""
-        leverages = np.einsum("ij,ij->j", self._basis, self._basis)
-        return self.unexplained(goals) / np.maximum(1 - leverages, 1e-6)
+        return self.unexplained(goals) / np.maximum(1 - self.leverages, 1e-6)

@@ -81,8 +81,8 @@ class ChoosingSearch(Search):
         if self.problem.loss.keeps_units and not self.problem.trends and not is_late():
             laws = self.laws.find(brief.functions, plan.seed, is_late)
         found = judge.laws(laws, bool(start))
-        is_exact = bool(laws) and laws[0].noise is not None and judge.is_exact(found[0])
-        is_exact = is_exact and (brief.limit is None or brief.limit(found[0]))
+        allowed = (each for each in found if brief.limit is None or brief.limit(each))
+        is_exact = any(each.noise and judge.is_exact(each) for each in allowed)
         found += self._before_climbing(judge, is_exact, is_late)
         self.plan = replace(plan, max_iter=0 if is_exact else plan.max_iter, reserve=reserve)
         try:

@@ -17,7 +17,7 @@ from .._engine.evaluation import evaluate
 from .averaging import bounded
 from .features import Features
 from .laws.finding import Law
-from .noise import Noise, beside_known
+from .noise_kinds import Noise, beside_known
 from .plain.plain_climb import Finished
 from .problem import Problem
 from .selection import Candidate, Origin, Yardstick, count_constants
@@ -81,7 +81,7 @@ class Judge:
         return self.yardstick.formula(origin, scores, error, constants, self._ease(scores, error))
 
     def laws(self, found: Sequence[Law], has_start: bool) -> list[Candidate]:
-        """They come best first, and then any start. Unless exact, the others are rough curves.
+        """They come best first, and then any start. Unless exact, the later ones are curves.
 
         If the best leaves nothing but relative noise, every formula is judged under that too.
         """
@@ -94,9 +94,10 @@ class Judge:
             is_near = eased < settings.laws.near * self.yardstick.level
             is_law = each.error < settings.laws.noiseless * self.frame.scale
             is_law |= place == 0 and is_near and count <= settings.plain.law_constants
+            is_law |= law.noise is not None and count <= settings.short
             origin: Origin = "law" if is_law else "curve"
             origin = "start" if has_start and place == len(found) - 1 else origin
-            laws.append(replace(each, origin=origin))
+            laws.append(replace(each, origin=origin, noise=law.noise))
         return laws
 
     def plain(self, front: Sequence[Finished], competes: bool) -> list[Candidate]:
@@ -113,13 +114,15 @@ class Judge:
         return members
 
     def with_doubts(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        """An inexact law that a plain formula comes close to is only a curve too."""
+        """A law that leaves a pattern is only a curve too, if a plain formula comes close to it."""
         least = min((each.error for each in candidates if each.origin == "plain"), default=math.inf)
         most = max(
             self.settings.plain.law_lead * least, self.settings.laws.noiseless * self.frame.scale
         )
         return [
-            replace(each, origin="curve") if each.origin == "law" and each.error > most else each
+            replace(each, origin="curve")
+            if each.origin == "law" and not each.noise and each.error > most
+            else each
             for each in candidates
         ]
 

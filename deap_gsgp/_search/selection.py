@@ -11,6 +11,7 @@ from .._core.graph import Node, in_order, used_inputs
 from .._core.model import Model
 from .._core.primitives import CONST
 from .._data.frame import Frame
+from .noise_kinds import Noise
 from .settings import Settings
 
 Origin = Literal["constant", "law", "start", "template", "curve", "plain", "climb", "average"]
@@ -21,7 +22,8 @@ class Candidate:
     """A formula for each score, over the user's columns, with its training error.
 
     `constants` counts the numbers that were fitted, and `cost` is −2 log of the evidence. Only
-    the fit that made a candidate knows those two.
+    the fit that made a candidate knows those two, and the kind of `noise` of a law that leaves
+    nothing else.
     """
 
     origin: Origin
@@ -30,6 +32,7 @@ class Candidate:
     error: float
     constants: int | None = None
     cost: float = math.inf
+    noise: Noise | None = None
 
     @property
     def model(self) -> Model:

@@ -10,7 +10,7 @@ from scipy.special import chdtri
 
 from .._core import primitives as p
 from .._core.expansion import expand
-from .._core.graph import Node, apply, constant, in_order, shared
+from .._core.graph import Node, apply, constant, in_order, shared, variable
 from .._core.primitives import Array
 from .._data.arrays import some_rows
 from .._data.rows import Rows
@@ -75,6 +75,9 @@ def _covariance(
     tokens = list(expand(member.scores[0]))
     numbers = fitted_numbers(tokens, is_bounded=member.origin in ("plain", "climb"))
     places = named.places if named else [[at] for at in numbers]
+    if member.noise and not member.noise.is_constant:  # the weights that it was fitted with
+        slopes = member.noise.slopes(evaluate(member.scores, rows.columns)[0])
+        rows = rows._replace(weights=rows.weights * (slopes / slopes.max()) ** 2)
     given = problem.whole.size, problem.loss, problem.sigma_unit
     covariance = covariance_of(tokens, places, rows, *given)
     return covariance._replace(names=named.names) if covariance and named else covariance
@@ -105,15 +108,24 @@ class _Survey:
             own, inputs = size_terms(self.predicted, len(rows.columns)), self._inputs(sizes)
             terms, values = own[0] + inputs[0], np.vstack([own[1], inputs[1]])
             blocks, weights = (1, 2, len(inputs[0])), rows.copies / rows.copies.mean()
-            power = problem.loss.noise_power  # of the first term's exponential
-            found = pattern_of(sizes * np.exp(-power * values[0]), weights, terms, values, blocks)
-            self._pattern = apply(p.ADD, found, apply(p.MUL, power, terms[0])) if power else found
+            expected = self._expected_pattern(terms[0])
+            (logs,) = evaluate([expected], np.vstack([rows.columns, self.predicted]))
+            found = pattern_of(sizes * np.exp(-logs), weights, terms, values, blocks)
+            self._pattern = found if expected == self._pattern else apply(p.ADD, found, expected)
         self._table = np.vstack([rows.columns, self.predicted])
         self._program = for_graph(in_order([self._pattern]), [self._pattern], len(self._table))
         self._least, target = None, problem.pool.target
         is_sure = self.count >= UNCERTAINTY.sign_rows or not problem.loss.keeps_units
         if is_sure and target.min() >= 0 and target.any():
             self._least = float(target[target > 0].min()) if target.min() == 0 else 0.0
+
+    def _expected_pattern(self, log_size: Node) -> Node:
+        """What the loss, or the law's kind of noise, says of it beforehand."""
+        noise, power = self.state.front[self.state.chosen].noise, self.problem.loss.noise_power
+        if noise and not noise.is_constant:
+            size = apply(p.ABS, variable(len(self.rows.columns)))
+            return apply(p.LN, apply(p.ADD, size, noise.knee))
+        return apply(p.MUL, power, log_size) if power else constant(0.0)
 
     def _inputs(self, sizes: Array) -> tuple[list[Node], Array]:
         """The functions of one input that go best with the misses' sizes."""

@@ -214,8 +214,11 @@ class SemanticRegressor(Regressor, Semantic):
         """The columns, unless a label has no constant of its own."""
         columns, model = self._columns(X), self.model_
         for place, is_known in known_labels(model.outputs[0], columns) if model.is_template else ():
+            labels = pd.DataFrame(as_familiar(X)).iloc[:, place]
+            if not model.columns[place].had_missing:  # a gap among numbers became their median
+                is_known = is_known & labels.notna().to_numpy()
             if not is_known.all():
-                label = pd.DataFrame(as_familiar(X)).iloc[row := is_known.argmin(), place]
+                label = labels.iloc[row := is_known.argmin()]
                 raise ValueError(
                     f"Row {row} has the label '{label}' in column {model.columns[place].name!r}, "
                     "for which per_group found no value: it was not in the training rows."

@@ -11,14 +11,13 @@ import numpy as np
 import deap_gsgp
 
 from .._climb.stopping import Criterion, rule_name
+from .._core.primitives import SYMPY_FUNCTIONS
 from .._search.laws.start import MAX_START_NODES
 from .schema import ModelFileError, require
 
 # The number of arguments that each constructor takes, where it is fixed.
-_CONSTRUCTORS: dict[str, int | None] = {"Add": None, "Mul": None, "Pow": 2}
-_CONSTRUCTORS |= dict.fromkeys(["exp", "log", "sin", "cos", "tan", "tanh", "Abs"], 1)
-_CONSTRUCTORS |= dict.fromkeys(["asin", "acos", "atan", "sinh", "cosh"], 1)
-_CONSTRUCTORS |= dict.fromkeys(["asinh", "acosh", "atanh"], 1) | {"Min": None, "Max": None}
+_CONSTRUCTORS: dict[str, int | None] = {**dict.fromkeys(SYMPY_FUNCTIONS, 1), "Pow": 2}
+_CONSTRUCTORS |= dict.fromkeys(["Add", "Mul", "Min", "Max"])
 _NAMED_NUMBERS = {"Pi": "pi", "Exp1": "E"}
 
 

@@ -13,7 +13,7 @@ from . import prices
 from .atoms import Atoms
 from .form import EXTREMES, ONE, Formula, Term, all_terms, bracket, joins, product_of, replace_term
 from .law_fit import Fit, finite, fit_law
-from .law_rows import Rows
+from .law_rows import LawRows
 from .library import Library
 from .tidying import tidy
 from .trees import evaluate_all
@@ -43,7 +43,7 @@ class _Addend(NamedTuple):
     novelty: float  # the share of it that the fit's own numbers cannot mimic
 
 
-def _openings(fit: Fit, rows: Rows) -> Iterator[Opening]:
+def _openings(fit: Fit, rows: LawRows) -> Iterator[Opening]:
     terms = list(all_terms(fit.formula))
     for place, term in enumerate(terms):
         if term.factors:
@@ -61,7 +61,7 @@ def _misfits(alongs: Array, novelty: Array) -> Array:
     return np.fmin(np.log(np.maximum(1 - alongs**2 / novelty, 1e-6)), np.inf)
 
 
-def _addends(view: LinearView, opening: Opening, stock: Stock, rows: Rows) -> Iterator[_Addend]:
+def _addends(view: LinearView, opening: Opening, stock: Stock, rows: LawRows) -> Iterator[_Addend]:
     """Single precision picks a few, and double precision ranks them."""
     table, products, width = stock
     if not 0 < (unit := np.abs(opening.influence).max()) < np.inf or not len(table.values):
@@ -101,7 +101,7 @@ def _best(addends: list[_Addend], tempers: Sequence[float], count: int) -> list[
     return [addends[at] for at in list(places)[:count]]
 
 
-def pursuit(fit: Fit, stock: Stock, rows: Rows) -> Iterator[Formula]:
+def pursuit(fit: Fit, stock: Stock, rows: LawRows) -> Iterator[Formula]:
     """Ever longer sums of the stock's members, each tuned to the end before the next is added."""
 
     def best(formulas: Iterable[Formula], measure: str) -> Fit:
@@ -124,7 +124,7 @@ def pursuit(fit: Fit, stock: Stock, rows: Rows) -> Iterator[Formula]:
         yield fit.formula
 
 
-def additions(fit: Fit, stocks: Sequence[Stock], rows: Rows, count: int) -> list[Formula]:
+def additions(fit: Fit, stocks: Sequence[Stock], rows: LawRows, count: int) -> list[Formula]:
     """Add a member of each stock to one of the sums, alone or times one of that sum's terms.
 
     A term t that gains t·u may rather want to be t/(1 − u), so the best of those are offered too.

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._core.primitives import COS, EXP, MAX, MIN, SIN, Array
 from .form import ONE, Factor, Formula, Free, Term, bracket, call, product_of
-from .law_rows import Rows
+from .law_rows import LawRows
 from .library import may_be_angle
 from .prices import factor_price, is_allowed
 
@@ -23,13 +23,13 @@ class Family(NamedTuple):
     factor: Callable[[int], Factor]
 
 
-Kind = Callable[[Rows], Iterator[Family]]
+Kind = Callable[[LawRows], Iterator[Family]]
 
 
 class Atoms:
     """The members of some families in one table, in single precision, which serves to rank them."""
 
-    def __init__(self, rows: Rows, functions: Set[int], *kinds: Kind) -> None:
+    def __init__(self, rows: LawRows, functions: Set[int], *kinds: Kind) -> None:
         families = (family for kind in kinds for family in kind(rows))
         firsts = ((each, each.factor(0)) for each in families if len(each.values))
         kept = [(each, factor_price(x)) for each, x in firsts if is_allowed(x, functions)]
@@ -56,7 +56,7 @@ def _waves(angles: Array, terms: Callable[[int], Formula]) -> Iterator[Family]:
         yield Family(wave(angles), partial(lambda op, k: call(op, *terms(k)), op))
 
 
-def _plane_waves(rows: Rows, slopes: Array, phase: Formula = ()) -> Iterator[Family]:
+def _plane_waves(rows: LawRows, slopes: Array, phase: Formula = ()) -> Iterator[Family]:
     """Each row of `slopes` has a multiple of each input."""
 
     def terms(k: int) -> Formula:
@@ -66,7 +66,7 @@ def _plane_waves(rows: Rows, slopes: Array, phase: Formula = ()) -> Iterator[Fam
     return _waves((slopes @ rows.columns).astype(np.float32), terms)
 
 
-def waves_of_angles(rows: Rows) -> Iterator[Family]:
+def waves_of_angles(rows: LawRows) -> Iterator[Family]:
     """Of the sums, differences and products of what may be angles in radians."""
     unit = np.eye(rows.n_inputs)
     angles = [column for column, values in enumerate(rows.columns) if may_be_angle(values)]
@@ -88,7 +88,7 @@ def waves_of_angles(rows: Rows) -> Iterator[Family]:
         yield from _waves((multiple * values[kept]).astype(np.float32), partial(terms, multiple))
 
 
-def spectra(rows: Rows) -> Iterator[Family]:
+def spectra(rows: LawRows) -> Iterator[Family]:
     """A periodogram of each input and, among a few inputs, of each pair."""
     steps = 2 * np.pi / np.ptp(rows.columns, axis=1) * np.eye(rows.n_inputs)
     turns = np.arange(1, max(rows.n_rows / 4 / rows.n_inputs, 2), 1 / 3)
@@ -101,11 +101,11 @@ def spectra(rows: Rows) -> Iterator[Family]:
         yield from _plane_waves(rows, np.vstack(planes), phase)
 
 
-def level(rows: Rows) -> Iterator[Family]:
+def level(rows: LawRows) -> Iterator[Family]:
     yield Family(np.ones((1, rows.n_rows)), lambda _: bracket(ONE))
 
 
-def poles(rows: Rows) -> Iterator[Family]:
+def poles(rows: LawRows) -> Iterator[Family]:
     """1/(x + b) and 1/(x² + b), with no pole among the rows."""
     for column, x in enumerate(rows.columns):
         for power in (1.0, 2.0):
@@ -117,13 +117,13 @@ def poles(rows: Rows) -> Iterator[Family]:
             yield Family(1 / (u + shifts[:, None]), partial(_pole, column, power, shifts))
 
 
-def exponentials(rows: Rows) -> Iterator[Family]:
+def exponentials(rows: LawRows) -> Iterator[Family]:
     for column, x in enumerate(rows.columns):
         rates = np.append(-np.geomspace(0.7, 40, 9), [1, 3, 8]) / np.abs(x).max()
         yield Family(np.exp(rates[:, None] * x), partial(_exponential, column, rates))
 
 
-def free_powers(rows: Rows) -> Iterator[Family]:
+def free_powers(rows: LawRows) -> Iterator[Family]:
     for column in np.flatnonzero(rows.positive).tolist():
         logs = rows.centred_logs[column]
         powers = np.outer([1, -1], np.geomspace(0.7, 12, 8)).ravel() / np.ptp(logs)
@@ -142,7 +142,7 @@ def _exponential(column: int, rates: Array, k: int) -> Factor:
     return call(EXP, _scaled(Free(rates[k]), column))
 
 
-def landmarks(rows: Rows) -> Iterator[Family]:
+def landmarks(rows: LawRows) -> Iterator[Family]:
     """Peaks, soft steps and corners along each input, and the lesser and greater of two."""
     for column, x in enumerate(rows.columns):
         counts = [count for count in (3, 7, 15, 31) if count <= rows.n_rows / 2 / rows.n_inputs]

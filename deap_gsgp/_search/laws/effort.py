@@ -3,14 +3,14 @@
 import numpy as np
 
 from ..._numeric.lazy import lazy
-from .law_rows import Rows
+from .law_rows import LawRows
 from .screening import neighbour_error, smooth_error, standardized
 
 
 class Effort:
     """`is_whole` says that the rows hold all of the table's inputs."""
 
-    def __init__(self, rows: Rows, is_whole: bool) -> None:
+    def __init__(self, rows: LawRows, is_whole: bool) -> None:
         self._rows, self._settings = rows, rows.settings
         levels = (np.diff(np.sort(rows.columns, axis=1)) != 0).sum(axis=1) + 1
         is_coarse = (levels <= self._settings.few_levels) & (levels < rows.n_rows / 10)
@@ -47,4 +47,7 @@ class Effort:
 
     def is_spent(self, error: float, work: float) -> bool:
         """For a search whose best formula has this error."""
-        return work > self._for_error(error) and work > self._least and work > self._smooth_work
+        if work <= self._for_error(error):
+            return False
+        is_promising = error < 2 * self._settings.near and self._rows.n_inputs > 2
+        return work > self._least * (2 if is_promising else 1) and work > self._smooth_work

@@ -10,14 +10,15 @@ from ..._core.primitives import MAX, Array
 from ..._data.arrays import row_keys
 from ..._numeric.lazy import lazy
 from ..._numeric.parametric import put
-from ..noise import Noise
+from ..noise_kinds import Noise
 from ..settings import SETTINGS, Settings
+from .agenda import Agenda
 from .effort import Effort
 from .finishing import finished
 from .form import Formula, Free, Term
 from .law_fit import Fit
-from .law_rows import Rows
-from .plan import Plan
+from .law_rows import LawRows
+from .outliers import unswayed
 from .pool import Pool
 from .screening import is_patternless, screen_inputs
 from .start import Start
@@ -67,10 +68,10 @@ class Sample(NamedTuple):
             columns=self.columns[:, rows], target=self.target[rows], weights=weights
         )
 
-    def rows(self, inputs: list[int], count: int | None = None) -> Rows:
+    def rows(self, inputs: list[int], count: int | None = None) -> LawRows:
         weights = np.ones(len(self.target)) if self.weights is None else self.weights
         own = self.columns[inputs, :count], self.target[:count], weights[:count]
-        return Rows(*own, self.settings.laws, self.scatter)
+        return LawRows(*own, self.settings.laws, self.scatter)
 
 
 @np.errstate(all="ignore")
@@ -113,13 +114,16 @@ class _Finder:
         rows = sample.rows(self._inputs, settings.rows)
         effort = Effort(rows, is_whole=len(self._inputs) == len(sample.columns))
 
+        pool = Pool(rows, self._functions)
+
         def is_spent(error: float, work: float) -> bool:
             if work > settings.near_work and not switches:
                 cut = likely_cut(rows, error) if MAX in self._functions else None
-                switches.append(self._switch(cut) if cut else None)
-            return any(x and x.is_exact for x in switches) or effort.is_spent(error, work)
+                switches.append(self._switch(cut, pool) if cut else None)
+            is_exact = pool.best.exact or any(x and x.is_exact for x in switches)
+            return is_exact or effort.is_spent(error, work)
 
-        fits = self._fits(sample, rows, first, is_spent)
+        fits = self._fits(sample, pool, first, is_spent)
         laws = [Law(to_node(fit.formula, self._inputs)) for fit in fits]
         near = settings.near * (2 if len(sample.columns) <= 2 else 1)
         if fits and fits[0].error < near and is_patternless(fits[0], self._all_rows):
@@ -131,30 +135,33 @@ class _Finder:
         return laws
 
     @lazy
-    def _all_rows(self) -> Rows:
+    def _all_rows(self) -> LawRows:
         return self._sample.rows(self._inputs)
 
     def _fits(
-        self, sample: Sample, rows: Rows, first: Formula, is_spent: Callable[[float, float], bool]
+        self, sample: Sample, pool: Pool, first: Formula, is_spent: Callable[[float, float], bool]
     ) -> list[Fit]:
-        """Search on `rows`, which are the sample's first, and finish on all of it."""
-        settings, functions = self._settings, self._functions
-        pool = Plan(Pool(rows, functions), self._is_late).search(first, is_spent)
+        """Search on the pool's rows, which are the sample's first, and finish on all of it."""
+        settings, functions, rows = self._settings, self._functions, pool.rows
+        pool = Agenda(pool, self._is_late).search(first, is_spent)
         if pool.is_near and not pool.best.exact and len(sample.target) > rows.n_rows:
             more = Pool(sample.rows(self._inputs, settings.refining_rows), functions)
-            pool = Plan(more, self._is_late).refine(pool.leaders(), rows.work / 2)
-        front = pool.front()[: settings.offered]
+            pool = Agenda(more, self._is_late).refine(
+                pool.leaders(), min(rows.work / 2, settings.experiment_work)
+            )
+        front = unswayed(pool.front(), pool.rows)[: settings.offered]
         all_rows = sample.rows(self._inputs) if front else rows
         return [fit for each in front if (fit := finished(each, all_rows, functions))]
 
-    def _switch(self, cut: Cut) -> Switch | None:
+    def _switch(self, cut: Cut, pool: Pool) -> Switch | None:
         values = self._sample.columns[self._inputs[cut.column]]
-        sides = map(self._sample.take, (values <= cut.low, values >= cut.high))
-        return switched(list(map(self._side, sides)), cut, self._all_rows)
+        sides = [self._side(self._sample.take(x)) for x in (values <= cut.low, values >= cut.high)]
+        pool.consider(sides, 2)  # one may hold on both
+        return switched(sides, cut, self._all_rows)
 
     def _side(self, side: Sample) -> Formula:
         settings, fits = self._settings, []
         if np.ptp(side.target[: settings.rows]):
-            rows = side.rows(self._inputs, settings.rows)
-            fits = self._fits(side, rows, (), lambda _, work: work > settings.near_work)
+            pool = Pool(side.rows(self._inputs, settings.rows), self._functions)
+            fits = self._fits(side, pool, (), lambda _, work: work > settings.near_work)
         return fits[0].formula if fits else (Term(Free(np.median(side.target))),)

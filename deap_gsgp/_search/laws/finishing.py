@@ -23,7 +23,7 @@ from .form import (
     with_numbers,
 )
 from .law_fit import Fit, fit_law
-from .law_rows import Rows
+from .law_rows import LawRows
 from .pool import is_safe
 from .prices import SIMPLE_POWERS
 from .snapping import POWERS, Savings, posterior_of, simple_sizes, snapped, without_dust
@@ -36,7 +36,7 @@ _ONE_ERROR, _THREE_ERRORS = 0.5, 4.5
 _SIMPLICITY = 1.4
 
 
-def finished(fit: Fit, rows: Rows, functions: Set[int]) -> Fit | None:
+def finished(fit: Fit, rows: LawRows, functions: Set[int]) -> Fit | None:
     """None if it is not safe on all these rows."""
     formula = tidy(fit.formula if fit.exact else rewrite(fit.formula, _loosened))
     formula = tidy(rewrite(formula, _nearer_wave)) if {p.SIN, p.COS} <= functions else formula
@@ -84,7 +84,7 @@ def _saturation(formula: Formula) -> Formula:
     return tidy((Term(a, (bracket(ONE, ratio, power=-1.0),)),))
 
 
-def _saturating(fit: Fit, rows: Rows) -> Fit:
+def _saturating(fit: Fit, rows: LawRows) -> Fit:
     other = fit_law(new, rows, fit.noise_model, 30) if (new := _saturation(fit.formula)) else None
     most = fit.squares * math.exp(2 / rows.n_rows)
     return other if other and (other.exact or other.squares < most) and _can_clear(other) else fit
@@ -96,7 +96,7 @@ def _can_clear(fit: Fit) -> bool:
     return all(isinstance(base, Call) or power > 0 for base, power in factors)
 
 
-def _with_doubts(fit: Fit, rows: Rows) -> Fit:
+def _with_doubts(fit: Fit, rows: LawRows) -> Fit:
     """Free each simple power of an input that misses by more than its simplicity makes up for.
 
     The better a power is known, the less it would be near a simple value by chance.
@@ -121,7 +121,7 @@ def _with_doubts(fit: Fit, rows: Rows) -> Fit:
     return fit
 
 
-def _savings(rows: Rows, share: float, slot: Slot, error: float) -> Savings:
+def _savings(rows: LawRows, share: float, slot: Slot, error: float) -> Savings:
     """Rounding a number to fewer digits may cost its `share` of one standard error."""
     settings, value, is_power = rows.settings, slot.value, slot.address.factor is not None
     if not 0 < abs(value) < math.inf:
@@ -136,8 +136,7 @@ def _savings(rows: Rows, share: float, slot: Slot, error: float) -> Savings:
     else:
         simple = list(simple_sizes(slot, error, rows))
     for number in simple:
-        is_form = (abs(number) == 1 and not is_power) or error < settings.striking / 10
-        found[number] = _THREE_ERRORS if is_form else _ONE_ERROR
+        found[number] = _THREE_ERRORS if error < settings.striking / 10 else _ONE_ERROR
     return found
 
 

@@ -7,7 +7,6 @@ from ..._core.primitives import DIV
 from ..._numeric.lazy import lazy
 from . import atoms, library, sparse
 from .additions import Stock, additions, pursuit
-from .aims import Aims
 from .atoms import Atoms
 from .form import Factor, Formula, product_of, structure
 from .law_fit import Fit
@@ -16,6 +15,7 @@ from .multipliers import Multiplier, Site
 from .pool import Pool
 from .prices import is_allowed
 from .screening import separable_powers
+from .transforms import Aims
 
 # Formulas to tune, and how many of them to polish.
 Proposal = tuple[Iterable[Formula], int]

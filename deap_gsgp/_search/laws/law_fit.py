@@ -10,7 +10,7 @@ from ..._numeric.lazy import lazy
 from ..._numeric.linear_view import LinearView
 from ..._numeric.tuner import Scored, tune
 from .form import Formula, Free, Term, all_terms, bracket, product_of, with_numbers
-from .law_rows import ROUNDING, Rows
+from .law_rows import ROUNDING, LawRows
 from .prices import price
 from .trees import Slot, Tree
 
@@ -76,7 +76,7 @@ class _Problem:
     so that a power of an input near 1e-19 is as easy to tune as one near 1.
     """
 
-    def __init__(self, formula: Formula, rows: Rows) -> None:
+    def __init__(self, formula: Formula, rows: LawRows) -> None:
         self.formula, self.rows, self.tree = formula, rows, Tree(formula, logs_from=rows.n_inputs)
         slots = self.tree.slots
         nudged = [at for at, slot in enumerate(slots) if slot.column is None]
@@ -170,7 +170,9 @@ class _Point(Scored):
         return Fit(tuned, cost, length, outputs, *measures, influences, free, self.jacobian)
 
 
-def fit_law(formula: Formula, rows: Rows, noise_model: int | None, steps: int = 12) -> Fit | None:
+def fit_law(
+    formula: Formula, rows: LawRows, noise_model: int | None, steps: int = 12
+) -> Fit | None:
     """The formula after about `steps` steps of tuning, or None if it is undefined on a row.
 
     With no `noise_model`, it is tuned under the one that is likeliest at the start.

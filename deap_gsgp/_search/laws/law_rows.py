@@ -9,7 +9,7 @@ from ..._core.primitives import Array
 from ..._data.losses import SQUARED_ERROR
 from ..._numeric.lazy import lazy
 from ..._numeric.objective import Objective
-from ..noise import Noise, beside_known, kinds_of_noise
+from ..noise_kinds import Noise, beside_known, kinds_of_noise
 from .law_settings import LawSettings
 
 # Errors below this share of the target's size are rounding.
@@ -17,7 +17,7 @@ ROUNDING = 1e-11
 TINY = 1e-300
 
 
-class Rows:
+class LawRows:
     """Raw columns and target. A noise model is a place in `noises`, and in the lists like it.
 
     Given `scatter`, the weighted RMSE of the noise alone, the weights are the rows' precisions and
@@ -46,7 +46,7 @@ class Rows:
         self.noises = kinds_of_noise(target) if scatter is None else [Noise(self.unit)]
         self.weights, self.roots = weights, np.sqrt(weights / weights.mean())
         #: The sum of squares that the known noise accounts for, or 0.
-        self.expected = self.n_rows * ((scatter or 0.0) / self.unit) ** 2
+        self.expected = self.n_rows * min((scatter or 0.0) / self.unit, 1e100) ** 2
         self.offsets = np.array([noise.offset for noise in self.noises])
         self.goals = self.warped(target)
         #: The reciprocal of each row's noise level, but for a common factor.
@@ -65,12 +65,12 @@ class Rows:
         ]
         self.work = 0.0
 
-    def derived(self, columns: Array, target: Array, precisions: Array) -> "Rows | None":
+    def derived(self, columns: Array, target: Array, precisions: Array) -> "LawRows | None":
         """The rows of a smaller problem, or None if it is undefined or has nothing to find."""
         weights = (precisions / precisions.max()) ** 2
         if not (np.isfinite([target, weights, *columns]).all() and np.ptp(target)):
             return None
-        return Rows(columns, target, weights, self.settings, scatter=0.0)
+        return LawRows(columns, target, weights, self.settings, scatter=0.0)
 
     def warped(self, values: Array) -> Array:
         """On the scale of each noise model, and weighted."""

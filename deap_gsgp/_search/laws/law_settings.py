@@ -81,6 +81,8 @@ class LawSettings:
     loose_terms: int = 6
     # In an exact fit, a term's share or a power's distance from a simple one is rounding below it.
     dust: float = 1e-8
+    # A row with this leverage may be all that a part of the formula rests on.
+    leverage: float = 0.9
     # Between the rows a denominator may not come nearer to zero than this share of its least.
     pole_margin: float = 0.3
     # It may cross zero if, on each side, its log size correlates so far against the target's.

@@ -20,7 +20,7 @@ from .form import (
     inputs_of,
     product_of,
 )
-from .law_rows import TINY, Rows
+from .law_rows import TINY, LawRows
 from .prices import factor_price
 from .trees import evaluate_all
 
@@ -37,7 +37,7 @@ class Library:
     def __init__(
         self,
         factors: list[Factor],
-        rows: Rows,
+        rows: LawRows,
         size: int,
         doubtful: Set[int] = frozenset(),
         dearest: float = 20.0,
@@ -106,7 +106,7 @@ def _cheapest_products(
     return members, totals
 
 
-def powers_of_inputs(rows: Rows, powers: tuple[float, ...] = _POWERS) -> list[Factor]:
+def powers_of_inputs(rows: LawRows, powers: tuple[float, ...] = _POWERS) -> list[Factor]:
     """Those of the powers that are defined across each input's range."""
     sizes = np.sort(np.abs(rows.columns), axis=1)
     # An input of both signs may divide if it keeps away from zero.
@@ -125,7 +125,7 @@ def may_be_angle(values: Array) -> bool:
     return bool(0.3 < np.abs(values).max() < 40)
 
 
-def functions_of_inputs(rows: Rows) -> Iterator[Factor]:
+def functions_of_inputs(rows: LawRows) -> Iterator[Factor]:
     """Logarithms, and the sine and cosine of what may be an angle."""
     for column, values in enumerate(rows.columns):
         waves = [SIN, COS] if may_be_angle(values) else []
@@ -133,7 +133,7 @@ def functions_of_inputs(rows: Rows) -> Iterator[Factor]:
             yield call(op, product_of(Factor(column)))
 
 
-def waves(rows: Rows) -> Iterator[Factor]:
+def waves(rows: LawRows) -> Iterator[Factor]:
     """The other common functions of an angle: squares, reciprocals and the tangent."""
     for factor in functions_of_inputs(rows):
         if isinstance(factor.base, Call) and factor.base.op == COS:
@@ -144,7 +144,7 @@ def waves(rows: Rows) -> Iterator[Factor]:
             yield from (x._replace(power=power) for x in (sine, factor) for power in (-1.0, -2.0))
 
 
-def functions_within(formula: Formula, rows: Rows) -> Iterator[Factor]:
+def functions_within(formula: Formula, rows: LawRows) -> Iterator[Factor]:
     """Each innermost wave or logarithm and its square, and a wave of each difference of angles."""
     for base, _ in all_factors(formula):
         if not isinstance(base, Call) or any(type(x) is Call for x, _ in all_factors(base.terms)):
@@ -157,14 +157,14 @@ def functions_within(formula: Formula, rows: Rows) -> Iterator[Factor]:
                     yield call(COS, product_of(Factor(x)), Term(-1.0, (Factor(y),)))
 
 
-def decays(rows: Rows) -> Iterator[Factor]:
+def decays(rows: LawRows) -> Iterator[Factor]:
     """A falling and a rising exponential of each input, at rates that tuning will mend."""
     for column, peak in enumerate(np.abs(rows.columns).max(axis=1)):
         for rate in (-3 / peak, 2 / peak):
             yield call(EXP, Term(float(rate), (Factor(column),)))
 
 
-def pairs_of_inputs(rows: Rows) -> Iterator[Factor]:
+def pairs_of_inputs(rows: LawRows) -> Iterator[Factor]:
     """Sums, differences and log ratios of inputs that may share a unit."""
     peaks = np.abs(rows.columns).max(axis=1)
     for first, second in combinations(range(rows.n_inputs), 2):

@@ -20,7 +20,7 @@ from .form import (
     replace_term,
 )
 from .law_fit import Fit, finite, flat_view
-from .law_rows import Rows
+from .law_rows import LawRows
 from .library import Library, pairs_of_inputs, powers_of_inputs
 from .shapes import POWERS, SHAPES, Grid
 
@@ -37,7 +37,7 @@ class Site:
     """
 
     def __init__(
-        self, fit: Fit, place: int, rows: Rows, noise_model: int, is_bare: bool = False
+        self, fit: Fit, place: int, rows: LawRows, noise_model: int, is_bare: bool = False
     ) -> None:
         self.formula, self.place, self.rows, self._is_bare = fit.formula, place, rows, is_bare
         now = fit.influences[place]
@@ -113,7 +113,7 @@ class Multiplier:
     It picks the products by a test that suits any function, then tries every shape on them.
     """
 
-    def __init__(self, rows: Rows, allowed: Set[int], size: int) -> None:
+    def __init__(self, rows: LawRows, allowed: Set[int], size: int) -> None:
         self.rows, self.allowed = rows, allowed
         gaps = [each for each in pairs_of_inputs(rows) if each.power == 1 and is_bracket(each)]
         factors = powers_of_inputs(rows, (1.0, -1.0, 2.0, -2.0))

@@ -17,7 +17,7 @@ from .form import (
     with_inputs,
 )
 from .law_fit import Fit, finite
-from .law_rows import Rows
+from .law_rows import LawRows
 from .prices import term_price
 from .trees import evaluate_all
 
@@ -35,7 +35,7 @@ class Part(NamedTuple):
         own = [x for x in factors if inputs_of((product_of(x),)) <= set(self.inputs)]
         return product_of(*own), Term(coefficient, tuple(x for x in factors if x not in own))
 
-    def rows(self, whole: Rows) -> Rows | None:
+    def rows(self, whole: LawRows) -> LawRows | None:
         """With the values that the part should have, to first order, if the rest is right."""
         (values,), fit = evaluate_all([self.split()[:1]], whole.columns), self.fit
         slopes = finite(fit.influences[self.place] / values)
@@ -50,7 +50,7 @@ class Part(NamedTuple):
         )
 
 
-def dearest_part(fit: Fit, rows: Rows) -> Part | None:
+def dearest_part(fit: Fit, rows: LawRows) -> Part | None:
     """One that reads one or two inputs, and fewer than the whole does."""
     most = min(len(inputs_of(fit.formula)) - 1, 2)
     parts = [

@@ -18,7 +18,7 @@ from .form import (
     structure,
 )
 from .law_fit import Fit, fit_law
-from .law_rows import TINY, Rows
+from .law_rows import TINY, LawRows
 from .prices import INPUT, uses_only
 from .snapping import polish
 from .tidying import tidy
@@ -30,7 +30,7 @@ _MIXES = np.array([0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9])[:, None]
 class Pool:
     """`best` starts as the mean, and is always sound. The others may only be stepping stones."""
 
-    def __init__(self, rows: Rows, functions: Set[int]) -> None:
+    def __init__(self, rows: LawRows, functions: Set[int]) -> None:
         self.rows, self.functions = rows, functions
         self.fits: dict[Hashable, Fit] = {}
         self._tried: set[Hashable] = set()
@@ -116,12 +116,12 @@ class Pool:
         return uses_only(fit.formula, self.functions) and is_safe(fit, self.rows)
 
 
-def is_safe(fit: Fit, rows: Rows) -> bool:
+def is_safe(fit: Fit, rows: LawRows) -> bool:
     """Only a fit to noiseless data may have a pole that the rows do not show."""
     return fit.error < rows.settings.noiseless or is_defined_between_rows(fit.formula, rows)
 
 
-def _shows_a_pole(divisor: Array, rows: Rows) -> bool:
+def _shows_a_pole(divisor: Array, rows: LawRows) -> bool:
     """Whether the target grows towards the divisor's zero from both sides."""
     sides = divisor > 0, divisor < 0
     if min(side.sum() for side in sides) < rows.settings.side_rows:
@@ -130,7 +130,7 @@ def _shows_a_pole(divisor: Array, rows: Rows) -> bool:
     return all(np.corrcoef(logs[:, side])[0, 1] < -rows.settings.blow_up for side in sides)
 
 
-def is_defined_between_rows(formula: Formula, rows: Rows) -> bool:
+def is_defined_between_rows(formula: Formula, rows: LawRows) -> bool:
     """Look along lines between rows for a pole, or for a root or logarithm of a negative number."""
     rows.spend(500, 2)
     factors = all_factors(formula)

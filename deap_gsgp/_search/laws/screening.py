@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from ..._core.primitives import Array
 from ..._numeric.linear_view import LinearView
 from .law_fit import Fit
-from .law_rows import TINY, Rows
+from .law_rows import TINY, LawRows
 from .trees import evaluate_all
 
 _OUTER_POWERS = np.array([0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5, 3.0, -3.0])
@@ -46,7 +46,7 @@ def _forward_selection(features: np.ndarray, goal: Array, most: int) -> np.ndarr
     return np.array(picked)
 
 
-def separable_powers(fit: Fit, rows: Rows) -> dict[int, float]:
+def separable_powers(fit: Fit, rows: LawRows) -> dict[int, float]:
     """The inputs that act on a fit only as one power in front of it, or with power 0 not at all."""
     powers = {}
     for column, values in enumerate(rows.columns):
@@ -60,13 +60,13 @@ def separable_powers(fit: Fit, rows: Rows) -> dict[int, float]:
     return powers
 
 
-def _scaled_inputs(rows: Rows) -> Array:
+def _scaled_inputs(rows: LawRows) -> Array:
     sizes = np.abs(rows.columns)
     spans_decades = (sizes.min(axis=1) > 0) & (np.median(sizes, axis=1) < 0.2 * sizes.max(axis=1))
     return standardized(np.where(spans_decades[:, None], rows.centred_logs, rows.columns))
 
 
-def monomials(rows: Rows, most: float) -> Array:
+def monomials(rows: LawRows, most: float) -> Array:
     """Those of the highest degree, up to 5, at which they are so few."""
     padded = np.concatenate([np.ones((1, rows.n_rows)), _scaled_inputs(rows)])
     for degree in (5, 4, 3, 2, 1):
@@ -76,13 +76,13 @@ def monomials(rows: Rows, most: float) -> Array:
     return padded[np.array(products)].prod(axis=1)
 
 
-def _polynomial(rows: Rows, goal: Array) -> LinearView:
+def _polynomial(rows: LawRows, goal: Array) -> LinearView:
     rows.spend(300, 4)
     design = monomials(rows, min(rows.n_rows / 2, rows.settings.monomials))
     return LinearView.of(design, goal, np.full(len(design), 1e-6 * rows.n_rows))
 
 
-def smooth_error(rows: Rows) -> float:
+def smooth_error(rows: LawRows) -> float:
     """A bound on the noise: a polynomial's leave-one-out error, on the best of three scales."""
     y = rows.target / rows.unit
     logs = np.log(np.abs(y) + np.quantile(np.abs(y[y != 0]), 0.01))
@@ -91,19 +91,19 @@ def smooth_error(rows: Rows) -> float:
     return float(np.sqrt(np.square(misses).mean(axis=-1)).min())
 
 
-def _neighbours(rows: Rows) -> np.ndarray:
+def _neighbours(rows: LawRows) -> np.ndarray:
     """Two rows of places: the first rows, and the nearest other one to each."""
     points = _scaled_inputs(rows)[:, : rows.settings.rows].T
     return KDTree(points).query(points, 2)[1].T
 
 
-def neighbour_error(rows: Rows) -> float:
+def neighbour_error(rows: LawRows) -> float:
     """A bound on the noise of a curve with any number of bends."""
     own, nearest = standardized(rows.target)[_neighbours(rows)]
     return float(np.sqrt(np.mean((own - nearest) ** 2) / 2))
 
 
-def has_pattern(residuals: Array, rows: Rows) -> bool:
+def has_pattern(residuals: Array, rows: LawRows) -> bool:
     """Whether neighbours miss alike, or a polynomial explains more than it would of noise."""
     goal = standardized(np.tanh(standardized(residuals)))
     pairs = goal[_neighbours(rows)].prod(axis=0)
@@ -115,5 +115,7 @@ def has_pattern(residuals: Array, rows: Rows) -> bool:
     return bool(view.remainder @ view.remainder < (1 - max(0.1, by_chance)) * spare)
 
 
-def is_patternless(fit: Fit, rows: Rows) -> bool:
-    return fit.exact or not has_pattern(fit.residuals, rows)
+def is_patternless(fit: Fit, rows: LawRows) -> bool:
+    """A long formula that only just passes for exact may be no more than a close approximation."""
+    is_sure = fit.exact and (fit.price < 2 * rows.settings.plain or fit.squares < rows.floor / 1e4)
+    return is_sure or not has_pattern(fit.residuals, rows)

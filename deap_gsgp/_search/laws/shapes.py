@@ -8,13 +8,14 @@ import numpy as np
 from ..._core.primitives import ADD, ASIN, ATAN, COS, COSH, EXP, LN, LOG, SIN, TAN, TANH, Array
 from .form import ONE, Call, Term, call
 
-_SPREAD = np.geomspace(1 / 20, 20, 15)
 _BEYOND = np.array([1.01, 1.04, 1.1, 1.25, 1.5, 2.0, 3.0, 6.0])
 _ANGLES = np.array([1.0, 2.0, 0.5, np.pi, 2 * np.pi, np.pi / 180])
 
 
 def _around_one(u: Array, unit: float) -> Array:
-    return _SPREAD
+    """Scales at which u is about 1 on the typical rows, or on the largest if it spans decades."""
+    least = min(1 / 20, 0.5 / float(np.fmin(np.abs(u).max(), 1e8)))
+    return np.geomspace(least, 20, min(round(2.4 * np.log(20 / least)) + 1, 30))
 
 
 def _crossing_one(u: Array, unit: float) -> Array:

@@ -10,7 +10,7 @@ from ..._numeric.linear_view import LinearView, Posterior
 from . import prices
 from .form import EXTREMES, Address, Call, Factor, Formula, Free, Term, all_terms, with_numbers
 from .law_fit import Fit, fit_law
-from .law_rows import Rows
+from .law_rows import LawRows
 from .tidying import tidy
 from .trees import Slot
 
@@ -26,7 +26,7 @@ def better(*fits: Fit | None) -> Fit:
     return min((fit for fit in fits if fit is not None), key=lambda fit: fit.length)
 
 
-def polish(fit: Fit, rows: Rows) -> list[Fit]:
+def polish(fit: Fit, rows: LawRows) -> list[Fit]:
     """The best formulas of this shape that are found with any powers of the inputs."""
     if fit.promise > 1:
         fit = better(fit, fit_law(fit.formula, rows, fit.noise_model, 25))
@@ -38,7 +38,7 @@ def polish(fit: Fit, rows: Rows) -> list[Fit]:
     return [_with_simple_coefficients(better(*found), rows), *found]
 
 
-def _relaxed(formula: Formula, rows: Rows, op: int | None = None) -> Formula:
+def _relaxed(formula: Formula, rows: LawRows, op: int | None = None) -> Formula:
     """Give each term a free power of each input, but for those that would only mimic others."""
     relaxed = []
     for index, term in enumerate(formula):
@@ -60,7 +60,7 @@ def _relaxed(formula: Formula, rows: Rows, op: int | None = None) -> Formula:
     return tuple(relaxed)
 
 
-def _simplified(fit: Fit, rows: Rows) -> list[Fit]:
+def _simplified(fit: Fit, rows: LawRows) -> list[Fit]:
     """Fix powers and drop terms where that pays; also try every power at its nearest value."""
     terms = list(all_terms(fit.formula))
 
@@ -83,7 +83,7 @@ def _simplified(fit: Fit, rows: Rows) -> list[Fit]:
     return [best] if rounded is None else [best, rounded]
 
 
-def _refitted(fit: Fit, rows: Rows, fixed: dict[Address, float]) -> Fit | None:
+def _refitted(fit: Fit, rows: LawRows, fixed: dict[Address, float]) -> Fit | None:
     """Fix some numbers, keeping each term's typical size, and tune the others again."""
     numbers = {slot.address: slot.value for slot in fit.free}
     for address, _, value, column in fit.free:
@@ -97,7 +97,7 @@ def _refitted(fit: Fit, rows: Rows, fixed: dict[Address, float]) -> Fit | None:
     return better(refit, fit_law(neater, rows, refit.noise_model, 2))
 
 
-def without_dust(fit: Fit, rows: Rows) -> Fit:
+def without_dust(fit: Fit, rows: LawRows) -> Fit:
     """Rid an exact fit of what only rounding put there: tiny terms, and powers such as 3e-17."""
     sizes = np.abs(fit.influences / np.maximum(np.abs(fit.outputs), 1e-300)).max(axis=1)
     dust = {Address(place): 0.0 for place in np.flatnonzero(sizes < rows.settings.dust).tolist()}
@@ -111,7 +111,7 @@ def without_dust(fit: Fit, rows: Rows) -> Fit:
     return without_dust(cleaned, rows) if cleaned and is_cleaner else fit
 
 
-def simple_sizes(slot: Slot, error: float, rows: Rows) -> Savings:
+def simple_sizes(slot: Slot, error: float, rows: LawRows) -> Savings:
     """Those near a coefficient that is known well enough for that to be no chance."""
     one, other = rows.settings.telling
     return {
@@ -121,14 +121,14 @@ def simple_sizes(slot: Slot, error: float, rows: Rows) -> Savings:
     }
 
 
-def _with_simple_coefficients(fit: Fit, rows: Rows) -> Fit:
+def _with_simple_coefficients(fit: Fit, rows: LawRows) -> Fit:
     def savings(slot: Slot, error: float) -> Savings:
         return simple_sizes(slot, error, rows) if slot.address.factor is None else {}
 
     return better(fit, snapped(fit, rows, savings))
 
 
-def snapped(fit: Fit, rows: Rows, savings: Callable[[Slot, float], Savings]) -> Fit | None:
+def snapped(fit: Fit, rows: LawRows, savings: Callable[[Slot, float], Savings]) -> Fit | None:
     """With the numbers fixed for which that pays. A coefficient waits for its term's powers."""
     waiting = {Address(slot.address.place) for slot in fit.free if slot.column is not None}
     chosen = _choose(fit, rows, lambda x, error: {} if x.address in waiting else savings(x, error))
@@ -136,7 +136,7 @@ def snapped(fit: Fit, rows: Rows, savings: Callable[[Slot, float], Savings]) -> 
 
 
 def _choose(
-    fit: Fit, rows: Rows, savings: Callable[[Slot, float], Savings]
+    fit: Fit, rows: LawRows, savings: Callable[[Slot, float], Savings]
 ) -> dict[Address, float]:
     """Fix numbers one by one, the surest first, on a linear model of how the others would move.
 
@@ -172,7 +172,7 @@ def _choose(
     return chosen
 
 
-def posterior_of(fit: Fit, rows: Rows) -> Posterior:
+def posterior_of(fit: Fit, rows: LawRows) -> Posterior:
     """Of the free numbers' further step."""
     spare = max(rows.n_rows - len(fit.free), 1)
     noise = np.sqrt(

@@ -7,11 +7,11 @@ import numpy as np
 from ..._core.primitives import Array
 from ..._numeric.linear_view import LinearView
 from . import prices
-from .aims import Aim
 from .atoms import Atoms
 from .form import Formula, Free, Term, bracket, product_of
-from .law_rows import Rows
+from .law_rows import LawRows
 from .library import Library
+from .transforms import Aim
 
 Subset = tuple[int, ...]
 
@@ -19,12 +19,12 @@ _RESOLUTION = 1e-12  # of a sum of squares that comes from a Gram matrix
 _RIDGE = 1e-9
 
 
-def sums(library: Library | Atoms, aim: Aim, rows: Rows, width: int) -> list[Formula]:
+def sums(library: Library | Atoms, aim: Aim, rows: LawRows, width: int) -> list[Formula]:
     subsets = _best_subsets(library.values, library.prices, aim.goal, aim.weights, rows, width)
     return [aim.undo(*map(library.term, subset, steps)) for subset, steps in subsets]
 
 
-def ratios(library: Library, aim: Aim, rows: Rows, width: int) -> Iterator[Formula]:
+def ratios(library: Library, aim: Aim, rows: LawRows, width: int) -> Iterator[Formula]:
     """Formulas P/Q, from y·Q = P. Q's mean is held at 1, or P = Q = 0 would fit anything."""
     count = (len(library.values) + 1) // 2
     values, (y, weights, undo) = library.values[:count], aim
@@ -44,7 +44,7 @@ def ratios(library: Library, aim: Aim, rows: Rows, width: int) -> Iterator[Formu
 
 
 def _best_subsets(
-    features: Array, costs: Array, goal: Array, weights: Array, rows: Rows, width: int
+    features: Array, costs: Array, goal: Array, weights: Array, rows: LawRows, width: int
 ) -> list[tuple[Subset, Array]]:
     """The subsets of shortest description, each with its least-squares steps."""
     weights = weights / np.abs(weights).max()
@@ -67,7 +67,7 @@ class _Beam:
     Monomials are so alike that the first picks are often stand-ins, which a greedy search keeps.
     """
 
-    def __init__(self, features: Array, goal: Array, costs: Array, rows: Rows) -> None:
+    def __init__(self, features: Array, goal: Array, costs: Array, rows: LawRows) -> None:
         self.features, self.rows, self.tempers = features, rows, rows.settings.beam_tempers
         self.costs = costs + prices.TERM + prices.FREE_COEFFICIENT
         self.pulls = features @ goal

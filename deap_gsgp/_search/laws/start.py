@@ -6,14 +6,11 @@ from typing import Any, NamedTuple
 
 from ..._core.checks import unknown_name
 from ..._core.graph import Node
-from ..._core.primitives import ABS, EXP, LN, MAX, MIN, OPCODES
-from .form import Factor, Formula, Free, Term, bracket, call, product_of
+from ..._core.primitives import EXP, LN, SYMPY_FUNCTIONS
+from .form import EXTREMES, Factor, Formula, Free, Term, bracket, call, product_of
 from .trees import to_node
 
 MAX_START_NODES = 500
-_PLAIN = "exp sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
-_FUNCTIONS = {name: OPCODES[name] for name in _PLAIN.split()} | {"log": LN, "Abs": ABS}
-_EXTREMES = {"Min": MIN, "Max": MAX}
 
 
 class Start(NamedTuple):
@@ -77,10 +74,9 @@ def _factors(expr: Any, inputs: Mapping[str, int]) -> list[Factor]:
         if expr.base.is_number and _number(expr.base) > 0:
             return [call(EXP, Term(Free(math.log(expr.base)), (exponent,)))]
         return [call(EXP, Term(Free(1.0), (exponent, call(LN, *base))))]
-    if name in _EXTREMES:
-        sums = (product_of(bracket(*_sum(each, inputs))) for each in expr.args)
-        return [call(_EXTREMES[name], *sums)]
-    if name in _FUNCTIONS and len(expr.args) == 1:
-        return [call(_FUNCTIONS[name], *_sum(expr.args[0], inputs))]
-    allowed = ", ".join([*_FUNCTIONS, *_EXTREMES])
+    if (op := SYMPY_FUNCTIONS.get(name)) in EXTREMES:
+        return [call(op, *(product_of(bracket(*_sum(each, inputs))) for each in expr.args))]
+    if op is not None and len(expr.args) == 1:
+        return [call(op, *_sum(expr.args[0], inputs))]
+    allowed = ", ".join(SYMPY_FUNCTIONS)
     raise ValueError(f"start uses {name}, but may hold only arithmetic, powers, {allowed}.")

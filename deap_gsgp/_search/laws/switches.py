@@ -10,10 +10,10 @@ from ..._core.primitives import ADD, GREATER, MAX, MIN, MUL, SUB, Array
 from ..._engine.evaluation import evaluate
 from ..._numeric.parametric import put
 from ..._numeric.round_numbers import roundest
-from ..noise import Noise
+from ..noise_kinds import Noise
 from . import prices
 from .form import Formula
-from .law_rows import Rows
+from .law_rows import LawRows
 from .screening import has_pattern, monomials, smooth_error, standardized
 from .trees import evaluate_all, to_node
 
@@ -50,7 +50,7 @@ def _best_split(ordered: Array, below: Array, above: Array, least: int) -> tuple
     return float(totals.min()), int(totals.argmin()) + 1
 
 
-def likely_cut(rows: Rows, error: float) -> Cut | None:
+def likely_cut(rows: LawRows, error: float) -> Cut | None:
     """Where a polynomial on each side does far better than one, and rivals a law of this error."""
     settings, count, best = rows.settings, rows.n_rows, None
     design, goal = monomials(rows, count / 8).T, standardized(rows.target)
@@ -65,7 +65,7 @@ def likely_cut(rows: Rows, error: float) -> Cut | None:
     return best
 
 
-def _joined(sides: Sequence[Formula], rows: Rows, column: int, threshold: float) -> Node:
+def _joined(sides: Sequence[Formula], rows: LawRows, column: int, threshold: float) -> Node:
     """A side that is undefined beyond the threshold reads the input only up to it."""
     inputs, parts = [*map(variable, range(rows.n_inputs))], []
     is_above = apply(GREATER, inputs[column], threshold)
@@ -80,7 +80,7 @@ def _joined(sides: Sequence[Formula], rows: Rows, column: int, threshold: float)
     return apply(ADD, *parts[::-1])
 
 
-def switched(sides: Sequence[Formula], cut: Cut, rows: Rows) -> Switch | None:
+def switched(sides: Sequence[Formula], cut: Cut, rows: LawRows) -> Switch | None:
     """The two laws joined at the best threshold, if they then come near."""
     order = np.argsort(rows.columns[cut.column], kind="stable")
     values, outputs = rows.columns[cut.column, order], evaluate_all(sides, rows.columns)

@@ -12,7 +12,7 @@ import numpy as np
 from ..._core.primitives import Array
 from .form import ONE, Factor, Formula, Term, bracket, product_of, with_inputs
 from .law_fit import Fit, finite
-from .law_rows import Rows
+from .law_rows import LawRows
 from .trees import evaluate_all
 
 _NUDGE = 1e-5
@@ -26,7 +26,7 @@ class Reduction(NamedTuple):
     outer: Term
     columns: tuple[Formula, ...]
 
-    def rows(self, whole: Rows, noise_model: int) -> Rows | None:
+    def rows(self, whole: LawRows, noise_model: int) -> LawRows | None:
         """Those of that function, with the noise that this model gives the whole."""
         divisor, *columns = evaluate_all([(self.outer,), *self.columns], whole.columns)
         roots = np.abs(divisor) * whole.precisions[noise_model]
@@ -40,7 +40,7 @@ def _product(powers: Array) -> Term:
     return product_of(*(Factor(at, x) for at, x in enumerate(powers.tolist()) if x))
 
 
-def reductions(fit: Fit, rows: Rows) -> Iterator[Reduction]:
+def reductions(fit: Fit, rows: LawRows) -> Iterator[Reduction]:
     """By sums and differences of two inputs, and then by products of any."""
     if (count := rows.n_inputs) < 2:
         return

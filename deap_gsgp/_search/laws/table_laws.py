@@ -11,6 +11,7 @@ from ..._core.primitives import MUL, SUB
 from ..._data.encoding import features_of, is_plain
 from ..._data.table import standardize
 from ..._engine.evaluation import evaluate
+from ..noise_kinds import Noise
 from ..problem import Problem
 from ..settings import Settings
 from .finding import Law, Sample, find_laws
@@ -30,6 +31,7 @@ class TableLaws:
         self._table, self._target, self._weights = problem.table, problem.target, problem.weights
         self._problem, self._settings = problem, settings
         self.start: Start | None = None
+        self._start_noise: Noise | None = None
 
     def _sample(self) -> Sample:
         table, settings = self._table, self._settings.laws
@@ -45,7 +47,7 @@ class TableLaws:
     def find(self, functions: Set[int], seed: int, is_late: Callable[[], bool]) -> list[Law]:
         """The laws that the search finds, best first, and then the refitted start."""
         laws = find_laws(self._sample(), functions, seed, self.start, is_late)
-        laws += [Law(self.start.node)] if self.start else []
+        laws += [Law(self.start.node, self._start_noise)] if self.start else []
         nodes = self._in_raw_columns([law.node for law in laws])
         return [law._replace(node=node) for law, node in zip(laws, nodes, strict=True)]
 
@@ -59,7 +61,8 @@ class TableLaws:
         if not given.inputs or sample.target.min() == sample.target.max():
             return
         with np.errstate(all="ignore"):
-            fit = fit_law(tidy(given.formula), sample.rows(given.inputs), 0, steps=200)
+            fit = fit_law(tidy(given.formula), rows := sample.rows(given.inputs), 0, steps=200)
+            self._start_noise = rows.noises[0] if fit and fit.exact else None
         self.start = None if fit is None else Start(fit.formula, given.inputs)
         (node,) = self._in_raw_columns([(self.start or given).node])
         if self.start is None or not self._problem.whole.total(partial(_is_defined, node), min):

@@ -22,7 +22,7 @@ from .form import (
     replace_term,
 )
 from .law_fit import Fit, finite
-from .law_rows import Rows
+from .law_rows import LawRows
 from .prices import price, uses_only
 from .tidying import raised
 from .trees import evaluate_all
@@ -129,7 +129,7 @@ def _replacements(term: Term, peak: float) -> Iterator[Term]:
             yield Term(Free(peak / size), (call(op, term.times(size / peak, ())),))
 
 
-def variants(fit: Fit, rows: Rows, functions: Set[int], count: int) -> list[Formula]:
+def variants(fit: Fit, rows: LawRows, functions: Set[int], count: int) -> list[Formula]:
     """The best few, by how well each would fit if the fit's numbers moved to make up for it."""
     terms = list(all_terms(fit.formula))
     peaks = np.abs(evaluate_all([(term,) for term in terms], rows.columns)).max(axis=1)

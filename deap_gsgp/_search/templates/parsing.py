@@ -12,9 +12,8 @@ from ..._core import primitives as p
 from ..._core.graph import Node, apply, constant
 
 MAX_TEMPLATE_NODES = 500
-_PLAIN = "exp abs sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh min max ln sigmoid"
-_FUNCTIONS = {name: p.OPCODES[name] for name in _PLAIN.split()}
-_FUNCTIONS |= {"log": p.LN, "sqrt": p.ROOT, "pow": p.POWER}
+_FUNCTIONS = {name.lower(): op for name, op in p.SYMPY_FUNCTIONS.items()}
+_FUNCTIONS |= {"ln": p.LN, "sqrt": p.ROOT, "pow": p.POWER, "sigmoid": p.SIGMOID}
 FUNCTION_NAMES = [*_FUNCTIONS, "log10", "log2"]
 _OPERATORS = {ast.Add: p.ADD, ast.Sub: p.SUB, ast.Mult: p.MUL, ast.Div: p.QUOTIENT}
 _SIGNS = {"^": "**", "·": "*", "⋅": "*", "×": "*", "÷": "/", "−": "-", "–": "-", "~": "="}

@@ -31,7 +31,7 @@ from .template_settings import TEMPLATES
 _LARGEST = 1e100  # the target is not rescaled, and its squares must keep their digits
 _UNDEFINED = (
     "The template is undefined or overflows on some training rows, whatever its constants. Check "
-    "its logarithms, roots and divisions{}."
+    "its logarithms, roots and divisions, and that no input is near 1e150 in size{}."
 )
 
 

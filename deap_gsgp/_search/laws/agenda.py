@@ -9,19 +9,21 @@ from .additions import additions
 from .first_guesses import Guesser, Proposal
 from .form import Call, Formula, all_factors, structure
 from .law_fit import Fit
-from .law_rows import Rows
+from .law_rows import LawRows
 from .parts import Part, dearest_part
 from .pool import Pool
 from .screening import is_patternless
 from .symmetry import Reduction, reductions
 from .variants import freed_powers, removals, variants
 
+_DEEPEST = 2
+
 
 def _kind(fit: Fit) -> Hashable:
     return frozenset(base.op for base, _ in all_factors(fit.formula) if isinstance(base, Call))
 
 
-class Plan:
+class Agenda:
     """Each proposal is made once the pool has considered the one before.
 
     `depth` counts the searches that this one is a part of.
@@ -42,6 +44,7 @@ class Plan:
 
     def refine(self, formulas: Sequence[Formula], work: float) -> Pool:
         """Choose among the best of a search on fewer rows, and edit while that pays."""
+        self._depth = _DEEPEST  # its smaller problems have been tried
         self._follow([(formulas, len(formulas))], bool)
         self._follow(self._best_first(), lambda: self._stale > 1 or self.rows.work > work)
         return self._finished()
@@ -78,7 +81,7 @@ class Plan:
                 error = (best := pool.best).error
                 yield variants(best.as_one_term(), self.rows, self.functions, 4), 2
                 yield freed_powers(best), 1
-                yield from self._guesser.reuses(best)
+            yield from self._guesser.reuses(pool.best)
 
     def _is_only_noisy(self) -> bool:
         """Whether no law is near, and the best formula has left nothing to find."""
@@ -144,19 +147,19 @@ class Plan:
             yield from self._within(
                 reduction, reduction, reduction.rows(rows, pool.best.noise_model)
             )
-        part = dearest_part(pool.best, rows) if self._depth < 2 else None
+        part = dearest_part(pool.best, rows) if self._depth < _DEEPEST else None
         if part and not self._leaves_only_noise():
             yield from self._within(part, (structure(part.fit.formula),), part.rows(rows))
 
     def _within(
-        self, problem: Reduction | Part, key: Hashable, rows: Rows | None
+        self, problem: Reduction | Part, key: Hashable, rows: LawRows | None
     ) -> Iterator[Proposal]:
         if rows is None or key in self._done:
             return
         self._done.add(key)
         most, near = rows.settings.work_within * min(rows.n_inputs, 2), rows.settings.near / 2
-        plan = Plan(Pool(rows, self.functions), self._is_late, self._depth + 1)
-        front = plan.search(
+        agenda = Agenda(Pool(rows, self.functions), self._is_late, self._depth + 1)
+        front = agenda.search(
             (), lambda error, work: work > most * (3 if error < near else 1)
         ).front()
         self.rows.work += rows.work

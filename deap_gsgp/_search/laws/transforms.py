@@ -8,7 +8,7 @@ import numpy as np
 from ..._core import primitives as p
 from ..._core.primitives import Array
 from .form import Factor, Formula, Free, Term, bracket, call, product_of
-from .law_rows import TINY, Rows
+from .law_rows import TINY, LawRows
 from .prices import is_allowed
 from .trees import evaluate_all
 
@@ -38,7 +38,7 @@ class Aims:
     Dividing the weights by a function's slope keeps the errors in y's own units, to first order.
     """
 
-    def __init__(self, rows: Rows, noise_model: int, powers: Mapping[int, float]) -> None:
+    def __init__(self, rows: LawRows, noise_model: int, powers: Mapping[int, float]) -> None:
         self._rows, self._precisions = rows, rows.precisions[noise_model]
         factors = tuple(Factor(*pair) for pair in powers.items() if pair[1])
         divisor = evaluate_all([(product_of(*factors),)], rows.columns)[0]

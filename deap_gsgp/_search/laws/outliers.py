@@ -1,0 +1,31 @@
+"""Refuse a formula that has grown only to pass through a stray row."""
+
+import numpy as np
+
+from .law_fit import Fit, fit_law
+from .law_rows import LawRows
+from .tidying import tidy
+
+
+def unswayed(front: list[Fit], rows: LawRows) -> list[Fit]:
+    """The front, from its first member on that does not rest on one row."""
+    for place, fit in enumerate(front):
+        if not _chases_a_row(fit, front[place + 1 :], rows):
+            return front[place:]
+    return []
+
+
+def _chases_a_row(fit: Fit, cheaper: list[Fit], rows: LawRows) -> bool:
+    """Whether, but for one row that it follows wherever that lies, a cheaper formula would do."""
+    leverages = fit.view().leverages
+    if leverages.max() < rows.settings.leverage or rows.n_rows < 2 * rows.settings.fewest_rows:
+        return False
+    kept = np.arange(rows.n_rows) != leverages.argmax()
+    others = rows.derived(
+        rows.columns[:, kept], rows.target[kept], rows.precisions[fit.noise_model][kept]
+    )
+    if others is None:  # they are all alike
+        return True
+    refits = [fit_law(tidy(each.formula), others, 0, 30) for each in (fit, *cheaper)]
+    own, *rivals = (each.length if each else np.inf for each in refits)
+    return min(rivals, default=np.inf) < own
