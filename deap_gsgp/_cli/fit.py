@@ -53,7 +53,7 @@ def run_fit(request: FitRequest, options: Options, notices: Notices) -> None:
             target=question.target,
             notices=notices,
             stop_reason=outcome.stop_reason,
-            measurements=Measurements(question.y.to_numpy(), question.sigma),
+            measurements=Measurements(question.y.to_numpy(), question.own_sigma),
             recurrences=_recurrences(question, request, outcome, notices),
         )
         tell(f"Wrote the report to {request.report}.")

@@ -67,6 +67,13 @@ class Question:
         return weigh_by_sigma(self.sigma, self.weights, self.X, SquaredError())[0]
 
     @property
+    def own_sigma(self) -> np.ndarray | None:
+        """Each row's standard deviation as the fit takes it: a weight makes it smaller."""
+        if self.sigma is None or self.weights is None:
+            return self.sigma
+        return self.sigma / np.sqrt(self.weights)
+
+    @property
     def kinds(self) -> np.ndarray | None:
         """A number for each combination of the labels that have constants of their own."""
         if not self.per_group:

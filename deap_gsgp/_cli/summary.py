@@ -87,7 +87,7 @@ def print_summary(question: Question, outcome: Outcome) -> None:
     if len(model.classes or ()) > 2:
         show("The highest score names the class, and the scores' softmax gives the probabilities.")
     columns = encoded_rows(estimator, question.X)
-    remarks = remarks_on(estimator, columns, question.y, question.sigma, assessment.coverage)
+    remarks = remarks_on(estimator, columns, question.y, question.own_sigma, assessment.coverage)
     show(*[""] * bool(remarks), *remarks)
 
 

@@ -64,7 +64,7 @@ class Judge:
             return 1.0
         if self._scatter:
             ratio = min(error / self._scatter, 1e100)
-            return float(np.exp(beside_known(ratio**2) / 2) / ratio)
+            return float(np.exp(beside_known(ratio**2, self.yardstick.observations) / 2) / ratio)
         (values,) = evaluate(scores, self.columns, self._n_jobs)
         return float(np.fmin(self._noise.error(self.target, values, self.weights) / error, 1.0))
 
@@ -98,6 +98,9 @@ class Judge:
             origin: Origin = "law" if is_law else "curve"
             origin = "start" if has_start and place == len(found) - 1 else origin
             laws.append(replace(each, origin=origin, noise=law.noise))
+        if laws and laws[0].noise:  # their own search, which also prices forms, has ranked them
+            least = min(each.cost for each in laws)
+            laws[0] = replace(laws[0], cost=least - settings.rounding)
         return laws
 
     def plain(self, front: Sequence[Finished], competes: bool) -> list[Candidate]:

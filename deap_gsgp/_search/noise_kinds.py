@@ -9,6 +9,8 @@ from .._core.primitives import Array
 
 # In nats, for taking the noise to be anything but constant.
 _PRICE = 1.5
+# And for taking error bars to be too small.
+_DISBELIEF = 4.0
 
 
 class Noise(NamedTuple):
@@ -42,12 +44,13 @@ class Noise(NamedTuple):
         return float(np.sqrt(squares) * np.exp(-logs / len(target)))
 
 
-def beside_known(ratios: Any) -> Any:
-    """−2/n · log likelihood, from the squared misses over what the known noise accounts for.
+def beside_known(ratios: Any, count: float) -> Any:
+    """−2/count · log likelihood, from the squared misses over what the known noise accounts for.
 
-    A fit gains little by being closer than the noise. One that is further shows it to be larger.
+    A fit gains little by being closer than the noise. One that is far off may, at a price, take the
+    noise to be larger.
     """
-    return np.where(ratios < 1, ratios - 1, np.log(np.maximum(ratios, 1.0)))
+    return np.minimum(ratios - 1, np.log(np.maximum(ratios, 1.0)) + 2 * _DISBELIEF / count)
 
 
 def kinds_of_noise(target: Array) -> list[Noise]:

@@ -101,6 +101,8 @@ class Yardstick:
         scarcity = settings.scarcity * max(paid, 0) ** 2 / count + settings.caution * max(paid, 0)
         noise = min(eased / (settings.noisy * self.level), 1.0) ** 2 if self.level else 0.0
         price = paid * math.log(max(count, 3)) + noise * (naming + scarcity)
+        # Even close fits mislead where the rows hardly outnumber the constants, as in AICc.
+        price += (1 - noise) * 2 * max(paid, 0) * (paid + 2) / max(count - paid - 2, 1.0)
         # One that is too long to read has nothing to offer over the average but its fit.
         price += count * (constants > settings.short) + self._digits(eased, constants)
         cost = self.deviance(eased, origin) + price

@@ -357,6 +357,8 @@ class Settings:
     preference: float = 4.0
     # But not if its error, with its price, is more than so many times the average's.
     furthest_behind: float = 1.5
+    # A law that leaves only noise is let off this much, which covers the rounding of its numbers.
+    rounding: float = 2.0
     # Errors count as noise in full from this share of the constant's.
     noisy: float = 0.2
     # Times constants² / observations: on a few noisy rows an average predicts better.

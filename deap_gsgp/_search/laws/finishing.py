@@ -7,6 +7,7 @@ from functools import partial
 
 from ..._core import primitives as p
 from ..._numeric.round_numbers import to_digits
+from ..covariance import is_fitted
 from .form import (
     ONE,
     Address,
@@ -26,7 +27,15 @@ from .law_fit import Fit, fit_law
 from .law_rows import LawRows
 from .pool import is_safe
 from .prices import SIMPLE_POWERS
-from .snapping import POWERS, Savings, posterior_of, simple_sizes, snapped, without_dust
+from .snapping import (
+    POWERS,
+    Savings,
+    posterior_of,
+    simple_sizes,
+    snapped,
+    variance_of,
+    without_dust,
+)
 from .tidying import merged, tidy
 from .trees import Slot
 
@@ -46,11 +55,17 @@ def finished(fit: Fit, rows: LawRows, functions: Set[int]) -> Fit | None:
     settled = without_dust(settled, rows) if settled.exact else _with_doubts(settled, rows)
     savings = partial(_savings, rows, _ONE_ERROR / max(len(settled.free), 2))
     # Fixing some numbers moves the others, and narrows their errors.
-    while (rounder := snapped(settled, rows, savings)) and rounder.length < settled.length + 3:
+    while (rounder := snapped(settled, rows, savings)) and _is_as_close(rounder, settled, rows):
         settled = rounder
     if not is_safe(settled, rows):
         return None
     return replace(settled, formula=rewrite(settled.formula, _cleared))
+
+
+def _is_as_close(rounder: Fit, fit: Fit, rows: LawRows) -> bool:
+    """Within a few standard errors, in case the linear model of the rounding was wrong."""
+    most = fit.squares + 4 * _THREE_ERRORS * variance_of(fit, rows)
+    return rounder.exact if fit.exact else rounder.squares < most
 
 
 def _loosened(_: int, term: Term) -> list[Term]:
@@ -131,6 +146,8 @@ def _savings(rows: LawRows, share: float, slot: Slot, error: float) -> Savings:
         step = first_digit / 10 ** (digits - 1) / (1.0 if is_power else abs(value))
         most = _THREE_ERRORS if error < settings.striking * step else share
         found[to_digits(value, digits)] = most * (1 - 0.06 * digits)
+    # These would pass for a part of the form, and so lose their standard errors.
+    found = {x: saved for x, saved in found.items() if is_fitted(x, is_power)}
     if is_power:
         simple = [power for power in POWERS if power and error < settings.telling[0]]
     else:

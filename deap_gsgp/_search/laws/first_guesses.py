@@ -1,7 +1,7 @@
 """Formulas that build on no other: a power law, one function of a product, and regressions."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from itertools import chain, islice
+from itertools import chain, combinations, islice
 
 from ..._core.primitives import DIV
 from ..._numeric.lazy import lazy
@@ -51,7 +51,11 @@ class Guesser:
         yield sparse.sums(Library(self._factors, rows, 300), self._aims().plain, rows, 1)[:2], 1
 
     def second_look(self) -> Iterator[Proposal]:
-        if self._rows.n_inputs == 1:  # where powers beside it would let any shape fit
+        if self._rows.n_inputs == 1:
+            powers = Library(library.powers_of_inputs(self._rows, (1.0, 2.0)), self._rows, 3)
+            sums = (combinations(range(len(powers.values)), count) for count in (2, 3))
+            yield [tuple(powers.term(at, self._rows.unit) for at in x) for x in chain(*sums)], 2
+            # Powers beside it would let any shape fit.
             yield self.multiplier.edits(self._blank, 1, 12, is_bare=True), 4
         yield self.multiplier.edits(self._blank, 3, 20), 4
         yield additions(self._blank, self.stocks[1:], self._rows, 2), 2

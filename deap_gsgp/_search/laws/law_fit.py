@@ -11,7 +11,7 @@ from ..._numeric.linear_view import LinearView
 from ..._numeric.tuner import Scored, tune
 from .form import Formula, Free, Term, all_terms, bracket, product_of, with_numbers
 from .law_rows import ROUNDING, LawRows
-from .prices import price
+from .prices import law_price
 from .trees import Slot, Tree
 
 _NUDGE = 1e-6
@@ -66,6 +66,14 @@ class Fit:
             return self
         influences = np.vstack([self.outputs, self.influences])
         return replace(self, formula=(product_of(bracket(*self.formula)),), influences=influences)
+
+
+def _digits(error: float, rows: LawRows) -> float:
+    """What a free number costs beyond its price: more in a close fit, and less on few rows."""
+    settings, scarcity = rows.settings, max(rows.settings.rows / rows.n_rows, 1.0)
+    closeness = math.log(settings.fine / min(max(error, ROUNDING), 1.0))
+    relief = (1 - 1 / scarcity) * (math.log(scarcity) / 2 + max(-closeness, 0.0))
+    return max(closeness, 0.0) - min(relief, settings.most_relief)
 
 
 class _Problem:
@@ -160,9 +168,8 @@ class _Point(Scored):
         residuals, squares, misses = all_residuals[model], float(sums[model]), rows.target - outputs
         # The secant, so that adding just what is missing would leave no residual.
         weights = np.where(np.abs(residuals) > 1e-6, residuals / misses, rows.precisions[model])
-        error, cost = math.sqrt(squares / rows.spreads[model]), price(tuned)
-        digits = math.log(rows.settings.fine / max(min(error, rows.settings.fine), ROUNDING))
-        length = float(misfits[model]) + cost + (3.0 if exact else digits) * len(free)
+        error, cost = math.sqrt(squares / rows.spreads[model]), law_price(tuned)
+        length = float(misfits[model]) + cost + (3.0 if exact else _digits(error, rows)) * len(free)
         gain = min(self.view.gain / rows.n_rows, 0.9) if free and not exact else 0.0
         promise = -rows.n_rows / 2 * math.log1p(-gain) if gain > 0 else 0.0
         measures = (model, error, weights, residuals, squares, exact, promise)

@@ -80,7 +80,7 @@ class LawRows:
         """−log likelihood under each noise model, which is least for rounding errors."""
         half = self.n_rows / 2
         if self.expected:
-            return half * beside_known(squares / self.expected)
+            return half * beside_known(squares / self.expected, self.n_rows)
         least = half * math.log(self.floor) + self.offsets[self.finest]
         return np.maximum(half * np.log(squares) + self.offsets, least)
 

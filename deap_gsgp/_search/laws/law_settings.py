@@ -50,6 +50,8 @@ class LawSettings:
     useless: float = 0.9
     # In a fit closer than this a free number needs more digits, and pays for them.
     fine: float = 0.05
+    # A few noisy rows fix it to fewer digits, which saves it up to so many nats.
+    most_relief: float = 3.5
 
     # --- Snapping. A coefficient's standard error is relative. ---
     # A number seems simple by chance unless its standard error is below these: for a coefficient

@@ -9,7 +9,7 @@ from collections.abc import Container
 from ..._core.primitives import ADD, COS, DIV, EXP, LN, LOG, SIN, SQRT
 from .form import Call, Factor, Formula, Free, Term, all_factors
 
-TERM, INPUT, RARE_FUNCTION, _UNUSUAL = 1.5, 1.8, 5.5, 2.0
+TERM, INPUT, RARE_FUNCTION, _UNUSUAL, _FAMILIAR = 1.5, 1.8, 5.5, 2.0, 3.5
 _FUNCTIONS = {ADD: 0.3} | dict.fromkeys([EXP, LN, SIN, COS], 2.5)
 FREE_COEFFICIENT, FREE_POWER, SWITCH = 6.0, 7.5, 12.0
 
@@ -36,18 +36,26 @@ def _is_function(factor: Factor) -> bool:
     return isinstance(factor.base, Call) and factor.base.op != ADD
 
 
+def _bracket_surcharge(terms: Formula, power: float) -> float:
+    """Squared sums are rare, as are roots of exponentials; 1 − exp(u) and 1 + exp(u) are common."""
+    calls = [base for term in terms for base, _ in term.factors if isinstance(base, Call)]
+    if any(each.op == EXP for each in calls):
+        is_level = len(terms) == 2 and sum(len(term.factors) for term in terms) == 1
+        return -_UNUSUAL * is_level if abs(power) == 1 else _UNUSUAL
+    return _UNUSUAL / 2 * (abs(power) > 1)
+
+
 def factor_price(factor: Factor) -> float:
     base, power = factor
     raised = FREE_POWER if isinstance(power, Free) else SIMPLE_POWERS.get(power, FREE_POWER)
     if isinstance(base, Call):
         cost = raised + _FUNCTIONS.get(base.op, RARE_FUNCTION) + price(base.terms)
-        if base.op == ADD:  # few laws take a root of a sum of exponentials
-            has_exp = any(
-                x.base.op == EXP for x in all_factors(base.terms) if isinstance(x.base, Call)
-            )
-            return cost + _UNUSUAL * (power % 1 != 0 and has_exp)
+        if base.op == ADD:
+            return cost + _bracket_surcharge(base.terms, power)
         # Few laws raise a function other than a wave to a power, or put one inside another.
         is_odd = power != 1 and not (base.op in (SIN, COS) and power % 1 == 0)
+        # Among all frequencies, some wave fits anything.
+        is_odd |= base.op in (SIN, COS) and coefficient_price(base.terms[0].coefficient) > 4.5
         return cost + _UNUSUAL * (is_odd + any(map(_is_function, all_factors(base.terms))))
     return raised + INPUT
 
@@ -63,6 +71,14 @@ def term_price(term: Term) -> float:
 
 def price(formula: Formula) -> float:
     return TERM * (len(formula) - 1) + sum(map(term_price, formula))
+
+
+def law_price(formula: Formula) -> float:
+    """Of a whole formula. A line or a parabola is what anyone would try first."""
+    factors = all_factors(formula)
+    is_familiar = len(formula) > 1 and len({base for base, _ in factors}) == 1
+    is_familiar &= all(type(x) is int and type(k) is not Free and k in (1, 2) for x, k in factors)
+    return price(formula) - _FAMILIAR * is_familiar
 
 
 def is_allowed(factor: Factor, functions: Container[int]) -> bool:

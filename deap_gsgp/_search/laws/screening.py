@@ -4,6 +4,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.special import chdtrc
 
 from ..._core.primitives import Array
 from ..._numeric.linear_view import LinearView
@@ -104,7 +105,15 @@ def neighbour_error(rows: LawRows) -> float:
 
 
 def has_pattern(residuals: Array, rows: LawRows) -> bool:
-    """Whether neighbours miss alike, or a polynomial explains more than it would of noise."""
+    """Whether neighbours miss alike, or a polynomial explains more than it would of noise.
+
+    Misses far beyond the known noise are a pattern too.
+    """
+    if (
+        rows.expected
+        and chdtrc(rows.n_rows, rows.n_rows * (residuals @ residuals) / rows.expected) < 1e-3
+    ):
+        return True
     goal = standardized(np.tanh(standardized(residuals)))
     pairs = goal[_neighbours(rows)].prod(axis=0)
     if pairs.sum() > 5 * np.sqrt(len(pairs)):

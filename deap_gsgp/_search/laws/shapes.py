@@ -14,7 +14,7 @@ _ANGLES = np.array([1.0, 2.0, 0.5, np.pi, 2 * np.pi, np.pi / 180])
 
 def _around_one(u: Array, unit: float) -> Array:
     """Scales at which u is about 1 on the typical rows, or on the largest if it spans decades."""
-    least = min(1 / 20, 0.5 / float(np.fmin(np.abs(u).max(), 1e8)))
+    least = min(1 / 20, 0.5 / float(np.fmax(np.fmin(np.abs(u).max(), 1e8), 1.0)))
     return np.geomspace(least, 20, min(round(2.4 * np.log(20 / least)) + 1, 30))
 
 

@@ -92,7 +92,7 @@ def _refitted(fit: Fit, rows: LawRows, fixed: dict[Address, float]) -> Fit | Non
             shift = (value - fixed[address]) * rows.log_centres[column]
             numbers[owner] = Free(numbers[owner] * np.exp(shift))
     refit = fit_law(tidy(with_numbers(fit.formula, numbers | fixed)), rows, fit.noise_model)
-    if refit is None or prices.price(neater := tidy(refit.formula)) >= refit.price:
+    if refit is None or prices.law_price(neater := tidy(refit.formula)) >= refit.price:
         return refit
     return better(refit, fit_law(neater, rows, refit.noise_model, 2))
 
@@ -172,12 +172,15 @@ def _choose(
     return chosen
 
 
+def variance_of(fit: Fit, rows: LawRows) -> float:
+    """Of one residual."""
+    spare = max(rows.n_rows - len(fit.free), 1)
+    return max((fit.squares - fit.gain) / spare, rows.expected / rows.n_rows, rows.floor / 30)
+
+
 def posterior_of(fit: Fit, rows: LawRows) -> Posterior:
     """Of the free numbers' further step."""
-    spare = max(rows.n_rows - len(fit.free), 1)
-    noise = np.sqrt(
-        max((fit.squares - fit.gain) / spare, rows.expected / rows.n_rows, rows.floor / 30)
-    )
+    noise = math.sqrt(variance_of(fit, rows))
     directions = np.nan_to_num(fit.jacobian * fit.weights / noise)
     # A weak prior keeps a number that the data leave open from moving far.
     precisions = np.full(len(directions), 1 / 25)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ..._core.primitives import ADD, COS, EXP, LN, SIN
 from .form import EXTREMES, ONE, Call, Factor, Formula, Free, Term, bracket, call
-from .prices import price, term_price
+from .prices import law_price, term_price
 
 
 def tidy(formula: Formula) -> Formula:
@@ -17,7 +17,7 @@ def tidy(formula: Formula) -> Formula:
     if len(terms) < 2:
         return terms
     factored = (_balanced(Term(Free(1.0), (bracket(*terms),)), Call(ADD, terms)),)
-    return min(terms, factored, key=price)
+    return min(terms, factored, key=law_price)
 
 
 def _flat_sum(formula: Formula) -> Formula:

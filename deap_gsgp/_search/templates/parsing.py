@@ -46,7 +46,9 @@ def suggestion(name: str, choices: Sequence[str], cutoff: float = 0.6) -> str:
 def known_call(name: str, arguments: list[Node]) -> Node | None:
     """None if there is no function of that name."""
     word = re.sub("^arc?(?=sin|cos|tan)", "a", _MODULE.sub("", name).lower())
-    word = {"minimum": "min", "maximum": "max", "power": "pow", "fabs": "abs"}.get(word, word)
+    word = {"minimum": "min", "maximum": "max", "power": "pow", "fabs": "abs", "lg": "log10"}.get(
+        word, word
+    )
     if word in ("log10", "log2"):
         word, arguments = "log", [*arguments, constant(float(word[3:]))]
     if (op := _FUNCTIONS.get(word)) is None:
