@@ -200,3 +200,15 @@ def test_relative_noise_shows_in_standard_errors_and_intervals():
     np.testing.assert_allclose(model.constants_["std_error"], errors, rtol=0.2)
     low, high = model.predict_interval(pd.DataFrame({"x": values})).T
     assert ((high / low > 1.1) & (high / low < 1.3)).all()
+
+
+@pytest.mark.parametrize("sigma", [None, 0.3])
+def test_a_noisy_line_comes_back_as_a_line_with_both_its_errors(sigma):
+    values = np.linspace(1, 10, 10)
+    y = 1 + 0.5 * values + 0.3 * normal(10, 1)
+    model = fitted({"x": values}, y, sigma=sigma)
+    given = {"w": np.full(10, 1 / sigma), "cov": "unscaled"} if sigma else {"cov": True}
+    best, covariance = np.polyfit(values, y, 1, **given)
+    errors = np.sqrt(covariance.diagonal())
+    assert (np.abs(model.constants_["value"] - best) < errors).all()
+    np.testing.assert_allclose(model.constants_["std_error"], errors, rtol=0.1)

@@ -238,3 +238,10 @@ def test_every_primitive_has_its_slopes(op):
     found = Parametric(tokens, 1, range(arity)).at(at, np.zeros((1, 1)))[:, 0]
     slopes = [(function(*(at + h)) - function(*(at - h))) / 2e-6 for h in 1e-6 * np.eye(arity)]
     np.testing.assert_allclose(found, [function(*at), *slopes], atol=1e-7)
+
+
+def test_a_gap_among_numbered_groups_is_no_label():
+    table = pd.concat([TREATED.assign(run=number) for number in (1, 2, 3)])
+    model = templated(per_group={"Vmax": "run"}).fit(table, np.r_[RATE, 0.9 * RATE, 0.8 * RATE])
+    with pytest.warns(UserWarning), pytest.raises(ValueError, match="per_group found no value"):
+        model.predict(TREATED.assign(run=np.nan))

@@ -10,7 +10,7 @@ from .._core.primitives import Array
 # In nats, for taking the noise to be anything but constant.
 _PRICE = 1.5
 # And for taking error bars to be too small.
-_DISBELIEF = 4.0
+_DISBELIEF = 7.0
 
 
 class Noise(NamedTuple):

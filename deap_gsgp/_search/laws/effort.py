@@ -47,6 +47,7 @@ class Effort:
 
     def is_spent(self, error: float, work: float) -> bool:
         """For a search whose best formula has this error."""
+        work /= min(self._rows.n_rows / self._settings.ample_rows, 1.0)
         if work <= self._for_error(error):
             return False
         is_promising = error < 2 * self._settings.near and self._rows.n_inputs > 2

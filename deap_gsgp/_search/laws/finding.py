@@ -125,14 +125,20 @@ class _Finder:
 
         fits = self._fits(sample, pool, first, is_spent)
         laws = [Law(to_node(fit.formula, self._inputs)) for fit in fits]
-        near = settings.near * (2 if len(sample.columns) <= 2 else 1)
-        if fits and fits[0].error < near and is_patternless(fits[0], self._all_rows):
+        if fits and self._leaves_only_noise(fits[0]):
             laws[0] = laws[0]._replace(noise=self._all_rows.noises[fits[0].noise_model])
         for switch in filter(None, switches):
             if all(switch.length < fit.length for fit in fits):
                 node = put(switch.node, dict(enumerate(map(variable, self._inputs))))
                 laws.insert(0, Law(node, switch.noise))
         return laws
+
+    def _leaves_only_noise(self, fit: Fit) -> bool:
+        """A curve may be rougher than a law of many inputs, but not on its largest values too."""
+        rows, near = self._all_rows, self._settings.near
+        squares = ((rows.goals - rows.warped(fit.outputs))[0] ** 2).sum()
+        is_curve = len(self._sample.columns) <= 2 and squares < rows.spreads[0] * (2 * near) ** 2
+        return fit.error < (2 * near if is_curve else near) and is_patternless(fit, rows)
 
     @lazy
     def _all_rows(self) -> LawRows:

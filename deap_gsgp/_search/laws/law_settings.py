@@ -27,6 +27,8 @@ class LawSettings:
     # A formula with the error `near` earns the first, and a closer one more, up to the second.
     near_work: float = 400_000
     most_work: float = 6_000_000
+    # Fewer rows than this can bear only short formulas, and earn less in proportion.
+    ample_rows: int = 20
     # Only this share is earned where over a third of the inputs have no more levels than this.
     coarse_share: float = 0.03
     few_levels: int = 7

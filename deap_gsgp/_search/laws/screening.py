@@ -24,7 +24,9 @@ def standardized(rows: Array) -> Array:
 
 def screen_inputs(columns: Array, target: Array, most: int) -> list[int]:
     """The inputs that vary and have no gaps, cut to `most` by forward selection."""
-    usable = np.flatnonzero(np.isfinite(columns).all(axis=1) & (np.ptp(columns, axis=1) > 0))
+    # A flag for one row could only copy that row's target.
+    varies = (columns != np.median(columns, axis=1, keepdims=True)).sum(axis=1) > 1
+    usable = np.flatnonzero(np.isfinite(columns).all(axis=1) & varies)
     if len(usable) <= most:
         return usable.tolist()
     plain = standardized(columns[usable])
@@ -116,7 +118,7 @@ def has_pattern(residuals: Array, rows: LawRows) -> bool:
         return True
     goal = standardized(np.tanh(standardized(residuals)))
     pairs = goal[_neighbours(rows)].prod(axis=0)
-    if pairs.sum() > 5 * np.sqrt(len(pairs)):
+    if pairs.sum() > 4 * np.sqrt(len(pairs)):
         return True
     view = _polynomial(rows, goal)
     spare = rows.n_rows - len(view.gram)

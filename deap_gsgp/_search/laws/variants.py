@@ -83,6 +83,10 @@ def _recast(base: Call, power: float) -> Iterator[Term]:
                 ONE, Term(-1.0, (call(p.EXP, *(x.times(-1.0, ()) for x in terms)),)), power=power
             )
         )
+    match base:
+        case Call(p.ADD, [Term(a, []), Term(b, [Factor(Call(p.EXP, rate), 1.0)])]) if a * b < 0:
+            rise = (x.times(-0.6, ()) for x in rate)
+            yield product_of(call(p.TANH, *rise, power=math.copysign(1.0, power)))
     if op in (p.SIN, p.COS):
         turn = Term(Free(math.pi / 2 if op == p.COS else -math.pi / 2))
         yield product_of(call(p.SIN + p.COS - op, *terms, turn, power=power))
