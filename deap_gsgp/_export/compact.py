@@ -74,7 +74,9 @@ class CompactSum(Sum):
         pivot = max(weights, key=abs)
         if not math.isfinite(self.offset / pivot):
             return super().as_factor()
-        is_neat = abs(self.offset) == 1 or not _are_round((self / pivot).terms.values())
+        is_neat = abs(self.offset) == 1 != abs(pivot) or not _are_round(
+            (self / pivot).terms.values()
+        )
         if is_neat and _are_round(self.terms.values()):
             return super().as_factor()  # 3*x - 1 is easier to read
         return pivot, (self / pivot).expr

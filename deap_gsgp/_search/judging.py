@@ -9,7 +9,9 @@ from itertools import pairwise, takewhile
 import numpy as np
 
 from .._climb.loop import Climb
+from .._core.expansion import expand
 from .._core.graph import Node, constant
+from .._core.primitives import INPUT
 from .._data.losses import SquaredError
 from .._data.rows import Rows
 from .._deap.space import Space
@@ -33,6 +35,10 @@ Forms = Iterator[tuple[Sequence[Node], int, bool]]
 @np.errstate(all="ignore")
 def _worst_miss(scores: Sequence[Node], rows: Rows, first: int) -> float:
     return float(np.fmin(np.abs(evaluate(scores, rows.columns) - rows.target).max(), math.inf))
+
+
+def _mentions(candidate: Candidate) -> int:
+    return sum(op == INPUT for score in candidate.scores for op, _ in expand(score))
 
 
 class Judge:
@@ -117,15 +123,20 @@ class Judge:
         return members
 
     def with_doubts(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        """A law that leaves a pattern is only a curve too, if a plain formula comes close to it."""
-        least = min((each.error for each in candidates if each.origin == "plain"), default=math.inf)
-        most = max(
-            self.settings.plain.law_lead * least, self.settings.laws.noiseless * self.frame.scale
-        )
+        """An inexact law that a plain formula comes close to is only a curve too.
+
+        One that leaves only noise gives way only to a contender that names columns no more often.
+        """
+        settings, plain = self.settings, [each for each in candidates if each.origin == "plain"]
+
+        def is_doubtful(law: Candidate) -> bool:
+            contenders = (x for x in plain if x.cost < math.inf and _mentions(x) <= _mentions(law))
+            least = min((x.error for x in (contenders if law.noise else plain)), default=math.inf)
+            exact = settings.laws.noiseless * self.frame.scale
+            return law.error > max(settings.plain.law_lead * least, exact)
+
         return [
-            replace(each, origin="curve")
-            if each.origin == "law" and not each.noise and each.error > most
-            else each
+            replace(each, origin="curve") if each.origin == "law" and is_doubtful(each) else each
             for each in candidates
         ]
 

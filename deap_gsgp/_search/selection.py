@@ -80,11 +80,18 @@ class Yardstick:
         mean = loss.mean_deviance(min(error / self.frame.scale, 1e100))
         return self.observations * float(loss.misfit(max(mean, floor)))
 
-    def _digits(self, error: float, constants: int) -> float:
-        """A close fit needs each constant to more digits, which on few rows outweighs its gain."""
-        closeness = error / (self.settings.noisy * self.level) if self.level else 1.0
-        closeness = min(max(closeness, self.settings.laws.noiseless), 1.0)
-        return -2 * math.log(closeness) * min(max(constants - self.free, 0), self.settings.short)
+    def _closeness(self, error: float, constants: int) -> float:
+        """What a close fit to amounts pays beyond BIC, which on few rows outweighs its gain.
+
+        Each constant needs more digits, and the rows may hardly outnumber them, as in AICc.
+        """
+        settings = self.settings
+        if not (self.frame.loss.keeps_units and self.level):
+            return 0.0
+        share = min(max(error / (settings.noisy * self.level), settings.laws.noiseless), 1.0)
+        paid = min(max(constants - self.free, 0), settings.short)
+        crowding = 2 * paid * (paid + 2) / max(self.observations - paid - 2, 1.0)
+        return (1 - share**2) * crowding - 2 * math.log(share) * paid
 
     def formula(
         self,
@@ -101,10 +108,8 @@ class Yardstick:
         scarcity = settings.scarcity * max(paid, 0) ** 2 / count + settings.caution * max(paid, 0)
         noise = min(eased / (settings.noisy * self.level), 1.0) ** 2 if self.level else 0.0
         price = paid * math.log(max(count, 3)) + noise * (naming + scarcity)
-        # Even close fits mislead where the rows hardly outnumber the constants, as in AICc.
-        price += (1 - noise) * 2 * max(paid, 0) * (paid + 2) / max(count - paid - 2, 1.0)
         # One that is too long to read has nothing to offer over the average but its fit.
-        price += count * (constants > settings.short) + self._digits(eased, constants)
+        price += count * (constants > settings.short) + self._closeness(eased, constants)
         cost = self.deviance(eased, origin) + price
         return Candidate(origin, self.frame, tuple(scores), error, constants, cost)
 
@@ -112,7 +117,7 @@ class Yardstick:
         """BIC, less the preference: its numbers are round and it is guarded, as a law is not."""
         constants, eased = best.constants or 0, best.error * ease
         price = (constants - self.free) * math.log(max(self.observations, 3))
-        price += self._digits(eased, constants) - self.settings.preference
+        price += self._closeness(eased, constants) - self.settings.preference
         return replace(best, cost=self.deviance(eased) + price)
 
     def average(
@@ -125,8 +130,9 @@ class Yardstick:
         settings, constants = self.settings, count_constants(scores)
         as_climb = self.deviance(best_climb * ease) + settings.preference
         freedom = min(constants, settings.short) * math.log(max(self.observations, 3))
+        freedom *= self.frame.loss.keeps_units
         cost = min(as_climb, self.deviance(error * ease * settings.furthest_behind) + freedom)
-        cost += self._digits(error * ease, constants)
+        cost += self._closeness(error * ease, constants)
         return Candidate("average", self.frame, tuple(scores), error, constants, cost)
 
 

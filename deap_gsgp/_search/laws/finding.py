@@ -138,7 +138,10 @@ class _Finder:
         rows, near = self._all_rows, self._settings.near
         squares = ((rows.goals - rows.warped(fit.outputs))[0] ** 2).sum()
         is_curve = len(self._sample.columns) <= 2 and squares < rows.spreads[0] * (2 * near) ** 2
-        return fit.error < (2 * near if is_curve else near) and is_patternless(fit, rows)
+        # What a long lookalike leaves is too intricate for the test to see.
+        is_credible = fit.exact or fit.price < 3 * self._settings.plain
+        is_close = fit.error < (2 * near if is_curve else near)
+        return is_credible and is_close and is_patternless(fit, rows)
 
     @lazy
     def _all_rows(self) -> LawRows:

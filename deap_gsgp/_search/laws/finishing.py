@@ -52,7 +52,10 @@ def finished(fit: Fit, rows: LawRows, functions: Set[int]) -> Fit | None:
     if (settled := fit_law(formula, rows, fit.noise_model, steps=30)) is None:
         return None
     settled = _saturating(settled, rows)
-    settled = without_dust(settled, rows) if settled.exact else _with_doubts(settled, rows)
+    if settled.exact:
+        settled = without_dust(settled, rows)
+    elif p.SQRT in functions:
+        settled = _with_doubts(settled, rows)
     savings = partial(_savings, rows, _ONE_ERROR / max(len(settled.free), 2))
     # Fixing some numbers moves the others, and narrows their errors.
     while (rounder := snapped(settled, rows, savings)) and _is_as_close(rounder, settled, rows):

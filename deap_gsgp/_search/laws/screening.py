@@ -12,6 +12,7 @@ from .law_fit import Fit
 from .law_rows import TINY, LawRows
 from .trees import evaluate_all
 
+_DECADES = 150  # from 1; beyond that, no coefficient could scale a product of two inputs
 _OUTER_POWERS = np.array([0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5, 3.0, -3.0])
 
 
@@ -26,7 +27,7 @@ def screen_inputs(columns: Array, target: Array, most: int) -> list[int]:
     """The inputs that vary and have no gaps, cut to `most` by forward selection."""
     # A flag for one row could only copy that row's target.
     varies = (columns != np.median(columns, axis=1, keepdims=True)).sum(axis=1) > 1
-    usable = np.flatnonzero(np.isfinite(columns).all(axis=1) & varies)
+    usable = np.flatnonzero(varies & (np.abs(np.log10(np.abs(columns).max(axis=1))) < _DECADES))
     if len(usable) <= most:
         return usable.tolist()
     plain = standardized(columns[usable])
