@@ -17,6 +17,7 @@ SIZE_CEILING = 10**300
 
 _pack = struct.Struct("d").pack
 _NO_ARGUMENT = _pack(0.0)
+_ONE_NUMBER = bytes([CONST])
 _STEP = bytes([ADD, REF, MUL, CONST, REF])
 
 
@@ -87,13 +88,15 @@ def arity(token: Token) -> int:
 
 
 def from_tokens(tokens: Iterable[Token]) -> Node:
-    listed = list(tokens)
-    return Node(
-        bytes(op for op, _ in listed),
-        b"".join(_pack(item) if op in (INPUT, CONST) else _NO_ARGUMENT for op, item in listed),
-        tuple(item for op, item in listed if op == REF),
-        tuple(item for op, item in listed if op == CALL),
-    )
+    ops, args, parents, functions = bytearray(), bytearray(), [], []
+    for op, item in tokens:
+        ops.append(op)
+        args += _pack(item) if op in (INPUT, CONST) else _NO_ARGUMENT
+        if op == REF:
+            parents.append(item)
+        elif op == CALL:
+            functions.append(item)
+    return Node(bytes(ops), bytes(args), tuple(parents), tuple(functions))
 
 
 @lru_cache(maxsize=4096)
@@ -102,7 +105,7 @@ def variable(column: int) -> Node:
 
 
 def constant(value: float) -> Node:
-    return Node(bytes([CONST]), _pack(value))
+    return Node(_ONE_NUMBER, _pack(value))
 
 
 def shared(node: Node) -> Node:
@@ -112,13 +115,16 @@ def shared(node: Node) -> Node:
 
 def apply(op: int, *operands: Node | float) -> Node:
     """One flat tree with `op` at its root and copies of the operands beneath."""
-    trees = [each if isinstance(each, Node) else constant(each) for each in operands]
-    return Node(
-        bytes([op]) + b"".join(tree.ops for tree in trees),
-        _NO_ARGUMENT + b"".join(tree.args for tree in trees),
-        tuple(parent for tree in trees for parent in tree.parents),
-        tuple(function for tree in trees for function in tree.functions),
-    )
+    ops, args = bytes([op]), _NO_ARGUMENT
+    parents: tuple[Node, ...] = ()
+    functions: tuple[UserFunction, ...] = ()
+    for each in operands:
+        if isinstance(each, Node):
+            ops, args = ops + each.ops, args + each.args
+            parents, functions = parents + each.parents, functions + each.functions
+        else:
+            ops, args = ops + _ONE_NUMBER, args + _pack(each)
+    return Node(ops, args, parents, functions)
 
 
 def add_step(base: Node, step: float, term: Node) -> Node:
@@ -205,8 +211,11 @@ def in_order(roots: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
             order.append(node)
         elif node.digest not in seen and node not in known:
             seen.add(node.digest)
-            pending.append((node, True))
-            pending.extend([(parent, False) for parent in reversed(node.parents)])
+            if node.parents:
+                pending.append((node, True))
+                pending += [(x, False) for x in reversed(node.parents) if x.digest not in seen]
+            else:
+                order.append(node)
     return order
 
 

@@ -30,7 +30,7 @@ class LawSettings:
     # Fewer rows than this can bear only short formulas, and earn less in proportion.
     ample_rows: int = 20
     # Only this share is earned where over a third of the inputs have no more levels than this.
-    coarse_share: float = 0.03
+    coarse_share: float = 0.005
     few_levels: int = 7
     # At least this goes to one or two inputs, and to inputs whose squared correlations are small.
     experiment_work: float = 1_000_000
