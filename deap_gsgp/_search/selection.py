@@ -101,11 +101,12 @@ class Yardstick:
         constants: int,
         ease: float = 1.0,
     ) -> Candidate:
-        """BIC, plus what noise adds: chance then picks among inputs, and few rows mislead."""
+        """BIC, plus what noise adds: chance then picks inputs and forms, and few rows mislead."""
         settings, count, eased = self.settings, self.observations, error * ease
         paid = max(constants - self.free, -1)
         naming = 2 * math.log(len(self.frame.features)) * len(used_inputs(scores))
         scarcity = settings.scarcity * max(paid, 0) ** 2 / count + settings.caution * max(paid, 0)
+        naming += settings.form * (origin in ("law", "curve"))
         noise = min(eased / (settings.noisy * self.level), 1.0) ** 2 if self.level else 0.0
         price = paid * math.log(max(count, 3)) + noise * (naming + scarcity)
         # One that is too long to read has nothing to offer over the average but its fit.

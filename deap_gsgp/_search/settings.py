@@ -361,6 +361,8 @@ class Settings:
     rounding: float = 2.0
     # Errors count as noise in full from this share of the constant's.
     noisy: float = 0.2
+    # In such noise a law pays for being the best of many forms: about a dozen that really differ.
+    form: float = 5.0
     # Times constants² / observations: on a few noisy rows an average predicts better.
     scarcity: float = 40.0
     # For that reason a noisy formula also forgoes this much of the preference for each constant.
