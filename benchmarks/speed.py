@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_limits
 
 import deap_gsgp as gs
 from deap_gsgp._deap.operators import random_terms
+from deap_gsgp._deap.variants import form_of
 from deap_gsgp._engine import evaluation
 from deap_gsgp._engine.compiling import kernel
 from deap_gsgp._engine.interpreter import Against
@@ -150,7 +151,7 @@ def share_of_peak():
     peak = 5 * 16 * count / least_seconds(partial(spin, np.full(96, 0.5, np.float32), count), 5)
     X, y = table(10_000)
     space = gs.SemanticSpace(gs.make_pset(20), X, y)
-    sample = random_terms(100, space, True, None, 6, 0.5, random.Random(0))
+    sample = random_terms(100, space, form_of(None), None, 6, 0.5, random.Random(0))
     scoring = (sample.program, space.columns, Against(np.ones(100), y, 0 * y), np.float32)
     seconds = least_seconds(partial(evaluation.score, *scoring), 50)
     nodes, operations = (len(y) * n / seconds for n in (len(sample.ops), len(sample.program.code)))

@@ -7,12 +7,15 @@ from ._climb.stopping import Patience as Patience
 from ._climb.stopping import TargetError as TargetError
 from ._climb.stopping import TimeLimit as TimeLimit
 from ._climb.stopping import ValidationStop as ValidationStop
+from ._deap.algorithms import eaSemantic as eaSemantic
 from ._deap.algorithms import slm as slm
 from ._deap.algorithms import sshc as sshc
 from ._deap.individual import SemanticTree as SemanticTree
 from ._deap.operators import cxGeometric as cxGeometric
 from ._deap.operators import evalErrors as evalErrors
+from ._deap.operators import evalLoss as evalLoss
 from ._deap.operators import evalRMSE as evalRMSE
+from ._deap.operators import mutBlock as mutBlock
 from ._deap.operators import mutDeflate as mutDeflate
 from ._deap.operators import mutGeometric as mutGeometric
 from ._deap.psets import genHalfAndHalf as genHalfAndHalf
@@ -35,8 +38,10 @@ from ._export.views import shorten as shorten
 from ._report.plots import plot_front as plot_front
 from ._report.plots import plot_history as plot_history
 from ._report.plots import plot_predictions as plot_predictions
+from ._search.pruning import prune as prune
 from ._search.term_sampler import Stagnation as Stagnation
 from ._search.term_sampler import sampleTerms as sampleTerms
+from ._sklearn.gsgp import GSGPRegressor as GSGPRegressor
 from ._sklearn.paper import SLMClassifier as SLMClassifier
 from ._sklearn.paper import SLMRegressor as SLMRegressor
 from ._sklearn.paper import SSHCClassifier as SSHCClassifier

@@ -7,7 +7,8 @@ import deap_gsgp as gs
 from deap_gsgp._climb.randomness import Stream, draw_seed
 from deap_gsgp._core.primitives import ADD, DIV, INPUT, MUL, SIGMOID, SUB
 from deap_gsgp._deap.operators import random_terms
-from deap_gsgp._deap.psets import BARE_TREE, ramped
+from deap_gsgp._deap.psets import ramped
+from deap_gsgp._deap.variants import BARE_TREE, form_of
 
 SAMPLE, SEED, THRESHOLD = 40, 5, 0.25
 rng = np.random.default_rng(1)
@@ -35,7 +36,7 @@ def trees(gen):
     if gen == 0:
         sample = space.language.grow(SAMPLE, BARE_TREE, ramped(), stream)
     else:
-        sample = random_terms(SAMPLE, space, True, None, 6, 0.5, stream)
+        sample = random_terms(SAMPLE, space, form_of(None), None, 6, 0.5, stream)
     return np.array([value_of(sample.node(k).tokens()) for k in range(SAMPLE)])
 
 

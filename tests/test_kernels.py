@@ -17,10 +17,11 @@ from deap_gsgp._core import primitives as ops
 from deap_gsgp._core.graph import apply, constant, variable
 from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
 from deap_gsgp._deap.operators import random_terms
-from deap_gsgp._deap.psets import BARE_TREE
+from deap_gsgp._deap.variants import BARE_TREE, form_of
 from deap_gsgp._engine.evaluation import evaluate
 from deap_gsgp._engine.growth import Shape
-from deap_gsgp._engine.samples import Neurons, Trees
+from deap_gsgp._engine.neurons import Neurons
+from deap_gsgp._engine.samples import Trees
 from deap_gsgp._engine.threads import RANGE_ROWS
 
 seeds = st.integers(0, 2**32)
@@ -34,7 +35,7 @@ def nodes_of(sample):
 
 
 def terms(space, seed, count=12):
-    return random_terms(count, space, True, None, 4, 0.5, random.Random(seed))
+    return random_terms(count, space, form_of(None), None, 4, 0.5, random.Random(seed))
 
 
 def neurons(seed, count=7, bias=True):

@@ -24,7 +24,7 @@ from deap_gsgp._data.losses import (
     Tweedie,
 )
 from deap_gsgp._deap.language import Language
-from deap_gsgp._deap.loss_space import LossSpace
+from deap_gsgp._deap.neighbour_scores import LossScoring, SquaredScoring
 from deap_gsgp._deap.space import Space
 from deap_gsgp._engine.samples import Trees
 from deap_gsgp._report.assessment import measure, split_rows
@@ -198,9 +198,10 @@ def test_the_errors_are_scikit_learns_at_any_size():
 def test_the_interpreters_squared_error_is_the_losss():
     data = Language(["a", "b"]), Inputs.of(rng.normal(size=(2, 50))), SCORES, WEIGHTS
     sample, steps = Trees.of([variable(0), variable(1)], 2), np.array([0.3, -0.2])
+    space = Space(*data)
     compiled, general = (
-        space.score(sample, space.memoize(np.full(50, 0.1)), steps)[0]
-        for space in (Space(*data), LossSpace(SQUARED_ERROR, *data))
+        scoring(space).score(sample, space.memoize(np.full(50, 0.1)), steps, False)[0]
+        for scoring in (SquaredScoring, LossScoring)
     )
     np.testing.assert_allclose(compiled, general, 1e-12)
 

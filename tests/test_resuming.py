@@ -26,7 +26,7 @@ from fitting import (
 )
 
 import deap_gsgp as gs
-from deap_gsgp._deap.loss_space import LossSpace
+from deap_gsgp._deap.space import Space
 from deap_gsgp._search.term_sampler import TermSampler
 
 
@@ -124,11 +124,11 @@ def test_a_fit_resumes_from_its_checkpoint_and_from_joblib(kind, path):
 @each_classifier
 def test_a_fit_interrupted_between_classes_resumes_exactly(kind, monkeypatch):
     X, y = problem(kind, classes=3)
-    with_offset, calls = LossSpace.with_offset, []
+    with_offset, calls = Space.with_offset, []
 
     def before_each_class(action):
         monkeypatch.setattr(
-            LossSpace, "with_offset", lambda *given: action(given) or with_offset(*given)
+            Space, "with_offset", lambda *given: action(given) or with_offset(*given)
         )
 
     before_each_class(calls.append)

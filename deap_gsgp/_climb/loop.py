@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Protocol
@@ -13,7 +13,7 @@ from .stopping import Criterion, Rule, TimeLimit, reason_for, rule_name
 
 
 class Method(Protocol):
-    """What the loop needs to know of a kind of climb."""
+    """What the loop needs to know of a kind of climb. One of a population also has `members`."""
 
     def sample(self, current: Any, gen: int) -> Neighborhood: ...
 
@@ -26,13 +26,15 @@ class Climb:
     """All that a climb has done, with no rows and no memo: enough to go on from.
 
     `stages[g]` holds the model after generation g, as one node for each output. `stopped_by`
-    identifies the rule that ended the climb for good.
+    identifies the rule that ended the climb for good. `populations` holds, by generation, the
+    members of the latest population and of that with the lowest holdout error, if there are any.
     """
 
     stages: list[tuple[Node, ...]] = field(default_factory=list)
     records: list[dict[str, Any]] = field(default_factory=list)
     stop_reason: str | None = None
     stopped_by: str | None = None
+    populations: dict[int, Iterable[Node]] = field(default_factory=dict)
 
     @property
     def gen(self) -> int:
@@ -43,19 +45,39 @@ class Climb:
         record = {"gen": self.gen + 1, "nevals": nevals, **measures, "tie": tie, "edv": edv}
         # An interrupt between these lines leaves a stage with no record, which is dropped here.
         self.stages[len(self.records) :] = [nodes]
+        if members := getattr(method, "members", None):
+            kept = {self.gen, self.lowest_holdout(self.populations)} & self.populations.keys()
+            self.populations = {gen: self.populations[gen] for gen in kept}
+            self.populations[self.gen + 1] = members
         self.records.append(record)
+
+    def lowest_holdout(self, gens: Iterable[int]) -> int:
+        """The first of these generations to have their lowest holdout error, or else the last."""
+        if not self.records or "holdout_error" not in self.records[0]:
+            return self.gen
+        logged = sorted(gen for gen in gens if gen <= self.gen)
+        return min(logged, key=lambda gen: self.records[gen]["holdout_error"], default=self.gen)
+
+    def members(self, gen: int) -> list[Node]:
+        """The population of a generation that is kept; that of a climber is its one model."""
+        return list(self.populations[gen] if self.populations else self.stages[gen])
 
     def begin(self, method: Method, first: Any, nevals: int) -> None:
         self.log(method, first, nevals, math.nan, math.nan)
 
     def __getstate__(self) -> dict[str, Any]:
         # Packed together, or each stage would carry its own copy of its ancestors.
-        nodes = pack([node for stage in self.stages for node in stage])
-        return {**self.__dict__, "stages": (nodes, [len(stage) for stage in self.stages])}
+        groups = [*self.stages, *map(tuple, self.populations.values())]
+        nodes = pack([node for group in groups for node in group])
+        packed = {"stages": (nodes, list(map(len, groups))), "populations": list(self.populations)}
+        return self.__dict__ | packed
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        nodes, lengths = iter(unpack(state["stages"][0])), state["stages"][1]
-        self.__dict__.update(state, stages=[tuple(islice(nodes, length)) for length in lengths])
+        nodes, gens = iter(unpack(state["stages"][0])), state.get("populations", [])
+        groups = [tuple(islice(nodes, length)) for length in state["stages"][1]]
+        n_stages = len(groups) - len(gens)
+        populations = dict(zip(gens, groups[n_stages:], strict=True))
+        self.__dict__.update(state, stages=groups[:n_stages], populations=populations)
 
 
 def _identity(rule: Rule) -> str:
@@ -86,7 +108,7 @@ def advance(
         neighborhood = method.sample(current, climb.gen + 1)
         if neighborhood.best is not None:
             current = neighborhood.best
-        climb.log(method, current, len(neighborhood.errors), neighborhood.tie, neighborhood.edv)
+        climb.log(method, current, neighborhood._nevals, neighborhood.tie, neighborhood.edv)
         neighborhood.gen, neighborhood.logbook = climb.gen, climb.records
         neighborhood.model, neighborhood.error = current, climb.records[-1]["error"]
         neighborhood.elapsed, neighborhood._run = time.time() - started, run

@@ -36,15 +36,34 @@ class Neighborhood:
         self.current_error = self.error = current_error
         self.current_deviation, self.best = current_deviation, best
         self.errors, self.deviations = np.asarray(errors, float), np.asarray(deviations, float)
-        count = self.errors.size
+        count = self._nevals = self.errors.size
         if not count or not self.errors.shape == self.deviations.shape == (count,):
             raise ValueError("A neighbourhood needs one error and one deviation per neighbour.")
-        self.improving = self.errors < current_error
+        self._compare(math.isnan(current_deviation))
+
+    def _compare(self, lacks_deviation: bool) -> None:
+        self.improving = self.errors < self.current_error
+        is_steadier = self.improving & (self.deviations < self.current_deviation)
         n_improving = self.improving.tobytes().count(1)  # several times quicker than a NumPy call
-        n_steadier = (self.improving & (self.deviations < current_deviation)).tobytes().count(1)
         #: The share of the neighbours that improve.
-        self.tie = n_improving / count
+        self.tie = n_improving / self.errors.size if self.errors.size else math.nan
         #: The share of the improving neighbours that also lower the deviation.
-        self.edv = n_steadier / n_improving if n_improving else 0.0
-        if math.isnan(current_deviation):
+        self.edv = is_steadier.tobytes().count(1) / n_improving if n_improving else 0.0
+        if lacks_deviation:
             self.edv = math.nan
+
+
+class Brood(Neighborhood):
+    """A generation's children, each beside its better parent. With none, both shares are NaN.
+
+    `parents` and `children` each hold a row of errors and one of deviations, and `best` is the
+    population's best individual if that has changed.
+    """
+
+    population: Sequence[Any] = ()
+
+    def __init__(self, parents: Any, children: Any, best: Any, nevals: int) -> None:
+        self.current_error, self.current_deviation = parents
+        self.errors, self.deviations = children
+        self.best, self._nevals = best, nevals
+        self._compare(not self.errors.size or math.isnan(parents[1][0]))

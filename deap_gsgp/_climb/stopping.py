@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._core.checks import check_count, check_number
@@ -21,6 +21,8 @@ class Criterion:
                 check_number(name, value, *_RANGES[name])
             elif name in ("generations", "patience"):
                 check_count(name, value, 1)
+            elif name == "restore_best" and value not in (True, False):
+                raise TypeError(f"restore_best must be True or False, not {value!r}.")
 
     def __call__(self, neighborhood: Neighborhood) -> bool:
         raise NotImplementedError
@@ -111,9 +113,14 @@ class TimeLimit(Criterion):
 
 @dataclass(frozen=True)
 class ValidationStop(Criterion):
-    """Stop when the space's holdout error has had no new low for `patience` generations."""
+    """Stop when the space's holdout error has had no new low for `patience` generations.
+
+    With `restore_best`, the run returns the model or population that it had at the lowest.
+    """
 
     patience: int = 10
+    # Left out of the repr, by which a checkpoint knows the rule that ended its run.
+    restore_best: bool = field(default=False, repr=False)
 
     def __call__(self, neighborhood: Neighborhood) -> bool:
         if neighborhood.gen < self.patience:
@@ -151,5 +158,5 @@ def check_rules(rules: list[Rule], has_holdout: bool, step: Any) -> None:
     if isinstance(step, str) and any(isinstance(rule, TIE) for rule in rules):
         warnings.warn(
             "With optimal steps nearly every neighbour improves, so TIE rarely fires; use EDV.",
-            stacklevel=3,
+            stacklevel=4,
         )

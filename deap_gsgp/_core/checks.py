@@ -26,6 +26,7 @@ def check_number(name: str, value: Any, low: float = -math.inf, high: float = ma
 
 def unknown_name(kind: str, name: Any, choices: Iterable[str]) -> ValueError:
     valid = list(choices)
-    nearest = get_close_matches(str(name).lower(), valid, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    spellings = {choice.lower(): choice for choice in valid}
+    nearest = get_close_matches(str(name).lower(), spellings, n=1)
+    hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
     return ValueError(f"Unknown {kind} {name!r}.{hint} The choices are {', '.join(valid)}.")

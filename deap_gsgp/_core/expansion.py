@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from .graph import SIZE_CEILING, Node, Token, apply, arity, balanced_sum, shared, split_steps
-from .primitives import MUL, REF
+from .graph import SIZE_CEILING, Node, Token, arity
+from .mutations import regrouped
+from .primitives import REF
 
 MAX_FLAT_SIZE = 1_000_000
 
@@ -34,14 +35,6 @@ def check_flat_size(size: int) -> None:
         )
 
 
-def _balanced(node: Node) -> Node:
-    """Regroup a run of mutations, because Python cannot compile a sum nested 200 deep."""
-    base, steps = split_steps(node)
-    if not steps:
-        return node
-    return balanced_sum([shared(base), *(apply(MUL, step, shared(term)) for step, term in steps)])
-
-
 def expand(root: Node) -> Iterator[Token]:
     """The whole formula's tokens in prefix order, with no references left."""
     check_flat_size(root.size)
@@ -49,11 +42,11 @@ def expand(root: Node) -> Iterator[Token]:
 
 
 def _walk(root: Node) -> Iterator[Token]:
-    open_trees = [_balanced(root).tokens()]
+    open_trees = [regrouped(root).tokens()]
     while open_trees:
         for op, item in open_trees[-1]:
             if op == REF:
-                open_trees.append(_balanced(item).tokens())
+                open_trees.append(regrouped(item).tokens())
                 break
             yield op, item
         else:
@@ -70,7 +63,7 @@ def height(root: Node) -> int:
     while root.known_height is None:
         node = pending.pop()
         if node.known_height is None:
-            tree = _balanced(node)
+            tree = regrouped(node)
             unknown = [parent for parent in tree.parents if parent.known_height is None]
             if unknown:
                 pending += [node, *unknown]

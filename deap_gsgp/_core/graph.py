@@ -19,6 +19,8 @@ _pack = struct.Struct("d").pack
 _NO_ARGUMENT = _pack(0.0)
 _ONE_NUMBER = bytes([CONST])
 _STEP = bytes([ADD, REF, MUL, CONST, REF])
+_BLEND = bytes([ADD, MUL, REF, REF, MUL, SUB, CONST, REF, REF])
+_BLEND_ARGUMENTS = _NO_ARGUMENT * 6 + _pack(1.0) + _NO_ARGUMENT * 2
 
 
 class Node:
@@ -149,16 +151,23 @@ def split_steps(node: Node) -> tuple[Node, list[tuple[float, Node]]]:
 
 def blend(mask: Node, first: Node, second: Node) -> Node:
     """The crossover `mask * first + (1 - mask) * second`."""
-    mask, first, second = map(shared, (mask, first, second))
-    return apply(ADD, apply(MUL, mask, first), apply(MUL, apply(SUB, 1.0, mask), second))
+    return Node(_BLEND, _BLEND_ARGUMENTS, (mask, first, mask, second))
+
+
+def is_blend(node: Node) -> bool:
+    return node.ops == _BLEND and node.parents[0] == node.parents[2]
+
+
+def balanced(op: int, operands: Sequence[Node]) -> Node:
+    """Add or multiply in pairs, so that the height grows with the logarithm of the count."""
+    while len(operands) > 1:
+        pairs = [operands[start : start + 2] for start in range(0, len(operands), 2)]
+        operands = [apply(op, *pair) if len(pair) == 2 else pair[0] for pair in pairs]
+    return operands[0]
 
 
 def balanced_sum(addends: Sequence[Node]) -> Node:
-    """Add in pairs, so that the height grows with the logarithm of the count."""
-    while len(addends) > 1:
-        pairs = [addends[start : start + 2] for start in range(0, len(addends), 2)]
-        addends = [apply(ADD, *pair) if len(pair) == 2 else pair[0] for pair in pairs]
-    return addends[0]
+    return balanced(ADD, addends)
 
 
 def linear_sum(steps: Sequence[float], terms: Sequence[Node]) -> Node:
@@ -167,6 +176,20 @@ def linear_sum(steps: Sequence[float], terms: Sequence[Node]) -> Node:
     args[2::4] = array("d", steps)
     ops = bytes([ADD, MUL, CONST, REF]) * len(terms)
     return Node(ops[:-4] + ops[-3:], (args[:-4] + args[-3:]).tobytes(), tuple(terms))
+
+
+def _subtree_end(tokens: Sequence[Token], start: int) -> int:
+    lacking = 1
+    while lacking:
+        lacking, start = lacking + arity(tokens[start]) - 1, start + 1
+    return start
+
+
+def operands(node: Node) -> list[Node]:
+    """The two trees under a root that takes two."""
+    tokens = list(node.tokens())
+    middle = _subtree_end(tokens, 1)
+    return [from_tokens(tokens[1:middle]), from_tokens(tokens[middle:])]
 
 
 def addends(root: Node) -> dict[Node, float]:
@@ -186,9 +209,7 @@ def addends(root: Node) -> dict[Node, float]:
             elif op == REF:
                 pending.append((item, weight))
             else:
-                lacking = arity((op, item))
-                while lacking:
-                    lacking, at = lacking + arity(tokens[at]) - 1, at + 1
+                at = _subtree_end(tokens, start)
                 term = constant(1.0) if op == CONST else from_tokens(tokens[start:at])
                 found[term] = found.get(term, 0.0) + weight * (item if op == CONST else 1.0)
     return found

@@ -115,4 +115,18 @@ class Classes:
         return np.array([check_number("A class weight", given.get(x, 1.0), 0) for x in labels])
 
 
+def two_classes(y: Any, known: Any, what: str) -> tuple[Any, Any]:
+    """The two labels, unless they are `known`, and whether each row has the second."""
+    labels = Classes(None).checked(np.asarray(y))
+    classes = np.unique(labels) if known is None else known
+    if len(classes) != 2:
+        raise ValueError(
+            f'loss="log_loss" takes two classes, but {what} has {len(classes):,}. For more, make a '
+            "space for each class against the rest, or use SSHCClassifier."
+        )
+    if strays := set(labels.ravel().tolist()) - set(classes.tolist()):
+        raise ValueError(f"{what} holds {strays.pop()!r}, which is not a class of y.")
+    return classes, labels == classes[1]
+
+
 Task = Amounts | Classes

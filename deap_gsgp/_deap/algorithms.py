@@ -1,4 +1,4 @@
-"""The climbers, in the style of `deap.algorithms`."""
+"""The climbers and the generational loop, in the style of `deap.algorithms`."""
 
 import copy
 import math
@@ -11,14 +11,16 @@ from deap import base, tools
 from .._climb.loop import Climb, advance
 from .._climb.neighborhood import Neighborhood
 from .._climb.randomness import Rng
-from .._climb.stopping import EDV, as_rules, check_rules
+from .._climb.stopping import EDV, ValidationStop, as_rules, check_rules
 from .._core.checks import check_count
+from .._core.graph import Node
+from .generations import PopulationMethod
 from .individual import FitnessMin, SemanticTree
-from .operators import Step, evalRMSE
+from .operators import Step, evalLoss
 from .runs import Run, generator_state, restore_generators
 from .samplers import first_network, sampleNeurons
 from .space import Space
-from .toolbox_method import ToolboxMethod, loss
+from .toolbox_method import ClimberMethod, ToolboxMethod
 
 
 def sshc(
@@ -52,11 +54,53 @@ def sshc(
     :param resume: A loaded checkpoint to go on from, up to `ngen` generations in all. The
         population then only lends its class.
     """
-    started = time.time()
-    limit = ("ngen", check_count("ngen", ngen, 0))
-    method = ToolboxMethod(toolbox, check_count("sample_size", sample_size, 1), stats, halloffame)
+    method = ClimberMethod(toolbox, check_count("sample_size", sample_size, 1), stats, halloffame)
+    return _run(population, method, ngen, stop, verbose, callback, resume)
+
+
+def eaSemantic(
+    population: Sequence[Any],
+    toolbox: Any,
+    cxpb: float,
+    mutpb: float,
+    ngen: int,
+    stop: Any = None,
+    stats: Any = None,
+    halloffame: Any = None,
+    verbose: bool = False,
+    callback: Any = None,
+    resume: Run | None = None,
+    elitism: int = 1,
+) -> tuple[list[Any], Any]:
+    """`algorithms.eaSimple` with elitism and stopping rules. Return `(population, logbook)`.
+
+    ::
+
+        for gen in 1..ngen:
+            children = varAnd(select(population, len(population) - elitism), cxpb, mutpb)
+            population = its best `elitism` individuals + children
+            if a rule in stop is true of the children beside their parents: break
+
+    The toolbox needs `evaluate`, `select`, `mate` and `mutate`. The list is updated in place, and
+    the logbook's `error` is that of its best individual. `stats` and `halloffame` see the whole
+    population; `stop`, `callback` and `resume` are as in `sshc`.
+    """
+    method = PopulationMethod(toolbox, cxpb, mutpb, elitism, stats, halloffame)
+    return _run(population, method, ngen, stop, verbose, callback, resume)
+
+
+def _run(
+    population: Sequence[Any],
+    method: ToolboxMethod,
+    ngen: int,
+    stop: Any,
+    verbose: bool,
+    callback: Any,
+    resume: Run | None,
+) -> tuple[list[Any], Any]:
+    started, limit = time.time(), ("ngen", check_count("ngen", ngen, 0))
     rules, callbacks = as_rules(stop, "stop"), as_rules(callback, "callback")
-    _check_population(population)
+    _check_population(population, method.name)
     has_holdout = method.space is None or method.space.holdout is not None
     check_rules(rules, has_holdout, method.step)
 
@@ -86,15 +130,20 @@ def sshc(
 
     record()
     current = advance(climb, current, method, limit, rules, [record, *callbacks], snapshot, started)
-    logbook.stop_reason = climb.stop_reason
-    return [current], logbook
+    logbook.stop_reason, living = climb.stop_reason, method.living(current)
+    if any(isinstance(rule, ValidationStop) and rule.restore_best for rule in rules):
+        lowest = climb.lowest_holdout(climb.populations or range(climb.gen + 1))
+        living[:] = [_like(current, node) for node in climb.members(lowest)]
+        method.evaluate(living)
+        logbook.stop_reason += f"; generation {lowest} was restored"
+    return living, logbook
 
 
-def _check_population(population: Sequence[Any]) -> None:
+def _check_population(population: Sequence[Any], name: str) -> None:
     if isinstance(population, SemanticTree) or not hasattr(population, "__len__"):
         raise TypeError("population must be a list of individuals, such as [individual].")
     if len(population) == 0:
-        raise ValueError("The population is empty: sshc needs at least one individual.")
+        raise ValueError(f"The population is empty: {name} needs at least one individual.")
     if not all(hasattr(individual, "fitness") for individual in population):
         raise TypeError("Each individual of the population needs a fitness: see creator.create.")
 
@@ -108,29 +157,43 @@ def _fingerprint(individual: Any, method: ToolboxMethod) -> str:
 
 def _begin(population: Sequence[Any], method: ToolboxMethod, run: Run | None) -> tuple[Climb, Any]:
     if run is not None:
-        population = [_resumed(run, population[0], method)]
+        population = _resumed(run, population[0], method)
     # Even a valid fitness is measured again: it may come from other data.
     method.evaluate(list(population))
     if method.halloffame is not None:
         method.halloffame.update(population)
+    current = method.start(population)
     if run is not None:
         restore_generators(method.generators, run._generator_states)
-        return copy.deepcopy(run._climb), population[0]
-    climb, current = Climb(), min(population, key=loss)
+        return copy.deepcopy(run._climb), current
+    climb = Climb()
     climb.begin(method, current, len(population))
     return climb, current
 
 
-def _resumed(run: Run, example: Any, method: ToolboxMethod) -> SemanticTree:
+def _like(example: SemanticTree, root: Node) -> SemanticTree:
+    """An individual of the example's class, for another formula."""
+    individual = copy.deepcopy(example)
+    individual._node, individual._memo = root, None
+    return individual
+
+
+def _resumed(run: Run, example: Any, method: ToolboxMethod) -> list[SemanticTree]:
     if not isinstance(run, Run):
-        raise TypeError(f"resume takes a loaded checkpoint of a climber, not {run!r}.")
+        raise TypeError(f"resume takes a loaded checkpoint of {method.name}, not {run!r}.")
     if not isinstance(example, SemanticTree):
         raise TypeError("Resuming needs a population of SemanticTree individuals.")
+    if bool(run._climb.populations) != isinstance(method, PopulationMethod):
+        maker = "eaSemantic" if run._climb.populations else "a climber"
+        raise ValueError(f"The checkpoint was made by {maker}, and {method.name} cannot resume it.")
     current = copy.deepcopy(example)
     SemanticTree.__init__(current, run.individual)
     if _fingerprint(current, method) != run._fingerprint:
-        raise ValueError("The checkpoint was made on other data than this toolbox's space holds.")
-    return current
+        raise ValueError(
+            "The checkpoint was made on other data, or under another loss, than this toolbox's "
+            "space holds."
+        )
+    return [_like(current, root) for root in run._climb.members(run.gen)]
 
 
 def slm(
@@ -145,6 +208,7 @@ def slm(
     callback: Any = None,
     resume: Run | None = None,
     rng: Rng = None,
+    hidden_layers: int = 1,
 ) -> tuple[list[SemanticTree], Any]:
     """The Semantic Learning Machine: `sshc` over networks. Return `([network], logbook)`.
 
@@ -152,13 +216,15 @@ def slm(
     `ls * tanh(w · x)`. The result predicts `np.tanh(X @ network.weights.T) @ network.steps`.
 
     :param ls: The learning step: a number, a function that returns one, or "optimal".
+    :param hidden_layers: With more, a move adds a neuron to each; see `network.layers`.
     """
     if not isinstance(space, Space):
         raise TypeError(f"space must be a SemanticSpace, not a {type(space).__name__}.")
     toolbox = base.Toolbox()
-    toolbox.register("evaluate", evalRMSE, space=space)
-    toolbox.register("neighbors", sampleNeurons, space=space, ls=ls, rng=rng)
-    first = first_network(check_count("sample_size", sample_size, 1), space, ls, False, rng)
+    toolbox.register("evaluate", evalLoss, space=space)
+    neurons: Any = {"ls": ls, "bias": False, "rng": rng, "hidden_layers": hidden_layers}
+    toolbox.register("neighbors", sampleNeurons, space=space, **neurons)
+    first = first_network(check_count("sample_size", sample_size, 1), space, **neurons)
     first.fitness = FitnessMin()
     options = (stop, stats, halloffame, verbose, callback, resume)
     # The winner stands for each network that it beat, so that generation 0 counts them all.

@@ -12,10 +12,11 @@ from .._core.columns import Column
 from .._core.expansion import describe_size, expand, height
 from .._core.graph import Node, split_steps, stored_size
 from .._core.model import Model
+from .._core.mutations import split_mutations
 from .._core.primitives import Array
 from .._data.arrays import view_columns
 from .._engine.evaluation import evaluate
-from .._engine.samples import neuron_weights
+from .._engine.neurons import layer_matrices
 from .language import Language, check_tree, language_behind, language_of
 from .space import Memo, Space, check_same_columns
 from .vocabulary import Vocabulary, format_nodes
@@ -93,22 +94,35 @@ class SemanticTree:
 
     @property
     def height(self) -> int:
-        """The height of `to_primitive_tree()`, in which sums are balanced."""
+        """The height of `to_primitive_tree()`, in which sums and products are balanced."""
         return gp.PrimitiveTree(self._unread).height if self._unread else height(self._root)
 
     @property
     def steps(self) -> Array:
         """The step of each mutation since the last crossover: a network's output weights."""
-        return np.array([step for step, _ in split_steps(self._root)[1]])
+        return np.array([mutation.step for mutation in split_mutations(self._root)[1]])
 
     @property
     def weights(self) -> Array:
-        """A network's input weights, of shape (neurons, inputs)."""
-        n_inputs = len(self._vocabulary.arguments)
-        rows = [neuron_weights(term, n_inputs) for _, term in split_steps(self._root)[1]]
-        if not rows or any(row is None for row in rows):
+        """A network's input weights, of shape (neurons, inputs): the first of its `layers`."""
+        return self.layers[0]
+
+    @property
+    def layers(self) -> list[Array]:
+        """The weights into each hidden layer, of shape (its neurons, those of the layer before)."""
+        return [matrix[:, :-1] for matrix in self._network()]
+
+    @property
+    def biases(self) -> list[Array]:
+        """Those of each hidden layer's neurons; zeros unless they were made with `bias`."""
+        return [matrix[:, -1] for matrix in self._network()]
+
+    def _network(self) -> list[Array]:
+        terms = [term for _, term in split_steps(self._root)[1]]
+        matrices = layer_matrices(terms, len(self._vocabulary.arguments))
+        if not matrices:
             raise AttributeError("Only a network, made by slm or sampleNeurons, has weights.")
-        return np.array(rows)[:, :n_inputs]
+        return matrices
 
     def to_primitive_tree(self) -> Any:
         """The formula as a plain `gp.PrimitiveTree`."""
@@ -193,19 +207,20 @@ def memo_of(individual: SemanticTree, space: Space) -> Memo:
     if memo is not None and memo.space.columns is space.columns and not space.holdout:
         individual._memo = space.memoize(memo.outputs)
         return individual._memo
-    individual._read(space.language)
-    _check_inputs(individual, space)
+    individual._memo = space.memoize(space.evaluate(root_on(individual, space)))
     individual._names = individual._names or space.names
-    individual._memo = space.memoize(space.evaluate(individual._root))
     return individual._memo
 
 
-def _check_inputs(individual: SemanticTree, space: Space) -> None:
+def root_on(individual: SemanticTree, space: Space) -> Node:
+    """The individual's formula, provided that it reads the inputs of this space."""
+    individual._read(space.language)
     n_inputs, names = len(individual._vocabulary.arguments), individual._names
     if n_inputs != space.n_inputs:
         raise ValueError(f"The individual takes {n_inputs} inputs; the space has {space.n_inputs}.")
     if names and space.names and names != space.names and set(names) == set(space.names):
         raise ValueError("The space has the individual's columns in another order.")
+    return individual._root
 
 
 def become(individual: SemanticTree, node: Node, outputs: Array, space: Space) -> None:

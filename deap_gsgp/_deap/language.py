@@ -11,7 +11,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from deap import gp
-from numpy.typing import NDArray
 
 from .._climb.randomness import Rng, draw_seed
 from .._core import primitives as p
@@ -20,6 +19,7 @@ from .._core.graph import Node, Token, from_tokens
 from .._core.primitives import CALL, CONST, INPUT, PRIMITIVES, Array, UserFunction
 from .._engine.growth import MAX_ARITY, Shape, grow
 from .._engine.samples import Trees
+from .variants import Form
 from .vocabulary import Vocabulary
 
 DEFAULT_FUNCTIONS = ("add", "sub", "mul", "div")
@@ -114,16 +114,18 @@ class Language:
         spellings |= {op: name for name, (op, _) in functions if op != CALL}
         self.vocabulary = Vocabulary(tuple(arguments), spellings)
 
-    def grow(self, count: int, template: NDArray[np.uint8], shape: Shape, rng: Rng) -> Trees:
+    def grow(self, count: int, form: Form, shape: Shape, rng: Rng) -> Trees:
         if not self.functions:
             raise ValueError("The primitive set has no functions to grow trees from.")
         n_terminals = self.n_inputs + len(self._constants)
-        ops, args, ends = grow(draw_seed(rng), count, template, self._table, n_terminals, shape)
+        ops, args, ends = grow(draw_seed(rng), count, form.ops, self._table, n_terminals, shape)
+        if form.numbers:
+            args[ops == CONST] = form.numbers * count
         if self._constants:
             at = np.flatnonzero((ops == INPUT) & (args >= self.n_inputs))
             drawn = [self._constants[int(terminal) - self.n_inputs] for terminal in args[at]]
             ops[at], args[at] = CONST, [self._draw_constant(terminal, rng) for terminal in drawn]
-        return Trees(ops, args, ends, self.n_inputs, self._calls)
+        return Trees(ops, args, ends, self.n_inputs, self._calls, form.multiplies)
 
     def read(self, nodes: Iterable[Any]) -> Node:
         """The tree that these DEAP nodes spell."""

@@ -12,10 +12,9 @@ from deap import gp
 from .._climb.randomness import Rng
 from .._core.checks import check_count, check_number, unknown_name
 from .._core.primitives import CALL, CONST, INPUT, PRIMITIVES, TREE_FUNCTIONS, sigmoid
-from .._engine.growth import HOLE, Shape
+from .._engine.growth import Shape
 from .language import DEFAULT_FUNCTIONS, UniformConstant, language_of
-
-BARE_TREE = np.array([HOLE], np.uint8)
+from .variants import BARE_TREE
 
 
 def make_pset(n_inputs: int, functions: Iterable[Any] = (), constants: Any = None) -> Any:
@@ -91,7 +90,7 @@ def _ephemeral(constants: Any) -> Callable[[], float]:
     return UniformConstant(low, check_number("The constants' high end", bounds[1], low))
 
 
-def ramped(min_depth: int = 1, max_depth: int = 6, leaf_probability: float = 0.5) -> Shape:
+def ramped(min_depth: int = 1, max_depth: int = 6, leaf_probability: float | None = 0.5) -> Shape:
     return Shape(min_depth, max_depth, leaf_probability, full_probability=0.5)
 
 
@@ -100,15 +99,15 @@ def genHalfAndHalf(
     min_: int = 1,
     max_: int = 6,
     type_: Any = None,
-    leaf_probability: float = 0.5,
+    leaf_probability: float | None = 0.5,
     rng: Rng = None,
 ) -> list[Any]:
     """Return the DEAP nodes of a ramped half-and-half tree.
 
     The depth limit is drawn from `min_` to `max_`. Half of the trees are full. In the others each
     node, the root too, is a leaf with `leaf_probability` however many inputs there are, where
-    DEAP's own generator gives ever smaller trees as inputs are added. `type_` is accepted because
-    DEAP's operators pass it.
+    DEAP's own generator gives ever smaller trees as inputs are added; None asks for Koza's rule,
+    which does too. `type_` is accepted because DEAP's operators pass it.
     """
     language = language_of(pset)
     tree = language.grow(1, BARE_TREE, ramped(min_, max_, leaf_probability), rng).node(0)

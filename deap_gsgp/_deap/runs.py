@@ -1,4 +1,4 @@
-"""The state of an `sshc` or `slm` call, which is what its checkpoint holds."""
+"""The state of a call of `sshc`, `slm` or `eaSemantic`, which is what its checkpoint holds."""
 
 import json
 import random
@@ -12,7 +12,7 @@ from .._climb.loop import Climb
 
 @dataclass(repr=False)
 class Run:
-    """A climb to pass back as `resume=`. `individual` is its model after generation `gen`."""
+    """A climb to pass back as `resume=`. `individual` is its best model after generation `gen`."""
 
     individual: Any
     _climb: Climb

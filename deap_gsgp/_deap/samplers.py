@@ -8,12 +8,15 @@ from .._climb.neighborhood import Neighborhood
 from .._climb.randomness import Rng, draw_seed
 from .._core.checks import check_count
 from .._core.graph import Node, constant
+from .._core.mutations import Mutation
 from .._core.primitives import Array
-from .._engine.samples import Neurons, Sample
+from .._engine.neurons import MAX_LAYERS, DeepNeurons, Neurons, newest_neurons
+from .._engine.samples import Sample
 from .individual import SemanticTree, memo_of, new_individual
-from .operators import NEGLIGIBLE, Generator, Step, draw_step, is_optimal, random_terms, take_step
-from .psets import BARE_TREE, ramped
+from .operators import Generator, Step, draw_step, is_optimal, random_terms, take_step
+from .psets import ramped
 from .space import Memo, Space
+from .variants import BARE_TREE, form_of
 
 # Rounding can rank a neighbour that does not improve first; this many are tried in full.
 _WINNERS_TRIED = 3
@@ -27,17 +30,18 @@ def sampleTrees(
     bounded: bool = True,
     expr: Generator | None = None,
     max_depth: int = 6,
-    leaf_probability: float = 0.5,
+    leaf_probability: float | None = 0.5,
     rng: Rng = None,
+    variant: str | None = None,
 ) -> Neighborhood:
     """Score `n` mutants of the individual, which is left as it is.
 
     Register it as `toolbox.neighbors`. The options are those of `mutGeometric`.
     """
     memo = memo_of(individual, space)
-    count = check_count("n", n, 1)
-    sample = random_terms(count, space, bounded, expr, max_depth, leaf_probability, rng)
-    steps = _steps(memo, sample, ms, "ms", NEGLIGIBLE if bounded else 0.0)
+    count, form = check_count("n", n, 1), form_of(variant, bounded)
+    sample = random_terms(count, space, form, expr, max_depth, leaf_probability, rng)
+    steps = _steps(memo, sample, ms, "ms", form.negligible)
     return _neighborhood(individual, memo, sample, steps, roughly=ms != "optimal")
 
 
@@ -48,14 +52,17 @@ def sampleNeurons(
     ls: Step = 1.0,
     bias: bool = False,
     rng: Rng = None,
+    hidden_layers: int = 1,
 ) -> Neighborhood:
     """Score `n` copies of the individual, each with one more neuron `ls * tanh(w · x)`.
 
     :param ls: The learning step: a number, a function that returns one, or "optimal".
     :param bias: Give each neuron a bias, drawn from U(−1, 1) like its weights.
+    :param hidden_layers: A neighbour has a new neuron in each. Past the first layer, it reads the
+        16 newest neurons of the layer before.
     """
     memo = memo_of(individual, space)
-    sample = _random_neurons(check_count("n", n, 1), space, bias, rng)
+    sample = _random_neurons(individual, check_count("n", n, 1), space, bias, rng, hidden_layers)
     steps = _steps(memo, sample, ls, "ls", 0.0)
     return _neighborhood(individual, memo, sample, steps, roughly=ls != "optimal")
 
@@ -74,19 +81,39 @@ def first_tree(n: int, space: Space, rng: Rng) -> SemanticTree:
     return individual_on(space, sample.node(int(errors.argmin())))
 
 
-def first_network(n: int, space: Space, ls: Step, bias: bool, rng: Rng) -> SemanticTree:
-    """The best of `n` networks of one neuron."""
+def first_network(
+    n: int, space: Space, ls: Step, bias: bool, rng: Rng, hidden_layers: int
+) -> SemanticTree:
+    """The best of `n` networks of one neuron a layer."""
     network = individual_on(space, constant(0.0))
-    memo, sample = memo_of(network, space), _random_neurons(n, space, bias, rng)
+    memo = memo_of(network, space)
+    sample = _random_neurons(network, n, space, bias, rng, hidden_layers)
     steps = _steps(memo, sample, ls, "ls", 0.0)
     errors, _ = space.score(sample, memo, steps, roughly=ls != "optimal")
     return _moved(network, memo, sample, steps, int(errors.argmin()))
 
 
-def _random_neurons(count: int, space: Space, bias: bool, rng: Rng) -> Neurons:
-    weights = np.random.default_rng(draw_seed(rng)).uniform(-1, 1, (count, space.n_inputs + 1))
-    weights[:, -1] *= bool(bias)
-    return Neurons(weights, bool(bias))
+def check_layers(count: int) -> int:
+    if check_count("hidden_layers", count, 1) > MAX_LAYERS:
+        raise ValueError(f"hidden_layers={count} is past the limit of {MAX_LAYERS}.")
+    return count
+
+
+def _random_neurons(
+    network: SemanticTree, count: int, space: Space, bias: bool, rng: Rng, hidden_layers: int
+) -> Sample:
+    generator = np.random.default_rng(draw_seed(rng))
+
+    def weights(n_read: int) -> Array:
+        drawn = generator.uniform(-1, 1, (count, n_read + 1))
+        drawn[:, -1] *= bool(bias)
+        return drawn
+
+    first = Neurons(weights(space.n_inputs), bool(bias))
+    if check_layers(hidden_layers) == 1:
+        return first
+    older = newest_neurons(network._root, hidden_layers, space.n_inputs)
+    return DeepNeurons(first, [(own, weights(len(own) + 1)) for own in older])
 
 
 def _steps(memo: Memo, sample: Sample, step: Step, name: str, negligible: float) -> Array:
@@ -107,7 +134,9 @@ def _equal_steps(count: int, step: float) -> Array:
 def _moved(parent: SemanticTree, memo: Memo, sample: Sample, steps: Array, at: int) -> SemanticTree:
     """One neighbour, whose outputs come from predict's evaluator, never from the fast scoring."""
     child, term = parent.__deepcopy__({}), sample.node(at)
-    take_step(child, memo, steps.item(at), term, memo.space.evaluate(term))
+    take_step(
+        child, memo, Mutation(steps.item(at), term, sample.multiplies), memo.space.evaluate(term)
+    )
     return child
 
 

@@ -1,29 +1,32 @@
 """The data that individuals are measured on, and their memoised outputs on it."""
 
 import copy
-import math
-from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from xxhash import xxh3_128
 
+from .._core.checks import unknown_name
 from .._core.graph import Node
 from .._core.primitives import PRIMITIVES, Array
 from .._data.arrays import Inputs, as_matrix, column_names, copy_inputs, copy_vector, copy_weights
-from .._data.losses import SQUARED_ERROR, Loss
+from .._data.losses import (
+    LOG_LOSS,
+    REGRESSION_LOSSES,
+    SQUARED_ERROR,
+    Loss,
+    SquaredError,
+    regression_loss,
+)
 from .._engine import evaluation
-from .._engine.interpreter import Against
 from .._engine.resident import ResidentTable
 from .._engine.samples import Sample, Trees
 from .._engine.threads import check_n_jobs
-from .._engine.vectors import error_moments, neighbour_errors
 from .language import Language, language_of
+from .neighbour_scores import LossScoring, SquaredScoring
 
-_MATRIX_VALUES = 2**16
 _TERM_CACHE_BYTES = 2**26
-_UNWEIGHTED = np.empty(0)
 
 
 class Memo(NamedTuple):
@@ -49,10 +52,9 @@ class Memo(NamedTuple):
 
 
 class Space:
-    """Checked data under squared loss. `columns` has shape (inputs, rows)."""
+    """Checked data and its loss. `columns` has shape (inputs, rows)."""
 
     names: tuple[str, ...] | None = None
-    _loss: Loss = SQUARED_ERROR
     _offset: Array | float = 0.0  # added to the semantics, it gives the scores
 
     def __init__(
@@ -63,7 +65,9 @@ class Space:
         weights: Array | None = None,
         holdout: "Space | None" = None,
         n_jobs: int | None = None,
+        loss: Loss = SQUARED_ERROR,
     ) -> None:
+        self._loss = loss
         self._language, self.holdout, self.n_jobs = language, holdout, n_jobs
         self.columns, self.target = inputs.columns, target
         self.n_inputs, self.n_rows = inputs.columns.shape
@@ -114,74 +118,38 @@ class Space:
         outputs.setflags(write=False)
         return Memo(self, outputs, *self.measure(outputs[: self.n_rows]))
 
+    def with_offset(self, offset: Array | float) -> Self:
+        """The same data with other fixed scores, such as those of the other classes."""
+        shifted = copy.copy(self)
+        shifted._offset = offset
+        return shifted
+
+    @property
+    def scoring(self) -> "SquaredScoring | LossScoring":
+        return SquaredScoring(self) if isinstance(self._loss, SquaredError) else LossScoring(self)
+
     def measure(self, semantics: Array) -> tuple[float, float]:
         """The error and the error deviation; what is not finite is the worst."""
-        weights = _UNWEIGHTED if self.weights is None else self.weights
-        square, variance = error_moments(self.target, semantics, weights)
-        if not square < math.inf:
-            return math.inf, math.inf
-        return math.sqrt(square), math.sqrt(variance * self._bessel)
+        scores = self.scoring.measure(semantics[None])
+        return scores.item(0), scores.item(1)
 
-    def optimal_step(self, change: Array, memo: Memo, negligible: float) -> float:
-        """The best step along one change vector that is already evaluated."""
-        column = change[None, : self.n_rows]
-        return self._best_steps(Trees.of_inputs(1), column, memo, negligible).item()
+    def optimal_step(self, term: Array, memo: Memo, negligible: float, multiplies: bool) -> float:
+        """The best step for one term that is already evaluated."""
+        given, column = Trees.of_inputs(1, multiplies), term[None, : self.n_rows]
+        return self.scoring.best_steps(given, column, memo, negligible).item()
 
     def optimal_steps(self, sample: Sample, memo: Memo, negligible: float) -> Array:
         """The best step for each member; 0 where its root mean square is at most `negligible`."""
-        return self._best_steps(sample, self.columns, memo, negligible)
-
-    def _best_steps(self, sample: Sample, columns: Array, memo: Memo, negligible: float) -> Array:
-        against = Against(np.zeros(len(sample)), self.target, memo.semantics, self.weights)
-        along, energy, _ = self._sums(sample, columns, against, np.float64).T
-        return usable_steps(along, energy, energy > negligible**2 * self.n_rows)
+        return self.scoring.best_steps(sample, self.columns, memo, negligible)
 
     def score(
         self, sample: Sample, memo: Memo, steps: Array, roughly: bool = False
     ) -> tuple[Array, Array]:
-        """The error and deviation of `semantics + steps[k] * sample[k]` for each k.
+        """The error and deviation of the model mutated by `sample[k]` and `steps[k]`, for each k.
 
         `roughly` allows float32 where the data survives it, which is enough to rank a sample.
         """
-        # Near-equal errors would lose their deviation to rounding.
-        rough = roughly and self.suits_float32 and memo.deviation > 0.01 * memo.error
-        rough = rough and 1e-12 * memo.error < abs(steps.item(0)) < 1e12 * memo.error
-        if memo.error == math.inf:  # adding a term cannot mend an output that is not finite
-            return np.full(len(sample), math.inf), np.full(len(sample), math.inf)
-        unit = memo.error or 1.0
-        relative, scores = steps / unit, np.empty((2, len(sample)))
-        against, sums = Against(relative, self.target, memo.semantics, self.weights, unit), None
-        if rough and self._resident and isinstance(sample, Trees) and not sample.functions:
-            sums = self._resident.score(sample, against)
-        if sums is None:
-            sums = self._sums(sample, self.columns, against, np.float32 if rough else np.float64)
-        model = (float(self.n_rows), unit, memo.error, memo.deviation, self._bessel)
-        if neighbour_errors(sums, relative, *model, scores) and rough:
-            overflowed = np.flatnonzero(np.isinf(scores[0]))
-            again = Trees.of([sample.node(index) for index in overflowed.tolist()], self.n_inputs)
-            scores[:, overflowed] = self.score(again, memo, steps[overflowed])
-        return scores[0], scores[1]
-
-    def _sums(self, sample: Sample, columns: Array, against: Against, precision: Any) -> Array:
-        if sample.program is not None:
-            return evaluation.score(sample.program, columns, against, precision, self.n_jobs)
-        given = Trees.of_inputs(len(sample))
-        parts = blocks(sample, columns)
-        return np.sum([self._sums(given, h, against.on(rows), precision) for h, rows in parts], 0)
-
-
-def usable_steps(along: Array, curvature: Array, sizeable: Any) -> Array:
-    with np.errstate(all="ignore"):
-        steps = along / curvature
-    return np.where(sizeable & np.isfinite(steps), steps, 0.0)
-
-
-def blocks(sample: Sample, columns: Array) -> Iterator[tuple[Array, slice]]:
-    """The sample's outputs, a bounded number of rows at a time."""
-    length = max(64, _MATRIX_VALUES // len(sample))
-    for start in range(0, columns.shape[1], length):
-        rows = slice(start, start + length)
-        yield sample.outputs(columns[:, rows]), rows
+        return self.scoring.score(sample, memo, steps, roughly)
 
 
 class SemanticSpace(Space):
@@ -191,7 +159,13 @@ class SemanticSpace(Space):
     :param sample_weight: Counts as repeated rows. Rows of weight zero are dropped.
     :param holdout: `(X, y)` that are only watched: the logbook gets their `holdout_error`.
     :param n_jobs: Threads for large tables. The result does not depend on it.
+    :param loss: "log_loss" for two classes, or any loss of `SemanticRegressor`, with its
+        `quantile` or `power`. An individual's outputs are then scores: the log odds of
+        `classes[1]`, or under "poisson", "gamma" and "tweedie" the logarithm of the mean.
     """
+
+    #: Under "log_loss", the two labels of y in sorted order.
+    classes: Any = None
 
     def __init__(
         self,
@@ -201,6 +175,9 @@ class SemanticSpace(Space):
         sample_weight: Any = None,
         holdout: tuple[Any, Any] | None = None,
         n_jobs: int | None = None,
+        loss: str = "squared_error",
+        quantile: float | None = None,
+        power: float = 1.5,
     ) -> None:
         language = language_of(pset)
         check_n_jobs(n_jobs)
@@ -210,20 +187,37 @@ class SemanticSpace(Space):
             raise ValueError(
                 f"X has {n_inputs} columns, but the primitive set has {language.n_inputs} inputs."
             )
-        target, weights = copy_vector(y, n_rows, "y"), copy_weights(sample_weight, n_rows)
+        self._loss = _named_loss(loss, {"quantile": quantile, "power": power})
+        target, weights = self._target(y, n_rows, "y"), copy_weights(sample_weight, n_rows)
         rows = None if weights is None or weights.all() else np.flatnonzero(weights)
         if weights is not None and rows is not None:
             target, weights = target[rows], weights[rows]
+        self._loss.check(target)
         watched = None if holdout is None else self._watch(holdout, language, n_jobs)
-        super().__init__(language, copy_inputs(X, rows, n_jobs), target, weights, watched, n_jobs)
+        inputs = copy_inputs(X, rows, n_jobs)
+        super().__init__(language, inputs, target, weights, watched, n_jobs, self._loss)
+
+    def _target(self, y: Any, n_rows: int, what: str) -> Array:
+        if self._loss is not LOG_LOSS:
+            return copy_vector(y, n_rows, what)
+        from .._data.targets import two_classes  # pandas is slow to import
+
+        self.classes, is_second = two_classes(y, self.classes, what)
+        return copy_vector(is_second, n_rows, what)
 
     def _watch(self, holdout: Any, language: Language, n_jobs: int | None) -> Space:
         if not isinstance(holdout, tuple | list) or len(holdout) != 2:
             raise TypeError("holdout must be a pair (X, y).")
         check_same_columns(holdout[0], self.names, language.n_inputs, "The holdout's X")
         inputs = copy_inputs(holdout[0], what="the holdout's X")
-        target = copy_vector(holdout[1], inputs.columns.shape[1], "The holdout's y")
-        return Space(language, inputs, target, n_jobs=n_jobs)
+        target = self._target(holdout[1], inputs.columns.shape[1], "The holdout's y")
+        self._loss.check(np.append(target, 1.0))  # a few rows may well hold no event
+        return Space(language, inputs, target, n_jobs=n_jobs, loss=self._loss)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        loss, data = self._loss, super().fingerprint
+        return data if isinstance(loss, SquaredError) else f"{data} {loss.name} {loss.level}"
 
     @property
     def language(self) -> Language:
@@ -240,6 +234,13 @@ class SemanticSpace(Space):
 
     def __repr__(self) -> str:
         return f"<SemanticSpace of {self.n_rows} rows and {self.n_inputs} inputs>"
+
+
+def _named_loss(name: Any, settings: dict[str, Any]) -> Loss:
+    names = [*REGRESSION_LOSSES, LOG_LOSS.name]
+    if not isinstance(name, str) or name not in names:
+        raise unknown_name("loss", name, names)
+    return LOG_LOSS if name == LOG_LOSS.name else regression_loss(name, settings)
 
 
 def check_same_columns(X: Any, names: tuple[str, ...] | None, count: int, what: str = "X") -> None:

@@ -21,11 +21,14 @@ HOLE = 255
 
 @dataclass(frozen=True)
 class Shape:
-    """Each tree draws a depth limit; above it a node is a leaf by chance, or never if full."""
+    """Each tree draws a depth limit; above it a node is a leaf by chance, or never if full.
+
+    With no `leaf_probability` it is Koza's: a function at the root, and below that any symbol.
+    """
 
     min_depth: int = 6
     max_depth: int = 6
-    leaf_probability: float = 0.5
+    leaf_probability: float | None = 0.5
     full_probability: float = 0.0
 
     def __post_init__(self) -> None:
@@ -38,8 +41,8 @@ class Shape:
         if self.min_depth > self.max_depth:
             raise ValueError(f"min_ ({self.min_depth}) is above max_ ({self.max_depth}).")
         chance: Any = self.leaf_probability
-        if not isinstance(chance, Real) or not 0 <= float(chance) <= 1:
-            raise ValueError(f"leaf_probability must be from 0 to 1, not {chance!r}.")
+        if chance is not None and not (isinstance(chance, Real) and 0 <= float(chance) <= 1):
+            raise ValueError(f"leaf_probability must be from 0 to 1, or None, not {chance!r}.")
 
 
 @inlined
@@ -61,6 +64,7 @@ def _grow(
     max_depth: int,
     leaf_probability: float,
     full_probability: float,
+    leafless_depths: int,
     ops: Annotated[Any, types.uint8[::1]],
     args: OutVector,
     ends: Annotated[Any, types.int64[::1]],
@@ -86,7 +90,8 @@ def _grow(
                 pick = _uniform(seed, draw)
                 function = np.int64(pick * len(functions))
                 # Chance defeats branch prediction, so a leaf is told from a function by arithmetic.
-                grows = (op == HOLE) & (depth < limit) & (_uniform(seed, draw - 1) >= leaf_chance)
+                is_spared = (_uniform(seed, draw - 1) >= leaf_chance) | (depth < leafless_depths)
+                grows = (op == HOLE) & (depth < limit) & is_spared
                 is_leaf = (op == HOLE) & ~grows
                 ops[size] = op * (op != HOLE) + functions[function, 0] * grows + INPUT * is_leaf
                 args[size] = np.int64(pick * n_terminals) * is_leaf + function * (ops[size] == CALL)
@@ -114,7 +119,10 @@ def grow(
     the terminals, and a CALL's argument is its row in `functions`.
     """
     ends, waiting = np.empty(count, np.int64), np.empty(MAX_DEPTH * MAX_ARITY + 2, np.int64)
-    chances = (float(shape.leaf_probability), shape.full_probability)
+    if shape.leaf_probability is None:
+        chances = n_terminals / (n_terminals + len(functions)), shape.full_probability, 1
+    else:
+        chances = float(shape.leaf_probability), shape.full_probability, 0
     recipe = (seed, template, functions, n_terminals, shape.min_depth, shape.max_depth, *chances)
     capacity = 32 * count + 256
     while True:

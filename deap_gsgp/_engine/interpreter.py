@@ -16,17 +16,23 @@ _NO_WEIGHTS = np.empty((0, 0))
 
 
 class Against(NamedTuple):
-    """What change vectors are scored against. `unit` keeps the residuals in float32's range."""
+    """What change vectors are scored against. `unit` keeps the residuals in float32's range.
+
+    If it `multiplies`, a change vector is an output times the semantics, measured in `unit`.
+    """
 
     steps: Array | None  # measured in `unit`; None asks for the outputs themselves
     target: Array = np.empty(0)
     semantics: Array = np.empty(0)
     weights: Array | None = None
     unit: float = 1.0
+    multiplies: bool = False
 
     def on(self, rows: slice) -> "Against":
         weights = None if self.weights is None else self.weights[rows]
-        return Against(self.steps, self.target[rows], self.semantics[rows], weights, self.unit)
+        return self._replace(
+            target=self.target[rows], semantics=self.semantics[rows], weights=weights
+        )
 
 
 @inlined
@@ -62,9 +68,13 @@ def _project(work: Any, out: int, weights: Any, neuron: int, width: int, end: in
 
 @inlined
 def _read_residuals(
-    work: Any, out: int, width: int, target: Any, semantics: Any, unit: float, first: int, rows: int
+    work: Any, out: int, width: int, against: Any, multiplies: bool, first: int, rows: int
 ) -> None:
-    """Fill two slots with the residuals' sizes and signs; a padding row has the sign 0."""
+    """Fill two slots with the residuals' sizes, and the factors that turn an output toward them.
+
+    A factor is the residual's sign, times the semantics if it `multiplies`, and 0 in a padding row.
+    """
+    target, semantics, unit = against
     lanes = lane_count(work)
     store(work, out + (rows - 1) // lanes * lanes, 0.0)
     store(work, out + width + (rows - 1) // lanes * lanes, 0.0)
@@ -72,7 +82,8 @@ def _read_residuals(
         row, at = np.uint64(first + i), np.uint64(out + i)
         residual = (target[row] - semantics[row]) * unit
         work[at] = abs(residual)
-        work[at + np.uint64(width)] = 1.0 if residual >= 0 else -1.0
+        lever = semantics[row] * unit if multiplies else 1.0
+        work[at + np.uint64(width)] = lever if residual >= 0 else -lever
 
 
 @inlined
@@ -114,6 +125,7 @@ def _interpret(
     semantics: Vector,
     weights: Matrix,
     unit: float,
+    multiplies: bool,
 ) -> None:
     """Run a program on rows `start` to `stop`, `width` at a time, in the precision of `scratch`.
 
@@ -132,7 +144,8 @@ def _interpret(
         rows = width if first + width < stop else stop - first
         end = (rows + lanes - 1) // lanes * lanes
         if steps is not None:
-            _read_residuals(work, residuals, width, target, semantics, unit, first, rows)
+            against = target, semantics, unit
+            _read_residuals(work, residuals, width, against, multiplies, first, rows)
             if len(weights):
                 _read_column(work, residuals + 2 * width, weights, 0, first, rows)
         for at in range(len(code)):
@@ -198,10 +211,22 @@ def _compiled(precision: Any, has_neurons: bool, has_rare: bool, scores: bool) -
 def interpret(program: Program, precision: Any, against: Against, *rows: Any) -> None:
     """`rows` is the arguments of `_interpret` from `columns` to `results`."""
     code, constants, neurons, has_rare, _, _ = program
-    steps, target, semantics, weights, unit = against
+    steps, target, semantics, weights, unit, multiplies = against
     neurons = None if neurons is None else neurons.astype(precision, copy=False)
     weights = _NO_WEIGHTS if weights is None else weights[None]
     # A fit asks for outputs of both kinds, and one compilation is quicker than two.
     rare = True if has_rare or steps is None else None
     run = _compiled(precision, neurons is not None, rare is not None, steps is not None)
-    run(code, constants, neurons, rare, *rows, steps, target, semantics, weights, 1 / unit)
+    run(
+        code,
+        constants,
+        neurons,
+        rare,
+        *rows,
+        steps,
+        target,
+        semantics,
+        weights,
+        1 / unit,
+        multiplies,
+    )

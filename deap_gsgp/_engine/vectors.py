@@ -3,30 +3,44 @@
 import math
 from functools import partial
 
-from .compiling import Matrix, OutMatrix, OutVector, Vector, kernel
+from .compiling import Matrix, OutMatrix, OutVector, Vector, inlined, kernel
 
 
 @partial(kernel, fastmath={"reassoc"})
-def error_moments(target: Vector, semantics: Vector, weights: Vector) -> tuple[float, float]:
-    """The absolute errors' mean square and variance; `weights` has a mean of 1, or is empty."""
+def error_moments(
+    target: Vector, outputs: Matrix, weights: Vector, bessel: float, out: OutMatrix
+) -> None:
+    """Put each model's RMSE and its absolute errors' deviation in a column of `out`.
+
+    `weights` has a mean of 1, or is empty.
+    """
     weighted, count = len(weights) > 0, len(target)
-    absolute = squared = spread = 0.0
-    for i in range(count):
-        weight, error = weights[i] if weighted else 1.0, abs(target[i] - semantics[i])
-        absolute += weight * error
-        squared += weight * error * error
-    mean = absolute / count
-    for i in range(count):
-        gap = abs(target[i] - semantics[i]) - mean
-        spread += (weights[i] if weighted else 1.0) * gap * gap
-    return squared / count, spread / count
+    for model in range(len(outputs)):
+        absolute = squared = spread = 0.0
+        for i in range(count):
+            weight, error = weights[i] if weighted else 1.0, abs(target[i] - outputs[model, i])
+            absolute += weight * error
+            squared += weight * error * error
+        mean = absolute / count
+        for i in range(count):
+            gap = abs(target[i] - outputs[model, i]) - mean
+            spread += (weights[i] if weighted else 1.0) * gap * gap
+        is_finite = squared < math.inf
+        out[0, model] = math.sqrt(squared / count) if is_finite else math.inf
+        out[1, model] = math.sqrt(spread / count * bessel) if is_finite else math.inf
+
+
+@inlined
+def mutant(output: float, step: float, term: float, multiplies: bool) -> float:
+    """Rounded as the interpreter rounds a `Mutation`."""
+    return output * (1.0 + step * term) if multiplies else output + step * term
 
 
 @kernel
-def scale_and_add(change: OutVector, step: float, outputs: Vector) -> None:
-    """`change = outputs + step * change`, rounded as the interpreter rounds it."""
-    for i in range(len(change)):
-        change[i] = outputs[i] + step * change[i]
+def mutate_outputs(outputs: Vector, step: float, term: OutVector, multiplies: bool) -> None:
+    """Overwrite `term` with the mutant's outputs."""
+    for i in range(len(term)):
+        term[i] = mutant(outputs[i], step, term[i], multiplies)
 
 
 @kernel

@@ -18,6 +18,7 @@ from .._core.columns import Column, level_label
 from .._core.expansion import expand
 from .._core.graph import from_tokens, in_order, used_inputs
 from .._core.model import Model
+from .._core.mutations import last_mutation
 from .._data.arrays import column_names
 from .._data.encoding import as_numbers
 from .._data.partitions import in_memory
@@ -136,7 +137,7 @@ class _Layout:
             whole = Statements([from_tokens(expand(output)) for output in outputs], *setting)
             if not whole.assignments:
                 return whole
-        terms = {node.parents[1] for node in in_order(outputs) if node.is_step}
+        terms = {last.term for last in map(last_mutation, in_order(outputs)) if last}
         return Statements(outputs, *setting, apart=terms)
 
     def _checked(self, code: str) -> str:

@@ -1,5 +1,6 @@
 """A model linearised at its constants: the one place where terms are projected out."""
 
+from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,6 +12,8 @@ from .lazy import lazy
 # Added to the Gram matrix's diagonal, as a share of it. It keeps nearly dependent directions
 # from rounding to a pivot that is too small.
 _SLACK = 1e-12
+# A direction with a smaller share of its energy left would need huge steps that cancel.
+_LEAST_NOVELTY = 1e-7
 
 
 class Posterior(NamedTuple):
@@ -32,6 +35,27 @@ class Posterior(NamedTuple):
         pull = self.covariance[index] / self.variances[index]
         means = self.means + np.multiply.outer(value - self.means[..., index], pull)
         return Posterior(means, self.covariance - np.outer(pull, self.covariance[index]))
+
+
+def forward_selection(
+    gram: Array, gradient: Array, prices: Array, n_forced: int
+) -> Iterator[tuple[int, float]]:
+    """Each direction that gains most for its price beyond those before it, and that gain.
+
+    The first `n_forced` come first. This is Cholesky's factorisation, pivoted by the gains.
+    """
+    factor, along, energies = np.zeros(gram.shape), gradient.copy(), gram.diagonal().copy()
+    least = _LEAST_NOVELTY * energies
+    for count in range(len(gram)):
+        gains = np.divide(along**2, energies, np.zeros(len(gram)), where=energies > least)
+        best = count if count < n_forced else int(np.argmax(gains / prices))
+        if not energies[best] > least[best]:
+            return
+        yield best, gains.item(best)
+        known = mix(factor[None, :count, best].copy(), factor[:count])[0]
+        factor[count] = (gram[best] - known) / energies[best] ** 0.5
+        along -= factor[count] * along[best] / energies[best] ** 0.5
+        energies -= factor[count] ** 2
 
 
 class LinearView:

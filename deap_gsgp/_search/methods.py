@@ -41,10 +41,15 @@ class OneFormula:
         prices = [each.price for each in self._latest if isinstance(each, PricedNeighborhood)]
         return {"price": math.fsum(prices) * self.scale} if prices else {}
 
+    def _latest_individuals(self) -> list[SemanticTree]:
+        return list(map(individual_on, self.spaces, self.climb.stages[self.climb.gen]))
+
     def resume(self) -> Any:
-        nodes = self.climb.stages[self.climb.gen]
-        individuals = list(map(individual_on, self.spaces, nodes))
-        return individuals if len(individuals) > 1 else individuals[0]
+        return self._latest_individuals()[0]
+
+    def pruned(self, prune: Callable[[SemanticTree, Space], SemanticTree]) -> Any:
+        """The latest model, with few terms."""
+        return prune(self._latest_individuals()[0], self.spaces[0])
 
     def first(self) -> Any:
         return self.recipe.first(space=self.spaces[0], rng=Stream(*self.key, 0))
@@ -89,6 +94,15 @@ class FormulaPerClass(OneFormula):
         rest = log_sum_exp(np.delete(self._scores(individuals), place, axis=0))
         return self.spaces[place].with_offset(self.offsets[place] - rest)
 
+    def resume(self) -> Any:
+        return self._latest_individuals()
+
+    def pruned(self, prune: Callable[[SemanticTree, Space], SemanticTree]) -> Any:
+        individuals = self.resume()
+        for place, individual in enumerate(individuals):
+            individuals[place] = prune(individual, self._against_the_rest(place, individuals))
+        return individuals
+
     def first(self) -> Any:
         rng = Stream(*self.key, 0)
         individuals: list[SemanticTree] = []
@@ -124,10 +138,13 @@ class FormulaPerClass(OneFormula):
         return tuple(individual._root for individual in current), measures | self._price()
 
 
+def method_of(recipe: Recipe, frame: Frame, key: tuple[int, int], climb: Climb) -> OneFormula:
+    return (OneFormula if len(recipe.spaces) == 1 else FormulaPerClass)(recipe, frame, key, climb)
+
+
 def following(recipe: Recipe, state: FitState, place: int) -> OneFormula:
     """The method of the climb in that place."""
-    kind = OneFormula if len(recipe.spaces) == 1 else FormulaPerClass
-    return kind(recipe, state.frame, (state.seed, place), state.climbs[place])
+    return method_of(recipe, state.frame, (state.seed, place), state.climbs[place])
 
 
 class OnSample:

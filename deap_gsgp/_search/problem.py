@@ -12,19 +12,18 @@ from .._core.primitives import Array
 from .._data.arrays import Inputs
 from .._data.encoding import features_of
 from .._data.frame import Frame
-from .._data.losses import SquaredError
 from .._data.rows import Rows, Stored
 from .._data.sampling import Sampler
 from .._data.source import Source
 from .._data.table import Table, standardize
 from .._deap.language import Language
-from .._deap.loss_space import LossSpace
 from .._deap.space import Space
 from .._engine.evaluation import evaluate
 from .._numeric.lazy import lazy
 from .settings import Settings
 from .state import FitState
 
+_CLEARANCE = 1.0  # from a product's zero to the least target, in standard deviations
 _SAMPLED = "sampled "  # how the fingerprint of a fit begins whose table holds only some rows
 
 
@@ -46,7 +45,9 @@ class Problem:
         n_jobs: int | None,
         settings: Settings | None = None,
         earlier: FitState | None = None,
+        is_product: bool = False,
     ) -> None:
+        self._is_product = is_product
         columns, coding, self.whole = source
         self.loss, self.standardizes, self.n_jobs = coding.loss, standardizes, n_jobs
         self.sampler, self._classes = Sampler(columns, coding.column), coding.classes
@@ -94,6 +95,9 @@ class Problem:
         elif self.standardizes:
             offsets[0], factor = standardize(self.target.copy(), self.weights)
             scale = 1 / factor if factor else 1.0
+            if self._is_product and factor:  # a product cannot change sign, and starts from 1
+                zero = float(self.target.min()) - _CLEARANCE * scale
+                offsets[0], scale = zero, offsets[0] - zero
         features = tuple(self.table.features)
         return Frame(self.table.columns, features, self.loss, tuple(offsets), scale, self._classes)
 
@@ -101,7 +105,9 @@ class Problem:
     def spaces(self) -> list[Space]:
         """One for each formula, on the table: one, or one for each class if there are over two."""
         target = self.target
-        if self.loss.keeps_units and self.standardizes:
+        if self._is_product:
+            target = self.frame.climbed(target)
+        elif self.loss.keeps_units and self.standardizes:
             standardize(target := target.copy(), self.weights)
         return self._spaces(self.table.inputs, target, self.weights)
 
@@ -113,10 +119,8 @@ class Problem:
         loss, language = self.loss, Language([f"x{at}" for at in range(len(inputs.columns))])
 
         def space(own: Array, offset: float) -> Space:
-            data = language, inputs, own, weights, None, self.n_jobs
-            if type(loss) is SquaredError:
-                return Space(*data)
-            return LossSpace(loss, *data).with_offset(0.0 if loss.keeps_units else offset)
+            made = Space(language, inputs, own, weights, None, self.n_jobs, loss)
+            return made if loss.keeps_units else made.with_offset(offset)
 
         return list(map(space, loss.targets(target), self.frame.offsets))
 

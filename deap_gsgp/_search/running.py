@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +12,10 @@ from .._climb.loop import Climb, advance
 from .._climb.neighborhood import Neighborhood
 from .._climb.stopping import Rule, TimeLimit
 from .._data.frame import Frame
-from .methods import Recipe, following
+from .methods import OneFormula
 from .problem import Problem
+from .pruning import prune
+from .selection import Candidate
 from .state import INTERRUPTED, FitState
 
 _LAST_START = 0.7  # the share of `max_time` after which a further climb would not end
@@ -145,12 +147,24 @@ class Search:
 
 
 class OneClimb(Search):
-    def __init__(self, problem: Problem, recipe: Recipe, plan: Plan) -> None:
-        super().__init__(problem, 1, plan)
-        self._recipe = recipe
+    """`method` takes the frame, the key of the climb's randomness, and the climb."""
 
-    def _method(self, place: int) -> Any:
-        return following(self._recipe, self.state, place)
+    def __init__(
+        self, problem: Problem, method: Callable[..., OneFormula], plan: Plan, prunes: bool
+    ) -> None:
+        super().__init__(problem, 1, plan)
+        self._kind, self._prunes = method, prunes
+
+    def _method(self, place: int) -> OneFormula:
+        return self._kind(self.state.frame, (self.state.seed, place), self.state.climbs[place])
+
+    def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
+        super()._find(rules, callbacks, owner)
+        if self._prunes:
+            frame, method = self.state.frame, self._method(0)
+            nodes, measures = method.describe(method.pruned(prune))
+            scores = frame.raw_scores(nodes)
+            self.state.front = [Candidate("climb", frame, scores, measures["error"])]
 
 
 def _run_together(search: Search, wave: list[int], rules: list[list[Rule]]) -> Any:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from inspect import cleandoc
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
 import pandas as pd
@@ -52,7 +52,6 @@ class Climber(BaseEstimator):
     """A method supplies `_search` and `_named_rules`; a task `_task`.
 
     :param max_iter: The most generations of a climb; under `warm_start`, in all.
-    :param sample_size: The neighbours sampled in each generation.
     :param max_time: The most seconds for a call of `fit`, checked after each generation.
     :param warm_start: Go on from the fitted model, on the same data.
     :param n_jobs: Threads for large tables and for several climbs. The model is the same for any.
@@ -62,12 +61,22 @@ class Climber(BaseEstimator):
     if TYPE_CHECKING:  # each method has its own defaults for these
         stop: Any
         max_iter: int
-        sample_size: int
     max_time: float | None = None
     warm_start: bool = False
     n_jobs: int | None = None
     random_state: Any = None
     verbose: bool = False
+    _sample_setting: ClassVar[str] = "sample_size"
+
+    @property
+    def _sample_size(self) -> int:
+        """The models that a generation scores."""
+        return getattr(self, self._sample_setting)
+
+    @property
+    def _multiplies(self) -> bool:
+        """Whether the model is a product, which needs a target that stays above 0."""
+        return False
 
     def _search(self, problem: Problem, plan: Plan) -> Search:
         raise NotImplementedError
@@ -106,7 +115,7 @@ class Climber(BaseEstimator):
             weights, unit = weigh_by_sigma(sigma, weights, X, task.loss)
         problem = self._problem(X, y, weights, earlier)
         problem.sigma_unit = unit
-        limits = self.max_iter, self.sample_size, self.max_time, self.n_jobs
+        limits = self.max_iter, self._sample_size, self.max_time, self.n_jobs
         seed = earlier.seed if earlier else self._seed()
         search = self._search(problem, Plan(*limits, seed, started, earlier))
         rules = self._own_rules(search)
@@ -123,7 +132,7 @@ class Climber(BaseEstimator):
 
     def _check_settings(self) -> None:
         check_count("max_iter", self.max_iter, 0)
-        check_count("sample_size", self.sample_size, 1)
+        check_count(self._sample_setting, self._sample_size, 1)
         check_n_jobs(self.n_jobs)
         if self.max_time is not None:
             check_number("max_time", self.max_time, 0)
@@ -164,7 +173,7 @@ class Climber(BaseEstimator):
         is_spread = is_dask(X) and sampling is not None
         source = read_partitions(*given) if is_spread else read_source(*given, self.n_jobs)
         standardizes = bool(getattr(self, "standardize", True))
-        return Problem(source, standardizes, self.n_jobs, sampling, earlier)
+        return Problem(source, standardizes, self.n_jobs, sampling, earlier, self._multiplies)
 
     def _seed(self) -> int:
         if self.random_state is None:

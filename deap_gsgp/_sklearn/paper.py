@@ -5,8 +5,8 @@ from typing import Any
 
 from .._climb.stopping import EDV, TIE, Rule
 from .._deap.operators import draw_step, is_optimal
-from .._deap.samplers import first_network, first_tree, sampleNeurons, sampleTrees
-from .._search.methods import Recipe
+from .._deap.samplers import check_layers, first_network, first_tree, sampleNeurons, sampleTrees
+from .._search.methods import Recipe, method_of
 from .._search.problem import Problem
 from .._search.running import OneClimb, Plan, Search
 from .base import Climber, with_settings
@@ -14,20 +14,39 @@ from .tasks import Classifier, Regressor
 
 
 @with_settings
-class PaperClimber(Climber):
+class PaperMethod(Climber):
     """
-    :param step: The mutation step, in standard deviations of the target (in its own units if not
-        standardised; in log odds for classes), or "optimal".
     :param stop: "edv", "tie", a callable such as `Patience(20)`, a list of these, or None.
     :param threshold: The share below which "edv" and "tie" fire.
-    :param standardize: Scale inputs and target. False is the paper's method exactly.
+    :param standardize: Scale inputs and target. False is the published method exactly.
+    :param prune: End the fit with `prune`, which keeps the terms that pay and refits their steps.
     """
 
-    step: float | str = 0.1
     stop: Any = "edv"
     threshold: float = 0.25
     standardize: bool = True
+    prune: bool = False
     max_iter: int = 1000
+
+    def _check_settings(self) -> None:
+        for name in ("standardize", "prune"):
+            if getattr(self, name) not in (True, False):
+                raise TypeError(f"{name} must be True or False, not {getattr(self, name)!r}.")
+        super()._check_settings()
+
+    def _named_rules(self, patience: int | None) -> dict[str, Rule]:
+        return {"edv": EDV(self.threshold), "tie": TIE(self.threshold)}
+
+
+@with_settings
+class PaperClimber(PaperMethod):
+    """
+    :param step: The mutation step, in standard deviations of the target (in its own units if not
+        standardised; in log odds for classes), or "optimal".
+    :param sample_size: The neighbours sampled in each generation.
+    """
+
+    step: float | str = 0.1
     sample_size: int = 100
 
     def _check_settings(self) -> None:
@@ -35,33 +54,44 @@ class PaperClimber(Climber):
             raise TypeError('step must be a number or "optimal"; random steps need the toolbox.')
         if not is_optimal(self.step, "step") and draw_step(self.step, "step") <= 0:
             raise ValueError(f"step must be above 0, not {self.step}.")
-        if self.standardize not in (True, False):
-            raise TypeError(f"standardize must be True or False, not {self.standardize!r}.")
         super()._check_settings()
 
-    def _named_rules(self, patience: int | None) -> dict[str, Rule]:
-        return {"edv": EDV(self.threshold), "tie": TIE(self.threshold)}
+    def _recipe(self, problem: Problem) -> Recipe:
+        raise NotImplementedError
+
+    def _search(self, problem: Problem, plan: Plan) -> Search:
+        return OneClimb(problem, partial(method_of, self._recipe(problem)), plan, self.prune)
 
 
 class TreeClimber(PaperClimber):
-    def _search(self, problem: Problem, plan: Plan) -> Search:
+    def _recipe(self, problem: Problem) -> Recipe:
         first = partial(first_tree, n=self.sample_size)
-        sample = partial(sampleTrees, n=self.sample_size, ms=self.step)
-        return OneClimb(problem, Recipe(problem.spaces, first, sample), plan)
+        return Recipe(problem.spaces, first, partial(sampleTrees, n=self.sample_size, ms=self.step))
 
 
+@with_settings
 class NeuronClimber(PaperClimber):
-    def _search(self, problem: Problem, plan: Plan) -> Search:
+    """:param hidden_layers: Each move adds a neuron to every one of these."""
+
+    hidden_layers: int = 1
+
+    def _check_settings(self) -> None:
+        check_layers(self.hidden_layers)
+        super()._check_settings()
+
+    def _recipe(self, problem: Problem) -> Recipe:
         # On centred inputs, neurons with no bias fit only odd functions.
         options: Any = {"n": self.sample_size, "ls": self.step, "bias": problem.standardizes}
+        options["hidden_layers"] = self.hidden_layers
         first, sample = partial(first_network, **options), partial(sampleNeurons, **options)
-        return OneClimb(problem, Recipe(problem.spaces, first, sample), plan)
+        return Recipe(problem.spaces, first, sample)
 
 
 class SSHCRegressor(Regressor, TreeClimber):
     """The Semantic Stochastic Hill Climber: each move adds `step * (σ(R1) − σ(R2))`."""
 
 
+@with_settings
 class SLMRegressor(Regressor, NeuronClimber):
     """The Semantic Learning Machine: each move adds a neuron `step * tanh(w · x + b)`."""
 

@@ -10,7 +10,7 @@ from .model_file import save
 
 
 class Checkpoint:
-    """Pass as `callback=` to `sshc`, `slm` or `fit`, to save every so many generations or seconds.
+    """Pass as `callback=` to an algorithm or `fit`, to save every so many generations or seconds.
 
     With neither given it saves every minute. To go on, pass `resume=gs.load(path)` to the climber,
     or call `gs.load(path).fit(X, y)`: an estimator is saved with `warm_start=True`.

@@ -17,7 +17,8 @@ _NULL_MEANS = {"error": math.inf, "deviation": math.inf, "tie": math.nan, "edv":
 
 def write_climb(climb: Climb, nodes: NodeWriter) -> SavedClimb:
     stages = [nodes.add(stage) for stage in climb.stages[: len(climb.records)]]
-    return SavedClimb(stages, climb.records, climb.stop_reason, climb.stopped_by)
+    kept = [(gen, nodes.add(climb.members(gen))) for gen in climb.populations if gen <= climb.gen]
+    return SavedClimb(stages, climb.records, climb.stop_reason, climb.stopped_by, kept or None)
 
 
 def _read_record(record: dict[str, Any], gen: int) -> dict[str, Any]:
@@ -36,7 +37,11 @@ def read_climb(saved: SavedClimb, nodes: NodeReader, n_inputs: int, n_outputs: i
     require(all(len(stage) == n_outputs for stage in saved.stages), "a stage lacks its formulas")
     stages = [nodes.take(stage, n_inputs) for stage in saved.stages]
     records = [_read_record(record, gen) for gen, record in enumerate(saved.records)]
-    return Climb(stages, records, saved.stop_reason, saved.stopped_by)
+    climb = Climb(stages, records, saved.stop_reason, saved.stopped_by)
+    if saved.populations is not None:
+        climb.populations = {gen: nodes.take(own, n_inputs) for gen, own in saved.populations}
+        require(max(climb.populations, default=None) == climb.gen, "its population is out of date")
+    return climb
 
 
 def write_individual(obj: SemanticTree | Run, nodes: NodeWriter) -> SavedIndividual:

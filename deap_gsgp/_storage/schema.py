@@ -40,6 +40,7 @@ class SavedClimb(Part):
     records: list[dict[str, Any]]
     stop_reason: str | None
     stopped_by: str | None
+    populations: list[tuple[Index, Annotated[list[Index], Meta(min_length=1)]]] | None = None
 
 
 class SavedRun(Part):

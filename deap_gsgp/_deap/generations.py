@@ -1,0 +1,90 @@
+"""A population in a DEAP toolbox, as the loop sees it: its neighbours are its children."""
+
+import random
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._climb.neighborhood import Brood
+from .._core.checks import check_count, check_number
+from .._core.graph import Node
+from .individual import SemanticTree
+from .toolbox_method import ToolboxMethod, loss, varied
+
+
+class PopulationMethod(ToolboxMethod):
+    """The loop's model is the best individual. `population` is kept up to date in place."""
+
+    name = "eaSemantic"
+    _aliases = ("evaluate", "mutate", "mate")
+
+    def __init__(
+        self, toolbox: Any, cxpb: float, mutpb: float, elitism: int, stats: Any, halloffame: Any
+    ) -> None:
+        self.cxpb, self.mutpb = check_number("cxpb", cxpb, 0, 1), check_number("mutpb", mutpb, 0, 1)
+        self.elitism, self.population = check_count("elitism", elitism, 0), list[Any]()
+        needed = ["evaluate", "select", "map", "clone"]
+        needed += ["mate"] * bool(cxpb) + ["mutate"] * bool(mutpb)
+        wanted = "'evaluate' and 'select', 'mate' unless cxpb is 0, and 'mutate' unless mutpb is 0"
+        super().__init__(toolbox, needed, wanted, stats, halloffame)
+
+    @property
+    def generators(self) -> list[Any]:
+        """Of every alias, since a user's `mutate` often calls several."""
+        return list({id(x): x for x in self._generators_of(sorted(vars(self.toolbox)))}.values())
+
+    def start(self, population: Sequence[Any]) -> Any:
+        if self.elitism >= len(population):
+            raise ValueError(
+                f"elitism={self.elitism} leaves no room for children in a population of "
+                f"{len(population)}."
+            )
+        self.population = population if isinstance(population, list) else list(population)
+        return min(population, key=self.error)
+
+    def living(self, current: Any) -> list[Any]:
+        return self.population
+
+    @property
+    def members(self) -> list[Node]:
+        return [each._root for each in self.population if isinstance(each, SemanticTree)]
+
+    def error(self, individual: Any) -> float:
+        """A fitness of several values, as for lexicase selection, has no order of its own."""
+        memo = self.memo(individual) if len(individual.fitness.weights) > 1 else None
+        return loss(individual) if memo is None else memo.error
+
+    def sample(self, current: Any, gen: int) -> Brood:
+        count = len(self.population) - self.elitism
+        selected = list(self.toolbox.select(self.population, count))[:count]
+        if len(selected) < count:
+            raise ValueError(f"toolbox.select returned {len(selected)} individuals, not {count}.")
+        children, parents = self._vary(selected)
+        unscored = [child for child in children if not child.fitness.valid]
+        self.evaluate(unscored)
+        pairs = zip(children, parents, strict=True)
+        changed = [(child, min(own, key=self.error)) for child, own in pairs if child not in own]
+        scores = [[(self.error(x), self.deviation(x)) for x in pair] for pair in changed]
+        after, before = np.reshape(scores, (-1, 2, 2)).transpose(1, 2, 0)
+        self.population[:] = sorted(self.population, key=self.error)[: self.elitism] + children
+        best = min(self.population, key=self.error)
+        brood = Brood(before, after, None if best is current else best, len(unscored))
+        brood.population = self.population
+        return brood
+
+    def _vary(self, selected: list[Any]) -> tuple[list[Any], list[list[Any]]]:
+        """`algorithms.varAnd`, draw for draw, which also gives each child's parents."""
+        toolbox = self.toolbox
+        children, parents = [*map(toolbox.clone, selected)], [[each] for each in selected]
+        for start in range(0, len(children) - 1, 2):
+            if random.random() < self.cxpb:
+                pair = slice(start, start + 2)
+                first, second = varied(toolbox, "mate", *children[pair])
+                # gp.staticLimit may hand back one parent as both children.
+                children[pair] = first, toolbox.clone(second) if second is first else second
+                parents[pair] = [selected[pair]] * 2
+        for place, child in enumerate(children):
+            if random.random() < self.mutpb:
+                (children[place],) = varied(toolbox, "mutate", child)
+        return children, parents

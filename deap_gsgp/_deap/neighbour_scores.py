@@ -1,0 +1,160 @@
+"""The errors of a space's models and of their neighbours: by squared error, or by any loss."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._core.primitives import Array
+from .._engine import evaluation
+from .._engine.interpreter import Against
+from .._engine.samples import Sample, Trees
+from .._engine.vectors import error_moments, neighbour_errors
+
+if TYPE_CHECKING:
+    from .space import Memo, Space
+
+Scores = tuple[Array, Array]
+
+_MATRIX_VALUES = 2**16
+_UNWEIGHTED = np.empty(0)
+# Added to the curvature, so that a Newton step stays finite on separable classes.
+_DAMPING = 0.01
+
+
+def _blocks(sample: Sample, columns: Array) -> Iterator[tuple[Array, slice]]:
+    """The sample's outputs, a bounded number of rows at a time."""
+    length = max(64, _MATRIX_VALUES // len(sample))
+    for start in range(0, columns.shape[1], length):
+        rows = slice(start, start + length)
+        yield sample.outputs(columns[:, rows]), rows
+
+
+def _changes(sample: Sample, columns: Array, memo: "Memo") -> Iterator[tuple[Array, slice]]:
+    """As `_blocks`, of what each member adds to the model at a step of 1."""
+    for outputs, rows in _blocks(sample, columns):
+        yield outputs * memo.semantics[rows] if sample.multiplies else outputs, rows
+
+
+@np.errstate(all="ignore")
+def _usable_steps(along: Array, bend: Array, least: Any, sample: Sample, memo: "Memo") -> Array:
+    """0 where the curvature is at most `least`, which is for a term that is only added."""
+    steps, scale = along / bend, np.mean(memo.semantics**2) if sample.multiplies else 1.0
+    return np.where((bend > least * scale) & np.isfinite(steps), steps, 0.0)
+
+
+class SquaredScoring:
+    """Its sums are in the interpreter, so a sample's outputs are never stored."""
+
+    def __init__(self, space: "Space") -> None:
+        self.space = space
+
+    def measure(self, outputs: Array) -> Array:
+        space, scores = self.space, np.empty((2, len(outputs)))
+        weights = _UNWEIGHTED if space.weights is None else space.weights
+        error_moments(space.target, outputs, weights, space._bessel, scores)
+        return scores
+
+    def best_steps(self, sample: Sample, columns: Array, memo: "Memo", negligible: float) -> Array:
+        against = self._against(np.zeros(len(sample)), sample, memo, 1.0)
+        along, energy, _ = self._sums(sample, columns, against, np.float64).T
+        return _usable_steps(along, energy, negligible**2 * self.space.n_rows, sample, memo)
+
+    def score(self, sample: Sample, memo: "Memo", steps: Array, roughly: bool) -> Scores:
+        if memo.error == math.inf:  # no mutation can mend an output that is not finite
+            return np.full(len(sample), math.inf), np.full(len(sample), math.inf)
+        space, unit, scores = self.space, memo.error or 1.0, np.empty((2, len(sample)))
+        relative = steps if sample.multiplies else steps / unit
+        # Near-equal errors would lose their deviation to rounding.
+        rough = roughly and space.suits_float32 and memo.deviation > 0.01 * memo.error
+        rough = rough and 1e-12 < abs(relative.item(0)) < 1e12
+        against, sums = self._against(relative, sample, memo, unit), None
+        if rough and space._resident and isinstance(sample, Trees) and not sample.functions:
+            sums = space._resident.score(sample, against)
+        if sums is None:
+            sums = self._sums(sample, space.columns, against, np.float32 if rough else np.float64)
+        model = (float(space.n_rows), unit, memo.error, memo.deviation, space._bessel)
+        if neighbour_errors(sums, relative, *model, scores) and rough:
+            overflowed = np.flatnonzero(np.isinf(scores[0]))
+            nodes = [sample.node(index) for index in overflowed.tolist()]
+            again = Trees.of(nodes, space.n_inputs, sample.multiplies)
+            scores[:, overflowed] = self.score(again, memo, steps[overflowed], False)
+        return scores[0], scores[1]
+
+    def _against(self, steps: Array, sample: Sample, memo: "Memo", unit: float) -> Against:
+        space = self.space
+        return Against(steps, space.target, memo.semantics, space.weights, unit, sample.multiplies)
+
+    def _sums(self, sample: Sample, columns: Array, against: Against, precision: Any) -> Array:
+        if sample.program is not None:
+            return evaluation.score(sample.program, columns, against, precision, self.space.n_jobs)
+        given = Trees.of_inputs(len(sample))
+        parts = _blocks(sample, columns)
+        return np.sum([self._sums(given, h, against.on(rows), precision) for h, rows in parts], 0)
+
+
+class LossScoring:
+    """The scores are the semantics plus the space's offset.
+
+    The error deviation is the standard deviation of the rows' losses, each signed as a residual
+    would be. That of the bare losses would not do: it is zero for a classifier that knows
+    nothing, so every real improvement would raise it.
+    """
+
+    def __init__(self, space: "Space") -> None:
+        self._loss, self._offset, self._bessel = space._loss, space._offset, space._bessel
+        self.columns, self.target, self.weights = space.columns, space.target, space.weights
+        self.n_rows = space.n_rows
+
+    def measure(self, outputs: Array) -> Array:
+        return np.array(self._finish(self._sums_of(outputs)))
+
+    @np.errstate(all="ignore")
+    def score(self, sample: Sample, memo: "Memo", steps: Array, roughly: bool) -> Scores:
+        lightest = 1.0 if self.weights is None else self.weights.min()
+        if self._loss.mean_deviance(memo.error) * self.n_rows < lightest * self._loss.negligible:
+            return np.full(len(sample), memo.error), np.full(len(sample), memo.deviation)
+        precision = np.float32 if roughly else np.float64
+        scores, sums = memo.semantics + self._offset, self._sums_of(memo.semantics[None])
+        for changes, rows in _changes(sample, self.columns, memo):
+            # The first row is the model itself, so that its rounding cancels out.
+            moved = np.zeros((len(sample) + 1, changes.shape[1]), precision)
+            np.multiply(changes, steps[:, None], out=moved[1:])
+            moved += scores[rows].astype(precision)
+            block = self._loss_sums(moved, rows)
+            sums = sums + (block[:, 1:] - block[:, :1])
+        return self._finish(sums)
+
+    @np.errstate(all="ignore")
+    def best_steps(self, sample: Sample, columns: Array, memo: "Memo", negligible: float) -> Array:
+        """One damped Newton step."""
+        slope, bend = self._loss.derivatives(self.target, memo.semantics + self._offset)
+        weights = np.ones(self.n_rows) if self.weights is None else self.weights
+        slope, bend = weights * slope, weights * (bend + _DAMPING)
+        along, curvature = np.zeros((2, len(sample)))
+        for changes, rows in _changes(sample, columns, memo):
+            along += np.einsum("kn,n->k", changes, slope[rows])
+            curvature += np.einsum("kn,kn,n->k", changes, changes, bend[rows])
+        return _usable_steps(along, curvature, negligible**2 * bend.sum(), sample, memo)
+
+    def _sums_of(self, outputs: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return self._loss_sums(outputs + self._offset, slice(None))
+
+    def _loss_sums(self, scores: Any, rows: slice) -> Array:
+        """Σ deviance, Σ signed deviance and Σ deviance² for each row of `scores`."""
+        target = self.target[rows].astype(scores.dtype)
+        weighted = each = self._loss.deviances(target, scores)
+        if self.weights is not None:
+            weighted = each * self.weights[rows].astype(scores.dtype)
+        signed = np.einsum("...n,...n->...", weighted, self._loss.signs(target, scores))
+        squared = np.einsum("kn,kn->k", weighted, each)
+        return np.array([weighted.sum(axis=1), signed, squared], np.float64)
+
+    def _finish(self, sums: Array) -> tuple[Array, Array]:
+        deviance, mean, square = sums / self.n_rows
+        with np.errstate(all="ignore"):
+            spread = np.sqrt(np.maximum(square - mean**2, 0.0) * self._bessel)
+            errors, deviations = self._loss.error(deviance), self._loss.error(spread)
+        return np.fmin(errors, np.inf), np.fmin(deviations, np.inf)

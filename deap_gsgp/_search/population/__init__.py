@@ -1,0 +1,1 @@
+"""A population whose generations are made as arrays, for `GSGPRegressor`."""

@@ -1,0 +1,196 @@
+"""The generations of `eaSemantic` under tournament selection, each made all at once."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._climb.loop import Climb
+from ..._climb.neighborhood import Brood
+from ..._climb.randomness import Rng, draw_seed
+from ..._core.graph import constant
+from ..._core.primitives import Array
+from ..._data.frame import Frame
+from ..._deap.individual import SemanticTree, become, new_individual
+from ..._deap.psets import ramped
+from ..._deap.space import Space
+from ..._deap.variants import BARE_TREE, MASK, Form
+from ..._engine.breeding import NO_PARENT
+from ..._engine.evaluation import evaluate
+from ..._engine.growth import Shape
+from ..._engine.samples import Trees
+from ..methods import OneFormula, Recipe
+from .lineage import Chain, Members, Part, chains_of, node_of
+from .term_store import TermStore
+
+
+@dataclass(frozen=True)
+class Breeding:
+    """A child is a crossover with `p_crossover`; else it inflates with `p_inflate`, or deflates.
+
+    With `starts_level` a first individual is 1 and a mutation, and otherwise a random tree.
+    """
+
+    size: int
+    elitism: int
+    tournament_size: int
+    form: Form
+    p_crossover: float
+    p_inflate: float
+    steps: tuple[float, float]
+    shape: Shape
+    starts_level: bool
+
+
+class Population:
+    """`outputs` has a row for each of the `chains`, and `scores` a column: error and deviation."""
+
+    def __init__(self, space: Space, breeding: Breeding) -> None:
+        self.space, self.breeding = space, breeding
+        self.chains: list[Chain] = []
+        self._store = TermStore(space.columns, space.n_jobs)
+        self._deflates = breeding.p_inflate < 1
+        self._spare = np.empty((0, space.n_rows))
+
+    def first(self, space: Space, rng: Rng) -> SemanticTree:
+        size, shape = self.breeding.size, self.breeding.shape
+        if self.breeding.starts_level:
+            shares = np.random.default_rng(draw_seed(rng)).random(size)
+            one, (_, parts) = Part(constant(1.0)), self._mutations(shares, rng)
+            return self.adopt([(one, part) for part in parts])
+        ramp = ramped(min(1, shape.max_depth), shape.max_depth, shape.leaf_probability)
+        trees = space.language.grow(size, BARE_TREE, ramp, rng)
+        return self.adopt([(Part(trees, index),) for index in range(size)])
+
+    def adopt(self, chains: list[Chain]) -> SemanticTree:
+        """Go on from these individuals, and return the best."""
+        if self._deflates:
+            parts = list(dict.fromkeys(part for chain in chains for part in chain))
+            self._store.reserve(len(parts), ())
+            self._store.add(parts)
+        nodes = list(map(node_of, chains))
+        self._become(chains, evaluate(nodes, self.space.columns, self.space.n_jobs))
+        return self._leader()
+
+    def _become(self, chains: list[Chain], outputs: Array) -> None:
+        self.chains, self.outputs = chains, outputs
+        self.scores = self.space.scoring.measure(outputs)
+
+    def _leader(self) -> SemanticTree:
+        space, best = self.space, int(self.scores[0].argmin())
+        node = node_of(self.chains[best])
+        leader = new_individual(node, space.language.vocabulary)
+        become(leader, node, self.outputs[best].copy(), space)
+        return leader
+
+    def _mutations(self, shares: Array, rng: Rng) -> tuple[Trees | None, list[Part]]:
+        """One for each of these shares of the way from the least step to the greatest."""
+        if not len(shares):
+            return None, []
+        breeding, (low, high) = self.breeding, self.breeding.steps
+        trees = self.space.language.grow(len(shares), breeding.form, breeding.shape, rng)
+        steps = enumerate((low + (high - low) * shares).tolist())
+        return trees, [Part(trees, index, step, trees.multiplies) for index, step in steps]
+
+    def _masks(self, count: int, rng: Rng) -> tuple[Trees | None, list[Part]]:
+        trees = self.space.language.grow(count, MASK, self.breeding.shape, rng) if count else None
+        return trees, [Part(trees, index) for index in range(count)] if trees else []
+
+    def _winners(self, draws: Array) -> Any:
+        """Of tournaments whose entrants are drawn along the first axis."""
+        entrants = (draws * len(self.chains)).astype(np.intp)
+        return entrants[self.scores[0][entrants].argmin(axis=0), np.arange(draws.shape[1])]
+
+    def sample(self, current: SemanticTree, space: Space, rng: Rng) -> Brood:
+        breeding, before, store = self.breeding, self.scores, self._store
+        elite = before[0].argsort(kind="stable")[: breeding.elitism].tolist()
+        shape = 3 + 2 * breeding.tournament_size, breeding.size - len(elite)
+        draws = np.random.default_rng(draw_seed(rng)).random(shape)
+        crosses = draws[0] < breeding.p_crossover
+        inflates = ~crosses & (draws[1] < breeding.p_inflate)
+        firsts = seconds = self._winners(draws[3::2])
+        if n_crossings := np.count_nonzero(crosses):
+            seconds = np.where(crosses, self._winners(draws[4::2]), firsts)
+
+        trees, mutations = self._mutations(draws[2][inflates], rng)
+        mask_trees, masks = self._masks(int(n_crossings), rng)
+        store.reserve(len(mutations) + 2 * len(masks), self.chains if self._deflates else ())
+        store.add(mutations, trees)
+        store.add(masks, mask_trees)
+
+        plans = Plans(self.chains, elite)
+        choices = (each.tolist() for each in (firsts, seconds, crosses, inflates, draws[2]))
+        for first, second, is_crossing, is_inflation, share in zip(*choices, strict=True):
+            if is_crossing:
+                plans.cross(first, second, masks.pop())
+            elif is_inflation:
+                plans.inflate(first, mutations.pop())
+            else:
+                plans.deflate(first, share)
+        self._carry_out(plans)
+
+        is_changed = np.array(plans.is_changed)
+        better = np.where(before[0][seconds] < before[0][firsts], seconds, firsts)[is_changed]
+        children = self.scores[:, len(elite) :][:, is_changed]
+        has_leader = elite and self.scores[0].argmin() == 0
+        best = None if has_leader else self._leader()
+        return Brood(before[:, better], children, best, len(better))
+
+    def _carry_out(self, plans: "Plans") -> None:
+        shape = len(plans.chains), self.space.n_rows
+        children = self._spare if self._spare.shape == shape else np.empty(shape)
+        table = np.array(plans.numbers, np.int64).reshape(-1, 4)
+        self._store.breed(table, plans.parts, self.outputs, children)
+        if self._deflates and len(crossed := np.flatnonzero(table[:, 1] != NO_PARENT)):
+            self._store.add([plans.chains[child][0] for child in crossed], children[crossed])
+        self._spare = self.outputs
+        self._become(plans.chains, children)
+
+
+class Plans:
+    """The next generation's chains, and what `breed` needs to work out their outputs."""
+
+    def __init__(self, parents: list[Chain], elite: list[int]) -> None:
+        self._parents, self.chains = parents, [parents[place] for place in elite]
+        self.numbers = [number for place in elite for number in (place, NO_PARENT, 0, 0)]
+        self.parts: list[Part] = []
+        self.is_changed: list[bool] = []
+
+    def _add(self, chain: Chain, first: int, second: int, parts: Chain) -> None:
+        self.chains.append(chain)
+        self.numbers += first, second, len(self.parts), len(self.parts) + len(parts)
+        self.parts += parts
+        self.is_changed.append(bool(parts))
+
+    def cross(self, first: int, second: int, mask: Part) -> None:
+        base = mask.crossing(self._parents[first], self._parents[second])
+        self._add((base,), first, second, (mask,))
+
+    def inflate(self, parent: int, mutation: Part) -> None:
+        self._add((*self._parents[parent], mutation), parent, NO_PARENT, (mutation,))
+
+    def deflate(self, parent: int, share: float) -> None:
+        """Without the mutation at that share of the way along. With none, the child is a copy."""
+        chain = self._parents[parent]
+        if len(chain) == 1:
+            return self._add(chain, parent, NO_PARENT, ())
+        gone = 1 + int(share * (len(chain) - 1))
+        chain = chain[:gone] + chain[gone + 1 :]
+        return self._add(chain, NO_PARENT, NO_PARENT, chain)
+
+
+class Evolution(OneFormula):
+    """A population as the loop sees it: the model is its best individual."""
+
+    def __init__(
+        self, space: Space, breeding: Breeding, frame: Frame, key: tuple[int, int], climb: Climb
+    ) -> None:
+        self._population = population = Population(space, breeding)
+        super().__init__(Recipe([space], population.first, population.sample), frame, key, climb)
+
+    @property
+    def members(self) -> Members | None:
+        return Members(self._population.chains) if self._population.chains else None
+
+    def resume(self) -> SemanticTree:
+        return self._population.adopt(chains_of(self.climb.members(self.climb.gen)))

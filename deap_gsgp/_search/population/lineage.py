@@ -1,0 +1,81 @@
+"""Individuals as tuples of shared parts. Only those that are looked at become nodes."""
+
+from collections.abc import Iterator, Sequence
+
+from ..._core.graph import Node, blend
+from ..._core.mutations import Mutation, split_mutations
+from ..._engine.samples import Trees
+
+#: A base, and the mutations on it from the oldest on.
+Chain = tuple["Part", ...]
+
+
+class Part:
+    """A base or a mutation, whose `term` is a node or the tree at `index` in a sample.
+
+    A base that has `parents` is their crossover, and until it is built its term is the mask.
+    """
+
+    __slots__ = ("_after", "_before", "_index", "_term", "multiplies", "parents", "slot", "step")
+
+    def __init__(
+        self, term: Node | Trees, index: int = 0, step: float = 0.0, multiplies: bool = False
+    ) -> None:
+        self._term, self._index, self.step, self.multiplies = term, index, step, multiplies
+        self.parents: tuple[Chain, ...] = ()
+        self.slot = -1  # where a `TermStore` has its outputs
+        self._before: Node | None = None
+
+    def crossing(self, first: Chain, second: Chain) -> "Part":
+        """The base that this mask makes of two individuals."""
+        base = Part(self._term, self._index)
+        base.parents = first, second
+        return base
+
+    @property
+    def term(self) -> Node:
+        pending = [self]  # a pedigree is too deep for recursion
+        while self.parents:
+            base = pending[-1]
+            if unbuilt := [parent[0] for parent in base.parents if parent[0].parents]:
+                pending += unbuilt
+            elif pending.pop().parents:
+                base._term, base.parents = blend(base._tree(), *map(node_of, base.parents)), ()
+        return self._tree()
+
+    def _tree(self) -> Node:
+        if isinstance(self._term, Trees):
+            self._term = self._term.node(self._index)
+        return self._term
+
+    def on(self, node: Node) -> Node:
+        """Relatives share most of their chains, so the latest result is kept."""
+        if self._before is not node:
+            self._after = Mutation(self.step, self._tree(), self.multiplies).on(node)
+            self._before = node
+        return self._after
+
+
+def node_of(chain: Chain) -> Node:
+    node = chain[0].term
+    for part in chain[1:]:
+        node = part.on(node)
+    return node
+
+
+def chains_of(nodes: Sequence[Node]) -> list[Chain]:
+    """Undo `node_of`, with one part for each that they share."""
+    split = [split_mutations(node) for node in nodes]
+    bases = {base: Part(base) for base, _ in split}
+    parts = {x: Part(x.term, 0, x.step, x.multiplies) for _, own in split for x in own}
+    return [(bases[base], *map(parts.__getitem__, own)) for base, own in split]
+
+
+class Members:
+    """A population's nodes, built if it is ever saved or resumed."""
+
+    def __init__(self, chains: Sequence[Chain]) -> None:
+        self._chains = chains
+
+    def __iter__(self) -> Iterator[Node]:
+        return map(node_of, self._chains)
