@@ -23,7 +23,12 @@ from .terminal import INTERRUPTED, Notices, progress, tell
 
 _CHECKPOINT_SECONDS = 10
 _QUICK_ROWS = 2000
-_FAMILIES = {Method.semantic: "Semantic", Method.sshc: "SSHC", Method.slm: "SLM"}
+_FAMILIES = {
+    Method.semantic: "Semantic",
+    Method.sshc: "SSHC",
+    Method.slm: "SLM",
+    Method.gsgp: "GSGP",
+}
 
 
 def run_fit(request: FitRequest, options: Options, notices: Notices) -> None:
@@ -176,10 +181,18 @@ def _save(estimator: Any, request: FitRequest, notices: Notices) -> bool:
 
 def _estimator(question: Question, request: FitRequest, checkpoint: Path | None) -> Any:
     role = "Regressor" if question.task == Task.regression else "Classifier"
+    if request.method == Method.gsgp and question.task != Task.regression:
+        raise ValueError("--method gsgp takes only a regression; for classes, use sshc or slm.")
     estimator = getattr(gs, _FAMILIES[request.method] + role)(random_state=request.seed)
     if request.method == Method.semantic:
         estimator.set_params(max_complexity=request.max_complexity, max_length=request.max_length)
         estimator.set_params(monotonic_cst=question.trends, functions=request.function_names)
+    else:
+        estimator.set_params(prune=request.prune)
+    if request.variant is not None:
+        estimator.set_params(variant=None if request.variant.lower() == "none" else request.variant)
+    if request.hidden_layers is not None:
+        estimator.set_params(hidden_layers=request.hidden_layers)
     if request.template is not None:
         estimator.set_params(template=request.template, per_group=question.per_group)
     if request.loss_name:

@@ -34,6 +34,7 @@ class Method(StrEnum):
     semantic = auto()
     sshc = auto()
     slm = auto()
+    gsgp = auto()
 
 
 class Task(StrEnum):
@@ -83,6 +84,13 @@ class FitRequest:
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False
     seed: Annotated[int, option("N", "Seeds the split and the search. Default: 0.", min=0)] = 0
     method: Annotated[Method, typer.Option(help="The search.")] = Method.semantic
+    variant: Annotated[
+        Text, option("NAME", "Of gsgp: SLIM+SIG2, the default, another of SLIM's, or none.")
+    ] = None
+    hidden_layers: Annotated[int | None, option("N", "Of slm. Default: 1.", min=1)] = None
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Keep only the terms that pay, after sshc, slm or gsgp.")
+    ] = False
     task: Annotated[Task | None, typer.Option(help="Default: inferred from the target.")] = None
     max_complexity: Annotated[
         int | None, option("N", "The most symbols, numbers and operations in the formula.", min=1)
@@ -129,6 +137,7 @@ class FitRequest:
         for name in _SEMANTIC_FLAGS:
             if getattr(self, name) not in (None, []) and self.method != Method.semantic:
                 raise ValueError(f"--{name.replace('_', '-')} works only with --method semantic.")
+        self._check_method()
         self._check_loss()
         self._check_form()
         if self.stability and self.method != Method.semantic:
@@ -137,6 +146,16 @@ class FitRequest:
             raise ValueError("--stability is shown in a --report: add --report FILE.")
         if self.max_time is not None and not math.isfinite(self.max_time):
             raise ValueError("--max-time takes a number of seconds.")
+
+    def _check_method(self) -> None:
+        for name, method in (("variant", Method.gsgp), ("hidden_layers", Method.slm)):
+            if getattr(self, name) is not None and self.method != method:
+                raise ValueError(f"--{name.replace('_', '-')} works only with --method {method}.")
+        if self.prune and self.method == Method.semantic:
+            raise ValueError(
+                "--prune works with --method sshc, slm or gsgp. For a short formula from the "
+                "default search, use --max-length."
+            )
 
     @property
     def loss_name(self) -> LossName | None:

@@ -7,6 +7,8 @@ from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
+import numpy as np
+
 from .primitives import ADD, ARITIES, CALL, CONST, INPUT, MUL, REF, SUB, UserFunction
 
 # An opcode and what it carries: a column, a number, a node, a user's function, or nothing.
@@ -252,14 +254,25 @@ def used_inputs(roots: Iterable[Node]) -> list[int]:
 def substitute(roots: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
     """The same formulas with `inputs[j]` in the place of input j."""
     leaves = [next(node.tokens()) if len(node.ops) == 1 else (REF, node) for node in inputs]
-    if all(leaf == (INPUT, column) for column, leaf in enumerate(leaves)):
-        return list(roots)
+    leaf_ops = np.array([op for op, _ in leaves], np.uint8)
+    leaf_args = np.array([0.0 if op == REF else item for op, item in leaves], np.float64)
     rebuilt: dict[Node, Node] = {}
     for node in in_order(roots):
-        rebuilt[node] = from_tokens(
-            leaves[item] if op == INPUT else (op, rebuilt[item] if op == REF else item)
-            for op, item in node.tokens()
-        )
+        ops, args, parents = node.ops, node.args, [rebuilt[parent] for parent in node.parents]
+        if INPUT in ops:  # a neuron has hundreds, so they are replaced all at once
+            codes, numbers = np.frombuffer(bytearray(ops), np.uint8), np.frombuffer(bytearray(args))
+            is_input = codes == INPUT
+            columns = numbers[is_input].astype(np.intp)
+            codes[is_input] = leaf_ops[columns]
+            read, older = numbers[codes == REF].tolist(), iter(parents)
+            pairs = zip(is_input[codes == REF].tolist(), read, strict=True)
+            parents = [
+                leaves[int(column)][1] if is_new else next(older) for is_new, column in pairs
+            ]
+            numbers[is_input] = leaf_args[columns]
+            ops, args = codes.tobytes(), numbers.tobytes()
+        is_same = (ops, args, tuple(parents)) == (node.ops, node.args, node.parents)
+        rebuilt[node] = node if is_same else Node(ops, args, tuple(parents), node.functions)
     return [rebuilt[root] for root in roots]
 
 

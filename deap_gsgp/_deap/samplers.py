@@ -105,7 +105,9 @@ def _random_neurons(
     generator = np.random.default_rng(draw_seed(rng))
 
     def weights(n_read: int) -> Array:
-        drawn = generator.uniform(-1, 1, (count, n_read + 1))
+        drawn = generator.random((count, n_read + 1))  # uniform() takes twice as long
+        drawn += drawn
+        drawn -= 1
         drawn[:, -1] *= bool(bias)
         return drawn
 

@@ -53,7 +53,7 @@ def _read_run(run: Any) -> tuple[pd.DataFrame, str, str]:
     else:
         raise TypeError(f"Expected a logbook or a fitted estimator, not a {type(run).__name__}.")
     if not {"gen", "error", "tie", "edv"} <= set(history):
-        raise ValueError("The logbook lacks gen, error, tie or edv: use one from sshc or slm.")
+        raise ValueError("The logbook lacks gen, error, tie or edv: use one from our algorithms.")
     return history, reason or "", metric
 
 
