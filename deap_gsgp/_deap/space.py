@@ -133,9 +133,11 @@ class Space:
         scores = self.scoring.measure(semantics[None])
         return scores.item(0), scores.item(1)
 
-    def optimal_step(self, term: Array, memo: Memo, negligible: float, multiplies: bool) -> float:
+    def optimal_step(
+        self, change: Array, memo: Memo, negligible: float, multiplies: bool = False
+    ) -> float:
         """The best step for one term that is already evaluated."""
-        given, column = Trees.of_inputs(1, multiplies), term[None, : self.n_rows]
+        given, column = Trees.of_inputs(1, multiplies), change[None, : self.n_rows]
         return self.scoring.best_steps(given, column, memo, negligible).item()
 
     def optimal_steps(self, sample: Sample, memo: Memo, negligible: float) -> Array:
