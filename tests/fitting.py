@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 import deap_gsgp as gs
 
 PAPER = [gs.SSHCRegressor, gs.SLMRegressor, gs.SSHCClassifier, gs.SLMClassifier]
-REGRESSORS = [gs.SSHCRegressor, gs.SLMRegressor, gs.SemanticRegressor]
+REGRESSORS = [gs.SSHCRegressor, gs.SLMRegressor, gs.GSGPRegressor, gs.SemanticRegressor]
 CLASSIFIERS = [gs.SSHCClassifier, gs.SLMClassifier, gs.SemanticClassifier]
 
 each_estimator = pytest.mark.parametrize("kind", REGRESSORS + CLASSIFIERS)
@@ -20,7 +20,8 @@ each_classifier = pytest.mark.parametrize("kind", CLASSIFIERS)
 
 
 def quick(kind, **settings):
-    defaults = {"max_iter": 3, "sample_size": 10, "stop": None, "random_state": 0}
+    size = "population_size" if kind is gs.GSGPRegressor else "sample_size"
+    defaults = {"max_iter": 3, size: 10, "stop": None, "random_state": 0}
     return kind(**defaults | settings)
 
 

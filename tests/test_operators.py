@@ -21,6 +21,7 @@ from toolboxes import (
     make_toolbox,
     parse,
     rmse,
+    trees,
     written_out,
     y,
 )
@@ -35,12 +36,6 @@ FAR = np.vstack([X, UNSEEN, 1000 * UNSEEN])
 def random_individual(seed):
     random.seed(seed)
     return make_toolbox().individual()
-
-
-def trees(*texts):
-    """A generator that gives these trees in turn."""
-    remaining = iter(texts)
-    return lambda: gp.PrimitiveTree.from_string(next(remaining), PSET)
 
 
 def assert_moved_at_most(child, parent, step):

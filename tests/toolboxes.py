@@ -19,6 +19,7 @@ X, y = table(41)
 UNSEEN, UNSEEN_TARGET = table(23, seed=1)
 PSET = gs.make_pset(3)
 SPACE = gs.SemanticSpace(PSET, X, y)
+VARIANTS = [f"SLIM{sign}{block}" for sign in "+*" for block in ("SIG2", "SIG1", "ABS")]
 
 
 def make_toolbox(space=SPACE, fast=False, kind=creator.Formula, **mutation):
@@ -46,6 +47,12 @@ def parse(text, pset=PSET):
     return creator.Formula(gp.PrimitiveTree.from_string(text, pset), pset)
 
 
+def trees(*texts):
+    """A generator that gives these trees in turn."""
+    remaining = iter(texts)
+    return lambda: gp.PrimitiveTree.from_string(next(remaining), PSET)
+
+
 def rmse(outputs, target=y):
     return np.sqrt(np.mean((outputs - target) ** 2))
 
@@ -65,6 +72,8 @@ _FORMS = {
     "div": lambda a, b: np.where(np.abs(b) > 1e-5, np.divide(a, b), 1.0),
     "sigmoid": logistic,
     "tanh": np.tanh,
+    "abs": np.abs,
+    "quotient": np.divide,
 }
 
 

@@ -294,7 +294,7 @@ class LogLoss(Loss):
         return [(target == code).astype(float) for code in range(int(count == 2), count)]
 
     def best_constants(self, target: Array, weights: Array | None) -> list[float]:
-        priors = np.log(np.bincount(target, weights))  # type: ignore[arg-type]
+        priors = np.log(np.bincount(target.astype(np.intp), weights))
         return (priors[1:] - priors[0] if len(priors) == 2 else priors - priors.mean()).tolist()
 
     def bounds(

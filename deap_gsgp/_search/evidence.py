@@ -63,7 +63,7 @@ def _worth(rows: Rows, loss: Loss) -> float:
     variance = curvature = total = 0.0
     for own, level in zip(loss.targets(target), loss.best_constants(target, weights), strict=True):
         if not loss.has_dispersion:  # each class against the rest
-            (level,) = loss.best_constants(own.astype(int), weights)
+            (level,) = loss.best_constants(own, weights)
         scores = np.full(rows.size, level)
         slopes, curvatures = loss.derivatives(own, scores)
         variance += float((weights * shares * slopes**2).sum())

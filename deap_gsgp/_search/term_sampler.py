@@ -71,10 +71,9 @@ def fit_of(node: Node, space: Space, features: Features) -> Fit:
 def _levelled(fit: Fit, space: Space) -> Fit:
     """Fit the intercept of a model with no terms, and let go of a base that does not pay."""
     features, base = fit.goal.features, fit.terms.base
-    # Under a link the space's offset holds the level.
-    loss = space._loss
+    is_level = np.any(space._offset)  # under a link, an estimator's offset holds the level
     level = constant(
-        loss.best_constants(space.target, space.weights)[0] if loss.keeps_units else 0.0
+        0.0 if is_level else space._loss.best_constants(space.target, space.weights)[0]
     )
     flat, based = Fit(Terms(level), Goal.of(space, features, level)).tuned(), fit.tuned()
     size = min(base.size, features.settings.dearest_base) if used_inputs([base]) else 0
@@ -198,5 +197,7 @@ def _sampler_on(space: Space, functions: Set[int]) -> TermSampler:
     rows = as_observations(
         rows.take(some_rows(rows.size, SETTINGS.table_rows)), space._loss, SETTINGS
     )
-    own = Space(space.language, Inputs.of(rows.columns), rows.target, rows.weights)
+    own = Space(
+        space.language, Inputs.of(rows.columns), rows.target, rows.weights, loss=space._loss
+    )
     return TermSampler(Features.of(own, rows.observations, functions, SETTINGS), own)

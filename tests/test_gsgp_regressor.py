@@ -1,0 +1,101 @@
+"""`GSGPRegressor`: its arrays against its members' formulas, and its runs against each other."""
+
+import pickle
+
+import numpy as np
+import pytest
+from fitting import assert_same_fit, problem
+from sklearn.metrics import root_mean_squared_error
+from toolboxes import VARIANTS
+
+import deap_gsgp as gs
+from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
+from deap_gsgp._search.population import term_store
+from deap_gsgp._search.population.evolution import Population
+from deap_gsgp._search.population.lineage import Members
+
+X, y = problem(gs.GSGPRegressor)
+KINDS = [{"variant": name} for name in [*VARIANTS, None]]
+KINDS += [{"variant": "SLIM*ABS", "p_crossover": 0.3, "standardize": False, "elitism": 0}]
+each_kind = pytest.mark.parametrize("settings", KINDS, ids=str)
+
+
+def small(**settings):
+    usual = {"population_size": 12, "max_iter": 15, "p_inflate": 0.6, "max_depth": 3}
+    return gs.GSGPRegressor(random_state=0, **usual | settings)
+
+
+@each_kind
+def test_every_members_outputs_are_those_of_its_formula(settings, monkeypatch):
+    sample, checked = Population.sample, []
+
+    def checking(self, *arguments, **options):
+        brood = sample(self, *arguments, **options)
+        checked.append((self.chains, self.outputs.copy(), self.space.columns))
+        return brood
+
+    monkeypatch.setattr(Population, "sample", checking)
+    model = small(**settings).fit(X, y)
+    assert len(checked) == 15
+    for chains, outputs, columns in checked[::7]:
+        expected = evaluate_with_numpy(list(Members(chains)), columns)
+        np.testing.assert_allclose(outputs, expected, rtol=1e-9, atol=1e-12)
+    errors = [root_mean_squared_error(y, stage) for stage in model.staged_predict(X)]
+    np.testing.assert_allclose(model.history_["error"], errors)
+    assert errors[-1] < errors[0]
+
+
+@each_kind
+def test_a_fit_resumed_from_a_file_or_a_pickle_equals_an_unbroken_one(settings, tmp_path):
+    whole, path = small(**settings).fit(X, y), tmp_path / "fit.json"
+    part = small(**settings, max_iter=9).fit(X, y, callback=gs.Checkpoint(path, every=4))
+    for paused in (gs.load(path), pickle.loads(pickle.dumps(part))):
+        assert_same_fit(paused.set_params(max_iter=15, warm_start=True).fit(X, y), whole, X)
+
+
+@pytest.mark.parametrize("settings", KINDS[-2:], ids=str)
+def test_the_model_does_not_depend_on_room_for_the_terms(settings, monkeypatch):
+    roomy = small(**settings).fit(X, y)
+    monkeypatch.setattr(term_store, "_MOST_BYTES", 0)
+    assert_same_fit(small(**settings).fit(X, y), roomy, X)
+
+
+def test_the_model_does_not_depend_on_threads():
+    rows, target = problem(gs.GSGPRegressor, rows=40_000)
+    fits = [small(max_iter=4, p_crossover=0.3, n_jobs=n).fit(rows, target) for n in (1, 2)]
+    assert_same_fit(*fits, X)
+
+
+def test_deflation_keeps_models_small():
+    lean, fat = (small(p_inflate=share, max_iter=60).fit(X, y).model_.size for share in (0.2, 1))
+    assert 3 * lean < fat
+
+
+def test_a_product_fits_a_target_of_either_sign():
+    target = y - y.mean()
+    assert small(variant="SLIM*SIG2", max_iter=100).fit(X, target).score(X, target) > 0.5
+
+
+@pytest.mark.parametrize("stop", ["tie", "edv"])
+def test_a_semantic_rule_stops_it(stop):
+    model = small(stop=stop, max_iter=500, step=0.1).fit(X, y)
+    shares = model.history_[stop]
+    assert model.stop_reason_.startswith(stop.upper())
+    assert shares.iloc[-1] < 0.25 <= shares.iloc[:-1].min()
+
+
+@pytest.mark.parametrize(
+    ("settings", "error", "words"),
+    [
+        ({"variant": "SLIM+SIG"}, ValueError, "Did you mean"),
+        ({"population_size": 1}, ValueError, "leaves no room"),
+        ({"p_inflate": 2}, ValueError, "p_inflate must be from 0 to 1"),
+        ({"step": "optimal"}, TypeError, r"range \(low, high\)"),
+        ({"step": (1, 0)}, ValueError, "high end of step"),
+        ({"tournament_size": 0}, ValueError, "tournament_size"),
+        ({"max_depth": 40}, ValueError, "17"),
+    ],
+)
+def test_a_bad_setting_is_named(settings, error, words):
+    with pytest.raises(error, match=words):
+        small(**settings).fit(X, y)
