@@ -4,6 +4,7 @@ from ._climb.neighborhood import Neighborhood as Neighborhood
 from ._climb.stopping import EDV as EDV
 from ._climb.stopping import TIE as TIE
 from ._climb.stopping import Patience as Patience
+from ._climb.stopping import SignalRatio as SignalRatio
 from ._climb.stopping import TargetError as TargetError
 from ._climb.stopping import TimeLimit as TimeLimit
 from ._climb.stopping import ValidationStop as ValidationStop

@@ -1,8 +1,8 @@
-"""Evolve a population by geometric semantic crossover and mutation, with elitism."""
+"""Evolve a population by geometric semantic crossover and mutation, until TIE says to stop."""
 
 import random
 
-from deap import algorithms, base, creator, tools
+from deap import base, creator, tools
 from sklearn.datasets import load_diabetes
 from sklearn.metrics import root_mean_squared_error as rmse
 from sklearn.model_selection import train_test_split
@@ -24,24 +24,15 @@ toolbox.register("individual", tools.initIterate, creator.Individual, toolbox.ex
 toolbox.register("population", tools.initRepeat, list, toolbox.individual)
 toolbox.register("evaluate", gs.evalRMSE, space=space)
 toolbox.register("mate", gs.cxGeometric, space=space)
-toolbox.register("mutate", gs.mutGeometric, space=space, ms=random.random)
+toolbox.register("mutate", gs.mutGeometric, space=space, ms=lambda: random.uniform(0, 0.3))
 toolbox.register("select", tools.selTournament, tournsize=4)
 
-
-def evaluated(individuals):
-    for individual in individuals:
-        individual.fitness.values = toolbox.evaluate(individual)
-    return individuals
-
-
 random.seed(0)
-population = evaluated(toolbox.population(n=50))
-for _ in range(40):
-    elite = tools.selBest(population, 1)
-    parents = toolbox.select(population, len(population) - 1)
-    population = elite + evaluated(algorithms.varAnd(parents, toolbox, cxpb=0.3, mutpb=0.7))
+population = toolbox.population(n=100)
+_, log = gs.eaSemantic(population, toolbox, cxpb=0.2, mutpb=0.9, ngen=200, stop=gs.TIE(0.2))
 (best,) = tools.selBest(population, 1)
 
+print(f"Stopped at generation {log[-1]['gen']}. {log.stop_reason}")
 print(f"The best has {best.size:,} nodes when written out, and {best.stored_size:,} as stored.")
 print(f"Test RMSE: {rmse(y_test, best.predict(X_test)):.3f}")
 print(f"Test RMSE of the mean: {rmse(y_test, [y_train.mean()] * len(y_test)):.3f}")

@@ -1,4 +1,4 @@
-"""Grow a network with the Semantic Learning Machine until EDV stops it, and read its weights."""
+"""Grow networks with the Semantic Learning Machine until EDV stops it, and read their weights."""
 
 import random
 
@@ -20,3 +20,8 @@ print(f"Stopped with {len(best.steps)} neurons. {log.stop_reason}")
 predictions = np.tanh(X_test @ best.weights.T) @ best.steps  # the same as best.predict(X_test)
 print(f"Test RMSE: {rmse(y_test, predictions):.3f}")
 print(f"Test RMSE of the mean: {rmse(y_test, [y_train.mean()] * len(y_test)):.3f}")
+
+(deep,), _ = gs.slm(space, ls=0.1, stop=gs.EDV(0.25), rng=random.Random(0), hidden_layers=2)
+first, second = deep.layers
+predictions = np.tanh(np.tanh(X_test @ first.T) @ second.T) @ deep.steps
+print(f"Two layers of {len(first)} neurons. Test RMSE: {rmse(y_test, predictions):.3f}")

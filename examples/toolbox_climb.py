@@ -1,4 +1,4 @@
-"""Climb on the diabetes table through a DEAP toolbox, until TIE says to stop."""
+"""Climb on the diabetes table through a DEAP toolbox, until TIE says to stop, and prune."""
 
 import random
 
@@ -10,8 +10,8 @@ from sklearn.model_selection import train_test_split
 import deap_gsgp as gs
 
 # The step is in the target's units, and σ is most useful near ±1, so standardise both sides.
-X, y = load_diabetes(return_X_y=True)
-X, y = X / X.std(axis=0), (y - y.mean()) / y.std()
+X, y = load_diabetes(return_X_y=True, as_frame=True)
+X, y = X / X.std(), (y - y.mean()) / y.std()
 X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=1)
 
 pset = gs.make_pset(X.shape[1])
@@ -33,3 +33,7 @@ print(f"Stopped at generation {log[-1]['gen']}, with {best.size} nodes. {log.sto
 print(f"Training RMSE: from {log[0]['error']:.3f} to {log[-1]['error']:.3f}")
 print(f"Test RMSE: {rmse(y_test, best.predict(X_test)):.3f}")
 print(f"Test RMSE of the mean: {rmse(y_test, [y_train.mean()] * len(y_test)):.3f}")
+
+pruned = gs.prune(best, space)
+print(f"Pruned to {pruned.size} nodes. Test RMSE: {rmse(y_test, pruned.predict(X_test)):.3f}")
+print(gs.shorten(pruned, X_train, digits=3))

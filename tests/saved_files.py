@@ -128,6 +128,8 @@ KINDS = {
     "plain_classes": (three_classes, fitted(gs.SemanticClassifier, max_length=10, max_iter=2)),
     "quantile_with_trend": (shop, fitted(gs.SemanticRegressor, **UPPER_AND_RISING)),
     "template_by_group": (shop, fitted(gs.SemanticRegressor, **BY_COLOUR)),
+    "population": (mixed_table, fitted(gs.GSGPRegressor, variant="SLIM*ABS", stop="signal")),
+    "pruned_deep_network": (numbers, fitted(gs.SLMRegressor, hidden_layers=2, prune=True)),
     "shared_patches": (three_classes, fitted(gs.SemanticClassifier, max_iter=2)),
 }
 

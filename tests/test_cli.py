@@ -427,3 +427,30 @@ def test_published_tables(shared_data, name, target, options, used, rows, notice
 def test_a_published_table_with_a_broken_row(shared_data):
     result = run("fit", shared_data / "as-published" / FIRES, "-t", "FWI", status=1)
     assert "Line 171, column 'DC': '14.6 9'" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "settings"),
+    [
+        ("gsgp --variant slim*abs --prune", {"variant": "slim*abs", "prune": True}),
+        ("gsgp --variant none --max-time 0.2", {"variant": None, "prune": False}),
+        ("slm --hidden-layers 2", {"hidden_layers": 2}),
+    ],
+)
+def test_a_methods_own_flags_reach_the_saved_model(flags, settings):
+    run("fit", "sales.csv", "-t", "y", "-o", "m.json", "--method", *flags.split())
+    assert settings.items() <= gs.load("m.json").get_params().items()
+    assert predictions("m.json", "sales.csv")["prediction"].corr(sales()["y"]) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("-t y --variant none", "only with --method gsgp"),
+        ("-t y --prune", "use --max-length"),
+        ("-t y --method gsgp --variant SLIM+SIG", "Did you mean"),
+        ("-t shop --method gsgp", "only a regression"),
+    ],
+)
+def test_a_flag_of_another_method_is_refused(flags, words):
+    assert words in " ".join(run("fit", "sales.csv", *flags.split(), status=1).stderr.split())

@@ -218,7 +218,8 @@ def test_a_climb_loads_no_heavy_library():
     ("name", "says"),
     [
         ("toolbox_climb", "TIE:"),
-        ("population_gsgp", "stored"),
+        ("population_gsgp", "TIE:"),
+        ("slim_variants", "SLIM+ABS"),
         ("custom_pset_and_stop", "at_noise_level:"),
         ("slm", "EDV:"),
     ],

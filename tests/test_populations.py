@@ -69,7 +69,14 @@ def test_the_shares_set_each_child_beside_its_better_parent(alias):
 
 @pytest.mark.parametrize(
     "rule",
-    [gs.TIE(0.3), gs.EDV(0.4), gs.Patience(2), gs.TargetError(0.5), gs.ValidationStop(3)],
+    [
+        gs.TIE(0.3),
+        gs.EDV(0.4),
+        gs.SignalRatio(),
+        gs.Patience(2),
+        gs.TargetError(0.5),
+        gs.ValidationStop(3),
+    ],
     ids=repr,
 )
 def test_every_rule_stops_a_population(rule):
@@ -79,7 +86,9 @@ def test_every_rule_stops_a_population(rule):
 
 
 def test_a_generation_with_no_new_child_has_no_shares_and_goes_on():
-    _, log = evolve(make_toolbox(), ngen=3, cxpb=0, mutpb=0, stop=[gs.TIE(), gs.EDV()])
+    _, log = evolve(
+        make_toolbox(), ngen=3, cxpb=0, mutpb=0, stop=[gs.TIE(), gs.EDV(), gs.SignalRatio()]
+    )
     assert len(log) == 4
     assert np.isnan(log.select("tie", "edv")).all()
 

@@ -9,7 +9,7 @@ from conftest import ROOT
 from matplotlib.image import imread
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss, root_mean_squared_error
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedKFold, train_test_split
 
 import deap_gsgp as gs
 
@@ -95,3 +95,30 @@ def test_xgboost_meets_a_known_value(shared_data, tmp_path):
     study("overfitting_study", tmp_path, "--datasets lupus --models XGBoost --max-count 2000")
     last = pd.read_csv(tmp_path / "overfitting.csv").iloc[-1]
     assert (last["count"], last["log_loss_mean"]) == (2000, pytest.approx(0.552, abs=0.01))
+
+
+def test_the_stopping_study(shared_data, tmp_path):
+    names = ["228_elusage", "561_cpu", "519_vinnie"]
+    study("stopping_study", tmp_path, f"--datasets {' '.join(names)} --splits 1 --generations 40")
+    sets = pd.read_csv(tmp_path / "sets.csv").set_index(["method", "dataset", "rule"])
+    assert len(sets) == 3 * 3 * 5
+
+    X, X_test, y, y_test = train_test_split(*gs.load_dataset(names[0]), random_state=0)
+
+    def fitted(stop):
+        return gs.SSHCRegressor(stop=stop, max_iter=40, random_state=0).fit(X, y)
+
+    best = min(root_mean_squared_error(y_test, x) for x in fitted(None).staged_predict(X_test))
+    for rule in ("TIE", "EDV", "signal"):
+        model = fitted(rule)
+        expected = [root_mean_squared_error(y_test, model.predict(X_test)) / best, model.n_iter_]
+        assert sets.loc[("SSHC", names[0], rule)].tolist() == pytest.approx(expected)
+    assert pd.read_csv(tmp_path / "tests.csv")["p_bonferroni"].between(0, 1).sum() == 3 * 10
+    assert_drawn(tmp_path, 1)
+
+
+def test_the_examples_own_block_tells_the_classes_apart():
+    example = script("own_block_for_classes")
+    guesses = example["space"].classes[(example["best"].predict(example["X_test"]) > 0) * 1]
+    assert np.mean(guesses == example["y_test"]) > 0.9
+    assert len(example["best"].steps) < 8

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import sympy
 from deap import base, creator, tools
 from sklearn.datasets import load_diabetes
 
@@ -42,23 +41,23 @@ def _show_climb(X: pd.DataFrame, y: np.ndarray) -> None:
     train, test = split.train, split.test
     inputs = ((X - X.iloc[train].mean()) / X.iloc[train].std()).to_numpy()
     mean, deviation = y[train].mean(), y[train].std()
-    best, log = _climb(inputs[train], (y[train] - mean) / deviation)
-    show(f"Stopped at generation {log[-1]['gen']} by {log.stop_reason}", "")
+    space = gs.SemanticSpace(gs.make_pset(X.shape[1]), inputs[train], (y[train] - mean) / deviation)
+    climbed, log = _climb(space)
+    best = gs.prune(climbed, space)
+    show(f"Stopped at generation {log[-1]['gen']} by {log.stop_reason}")
+    show(f"Pruned from {climbed.size:,} nodes to {best.size:,}.", "")
     guesses = {"formula": mean + deviation * best.predict(inputs[test]), "mean predictor": mean}
     errors = {name: np.sqrt(np.mean((guess - y[test]) ** 2)) for name, guess in guesses.items()}
     show_errors(f"Test RMSE on {len(test)} held-back rows; lower is better:", errors)
-    show("", "The simplified formula, with every column standardised:")
-    formula = gs.simplify(best, names=X.columns)
-    show_equation(f"{_TARGET} = {sympy.sstr(formula, full_prec=False)}")
+    show("", "The pruned formula, rounded, with every column standardised:")
+    show_equation(f"{_TARGET} = {gs.shorten(best, inputs, X.columns, digits=3).formula}")
 
 
-def _climb(X: np.ndarray, y: np.ndarray) -> tuple[Any, Any]:
-    pset = gs.make_pset(X.shape[1])
-    space = gs.SemanticSpace(pset, X, y)
+def _climb(space: gs.SemanticSpace) -> tuple[Any, Any]:
     creator.create("DemoFitness", base.Fitness, weights=(-1.0,))
     creator.create("DemoIndividual", gs.SemanticTree, fitness=creator.DemoFitness)
     toolbox = base.Toolbox()
-    toolbox.register("expr", gs.genHalfAndHalf, pset=pset, min_=1, max_=3)
+    toolbox.register("expr", gs.genHalfAndHalf, pset=space.pset, min_=1, max_=3)
     toolbox.register("individual", tools.initIterate, creator.DemoIndividual, toolbox.expr)
     toolbox.register("population", tools.initRepeat, list, toolbox.individual)
     toolbox.register("evaluate", gs.evalRMSE, space=space)

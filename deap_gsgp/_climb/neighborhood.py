@@ -1,7 +1,8 @@
 """One generation's sample of neighbours, as the stopping rules see it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ class Neighborhood:
     logbook: Sequence[dict[str, Any]] = ()
     elapsed: float = 0.0
     _run: Any = None  # what a checkpoint saves
+    # For each sample in it: what that explains of the residuals, and what chance would.
+    _explained: Sequence[Callable[[], tuple[float, float]]] = ()
 
     def __init__(
         self,
@@ -40,6 +43,21 @@ class Neighborhood:
         if not count or not self.errors.shape == self.deviations.shape == (count,):
             raise ValueError("A neighbourhood needs one error and one deviation per neighbour.")
         self._compare(math.isnan(current_deviation))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_explained": ()}
+
+    @cached_property
+    def signal(self) -> float:
+        """What the neighbours together explain of the residuals, over what chance would.
+
+        It is worked out when first read, which in a run must be within its own generation. It is
+        NaN if the neighbours' outputs are unknown, and 0 if none of them changes anything.
+        """
+        if not self._explained:
+            return math.nan
+        found, by_chance = np.sum([measure() for measure in self._explained], axis=0)
+        return float(found / by_chance) if by_chance else 0.0
 
     def _compare(self, lacks_deviation: bool) -> None:
         self.improving = self.errors < self.current_error

@@ -1,5 +1,6 @@
 """Stopping rules. Each reads the neighbourhood and its logbook, and keeps no state of its own."""
 
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,10 +16,12 @@ _RANGES = {"threshold": (0, 1), "tolerance": (0,), "seconds": (0,), "target": ()
 class Criterion:
     """A built-in rule: a frozen dataclass of numbers, which a model file can hold."""
 
+    _ranges = _RANGES
+
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if name in _RANGES:
-                check_number(name, value, *_RANGES[name])
+            if name in self._ranges:
+                check_number(name, value, *self._ranges[name])
             elif name in ("generations", "patience"):
                 check_count(name, value, 1)
             elif name == "restore_best" and value not in (True, False):
@@ -65,6 +68,31 @@ class EDV(Criterion):
         return (
             f"{neighborhood.edv:.0%} of the improving neighbours lowered the error deviation, "
             f"below {self.threshold:.0%}"
+        )
+
+
+@dataclass(frozen=True)
+class SignalRatio(Criterion):
+    """Stop when the neighbours together explain less of the residuals than chance would.
+
+    `threshold` is for `Neighborhood.signal`, which is 1 on average where only noise is left.
+    """
+
+    threshold: float = 0.9
+    _ranges = _RANGES | {"threshold": (0,)}
+
+    def __call__(self, neighborhood: Neighborhood) -> bool:
+        if math.isnan(neighborhood.signal) and neighborhood.errors.size:
+            raise TypeError(
+                "SignalRatio needs the neighbours' outputs: use sampleTrees or sampleNeurons, or "
+                "SemanticTree individuals with mutate or evaluate registered with space=."
+            )
+        return neighborhood.signal < self.threshold
+
+    def _explain(self, neighborhood: Neighborhood) -> str:
+        return (
+            f"the neighbours explained {neighborhood.signal:.2f} times as much of the residuals "
+            f"as chance would, below {self.threshold:g}"
         )
 
 

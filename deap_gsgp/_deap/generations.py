@@ -71,7 +71,7 @@ class PopulationMethod(ToolboxMethod):
         best = min(self.population, key=self.error)
         brood = Brood(before, after, None if best is current else best, len(unscored))
         brood.population = self.population
-        return brood
+        return self.with_signal(brood, current, changed)
 
     def _vary(self, selected: list[Any]) -> tuple[list[Any], list[list[Any]]]:
         """`algorithms.varAnd`, draw for draw, which also gives each child's parents."""

@@ -31,7 +31,7 @@ def _blocks(sample: Sample, columns: Array) -> Iterator[tuple[Array, slice]]:
         yield sample.outputs(columns[:, rows]), rows
 
 
-def _changes(sample: Sample, columns: Array, memo: "Memo") -> Iterator[tuple[Array, slice]]:
+def changes_of(sample: Sample, columns: Array, memo: "Memo") -> Iterator[tuple[Array, slice]]:
     """As `_blocks`, of what each member adds to the model at a step of 1."""
     for outputs, rows in _blocks(sample, columns):
         yield outputs * memo.semantics[rows] if sample.multiplies else outputs, rows
@@ -117,7 +117,7 @@ class LossScoring:
             return np.full(len(sample), memo.error), np.full(len(sample), memo.deviation)
         precision = np.float32 if roughly else np.float64
         scores, sums = memo.semantics + self._offset, self._sums_of(memo.semantics[None])
-        for changes, rows in _changes(sample, self.columns, memo):
+        for changes, rows in changes_of(sample, self.columns, memo):
             # The first row is the model itself, so that its rounding cancels out.
             moved = np.zeros((len(sample) + 1, changes.shape[1]), precision)
             np.multiply(changes, steps[:, None], out=moved[1:])
@@ -133,7 +133,7 @@ class LossScoring:
         weights = np.ones(self.n_rows) if self.weights is None else self.weights
         slope, bend = weights * slope, weights * (bend + _DAMPING)
         along, curvature = np.zeros((2, len(sample)))
-        for changes, rows in _changes(sample, columns, memo):
+        for changes, rows in changes_of(sample, columns, memo):
             along += np.einsum("kn,n->k", changes, slope[rows])
             curvature += np.einsum("kn,kn,n->k", changes, changes, bend[rows])
         return _usable_steps(along, curvature, negligible**2 * bend.sum(), sample, memo)

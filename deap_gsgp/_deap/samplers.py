@@ -13,8 +13,10 @@ from .._core.primitives import Array
 from .._engine.neurons import MAX_LAYERS, DeepNeurons, Neurons, newest_neurons
 from .._engine.samples import Sample
 from .individual import SemanticTree, memo_of, new_individual
+from .neighbour_scores import changes_of
 from .operators import Generator, Step, draw_step, is_optimal, random_terms, take_step
 from .psets import ramped
+from .signal import explained
 from .space import Memo, Space
 from .variants import BARE_TREE, form_of
 
@@ -145,6 +147,16 @@ def _moved(parent: SemanticTree, memo: Memo, sample: Sample, steps: Array, at: i
 def _neighborhood(
     individual: SemanticTree, memo: Memo, sample: Sample, steps: Array, roughly: bool
 ) -> Neighborhood:
+    found, space = _ranked(individual, memo, sample, steps, roughly), memo.space
+    found._explained = [
+        lambda: explained(space, memo.semantics, changes_of(sample, space.columns, memo))
+    ]
+    return found
+
+
+def _ranked(
+    individual: SemanticTree, memo: Memo, sample: Sample, steps: Array, roughly: bool
+) -> Neighborhood:
     errors, deviations = memo.space.score(sample, memo, steps, roughly)
     for _ in range(_WINNERS_TRIED):
         index = int(errors.argmin())
@@ -158,6 +170,6 @@ def _neighborhood(
                 del winner.fitness.values
             return Neighborhood(memo.error, memo.deviation, errors, deviations, winner)
     if roughly and errors.min() < memo.error:
-        return _neighborhood(individual, memo, sample, steps, roughly=False)
+        return _ranked(individual, memo, sample, steps, roughly=False)
     # What still seems to improve does so by less than rounding.
     return Neighborhood(memo.error, memo.deviation, np.maximum(errors, memo.error), deviations)

@@ -4,14 +4,17 @@ import math
 import random
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .._climb.neighborhood import Neighborhood
 from .._core.graph import Node
 from .individual import SemanticTree, memo_of
+from .signal import differences, explained
 from .space import Memo, Space
+
+Found = TypeVar("Found", bound=Neighborhood)
 
 
 class ToolboxMethod:
@@ -88,6 +91,15 @@ class ToolboxMethod:
         memo = self.memo(individual)
         return math.nan if memo is None else memo.deviation
 
+    def with_signal(self, found: Found, model: Any, pairs: Sequence[tuple[Any, Any]]) -> Found:
+        """The neighbourhood, able to set the change of each (child, parent) against the model."""
+        if pairs and (memo := self.memo(model)):
+            outputs = [[each.semantics for each in side] for side in zip(*pairs, strict=True)]
+            found._explained = [
+                lambda: explained(memo.space, memo.semantics, differences(*outputs))
+            ]
+        return found
+
     def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:
         memo = self.memo(current)
         measures = {"error": math.nan, "deviation": math.nan} if memo is None else memo.measures
@@ -144,7 +156,8 @@ class ClimberMethod(ToolboxMethod):
         errors = [loss(mutant) for mutant in mutants]
         best = min(mutants, key=loss) if min(errors) < loss(current) else None
         deviations = [self.deviation(mutant) for mutant in mutants]
-        return Neighborhood(loss(current), self.deviation(current), errors, deviations, best)
+        found = Neighborhood(loss(current), self.deviation(current), errors, deviations, best)
+        return self.with_signal(found, current, [(mutant, current) for mutant in mutants])
 
 
 def varied(toolbox: Any, alias: str, *individuals: Any) -> Sequence[Any]:

@@ -122,7 +122,9 @@ class FormulaPerClass(OneFormula):
             moved[place] = individual if found.best is None else found.best
         pooled = np.concatenate(errors), np.concatenate(deviations)
         best = None if moved == current else moved
-        return Neighborhood(before["error"], before["deviation"], *pooled, best)
+        whole = Neighborhood(before["error"], before["deviation"], *pooled, best)
+        whole._explained = [measure for each in self._latest for measure in each._explained]
+        return whole
 
     def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:
         weights = self.spaces[0].weights

@@ -23,7 +23,7 @@ from .._numeric.lazy import lazy
 from .settings import Settings
 from .state import FitState
 
-_CLEARANCE = 1.0  # from a product's zero to the least target, in standard deviations
+_CLEARANCE = 0.25  # from a product's zero to the least target, in standard deviations
 _SAMPLED = "sampled "  # how the fingerprint of a fit begins whose table holds only some rows
 
 

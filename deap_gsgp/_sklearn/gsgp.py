@@ -71,7 +71,7 @@ class GSGPRegressor(Regressor, PaperMethod):
             p_inflate=p_inflate if is_slim else 1.0,
             steps=self._steps(),
             shape=Shape(self.max_depth, self.max_depth, self.leaf_probability),
-            starts_level=self._multiplies and self.standardize,
+            starts_level=self.standardize,
         )
 
     def _steps(self) -> tuple[float, float]:

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from .._climb.stopping import EDV, TIE, Rule
+from .._climb.stopping import EDV, TIE, Rule, SignalRatio
 from .._deap.operators import draw_step, is_optimal
 from .._deap.samplers import check_layers, first_network, first_tree, sampleNeurons, sampleTrees
 from .._search.methods import Recipe, method_of
@@ -16,7 +16,7 @@ from .tasks import Classifier, Regressor
 @with_settings
 class PaperMethod(Climber):
     """
-    :param stop: "edv", "tie", a callable such as `Patience(20)`, a list of these, or None.
+    :param stop: "edv", "tie", "signal", a callable such as `Patience(20)`, a list, or None.
     :param threshold: The share below which "edv" and "tie" fire.
     :param standardize: Scale inputs and target. False is the published method exactly.
     :param prune: End the fit with `prune`, which keeps the terms that pay and refits their steps.
@@ -35,7 +35,7 @@ class PaperMethod(Climber):
         super()._check_settings()
 
     def _named_rules(self, patience: int | None) -> dict[str, Rule]:
-        return {"edv": EDV(self.threshold), "tie": TIE(self.threshold)}
+        return {"edv": EDV(self.threshold), "tie": TIE(self.threshold), "signal": SignalRatio()}
 
 
 @with_settings

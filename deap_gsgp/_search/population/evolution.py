@@ -1,6 +1,7 @@
 """The generations of `eaSemantic` under tournament selection, each made all at once."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..._core.primitives import Array
 from ..._data.frame import Frame
 from ..._deap.individual import SemanticTree, become, new_individual
 from ..._deap.psets import ramped
+from ..._deap.signal import differences, explained
 from ..._deap.space import Space
 from ..._deap.variants import BARE_TREE, MASK, Form
 from ..._engine.breeding import NO_PARENT
@@ -28,7 +30,8 @@ from .term_store import TermStore
 class Breeding:
     """A child is a crossover with `p_crossover`; else it inflates with `p_inflate`, or deflates.
 
-    With `starts_level` a first individual is 1 and a mutation, and otherwise a random tree.
+    A first individual is a random tree, whose outputs have no bound. With `starts_level` it is
+    instead a mutation of the scaled target's mean, which is 1 for a product and else 0.
     """
 
     size: int
@@ -56,8 +59,8 @@ class Population:
         size, shape = self.breeding.size, self.breeding.shape
         if self.breeding.starts_level:
             shares = np.random.default_rng(draw_seed(rng)).random(size)
-            one, (_, parts) = Part(constant(1.0)), self._mutations(shares, rng)
-            return self.adopt([(one, part) for part in parts])
+            level = Part(constant(float(self.breeding.form.multiplies)))
+            return self.adopt([(level, part) for part in self._mutations(shares, rng)[1]])
         ramp = ramped(min(1, shape.max_depth), shape.max_depth, shape.leaf_probability)
         trees = space.language.grow(size, BARE_TREE, ramp, rng)
         return self.adopt([(Part(trees, index),) for index in range(size)])
@@ -131,10 +134,17 @@ class Population:
 
         is_changed = np.array(plans.is_changed)
         better = np.where(before[0][seconds] < before[0][firsts], seconds, firsts)[is_changed]
-        children = self.scores[:, len(elite) :][:, is_changed]
+        changed = len(elite) + np.flatnonzero(is_changed)
         has_leader = elite and self.scores[0].argmin() == 0
         best = None if has_leader else self._leader()
-        return Brood(before[:, better], children, best, len(better))
+        brood = Brood(before[:, better], self.scores[:, changed], best, len(better))
+        if len(changed):
+            brood._explained = [partial(self._explained, current, changed, better)]
+        return brood
+
+    def _explained(self, model: SemanticTree, children: Any, parents: Any) -> tuple[float, float]:
+        outputs = [self.outputs[at] for at in children], [self._spare[at] for at in parents]
+        return explained(self.space, model.semantics, differences(*outputs))
 
     def _carry_out(self, plans: "Plans") -> None:
         shape = len(plans.chains), self.space.n_rows
