@@ -438,7 +438,7 @@ def test_a_published_table_with_a_broken_row(shared_data):
     ],
 )
 def test_a_methods_own_flags_reach_the_saved_model(flags, settings):
-    run("fit", "sales.csv", "-t", "y", "-o", "m.json", "--method", *flags.split())
+    run("fit", *SALES, "-o", "m.json", "--method", *flags.split())
     assert settings.items() <= gs.load("m.json").get_params().items()
     assert predictions("m.json", "sales.csv")["prediction"].corr(sales()["y"]) > 0.8
 
@@ -446,11 +446,11 @@ def test_a_methods_own_flags_reach_the_saved_model(flags, settings):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ("-t y --variant none", "only with --method gsgp"),
-        ("-t y --prune", "use --max-length"),
-        ("-t y --method gsgp --variant SLIM+SIG", "Did you mean"),
+        ("--variant none", "only with --method gsgp"),
+        ("--prune", "use --max-length"),
+        ("--method gsgp --variant SLIM+SIG", "Did you mean"),
         ("-t shop --method gsgp", "only a regression"),
     ],
 )
 def test_a_flag_of_another_method_is_refused(flags, words):
-    assert words in " ".join(run("fit", "sales.csv", *flags.split(), status=1).stderr.split())
+    assert words in " ".join(run("fit", *SALES, *flags.split(), status=1).stderr.split())

@@ -219,7 +219,6 @@ def test_a_climb_loads_no_heavy_library():
     [
         ("toolbox_climb", "TIE:"),
         ("population_gsgp", "TIE:"),
-        ("slim_variants", "SLIM+ABS"),
         ("custom_pset_and_stop", "at_noise_level:"),
         ("slm", "EDV:"),
     ],

@@ -1,5 +1,6 @@
 """Tiny runs of the two studies, checked against fits that are made here by hand."""
 
+import re
 import runpy
 
 import numpy as np
@@ -115,6 +116,13 @@ def test_the_stopping_study(shared_data, tmp_path):
         assert sets.loc[("SSHC", names[0], rule)].tolist() == pytest.approx(expected)
     assert pd.read_csv(tmp_path / "tests.csv")["p_bonferroni"].between(0, 1).sum() == 3 * 10
     assert_drawn(tmp_path, 1)
+
+
+def test_the_example_runs_six_variants_that_beat_the_mean(capsys):
+    script("slim_variants")
+    *variants, mean = map(float, re.findall(r"RMSE\D+([\d.]+)", capsys.readouterr().out))
+    assert len(set(variants)) == 6
+    assert max(variants) < mean
 
 
 def test_the_examples_own_block_tells_the_classes_apart():
