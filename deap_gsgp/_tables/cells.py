@@ -1,5 +1,6 @@
 """One column's cells before they are given a type, whatever format they came from."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,10 @@ _GAPS = "- -- --- – — . .. na Na n.a. N.A. N/a NAN -nan Null None none NONE 
 MISSING_NUMBERS = MISSING_LABELS.union(_GAPS.split())
 _SAMPLE_SIZE = 300
 _MANY_ROWS = 10_000
+# Fewer odd cells than this share, or than this many different ones, are strays among numbers.
+_CODE_SHARE, _FEW = 0.1, 5
+_CODE = re.compile(r"(?![<>≤≥~≈]).*[0-9].*")
+_LETTERED = re.compile(r"[0-9]{3,}[A-Z]")
 _NO_LABELS = pd.Index([], dtype=str)
 
 
@@ -149,8 +154,30 @@ def commonest_kind(texts: Sequence[str]) -> str:
         return "number"
     if 2 * sum(dates.take_apart(text) is not None for text in texts) > len(texts):
         return "date"
-    units = [number.unit for number in map(numbers.take_apart, texts) if number]
+    written = [(text, numbers.take_apart(text)) for text in texts]
+    units = [number.unit for _, number in written if number]
     # Labels such as 1st, 2nd and 3rd, or 4A and 4B, are not amounts of one thing.
-    commonest = max(map(units.count, set(units)), default=0)
+    unit = max(sorted(set(units)), key=units.count, default="")
+    amounts = [text for text, number in written if number and number.unit == unit]
     is_varied = 2 * len(units) > len(texts) and len(set(texts)) > 30
-    return "number" if 2 * commonest > len(texts) or is_varied else "category"
+    if codes_among(texts) or (unit.isalpha() and _are_names(amounts, len(texts))):
+        return "category"
+    return "number" if 2 * len(amounts) > len(texts) or is_varied else "category"
+
+
+def codes_among(texts: Sequence[str]) -> list[str]:
+    """Texts such as `A/5 21171`, if so many stand among bare digits that those are codes too."""
+    others = [text for text in texts if not text.isdigit()]
+    codes = [x for x in others if _LETTERED.fullmatch(x) or (_CODE.match(x) and not is_value(x))]
+    # A code such as 12E3 or 1234AB happens to read as a number.
+    has_amounts = sum(map(is_value, set(others).difference(codes))) > len(set(codes)) / 2
+    is_common = len(codes) >= _CODE_SHARE * len(texts) and len(set(codes)) >= _FEW
+    return codes if is_common and not has_amounts else []
+
+
+def _are_names(amounts: Sequence[str], n_texts: int) -> bool:
+    """Whether `1Fam` or `2Story` is a label: it has few values, and often other words beside it."""
+    n_values, n_others = len(set(amounts)), n_texts - len(amounts)
+    if n_values == 1:
+        return n_texts >= _FEW
+    return n_values < _FEW <= n_others and n_others >= _CODE_SHARE * n_texts

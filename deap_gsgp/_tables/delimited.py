@@ -27,6 +27,7 @@ _WIDE = 1000
 _IS_OLD_PANDAS = pd.__version__.startswith(("2.", "3.0."))
 EXACT_FLOATS = {"float_precision": "round_trip"} if _IS_OLD_PANDAS else {}
 _QUOTED = re.compile(r'(?<![^,;\t| \n])"(?:[^"]|"")*+"')
+_ALIGNED_NUMBERS = re.compile(r"(?:^|\s)[-+]?[0-9.]+ {2,}[-+]?[0-9.]+\s")
 
 
 def _decode(data: bytes, reading: Reading) -> bytes:
@@ -94,6 +95,8 @@ class Delimited:
             return ""
         lines = lines[: head_length(max(map(len, lines), default=0) // 10)]
         is_quoted = any(re.search('"[-0-9.]+,[0-9]+"', line) for line in lines)
+        # Such numbers are not one cell, so a tab beside them is only more space.
+        is_aligned = 2 * sum(bool(_ALIGNED_NUMBERS.search(line)) for line in lines) > len(lines)
         # CleverCSV would take the ? of "?," for an escape, and is misled by the spaces in titles,
         # padding and quotations, so it sees the later rows without any of these.
         lines = _QUOTED.sub("x", "".join(lines)).split("\n")
@@ -109,7 +112,7 @@ class Delimited:
                 "The separator is not clear from the first lines. Pass --separator with comma, "
                 "semicolon, tab, pipe or space, or with none for a table of one column."
             )
-        return str(dialect.delimiter)
+        return " " if is_aligned and dialect.delimiter == "\t" else str(dialect.delimiter)
 
     def _rows(self, first: int = 1) -> Iterator[Row]:
         """Rows from line `first` on, and then an empty one unless an open quotation swallows it."""

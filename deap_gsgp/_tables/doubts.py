@@ -1,11 +1,12 @@
 """Notices about columns that were read as written, but may not mean what they say."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from . import numbers
+from .cells import codes_among
 from .messages import Notify, listing, quote
 
 _NINES = [float("9" * digits) for digits in range(2, 9)]
@@ -41,8 +42,14 @@ def _stands_apart(marker: float, low: float, high: float) -> bool:
     return marker < 0 <= low or max(low - marker, marker - high) > high - low > 0
 
 
-def warn_of_numbers_among_labels(name: str, sample: Iterable[str], notify: Notify) -> None:
-    """Point out a text column that would be numeric but for one or two repeated texts."""
+def warn_of_numbers_among_labels(name: str, sample: Sequence[str], notify: Notify) -> None:
+    """Point out a text column that would be numeric but for codes, or a few repeated texts."""
+    if (codes := codes_among(sample)) and any(text.isdigit() for text in sample):
+        notify(
+            f"Column {quote(name)} is read as labels, not as numbers, since it has many codes "
+            f"such as {quote(codes[0])}."
+        )
+        return
     texts = dict.fromkeys(sample)
     words = [text for text in texts if not (w := numbers.take_apart(text)) or w.unit]
     if len(texts) - len(words) >= max(len(words), 2):

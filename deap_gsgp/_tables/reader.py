@@ -19,8 +19,9 @@ from .delimited import Delimited, too_many_cells
 from .layout import Body, Layout, find_layout
 from .messages import Names, Notify, TableError, listing, name_lines, quote
 from .options import MAX_UNPACKED_BYTES, Options, Precedent, Reading, Spelling
+from .parquet import Parquet
 from .strays import data_rows
-from .workbook import Parquet, Workbook
+from .workbook import Workbook
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,9 @@
-"""Tables whose cells already have types: Excel and OpenDocument workbooks, and Parquet files."""
+"""Excel and OpenDocument workbooks, whose cells already have types."""
 
 import io
 import re
 import zipfile
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from .cells import Cells, as_text
 from .layout import Body, Layout, Row, head_length
 from .messages import Names, TableError, listing, quote, tidy
-from .options import MAX_UNPACKED_BYTES, Reading, check_width
+from .options import MAX_UNPACKED_BYTES, Reading
 
 # calamine keeps 32 bytes for every cell of the rectangle around a sheet's values.
 _MAX_SHEET_CELLS = MAX_UNPACKED_BYTES // 32
@@ -106,38 +105,3 @@ def _rows_of(sheet: CalamineSheet) -> list[list[Any]]:
             if left < len(row):
                 row[left] = rows[top][left]
     return rows
-
-
-class Parquet:
-    """A Parquet file. Its names count as line 1, so that lines match those of its CSV export."""
-
-    def __init__(self, data: bytes, reading: Reading) -> None:
-        try:
-            import pyarrow
-            import pyarrow.parquet
-        except ImportError:
-            raise TableError("Parquet needs pyarrow: pip install 'deap_gsgp[parquet]'.") from None
-        try:
-            file = pyarrow.parquet.ParquetFile(io.BytesIO(data))
-            check_width(file.metadata.num_columns)
-            frame = file.read().to_pandas()
-        except (pyarrow.ArrowException, OSError) as error:
-            raise TableError(f"The file cannot be opened as Parquet ({error}).") from None
-        self._frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
-        options, self._skipped = reading.options, reading.options.skip_lines
-        # The file itself says where its names are, and which columns are categories.
-        declared = [] if reading.precedent else self._frame.select_dtypes("category").columns
-        category = [*options.category, *map(str, declared)]
-        reading.options = replace(options, header=1, category=category)
-
-    def head(self) -> list[Row]:
-        return [Row(1, 1, [tidy(str(name)) for name in self._frame.columns])]
-
-    def body(self, layout: Layout, verbatim: Collection[int]) -> Body:
-        columns = []
-        for place, (_, column) in enumerate(self._frame.items()):
-            if column.dtype.kind not in "iuf" or place in verbatim:
-                column = column.astype(str).where(column.notna())
-            columns.append(Cells.of(column))
-        lines = np.arange(len(self._frame)) + 2
-        return Body(columns, lines, np.isin(lines, self._skipped))
