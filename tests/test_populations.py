@@ -128,6 +128,8 @@ def test_a_resumed_population_equals_an_unbroken_one(tmp_path):
     resumed, whole = evolve(toolbox, ngen=9, seed=7, size=1, resume=gs.load(path))
     assert resumed == expected
     assert pd.DataFrame(whole).equals(pd.DataFrame(log))
+    lent = toolbox.population(n=1)
+    assert gs.eaSemantic(lent, toolbox, 0.4, 0.6, 9, resume=gs.load(path))[0] is lent
     with pytest.raises(ValueError, match="made by eaSemantic"):
         gs.sshc(toolbox.population(n=1), toolbox, resume=gs.load(path))
 

@@ -90,3 +90,23 @@ def test_scores_have_no_rmse_and_rows_have_their_losses():
 def test_a_target_that_does_not_suit_the_loss_is_named(target, settings, words):
     with pytest.raises((ValueError, TypeError), match=words):
         gs.SemanticSpace(PSET, X, target, **settings)
+
+
+def test_optimal_steps_do_not_depend_on_the_targets_units():
+    def climb(unit):
+        space = gs.SemanticSpace(PSET, X, unit * y, loss="absolute_error")
+        return gs.slm(space, 5, "optimal", 10, rng=random.Random(0))[0][0].steps
+
+    np.testing.assert_allclose(np.divide(climb(1e6), 1e6), climb(1.0), rtol=1e-6)
+
+
+def test_optimal_steps_reach_amounts_far_from_1():
+    amounts = 20 * np.exp(y / 3)
+    space = gs.SemanticSpace(PSET, X, amounts, loss="tweedie")
+    toolbox = make_toolbox(space=space)
+    toolbox.register("evaluate", gs.evalLoss, space=space)
+    toolbox.register("neighbors", gs.sampleTrees, space=space, ms="optimal")
+    random.seed(0)
+    log = gs.sshc(toolbox.population(n=20), toolbox, 60, 30)[1]
+    level = np.full(len(y), amounts.mean())
+    assert log[-1]["error"] < metrics.mean_tweedie_deviance(amounts, level, power=1.5)

@@ -81,7 +81,7 @@ class Climb:
 
 
 def _identity(rule: Rule) -> str:
-    return repr(rule) if isinstance(rule, Criterion) else rule_name(rule)
+    return rule._identity() if isinstance(rule, Criterion) else rule_name(rule)
 
 
 def advance(

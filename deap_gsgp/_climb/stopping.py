@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from .._core.checks import check_count, check_number
@@ -32,6 +32,10 @@ class Criterion:
 
     def _explain(self, neighborhood: Neighborhood) -> str:
         raise NotImplementedError
+
+    def _identity(self) -> str:
+        """By which a checkpoint knows the rule that ended its run."""
+        return repr(self)
 
 
 @dataclass(frozen=True)
@@ -147,8 +151,10 @@ class ValidationStop(Criterion):
     """
 
     patience: int = 10
-    # Left out of the repr, by which a checkpoint knows the rule that ended its run.
-    restore_best: bool = field(default=False, repr=False)
+    restore_best: bool = False
+
+    def _identity(self) -> str:
+        return f"ValidationStop(patience={self.patience!r})"
 
     def __call__(self, neighborhood: Neighborhood) -> bool:
         if neighborhood.gen < self.patience:

@@ -157,7 +157,11 @@ def _fingerprint(individual: Any, method: ToolboxMethod) -> str:
 
 def _begin(population: Sequence[Any], method: ToolboxMethod, run: Run | None) -> tuple[Climb, Any]:
     if run is not None:
-        population = _resumed(run, population[0], method)
+        resumed = _resumed(run, population[0], method)
+        if isinstance(method, PopulationMethod) and isinstance(population, list):
+            population[:] = resumed
+        else:
+            population = resumed
     # Even a valid fitness is measured again: it may come from other data.
     method.evaluate(list(population))
     if method.halloffame is not None:

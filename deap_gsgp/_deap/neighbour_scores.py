@@ -19,7 +19,8 @@ Scores = tuple[Array, Array]
 
 _MATRIX_VALUES = 2**16
 _UNWEIGHTED = np.empty(0)
-# Added to the curvature, so that a Newton step stays finite on separable classes.
+# Added to the curvature, so that a Newton step stays finite on separable classes. Where the
+# curvature depends on the target's units, it is a share of the mean curvature.
 _DAMPING = 0.01
 
 
@@ -128,15 +129,20 @@ class LossScoring:
 
     @np.errstate(all="ignore")
     def best_steps(self, sample: Sample, columns: Array, memo: "Memo", negligible: float) -> Array:
-        """One damped Newton step."""
-        slope, bend = self._loss.derivatives(self.target, memo.semantics + self._offset)
+        """One damped Newton step, which changes no row's logarithm of an amount by over 1."""
+        loss = self._loss
+        slope, bend = loss.derivatives(self.target, memo.semantics + self._offset)
         weights = np.ones(self.n_rows) if self.weights is None else self.weights
-        slope, bend = weights * slope, weights * (bend + _DAMPING)
-        along, curvature = np.zeros((2, len(sample)))
+        unit = np.mean(weights * bend) if loss.has_dispersion else 1.0
+        slope, bend = weights * slope, weights * (bend + _DAMPING * unit)
+        along, curvature, peak = np.zeros((3, len(sample)))
         for changes, rows in changes_of(sample, columns, memo):
             along += np.einsum("kn,n->k", changes, slope[rows])
             curvature += np.einsum("kn,kn,n->k", changes, changes, bend[rows])
-        return _usable_steps(along, curvature, negligible**2 * bend.sum(), sample, memo)
+            if loss.takes_exposure:
+                peak = np.maximum(peak, np.abs(changes).max(axis=1))
+        steps = _usable_steps(along, curvature, negligible**2 * bend.sum(), sample, memo)
+        return np.fmin(np.fmax(steps, -1 / peak), 1 / peak)
 
     def _sums_of(self, outputs: Array) -> Array:
         with np.errstate(all="ignore"):

@@ -125,12 +125,12 @@ class Space:
         return shifted
 
     @property
-    def scoring(self) -> "SquaredScoring | LossScoring":
+    def _scoring(self) -> "SquaredScoring | LossScoring":
         return SquaredScoring(self) if isinstance(self._loss, SquaredError) else LossScoring(self)
 
     def measure(self, semantics: Array) -> tuple[float, float]:
         """The error and the error deviation; what is not finite is the worst."""
-        scores = self.scoring.measure(semantics[None])
+        scores = self._scoring.measure(semantics[None])
         return scores.item(0), scores.item(1)
 
     def optimal_step(
@@ -138,11 +138,11 @@ class Space:
     ) -> float:
         """The best step for one term that is already evaluated."""
         given, column = Trees.of_inputs(1, multiplies), change[None, : self.n_rows]
-        return self.scoring.best_steps(given, column, memo, negligible).item()
+        return self._scoring.best_steps(given, column, memo, negligible).item()
 
     def optimal_steps(self, sample: Sample, memo: Memo, negligible: float) -> Array:
         """The best step for each member; 0 where its root mean square is at most `negligible`."""
-        return self.scoring.best_steps(sample, self.columns, memo, negligible)
+        return self._scoring.best_steps(sample, self.columns, memo, negligible)
 
     def score(
         self, sample: Sample, memo: Memo, steps: Array, roughly: bool = False
@@ -151,7 +151,7 @@ class Space:
 
         `roughly` allows float32 where the data survives it, which is enough to rank a sample.
         """
-        return self.scoring.score(sample, memo, steps, roughly)
+        return self._scoring.score(sample, memo, steps, roughly)
 
 
 class SemanticSpace(Space):

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._climb.stopping import EDV, Rule
+from .._climb.stopping import EDV, Rule, SignalRatio
 from .._core.checks import check_count, check_number
 from .._core.primitives import Array
 from .._data.partitions import is_dask
@@ -61,6 +61,11 @@ class Semantic(Climber):
                 check_count(name, getattr(self, name), 1)
         read_functions(self.functions)
         super()._check_settings()
+        if any(isinstance(rule, SignalRatio) for rule in self._rules()):
+            raise ValueError(
+                "SignalRatio serves SSHC, the SLM and GSGPRegressor. The default search tunes each "
+                'neighbour to the residuals, so stop it with "tie" or "edv".'
+            )
 
     def _sampling(self) -> Settings:
         return self._settings

@@ -77,7 +77,7 @@ class Population:
 
     def _become(self, chains: list[Chain], outputs: Array) -> None:
         self.chains, self.outputs = chains, outputs
-        self.scores = self.space.scoring.measure(outputs)
+        self.scores = self.space._scoring.measure(outputs)
 
     def _leader(self) -> SemanticTree:
         space, best = self.space, int(self.scores[0].argmin())
