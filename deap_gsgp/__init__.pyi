@@ -35,6 +35,7 @@ from ._export.formula import to_sympy as to_sympy
 from ._export.latex import to_latex as to_latex
 from ._export.programs import to_c as to_c
 from ._export.programs import to_python as to_python
+from ._export.sql import to_sql as to_sql
 from ._export.views import shorten as shorten
 from ._report.plots import plot_front as plot_front
 from ._report.plots import plot_history as plot_history

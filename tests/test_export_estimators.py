@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sympy
+from databases import DIALECTS, run_sql
 from exported import (
     AWKWARD_NAMES,
     Compiled,
@@ -126,6 +127,13 @@ def test_python_takes_the_raw_columns(case):
         else:
             assert module["predict"](table).tolist() == predicted.tolist()
             assert_same(module["predict_proba"](table), probabilities)
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_sql_takes_the_raw_columns(case, dialect):
+    estimator, predicted, probabilities = case
+    actual = run_sql(gs.to_sql(estimator, dialect), NEW, dialect)
+    assert_same(actual, predicted if probabilities is None else probabilities)
 
 
 def test_c_takes_the_listed_codes(case, tmp_path):

@@ -7,8 +7,10 @@ import zipfile
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 import sympy
+from databases import DIALECTS, run_sql
 from deap import gp
 from exported import (
     AWKWARD_NAMES,
@@ -24,7 +26,7 @@ from hypothesis import strategies as st
 import deap_gsgp as gs
 from deap_gsgp._core import primitives as ops
 from deap_gsgp._core.columns import Column
-from deap_gsgp._core.graph import apply, constant, variable
+from deap_gsgp._core.graph import apply, constant, shared, variable
 from deap_gsgp._core.model import Model
 from deap_gsgp._engine.evaluation import evaluate
 
@@ -105,6 +107,24 @@ def test_large_models_export_in_linear_space(large, shape, tmp_path):
     assert_same(run_python(python)["predict"](rows), individual.predict(rows))
     assert_same(Compiled(c, tmp_path).predict(rows), individual.predict(rows))
     assert max(len(python), len(c)) < 40 * individual.stored_size
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("shape", ["crossed", "deep"])
+def test_a_large_model_becomes_a_query_in_steps(large, shape, dialect):
+    individual, rows = large[shape]
+    names = [f"t{place}" for place in range(rows.shape[1])]
+    sql = gs.to_sql(individual, dialect, names)
+    assert "WITH step1" in sql
+    assert_same(run_sql(sql, pd.DataFrame(rows, columns=names), dialect), individual.predict(rows))
+
+
+def test_a_model_too_deep_for_sql_is_refused():
+    node = variable(0)
+    for _ in range(250):
+        node = apply(ops.MUL, shared(node), shared(node))
+    with pytest.raises(ValueError, match=r"steps, past the limit of 200.*to_python"):
+        gs.to_sql(Model((Column("a"),), (node,)))
 
 
 def test_5000_mutations_export_to_sympy(large):

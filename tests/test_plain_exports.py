@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sympy
+from databases import DIALECTS, run_sql
 from exported import Compiled, assert_same, recalculate, run_python, run_sympy
 from plain_tables import every_kind_of_column, plain_rows, random_formula
 
@@ -46,6 +47,12 @@ def test_sympy_python_and_c_equal_predict(models, tmp_path):
         assert_same(run_python(gs.to_python(model))["predict"](NEW), expected)
         assert_same(Compiled(gs.to_c(model), tmp_path).predict(encoded), expected)
         assert gs.shorten(model, NEW, digits=17, protection=False).max_distance < 1e-9
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_sql_equals_predict(models, dialect):
+    for model in models:
+        assert_same(run_sql(gs.to_sql(model, dialect), NEW, dialect), model.predict(NEW))
 
 
 def test_the_workbook_equals_predict(models, tmp_path):

@@ -11,7 +11,17 @@ import typer
 from typer.core import TyperCommand
 
 from .. import __version__
-from .request import File, FitRequest, Format, TableOptions, TablePath, Texts, check_outputs, option
+from .request import (
+    Dialect,
+    File,
+    FitRequest,
+    Format,
+    TableOptions,
+    TablePath,
+    Texts,
+    check_outputs,
+    option,
+)
 from .terminal import Notices, reporting
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file saved by fit --out.")]
@@ -129,12 +139,15 @@ def export(
         File, option("FILE", "Write here. Default: standard output, or MODEL.xlsx.", "--out", "-o")
     ] = None,
     table: Annotated[File, option("TABLE", "Fill the workbook with these rows.")] = None,
+    dialect: Annotated[
+        Dialect | None, typer.Option(help="Of SQL. Default: sqlite.", case_sensitive=False)
+    ] = None,
     length: Length = None,
 ) -> None:
-    """Write a model as a formula, a program or a workbook."""
+    """Write a model as a formula, a program, a workbook or SQL."""
     from .export import run_export
 
-    run_export(model, length, to, out, table, reading.options(), notices)
+    run_export(model, length, to, dialect, out, table, reading.options(), notices)
 
 
 @_command

@@ -1,4 +1,4 @@
-"""`deap-gsgp export`: a saved model as a formula, a program or a workbook."""
+"""`deap-gsgp export`: a saved model as a formula, a program, a workbook or SQL."""
 
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from .._export.naming import named_model
 from .._tables import Options
 from .._tables.messages import Notify
 from .question import load_estimator, read_inputs, target_of
-from .request import Format, check_outputs
+from .request import Dialect, Format, check_outputs
 from .summary import formula_text
 from .terminal import printable, tell
 
@@ -22,6 +22,7 @@ def run_export(
     model: Path,
     length: int | None,
     to: Format,
+    dialect: Dialect | None,
     out: Path | None,
     table: Path | None,
     options: Options,
@@ -29,6 +30,8 @@ def run_export(
 ) -> None:
     if table and to != Format.excel:
         raise ValueError("--table fills a workbook, so it needs --to excel.")
+    if dialect and to != Format.sql:
+        raise ValueError("--dialect names a kind of SQL, so it needs --to sql.")
     if out is None and to == Format.excel:
         check_outputs([], inputs=[model])
         out = model.with_suffix(".xlsx")
@@ -38,21 +41,31 @@ def run_export(
     check_outputs([out], inputs=[model, table])
     saved = load_estimator(model, length) if table or length else gs.load(model)
     if out is None:
-        typer.echo(_text(saved, to), nl=False)
+        typer.echo(_text(saved, to, dialect), nl=False)
         return
     if to == Format.excel:
         gs.to_excel(saved, out, read_inputs(saved, table, options, notify)[0] if table else None)
     else:
-        text = _text(saved, to)
+        text = _text(saved, to, dialect)
         with atomic_path(out) as scratch:
             scratch.write_text(text, encoding="utf-8")
     tell(f"Wrote {out}.")
 
 
-def _text(obj: Any, to: Format) -> str:
+def _text(obj: Any, to: Format, dialect: Dialect | None) -> str:
+    if to == Format.sql:
+        return _sql(obj, str(dialect or Dialect.sqlite)) + "\n"
     if to == Format.text:
         lines = write_equations(gs.simplify(obj), named_model(obj, None, None), target_of(obj))
         return "".join(f"{printable(line)}\n" for line in lines)
     if to == Format.sympy:
         return formula_text(gs.simplify(obj)) + "\n"
     return getattr(gs, f"to_{to}")(obj).rstrip("\n") + "\n"
+
+
+def _sql(obj: Any, dialect: str) -> str:
+    from .._export.sql import select_list, to_sql
+
+    if isinstance(sql := to_sql(obj, dialect), str):
+        return sql
+    return select_list({f"probability_{label}": each for label, each in sql.items()}, dialect)

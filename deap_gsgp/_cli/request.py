@@ -66,6 +66,13 @@ class Format(StrEnum):
     python = auto()
     c = auto()
     excel = auto()
+    sql = auto()
+
+
+class Dialect(StrEnum):
+    sqlite = auto()
+    duckdb = auto()
+    postgres = auto()
 
 
 @dataclass(frozen=True)

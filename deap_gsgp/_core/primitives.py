@@ -31,33 +31,34 @@ class Primitive:
     python: str
     c: str
     excel: str
+    sql: str
 
 
 PRIMITIVES: dict[int, Primitive] = {}
 
 
-def _define(name: str, numpy: Any, sympy: Any, python: str, c: str, excel: str) -> int:
+def _define(name: str, numpy: Any, sympy: Any, python: str, c: str, excel: str, sql: str) -> int:
     opcode, arity = CALL + 1 + len(PRIMITIVES), 2 if "{1}" in c else 1
-    PRIMITIVES[opcode] = Primitive(name, arity, numpy, sympy, python, c, excel)
+    PRIMITIVES[opcode] = Primitive(name, arity, numpy, sympy, python, c, excel, sql)
     return opcode
 
 
 def _infix(name: str, numpy: Callable[..., Any], sign: str, sympy: Callable[..., Any]) -> int:
     text = f"({{0}} {sign} {{1}})"
-    return _define(name, numpy, sympy, text, text, text.replace(" ", ""))
+    return _define(name, numpy, sympy, text, text, text.replace(" ", ""), text[1:-1])
 
 
-def _standard(name: str, spelling: str, excel: str) -> int:
+def _standard(name: str, spelling: str, capitals: str) -> int:
     """Define a function of one argument that sympy and C spell alike. NumPy says arcsin."""
     numpy = f"arc{spelling[1:]}" if spelling.startswith("a") else spelling
-    texts = (f"{function}({{0}})" for function in (f"np.{numpy}", spelling, excel))
+    texts = (f"{function}({{0}})" for function in (f"np.{numpy}", spelling, capitals, capitals))
     return _define(name, getattr(np, numpy), lambda s, a: getattr(s, spelling)(a), *texts)
 
 
-def _extreme(name: str, numpy: np.ufunc, sign: str, sympy: Callable[..., Any]) -> int:
+def _extreme(name: str, numpy: np.ufunc, sign: str, sql: str, sympy: Callable[..., Any]) -> int:
     python, excel = f"np.{numpy.__name__}({{0}}, {{1}})", f"{name.upper()}({{0}},{{1}})"
     c = f"({{0}} {sign} {{1}} || isnan({{0}}) ? {{0}} : {{1}})"
-    return _define(name, numpy, sympy, python, c, excel)
+    return _define(name, numpy, sympy, python, c, excel, f"{sql}({{0}}, {{1}})")
 
 
 def protected_div(a: Any, b: Any) -> Any:
@@ -91,11 +92,20 @@ DIV = _define(
     python=f"np.where(np.abs({{1}}) <= {PROTECTION}, 1.0, np.divide({{0}}, {{1}}))",
     c=f"(fabs({{1}}) <= {PROTECTION} ? 1.0 : {{0}} / {{1}})",
     excel=f"IF(ABS({{1}})<={PROTECTION},1,{{0}}/{{1}})",
+    sql=f"CASE WHEN ABS({{1}}) <= {PROTECTION} THEN 1 ELSE {{0}} / {{1}} END",
 )
-NEG = _define("neg", np.negative, lambda s, a: -a, "(-{0})", "(- {0})", "(-{0})")
-ABS = _define("abs", np.abs, lambda s, a: s.Abs(a), "np.abs({0})", "fabs({0})", "ABS({0})")
+NEG = _define("neg", np.negative, lambda s, a: -a, "(-{0})", "(- {0})", "(-{0})", "-{0}")
+ABS = _define(
+    "abs", np.abs, lambda s, a: s.Abs(a), "np.abs({0})", "fabs({0})", "ABS({0})", "ABS({0})"
+)
 SQUARE = _define(
-    "square", np.square, lambda s, a: a**2, "np.square({0})", "({0} * {0})", "POWER({0},2)"
+    "square",
+    np.square,
+    lambda s, a: a**2,
+    "np.square({0})",
+    "({0} * {0})",
+    "POWER({0},2)",
+    "POWER({0}, 2)",
 )
 SQRT = _define(
     "sqrt",
@@ -104,6 +114,7 @@ SQRT = _define(
     python="np.sqrt(np.abs({0}))",
     c="sqrt(fabs({0}))",
     excel="SQRT(ABS({0}))",
+    sql="SQRT(ABS({0}))",
 )
 LOG = _define(
     "log",
@@ -112,6 +123,7 @@ LOG = _define(
     python=f"np.where(np.abs({{0}}) <= {PROTECTION}, 0.0, np.log(np.abs({{0}})))",
     c=f"(fabs({{0}}) <= {PROTECTION} ? 0.0 : log(fabs({{0}})))",
     excel=f"IF(ABS({{0}})<={PROTECTION},0,LN(ABS({{0}})))",
+    sql=f"CASE WHEN ABS({{0}}) <= {PROTECTION} THEN 0 ELSE LN(ABS({{0}})) END",
 )
 EXP = _standard("exp", "exp", "EXP")
 SIN = _standard("sin", "sin", "SIN")
@@ -125,6 +137,7 @@ SIGMOID = _define(
     python="(1.0 / (1.0 + np.exp(-{0})))",
     c="(1.0 / (1.0 + exp(- {0})))",
     excel="((1+TANH({0}/2))/2)",
+    sql="(1 + TANH({0} / 2)) / 2",
 )
 AQ = _define(
     "aq",
@@ -133,18 +146,31 @@ AQ = _define(
     python="({0} / np.sqrt(1.0 + np.square({1})))",
     c="({0} / sqrt(1.0 + {1} * {1}))",
     excel="({0}/SQRT(1+POWER({1},2)))",
+    sql="{0} / SQRT(1 + POWER({1}, 2))",
 )
-MIN = _extreme("min", np.minimum, "<", lambda s, a, b: s.Min(a, b))
-MAX = _extreme("max", np.maximum, ">", lambda s, a, b: s.Max(a, b))
+MIN = _extreme("min", np.minimum, "<", "LEAST", lambda s, a, b: s.Min(a, b))
+MAX = _extreme("max", np.maximum, ">", "GREATEST", lambda s, a, b: s.Max(a, b))
 
 # Random trees may hold the primitives above. Those below serve laws and column encodings.
 TREE_FUNCTIONS = {primitive.name: opcode for opcode, primitive in PRIMITIVES.items()}
 
 QUOTIENT = _define(
-    "quotient", np.divide, lambda s, a, b: a / b, "np.divide({0}, {1})", "({0} / {1})", "({0}/{1})"
+    "quotient",
+    np.divide,
+    lambda s, a, b: a / b,
+    "np.divide({0}, {1})",
+    "({0} / {1})",
+    "({0}/{1})",
+    "{0} / {1}",
 )
 POWER = _define(
-    "power", np.power, lambda s, a, b: a**b, "np.power({0}, {1})", "pow({0}, {1})", "POWER({0},{1})"
+    "power",
+    np.power,
+    lambda s, a, b: a**b,
+    "np.power({0}, {1})",
+    "pow({0}, {1})",
+    "POWER({0},{1})",
+    "POWER({0}, {1})",
 )
 ROOT = _standard("root", "sqrt", "SQRT")
 LN = _standard("ln", "log", "LN")
@@ -155,6 +181,7 @@ FILL = _define(
     python="np.where(np.isnan({0}), {1}, {0})",
     c="(isnan({0}) ? {1} : {0})",
     excel='IF({0}="",{1},{0}+0)',
+    sql="COALESCE({0}, {1})",
 )
 MISSING = _define(
     "missing",
@@ -163,6 +190,7 @@ MISSING = _define(
     python="np.where(np.isnan({0}), 1.0, 0.0)",
     c="(isnan({0}) ? 1.0 : 0.0)",
     excel='IF({0}="",1,0)',
+    sql="CASE WHEN {0} IS NULL THEN 1 ELSE 0 END",
 )
 EQUAL = _define(
     "equal",
@@ -171,6 +199,7 @@ EQUAL = _define(
     python="np.where({0} == {1}, 1.0, 0.0)",
     c="({0} == {1} ? 1.0 : 0.0)",
     excel="IF({0}={1},1,0)",
+    sql="CASE WHEN {0} = {1} THEN 1 ELSE 0 END",
 )
 GREATER = _define(
     "greater",
@@ -180,6 +209,7 @@ GREATER = _define(
     c="({0} > {1} ? 1.0 : 0.0)",
     # A spreadsheet ranks a gap, which is empty text, above every number.
     excel='IF(OR({0}="",{1}=""),0,IF({0}+0>{1}+0,1,0))',
+    sql="CASE WHEN {0} > {1} THEN 1 ELSE 0 END",
 )
 TAN, ASIN, ACOS, ATAN, SINH, COSH, ASINH, ACOSH, ATANH = (
     _standard(name, name, name.upper())

@@ -15,8 +15,7 @@ from xlsxwriter.utility import xl_col_to_name, xl_range_abs
 
 from .._core.atomic import PathLike, atomic_path
 from .._core.columns import Column, level_label
-from .._core.expansion import expand
-from .._core.graph import from_tokens, in_order, used_inputs
+from .._core.graph import in_order, used_inputs
 from .._core.model import Model
 from .._core.mutations import last_mutation
 from .._data.arrays import column_names
@@ -25,7 +24,8 @@ from .._data.partitions import in_memory
 from .._data.source import as_familiar
 from .._deap.individual import model_of
 from .naming import ColumnNames, named_model, plain_label
-from .statements import Dialect, Statements, Templates
+from .statements import Dialect, Statements, Templates, flat_or_in_parts
+from .text_language import DEEPEST, Text, TextLanguage
 
 MAX_COLUMNS, MAX_ROWS = 16_384, 1_048_576
 MAX_CELLS = 5_000_000
@@ -33,7 +33,7 @@ _FORMULA_LENGTH = 8192
 # A spreadsheet's number for 1970-01-01.
 _UNIX_EPOCH = 25569
 # A cell's formula leaves room for the check that is wrapped around the prediction.
-_EXCEL = Dialect("Excel", "ERF({0})", "NA()", "NA()", longest=8100, longest_repeated=4000)
+_EXCEL = Dialect("Excel", "ERF({0})", DEEPEST, longest=8100, longest_repeated=4000)
 
 # A column's heading, and its formula with a placeholder for the row number.
 Cell = tuple[str, str]
@@ -119,8 +119,10 @@ class _Layout:
 
     def cells(self) -> list[Cell]:
         program = self._program()
-        results = [self._checked(code) for code in program.results]
-        parts = [(f"part {k}", code) for k, (_, code) in enumerate(program.assignments, start=1)]
+        results = [self._checked(str(code)) for code in program.results]
+        parts = [
+            (f"part {k}", str(code)) for k, (_, code) in enumerate(program.assignments, start=1)
+        ]
         if self.model.classes is None:
             return [("prediction", results[0]), *self.decoded, *parts]
         return [*self._class_cells(self.model.classes, results), *self.decoded, *parts]
@@ -128,17 +130,15 @@ class _Layout:
     def _cell(self, place: int) -> str:
         return xl_col_to_name(place) + self.row_mark
 
-    def _program(self) -> Statements:
+    def _program(self) -> Statements[Text]:
         """Each output in one cell if it fits, else with a column for each term."""
         outputs = self.model.filling_outputs()
         start = self.first_decoded + len(self.decoded)
-        setting = (_EXCEL, self.inputs, lambda k: self._cell(start + k), self.functions)
-        if all(output.size < _FORMULA_LENGTH for output in outputs):
-            whole = Statements([from_tokens(expand(output)) for output in outputs], *setting)
-            if not whole.assignments:
-                return whole
-        terms = {last.term for last in map(last_mutation, in_order(outputs)) if last}
-        return Statements(outputs, *setting, apart=terms)
+        language = TextLanguage(
+            _EXCEL, "NA()", "NA()", self.inputs, lambda k: self._cell(start + k)
+        )
+        terms = (last.term for last in map(last_mutation, in_order(outputs)) if last)
+        return flat_or_in_parts(outputs, language, self.functions, _FORMULA_LENGTH, terms)
 
     def _checked(self, code: str) -> str:
         """A model that takes no missing values must not read an empty cell as zero."""

@@ -1,6 +1,7 @@
 """A model as source code: a Python module that needs only NumPy, or C."""
 
 import re
+from functools import partial
 from typing import Any
 
 from .._core.columns import OTHER_LEVEL, TRUTHS, Column
@@ -9,9 +10,10 @@ from .._core.model import Model
 from .naming import ColumnNames, named_model, plain_label
 from .rendering import render
 from .statements import Dialect, Statements, Templates
+from .text_language import DEEPEST, Text, TextLanguage
 
-_PYTHON = Dialect("Python", example="np.cbrt({0})", infinity="np.inf", nan="np.nan", longest=200)
-_C = Dialect("C", example="erf({0})", infinity="INFINITY", nan="NAN", longest=200)
+_PYTHON = partial(TextLanguage, Dialect("Python", "np.cbrt({0})", DEEPEST, 200), "np.inf", "np.nan")
+_C = partial(TextLanguage, Dialect("C", "erf({0})", DEEPEST, 200), "INFINITY", "NAN")
 
 _CLASSIFIER = """
 static int first_highest(const double *s)
@@ -95,9 +97,11 @@ def to_c(
     return f"/*\n{comment} */\n#include <math.h>\n\n{signature}\n{{\n{statements}}}\n{ending}"
 
 
-def _program(model: Model, dialect: Dialect, functions: Templates | None) -> Statements:
+def _program(
+    model: Model, language: partial[TextLanguage], functions: Templates | None
+) -> Statements[Text]:
     inputs = [f"x[{place}]" for place in range(len(model.columns))]
-    return Statements(model.filling_outputs(), dialect, inputs, "t{}".format, functions)
+    return Statements(model.filling_outputs(), language(inputs, "t{}".format), functions)
 
 
 def _legend(model: Model) -> list[str]:

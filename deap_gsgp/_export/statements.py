@@ -1,90 +1,95 @@
-"""A graph as a list of assignments, from which the Python, C and Excel exports are all made."""
+"""A graph as a list of assignments, from which the Python, C, Excel and SQL exports are made."""
 
-import math
 from collections import Counter
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, Protocol, TypeVar
 
-from .._core.expansion import fold
-from .._core.graph import Node, Token, in_order
-from .._core.primitives import ADD, CALL, CONST, INPUT, PRIMITIVES, REF, SUB
+from .._core.expansion import expand, fold
+from .._core.graph import Node, Token, from_tokens, in_order
+from .._core.primitives import CALL, CONST, INPUT, REF
 from .naming import user_form
 
 Templates = Mapping[str, str]
 
-# Excel nests 64 calls, C promises 63 brackets, and a primitive may open two.
-_DEEPEST = 28
-
 
 @dataclass(frozen=True)
 class Dialect:
-    """How a language spells things. Its name, in lower case, is a field of each primitive."""
+    """How much one expression of a language holds, in the units that its code is measured in."""
 
     name: str
+    #: A template for the message about a user's function that has none.
     example: str
-    infinity: str
-    nan: str
-    longest: int
-    # An operand that a primitive reads twice gets a variable, unless it is at most this long.
+    deepest: int
+    longest: float
+    #: An operand that a primitive reads twice gets a variable, unless it is at most this long.
     longest_repeated: int = 0
 
-    def literal(self, value: float) -> str:
-        if math.isnan(value):
-            return self.nan
-        digits = self.infinity if math.isinf(value) else repr(abs(value))
-        return f"(-{digits})" if math.copysign(1.0, value) < 0 else digits
 
-
-class _Text(NamedTuple):
-    code: str
-    depth: int = 0
-    is_sum: bool = False
+class Measured(Protocol):
+    @property
+    def length(self) -> int: ...
 
     @property
-    def bare(self) -> str:
-        return self.code[1:-1] if self.is_sum else self.code
+    def depth(self) -> float: ...
+
+    @property
+    def is_leaf(self) -> bool: ...
 
 
-class Statements:
+Code = TypeVar("Code", bound=Measured)
+
+
+class Language(Protocol[Code]):
+    @property
+    def dialect(self) -> Dialect: ...
+
+    def input(self, place: int) -> Code: ...
+
+    def literal(self, value: float) -> Code: ...
+
+    def variable(self, number: int, value: Code) -> Code: ...
+
+    def template(self, op: int, operands: list[Code]) -> str: ...
+
+    def filled(self, op: int, template: str, operands: list[Code]) -> Code: ...
+
+
+class Statements(Generic[Code]):
     """`assignments` computes the shared and the long parts once, and `results` the roots.
 
-    `inputs[j]` reads input j, `variable(k)` names the k-th assignment, and each node in `apart`
-    gets an assignment of its own. The arithmetic keeps the model's order.
+    Each node in `apart` gets an assignment of its own. The arithmetic keeps the model's order.
     """
 
     def __init__(
         self,
         roots: Sequence[Node],
-        dialect: Dialect,
-        inputs: Sequence[str],
-        variable: Callable[[int], str],
+        language: Language[Code],
         functions: Templates | None,
         apart: Container[Node] = (),
     ) -> None:
-        self._dialect, self._inputs, self._variable = dialect, inputs, variable
-        self._functions = functions
-        self._texts: dict[Node, _Text] = {}
-        self.assignments: list[tuple[str, str]] = []
+        self._language, self._functions = language, functions
+        self._codes: dict[Node, Code] = {}
+        self.assignments: list[tuple[Code, Code]] = []
         order = in_order(roots)
         readers = Counter([*roots, *(parent for node in order for parent in node.parents)])
         for node in order:
-            text = fold(node.tokens(), self._combine)
-            self._texts[node] = self._assign(text) if readers[node] > 1 or node in apart else text
-        self.results = [self._texts[root].bare for root in roots]
+            code = fold(node.tokens(), self._combine)
+            self._codes[node] = self._assign(code) if readers[node] > 1 or node in apart else code
+        self.results = [self._codes[root] for root in roots]
 
-    def _assign(self, text: _Text) -> _Text:
-        if text.depth == 0:
-            return text
-        name = self._variable(len(self.assignments))
-        self.assignments.append((name, text.bare))
-        return _Text(name)
+    def _assign(self, code: Code) -> Code:
+        if code.is_leaf:
+            return code
+        variable = self._language.variable(len(self.assignments), code)
+        self.assignments.append((variable, code))
+        return variable
 
-    def _template(self, token: Token) -> str:
+    def _template(self, token: Token, operands: list[Code]) -> str:
         op, item = token
-        dialect = self._dialect
         if op != CALL:
-            return getattr(PRIMITIVES[op], dialect.name.lower())
+            return self._language.template(op, operands)
+        dialect = self._language.dialect
         template = user_form(item, self._functions, dialect.name, repr(dialect.example))
         try:
             template.format(*["x"] * item.arity)
@@ -95,32 +100,38 @@ class Statements:
             ) from None
         return f"({template})"
 
-    def _combine(self, token: Token, operands: list[_Text]) -> _Text:
-        op, item = token
+    def _combine(self, token: Token, operands: list[Code]) -> Code:
+        (op, item), language, dialect = token, self._language, self._language.dialect
         if op == INPUT:
-            return _Text(self._inputs[item])
+            return language.input(item)
         if op == CONST:
-            return _Text(self._dialect.literal(item))
+            return language.literal(item)
         if op == REF:
-            return self._texts[item]
-        template = self._template(token)
+            return self._codes[item]
+        template = self._template(token, operands)
         for place, operand in enumerate(operands):
             repeated = template.count(f"{{{place}}}") > 1
-            too_long = repeated and len(operand.code) > self._dialect.longest_repeated
-            if too_long or operand.depth >= _DEEPEST:
+            too_long = repeated and operand.length > dialect.longest_repeated
+            if too_long or operand.depth >= dialect.deepest:
                 operands[place] = self._assign(operand)
-        text = _fill(op, template, operands)
-        for place in sorted(range(len(operands)), key=lambda place: -len(operands[place].code)):
-            if len(text.code) > self._dialect.longest:
+        code = language.filled(op, template, operands)
+        for place in sorted(range(len(operands)), key=lambda place: -operands[place].length):
+            if code.length > dialect.longest:
                 operands[place] = self._assign(operands[place])
-                text = _fill(op, template, operands)
-        return text
+                code = language.filled(op, template, operands)
+        return code
 
 
-def _fill(op: int, template: str, operands: list[_Text]) -> _Text:
-    is_sum = op in (ADD, SUB)
-    if is_sum and operands[0].is_sum:
-        # Sums run from left to right without brackets, so a chain of steps stays flat.
-        operands = [_Text(operands[0].bare, operands[0].depth - 1), operands[1]]
-    depth = 1 + max((operand.depth for operand in operands), default=0)
-    return _Text(template.format(*(operand.code for operand in operands)), depth, is_sum)
+def flat_or_in_parts(
+    roots: Sequence[Node],
+    language: Language[Code],
+    functions: Templates | None,
+    largest_flat: int,
+    apart: Iterable[Node] = (),
+) -> Statements[Code]:
+    """Each root as one expression if all fit, with the shared parts written out."""
+    if all(root.size < largest_flat for root in roots):
+        whole = Statements([from_tokens(expand(root)) for root in roots], language, functions)
+        if not whole.assignments:
+            return whole
+    return Statements(roots, language, functions, set(apart))
