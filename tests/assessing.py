@@ -2,7 +2,8 @@
 
 from sklearn.base import clone
 
-from deap_gsgp._report.assessment import measure, take
+from deap_gsgp._report.assessment import measure
+from deap_gsgp._report.splits import take
 
 
 def assess(estimator, X, y, split, sample_weight=None):

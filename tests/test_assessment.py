@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import deap_gsgp as gs
-from deap_gsgp._report.assessment import READABLE_LENGTH, split_rows
+from deap_gsgp._report.assessment import READABLE_LENGTH
+from deap_gsgp._report.splits import split_rows
 
 REGRESSOR = gs.SSHCRegressor(max_iter=3, random_state=0)
 CLASSIFIER = gs.SSHCClassifier(max_iter=3, random_state=0)
@@ -82,7 +83,7 @@ def test_weighted_errors_on_a_table_with_gaps_categories_and_dates(unit):
     own = gs.SSHCRegressor(max_iter=3, random_state=0).fit(*train)
     assert result.test_error == pytest.approx(rmse(own.predict(X.iloc[split.test])))
     assert result.constant_error == pytest.approx(rmse(np.average(train[1], weights=train[2])))
-    assert result.linear_error < 1e-3 * result.constant_error
+    assert result.errors["linear"] < 1e-3 * result.constant_error
     assert result.metric == "RMSE" and not hasattr(REGRESSOR, "model_")
 
 
@@ -99,14 +100,14 @@ def test_log_loss_with_a_class_absent_from_each_side():
     given = pd.DataFrame(result.trial.predict_proba(x[60:77, None]), columns=result.trial.classes_)
     truth = [given.loc[row, label] for row, label in enumerate(y[60:77])]
     assert result.test_error == pytest.approx(-np.log(truth).mean())
-    assert result.metric == "log loss" and result.linear_error < result.constant_error / 2
+    assert result.metric == "log loss" and result.errors["linear"] < result.constant_error / 2
 
 
 @pytest.mark.filterwarnings("error")
 def test_three_rows_a_constant_target_and_a_gap_only_in_the_held_back_row():
     X, y = pd.DataFrame({"a": [1, 2, np.nan]}), [5.0, 5.0, 5.0]
     result = assess(REGRESSOR, X, y, split_rows(y, times=[1, 2, 3]))
-    assert (result.test_error, result.constant_error, result.linear_error) == (0, 0, 0)
+    assert (result.test_error, result.constant_error, result.errors["linear"]) == (0, 0, 0)
 
 
 def test_each_member_of_the_front_has_its_own_held_back_error():
@@ -120,4 +121,4 @@ def test_each_member_of_the_front_has_its_own_held_back_error():
         predicted = run_sympy(member.formula, ["x0", "x1", "x2"], X[split.test])
         assert member.test_error == pytest.approx(np.mean((predicted - y[split.test]) ** 2) ** 0.5)
     plain = result.trial.at_length(READABLE_LENGTH).predict(X[split.test])
-    assert result.short_error == pytest.approx(np.mean((plain - y[split.test]) ** 2) ** 0.5)
+    assert result.errors["short"] == pytest.approx(np.mean((plain - y[split.test]) ** 2) ** 0.5)

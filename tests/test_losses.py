@@ -27,7 +27,8 @@ from deap_gsgp._deap.language import Language
 from deap_gsgp._deap.neighbour_scores import LossScoring, SquaredScoring
 from deap_gsgp._deap.space import Space
 from deap_gsgp._engine.samples import Trees
-from deap_gsgp._report.assessment import measure, split_rows
+from deap_gsgp._report.assessment import measure
+from deap_gsgp._report.splits import split_rows
 
 
 class LogNormal(Loss):
@@ -150,7 +151,7 @@ def test_each_loss_finds_what_it_aims_at_in_a_fit_a_file_and_the_exports(loss, l
     split = split_rows(y, seed=0)
     assessed, metric = measure(loaded, X, y, split), reference_metric(model._fitted.frame.loss)
     assert assessed.test_error == pytest.approx(metric(y[split.test], predicted[split.test]))
-    assert assessed.test_error < assessed.linear_error < assessed.constant_error
+    assert assessed.test_error < assessed.errors["linear"] < assessed.constant_error
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1.0, 365.0])

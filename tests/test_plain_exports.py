@@ -32,6 +32,7 @@ def models():
         scores = written(PlainFit.of(random_formula(stock, seed), stock.rows))
         found.append(copy.deepcopy(blank))
         found[-1]._state.front = [Candidate("plain", blank._state.frame, scores, 1.0)]
+        found[-1]._state.uncertainties = []
     return found
 
 

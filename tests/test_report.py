@@ -21,9 +21,9 @@ from deap_gsgp._core.graph import apply, variable
 from deap_gsgp._core.model import Model
 from deap_gsgp._export.mathml import write_html
 from deap_gsgp._export.views import round_formula
-from deap_gsgp._report.assessment import split_rows
 from deap_gsgp._report.effects import Effects
 from deap_gsgp._report.page import write_report
+from deap_gsgp._report.splits import split_rows
 
 MARKUP = '<b id="x">$\\frac$</b>'
 # Chromium loads the report in a frame of this page, which then prints what it finds there.
@@ -80,7 +80,7 @@ def test_chromium_shows_the_whole_report_and_markup_stays_text(name, tmp_path):
 
     shown = open_in_chromium(tmp_path)
     assert "drawn 5; injected 0; overflows false" in shown
-    errors = (assessment.test_error, assessment.linear_error, assessment.constant_error)
+    errors = (assessment.test_error, assessment.errors["linear"], assessment.constant_error)
     for text in (
         *(f"{error:.4g}" for error in errors),
         f"A formula for {MARKUP}",

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from inspect import Signature, signature
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ from typer.core import TyperCommand
 
 from .. import __version__
 from .request import (
+    FIT_SECTIONS,
     Dialect,
     File,
     FitRequest,
@@ -48,6 +50,20 @@ class _Command(TyperCommand):
             for word, after in following
         ]
         return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """typer groups options only in boxes of its own, which are slow to draw."""
+        params = {each.name: each for each in self.get_params(ctx)}
+        own = FIT_SECTIONS if self.name == "fit" else {}
+        sections = {heading: names.split() for heading, names in own.items()}
+        sections["Reading the table"] = [x.name for x in fields(TableOptions) if x.name in params]
+        arguments = [name for name, each in params.items() if each.param_type_name == "argument"]
+        rest = [name for name in params if name not in chain(arguments, *sections.values())]
+        sections = sections | {"Other options": rest} if own else {"Options": rest} | sections
+        for heading, names in ({"Arguments": arguments} | sections).items():
+            if names:
+                with formatter.section(heading):
+                    formatter.write_dl([params[name].get_help_record(ctx) for name in names])
 
 
 def _command(work: Callable[..., None]) -> Callable[..., None]:
@@ -93,8 +109,8 @@ def main(
 def fit(notices: Notices, request: FitRequest, reading: TableOptions) -> None:
     """Find a formula for one column of a table.
 
-    Its error is measured on held-back rows, beside a constant and a linear model, and then it is
-    fitted again on all rows. Ctrl-C keeps the best model so far.
+    Its error is measured on held-back rows, beside gradient boosting, a linear model and a
+    constant, and then it is fitted again on all rows. Ctrl-C keeps the best model so far.
     """
     outputs = [request.out, request.report, request.checkpoint, request.trial_checkpoint]
     check_outputs(outputs, inputs=[request.table])

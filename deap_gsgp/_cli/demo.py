@@ -11,7 +11,7 @@ from sklearn.datasets import load_diabetes
 
 import deap_gsgp as gs
 
-from .._report.assessment import split_rows
+from .._report.splits import split_rows
 from .._tables import Spelling
 from .fit import search
 from .question import Question

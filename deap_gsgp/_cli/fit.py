@@ -11,7 +11,8 @@ import typer
 import deap_gsgp as gs
 
 from .._core.atomic import check_writable
-from .._report.assessment import FEWEST_TO_SPLIT, Split, left_out, measure, split_rows, take
+from .._report.assessment import Assessment, measure
+from .._report.splits import FEWEST_TO_SPLIT, Split, left_out, split_rows, take
 from .._report.stability import RESAMPLES, Recurrence, stability
 from .._search.running import WarmStartError
 from .._search.templates.template_search import TooFewRowsError
@@ -91,16 +92,27 @@ def search(question: Question, request: FitRequest, notices: Notices) -> Outcome
     """Fit without the held-back rows and with them, save the model, and assess it."""
     y, groups, times = question.y, question.groups, question.times
     classes, everyone = question.task == Task.classification, np.arange(len(y))
-    if len(y) < FEWEST_TO_SPLIT and not classes and groups is None and times is None:
+    is_chosen = request.folds or groups is not None or times is not None
+    if len(y) < FEWEST_TO_SPLIT and not (classes or is_chosen):
         # Nothing could predict the only row of a label that has its own constant.
         kinds = np.zeros(len(y), int) if question.kinds is None else question.kinds
-        return _search_in_turn(question, request, everyone[np.bincount(kinds)[kinds] > 1], notices)
-    held = {"groups": groups, "times": times, "kinds": question.kinds}
-    split = split_rows(y, classes=classes, seed=request.seed, **held)
+        split = left_out(len(y), everyone[np.bincount(kinds)[kinds] > 1])
+    else:
+        held = {"groups": groups, "times": times, "kinds": question.kinds}
+        split = split_rows(y, classes=classes, seed=request.seed, folds=request.folds, **held)
+    for notice in split.notices:
+        notices(notice)
+    if split.turns is not None:
+        return _search_in_turn(question, request, split, notices)
     try:
         return _search_twice(question, request, split, notices)
     except TooFewRowsError:
-        return _search_in_turn(question, request, everyone[:0], notices)
+        return _search_in_turn(question, request, left_out(len(y), everyone[:0]), notices)
+
+
+def _measure(question: Question, trial: Any, split: Split, fits: Any = ()) -> Assessment:
+    rows = question.X, question.y
+    return measure(trial, *rows, split, question.precisions, fits, question.positive)
 
 
 def _rows(question: Question, places: Any = slice(None)) -> dict[str, Any]:
@@ -113,8 +125,6 @@ def _rows(question: Question, places: Any = slice(None)) -> dict[str, Any]:
 def _search_twice(
     question: Question, request: FitRequest, split: Split, notices: Notices
 ) -> Outcome:
-    for notice in split.notices:
-        notices(notice)
     trial = _estimator(question, request, request.trial_checkpoint)
     final = _estimator(question, request, request.checkpoint)
     limit, started, count = request.max_time, time.monotonic(), len(question.y)
@@ -136,42 +146,40 @@ def _search_twice(
         count = len(split.train) if kept is trial else count
         notices(f"Interrupted: this is the best model so far, fitted on {count:,} rows.")
     is_saved = _save(kept, request, notices)
-    assessment = measure(trial, question.X, question.y, split, question.precisions)
-    return Outcome(kept, assessment, not is_finished, is_saved)
+    return Outcome(kept, _measure(question, trial, split), not is_finished, is_saved)
 
 
 def _search_in_turn(
-    question: Question, request: FitRequest, rows: Any, notices: Notices
+    question: Question, request: FitRequest, split: Split, notices: Notices
 ) -> Outcome:
-    """Fit on all the rows, and then without each of these."""
+    """Fit on all the rows, and then without each fold, or each row."""
     final, count = _estimator(question, request, request.checkpoint), len(question.y)
-    limit, started, fits = request.max_time, time.monotonic(), list[Any]()
-    final.max_time = limit and limit / 2
-    title = f"Regression: fitting on all {count:,} rows."
+    limit, started, turns = request.max_time, time.monotonic(), split.turns or ()
+    final.max_time = own = limit and limit / ((split.folds or 1) + 1)
+    title = f"{question.task.capitalize()}: fitting on all {count:,} rows."
     is_finished = _fit(final, _rows(question), title, request.checkpoint, notices)
     if not is_finished and not _has_begun(final):
         raise KeyboardInterrupt
     if not is_finished:
         notices("Interrupted: this is the best model so far.")
-    is_saved = _save(final, request, notices)
-    left = limit and max(limit - (time.monotonic() - started), limit / 2) / max(len(rows), 1)
+    is_saved, fits = _save(final, request, notices), list[Any]()
+    left = limit and (limit - min(time.monotonic() - started, own or 0)) / max(len(turns), 1)
+    part = "fold" if split.folds else "row"
     try:
-        if is_finished and len(rows):
+        if is_finished and turns:
             with (
-                progress("Fitting again without each row in turn; Ctrl-C skips this.") as update,
+                progress(f"Fitting again without each {part} in turn; Ctrl-C skips this.") as show,
                 warnings.catch_warnings(action="ignore", category=UserWarning),
             ):
-                for row in rows:
+                for turn in turns:
                     fit = _estimator(question, request, None).set_params(max_time=left)
-                    others = _rows(question, np.delete(np.arange(count), row))
-                    fits.append(fit.fit(**others, callback=update))
+                    fits.append(fit.fit(**_rows(question, turn.train), callback=show))
     except (KeyboardInterrupt, ValueError) as error:
         if isinstance(error, ValueError):
-            notices(f"A fit without one row failed. {error}")
-        fits = []
-    split = left_out(count, rows[: len(fits)])
-    assessment = measure(final, question.X, question.y, split, question.precisions, fits)
-    return Outcome(final, assessment, not is_finished, is_saved)
+            notices(f"A fit without one {part} failed. {error}")
+    if len(fits) < len(turns):
+        split, fits = left_out(count, split.test[:0]), []
+    return Outcome(final, _measure(question, final, split, fits), not is_finished, is_saved)
 
 
 def _save(estimator: Any, request: FitRequest, notices: Notices) -> bool:

@@ -19,6 +19,7 @@ from .._data.weighing import weigh_by_sigma
 from .._search.templates.reading import read_template
 from .._storage.model_file import load
 from .._tables import Options, Precedent, Spelling, read
+from .._tables.conversion import canonical
 from .._tables.messages import Names, Notify, fold, listing, name_lines, quote
 from .request import FitRequest, Task
 
@@ -54,6 +55,7 @@ class Question:
     trends: dict[str, int] | None = None
     sigma: np.ndarray | None = None
     per_group: dict[str, str] | None = None
+    positive: Any = None
 
     @property
     def target(self) -> str:
@@ -121,8 +123,25 @@ def read_question(request: FitRequest, options: Options, notify: Notify) -> Ques
         weights = column["exposure"].to_numpy() * (1.0 if weights is None else weights)
     held = column.get("group"), column.get("time")
     spread = None if request.sigma is None else np.full(len(y), column.get("sigma", sigma))
-    trends = _trends(request, names, X)
-    return Question(X, y, task, table.spelling, weights, *held, trends, spread, per_group or None)
+    trends, positive = _trends(request, names, X), _positive(request.positive, y, task)
+    if trends and positive is not None and positive == y.min():  # the formula is for the other
+        trends = {name: -trend for name, trend in trends.items()}
+    return Question(
+        X, y, task, table.spelling, weights, *held, trends, spread, per_group or None, positive
+    )
+
+
+def _positive(text: str | None, y: pd.Series, task: Task) -> Any:
+    """The class that was typed, as the target holds it."""
+    if text is None:
+        return None
+    if task != Task.classification:
+        raise ValueError(
+            f"--positive names a class, but {quote(str(y.name))} is fitted by regression. If it "
+            "holds classes, add --task classification."
+        )
+    classes = {str(label): label for label in sorted(y.unique().tolist())}
+    return classes[Names(classes).find(text if text in classes else canonical(text), "label")]
 
 
 def _as_sigma(text: str | None) -> float | None:

@@ -75,6 +75,17 @@ class Dialect(StrEnum):
     postgres = auto()
 
 
+# The headings of `fit --help`, and the options under each.
+FIT_SECTIONS = {
+    "Columns": "target task positive ignore category weights sigma exposure",
+    "Outputs": "out report stability as_json checkpoint",
+    "The formula": "max_length max_complexity functions increasing decreasing template per_group",
+    "The loss": "loss quantile power",
+    "Measuring its error": "folds group time",
+    "The search": "max_time seed method variant hidden_layers prune",
+}
+
+
 @dataclass(frozen=True)
 class FitRequest:
     table: TablePath
@@ -132,6 +143,12 @@ class FitRequest:
     ] = None
     increasing: Annotated[Texts, option("COLUMN", "Never fall as it rises. Repeatable.")] = None
     decreasing: Annotated[Texts, option("COLUMN", "Never rise as it rises. Repeatable.")] = None
+    positive: Annotated[
+        Text, option("LABEL", "The class to look for. Default: the second of two, in sorted order.")
+    ] = None
+    folds: Annotated[
+        int | None, option("K", "Cross-validate in K folds, in place of one split.", min=2)
+    ] = None
     group: Annotated[Text, option("COLUMN", "Hold back whole groups of rows.")] = None
     time: Annotated[Text, option("COLUMN", "Hold back the latest rows.")] = None
     checkpoint: Annotated[File, option("FILE", "Save progress here, or go on from it.")] = None

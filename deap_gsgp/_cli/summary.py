@@ -26,6 +26,12 @@ _WIDTH = 100
 _DISTANCE_ROWS = 2000
 # A formula past either limit would fill the screen; the first is known without simplifying it.
 _MOST_NODES, _MOST_COMPLEXITY = 1500, 150
+_NAMES = {
+    "own": "formula",
+    "boosting": "gradient boosting",
+    "linear": "linear model",
+    "constant": "constant",
+}
 
 
 @dataclass(frozen=True)
@@ -84,6 +90,8 @@ def print_summary(question: Question, outcome: Outcome) -> None:
         show(UNMEASURED)
     show("")
     _show_formulas(question, estimator, assessment)
+    if model.classes is not None and len(model.classes) == 2 and assessment.positive == 0:
+        show(f"The log odds of {str(model.classes[0])!r} are the same with the opposite sign.")
     if len(model.classes or ()) > 2:
         show("The highest score names the class, and the scores' softmax gives the probabilities.")
     columns = encoded_rows(estimator, question.X)
@@ -92,29 +100,44 @@ def print_summary(question: Question, outcome: Outcome) -> None:
 
 
 def _show_assessment(estimator: Any, assessment: Assessment) -> None:
-    split, errors = (
-        assessment.split,
-        {
-            "formula": assessment.test_error,
-            "linear model": assessment.linear_error,
-            "constant": assessment.constant_error,
-        },
-    )
+    split, errors = assessment.split, assessment.errors
     held = f"{len(split.test):,} held-back rows, {split.description}"
-    show_errors(f"Error ({assessment.metric}) on {held}; lower is better:", errors)
-    if split.in_turn:
+    named = {name: errors[key] for key, name in _NAMES.items()}
+    show_errors(f"Error ({assessment.metric}) on {held}; lower is better:", named)
+    if split.is_leave_one_out:
         show("With so few rows, each was predicted by a fit to all the others (leave-one-out).")
+    elif folds := assessment.fold_errors:
+        span = f"{min(folds):.5g} to {max(folds):.5g}"
+        show(f"Each fold had a search of its own, whose error ran from {span}.")
     elif estimator is not assessment.trial:
         fitted = f"a fit to the other {len(split.train):,} rows"
         show(f"That was measured on {fitted}. What follows was then fitted to all of them.")
     if estimator.model_.classes is not None:
-        show(
-            f"The formula names the right class on {assessment.accuracy:.1%} of the held-back rows."
-        )
+        _show_classes(assessment)
     if not math.isfinite(assessment.test_error):
         show("The formula is undefined on some of those: use it only within the training range.")
     elif assessment.test_error >= assessment.constant_error > 0:
         show("The formula does no better than a constant there: do not rely on it.")
+
+
+def _show_classes(assessment: Assessment) -> None:
+    show(f"The formula names the right class on {assessment.accuracy:.1%} of the held-back rows.")
+    aucs, label = assessment.aucs, _positive(assessment)
+    if math.isfinite(aucs["own"]):
+        what = "mean AUC over the classes" if label is None else f"AUC for {str(label)!r}"
+        peers = f"gradient boosting has {aucs['boosting']:.3f}, a linear model {aucs['linear']:.3f}"
+        show(f"Its {what} is {aucs['own']:.3f}; {peers}.")
+    if label is not None and (is_actual := assessment.actual == label).any():
+        is_named = assessment.predicted == label
+        found = (
+            f"{(is_named & is_actual).sum():,} of the {is_actual.sum():,} rows of {str(label)!r}"
+        )
+        show(f"It finds {found}, and wrongly names {(is_named & ~is_actual).sum():,} more.")
+
+
+def _positive(assessment: Assessment) -> Any:
+    place = assessment.positive
+    return None if place is None else assessment.trial.model_.classes[place]
 
 
 def print_exact(estimator: Any) -> None:
@@ -145,9 +168,7 @@ def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -
         _show_constants(short.estimator)
         if not math.isnan(short.test_error):
             error = f"{assessment.metric} of {short.test_error:.5g}"
-            show(
-                f"The plain formula of the fit without the held-back rows has a held-back {error}."
-            )
+            show(f"Found again without the held-back rows, such a formula has a held-back {error}.")
     show(*_legend(" ".join(shown), model))
 
 
@@ -192,7 +213,8 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
         "task": question.task,
         "rows": len(question.y),
         "test_rows": len(assessment.split.test),
-        "leave_one_out": assessment.split.in_turn and bool(len(assessment.split.test)),
+        "leave_one_out": assessment.split.is_leave_one_out,
+        "folds": assessment.split.folds,
         "inputs": [column.name for column in model.columns],
         "classes": model.classes and list(model.classes),
         "loss": estimator._fitted.frame.loss.name,
@@ -200,7 +222,11 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
         "metric": assessment.metric,
         "test_error": _finite(assessment.test_error),
         "constant_error": _finite(assessment.constant_error),
-        "linear_error": _finite(assessment.linear_error),
+        "linear_error": _finite(assessment.errors["linear"]),
+        "boosting_error": _finite(assessment.errors["boosting"]),
+        "fold_errors": list(map(_finite, assessment.fold_errors)) or None,
+        "positive": _positive(assessment),
+        "test_auc": _finite(assessment.aucs.get("own", math.nan)),
         "interval_coverage": _finite(assessment.coverage),
         "formula": formula_text(estimator.sympy()),
         "constants": _constants(estimator),

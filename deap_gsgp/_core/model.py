@@ -23,6 +23,8 @@ class Model:
     is_literal: bool = False
     #: Whether a user wrote them, so that their numbers stay apart and have every digit.
     is_template: bool = False
+    #: Whether it is a plain formula or a law, which a person can check term by term.
+    is_plain: bool = False
 
     @property
     def size(self) -> int:

@@ -62,7 +62,7 @@ class _Printer(TextPrinter):
         self._print_Dummy = words.__getitem__
 
 
-class _Numbered:
+class Numbered:
     """A printed formula with a symbol for each fitted number, in the order of reading."""
 
     def __init__(self, model: Model, formula: sympy.Expr) -> None:
@@ -111,7 +111,7 @@ class _Numbered:
 def _printed(member: Candidate, covariance: Covariance) -> tuple[list[str], Array, Array]:
     model, (score,) = member.model, member.scores
     formula = simplify(model)
-    numbered = _Numbered(model, [*formula.values()][-1] if isinstance(formula, dict) else formula)
+    numbered = Numbered(model, [*formula.values()][-1] if isinstance(formula, dict) else formula)
     if not (numbered.values and len(covariance.root)):
         return [], np.empty(0), np.empty(0)
     probes = _probes(model.columns)

@@ -1,6 +1,9 @@
 """A model as LaTeX."""
 
 import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import sympy
@@ -17,11 +20,38 @@ _ESCAPES = str.maketrans(
     {sign: "\\" + sign for sign in "#$%&_{}"}
     | {"\\": r"$\backslash$", "^": r"$\wedge$", "~": r"$\sim$", "<": "$<$", ">": "$>$", "|": "$|$"}
 )
+_SYMBOLS = {"≤": r"\leq", "≥": r"\geq", "−": "-", "∆": r"\Delta", "ς": r"\varsigma", "′": "'"}
+_GREEK_LOOKALIKES = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
+# In characters: what fits a page at 10 points, and what is kept back for each pair of brackets.
+_LINE, _BRACKETS, _NARROWEST = 60, 10, 24
+
+
+def _in_math(sign: str) -> str | None:
+    """The math for a character that pdflatex's text fonts lack, such as β or ₂."""
+    base = unicodedata.normalize("NFKD", sign)[0]
+    if unicodedata.decomposition(sign).startswith("<sub>"):
+        return f"_{{{base}}}"
+    if known := _SYMBOLS.get(sign) or _GREEK_LOOKALIKES.get(base):
+        return known
+    if not ("Α" <= base <= "Ω" or "α" <= base <= "ω"):
+        return None
+    name = unicodedata.name(base).split()[-1].replace("LAMDA", "LAMBDA")
+    return "\\" + (name.title() if base.isupper() else name.lower())
 
 
 def _text(name: Any) -> str:
-    printable = "".join(sign if sign.isprintable() else " " for sign in str(name))
-    return rf"\text{{{printable.translate(_ESCAPES)}}}"
+    def written(sign: str) -> str:
+        if math := _in_math(sign):
+            return f"${math}$"
+        return sign.translate(_ESCAPES) if sign.isprintable() else " "
+
+    return rf"\text{{{''.join(map(written, str(name)))}}}"
+
+
+def _width(latex: str) -> int:
+    """Roughly, in characters."""
+    latex = re.sub(r"\\(left|right|text|frac)\b|[{}$^_]", "", latex)
+    return len(re.sub(r" ?\\cdot ?|\\(?!ln|exp|min|max|tanh|sin|cos)[a-zA-Z]+", "xx", latex))
 
 
 class _Printer(LatexPrinter):
@@ -29,7 +59,42 @@ class _Printer(LatexPrinter):
         # Sorting the terms of a sum takes sympy time quadratic in their number.
         order = "none" if model.is_literal or model.size > _LARGEST_SORTED else None
         super().__init__({"mul_symbol": "dot", "ln_notation": True, "order": order})
-        self.model = model
+        self.model, self._room = model, _LINE
+
+    @contextmanager
+    def _beside(self, width: int) -> Iterator[None]:
+        self._room -= width
+        yield
+        self._room += width
+
+    def _print_Mul(self, expr: sympy.Expr) -> str:
+        with self._beside(sum(len(str(each)) + 2 for each in expr.args if each.is_Atom)):
+            return super()._print_Mul(expr)
+
+    def _print_Add(self, expr: sympy.Expr, order: Any = None) -> str:
+        """A long sum runs over several lines."""
+        first, *rest = self._as_ordered_terms(expr, order=order)
+        lines = [self._addend(first)]
+        for term in rest:
+            is_negative = term.could_extract_minus_sign()
+            signed = f"- {self._addend(-term)}" if is_negative else f"+ {self._addend(term)}"
+            if _width(f"{lines[-1]} {signed}") > max(self._room, _NARROWEST):
+                lines.append(signed)
+            else:
+                lines[-1] += f" {signed}"
+        return lines[0] if len(lines) == 1 else _aligned([f"& {line}" for line in lines])
+
+    def _addend(self, term: sympy.Expr) -> str:
+        with self._beside(_BRACKETS):
+            latex = self._print(term)
+        return rf"\left({latex}\right)" if self._needs_add_brackets(term) else latex
+
+    def _print_ExpBase(self, expr: sympy.Expr, exp: Any = None) -> str:
+        with self._beside(_BRACKETS):
+            inner = self._print(expr.args[0])
+        if _width(inner) < _LINE / 2:
+            return self._do_exponent(f"e^{{{inner}}}", exp)
+        return self._do_exponent(rf"\exp\left({inner}\right)", exp)
 
     def _print_Piecewise(self, expr: sympy.Piecewise) -> str:
         """A test stands in Iverson's brackets."""
@@ -56,7 +121,12 @@ class _Printer(LatexPrinter):
     def _print_Symbol(self, expr: sympy.Symbol, style: str = "plain") -> str:
         if match := re.fullmatch(r"([A-Za-z])([0-9]*)", expr.name):
             return f"{match[1]}_{{{match[2]}}}" if match[2] else expr.name
-        return _text(expr.name)
+        math = _in_math(expr.name) if len(expr.name) == 1 and expr.name.isalpha() else None
+        return f"{{{math}}}" if math else _text(expr.name)
+
+
+def _aligned(rows: Iterable[str]) -> str:
+    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
 
 
 @within_sympys_depth()
@@ -66,8 +136,7 @@ def write_latex(formula: Formula, model: Model) -> str:
 
     if not isinstance(formula, dict):
         return write(formula)
-    rows = (rf"s_{{{_text(label)}}} &= {write(score)}" for label, score in formula.items())
-    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+    return _aligned(rf"s_{{{_text(label)}}} &= {write(x)}" for label, x in formula.items())
 
 
 def to_latex(

@@ -40,7 +40,9 @@ def _is_test(expr: sympy.Expr) -> bool:
     return bool(expr.is_Piecewise and {piece.expr for piece in expr.args} == {sympy.S.Zero, ONE})
 
 
-def write_verbatim(output: Node, model: Model) -> sympy.Expr:
+def write_verbatim(output: Node, model: Model, checks_labels: bool = False) -> sympy.Expr:
+    """With `checks_labels`, a label that has no constant of its own divides by zero."""
+
     def write(token: Token, operands: list[sympy.Expr]) -> sympy.Expr:
         op, item = token
         if op == ops.INPUT:
@@ -54,7 +56,8 @@ def write_verbatim(output: Node, model: Model) -> sympy.Expr:
         if op in (ops.MUL, ops.NEG):
             return _product(_held(first), _held(last) if op == ops.MUL else -ONE)
         if op == ops.QUOTIENT:
-            if all(map(_is_test, sympy.Add.make_args(last))):  # it is 1 for every known label
+            is_check = all(map(_is_test, sympy.Add.make_args(last)))  # 1 for every known label
+            if is_check and not checks_labels:
                 return first
             return _product(_held(first), sympy.Pow(_held(last), -1, evaluate=False))
         if op in (ops.SQUARE, ops.ROOT, ops.POWER):

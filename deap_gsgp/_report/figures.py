@@ -17,6 +17,7 @@ from .._core.columns import Column, as_dates
 from .._core.model import Model
 from .._data.arrays import some_rows
 from . import plots
+from .agreement import calibration
 from .assessment import Assessment
 from .curve import Sketch
 from .effects import Curve
@@ -40,6 +41,7 @@ def draw_all(
     assessment: Assessment,
     curves: dict[int, Curve],
     sketch: Sketch | None,
+    deciles: pd.DataFrame | None,
     target: str,
 ) -> dict[str, str]:
     figures: dict[str, Figure] = {}
@@ -48,10 +50,11 @@ def draw_all(
         return figures.setdefault(name, Figure((width, height), layout="constrained"))
 
     with matplotlib.rc_context(_STYLE):
-        draw = plots.draw_agreement if assessment.probabilities is None else plots.draw_confusion
         if len(assessment.actual):
-            draw(new("agreement", _HALF, 3.2).subplots(), assessment.actual, assessment.predicted)
+            _draw_agreement(new("agreement", _HALF, 3.2).subplots(), assessment)
             _draw_residuals(new("residuals", _HALF, 3.2).subplots(), assessment)
+        if deciles is not None:
+            _draw_deciles(new("deciles", _HALF, 3.2).subplots(), deciles)
         if sketch:
             _draw_sketch(new("sketch", _FULL, 4).subplots(), sketch, target)
         history = plots.plot_history(estimator, new("history", _HALF, 4).subplots(2, sharex=True))
@@ -73,6 +76,34 @@ def _data_url(figure: Figure) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
 
 
+def _draw_agreement(ax: Axes, assessment: Assessment) -> None:
+    """For classes, a calibration plot, whose bars are two standard errors if it is calibrated."""
+    if (chances := assessment.probabilities) is None:
+        return plots.draw_agreement(ax, assessment.actual, assessment.predicted)
+    bins = calibration(assessment.truth, chances, assessment.weights, assessment.positive)
+    said, seen = (bins[total] / bins["weight"] for total in ("expected", "observed"))
+    errors = 2 * np.sqrt((said * (1 - said)).clip(lower=0) / bins["rows"])
+    ax.plot([0, 1], [0, 1], color=GREY, linewidth=1)
+    ax.errorbar(said, seen, errors, fmt="o-", color=BLUE, markersize=4, elinewidth=0.8)
+    place, classes = assessment.positive, assessment.trial.classes_
+    what = "the likeliest class" if place is None else as_text(classes[place], 24)
+    ax.set_xlabel(f"predicted probability of {what}", parse_math=False)
+    # The chances of a rare class would all lie in one corner.
+    ends = (
+        -0.02 * (top := min(1.0, 1.1 * max(said.max(), (seen + errors).max())) or 1.0),
+        1.02 * top,
+    )
+    ax.set(ylabel="observed share", xlim=ends, ylim=ends)
+
+
+def _draw_deciles(ax: Axes, deciles: pd.DataFrame) -> None:
+    places = np.arange(len(deciles)) + 1
+    ax.bar(places, deciles["observed"], color=BLUE, alpha=0.55, label="observed")
+    ax.plot(places, deciles["expected"], "o-", color=ORANGE, markersize=4, label="expected")
+    ax.set(xlabel="decile of the prediction", ylabel="total", xticks=places)
+    ax.legend()
+
+
 def _draw_residuals(ax: Axes, assessment: Assessment) -> None:
     if assessment.probabilities is None:
         rows = some_rows(len(assessment.actual), plots.MOST_POINTS)
@@ -82,7 +113,7 @@ def _draw_residuals(ax: Axes, assessment: Assessment) -> None:
         ax.axhline(0, color=GREY, linewidth=1)
         ax.set(xlabel="predicted", ylabel="residual: actual − predicted")
         return
-    truth = pd.Index(assessment.trial.classes_).get_indexer(assessment.actual)
+    truth = assessment.truth
     residuals = 1 - assessment.probabilities[np.arange(len(truth)), truth]
     right = assessment.actual == assessment.predicted
     parts, bins = [residuals[right], residuals[~right]], np.linspace(0, 1, 21).tolist()

@@ -12,11 +12,13 @@ from .._export.mathml import write_html
 from .._export.rendering import render
 from .._export.views import PlainView
 from . import figures
+from .agreement import by_prediction, confusion
 from .aims import aims_of
-from .assessment import Assessment, encoded_rows, take
+from .assessment import Assessment, encoded_rows
 from .certainty import LEVEL, UNMEASURED, remarks_on, written_constants
 from .curve import Measurements, sketch_of
 from .effects import Effects
+from .splits import take
 from .stability import RESAMPLES, Recurrence
 
 _LARGEST_TYPESET = 30_000
@@ -53,6 +55,7 @@ def write_report(
     plain = None if short is None or short.is_the_model else short.estimator
     columns, (y, sigma) = encoded_rows(estimator, X), measurements or (None, None)
     sketch = measurements and sketch_of(estimator, columns, measurements)
+    deciles = _deciles(assessment)
     page = render(
         __package__,
         "report.html.jinja",
@@ -67,6 +70,8 @@ def write_report(
         assessment=assessment,
         aims=aims_of(estimator),
         verdict=_verdict(assessment),
+        confusion=_confusion(assessment),
+        deciles=deciles,
         formula=formula,
         short=short,
         plain=plain and _typeset(plain, sample, assessment),
@@ -81,7 +86,7 @@ def write_report(
         read=set(used_inputs(model.outputs)),
         inputs=[(j, model.columns[j].name, _describe_range(model.columns[j])) for j in places],
         notices=list(dict.fromkeys([*notices, *assessment.split.notices])),
-        figures=figures.draw_all(estimator, assessment, curves, sketch, target),
+        figures=figures.draw_all(estimator, assessment, curves, sketch, deciles, target),
     )
     with atomic_path(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
@@ -119,8 +124,23 @@ def _verdict(assessment: Assessment) -> str:
         return "It is undefined on some rows that it had not seen."
     negligible = 1e-4 * assessment.constant_error
     constant = against(assessment.constant_error, "a constant's")
-    linear = against(assessment.linear_error, "a linear model's")
-    return f"On rows that it had not seen, its error is {constant}, and {linear}."
+    linear = against(assessment.errors["linear"], "a linear model's")
+    boosting = against(assessment.errors["boosting"], "gradient boosting's")
+    return f"On rows that it had not seen, its error is {constant}, {linear}, and {boosting}."
+
+
+def _confusion(assessment: Assessment) -> Any:
+    chances = assessment.probabilities
+    return None if chances is None else confusion(assessment.truth, chances)
+
+
+def _deciles(assessment: Assessment) -> Any:
+    """For counts and other amounts under a log link."""
+    if not (
+        assessment.trial._fitted.frame.loss.takes_exposure and math.isfinite(assessment.test_error)
+    ):
+        return None
+    return by_prediction(assessment.predicted, assessment.actual, assessment.weights)
 
 
 def _describe_range(column: Column) -> str:

@@ -38,7 +38,9 @@ class Candidate:
     def model(self) -> Model:
         model, is_template = self.frame.model(self.scores), self.origin == "template"
         is_literal = is_template or self.origin == "plain"
-        return replace(model, is_literal=is_literal, is_template=is_template)
+        return replace(
+            model, is_literal=is_literal, is_template=is_template, is_plain=self.is_plain
+        )
 
     @property
     def is_plain(self) -> bool:

@@ -190,13 +190,13 @@ class Converter:
         cells = cells.without(self._missing_labels(name, cells.labels, known))
         if len(cells.labels) > _MAX_COMPARED_LABELS and not known:
             return cells.texts()
-        texts = [text if text in known else _canonical(text) for text in cells.labels.tolist()]
+        texts = [text if text in known else canonical(text) for text in cells.labels.tolist()]
         if known:
             texts = self._as_fitted(name, texts, known)
         elif len(texts) <= max(10, len(cells.parsed) / 2):  # More would make it an identifier.
             self._warn_of_twins(name, texts)
         respelled = replace(cells, labels=pd.Index(texts, dtype=str))
-        return respelled.without([*map(_canonical, self._spelling.na)]).texts()
+        return respelled.without([*map(canonical, self._spelling.na)]).texts()
 
     def _missing_labels(self, name: str, labels: pd.Index, known: Sequence[str]) -> set[str]:
         found = set(labels[labels.isin(list(MISSING_LABELS))]).difference(known, self._spelling.na)
@@ -210,12 +210,12 @@ class Converter:
     def _as_fitted(self, name: str, texts: list[str], known: Sequence[str]) -> list[str]:
         """Labels in the model's spelling, where they differ from it only in case or spacing."""
         levels = Names(known)
-        by_canonical = {_canonical(level): level for level in known}
+        by_canonical = {canonical(level): level for level in known}
         matched = [levels.get(text) or by_canonical.get(text, text) for text in texts]
         changes = [
             f"{quote(text)} as {quote(level)}"
             for text, level in zip(texts, matched, strict=True)
-            if text != _canonical(level) and text != level
+            if text != canonical(level) and text != level
         ]
         if changes:
             self._notify(f"In column {quote(name)}, read {', '.join(changes[:5])}.")
@@ -233,7 +233,7 @@ class Converter:
             )
 
 
-def _canonical(label: str) -> str:
+def canonical(label: str) -> str:
     """One spelling for what spreadsheets respell by themselves: TRUE and true, 2.0 and 2."""
     if label.lower() in ("true", "false"):
         return label.lower()

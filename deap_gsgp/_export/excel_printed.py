@@ -1,0 +1,200 @@
+"""A plain formula or a law in a workbook as it is printed: named constants, and term by term."""
+
+import math
+import re
+from itertools import count
+from typing import Any, NamedTuple
+
+import pandas as pd
+import sympy
+
+from .._core import primitives as ops
+from .._core.model import Model
+from .cases import with_named_days
+from .constants import Numbered
+from .equations import TextPrinter, reading_order, write_equations
+from .excel_layout import FORMULA_LENGTH, Cell, Layout, cell_at
+from .formula import simplify
+from .symbols import Parentheses, to_float
+from .verbatim import write_verbatim
+
+_SIGNS = str.maketrans("·−", "*-", " ")
+_PROTECTED = {"pdiv": ops.DIV, "plog": ops.LOG}
+# Excel would take these for cells or values, and so refuses them as names.
+_RESERVED = re.compile(r"[a-z]{1,3}\d+|r\d*(c\d*)?|c\d*|true|false", re.IGNORECASE)
+
+
+class Constant(NamedTuple):
+    name: str
+    value: float
+    std_error: float | None
+    stands_in: str
+
+
+class Printed(NamedTuple):
+    cells: list[Cell]
+    constants: list[Constant]
+    equations: list[str]
+
+    @classmethod
+    def of(cls, model: Model, estimator: Any) -> "Printed | None":
+        """None for any other model, and for one with a term too long for a cell."""
+        if not model.is_plain:
+            return None
+        formula = simplify(model)
+        equations = write_equations(formula, model, "prediction")
+        if model.is_template:
+            formula = write_verbatim(model.outputs[0], model, checks_labels=True)
+        scores = formula if isinstance(formula, dict) else {None: formula}
+        constants = _Constants(getattr(estimator, "constants_", None), model.is_template)
+        cells = _Printer(model, scores, constants).cells()
+        fits = all(len(code) <= FORMULA_LENGTH for _, code in cells)
+        return cls(cells, constants.listed(), equations) if fits else None
+
+
+class _Constants:
+    """Names for numbers. One that `constants_` lists has its error, and a template's its name."""
+
+    def __init__(self, table: pd.DataFrame | None, is_template: bool) -> None:
+        self._unmet = [] if table is None else list(table.itertuples(name=None))
+        self._is_template, self._met = is_template, dict[float, str]()
+        self._named, self._numbers = dict[str, Constant](), count(1)
+
+    def listed(self) -> list[Constant]:
+        return sorted(self._named.values(), key=lambda each: each.name.startswith("median_"))
+
+    def fitted(self, value: float, stands_in: str) -> str:
+        """A template may use one constant twice, and with a minus sign."""
+        for sign, signed in (("", value), ("-", -value))[: 1 + self._is_template]:
+            if known := next((row for row in self._unmet if row[1] == signed), None):
+                self._unmet.remove(known)
+                wanted = known[0] if self._is_template else ""
+                name = self.add(signed, stands_in, known[2], wanted)
+                self._met |= {signed: name} if self._is_template else {}
+                return sign + name
+            if signed in self._met:
+                return sign + self._met[signed]
+        return self.add(value, stands_in)
+
+    def add(self, value: float, stands_in: str, error: float = math.nan, wanted: str = "") -> str:
+        name = re.sub(r"[^A-Za-z0-9]+", "_", wanted).strip("_")[:64]
+        name = name if name[:1].isalpha() else f"k_{next(self._numbers)}"
+        while name.lower() in self._named or _RESERVED.fullmatch(name):
+            name += "_"
+        known = error if math.isfinite(error) else None
+        self._named[name.lower()] = Constant(name, value, known, stands_in)
+        return name
+
+
+def _terms(score: sympy.Expr, model: Model) -> tuple[sympy.Expr, list[sympy.Expr]]:
+    """The sum within any link and bounds, and its terms. A score that is no sum has none."""
+    while isinstance(score, sympy.exp | sympy.Min | sympy.Max | Parentheses):
+        if len(varying := [each for each in score.args if not each.is_number]) != 1:
+            break
+        score = varying[0]
+    terms = score.args if score.is_Add else ()
+    return score, list(terms) if model.is_literal else sorted(terms, key=reading_order)
+
+
+class _Printer(TextPrinter):
+    """Spreadsheet formulas in the order of the text. Each test or gap has a helper column."""
+
+    def __init__(self, model: Model, scores: dict[Any, Any], constants: _Constants) -> None:
+        super().__init__(model)
+        self._scores, self._constants = scores, constants
+        self._sums = {label: _terms(score, model) for label, score in scores.items()}
+        self._layout = Layout(model, sum(len(terms) for _, terms in self._sums.values()))
+        self._places = {column.name: place for place, column in enumerate(model.columns)}
+        self._codes: dict[sympy.Expr, str] = {}
+        self._values: dict[sympy.Dummy, float] = {}
+        self._heading = ""
+
+    def cells(self) -> list[Cell]:
+        results, columns = [], list[Cell]()
+        for label, (inner, terms) in self._sums.items():
+            score, first = self._scores[label], self._layout.first_term + len(columns)
+            columns += [self._column(term, label) for term in terms]
+            if terms:
+                total = sympy.Dummy("sum")
+                self._codes[total] = f"SUM({cell_at(first)}:{cell_at(first + len(terms) - 1)})"
+                with sympy.evaluate(False):
+                    score = score.xreplace({inner: total})
+            results.append(self._column(score, label)[1])
+        return self._layout.cells(results, columns)
+
+    def _words(self, expr: sympy.Expr) -> str:
+        return TextPrinter(self.model).doprint(with_named_days(expr, self.model))
+
+    def _column(self, expr: sympy.Expr, label: Any) -> Cell:
+        is_one_of_many = len(self._scores) > 2
+        self._heading = f"{label}: " * is_one_of_many + self._words(expr)
+        numbered = Numbered(self.model, expr)
+        self._values |= numbered.values
+        return self._heading, self._code(numbered.expr)
+
+    def _code(self, expr: sympy.Expr) -> str:
+        return self._print(expr).translate(_SIGNS)
+
+    def _print_Dummy(self, symbol: sympy.Dummy) -> str:
+        if symbol not in self._codes:
+            self._codes[symbol] = self._constants.fitted(self._values[symbol], self._heading)
+        return self._codes[symbol]
+
+    def _print_Symbol(self, symbol: sympy.Symbol) -> str:
+        place = self._places[symbol.name]
+        column, cell = self.model.columns[place], self._layout.inputs[place]
+        if column.fill is None or column.had_missing:
+            return cell
+        if symbol not in self._codes:
+            heading, role = f"filled: {column.name}", f"a gap in {column.name}"
+            median = self._constants.add(column.fill, role, wanted=f"median {column.name}")
+            filled = ops.PRIMITIVES[ops.FILL].excel.format(cell, median)
+            self._codes[symbol] = self._layout.helper(heading, filled)
+        return self._codes[symbol]
+
+    def _print_NumberSymbol(self, number: sympy.Expr) -> str:
+        return {sympy.pi: "PI()", sympy.E: "EXP(1)"}[number]
+
+    def emptyPrinter(self, expr: sympy.Basic) -> str:
+        if (name := type(expr).__name__) in _PROTECTED:
+            return ops.PRIMITIVES[_PROTECTED[name]].excel.format(*map(self._enclosed, expr.args))
+        name, bracket, rest = super().emptyPrinter(expr).partition("(")
+        return name.upper() + bracket + rest
+
+    _print_Abs = emptyPrinter
+
+    def _enclosed(self, expr: sympy.Expr) -> str:
+        return f"({self._print(expr)})"
+
+    def _print_Pow(self, expr: sympy.Pow) -> str:
+        """A spreadsheet's ^ would take a minus sign into its base."""
+        if expr.exp.is_Number and expr.exp < 0:
+            return self._print_Mul(expr)
+        if expr.exp is sympy.S.Half:
+            return f"SQRT({self._print(expr.base)})"
+        return f"POWER({self._print(expr.base)},{self._print(expr.exp)})"
+
+    def _print_Piecewise(self, expr: sympy.Piecewise) -> str:
+        if expr not in self._codes:
+            (value, test), (otherwise, _) = expr.args
+            heading = self._words(expr)
+            parts = self._test(test, heading), *(self._part(x, heading) for x in (value, otherwise))
+            self._codes[expr] = self._layout.helper(heading, f"IF({','.join(parts)})")
+        return self._codes[expr]
+
+    def _part(self, expr: sympy.Expr, heading: str) -> str:
+        if expr.is_Number and expr not in (0, 1):
+            return self._constants.add(to_float(expr), heading)
+        return self._code(expr)
+
+    def _test(self, test: Any, heading: str) -> str:
+        if isinstance(test, sympy.Or):
+            return f"OR({','.join(self._test(each, heading) for each in test.args)})"
+        left = self._code(test.lhs)
+        if test.rhs is sympy.oo:
+            return f'{left}<>""'
+        is_equality = isinstance(test, sympy.Eq)
+        right = self._code(test.rhs) if is_equality else self._part(test.rhs, heading)
+        holds = f"{left}{'=' if is_equality else test.rel_op}{right}"
+        # An empty cell equals 0, and empty text is above every number.
+        return f'AND({left}<>"",{holds})' if test.lhs.is_Symbol else holds

@@ -1,0 +1,149 @@
+"""Folds, AUC, the positive class, deciles and the boosting baseline, against scikit-learn."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from assessing import assess
+from databases import DIALECTS, select
+from exported import assert_same
+from fitting import mixed_table, quick
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score, root_mean_squared_error
+from sklearn.model_selection import cross_val_predict
+from test_cli import fit_json, run
+from test_report import open_in_chromium
+
+import deap_gsgp as gs
+from deap_gsgp._report.agreement import by_prediction, calibration, confusion
+from deap_gsgp._report.splits import split_rows
+
+pytestmark = pytest.mark.filterwarnings("ignore:Column")
+TABLE, AMOUNTS = mixed_table(150)
+X = TABLE.drop(columns="day").assign(order=np.arange(150) // 7)
+NOISY = AMOUNTS + np.random.default_rng(1).normal(size=150)
+TWO = np.where(NOISY > 2, "good", "bad")
+THREE = np.asarray(pd.qcut(NOISY, 3, labels=["low", "mid", "<b>high</b>"]), str)
+QUICK = "--max-length", 6
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def saved(y):
+    X.assign(y=y).to_csv("table.csv", index=False)
+    return "table.csv", "-t", "y"
+
+
+@pytest.mark.parametrize("folds", [2, 5, 21])
+def test_folds_hold_each_row_once_and_keep_classes_groups_and_time_apart(folds):
+    keys = X["order"].to_numpy()
+    even = split_rows(TWO, classes=True, folds=folds, seed=0)
+    grouped, timed = (split_rows(AMOUNTS, folds=folds, **{x: keys}) for x in ("groups", "times"))
+    assert sorted(even.test) == sorted(grouped.test) == list(range(150))
+    assert np.ptp([(TWO[turn.test] == "bad").sum() for turn in even.turns]) <= 1
+    assert not any(set(keys[turn.train]) & set(keys[turn.test]) for turn in grouped.turns)
+    assert all(keys[turn.train].max() < keys[turn.test].min() for turn in timed.turns)
+    assert sorted([*timed.turns[0].train, *timed.test]) == list(range(150))
+    assert even.folds == grouped.folds == timed.folds == folds
+
+
+def test_folds_give_what_cross_val_predict_gives():
+    result = fit_json(*saved(TWO), *QUICK, "--folds", 3, "--positive", "BAD")
+    turns = [(x.train, x.test) for x in split_rows(TWO, classes=True, folds=3, seed=0).turns]
+    model = gs.SemanticClassifier(max_length=6, random_state=0)
+    chances = cross_val_predict(
+        model, gs.read_table("table.csv")[list(X)], TWO, cv=turns, method="predict_proba"
+    )
+    assert (result["folds"], result["test_rows"], result["positive"]) == (3, 150, "bad")
+    assert result["test_error"] == pytest.approx(log_loss(TWO, chances))
+    assert result["test_auc"] == pytest.approx(roc_auc_score(TWO == "bad", chances[:, 0]))
+    assert result["fold_errors"] == pytest.approx([log_loss(TWO[x], chances[x]) for _, x in turns])
+
+
+def test_a_fold_may_lack_a_class():
+    rare = np.where(X["order"] == 3, "rare", TWO)
+    result = fit_json(*saved(rare), *QUICK, "--folds", 3, "--group", "order")
+    assert result["test_rows"] == 143 and 0.5 < result["test_auc"] < 1
+    assert "'rare' occurs only among the held-back rows" in " ".join(result["notices"])
+
+
+def test_the_figures_of_several_classes_equal_scikit_learns():
+    weights = np.arange(150) % 3 + 1.0
+    found = assess(quick(gs.SLMClassifier), X, THREE, split_rows(THREE, classes=True), weights)
+    chances, actual = found.probabilities, found.actual
+    expected = roc_auc_score(actual, chances, multi_class="ovr", sample_weight=found.weights)
+    assert found.aucs["own"] == pytest.approx(expected)
+    assert (confusion(found.truth, chances) == confusion_matrix(actual, found.predicted)).all()
+    bins = calibration(found.truth, chances, found.weights, 2)
+    assert bins["observed"].sum() == found.weights[actual == "mid"].sum()
+    assert bins["expected"].sum() == pytest.approx(found.weights @ chances[:, 2])
+
+
+def test_the_boosting_baseline_is_scikit_learns_at_its_defaults():
+    split, table = split_rows(AMOUNTS, seed=0), X.astype({"colour": "category"})
+    found = assess(quick(gs.SLMRegressor), X, AMOUNTS, split)
+    peer = HistGradientBoostingRegressor().fit(table.iloc[split.train], AMOUNTS[split.train])
+    expected = root_mean_squared_error(AMOUNTS[split.test], peer.predict(table.iloc[split.test]))
+    assert found.errors["boosting"] == pytest.approx(expected, rel=1e-4)
+
+
+def test_deciles_add_up_and_keep_equal_predictions_together():
+    rates, exposure = np.repeat([0.1, 0.5, 2.0], [50, 30, 20]), np.full(100, 2.0)
+    table = by_prediction(rates, np.ones(100), exposure)
+    np.testing.assert_allclose(table, [[50, 100, 10, 100], [30, 60, 30, 60], [20, 40, 80, 40]])
+
+
+def test_a_trend_is_that_of_the_positive_class():
+    flags = "--positive", "bad", "--decreasing", "size", "--out", "m.json"
+    summary = run("fit", *saved(TWO), *QUICK, *flags).stdout
+    assert "AUC for 'bad'" in summary and "gradient boosting" in summary
+    rows = X.iloc[[1] * 30].assign(size=np.linspace(-2, 2, 30))
+    steps = np.diff(gs.load("m.json").predict_proba(rows)[:, 0])
+    assert steps.max() <= 0 and steps.min() < 0
+
+
+@pytest.mark.parametrize(
+    ("y", "flags", "words"),
+    [
+        (THREE, "--folds 2", ["Confusion table", "predicted <b>high</b>", "AUC", "in 2 folds"]),
+        (NOISY.round().clip(0), "--loss poisson", ["Observed against expected", "decile"]),
+    ],
+)
+def test_the_report_fits_a_phone(y, flags, words):
+    run("fit", *saved(y), *QUICK, *flags.split(), "--report", "report.html", "--no-stability")
+    shown = open_in_chromium(Path.cwd(), width=375)
+    assert "injected 0; overflows false" in shown
+    assert all(text in shown for text in [*words, "Gradient boosting"])
+
+
+@pytest.mark.parametrize(
+    ("y", "flags", "words"),
+    [
+        (TWO, "--positive god", "Did you mean 'good'"),
+        (AMOUNTS, "--positive 1", "fitted by regression"),
+        (AMOUNTS, "--folds 151", "151 folds need as many rows"),
+        (AMOUNTS, "--folds 4 --group colour", "at least 4 values"),
+    ],
+)
+def test_a_bad_class_or_count_of_folds_is_named(y, flags, words):
+    assert words in run("fit", *saved(y), *flags.split(), status=1).stderr
+
+
+def test_help_has_every_option_of_fit_under_a_heading():
+    text = run("fit", "--help").stdout
+    assert re.findall(r"--[a-z]+", text.partition("Other options:")[2]) == ["--help"]
+    assert "--folds" in text.partition("Measuring its error:")[2].partition("The search:")[0]
+
+
+def test_the_command_writes_sql_for_each_class():
+    run("fit", *saved(THREE), *QUICK, "--out", "m.json")
+    table, model = gs.read_table("table.csv")[list(X)], gs.load("m.json")
+    for dialect in DIALECTS:
+        sql = run("export", "m.json", "--to", "SQL", "--dialect", dialect).stdout
+        assert "probability_<b>high</b>" in sql
+        assert_same(select(sql, table, dialect), model.predict_proba(table))
