@@ -1,11 +1,11 @@
-"""CatBoost and XGBoost as their recorded scores have them, to be timed on a real table."""
+"""CatBoost, XGBoost and Operon as their recorded scores have them, to be run again."""
 
 import time
 from typing import Any
 
 import pandas as pd
 from real_tables import Split
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -30,13 +30,39 @@ def _seconds(model: Any, X: Any, y: Any) -> float:
     return time.process_time() - started
 
 
-def catboost_seconds(split: Split) -> float:
+def operon(seed: int | None = None) -> Any:
+    from pyoperon.sklearn import SymbolicRegressor
+
+    search = SymbolicRegressor(
+        allowed_symbols="add,sub,mul,aq,sin,tanh,square,constant,variable",
+        max_length=50,
+        population_size=500,
+        pool_size=500,
+        optimizer_iterations=5,
+        max_evaluations=500_000,
+        max_time=10,
+        n_threads=1,
+        random_state=seed,
+    )
+    scaled = make_pipeline(StandardScaler(), search)
+    return TransformedTargetRegressor(scaled, transformer=StandardScaler())
+
+
+def catboost(split: Split) -> Any:
+    """It reads the tables that `for_catboost` gives."""
     from catboost import CatBoostClassifier, CatBoostRegressor
 
     kind = CatBoostClassifier if split.task == "classification" else CatBoostRegressor
     labels = labels_of(split.X)
-    model = kind(thread_count=1, verbose=0, allow_writing_files=False, cat_features=labels)
-    return _seconds(model, split.X.fillna(dict.fromkeys(labels, "")), split.y)
+    return kind(thread_count=1, verbose=0, allow_writing_files=False, cat_features=labels)
+
+
+def for_catboost(X: pd.DataFrame) -> pd.DataFrame:
+    return X.fillna(dict.fromkeys(labels_of(X), ""))
+
+
+def catboost_seconds(split: Split) -> float:
+    return _seconds(catboost(split), for_catboost(split.X), split.y)
 
 
 def xgboost_seconds(split: Split) -> float:

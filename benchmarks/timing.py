@@ -12,34 +12,18 @@ from typing import Any
 import numpy as np
 from accuracy import MOST_TRAINING_ROWS, splits
 from catboost import CatBoostRegressor
-from peers import XGBOOST
-from pyoperon.sklearn import SymbolicRegressor
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from peers import XGBOOST, operon
 from xgboost import XGBRegressor
 
 import deap_gsgp as gs
 
 
 def contenders() -> dict[str, Any]:
-    operon = SymbolicRegressor(
-        allowed_symbols="add,sub,mul,aq,sin,tanh,square,constant,variable",
-        max_length=50,
-        population_size=500,
-        pool_size=500,
-        optimizer_iterations=5,
-        max_evaluations=500_000,
-        max_time=10,
-        n_threads=1,
-    )
     return {
         "default": gs.SemanticRegressor(),
         "catboost": CatBoostRegressor(thread_count=1, verbose=0, allow_writing_files=False),
         "xgboost": XGBRegressor(**XGBOOST),
-        "operon": TransformedTargetRegressor(
-            make_pipeline(StandardScaler(), operon), transformer=StandardScaler()
-        ),
+        "operon": operon(),
     }
 
 

@@ -1,10 +1,12 @@
 """The manual's samples run, its links lead somewhere, and it names everything public."""
 
 import re
+import shlex
 from pathlib import Path
 
 import matplotlib
 import pytest
+from test_cli import run
 
 import deap_gsgp as gs
 
@@ -12,8 +14,12 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
 def samples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    return [code for language, code in blocks(page) if language == "python"]
 
 
 @pytest.mark.filterwarnings("ignore:A class named")
@@ -22,8 +28,11 @@ def test_samples_run(page, tmp_path, monkeypatch):
     matplotlib.use("Agg")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
-    for sample in samples(page):
-        exec(compile(sample, page.name, "exec"), namespace)
+    for language, code in blocks(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+        elif language == "sh" and page.name.startswith("guide"):
+            run(*shlex.split(code.replace("\\\n", ""))[1:])
     assert namespace["gs"] is gs
 
 
