@@ -198,7 +198,13 @@ def test_weights_of_one_over_y_squared_fit_relative_error(kind):
 
 @pytest.mark.parametrize(
     ("weights", "words"),
-    [([1, -1, 1], "negative in row 1"), ([0, 0, 0], "zero"), ([1, np.nan, 1], "NaN"), ([1], "3 r")],
+    [
+        ([1, -1, 1], "negative in row 1"),
+        ([0, 0, 0], "zero"),
+        ([1, np.nan, 1], "NaN"),
+        ([1], "3 r"),
+        ([1, 1, 1e308], "row 2, past the limit"),
+    ],
 )
 def test_bad_weights_are_refused(weights, words):
     with pytest.raises(ValueError, match=f"sample_weight.*{words}"):

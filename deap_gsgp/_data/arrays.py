@@ -12,6 +12,7 @@ from .._core.primitives import Array
 from .._engine.threads import map_ranges
 
 MAX_COLUMNS = 100_000
+_MAX_WEIGHT = 1e290  # sums over the rows must not overflow
 _TILE_VALUES = 32_768  # a tile this small is transposed and measured while it is in cache
 
 
@@ -167,14 +168,25 @@ def copy_vector(values: Any, n_rows: int, what: str) -> Array:
     return vector
 
 
+def copy_some_weights(sample_weight: Any, n_rows: int) -> Array:
+    """Those of a part of the rows, which may all be zero."""
+    weights = copy_vector(sample_weight, n_rows, "sample_weight")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative in row {weights.argmin()}.")
+    if weights.max() > _MAX_WEIGHT:
+        raise ValueError(
+            f"sample_weight is {weights.max():g} in row {weights.argmax()}, past the limit of "
+            f"{_MAX_WEIGHT:g}. Divide all the weights by one number."
+        )
+    return weights
+
+
 def copy_weights(sample_weight: Any, n_rows: int) -> Array | None:
     if sample_weight is None:
         return None
     if isinstance(sample_weight, Number):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = copy_vector(sample_weight, n_rows, "sample_weight")
-    if weights.min() < 0:
-        raise ValueError(f"sample_weight is negative in row {weights.argmin()}.")
+    weights = copy_some_weights(sample_weight, n_rows)
     if not weights.any():
         raise ValueError("sample_weight is zero in every row: at least one must be non-zero.")
     return weights

@@ -13,7 +13,14 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from .._core.columns import Column
 from .._core.primitives import Array
-from .arrays import as_matrix, check_shape, column_ranges, copy_vector, some_rows, view_columns
+from .arrays import (
+    as_matrix,
+    check_shape,
+    column_ranges,
+    copy_some_weights,
+    some_rows,
+    view_columns,
+)
 from .encoding import MAX_LEVELS, describe_frame, encode_frame
 from .rows import Result, Rows, Stored
 from .source import Source, check_one_target, checked_target, counted_rows, describe_array
@@ -94,9 +101,7 @@ def _checked(X: Any, y: Any, weights: Any, task: Task, number: int) -> _Part:
     with _in_partition(number):
         y = checked_target(y, X.shape, task)
         if weights is not None:
-            weights = copy_vector(weights, len(y), "sample_weight")
-            if weights.min() < 0:
-                raise ValueError(f"sample_weight is negative in row {weights.argmin()}.")
+            weights = copy_some_weights(weights, len(y))
         if not isinstance(X, pd.DataFrame):
             view_columns(X)
     return _Part(X, y, weights)
