@@ -148,7 +148,16 @@ def test_many_classes_share_their_terms():
     assert len(others) == 8 and all(score.parents == first.parents for score in others)
 
 
-@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+def test_a_table_that_only_offers_the_interchange_protocol_is_refused():
+    class Foreign:
+        def __dataframe__(self, *args, **kwargs):
+            return pytest.importorskip("pyarrow").table({"a": [1, 2, 3]}).__dataframe__()
+
+    with pytest.raises(TypeError, match="X is a Foreign: convert it to a pandas"):
+        regressor().fit(Foreign(), [1, 2, 3])
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow", "record batch"])
 def test_another_librarys_table_gives_the_model_that_pandas_gives(library, tmp_path):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(
@@ -166,6 +175,7 @@ def test_another_librarys_table_gives_the_model_that_pandas_gives(library, tmp_p
     y = (X.colour == "red") + X.member + X["size"].fillna(2) + pd.to_datetime(X.day).dt.month / 4
     other = pytest.importorskip("pyarrow").Table.from_pandas(X)
     other = pytest.importorskip("polars").from_arrow(other) if library == "polars" else other
+    other = other.to_batches()[0] if library == "record batch" else other
     ours, theirs = (regressor(max_iter=4).fit(table, y.to_numpy()) for table in (X, other))
     assert theirs.model_ == ours.model_ and list(theirs.feature_names_in_) == list(X)
     np.testing.assert_array_equal(theirs.predict(other), ours.predict(X))

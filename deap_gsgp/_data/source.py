@@ -1,5 +1,6 @@
 """What a user passes to `fit`, checked and described, as blocks of rows."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -25,11 +26,17 @@ def as_familiar(X: Any) -> Any:
     """A polars or pyarrow table as a pandas one; anything else as it is."""
     if isinstance(X, pd.DataFrame | np.ndarray):
         return X
+    if (pyarrow := sys.modules.get("pyarrow")) and isinstance(X, pyarrow.RecordBatch):
+        X = pyarrow.Table.from_batches([X])
     table: Any = nw.from_native(X, pass_through=True)
     if isinstance(table, nw.LazyFrame):
         raise TypeError("X is a query that has not been run: collect it first, or use Dask.")
     if not isinstance(table, nw.DataFrame):
         return X
+    if nw.get_level(table) == "interchange":  # such as a DuckDB relation, whose rows are not here
+        raise TypeError(
+            f"X is a {type(X).__name__}: convert it to a pandas, polars or pyarrow table first."
+        )
     # By way of NumPy, since polars needs pyarrow for its own conversion.
     # pyarrow keeps a pandas index under such a name.
     names = [name for name in table.columns if not name.startswith("__index_level_")]
