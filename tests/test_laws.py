@@ -14,7 +14,8 @@ from deap_gsgp._search.laws.agenda import Agenda
 from deap_gsgp._search.laws.effort import Effort
 from deap_gsgp._search.laws.finding import Sample, find_laws
 from deap_gsgp._search.laws.law_fit import fit_law
-from deap_gsgp._search.laws.pool import Pool, is_defined_between_rows
+from deap_gsgp._search.laws.poles import is_defined_between_rows
+from deap_gsgp._search.laws.pool import Pool
 from deap_gsgp._search.laws.snapping import without_dust
 from deap_gsgp._search.laws.start import read_start
 from deap_gsgp._search.laws.tidying import tidy

@@ -1,1 +1,1 @@
-
+"""The search for laws: short formulas that leave only noise, found best first."""

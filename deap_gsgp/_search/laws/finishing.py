@@ -25,7 +25,7 @@ from .form import (
 )
 from .law_fit import Fit, fit_law
 from .law_rows import LawRows
-from .pool import is_safe
+from .poles import is_safe
 from .prices import SIMPLE_POWERS
 from .snapping import (
     POWERS,

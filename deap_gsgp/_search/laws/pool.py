@@ -2,29 +2,14 @@
 
 from collections.abc import Hashable, Iterable, Set
 
-import numpy as np
-
-from ..._core.primitives import ADD, COS, LN, TAN, Array
-from .form import (
-    Call,
-    Factor,
-    Formula,
-    Free,
-    Term,
-    all_factors,
-    all_terms,
-    call,
-    product_of,
-    structure,
-)
+from ..._core.primitives import ADD
+from .form import Formula, Free, Term, all_terms, structure
 from .law_fit import Fit, fit_law
-from .law_rows import TINY, LawRows
+from .law_rows import LawRows
+from .poles import is_safe
 from .prices import INPUT, uses_only
 from .snapping import polish
 from .tidying import tidy
-from .trees import evaluate_all
-
-_MIXES = np.array([0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9])[:, None]
 
 
 class Pool:
@@ -114,48 +99,6 @@ class Pool:
 
     def _is_sound(self, fit: Fit) -> bool:
         return uses_only(fit.formula, self.functions) and is_safe(fit, self.rows)
-
-
-def is_safe(fit: Fit, rows: LawRows) -> bool:
-    """Only a fit to noiseless data may have a pole that the rows do not show."""
-    return fit.error < rows.settings.noiseless or is_defined_between_rows(fit.formula, rows)
-
-
-def _shows_a_pole(divisor: Array, rows: LawRows) -> bool:
-    """Whether the target grows towards the divisor's zero from both sides."""
-    sides = divisor > 0, divisor < 0
-    if min(side.sum() for side in sides) < rows.settings.side_rows:
-        return False
-    logs = np.log(np.abs([divisor, rows.target]) + TINY)
-    return all(np.corrcoef(logs[:, side])[0, 1] < -rows.settings.blow_up for side in sides)
-
-
-def is_defined_between_rows(formula: Formula, rows: LawRows) -> bool:
-    """Look along lines between rows for a pole, or for a root or logarithm of a negative number."""
-    rows.spend(500, 2)
-    factors = all_factors(formula)
-    divisors: list[Formula] = [(product_of(Factor(base)),) for base, power in factors if power < 0]
-    divisors += [base.terms for base, _ in factors if isinstance(base, Call) and base.op == LN]
-    tangents = [base.terms for base, _ in factors if isinstance(base, Call) and base.op == TAN]
-    divisors += [(product_of(call(COS, *angle)),) for angle in tangents]
-    radicands = [(product_of(Factor(base)),) for base, power in factors if power % 1]
-    watched = [*divisors, *radicands, formula]
-    on_rows = evaluate_all(watched, rows.columns)
-    # Trouble is likeliest near the rows that come closest to it.
-    closest = np.abs(on_rows[:-1]).argmin(axis=1).tolist()
-    ends = rows.columns[:, : rows.settings.rows]
-    partners = [np.roll(ends, shift, axis=1) for shift in (1, 2)]
-    partners += [rows.columns[:, [row]] for row in dict.fromkeys(closest)]
-    start = ends[:, None]
-    points = np.hstack([start + _MIXES * (partner[:, None] - start) for partner in partners])
-    between = evaluate_all(watched, points.reshape(rows.n_inputs, -1))
-    for seen, unseen in zip(on_rows[: len(divisors)], between, strict=False):
-        sign = np.sign(seen[0])
-        if _shows_a_pole(seen, rows):
-            continue
-        if not 0 < rows.settings.pole_margin * (sign * seen).min() <= (sign * unseen).min():
-            return False
-    return bool(np.isfinite(between).all())
 
 
 def _likely_price(fit: Fit) -> float:

@@ -36,12 +36,12 @@ def screen_inputs(columns: Array, target: Array, most: int) -> list[int]:
     features = np.concatenate([plain, logs, standardized(plain**2)]).astype(np.float32)
     magnitude = np.log(np.abs(target) + 1e-3 * np.abs(target).mean())
     goals = standardized(np.array([target, magnitude]))
-    picks = [_forward_selection(features, goal, most) % len(usable) for goal in goals]
+    picks = [_matching_pursuit(features, goal, most) % len(usable) for goal in goals]
     chosen = dict.fromkeys(np.transpose(picks).ravel().tolist())
     return sorted(usable[list(chosen)[:most]].tolist())
 
 
-def _forward_selection(features: np.ndarray, goal: Array, most: int) -> np.ndarray:
+def _matching_pursuit(features: np.ndarray, goal: Array, most: int) -> np.ndarray:
     picked: list[int] = []
     residual = goal
     for _ in range(most):
