@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.optimize import curve_fit
 
 from deap_gsgp._engine.evaluation import evaluate
+from deap_gsgp._search.functions import read_functions
 from deap_gsgp._search.laws.agenda import Agenda
 from deap_gsgp._search.laws.effort import Effort
 from deap_gsgp._search.laws.finding import Sample, find_laws
@@ -21,7 +22,6 @@ from deap_gsgp._search.laws.start import read_start
 from deap_gsgp._search.laws.tidying import tidy
 from deap_gsgp._search.laws.trees import to_node
 from deap_gsgp._search.settings import SETTINGS
-from deap_gsgp._search.term_sampler import read_functions
 
 EVERYTHING = read_functions(None)
 SYMBOLS = a, b, c = sympy.symbols("a b c")

@@ -14,12 +14,12 @@ from deap_gsgp._engine.evaluation import evaluate
 from deap_gsgp._search import factors
 from deap_gsgp._search.factors import FACTORS, FactorKind, Opening, Plain
 from deap_gsgp._search.features import Features, Goal
+from deap_gsgp._search.functions import read_functions
 from deap_gsgp._search.moves import draw
 from deap_gsgp._search.ridge import Ridge
 from deap_gsgp._search.scoring import savings
 from deap_gsgp._search.settings import SETTINGS
 from deap_gsgp._search.term_fit import Fit, deflation_path
-from deap_gsgp._search.term_sampler import read_functions
 from deap_gsgp._search.terms import Factor, Terms, read_terms
 
 ZERO = constant(0.0)

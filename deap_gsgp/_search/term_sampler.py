@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Collection, Iterable, Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -12,25 +12,21 @@ import numpy as np
 from .._climb.neighborhood import Neighborhood
 from .._climb.randomness import Rng, draw_seed
 from .._climb.stopping import Criterion
-from .._core.checks import check_count, unknown_name
+from .._core.checks import check_count
 from .._core.graph import Node, constant, used_inputs
-from .._core.primitives import ADD, MUL, OPCODES, SUB, TREE_FUNCTIONS, Array
+from .._core.primitives import Array
 from .._data.arrays import Inputs, some_rows
 from .._data.rows import Rows
 from .._deap.individual import SemanticTree, become, memo_of
 from .._deap.space import Space
 from .evidence import as_observations
 from .features import Features, Goal
+from .functions import read_functions
 from .moves import draw
 from .scoring import savings
 from .settings import SETTINGS
 from .term_fit import Fit, refit_without, weakest
 from .terms import Terms, read_terms
-
-# Those beyond a random tree's serve only laws.
-_FUNCTIONS = TREE_FUNCTIONS | {
-    x: OPCODES[x] for x in ("tan", "asin", "acos", "atan", "sinh", "cosh")
-}
 
 
 @dataclass(frozen=True)
@@ -48,18 +44,6 @@ class Stagnation(Criterion):
 
     def _explain(self, neighborhood: Neighborhood) -> str:
         return f"no neighbour improved in {self.generations} generations"
-
-
-def read_functions(names: Iterable[str] | None) -> frozenset[int]:
-    """The opcodes that a formula may use. Sums and products are always among them."""
-    if names is None:
-        return frozenset(_FUNCTIONS.values())
-    if isinstance(names, str) or not isinstance(names, Collection):
-        raise TypeError(f'functions must be a list of names such as ["sin", "exp"], not {names!r}.')
-    for name in names:
-        if not isinstance(name, str) or name not in _FUNCTIONS:
-            raise unknown_name("function", str(name), _FUNCTIONS)
-    return frozenset([ADD, SUB, MUL, *map(_FUNCTIONS.__getitem__, names)])
 
 
 def fit_of(node: Node, space: Space, features: Features) -> Fit:

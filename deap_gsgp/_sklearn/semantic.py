@@ -18,6 +18,7 @@ from .._data.weighing import without_gaps
 from .._engine.evaluation import evaluate
 from .._search.choosing import Brief
 from .._search.default import DefaultSearch
+from .._search.functions import read_functions
 from .._search.plain_search import PlainSearch
 from .._search.problem import Problem
 from .._search.running import Plan, Search, WarmStartError
@@ -26,7 +27,7 @@ from .._search.state import FitState, Uncertainty
 from .._search.templates.reading import read_template
 from .._search.templates.template_form import known_labels
 from .._search.templates.template_search import TemplateSearch
-from .._search.term_sampler import Stagnation, read_functions
+from .._search.term_sampler import Stagnation
 from .._search.uncertainty import intervals, uncertainties
 from .base import Climber, with_settings
 from .sizes import SizeLimit, front_table
