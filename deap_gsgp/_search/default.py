@@ -24,6 +24,7 @@ from .problem import Problem
 from .running import Plan, WarmStartError, run_climb
 from .selection import Candidate
 from .settling import Settler
+from .short_forms import climbed_candidates
 
 
 class DefaultSearch(ChoosingSearch):
@@ -100,7 +101,7 @@ class DefaultSearch(ChoosingSearch):
         return judge.plain(method.front(), competes=False)
 
     def _candidates(self, judge: Judge) -> Iterable[Candidate]:
-        return judge.candidates(self.state, self.crew.smooth, self.plan.is_overdue)
+        return climbed_candidates(self.state, self.crew, judge, self.plan.is_overdue)
 
     def _settled(self, model: Candidate, judge: Judge) -> Candidate:
         model = self._on_all_rows(model, judge)

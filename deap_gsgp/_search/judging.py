@@ -1,35 +1,24 @@
 """Turn a search's formulas into candidates, measured and priced alike."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise, takewhile
 
 import numpy as np
 
-from .._climb.loop import Climb
 from .._core.expansion import expand
 from .._core.graph import Node, constant
 from .._core.primitives import INPUT
 from .._data.losses import SquaredError
 from .._data.rows import Rows
-from .._deap.space import Space
 from .._engine.evaluation import evaluate
-from .averaging import bounded
-from .features import Features
 from .laws.finding import Law
 from .noise_kinds import Noise, beside_known
 from .plain.plain_climb import Finished
 from .problem import Problem
 from .selection import Candidate, Origin, Yardstick, count_constants
 from .settings import Settings
-from .state import FitState
-from .term_fit import Fit, deflation_path
-from .term_sampler import fit_of
-
-# Climbed formulas, their count of constants, and whether they may run wild beyond the rows.
-Forms = Iterator[tuple[Sequence[Node], int, bool]]
 
 
 @np.errstate(all="ignore")
@@ -54,6 +43,7 @@ class Judge:
         self.levels = list(map(constant, problem.loss.best_constants(self.target, self.weights)))
         self._table_size, self._n_jobs = problem.rows.size, problem.n_jobs
         self._scatter, self._noise = problem.scatter, Noise(1.0)
+        self._noiseless = settings.laws.noiseless * self.frame.scale
         level, free = self.error(self.levels), len(self.levels) + given
         self.yardstick = Yardstick(self.frame, observations, level, free, settings)
 
@@ -76,11 +66,10 @@ class Judge:
 
     def is_exact(self, candidate: Candidate) -> bool:
         """Whether it leaves nothing but rounding, on every row."""
-        most = self.settings.laws.noiseless * self.frame.scale
-        if not (self.frame.loss.keeps_units and candidate.error < most):
+        if not (self.frame.loss.keeps_units and candidate.error < self._noiseless):
             return False
         worst = self._whole.total(partial(_worst_miss, candidate.scores), max)
-        return worst < most * self.settings.laws.worst_exact
+        return worst < self._noiseless * self.settings.laws.worst_exact
 
     def candidate(self, origin: Origin, scores: Sequence[Node], constants: int) -> Candidate:
         error = self.error(scores)
@@ -98,7 +87,7 @@ class Judge:
             each = self.candidate("curve", [law.node], count := count_constants([law.node]))
             eased = each.error * self._ease(each.scores, each.error)
             is_near = eased < settings.laws.near * self.yardstick.level
-            is_law = each.error < settings.laws.noiseless * self.frame.scale
+            is_law = each.error < self._noiseless
             is_law |= place == 0 and is_near and count <= settings.plain.law_constants
             is_law |= law.noise is not None and count <= settings.short
             origin: Origin = "law" if is_law else "curve"
@@ -117,9 +106,8 @@ class Judge:
             if (error := self.error(scores)) < math.inf
         ]
         if competes and members:
-            members[-1] = self.yardstick.plain(
-                last := members[-1], self._ease(last.scores, last.error)
-            )
+            best = members[-1]
+            members[-1] = self.yardstick.plain(best, self._ease(best.scores, best.error))
         return members
 
     def with_doubts(self, candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -132,60 +120,17 @@ class Judge:
         def is_doubtful(law: Candidate) -> bool:
             contenders = (x for x in plain if x.cost < math.inf and _mentions(x) <= _mentions(law))
             least = min((x.error for x in (contenders if law.noise else plain)), default=math.inf)
-            exact = settings.laws.noiseless * self.frame.scale
-            return law.error > max(settings.plain.law_lead * least, exact)
+            return law.error > max(settings.plain.law_lead * least, self._noiseless)
 
         return [
             replace(each, origin="curve") if each.origin == "law" and is_doubtful(each) else each
             for each in candidates
         ]
 
-    def candidates(
-        self,
-        state: FitState,
-        smooth: Callable[[int], tuple[Sequence[Space], Features]],
-        is_late: Callable[[], bool],
-    ) -> Iterator[Candidate]:
-        """The constant, ever shorter forms of the best climb in each role, and the average."""
-        assert state.ensemble is not None
-        yield self.candidate("constant", self.levels, len(self.levels))
-        ranked = [
-            state.places[at] for at in np.argsort(state.priced_errors(state.gen), kind="stable")
-        ]
-        best = {state.ensemble.roles[at]: at for at in reversed(ranked) if state.climbs[at].gen}
-        # Patches make poor short formulas, and serve only where there are no other climbs.
-        roles = best.keys() & {"terms", "polynomial"} or best.keys() & {"patches"}
-        for place in (at for role, at in best.items() if role in roles):
-            climb = state.climbs[place]
-            if len(self.levels) > 1 or "patches" in roles:
-                forms = self._stages(climb)
-            else:
-                (space,), features = smooth(place)
-                forms = self._deflations(fit_of(climb.stages[climb.gen][0], space, features))
-            for formulas, count, is_risky in takewhile(lambda _: not is_late(), forms):
-                bounds = state.bounds if is_risky or count > self.settings.short else None
-                scores = bounded(self.frame.raw_scores(formulas), bounds)
-                yield self.candidate("climb", scores, count)
-
-        scores, record = state.average_scores, state.climbs[ranked[0]].records[-1]
+    def average(self, scores: Sequence[Node], best_record: Mapping[str, float]) -> Candidate:
+        """It is priced by the last record of its best climb."""
         error = self.error(scores)
         # A record has the error on the table's rows, which may be fewer than ours.
-        own = error if len(self.target) > self._table_size else record["error"]
-        priced = own + record.get("price", 0.0)
-        yield self.yardstick.average(scores, error, priced, self._ease(scores, error))
-
-    def _deflations(self, whole: Fit) -> Forms:
-        for fit in deflation_path(whole):
-            has_product = max(map(len, fit.terms.products)) > 1
-            is_risky = has_product and fit.priced_error > self.settings.clear
-            yield [fit.terms.node(fit.goal.features, fit.goal.unit)], len(fit.constants), is_risky
-
-    def _stages(self, climb: Climb) -> Forms:
-        stages = list(dict.fromkeys(climb.stages[: climb.gen + 1]))
-        most = self.settings.front_stages
-        places = np.unique(np.geomspace(1, len(stages), most).round().astype(int))
-        chosen = [stages[place - 1] for place in places]
-        # The classes move in turn, and the states between are the shortest formulas.
-        for before, after in pairwise(stages[:3]):
-            chosen += [after[:moved] + before[moved:] for moved in range(1, min(len(after), most))]
-        return ((formulas, count_constants(formulas), False) for formulas in chosen)
+        own = error if len(self.target) > self._table_size else best_record["error"]
+        priced = own + best_record.get("price", 0.0)
+        return self.yardstick.average(scores, error, priced, self._ease(scores, error))
