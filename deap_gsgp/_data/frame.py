@@ -1,7 +1,7 @@
 """How the formulas that a search climbs relate to the user's table and target."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._core.columns import Column
@@ -33,6 +33,11 @@ class Frame:
     def inputs(self) -> tuple[Node, ...]:
         """The `features`, which are encoded and scaled, and then the columns as they are."""
         return (*self.features, *map(variable, range(len(self.columns))))
+
+    def unscaled(self) -> "Frame":
+        """For formulas that read the columns as they are and give whole scores."""
+        features, zeros = tuple(map(variable, range(len(self.columns)))), (0.0,) * len(self.offsets)
+        return replace(self, features=features, offsets=zeros, scale=1.0)
 
     def climbed(self, target: Any) -> Any:
         """The target as the climbs see it."""

@@ -1,6 +1,6 @@
 """Training rows, and sums over blocks of them: on threads here, or on Dask's partitions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -33,6 +33,10 @@ class Rows(NamedTuple):
     def observations(self) -> float:
         """The sum of the weights, without its last digits, which depend on their order."""
         return float(f"{self.weights.sum():.9g}")
+
+    @classmethod
+    def joined(cls, parts: Iterable["Rows"]) -> "Rows":
+        return cls(*map(np.hstack, zip(*parts, strict=True)))
 
     def take(self, places: Any, factors: Array | float = 1.0) -> "Rows":
         """A compact float64 copy of some rows, with their weights times `factors`."""

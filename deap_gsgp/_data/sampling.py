@@ -57,8 +57,7 @@ class Sampler:
             chances = [each / np.maximum(own, 1)]
             chances += [quota / np.maximum(counts, 1) for counts in others]
         work = partial(self._drawn, chances, least, weight, urgency, seed)
-        parts = blocks.total(work, operator.add)
-        return Rows(*map(np.hstack, zip(*parts, strict=True)))
+        return Rows.joined(blocks.total(work, operator.add))
 
     def _drawn(
         self,

@@ -19,7 +19,7 @@ def weigh_by_sigma(sigma: Any, sample_weight: Any, X: Any, loss: Loss) -> tuple[
 
     The most precise row keeps its weight, so that 1/σ² is never taken for a count of rows.
     """
-    if type(loss) is not SquaredError:
+    if not isinstance(loss, SquaredError):
         raise ValueError(
             f'sigma describes normal noise, so it needs loss="squared_error", not {loss.name!r}. '
             "Use sample_weight."

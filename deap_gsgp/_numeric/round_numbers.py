@@ -1,5 +1,12 @@
 """Numbers with few digits."""
 
+import math
+
+
+def power_of_two_near(value: float) -> float:
+    """A unit by which numbers can be divided, and multiplied again, without rounding."""
+    return math.ldexp(1.0, round(math.log2(value)))
+
 
 def to_digits(value: float, digits: int) -> float:
     return float(f"{value:.{digits}g}")

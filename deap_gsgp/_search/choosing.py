@@ -11,7 +11,7 @@ from .._climb.stopping import Rule
 from .judging import Judge
 from .laws.table_laws import TableLaws
 from .problem import Problem
-from .running import Search
+from .running import LEFT_ON_SAMPLE, Search
 from .selection import Candidate, Limit, count_constants, select
 from .settings import Settings
 
@@ -103,8 +103,7 @@ class ChoosingSearch(Search):
                 state.front[state.chosen] = model
         is_sampled = self.problem.whole.size > brief.settings.table_rows and not is_exact
         if is_sampled and (plan.is_overdue() or not can_settle):
-            limit = f"the time limit of {plan.max_time:g} s"
-            state.stop_reason = f"max_time: {limit} left the model fitted to a sample of the rows"
+            state.stop_reason = plan.out_of_time(LEFT_ON_SAMPLE)
 
     @np.errstate(all="ignore")
     def _choose(self, found: list[Candidate], judge: Judge) -> None:

@@ -10,6 +10,7 @@ from .._data.arrays import moments, row_keys
 from .._data.losses import Loss
 from .._data.rows import Rows
 from .._numeric.linear_view import LinearView
+from .._numeric.round_numbers import to_digits
 from .settings import Settings
 
 _PILOT_COLUMNS, _PILOT_RIDGE = 30, 1.0
@@ -72,7 +73,7 @@ def _worth(rows: Rows, loss: Loss) -> float:
     count = (total if loss.has_dispersion else rows.size) * curvature / (variance or np.nan)
     most = float(rows.copies.sum())  # ties at a quantile would make it seem exact
     count = np.fmin(count, most) if loss.keeps_units or not np.isfinite(count) else count
-    return max(float(f"{count:.9g}"), 2.0)
+    return max(to_digits(count, 9), 2.0)
 
 
 def _pilot_residuals(columns: Array, target: Array, weights: Array) -> Array:

@@ -18,7 +18,7 @@ from .._core.primitives import ADD, GREATER, LN, MAX, MIN, MUL, QUOTIENT, SIN, S
 from .._engine.evaluation import run
 from .._engine.program import Program, for_graph
 from .._numeric.lazy import lazy
-from .._numeric.round_numbers import roundest
+from .._numeric.round_numbers import roundest, to_digits
 from .spread import Spread
 
 # The function by whose name users allow each primitive that has no name of its own.
@@ -149,7 +149,7 @@ def _threshold_on(side: int) -> Plain:
 
 def _season(period: float, applies: Callable[[Spread], bool]) -> FactorKind:
     """A sine for a real period. Five digits of its frequency drift by under 1% in 200 turns."""
-    frequency = float(f"{2 * math.pi / period:.{3 if period < 100 else 5}g}")
+    frequency = to_digits(2 * math.pi / period, 3 if period < 100 else 5)
     return FactorKind(
         value=lambda u, x: apply(SIN, apply(ADD, apply(MUL, frequency, x), u)),
         slope=lambda u, x, value: apply(ops.COS, apply(ADD, apply(MUL, frequency, x), u)),

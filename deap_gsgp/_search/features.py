@@ -13,6 +13,7 @@ from .._data.arrays import moments
 from .._deap.space import Space
 from .._engine.evaluation import evaluate
 from .._numeric.objective import Objective
+from .._numeric.round_numbers import power_of_two_near
 from .settings import Settings
 from .warps import scaled, softened, tamed, twins
 
@@ -103,7 +104,7 @@ class Goal:
         unit, spread, precision = 1.0, 1.0, settings.linked_step_precision
         if loss.keeps_units:
             spread = moments(space.target, space.weights)[1] or 1.0
-            unit = math.ldexp(1.0, round(math.log2(spread)))
+            unit = power_of_two_near(spread)
             spread /= unit
             precision = settings.step_precision / spread**2
         offset = (evaluate([base], features.columns)[0] + space._offset) / unit

@@ -81,7 +81,7 @@ class Judge:
         If the best leaves nothing but relative noise, every formula is judged under that too.
         """
         settings, laws = self.settings, []
-        if found and found[0].noise and type(self.frame.loss) is SquaredError:
+        if found and found[0].noise and isinstance(self.frame.loss, SquaredError):
             self._noise = found[0].noise
         for place, law in enumerate(found):
             each = self.candidate("curve", [law.node], count := count_constants([law.node]))

@@ -1,10 +1,8 @@
 """The search for one plain formula or law within a length."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
-from .._core.graph import variable
 from .choosing import Brief, ChoosingSearch
 from .judging import Judge
 from .laws.table_laws import TableLaws
@@ -19,14 +17,8 @@ class PlainSearch(ChoosingSearch):
 
     def __init__(self, problem: Problem, plan: Plan, brief: Brief) -> None:
         assert brief.max_length is not None
-        self.brief, frame, settings = brief, problem.frame, brief.settings
-        columns, zeros = (
-            tuple(map(variable, range(len(frame.columns)))),
-            (0.0,) * len(frame.offsets),
-        )
-        super().__init__(
-            problem, 1, plan, replace(frame, features=columns, offsets=zeros, scale=1.0)
-        )
+        self.brief, settings = brief, brief.settings
+        super().__init__(problem, 1, plan, problem.frame.unscaled())
         key, climb = (self.state.seed, 0), self.state.climbs[0]
         errand = Errand(
             brief.max_length, settings.plain.full_effort, plan.sample_size, key, plan.is_overdue

@@ -19,6 +19,7 @@ from .selection import Candidate
 from .state import INTERRUPTED, FitState
 
 _LAST_START = 0.7  # the share of `max_time` after which a further climb would not end
+LEFT_ON_SAMPLE = "left the model fitted to a sample of the rows"
 
 
 class WarmStartError(ValueError):
@@ -58,6 +59,10 @@ class Plan:
 
     def is_overdue(self) -> bool:
         return self.has_spent(1.0)
+
+    def out_of_time(self, outcome: str) -> str:
+        """The stop reason of a fit that `max_time` has cut short."""
+        return f"max_time: the time limit of {self.max_time:g} s {outcome}"
 
     def is_done(self, climb: Climb) -> bool:
         return climb.stopped_by is not None or climb.gen >= self.max_iter
@@ -130,9 +135,7 @@ class Search:
         last = paused[0] if paused else max(state.members, key=lambda climb: climb.gen)
         state.stop_reason = str(last.stop_reason)
         if wave and not paused and plan.max_time is not None:
-            state.stop_reason = (
-                f"max_time: the time limit of {plan.max_time:g} s left no room for more climbs"
-            )
+            state.stop_reason = plan.out_of_time("left no room for more climbs")
 
     def _run_in_turn(
         self, wave: list[int], rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any

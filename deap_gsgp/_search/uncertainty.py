@@ -65,7 +65,7 @@ def _even_sample(problem: Problem, count: int) -> Rows:
     rows = problem.pool
     if rows.size < problem.whole.size:
         parts = problem.whole.total(partial(_thinned, count / problem.whole.size), operator.add)
-        rows = Rows(*map(np.hstack, zip(*parts, strict=True)))
+        rows = Rows.joined(parts)
     return rows.take(np.random.default_rng(0).permutation(some_rows(rows.size, count)))
 
 

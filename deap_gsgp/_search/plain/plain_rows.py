@@ -12,6 +12,7 @@ from ..._core.primitives import Array
 from ..._data.arrays import moments
 from ..._engine.evaluation import evaluate
 from ..._numeric.objective import Objective, SoftmaxObjective, constants_deviance
+from ..._numeric.round_numbers import power_of_two_near
 from ..evidence import as_observations, stake_of
 from ..problem import Problem
 from ..settings import Settings
@@ -62,7 +63,7 @@ class PlainRows:
         noise, self.noise_power = np.ones(self.n_rows), 0.0
         if self.loss.keeps_units:
             deviation = moments(target, masses)[1] or abs(float(target[0])) or 1.0
-            self.unit = math.ldexp(1.0, round(math.log2(deviation)))
+            self.unit = power_of_two_near(deviation)
             self.spread, target = deviation / self.unit, target / self.unit
             if evens_noise and target[0] >= 0:
                 features = [x for x in problem.frame.features if {*used_inputs([x])} <= {*places}]

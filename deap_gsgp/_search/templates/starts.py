@@ -26,7 +26,7 @@ class Fitter:
         self.rows, self.loss, self.effort, self.ground = rows, loss, effort, Ground.of(rows, loss)
 
     def point(self, form: Form, values: Array) -> Point:
-        is_projected = type(self.loss) is SquaredError and form.is_linear.any()
+        is_projected = isinstance(self.loss, SquaredError) and form.is_linear.any()
         return (Projected if is_projected else Point)(form, self.ground, values)
 
     def tuned(self, form: Form, values: Array, steps: int = TEMPLATES.long_steps) -> Point:

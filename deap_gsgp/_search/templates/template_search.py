@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._climb.neighborhood import Neighborhood
 from ..._climb.stopping import Rule
-from ..._core.graph import Node, variable
+from ..._core.graph import Node
 from ..._core.primitives import Array
 from ..._data.arrays import moments
 from ..._data.rows import Rows
@@ -18,7 +18,7 @@ from ..._engine.evaluation import evaluate
 from ..._numeric.tuner import tune
 from ..choosing import Brief
 from ..problem import Problem
-from ..running import Plan, Search, run_climb
+from ..running import LEFT_ON_SAMPLE, Plan, Search, run_climb
 from ..selection import Candidate
 from ..uncertainty import Names, uncertainties
 from .filling import Filler
@@ -46,9 +46,7 @@ class TemplateSearch(Search):
 
     def __init__(self, problem: Problem, plan: Plan, brief: Brief, template: Template) -> None:
         columns, loss = problem.table.columns, problem.loss
-        features = tuple(map(variable, range(len(columns))))
-        frame = replace(problem.frame, features=features, offsets=(0.0,), scale=1.0)
-        super().__init__(problem, 1, replace(plan, earlier=None), frame)
+        super().__init__(problem, 1, replace(plan, earlier=None), problem.frame.unscaled())
         self.state.fingerprint += " template"  # no other search can go on from this one
         self.brief, self.climb, self._held = brief, self.state.climbs[0], list[Point]()
         places = {each.column for each in template.unknowns if each.column is not None}
@@ -150,10 +148,7 @@ class TemplateSearch(Search):
             (Ground.of(rows, problem.loss), TEMPLATES.last_schedule, TEMPLATES.last_steps)
         ] * 2
         if rows.size < problem.whole.size and self.plan.is_overdue():
-            self.state.stop_reason = (
-                f"max_time: the time limit of {self.plan.max_time:g} s left the model fitted to a "
-                "sample of the rows"
-            )
+            self.state.stop_reason = self.plan.out_of_time(LEFT_ON_SAMPLE)
         elif rows.size < problem.whole.size:
             whole = Ground.of(rows, problem.loss, problem.whole)
             stages.append((whole, TEMPLATES.pass_schedule, TEMPLATES.passes))
