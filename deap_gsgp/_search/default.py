@@ -106,10 +106,8 @@ class DefaultSearch(ChoosingSearch):
     def _settled(self, model: Candidate, judge: Judge) -> Candidate:
         model = self._on_all_rows(model, judge)
         # Steps that are tuned on a loss with a corner, and then averaged, miss its exact level.
-        is_level_rough = isinstance(self.problem.loss, Quantile) and model.origin in (
-            "average",
-            "climb",
-        )
+        is_climbed = model.origin in ("average", "climb")
+        is_level_rough = is_climbed and isinstance(self.problem.loss, Quantile)
         if not is_level_rough or self.problem.pool.size < self.problem.whole.size:
             return model
         (score,), bounds = unbounded(model.scores)

@@ -43,9 +43,9 @@ class Problem:
         source: Source,
         standardizes: bool,
         n_jobs: int | None,
-        settings: Settings | None = None,
-        earlier: FitState | None = None,
-        is_product: bool = False,
+        settings: Settings | None,
+        earlier: FitState | None,
+        is_product: bool,
     ) -> None:
         self._is_product = is_product
         columns, coding, self.whole = source

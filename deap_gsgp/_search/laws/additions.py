@@ -67,10 +67,8 @@ def _addends(view: LinearView, opening: Opening, stock: Stock, rows: LawRows) ->
     if not 0 < (unit := np.abs(opening.influence).max()) < np.inf or not len(table.values):
         return
     rows.spend(250, len(table.values) * (6e-4 + width * 3e-5 * (len(view.gram) + 2)))
-    levers, size = (
-        products.values[:width] * (opening.influence / unit),
-        np.linalg.norm(view.remainder),
-    )
+    levers = products.values[:width] * (opening.influence / unit)
+    size = np.linalg.norm(view.remainder)
     peaks = np.abs(levers).max(axis=1, keepdims=True)
     alongs, novelty = view.beyond_table(table.singles, table.squares, levers / peaks, 1e-5)
     costs = products.prices[:width, None] + table.prices

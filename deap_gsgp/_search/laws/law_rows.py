@@ -30,7 +30,7 @@ class LawRows:
         target: Array,
         weights: Array,
         settings: LawSettings,
-        scatter: float | None = None,
+        scatter: float | None,
     ) -> None:
         self.n_inputs, self.n_rows = columns.shape
         self.columns, self.target, self.settings = columns, target, settings

@@ -33,11 +33,8 @@ class Ground:
         self, rows: Rows, loss: Loss, offsets: Array, trends: Mapping[int, int], settings: Settings
     ) -> None:
         self.rows, self.loss, self.trends, self.settings = rows, loss, trends, settings
-        self.n_scores, self.ones, patches = (
-            len(offsets),
-            np.ones(rows.size, np.float32),
-            settings.patches,
-        )
+        self.n_scores, patches = len(offsets), settings.patches
+        self.ones = np.ones(rows.size, np.float32)
         self.weights = rows.weights.astype(np.float32)
         given = loss, rows.target, rows.weights
         self.objective = (

@@ -120,17 +120,11 @@ class PatchClimb:
         """A table was fitted label by label."""
         tables = (x[0] for x in fit.quilt.products if len(x) == 1 and is_table(x[0]))
         labels = sum(table.ops.count(EQUAL) for table in tables)
-        patches = np.count_nonzero(fit.steps[0, 1:])
-        (least, rise), loss = (
-            self._patches.rival_optimism,
-            fit.total / fit.objective.observations / 2,
-        )
-        rivals = (
-            max(len(fit.steps) - 2, 0) * (least + rise * min(loss, 1.0)) * self._ground.discount
-        )
-        return (
-            fit.misfit + (self._optimism + rivals) * patches + self._patches.label_optimism * labels
-        )
+        count, (least, rise) = np.count_nonzero(fit.steps[0, 1:]), self._patches.rival_optimism
+        log_loss = min(fit.total / fit.objective.observations / 2, 1.0)
+        rivals = max(len(fit.steps) - 2, 0) * (least + rise * log_loss) * self._ground.discount
+        tabled = self._patches.label_optimism * labels
+        return fit.misfit + (self._optimism + rivals) * count + tabled
 
     def _error(self, deviance: Any) -> Any:
         objective = self._ground.objective

@@ -31,7 +31,7 @@ class Errand(NamedTuple):
     effort: Effort
     sample_size: int
     key: tuple[int, int]
-    is_late: Callable[[], bool] = lambda: False
+    is_late: Callable[[], bool]
 
 
 class Finished(NamedTuple):
@@ -131,10 +131,8 @@ class PlainClimb:
 
     def _measures(self, fit: PlainFit) -> dict[str, float]:
         rows, loss = self.rows, self.rows.loss
-        each, masses = (
-            fit.objective.deviances(fit.outputs)[: rows.n_rows],
-            rows.masses[: rows.n_rows],
-        )
+        each = fit.objective.deviances(fit.outputs)[: rows.n_rows]
+        masses = rows.masses[: rows.n_rows]
         return {
             "error": rows.unit * float(loss.error(np.average(each, weights=masses))),
             "deviation": rows.unit * moments(loss.error(each), masses)[1],
@@ -196,8 +194,8 @@ class PlainClimb:
 
     @lazy
     def _given_rows(self) -> PlainRows:
-        is_even = self._even_rows.noise_power
-        return self._settling_rows(evens_noise=False) if is_even else self._even_rows
+        was_evened = bool(self._even_rows.noise_power)
+        return self._settling_rows(evens_noise=False) if was_evened else self._even_rows
 
 
 def _paying(met: list[Met], limit: int) -> Iterator[Met]:

@@ -137,10 +137,8 @@ def _thresholds(
     gains[~spread.can_cut] = -np.inf
     best = int(gains.argmax())
     is_worse = np.append(gains < gains[best] - fit.rows.plain.threshold_slack, True)
-    first, last = (
-        best - int(np.append(is_worse[:best][::-1], True).argmax()),
-        best + int(is_worse[best:].argmax()) - 1,
-    )
+    first = best - int(np.append(is_worse[:best][::-1], True).argmax())
+    last = best + int(is_worse[best:].argmax()) - 1
     new = spread.threshold(first, last, side)
     if new != old:
         yield gains[spread.count_below(new, side) - 1], [new]

@@ -71,7 +71,7 @@ class Walk:
         fit = self._grown(fit, reach, enough=reach - 1)
         if fit.length > limit:
             fit = self._grown(self.deflated(fit, limit), limit, enough=math.inf)
-        self._reworded(fit, limit)
+        self._reword(fit, limit)
 
     def relink(self, formula: PlainFormula) -> None:
         """Try the same terms under the other links."""
@@ -130,11 +130,11 @@ class Walk:
             fit = self.tuned(moves[np.where(added < 0, losses, np.inf).argmin()].formula)
         return fit
 
-    def _reworded(self, fit: PlainFit, limit: int) -> PlainFit:
+    def _reword(self, fit: PlainFit, limit: int) -> None:
         for formula in rewordings(fit):
             if formula.length <= limit and (moved := self.tuned(formula)).cost < fit.cost:
-                return self._reworded(moved, limit)
-        return fit
+                self._reword(moved, limit)
+                return
 
 
 def _changes(fit: PlainFit, moves: Sequence[Move]) -> Array:

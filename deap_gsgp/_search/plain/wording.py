@@ -36,10 +36,8 @@ class Wording:
 
     def factor_node(self, factor: PlainFactor) -> Node:
         column, kind, constants, *_ = factor
-        x, u = (
-            column_node(column) if factor.rules.is_test else self.subject(column),
-            constant(constants[0]),
-        )
+        x = column_node(column) if factor.rules.is_test else self.subject(column)
+        u = constant(constants[0])
         if factor.rules.members:
             u = reduce(partial(apply, MAX), [apply(EQUAL, x, code) for code in constants])
         return FACTORS[kind].value(u, x)
@@ -48,9 +46,8 @@ class Wording:
         rules = FACTORS[kind].plain
         assert rules is not None
         draft = PlainFactor(column, kind, constants, len(constants), rules.clutter)
-        if (
-            rules.members
-        ):  # a number that is tested like a label needs explaining; yes reads better than no
+        if rules.members:
+            # A number that is tested like a label needs explaining, and yes reads better than no.
             spread = self.spreads[column]
             is_no = len(spread.values) == 2 and constants[0] == spread.low
             # Among many labels, some seem to belong by chance.

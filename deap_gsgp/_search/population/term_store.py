@@ -33,10 +33,8 @@ class TermStore:
         size, wanted = len(self._steps), len(taken) + count
         if size < wanted + wanted // 4:  # or the living would be gone through too often
             size = 2 * wanted
-            self._steps, self._multiplies = (
-                np.resize(self._steps, size),
-                np.resize(self._multiplies, size),
-            )
+            self._steps = np.resize(self._steps, size)
+            self._multiplies = np.resize(self._multiplies, size)
             old, n_rows = self._terms, self._columns.shape[1]
             self._terms = None
             if old is not None and 8 * size * n_rows <= _MOST_BYTES:

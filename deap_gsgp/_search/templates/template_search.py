@@ -48,7 +48,8 @@ class TemplateSearch(Search):
         columns, loss = problem.table.columns, problem.loss
         super().__init__(problem, 1, replace(plan, earlier=None), problem.frame.unscaled())
         self.state.fingerprint += " template"  # no other search can go on from this one
-        self.brief, self.climb, self._held = brief, self.state.climbs[0], list[Point]()
+        self.brief, self.climb = brief, self.state.climbs[0]
+        self._latest: Point | None = None
         places = {each.column for each in template.unknowns if each.column is not None}
         labels = {at: labels_of(columns[at], at, problem.whole) for at in places}
         self._bare = Form(template.shape, template.unknowns, labels, len(columns), loss)
@@ -122,7 +123,7 @@ class TemplateSearch(Search):
         return Neighborhood(now["error"], now["deviation"], errors, deviations, best)
 
     def describe(self, current: Point) -> tuple[tuple[Node, ...], dict[str, Any]]:
-        self._held = [current]
+        self._latest = current
         return (current.form.node(current.values),), self._measures(current, self._fitter.rows)
 
     @np.errstate(all="ignore")
@@ -140,10 +141,8 @@ class TemplateSearch(Search):
     def _settled(self, point: Point) -> Array:
         """Tuned to the last digit on many rows, and then on all."""
         problem, fitter, form = self.problem, self._fitter, point.form
-        values, rows = (
-            fitter.tidied(fitter.anchored(point)),
-            problem.sample(TEMPLATES.polished_rows),
-        )
+        values = fitter.tidied(fitter.anchored(point))
+        rows = problem.sample(TEMPLATES.polished_rows)
         stages = [
             (Ground.of(rows, problem.loss), TEMPLATES.last_schedule, TEMPLATES.last_steps)
         ] * 2
@@ -167,8 +166,8 @@ class TemplateSearch(Search):
             )
             self.state.stop_reason = str(self.climb.stop_reason)
         finally:  # after an interrupt too, or the form would be lost
-            for point in self._held:
-                self._finish(point)
+            if self._latest is not None:
+                self._finish(self._latest)
         if not self._admits(self.state.front[0].scores[0]):
             raise ValueError(
                 f"The fitted template does not have {self.brief.limit}. Raise the limit, or "
