@@ -11,13 +11,13 @@ from databases import DIALECTS, select
 from exported import assert_same
 from fitting import mixed_table, quick
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score, root_mean_squared_error
+from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 from sklearn.model_selection import cross_val_predict
-from test_cli import fit_json, run
+from test_cli import fit_json, predictions, run
 from test_report import open_in_chromium
 
 import deap_gsgp as gs
-from deap_gsgp._report.agreement import by_prediction, calibration, confusion
+from deap_gsgp._report.agreement import by_prediction, calibration
 from deap_gsgp._report.splits import split_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column")
@@ -61,7 +61,8 @@ def test_folds_give_what_cross_val_predict_gives():
     )
     assert (result["folds"], result["test_rows"], result["positive"]) == (3, 150, "bad")
     assert result["test_error"] == pytest.approx(log_loss(TWO, chances))
-    assert result["test_auc"] == pytest.approx(roc_auc_score(TWO == "bad", chances[:, 0]))
+    aucs = [roc_auc_score(TWO[rows] == "bad", chances[rows, 0]) for _, rows in turns]
+    assert result["test_auc"] == pytest.approx(np.mean(aucs))
     assert result["fold_errors"] == pytest.approx([log_loss(TWO[x], chances[x]) for _, x in turns])
 
 
@@ -78,7 +79,6 @@ def test_the_figures_of_several_classes_equal_scikit_learns():
     chances, actual = found.probabilities, found.actual
     expected = roc_auc_score(actual, chances, multi_class="ovr", sample_weight=found.weights)
     assert found.aucs["own"] == pytest.approx(expected)
-    assert (confusion(found.truth, chances) == confusion_matrix(actual, found.predicted)).all()
     bins = calibration(found.truth, chances, found.weights, 2)
     assert bins["observed"].sum() == found.weights[actual == "mid"].sum()
     assert bins["expected"].sum() == pytest.approx(found.weights @ chances[:, 2])
@@ -93,14 +93,15 @@ def test_the_boosting_baseline_is_scikit_learns_at_its_defaults():
 
 
 def test_deciles_add_up_and_keep_equal_predictions_together():
-    rates, exposure = np.repeat([0.1, 0.5, 2.0], [50, 30, 20]), np.full(100, 2.0)
+    rates, exposure = np.repeat([0.1, 0.5, 2.0], [8, 72, 20]), np.full(100, 2.0)
     table = by_prediction(rates, np.ones(100), exposure)
-    np.testing.assert_allclose(table, [[50, 100, 10, 100], [30, 60, 30, 60], [20, 40, 80, 40]])
+    np.testing.assert_allclose(table, [[8, 16, 1.6, 16], [72, 144, 72, 144], [20, 40, 80, 40]])
 
 
 def test_a_trend_is_that_of_the_positive_class():
     flags = "--positive", "bad", "--decreasing", "size", "--out", "m.json"
     summary = run("fit", *saved(TWO), *QUICK, *flags).stdout
+    assert "The chance of 'bad' never rises" in summary
     assert "AUC for 'bad'" in summary and "gradient boosting" in summary
     rows = X.iloc[[1] * 30].assign(size=np.linspace(-2, 2, 30))
     steps = np.diff(gs.load("m.json").predict_proba(rows)[:, 0])
@@ -110,7 +111,11 @@ def test_a_trend_is_that_of_the_positive_class():
 @pytest.mark.parametrize(
     ("y", "flags", "words"),
     [
-        (THREE, "--folds 2", ["Confusion table", "predicted <b>high</b>", "AUC", "in 2 folds"]),
+        (
+            THREE,
+            "--folds 2",
+            ["Confusion table", "<b>high</b>\tlow\tmid\trecall", "AUC", "in 2 folds"],
+        ),
         (NOISY.round().clip(0), "--loss poisson", ["Observed against expected", "decile"]),
     ],
 )
@@ -147,3 +152,14 @@ def test_the_command_writes_sql_for_each_class():
         sql = run("export", "m.json", "--to", "SQL", "--dialect", dialect).stdout
         assert "probability_<b>high</b>" in sql
         assert_same(select(sql, table, dialect), model.predict_proba(table))
+
+
+def test_the_commands_sql_reads_markers_and_padded_labels_as_predict_does():
+    table = X.fillna(-200).assign(colour=(" " + X["colour"]).where(X.index % 9 > 0, ""), y=AMOUNTS)
+    table.to_csv("raw.csv", index=False)
+    run("fit", "raw.csv", "-t", "y", "--na", -200, "--method", "slm", "--out", "m.json")
+    expected = predictions("m.json", "raw.csv")["prediction"].to_numpy()
+    for dialect in DIALECTS:
+        sql = run("export", "m.json", "--to", "sql", "--dialect", dialect).stdout
+        assert_same(select(sql, table, dialect)[:, 0], expected)
+    assert "'-200' at face value" in run("export", "m.json", "--to", "c").stderr

@@ -101,6 +101,21 @@ def test_booleans_and_whole_labels_may_be_stored_in_other_ways(dialect):
         assert_same(run_sql(sql, stored, dialect), estimator.predict(table))
 
 
+@each_dialect
+def test_labels_may_be_floats(dialect):
+    table = pd.DataFrame({"dose": [0.1, 1e-5, 1e16, 1 / 3] * 9, "ok": ["yes", "no", "no"] * 12})
+    estimator = quick(gs.SLMRegressor).fit(table.astype("category"), np.arange(36) % 4)
+    stored = table.assign(ok=(table["ok"] == "yes").astype(float))
+    expected = estimator.predict(table.astype("category"))
+    assert_same(run_sql(gs.to_sql(estimator, dialect), stored, dialect), expected)
+
+
+def test_sqlite_takes_text_that_is_no_number_for_a_gap():
+    sql, cells = gs.to_sql(Model((Column("a"),), (variable(0),))), ["1.5", "NA", "", "$3", "-2"]
+    actual = run_sql(sql, pd.DataFrame({"a": cells}), "sqlite")
+    np.testing.assert_array_equal(actual, [1.5, np.nan, np.nan, np.nan, -2])
+
+
 def test_an_absent_column_is_an_error_in_sqlite():
     sql = gs.to_sql(Model((Column("a"),), (variable(0),)))
     with pytest.raises(sqlite3.OperationalError, match="no such column"):

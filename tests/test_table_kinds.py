@@ -32,6 +32,7 @@ def test_digits_among_many_codes_are_labels(tmp_path, form):
         ("{}", [f"<{limit}" for limit in range(20)]),
         ("{}.5", [f"about {number}" for number in range(20)]),
         ("{} kg", ["heavy"] * 20),
+        ("{}", [f"{age}+" for age in range(90, 100)]),
     ],
 )
 def test_strays_among_measurements_stop_the_run(tmp_path, usual, strays):
@@ -50,6 +51,19 @@ def test_strays_among_measurements_stop_the_run(tmp_path, usual, strays):
 )
 def test_labels_may_start_with_a_digit(tmp_path, cells):
     assert read_column(tmp_path, cells) == cells
+
+
+def test_a_one_letter_unit_is_no_code_and_a_few_doses_get_a_notice(tmp_path):
+    with pytest.warns(UserWarning, match="without their 'K'"):
+        assert read_column(tmp_path, [f"{t}K" for t in range(280, 400)]) == list(range(280, 400))
+    with pytest.warns(UserWarning, match="read as labels because of 'unknown'"):
+        assert "5mg" in read_column(tmp_path, ["5mg", "10mg", "20mg", "unknown"] * 9)
+
+
+def test_spaces_within_a_tab_separated_cell_stay(tmp_path):
+    path = tmp_path / "flats.tsv"
+    path.write_text("address\trent\n" + "Flat 1  3 High St\t700\n" * 9)
+    assert list(gs.read_table(path)) == ["address", "rent"]
 
 
 def test_aligned_numbers_and_then_a_tab_and_a_name(tmp_path):

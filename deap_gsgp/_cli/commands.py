@@ -14,10 +14,10 @@ from typer.core import TyperCommand
 from .. import __version__
 from .request import (
     FIT_SECTIONS,
-    Dialect,
     File,
     FitRequest,
     Format,
+    SqlDialect,
     TableOptions,
     TablePath,
     Texts,
@@ -156,7 +156,7 @@ def export(
     ] = None,
     table: Annotated[File, option("TABLE", "Fill the workbook with these rows.")] = None,
     dialect: Annotated[
-        Dialect | None, typer.Option(help="Of SQL. Default: sqlite.", case_sensitive=False)
+        SqlDialect | None, typer.Option(help="Of SQL. Default: sqlite.", case_sensitive=False)
     ] = None,
     length: Length = None,
 ) -> None:

@@ -10,10 +10,10 @@ import deap_gsgp as gs
 from .._core.atomic import atomic_path
 from .._export.equations import write_equations
 from .._export.naming import named_model
-from .._tables import Options
-from .._tables.messages import Notify
-from .question import load_estimator, read_inputs, target_of
-from .request import Dialect, Format, check_outputs
+from .._tables import Options, Spelling
+from .._tables.messages import Notify, listing
+from .request import Format, SqlDialect, check_outputs
+from .saved import load_estimator, origin_of, read_inputs, target_of
 from .summary import formula_text
 from .terminal import printable, tell
 
@@ -22,7 +22,7 @@ def run_export(
     model: Path,
     length: int | None,
     to: Format,
-    dialect: Dialect | None,
+    dialect: SqlDialect | None,
     out: Path | None,
     table: Path | None,
     options: Options,
@@ -40,6 +40,7 @@ def run_export(
             raise FileExistsError(f"{out} exists already. Name the workbook with --out.")
     check_outputs([out], inputs=[model, table])
     saved = load_estimator(model, length) if table or length else gs.load(model)
+    _point_out_spelling(origin_of(saved).spelling, to, notify)
     if out is None:
         typer.echo(_text(saved, to, dialect), nl=False)
         return
@@ -52,9 +53,9 @@ def run_export(
     tell(f"Wrote {out}.")
 
 
-def _text(obj: Any, to: Format, dialect: Dialect | None) -> str:
+def _text(obj: Any, to: Format, dialect: SqlDialect | None) -> str:
     if to == Format.sql:
-        return _sql(obj, str(dialect or Dialect.sqlite)) + "\n"
+        return _sql(obj, str(dialect or SqlDialect.sqlite)) + "\n"
     if to == Format.text:
         lines = write_equations(gs.simplify(obj), named_model(obj, None, None), target_of(obj))
         return "".join(f"{printable(line)}\n" for line in lines)
@@ -63,9 +64,23 @@ def _text(obj: Any, to: Format, dialect: Dialect | None) -> str:
     return getattr(gs, f"to_{to}")(obj).rstrip("\n") + "\n"
 
 
-def _sql(obj: Any, dialect: str) -> str:
-    from .._export.sql import select_list, to_sql
+def _point_out_spelling(spelling: Spelling, to: Format, notify: Notify) -> None:
+    """`predict` undoes these as it reads a table, but an export is not given the table's text."""
+    if to not in (Format.python, Format.c, Format.excel, Format.sql):
+        return
+    if spelling.na and to != Format.sql:
+        notify(f"The export takes {listing(spelling.na)} at face value: make those gaps first.")
+    if spelling.units:
+        notify(f"The export needs bare numbers in {listing([*spelling.units])}, with 45% as 0.45.")
+    if to == Format.sql and (dates := [x for x, y in spelling.date_orders.items() if y != "ymd"]):
+        notify(f"The SQL needs dates or ISO text in {listing(dates)}, not the table's spelling.")
 
-    if isinstance(sql := to_sql(obj, dialect), str):
+
+def _sql(obj: Any, dialect: str) -> str:
+    """Like `predict`, it trims labels and knows the table's markers for a gap."""
+    from .._export.sql import select_list, write_sql
+
+    sql = write_sql(named_model(obj, None, None), dialect, None, origin_of(obj).spelling.na)
+    if isinstance(sql, str):
         return sql
     return select_list({f"probability_{label}": each for label, each in sql.items()}, dialect)

@@ -12,13 +12,15 @@ import deap_gsgp as gs
 
 from .._core.atomic import check_writable
 from .._report.assessment import Assessment, measure
+from .._report.showing import short_of
 from .._report.splits import FEWEST_TO_SPLIT, Split, left_out, split_rows, take
 from .._report.stability import RESAMPLES, Recurrence, stability
 from .._search.running import WarmStartError
 from .._search.templates.template_search import TooFewRowsError
 from .._tables import Options
-from .question import Origin, Question, load_estimator, read_question
+from .question import Question, read_question
 from .request import FitRequest, Method, Task
+from .saved import Origin, load_estimator
 from .summary import Outcome, print_exact, print_json, print_summary
 from .terminal import INTERRUPTED, Notices, progress, tell
 
@@ -71,7 +73,10 @@ def _recurrences(
     question: Question, request: FitRequest, outcome: Outcome, notices: Notices
 ) -> list[Recurrence] | None:
     """The stability of the plain formula's terms; None where it is not measured."""
-    short, is_quick = outcome.assessment.short(outcome.estimator), len(question.y) <= _QUICK_ROWS
+    short, is_quick = (
+        short_of(outcome.estimator, outcome.assessment),
+        len(question.y) <= _QUICK_ROWS,
+    )
     is_wanted = (
         is_quick and not request.max_time if request.stability is None else request.stability
     )
@@ -174,9 +179,12 @@ def _search_in_turn(
                 for turn in turns:
                     fit = _estimator(question, request, None).set_params(max_time=left)
                     fits.append(fit.fit(**_rows(question, turn.train), callback=show))
-    except (KeyboardInterrupt, ValueError) as error:
-        if isinstance(error, ValueError):
-            notices(f"A fit without one {part} failed. {error}")
+    except KeyboardInterrupt:
+        notices(f"Interrupted: the fits without each {part} were skipped.")
+    except ValueError as error:
+        notices(f"A fit without one {part} failed. {error}")
+    if not turns:
+        notices("No row could be held back.")
     if len(fits) < len(turns):
         split, fits = left_out(count, split.test[:0]), []
     return Outcome(final, _measure(question, final, split, fits), not is_finished, is_saved)

@@ -15,8 +15,8 @@ from .._data.encoding import MAX_LEVELS, encode_frame
 from .._engine.evaluation import evaluate
 from .._tables import Options
 from .._tables.messages import Notify, listing, name_lines, quote
-from .question import load_estimator, read_inputs
 from .request import check_outputs
+from .saved import load_estimator, read_inputs
 from .terminal import printable, tell
 
 # What a spreadsheet would run as a formula: not a lone sign, nor a signed number.

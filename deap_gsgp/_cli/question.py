@@ -1,24 +1,20 @@
-"""From a table to inputs, a target and a task; and from another table to the same inputs."""
+"""From a table to inputs, a target and a task."""
 
 import math
 import re
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 import numpy as np
 import pandas as pd
 
-from .._core.columns import Column, level_label
+from .._core.columns import level_label
 from .._data.encoding import describe_frame
 from .._data.losses import SquaredError
 from .._data.weighing import weigh_by_sigma
 from .._search.templates.reading import read_template
-from .._storage.model_file import load
-from .._tables import Options, Precedent, Spelling, read
+from .._tables import Options, Spelling, read
 from .._tables.conversion import canonical
 from .._tables.messages import Names, Notify, fold, listing, name_lines, quote
 from .request import FitRequest, Task
@@ -28,17 +24,6 @@ _ROLES = "target", "weights", "exposure", "sigma", "group", "time"
 _SERIAL_NAME = re.compile(
     r"(?i:(?:^|[_ .])id|^(?:row|index|no\.?|nr\.?|#|unnamed: 0))$|[a-z]I[dD]$"
 )
-
-
-@dataclass
-class Origin:
-    """What a model file remembers of its table, in the estimator's `metadata_`."""
-
-    target: str | None = None
-    spelling: Spelling = field(default_factory=Spelling)
-
-    def as_metadata(self) -> dict[str, Any]:
-        return {"command_line": msgspec.to_builtins(self)}
 
 
 @dataclass(frozen=True)
@@ -166,7 +151,11 @@ def _template_columns(
         template = read_template(text, per_group, describe_frame(frame))
     read_by = list(frame.columns[template.columns])
     if barred := [name for name in read_by if name in not_inputs]:
-        raise ValueError(f"The template reads {quote(barred[0])}, which is not an input.")
+        reader = "--per-group" if barred[0] in per_group.values() else "The template"
+        raise ValueError(
+            f"{reader} reads {quote(barred[0])}, which is not an input: another option, such as "
+            "--target or --group, has taken it."
+        )
     template.warn()
     return read_by, list(frame.columns[template.numbers])
 
@@ -253,39 +242,3 @@ def _inputs(frame: pd.DataFrame, notify: Notify) -> pd.DataFrame:
             )
             X = X.drop(columns=name)
     return X
-
-
-def load_estimator(path: Path, length: int | None = None) -> Any:
-    """With a `length`, it holds its best plain formula within that."""
-    estimator = load(path)
-    if not hasattr(estimator, "model_"):
-        raise ValueError(f"{path} holds a toolbox individual, not an estimator; use it in Python.")
-    if length is not None and not hasattr(estimator, "at_length"):
-        raise ValueError(f"--length needs a model from --method semantic, which {path} is not.")
-    return estimator if length is None else estimator.at_length(length)
-
-
-def target_of(estimator: Any) -> str:
-    return _origin(estimator).target or "y"
-
-
-def _origin(estimator: Any) -> Origin:
-    metadata = getattr(estimator, "metadata_", None)
-    try:
-        saved = metadata.get("command_line", {}) if isinstance(metadata, dict) else {}
-        return msgspec.convert(saved, Origin)
-    except msgspec.ValidationError as error:
-        raise ValueError(f"The model file's record of its table is damaged ({error}).") from None
-
-
-def read_inputs(
-    estimator: Any, path: Path, options: Options, notify: Notify, also: Sequence[str] = ()
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The model's columns in its order, indexed by line; and the columns `also`, as text."""
-    columns: Sequence[Column] = estimator.model_.columns
-    kinds = {c.name: c.kind.replace("boolean", "number") for c in columns if c.kind != "unused"}
-    origin = _origin(estimator)
-    levels = {column.name: column.levels or list(column.truths) for column in columns}
-    precedent = Precedent(kinds, levels, origin.spelling, origin.target, also)
-    table = read(path, options, notify, precedent)
-    return table.frame.reindex(columns=[c.name for c in columns], fill_value=np.nan), table.copied

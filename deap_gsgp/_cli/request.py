@@ -69,7 +69,7 @@ class Format(StrEnum):
     sql = auto()
 
 
-class Dialect(StrEnum):
+class SqlDialect(StrEnum):
     sqlite = auto()
     duckdb = auto()
     postgres = auto()

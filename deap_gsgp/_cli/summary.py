@@ -18,6 +18,7 @@ from .._export.views import PlainView
 from .._report.aims import aims_of
 from .._report.assessment import Assessment, encoded_rows
 from .._report.certainty import UNMEASURED, remarks_on, written_constants
+from .._report.showing import plain_view, short_of
 from .._tables.messages import listing
 from .question import Question
 from .terminal import printable, show
@@ -83,7 +84,7 @@ def print_summary(question: Question, outcome: Outcome) -> None:
     if model.classes is not None:
         task += f" into {len(model.classes)} classes ({listing([*map(str, model.classes)])})"
     show(f"{task}, from {len(question.y):,} rows and {len(model.columns):,} input(s).")
-    show(*aims_of(estimator), f"Stopped by {outcome.stop_reason}", "")
+    show(*aims_of(estimator, assessment.positive), f"Stopped by {outcome.stop_reason}", "")
     if len(split.test):
         _show_assessment(estimator, assessment)
     else:
@@ -122,6 +123,8 @@ def _show_assessment(estimator: Any, assessment: Assessment) -> None:
 
 def _show_classes(assessment: Assessment) -> None:
     show(f"The formula names the right class on {assessment.accuracy:.1%} of the held-back rows.")
+    if unseen := [str(x) for x in assessment.trial.classes_ if x not in assessment.actual]:
+        show(f"None of them is {listing(unseen)}, so these figures say nothing of that class.")
     aucs, label = assessment.aucs, _positive(assessment)
     if math.isfinite(aucs["own"]):
         what = "mean AUC over the classes" if label is None else f"AUC for {str(label)!r}"
@@ -146,11 +149,11 @@ def print_exact(estimator: Any) -> None:
 
 def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -> None:
     """The formula if it fits on a screen, and a plain one too unless it is one."""
-    model, short, shown = estimator.model_, assessment.short(estimator), []
+    model, short, shown = estimator.model_, short_of(estimator, assessment), []
     sample = question.X.iloc[:: len(question.X) // _DISTANCE_ROWS + 1]
     dust = 1e-12 * assessment.constant_error if len(assessment.split.test) else 0.0
     is_small = model.is_literal or model.size <= _MOST_NODES
-    view = assessment.plain_view(estimator, sample) if is_small else None
+    view = plain_view(estimator, sample, assessment) if is_small else None
     if view is None or not (model.is_literal or view.complexity <= _MOST_COMPLEXITY):
         show("The formula is too long to read here; the export command writes it in full.")
     else:
@@ -162,7 +165,7 @@ def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -
         show(f"Its length is {short.length}; --length on predict and export picks a shorter one.")
     elif short:
         title = f"A plain formula from the same model (--length {short.length} picks it):"
-        view = assessment.plain_view(short.estimator, sample)
+        view = plain_view(short.estimator, sample, assessment)
         show("")
         shown += _show_view(title, view, short.estimator.model_, question.target, dust)
         _show_constants(short.estimator)
@@ -207,7 +210,7 @@ def _legend(text: str, model: Model) -> list[str]:
 
 def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> None:
     estimator, assessment = outcome.estimator, outcome.assessment
-    model, short = estimator.model_, assessment.short(estimator)
+    model, short = estimator.model_, short_of(estimator, assessment)
     result = {
         "target": question.target,
         "task": question.task,

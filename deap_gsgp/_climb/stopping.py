@@ -11,6 +11,7 @@ from .neighborhood import Neighborhood
 
 Rule = Callable[[Neighborhood], Any]
 _RANGES = {"threshold": (0, 1), "tolerance": (0,), "seconds": (0,), "target": ()}
+_FEWEST_FOR_A_SIGNAL = 30
 
 
 class Criterion:
@@ -94,6 +95,12 @@ class SignalRatio(Criterion):
         return neighborhood.signal < self.threshold
 
     def _explain(self, neighborhood: Neighborhood) -> str:
+        if (count := neighborhood.errors.size) < _FEWEST_FOR_A_SIGNAL:
+            warnings.warn(
+                f"SignalRatio fired on only {count} neighbours, which it may do by chance. "
+                "Sample more, or the model may be underfitted.",
+                stacklevel=2,
+            )
         return (
             f"the neighbours explained {neighborhood.signal:.2f} times as much of the residuals "
             f"as chance would, below {self.threshold:g}"
@@ -188,7 +195,10 @@ def reason_for(rule: Rule, neighborhood: Neighborhood) -> str:
 
 def check_rules(rules: list[Rule], has_holdout: bool, step: Any) -> None:
     if not has_holdout and any(isinstance(rule, ValidationStop) for rule in rules):
-        raise ValueError("ValidationStop needs a SemanticSpace made with holdout=(X, y).")
+        raise ValueError(
+            "ValidationStop needs a toolbox whose SemanticSpace was made with holdout=(X, y). "
+            "An estimator has none: pick a generation from its staged_predict."
+        )
     if isinstance(step, str) and any(isinstance(rule, TIE) for rule in rules):
         warnings.warn(
             "With optimal steps nearly every neighbour improves, so TIE rarely fires; use EDV.",

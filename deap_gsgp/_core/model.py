@@ -23,7 +23,7 @@ class Model:
     is_literal: bool = False
     #: Whether a user wrote them, so that their numbers stay apart and have every digit.
     is_template: bool = False
-    #: Whether it is a plain formula or a law, which a person can check term by term.
+    #: Whether it is a plain formula, a law or a template, which a person can check term by term.
     is_plain: bool = False
 
     @property

@@ -19,9 +19,10 @@ from .._numeric.parametric import Parametric
 from .._search.covariance import Covariance, is_fitted, own_root
 from .._search.selection import Candidate
 from .._search.templates.parsing import from_sympy
+from .cases import with_named_days
 from .equations import TextPrinter, reading_order
 from .formula import simplify
-from .symbols import Parentheses, to_float
+from .symbols import Parentheses, number, to_float
 from .views import value_of
 
 _PROBES, _LONGEST_NAME = 4000, 64
@@ -94,11 +95,13 @@ class Numbered:
     def names(self, kept: Any) -> list[str]:
         """Such as `c2·age`: each with what it stands in, if that is short."""
         symbols = [symbol for symbol, is_kept in zip(self.values, kept, strict=True) if is_kept]
-        words = {x: f"{value:g}".replace("-", "−") for x, value in self.values.items()}
-        words |= {symbol: f"c{at}" for at, symbol in enumerate(symbols, 1)}
+        held = {x: number(float(f"{y:g}")) for x, y in self.values.items() if x not in symbols}
+        words = {symbol: f"c{at}" for at, symbol in enumerate(symbols, 1)}
         printer, names = _Printer(self.model, words), []
         for symbol in symbols:
-            text = printer.doprint(parent := self.parents.get(symbol, symbol))
+            with sympy.evaluate(False):
+                shown = (parent := self.parents.get(symbol, symbol)).xreplace(held)
+            text = printer.doprint(with_named_days(shown, self.model))
             # The number in a sum is named by it only if it shifts one column.
             is_shift = len(parent.args) == 2 and len(parent.free_symbols & {*self.values}) == 1
             is_clear = not parent.is_Add or (is_shift and parent != self.expr)

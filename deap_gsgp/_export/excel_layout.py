@@ -33,10 +33,13 @@ class Layout:
     def __init__(self, model: Model, n_terms: int = 0) -> None:
         self.model, self.first_term = model, len(model.columns) + 1 + 2 * len(model.classes or ())
         self._first_helper, self._helpers = self.first_term + n_terms, list[Cell]()
-        self.inputs = list(map(cell_at, range(len(model.columns))))
-        for place in used_inputs(model.outputs):
-            if model.columns[place].kind != "number":
-                self.inputs[place] = self.helper(*self._decode(place))
+        self._inputs: dict[int, str] = {}
+
+    def input(self, place: int) -> str:
+        """The cell that holds a column as a number."""
+        if place not in self._inputs and self.model.columns[place].kind != "number":
+            self._inputs[place] = self.helper(*self._decode(place))
+        return self._inputs.get(place) or cell_at(place)
 
     def helper(self, heading: str, formula: str) -> str:
         """Add a column, and give its cell."""
@@ -51,8 +54,10 @@ class Layout:
 
     def arithmetic(self, functions: Templates | None) -> list[Cell]:
         """In the model's own order: each output in one cell if it fits, else in parts."""
-        outputs, start = self.model.filling_outputs(), self._first_helper + len(self._helpers)
-        language = TextLanguage(_EXCEL, "NA()", "NA()", self.inputs, lambda k: cell_at(start + k))
+        outputs, used = self.model.filling_outputs(), set(used_inputs(self.model.outputs))
+        inputs = [self.input(at) if at in used else "" for at in range(len(self.model.columns))]
+        start = self._first_helper + len(self._helpers)
+        language = TextLanguage(_EXCEL, "NA()", "NA()", inputs, lambda k: cell_at(start + k))
         terms = (last.term for last in map(last_mutation, in_order(outputs)) if last)
         program = flat_or_in_parts(outputs, language, functions, FORMULA_LENGTH, terms)
         for number, (_, code) in enumerate(program.assignments, start=1):

@@ -15,16 +15,19 @@ from .constants import Numbered
 from .equations import TextPrinter, reading_order, write_equations
 from .excel_layout import FORMULA_LENGTH, Cell, Layout, cell_at
 from .formula import simplify
-from .symbols import Parentheses, to_float
+from .literal import within_link
+from .symbols import to_float
 from .verbatim import write_verbatim
+from .views import round_formula
 
 _SIGNS = str.maketrans("·−", "*-", " ")
+_HEADING_DIGITS, _LONGEST_LABEL = 7, 120
 _PROTECTED = {"pdiv": ops.DIV, "plog": ops.LOG}
 # Excel would take these for cells or values, and so refuses them as names.
 _RESERVED = re.compile(r"[a-z]{1,3}\d+|r\d*(c\d*)?|c\d*|true|false", re.IGNORECASE)
 
 
-class Constant(NamedTuple):
+class NamedCell(NamedTuple):
     name: str
     value: float
     std_error: float | None
@@ -33,7 +36,7 @@ class Constant(NamedTuple):
 
 class Printed(NamedTuple):
     cells: list[Cell]
-    constants: list[Constant]
+    constants: list[NamedCell]
     equations: list[str]
 
     @classmethod
@@ -58,9 +61,9 @@ class _Constants:
     def __init__(self, table: pd.DataFrame | None, is_template: bool) -> None:
         self._unmet = [] if table is None else list(table.itertuples(name=None))
         self._is_template, self._met = is_template, dict[float, str]()
-        self._named, self._numbers = dict[str, Constant](), count(1)
+        self._named, self._numbers = dict[str, NamedCell](), count(1)
 
-    def listed(self) -> list[Constant]:
+    def listed(self) -> list[NamedCell]:
         return sorted(self._named.values(), key=lambda each: each.name.startswith("median_"))
 
     def fitted(self, value: float, stands_in: str) -> str:
@@ -77,21 +80,19 @@ class _Constants:
         return self.add(value, stands_in)
 
     def add(self, value: float, stands_in: str, error: float = math.nan, wanted: str = "") -> str:
-        name = re.sub(r"[^A-Za-z0-9]+", "_", wanted).strip("_")[:64]
-        name = name if name[:1].isalpha() else f"k_{next(self._numbers)}"
+        name = "".join(x if x.isalpha() or x in "0123456789" else " " for x in wanted)
+        name = "_".join(name.split())[:64]
+        name = name if name[:1].isalpha() else f"c_{next(self._numbers)}"
         while name.lower() in self._named or _RESERVED.fullmatch(name):
             name += "_"
         known = error if math.isfinite(error) else None
-        self._named[name.lower()] = Constant(name, value, known, stands_in)
+        self._named[name.lower()] = NamedCell(name, value, known, stands_in)
         return name
 
 
 def _terms(score: sympy.Expr, model: Model) -> tuple[sympy.Expr, list[sympy.Expr]]:
     """The sum within any link and bounds, and its terms. A score that is no sum has none."""
-    while isinstance(score, sympy.exp | sympy.Min | sympy.Max | Parentheses):
-        if len(varying := [each for each in score.args if not each.is_number]) != 1:
-            break
-        score = varying[0]
+    score = within_link(score)
     terms = score.args if score.is_Add else ()
     return score, list(terms) if model.is_literal else sorted(terms, key=reading_order)
 
@@ -105,7 +106,7 @@ class _Printer(TextPrinter):
         self._sums = {label: _terms(score, model) for label, score in scores.items()}
         self._layout = Layout(model, sum(len(terms) for _, terms in self._sums.values()))
         self._places = {column.name: place for place, column in enumerate(model.columns)}
-        self._codes: dict[sympy.Expr, str] = {}
+        self._codes: dict[Any, str] = {}
         self._values: dict[sympy.Dummy, float] = {}
         self._heading = ""
 
@@ -123,7 +124,8 @@ class _Printer(TextPrinter):
         return self._layout.cells(results, columns)
 
     def _words(self, expr: sympy.Expr) -> str:
-        return TextPrinter(self.model).doprint(with_named_days(expr, self.model))
+        shown: Any = round_formula(expr, _HEADING_DIGITS)
+        return TextPrinter(self.model).doprint(with_named_days(shown, self.model))
 
     def _column(self, expr: sympy.Expr, label: Any) -> Cell:
         is_one_of_many = len(self._scores) > 2
@@ -142,7 +144,7 @@ class _Printer(TextPrinter):
 
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
         place = self._places[symbol.name]
-        column, cell = self.model.columns[place], self._layout.inputs[place]
+        column, cell = self.model.columns[place], self._layout.input(place)
         if column.fill is None or column.had_missing:
             return cell
         if symbol not in self._codes:
@@ -178,23 +180,45 @@ class _Printer(TextPrinter):
         if expr not in self._codes:
             (value, test), (otherwise, _) = expr.args
             heading = self._words(expr)
-            parts = self._test(test, heading), *(self._part(x, heading) for x in (value, otherwise))
+            parts = (
+                self._test(test, heading),
+                *(self._part(x, "gap", test, heading) for x in (value, otherwise)),
+            )
             self._codes[expr] = self._layout.helper(heading, f"IF({','.join(parts)})")
         return self._codes[expr]
 
-    def _part(self, expr: sympy.Expr, heading: str) -> str:
-        if expr.is_Number and expr not in (0, 1):
-            return self._constants.add(to_float(expr), heading)
-        return self._code(expr)
+    def _part(self, expr: sympy.Expr, role: str, test: Any, heading: str) -> str:
+        """Both sides of a switch share one threshold."""
+        if not expr.is_Number or expr in (0, 1):
+            return self._code(expr)
+        column = " ".join(sorted(map(str, test.free_symbols)))
+        if (key := (role, column, expr)) not in self._codes:
+            wanted = f"{role} {column}"
+            self._codes[key] = self._constants.add(to_float(expr), heading, wanted=wanted)
+        return self._codes[key]
 
     def _test(self, test: Any, heading: str) -> str:
         if isinstance(test, sympy.Or):
             return f"OR({','.join(self._test(each, heading) for each in test.args)})"
+        if test.lhs.is_Symbol and (by_label := self._label_test(test)):
+            return by_label
         left = self._code(test.lhs)
         if test.rhs is sympy.oo:
             return f'{left}<>""'
         is_equality = isinstance(test, sympy.Eq)
-        right = self._code(test.rhs) if is_equality else self._part(test.rhs, heading)
+        right = (
+            self._code(test.rhs) if is_equality else self._part(test.rhs, "limit", test, heading)
+        )
         holds = f"{left}{'=' if is_equality else test.rel_op}{right}"
         # An empty cell equals 0, and empty text is above every number.
         return f'AND({left}<>"",{holds})' if test.lhs.is_Symbol else holds
+
+    def _label_test(self, test: Any) -> str | None:
+        """None where the label has other spellings, or could not stand in a formula."""
+        column = self.model.columns[place := self._places[test.lhs.name]]
+        if column.levels and test.rhs is sympy.oo:
+            return f'{cell_at(place)}<>""'
+        label = dict(enumerate(column.levels)).get(test.rhs, "")
+        if column.truths or not (0 < len(label) <= _LONGEST_LABEL and label.isprintable()):
+            return None
+        return 'EXACT({},"{}")'.format(cell_at(place), label.replace('"', '""'))

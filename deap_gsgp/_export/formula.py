@@ -15,7 +15,7 @@ from .._core.model import Model
 from .compact import CompactSum
 from .literal import LiteralSum, literal_form, opposite
 from .naming import ColumnNames, named_model, user_form
-from .sums import CONSTRUCTORS, Sum
+from .sums import CONSTRUCTORS, FAR_OFFSET, Sum
 from .verbatim import write_verbatim
 
 Formula: TypeAlias = sympy.Expr | dict[Any, sympy.Expr]
@@ -23,8 +23,6 @@ Forms = Mapping[str, Callable[..., Any]]
 
 # The operand of each protected primitive that is compared with the threshold.
 _GUARDED = {ops.DIV: 1, ops.LOG: 0}
-# Multiplying out (x - c) loses about as many digits as c has beyond the spread of x.
-_FAR_OFFSET = 1e4
 
 
 def to_sympy(
@@ -156,8 +154,8 @@ class _Writer:
         column = self._column(operands)
         if column in self.ranges:
             low, high = self.ranges[column]
-            return min(abs(low), abs(high)) > _FAR_OFFSET * (high - low)
-        return column is not None and any(abs(each.offset) > _FAR_OFFSET for each in operands)
+            return min(abs(low), abs(high)) > FAR_OFFSET * (high - low)
+        return column is not None and any(abs(each.offset) > FAR_OFFSET for each in operands)
 
 
 def _ordered(op: int, operands: list[Sum]) -> list[Sum]:

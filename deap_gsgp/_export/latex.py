@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import sympy
@@ -23,7 +24,10 @@ _ESCAPES = str.maketrans(
 _SYMBOLS = {"≤": r"\leq", "≥": r"\geq", "−": "-", "∆": r"\Delta", "ς": r"\varsigma", "′": "'"}
 _GREEK_LOOKALIKES = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
 # In characters: what fits a page at 10 points, and what is kept back for each pair of brackets.
-_LINE, _BRACKETS, _NARROWEST = 60, 10, 24
+_LINE, _BRACKETS, _NARROWEST = 64, 6, 28
+_INNERMOST_LINES = re.compile(
+    r"\\begin{aligned}((?:(?!\\begin{aligned}).)*?)\\end{aligned}", re.DOTALL
+)
 
 
 def _in_math(sign: str) -> str | None:
@@ -49,8 +53,11 @@ def _text(name: Any) -> str:
 
 
 def _width(latex: str) -> int:
-    """Roughly, in characters."""
-    latex = re.sub(r"\\(left|right|text|frac)\b|[{}$^_]", "", latex)
+    """Of the widest line, roughly, in characters."""
+    while block := _INNERMOST_LINES.search(latex):
+        widest = max(map(_width, block[1].split("\\\\\n")))
+        latex = latex[: block.start()] + "x" * widest + latex[block.end() :]
+    latex = re.sub(r"\\(left|right|text|frac)\b|[{}$^_&\n]", "", latex)
     return len(re.sub(r" ?\\cdot ?|\\(?!ln|exp|min|max|tanh|sin|cos)[a-zA-Z]+", "xx", latex))
 
 
@@ -67,27 +74,45 @@ class _Printer(LatexPrinter):
         yield
         self._room += width
 
-    def _print_Mul(self, expr: sympy.Expr) -> str:
-        with self._beside(sum(len(str(each)) + 2 for each in expr.args if each.is_Atom)):
-            return super()._print_Mul(expr)
+    def _in_lines(self, pieces: list[str]) -> str:
+        lines = pieces[:1]
+        for piece in pieces[1:]:
+            is_block = "aligned}" in lines[-1]  # what follows one would sit beside its middle
+            if is_block or _width(f"{lines[-1]} {piece}") > max(self._room, _NARROWEST):
+                lines.append(piece)
+            else:
+                lines[-1] += f" {piece}"
+        return lines[0] if len(lines) == 1 else _aligned(f"& {line}" for line in lines)
 
     def _print_Add(self, expr: sympy.Expr, order: Any = None) -> str:
-        """A long sum runs over several lines."""
         first, *rest = self._as_ordered_terms(expr, order=order)
-        lines = [self._addend(first)]
-        for term in rest:
-            is_negative = term.could_extract_minus_sign()
-            signed = f"- {self._addend(-term)}" if is_negative else f"+ {self._addend(term)}"
-            if _width(f"{lines[-1]} {signed}") > max(self._room, _NARROWEST):
-                lines.append(signed)
-            else:
-                lines[-1] += f" {signed}"
-        return lines[0] if len(lines) == 1 else _aligned([f"& {line}" for line in lines])
+        signed = (("-", -x) if x.could_extract_minus_sign() else ("+", x) for x in rest)
+        pieces = [f"{sign} {self._addend(term)}" for sign, term in signed]
+        return self._in_lines([self._addend(first), *pieces])
 
     def _addend(self, term: sympy.Expr) -> str:
-        with self._beside(_BRACKETS):
+        with self._beside(2):
             latex = self._print(term)
         return rf"\left({latex}\right)" if self._needs_add_brackets(term) else latex
+
+    def _print_Mul(self, expr: sympy.Expr) -> str:
+        with self._beside(_BRACKETS):
+            whole = super()._print_Mul(expr)
+        return self._in_lines(_factors(whole)) if _width(whole) > self._room else whole
+
+    def _print_Function(self, expr: sympy.Expr, exp: Any = None) -> str:
+        with self._beside(_BRACKETS):
+            return super()._print_Function(expr, exp)
+
+    def _print_Max(self, expr: sympy.Expr, exp: Any = None) -> str:
+        with self._beside(_BRACKETS + sum(len(str(x)) for x in expr.args if x.is_Atom)):
+            parts = [self._print(x) for x in sorted(expr.args, key=sympy.default_sort_key)]
+        parts = [rf"\left({x}\right)" if x.startswith(r"\begin{aligned}") else x for x in parts]
+        name = type(expr).__name__.lower()
+        latex = rf"\{name}\left({', '.join(parts)}\right)"
+        return latex if exp is None else f"{latex}^{{{exp}}}"
+
+    _print_Min = _print_Max
 
     def _print_ExpBase(self, expr: sympy.Expr, exp: Any = None) -> str:
         with self._beside(_BRACKETS):
@@ -123,6 +148,20 @@ class _Printer(LatexPrinter):
             return f"{match[1]}_{{{match[2]}}}" if match[2] else expr.name
         math = _in_math(expr.name) if len(expr.name) == 1 and expr.name.isalpha() else None
         return f"{{{math}}}" if math else _text(expr.name)
+
+
+def _factors(product: str) -> list[str]:
+    """Cut before each dot that is inside no brackets, unless that would leave a short line."""
+    cuts, depth = [0], 0
+    for mark in re.finditer(r"\\[a-zA-Z]+|\\.|[{}]", product):
+        depth += (mark[0] in ("{", r"\left", r"\begin")) - (mark[0] in ("}", r"\right", r"\end"))
+        if (
+            mark[0] == r"\cdot"
+            and not depth
+            and _width(product[cuts[-1] : mark.start()]) > _NARROWEST
+        ):
+            cuts.append(mark.start())
+    return [product[start:end].strip() for start, end in pairwise([*cuts, len(product)])]
 
 
 def _aligned(rows: Iterable[str]) -> str:

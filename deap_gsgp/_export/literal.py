@@ -8,7 +8,7 @@ import sympy
 
 from .._core import primitives as ops
 from .sums import ONE, TAME_EXPONENT, Sum
-from .symbols import number
+from .symbols import Parentheses, number
 
 
 class LiteralSum(Sum):
@@ -64,11 +64,18 @@ def _test(operand: Sum) -> Any:
     return expr.args[0].cond if expr.is_Piecewise and expr.args[0].expr is ONE else None
 
 
+def within_link(score: sympy.Expr) -> sympy.Expr:
+    """What stands inside any link and constant bounds."""
+    while isinstance(score, sympy.exp | sympy.Min | sympy.Max | Parentheses):
+        if len(varying := [each for each in score.args if not each.is_number]) != 1:
+            break
+        score = varying[0]
+    return score
+
+
 def terms_of(score: sympy.Expr) -> Iterator[tuple[sympy.Expr, ...]]:
     """The factors of each term within the link, with the brackets opened and the steps left out."""
-    if isinstance(score, sympy.exp | sympy.Max):
-        score = next((x for x in score.args if not x.is_number), ONE).doit(deep=False)
-    return (term for term in _opened(score) if term)
+    return (term for term in _opened(within_link(score)) if term)
 
 
 def _opened(expr: sympy.Expr) -> Iterator[tuple[sympy.Expr, ...]]:

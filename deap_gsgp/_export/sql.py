@@ -11,6 +11,7 @@ from .._core.checks import unknown_name
 from .._core.graph import Node, apply, balanced, shared, used_inputs
 from .._core.model import Model
 from .naming import ColumnNames, named_model
+from .sql_columns import Markers
 from .sql_fragments import Fragment
 from .sql_language import DIALECTS, SqlLanguage
 from .statements import Statements, Templates, flat_or_in_parts
@@ -44,9 +45,14 @@ def to_sql(
     """
     if dialect not in DIALECTS:
         raise unknown_name("dialect", dialect, DIALECTS)
-    model = named_model(obj, names, pset)
+    return write_sql(named_model(obj, names, pset), dialect, functions, None)
+
+
+def write_sql(
+    model: Model, dialect: str, functions: Templates | None, markers: Markers
+) -> str | dict[Any, str]:
     _check_names(model, dialect)
-    language, outputs = SqlLanguage(model.columns, dialect), model.filling_outputs()
+    language, outputs = SqlLanguage(model.columns, dialect, markers), model.filling_outputs()
 
     def write(root: Node) -> str:
         program = flat_or_in_parts([root], language, functions, _LARGEST_FLAT)

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from .._core import primitives as ops
 from .._core.columns import Column
-from .sql_columns import SqlColumn
+from .sql_columns import Markers, SqlColumn
 from .sql_fragments import Fragment, fill, literal
 from .statements import Dialect
 
@@ -43,9 +43,9 @@ _TESTS = ops.MISSING, ops.EQUAL, ops.GREATER
 
 
 class SqlLanguage:
-    def __init__(self, columns: Sequence[Column], name: str) -> None:
+    def __init__(self, columns: Sequence[Column], name: str, markers: Markers) -> None:
         self.name, self.dialect = name, DIALECTS[name]
-        self._column = cache(lambda place: SqlColumn(columns[place], name))
+        self._column = cache(lambda place: SqlColumn(columns[place], name, markers))
         self._value = cache(lambda place: self._column(place).value())
         # Inside a step, a variable would hide a column of its name.
         self.prefix = "t"
@@ -94,7 +94,7 @@ class SqlLanguage:
             return None
         column, code = self._column(operands[0].labels_of), operands[-1].constant
         if op == ops.MISSING:
-            return fill("{0} IS NULL", self.name, column.raw)
+            return column.is_missing()
         is_level = code is not None and code in range(len(column.column.levels))
         return column.has_level(int(code or 0)) if is_level else None
 

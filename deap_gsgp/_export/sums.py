@@ -21,6 +21,8 @@ ONE = sympy.S.One
 _TAME_WEIGHT = 1e40
 # sympy rewrites exp(x + c) as exp(c)*exp(x), whose factors overflow for a large c.
 TAME_EXPONENT = 60.0
+# Multiplying out (x - c) loses about as many digits as c has beyond the spread of x.
+FAR_OFFSET = 1e4
 
 
 class Sum:

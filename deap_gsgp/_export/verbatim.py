@@ -8,11 +8,10 @@ from .._core import primitives as ops
 from .._core.expansion import expand, fold
 from .._core.graph import Node, Token
 from .._core.model import Model
-from .sums import CONSTRUCTORS, ONE, TAME_EXPONENT, Sum
+from .sums import CONSTRUCTORS, FAR_OFFSET, ONE, TAME_EXPONENT, Sum
 from .symbols import Parentheses, number, to_float
 
 _FUNCTIONS = {op: name for name, op in ops.SYMPY_FUNCTIONS.items()}
-_FAR_OFFSET = 1e4  # multiplying out (x − c) would lose too many digits
 
 
 def _is_negative(expr: sympy.Expr) -> bool:
@@ -31,7 +30,7 @@ def _product(*operands: sympy.Expr) -> sympy.Expr:
     return sympy.Mul(*numbers, *(x for x in factors if not x.is_Number), evaluate=False)
 
 
-def _held(expr: sympy.Expr, most: float = _FAR_OFFSET) -> sympy.Expr:
+def _held(expr: sympy.Expr, most: float = FAR_OFFSET) -> sympy.Expr:
     is_far = expr.is_Add and any(x.is_number and abs(x) > most for x in expr.args)
     return Parentheses(expr) if is_far else expr
 

@@ -1,4 +1,4 @@
-"""How held-back rows agree with their predictions: AUC, confusion, calibration and deciles."""
+"""How held-back rows agree with their predictions: AUC, calibration and deciles."""
 
 import math
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.stats import rankdata
 from sklearn.metrics import roc_auc_score
 
 from .._core.primitives import Array
@@ -23,22 +24,15 @@ def auc(truth: NDArray[Any], chances: Array, weights: Array, positive: int | Non
     return float(np.mean(each))
 
 
-def confusion(truth: NDArray[Any], chances: Array) -> NDArray[np.intp]:
-    """A row for each actual class, and a column for each likeliest one."""
-    counts = np.zeros((chances.shape[1],) * 2, np.intp)
-    np.add.at(counts, (truth, chances.argmax(axis=1)), 1)
-    return counts
-
-
 def by_prediction(predicted: Array, actual: Any, weights: Array, bins: int = 10) -> pd.DataFrame:
     """The `rows`, `weight`, and `expected` and `observed` totals of bins of about equal size.
 
     Equal predictions stay in one bin, so there may be fewer.
     """
-    edges = np.quantile(predicted, np.arange(1, bins) / bins)
+    places = (rankdata(predicted) - 0.5) * bins // len(predicted)
     totals = {"expected": weights * predicted, "observed": weights * actual}
     table = pd.DataFrame({"rows": 1, "weight": weights, **totals})
-    return table.groupby(np.searchsorted(edges, predicted)).sum().reset_index(drop=True)
+    return table.groupby(places).sum().reset_index(drop=True)
 
 
 def calibration(

@@ -6,8 +6,8 @@ from .._data.losses import Quantile
 from .._data.trends import read_trends
 
 
-def aims_of(estimator: Any) -> list[str]:
-    """A sentence for each."""
+def aims_of(estimator: Any, positive: int | None) -> list[str]:
+    """A sentence for each. `positive` is the place of the class that is looked for."""
     frame, aims = estimator._fitted.frame, []
     if isinstance(frame.loss, Quantile):
         level = frame.loss.level
@@ -16,8 +16,10 @@ def aims_of(estimator: Any) -> list[str]:
             f"It predicts the {what}, not the mean: {100 * level:g}% of values should lie below."
         )
     trends = read_trends(getattr(estimator, "monotonic_cst", None), frame.columns)
-    subject = "It" if frame.classes is None else f"The chance of {str(frame.classes[1])!r}"
+    subject = (
+        "It" if frame.classes is None else f"The chance of {str(frame.classes[positive or 0])!r}"
+    )
     for place, trend in trends.items():
-        verb = "falls" if trend > 0 else "rises"
+        verb = "falls" if (trend > 0) != (positive == 0) else "rises"
         aims.append(f"{subject} never {verb} as {frame.columns[place].name!r} rises.")
     return aims

@@ -1,11 +1,10 @@
 """How far to trust an estimator: its error on held-back rows, beside three baselines."""
 
-import copy
 import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +13,7 @@ from numpy.typing import NDArray
 from .._core.model import Model
 from .._core.primitives import Array
 from .._data.encoding import UnseenGapWarning
-from .._export.views import PlainView, plainest_view
 from .._search.uncertainty import intervals
-from .._sklearn.sizes import written
 from .agreement import auc
 from .baselines import BASELINES, baselines
 from .certainty import LEVEL
@@ -26,16 +23,7 @@ from .splits import Split
 READABLE_LENGTH = 25
 
 
-class Short(NamedTuple):
-    """An estimator that holds a plain formula or a law, and the held-back error of its like."""
-
-    estimator: Any
-    length: int
-    test_error: float
-    is_the_model: bool
-
-
-def _at_readable_length(estimator: Any) -> Any:
+def at_readable_length(estimator: Any) -> Any:
     try:
         return estimator.at_length(READABLE_LENGTH) if hasattr(estimator, "at_length") else None
     except ValueError:  # it was interrupted before it had one
@@ -85,29 +73,6 @@ class Assessment:
     def accuracy(self) -> float:
         return float((self.actual == self.predicted).mean())
 
-    def short(self, estimator: Any) -> Short | None:
-        """The plain formula to show for a model: itself if it is one. None if it has none."""
-        if not hasattr(estimator, "at_length") or estimator.model_.is_template:
-            return None
-        state = estimator._fitted
-        if state.candidates[state.chosen].is_plain:
-            length = written(estimator.model_).length
-            limit = estimator.max_length or max(length, READABLE_LENGTH)
-            return Short(
-                copy.copy(estimator).set_params(max_length=limit), length, self.test_error, True
-            )
-        if not (short := _at_readable_length(estimator)):
-            return None
-        return Short(short, written(short.model_).length, self.errors["short"], False)
-
-    def plain_view(self, estimator: Any, X: Any) -> PlainView:
-        """The plainest view whose distance from the model is small beside the model's error."""
-        error = self.test_error if math.isfinite(self.test_error) else self.constant_error
-        negligible, columns = 0.02 * error + 1e-9 * self.constant_error, encoded_rows(estimator, X)
-        if math.isnan(negligible):
-            negligible = 1e-4 * float(np.ptp(predictions(estimator.model_, columns)))
-        return plainest_view(estimator.model_, columns, negligible)
-
 
 def encoded_rows(estimator: Any, X: Any) -> Array:
     """A column's only gaps may lie in held-back rows, which says nothing of the final model."""
@@ -130,7 +95,7 @@ def _guesses(
 ) -> dict[str, Array]:
     """What each model says of the held-back rows, and the `bounds` of the fit's own intervals."""
     model, state, columns = fit.model_, fit._fitted, encoded_rows(fit, X)
-    train, held, short = split.train, columns[:, split.test], _at_readable_length(fit)
+    train, held, short = split.train, columns[:, split.test], at_readable_length(fit)
     given = columns.T[train], _values(model, target[train]), weights[train] / weights[train].mean()
     guesses = baselines(model, state.frame.loss, *given, held.T) | {"own": _outputs(model, held)}
     if short:
@@ -157,8 +122,10 @@ def measure(
     """
     model, target, loss = trial.model_, np.ravel(y), trial._fitted.frame.loss
     weights = np.ones(len(target)) if sample_weight is None else np.asarray(sample_weight, float)
-    turns = [(trial, split)] if split.turns is None else zip(fits, split.turns, strict=True)
-    each = [_guesses(fit, X, target, weights, turn, model.classes) for fit, turn in turns]
+    fits, turns = ([trial], [split]) if split.turns is None else (fits, split.turns)
+    pairs = zip(fits, turns, strict=True)
+    each = [_guesses(fit, X, target, weights, turn, model.classes) for fit, turn in pairs]
+    judged = [(guessed, turn.test) for guessed, turn in zip(each, turns, strict=True)]
     shared = [name for name in each[0] if all(name in turn for turn in each)] if each else []
     guesses = {name: np.concatenate([turn[name] for turn in each]) for name in shared}
     values, classes = _values(model, target), list(model.classes or ())
@@ -172,6 +139,11 @@ def measure(
         scores = loss.scores_of(np.atleast_2d(predicted.T))
         return loss.measure(values[rows], scores, weights[rows] / weights[split.train].mean())
 
+    def mean_auc(name: str) -> float:
+        """Pooled, the folds would be ranked by their base rates too."""
+        found = [auc(values[rows], guessed[name], weights[rows], place) for guessed, rows in judged]
+        return float(pd.Series(found).mean())
+
     front, actual, mass = None, values[split.test], weights[split.test]
     if hasattr(trial, "at_length") and split.turns is None and not model.is_template:
         front, held = trial._front(), encoded_rows(trial, X)[:, split.test]
@@ -179,15 +151,12 @@ def measure(
     own = guesses.get("own", np.empty((0, len(classes)) if classes else 0))
     low, high = guesses.pop("bounds", np.empty((0, 2))).T
     is_within = (low <= actual) & (actual <= high)
-    folds = zip(each, split.turns, strict=True) if split.turns and split.folds else ()
-    # A constant ranks nothing, though it differs a little from fold to fold.
-    ranked = {name: x for name, x in guesses.items() if classes and name != "constant"}
     return Assessment(
         split=split,
         metric=loss.metric,
         errors={name: error(guesses.get(name)) for name in ("own", "short", *BASELINES)},
-        aucs={name: auc(actual, x, mass, place) for name, x in ranked.items()},
-        fold_errors=[error(guessed["own"], turn.test) for guessed, turn in folds],
+        aucs={name: mean_auc(name) for name in guesses if classes},
+        fold_errors=[error(guessed["own"], rows) for guessed, rows in judged if split.folds],
         trial=trial,
         actual=target[split.test],
         weights=mass,

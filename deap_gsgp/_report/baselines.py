@@ -19,7 +19,7 @@ from .._data.losses import Loss, Quantile, Tweedie
 
 BASELINES = "boosting", "linear", "constant"
 _QUANTILE_ROWS = 5000  # a linear quantile regression is slow on more
-_MOST_BOOSTED_LABELS = 255
+_BOOSTED_LOSSES = "absolute_error", "quantile", "poisson", "gamma"
 
 
 def baselines(
@@ -36,7 +36,8 @@ def baselines(
         constant = np.tile(np.bincount(target, mass) / mass.sum(), (len(test), 1))
 
     def guesses(peer: Any, fitted: Any, held: Any, rows: Any = slice(None)) -> Array:
-        peer.fit(fitted[rows], target[rows], sample_weight=mass[rows])
+        # Even equal weights make boosting ten times slower.
+        peer.fit(fitted[rows], target[rows], sample_weight=mass[rows] if np.ptp(mass) else None)
         return origin + unit * peer.predict(held) if is_regression else peer.predict_proba(held)
 
     rows = some_rows(len(target), _QUANTILE_ROWS if isinstance(loss, Quantile) else len(target))
@@ -54,13 +55,14 @@ def baselines(
 
 def _boosting(model: Model, loss: Loss, places: Any, target: NDArray[Any]) -> Any:
     """At scikit-learn's defaults. It has no Tweedie loss, for which Poisson's stands in."""
-    labelled = [0 < len(model.columns[place].levels) < _MOST_BOOSTED_LABELS for place in places]
+    labelled = [bool(model.columns[place].levels) for place in places]
     settings: dict[str, Any] = {"categorical_features": labelled, "random_state": 0}
     if model.classes is not None:
         # Its own validation split needs two rows of each class.
         stops = "auto" if np.bincount(target).min() > 1 else False
         return HistGradientBoostingClassifier(early_stopping=stops, **settings)
-    name = "poisson" if loss.name == "tweedie" else loss.name
+    nearest = "poisson" if isinstance(loss, Tweedie) else "squared_error"
+    name = loss.name if loss.name in _BOOSTED_LOSSES else nearest
     level = loss.level if name == "quantile" else None
     return HistGradientBoostingRegressor(loss=name, quantile=level, **settings)
 

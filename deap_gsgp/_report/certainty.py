@@ -12,7 +12,8 @@ from .._search.uncertainty import UNCERTAINTY, intervals
 from .effects import predictions
 
 LEVEL = 0.9
-UNMEASURED = "Its error on new rows is not measured, since no row could be held back."
+UNMEASURED = "Its error on new rows is not measured."
+_TOO_FEW_HELD = 0.6
 _ROWS, _MOST_DIGITS = 2000, 10
 
 
@@ -56,4 +57,6 @@ def remarks_on(estimator: Any, columns: Array, y: Any, sigma: Any, coverage: flo
         )
         if not math.isnan(coverage):
             remarks.append(f"Such intervals held {coverage:.0%} of the held-back rows.")
+        if coverage < _TOO_FEW_HELD:
+            remarks.append("That is far too few: do not rely on them for rows like those.")
     return remarks

@@ -174,8 +174,9 @@ def _draw_sketch(ax: Axes, sketch: Sketch, target: str) -> None:
 def _draw_curve(ax: Axes, column: Column, curve: Curve) -> None:
     # More classes than colours could not be told apart.
     means = curve.means[:, :10]
-    if column.kind == "category":
-        names = [as_text(level, 12) for level in column.levels[: len(curve.values)]]
+    if column.kind in ("category", "boolean"):
+        levels = column.levels or ("false", "true")
+        names = [as_text(level, 12) for level in levels[: len(curve.values)]]
         rotation = 90 if sum(map(len, names)) > 28 else 0
         ax.plot(curve.values, means, "o")
         ax.set_xticks(curve.values, names, parse_math=False, rotation=rotation)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from sklearn.metrics import confusion_matrix
+
 from .._core.atomic import PathLike, atomic_path
 from .._core.columns import Column, date_text
 from .._core.graph import used_inputs
@@ -12,12 +14,13 @@ from .._export.mathml import write_html
 from .._export.rendering import render
 from .._export.views import PlainView
 from . import figures
-from .agreement import by_prediction, confusion
+from .agreement import by_prediction
 from .aims import aims_of
 from .assessment import Assessment, encoded_rows
 from .certainty import LEVEL, UNMEASURED, remarks_on, written_constants
 from .curve import Measurements, sketch_of
 from .effects import Effects
+from .showing import plain_view, short_of
 from .splits import take
 from .stability import RESAMPLES, Recurrence
 
@@ -51,7 +54,7 @@ def write_report(
     curves = {place: effects.curve(place) for place in list(sizes)[:_MOST_CURVES]}
     places = [*sizes, *(place for place in range(len(model.columns)) if place not in sizes)]
     formula = _typeset(estimator, sample, assessment)
-    short = assessment.short(estimator)
+    short = short_of(estimator, assessment)
     plain = None if short is None or short.is_the_model else short.estimator
     columns, (y, sigma) = encoded_rows(estimator, X), measurements or (None, None)
     sketch = measurements and sketch_of(estimator, columns, measurements)
@@ -68,7 +71,7 @@ def write_report(
         stop_reason=stop_reason or estimator.stop_reason_,
         sampled=_DISTANCE_ROWS,
         assessment=assessment,
-        aims=aims_of(estimator),
+        aims=aims_of(estimator, assessment.positive),
         verdict=_verdict(assessment),
         confusion=_confusion(assessment),
         deciles=deciles,
@@ -97,7 +100,7 @@ def _typeset(estimator: Any, X: Any, assessment: Assessment) -> PlainView | None
     model = estimator.model_
     if model.size > _LARGEST_TYPESET:
         return None
-    view = assessment.plain_view(estimator, X)
+    view = plain_view(estimator, X, assessment)
     scores = view.formula if isinstance(view.formula, dict) else {None: view.formula}
     if len(scores) == 2:  # the first class's score is 0
         scores = dict([*scores.items()][1:])
@@ -125,13 +128,17 @@ def _verdict(assessment: Assessment) -> str:
     negligible = 1e-4 * assessment.constant_error
     constant = against(assessment.constant_error, "a constant's")
     linear = against(assessment.errors["linear"], "a linear model's")
+    if math.isclose(assessment.errors["boosting"], assessment.constant_error, rel_tol=1e-3):
+        return f"On rows that it had not seen, its error is {constant}, and {linear}."
     boosting = against(assessment.errors["boosting"], "gradient boosting's")
     return f"On rows that it had not seen, its error is {constant}, {linear}, and {boosting}."
 
 
 def _confusion(assessment: Assessment) -> Any:
+    if assessment.probabilities is None or not len(assessment.actual):
+        return None
     chances = assessment.probabilities
-    return None if chances is None else confusion(assessment.truth, chances)
+    return confusion_matrix(assessment.truth, chances.argmax(1), labels=range(chances.shape[1]))
 
 
 def _deciles(assessment: Assessment) -> Any:

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 from numpy.typing import NDArray
+from sklearn.metrics import confusion_matrix
 
 from .._data.arrays import some_rows
 from .._data.partitions import in_memory
@@ -95,8 +96,9 @@ def draw_agreement(ax: Axes, actual: NDArray[Any], predicted: NDArray[Any]) -> N
 
 def draw_confusion(ax: Axes, actual: NDArray[Any], predicted: NDArray[Any]) -> None:
     codes, labels = pd.factorize(np.array([*actual, *predicted], dtype=object), sort=True)
-    counts = np.zeros((len(labels), len(labels)), dtype=int)
-    np.add.at(counts, (codes[len(actual) :], codes[: len(actual)]), 1)
+    counts = confusion_matrix(
+        codes[: len(actual)], codes[len(actual) :], labels=range(len(labels))
+    ).T
     ax.imshow(counts, cmap="Blues", vmin=0, aspect="auto", interpolation="none")
     for row, column in zip(*np.nonzero(counts), strict=True):
         color = "white" if counts[row, column] > counts.max() / 2 else "black"

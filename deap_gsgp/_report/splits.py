@@ -16,7 +16,6 @@ Mask = NDArray[np.bool_]
 _ONE_IN = 4
 # A quarter of fewer rows says too little, and a fit to the rest is unlike one to all.
 FEWEST_TO_SPLIT = 24
-_SINGLY = "one at a time"
 
 
 @dataclass(frozen=True)
@@ -31,10 +30,7 @@ class Split:
     description: str
     notices: tuple[str, ...] = ()
     turns: Sequence["Split"] | None = None
-
-    @property
-    def is_leave_one_out(self) -> bool:
-        return bool(self.turns) and self.description == _SINGLY
+    is_leave_one_out: bool = False
 
     @property
     def folds(self) -> int | None:
@@ -71,23 +67,32 @@ def split_rows(
     else:
         order, how = _evenly(labels if kinds is None else kinds, rng), "at random"
         pairs = _any_in_turn(order, folds) if folds else [_apart(_any_quarter(order))]
-    turns, unjudged = [], np.zeros(len(target), dtype=bool)
+    turns, (unjudged, strangers) = [], np.zeros((2, len(target)), dtype=bool)
     for is_train, is_held in pairs:
         is_known = np.isin(labels, labels[is_train])
         unjudged |= is_held & ~is_known
-        if folds and kinds is not None:
+        if kinds is not None:
             is_known &= np.isin(kinds, kinds[is_train])
+            strangers |= is_held & ~is_known
         turns.append(Split(np.flatnonzero(is_train), np.flatnonzero(is_held & is_known), how))
         if is_train.sum() < 2 or not len(turns[-1].test):
-            count = len(target)
-            raise ValueError(f"Too few rows ({count}) or kinds of row to hold some back ({how}).")
+            raise ValueError(
+                f"Too few rows ({len(target)}) or kinds of row to hold some back ({how})."
+                + " Try fewer folds." * bool(folds)
+            )
         if classes and np.ptp(labels[is_train]) == 0:
-            raise ValueError(f"With rows held back ({how}), training has only one class.")
+            raise ValueError(
+                f"With rows held back ({how}), training has only one class, "
+                f"{str(target[is_train][0])!r}. Hold them back another way, or add rows."
+            )
     notices = tuple(
         f"The class {str(label)!r} occurs only among the held-back rows, so its {count} row(s) "
         "do not count in the errors."
         for label, count in pd.Series(target[unjudged]).value_counts().items()
     )
+    if strangers.any():
+        rows = f"{strangers.sum()} held-back row(s)"
+        notices += (f"{rows} do not count in the errors: the fit had no constant for their label.",)
     whole = _in_turn(len(target), turns, f"in {folds} folds, {how}") if folds else turns[0]
     return replace(whole, notices=notices)
 
@@ -95,7 +100,7 @@ def split_rows(
 def left_out(count: int, rows: Rows) -> Split:
     """Each of these rows is held back in turn. There may be none."""
     turns = [Split(np.delete(np.arange(count), row), np.array([row]), "") for row in rows]
-    return _in_turn(count, turns, _SINGLY)
+    return replace(_in_turn(count, turns, "one at a time"), is_leave_one_out=bool(turns))
 
 
 def _in_turn(count: int, turns: list[Split], description: str) -> Split:

@@ -20,7 +20,7 @@ _SAMPLE_SIZE = 300
 _MANY_ROWS = 10_000
 # Fewer odd cells than this share, or than this many different ones, are strays among numbers.
 _CODE_SHARE, _FEW = 0.1, 5
-_CODE = re.compile(r"(?![<>≤≥~≈]).*[0-9].*")
+_CODE = re.compile(r"(?![<>≤≥~≈])(?=.*[0-9]).*(?:[A-Z]|[0-9][-/][0-9])")
 _LETTERED = re.compile(r"[0-9]{3,}[A-Z]")
 _NO_LABELS = pd.Index([], dtype=str)
 
@@ -172,7 +172,8 @@ def codes_among(texts: Sequence[str]) -> list[str]:
     # A code such as 12E3 or 1234AB happens to read as a number.
     has_amounts = sum(map(is_value, set(others).difference(codes))) > len(set(codes)) / 2
     is_common = len(codes) >= _CODE_SHARE * len(texts) and len(set(codes)) >= _FEW
-    return codes if is_common and not has_amounts else []
+    has_digits = len(texts) - len(others) > len(codes) / 2
+    return codes if is_common and has_digits and not has_amounts else []
 
 
 def _are_names(amounts: Sequence[str], n_texts: int) -> bool:

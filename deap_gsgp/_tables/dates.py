@@ -70,7 +70,7 @@ def _calendar_date(text: str) -> WrittenDate | None:
         first, separator, second, third = match.groups()
         fields = int(first), int(second), int(third)
         if len(first) == 4:
-            return WrittenDate(fields, "ymd") if len(third) <= 2 else None
+            return WrittenDate(fields, "ymd") if len(third) <= 2 and fields[0] >= 100 else None
         if len(third) == 4:
             return WrittenDate(fields, None)
         # Short ones may be a version such as 1.2.10, a time such as 18.00.00 or a code.

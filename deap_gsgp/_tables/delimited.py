@@ -27,7 +27,7 @@ _WIDE = 1000
 _IS_OLD_PANDAS = pd.__version__.startswith(("2.", "3.0."))
 EXACT_FLOATS = {"float_precision": "round_trip"} if _IS_OLD_PANDAS else {}
 _QUOTED = re.compile(r'(?<![^,;\t| \n])"(?:[^"]|"")*+"')
-_ALIGNED_NUMBERS = re.compile(r"(?:^|\s)[-+]?[0-9.]+ {2,}[-+]?[0-9.]+\s")
+_ALIGNED_NUMBERS = re.compile(r"[0-9.] {2,}[-+]?[0-9.]")
 
 
 def _decode(data: bytes, reading: Reading) -> bytes:
@@ -54,6 +54,12 @@ def _decode(data: bytes, reading: Reading) -> bytes:
             "name its encoding, such as --encoding utf-16-le."
         )
     return data
+
+
+def _is_aligned(lines: list[str]) -> bool:
+    """Whether runs of spaces set the numbers apart, so that a tab is only more space."""
+    widths = {len(_QUOTED.sub("x", line).split()) for line in lines if "\t" in line}
+    return len(widths) == 1 and 2 * sum(map(bool, map(_ALIGNED_NUMBERS.search, lines))) > len(lines)
 
 
 class Delimited:
@@ -95,8 +101,7 @@ class Delimited:
             return ""
         lines = lines[: head_length(max(map(len, lines), default=0) // 10)]
         is_quoted = any(re.search('"[-0-9.]+,[0-9]+"', line) for line in lines)
-        # Such numbers are not one cell, so a tab beside them is only more space.
-        is_aligned = 2 * sum(bool(_ALIGNED_NUMBERS.search(line)) for line in lines) > len(lines)
+        is_aligned = _is_aligned(lines)
         # CleverCSV would take the ? of "?," for an escape, and is misled by the spaces in titles,
         # padding and quotations, so it sees the later rows without any of these.
         lines = _QUOTED.sub("x", "".join(lines)).split("\n")

@@ -44,15 +44,17 @@ def _stands_apart(marker: float, low: float, high: float) -> bool:
 
 def warn_of_numbers_among_labels(name: str, sample: Sequence[str], notify: Notify) -> None:
     """Point out a text column that would be numeric but for codes, or a few repeated texts."""
-    if (codes := codes_among(sample)) and any(text.isdigit() for text in sample):
+    if codes := codes_among(sample):
         notify(
             f"Column {quote(name)} is read as labels, not as numbers, since it has many codes "
             f"such as {quote(codes[0])}."
         )
         return
     texts = dict.fromkeys(sample)
-    words = [text for text in texts if not (w := numbers.take_apart(text)) or w.unit]
-    if len(texts) - len(words) >= max(len(words), 2):
+    units = {text: number.unit for text in texts if (number := numbers.take_apart(text))}
+    usual = max([x for x in units.values() if x == x.lower()] or [""], key=[*units.values()].count)
+    words = [text for text in texts if units.get(text) != usual]
+    if words and len(texts) - len(words) >= max(len(words), 2):
         notify(
             f"Column {quote(name)} has numbers, but is read as labels because of "
             f"{listing(words, most=3)}. If that marks a missing value, pass it to --na."

@@ -23,7 +23,9 @@ class Parquet:
         frame, options, notify = _frame(data), reading.options, reading.notify
         frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
         columns = [_plain(column, notify) for _, column in frame.items()]
-        self._names = [tidy(str(name)) for name in frame.columns]
+        self._names = [
+            tidy(str(name)) or f"column {at}" for at, name in enumerate(frame.columns, 1)
+        ]
         self._lines, self._skipped = np.arange(len(frame)) + 2, options.skip_lines
         self._columns = [pd.Series(np.nan, frame.index) if x is None else x for x in columns]
         unread = [name for name, x in zip(self._names, columns, strict=True) if x is None]

@@ -1,0 +1,62 @@
+"""A saved model, what it remembers of its table, and another table read as that one was."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from .._core.columns import Column
+from .._storage.model_file import load
+from .._tables import Options, Precedent, Spelling, read
+from .._tables.messages import Notify
+
+
+@dataclass
+class Origin:
+    """What a model file remembers of its table, in the estimator's `metadata_`."""
+
+    target: str | None = None
+    spelling: Spelling = field(default_factory=Spelling)
+
+    def as_metadata(self) -> dict[str, Any]:
+        return {"command_line": msgspec.to_builtins(self)}
+
+
+def load_estimator(path: Path, length: int | None = None) -> Any:
+    """With a `length`, it holds its best plain formula within that."""
+    estimator = load(path)
+    if not hasattr(estimator, "model_"):
+        raise ValueError(f"{path} holds a toolbox individual, not an estimator; use it in Python.")
+    if length is not None and not hasattr(estimator, "at_length"):
+        raise ValueError(f"--length needs a model from --method semantic, which {path} is not.")
+    return estimator if length is None else estimator.at_length(length)
+
+
+def target_of(estimator: Any) -> str:
+    return origin_of(estimator).target or "y"
+
+
+def origin_of(estimator: Any) -> Origin:
+    metadata = getattr(estimator, "metadata_", None)
+    try:
+        saved = metadata.get("command_line", {}) if isinstance(metadata, dict) else {}
+        return msgspec.convert(saved, Origin)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"The model file's record of its table is damaged ({error}).") from None
+
+
+def read_inputs(
+    estimator: Any, path: Path, options: Options, notify: Notify, also: Sequence[str] = ()
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The model's columns in its order, indexed by line; and the columns `also`, as text."""
+    columns: Sequence[Column] = estimator.model_.columns
+    kinds = {c.name: c.kind.replace("boolean", "number") for c in columns if c.kind != "unused"}
+    origin = origin_of(estimator)
+    levels = {column.name: column.levels or list(column.truths) for column in columns}
+    precedent = Precedent(kinds, levels, origin.spelling, origin.target, also)
+    table = read(path, options, notify, precedent)
+    return table.frame.reindex(columns=[c.name for c in columns], fill_value=np.nan), table.copied

@@ -1,0 +1,51 @@
+"""Which formula to show a person for a model, and with how many digits."""
+
+import copy
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._export.views import PlainView, plainest_view
+from .._sklearn.sizes import written
+from .assessment import READABLE_LENGTH, Assessment, at_readable_length, encoded_rows
+from .effects import predictions
+
+
+class Short(NamedTuple):
+    """An estimator that holds a plain formula or a law, and the held-back error of its like."""
+
+    estimator: Any
+    length: int
+    test_error: float
+    is_the_model: bool
+
+
+def short_of(estimator: Any, assessment: Assessment) -> Short | None:
+    """The plain formula to show for a model: itself if it is one. None if it has none."""
+    if not hasattr(estimator, "at_length") or estimator.model_.is_template:
+        return None
+    state = estimator._fitted
+    if state.candidates[state.chosen].is_plain:
+        length = written(estimator.model_).length
+        limit = estimator.max_length or max(length, READABLE_LENGTH)
+        return Short(
+            copy.copy(estimator).set_params(max_length=limit), length, assessment.test_error, True
+        )
+    if not (short := at_readable_length(estimator)):
+        return None
+    return Short(short, written(short.model_).length, assessment.errors["short"], False)
+
+
+def plain_view(estimator: Any, X: Any, assessment: Assessment) -> PlainView:
+    """The plainest view whose distance from the model is small beside the model's error."""
+    error = (
+        assessment.test_error if math.isfinite(assessment.test_error) else assessment.constant_error
+    )
+    negligible, columns = (
+        0.02 * error + 1e-9 * assessment.constant_error,
+        encoded_rows(estimator, X),
+    )
+    if math.isnan(negligible):
+        negligible = 1e-4 * float(np.ptp(predictions(estimator.model_, columns)))
+    return plainest_view(estimator.model_, columns, negligible)
