@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -15,6 +16,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    """The imports leave millions of objects, which each full collection would walk again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture

@@ -113,7 +113,7 @@ def test_a_long_formula_comes_with_a_short_one_and_a_report(tmp_path):
     length, lines = re.search(r"--length (\d+) picks it\):\n((?:  .*\n)+)", result.stdout).groups()
     short = gs.load("m").at_length(int(length))
     assert " ".join(lines.split()) == short.text() and "tanh" not in lines
-    assert re.search(r"fit without the held-back rows has a held-back RMSE of \d", result.stdout)
+    assert re.search(r"held-back rows, such a formula has a held-back RMSE of \d", result.stdout)
     assert "Wrote" in result.stderr and "Wrote" not in result.stdout
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert (

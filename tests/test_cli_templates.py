@@ -66,7 +66,7 @@ def test_it_says_when_no_row_can_be_held_back():
         "fit", "six.csv", "-t", "rate", "--template", template, "--report", "r.html"
     ).stdout
     for text in (summary, Path("r.html").read_text("utf-8")):
-        assert "no row could be held back" in text and not re.search(r"\bnan\b", text)
+        assert "is not measured" in text and not re.search(r"\bnan\b", text)
 
 
 def test_functions_limit_the_search_and_sigma_may_be_a_number():

@@ -1,5 +1,6 @@
 """Columns whose kind is easy to mistake: codes, labels that start with a digit, Parquet's types."""
 
+import re
 from datetime import datetime, timedelta
 from decimal import Decimal
 
@@ -36,7 +37,7 @@ def test_digits_among_many_codes_are_labels(tmp_path, form):
     ],
 )
 def test_strays_among_measurements_stop_the_run(tmp_path, usual, strays):
-    with pytest.raises(gs.TableError, match=f"Line 62, column 'x': '{strays[0]}'"):
+    with pytest.raises(gs.TableError, match=f"Line 62, column 'x': '{re.escape(strays[0])}'"):
         read_column(tmp_path, [*map(usual.format, range(60)), *strays])
 
 

@@ -96,7 +96,7 @@ class _Printer(LatexPrinter):
         return rf"\left({latex}\right)" if self._needs_add_brackets(term) else latex
 
     def _print_Mul(self, expr: sympy.Expr) -> str:
-        with self._beside(_BRACKETS):
+        with self._beside(_BRACKETS + sum(len(str(x)) for x in expr.args if x.is_Number) // 2):
             whole = super()._print_Mul(expr)
         return self._in_lines(_factors(whole)) if _width(whole) > self._room else whole
 
