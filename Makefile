@@ -7,6 +7,7 @@ demo: .venv/installed
 	$(BIN)/deap-gsgp demo
 
 test: .venv/installed-dev
+	$(BIN)/python -m compileall -q deap_gsgp
 	$(BIN)/pytest -n 2 --dist worksteal
 
 # The same tests, with each dependency at the lowest version that pyproject.toml allows.

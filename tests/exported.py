@@ -77,15 +77,20 @@ class Compiled:
         return probabilities
 
 
-def recalculate(paths, folder):
-    """Have LibreOffice calculate the workbooks; each comes back as a dict of its columns."""
+def convert(paths, suffix, folder):
+    """Have LibreOffice calculate the workbooks and save them again; returns the new paths."""
     profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
-    options = ["--headless", "--convert-to", "xlsx", "--outdir", folder / "calculated"]
+    options = ["--headless", "--convert-to", suffix, "--outdir", folder / "converted"]
     command = [program("soffice"), profile, *options, *paths]
     subprocess.run(command, check=True, capture_output=True, timeout=300)
+    return [folder / "converted" / f"{path.stem}.{suffix}" for path in paths]
+
+
+def recalculate(paths, folder):
+    """Each workbook as LibreOffice calculates it, as a dict of its columns."""
     tables = []
-    for path in paths:
-        book = CalamineWorkbook.from_path(folder / "calculated" / path.name)
-        columns = zip(*book.get_sheet_by_index(0).to_python(), strict=True)
+    for path in convert(paths, "xlsx", folder):
+        book = CalamineWorkbook.from_path(path)
+        columns = zip(*book.get_sheet_by_index(0, load_merged_cells=False).to_python(), strict=True)
         tables.append({heading: list(values) for heading, *values in columns})
     return tables

@@ -26,10 +26,13 @@ def quick(kind, **settings):
 
 
 def problem(kind, rows=60, classes=2, seed=0):
-    """Whole numbers, which every dtype holds exactly, and a noisy target that suits `kind`."""
+    """Whole numbers, which every dtype holds exactly, and a target that suits `kind`.
+
+    With less noise, the default search would spend most of a quick fit looking for its law.
+    """
     rng = np.random.default_rng(seed)
     X = rng.integers(0, 40, (rows, 3)).astype(float)
-    y = np.round(20 * np.sin(X[:, 0] / 9) + X[:, 1] * X[:, 2] / 30 + rng.normal(0, 6, rows))
+    y = np.round(20 * np.sin(X[:, 0] / 9) + X[:, 1] * X[:, 2] / 30 + rng.normal(0, 8, rows))
     if is_classifier(kind()):
         y = np.digitize(y, np.quantile(y, np.linspace(0, 1, classes + 1)[1:-1]))
     return X, y

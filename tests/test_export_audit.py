@@ -36,7 +36,8 @@ def formulas(path):
 
 
 def constants(path):
-    rows = CalamineWorkbook.from_path(path).get_sheet_by_name("constants").to_python()
+    book = CalamineWorkbook.from_path(path)
+    rows = book.get_sheet_by_name("constants", load_merged_cells=False).to_python()
     return {name: (value, error) for name, value, error, _ in rows[1:] if value != ""}
 
 

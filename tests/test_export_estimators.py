@@ -31,7 +31,7 @@ import deap_gsgp as gs
 
 LEVELS = ["=1+1", "<b>*</b>", "<r>a</r>", "Red", "red", '*/ "q"']
 REGRESSORS = [
-    gs.SSHCRegressor(max_iter=12, stop=None, random_state=0),
+    gs.SSHCRegressor(max_iter=6, stop=None, random_state=0),
     gs.SLMRegressor(max_iter=3, stop=None, random_state=0),
     gs.GSGPRegressor(variant="SLIM*ABS", max_iter=12, p_crossover=0.1, random_state=0),
     gs.SemanticRegressor(max_iter=6, random_state=0),

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xlsxwriter
+from exported import convert
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -378,6 +379,12 @@ def test_a_merged_cell_applies_to_each_of_its_rows(tmp_path):
         sheet.merge_range(1, 0, 2, 0, "A")
         sheet.write_column(1, 1, [1, 2])
     assert read_path(tmp_path / "t.xlsx")[0]["site"].tolist() == ["A", "A"]
+
+
+def test_an_opendocument_sheet_gives_the_clean_table(tmp_path):
+    CLEAN.to_excel(tmp_path / "t.xlsx", index=False)
+    (converted,) = convert([tmp_path / "t.xlsx"], "ods", tmp_path)
+    pd.testing.assert_frame_equal(read_path(converted)[0], CLEAN)
 
 
 def test_a_workbook_past_the_limit_is_refused_before_it_is_unpacked(tmp_path):

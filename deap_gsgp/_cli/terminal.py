@@ -74,6 +74,8 @@ def reporting() -> Iterator[Notices]:
     notices = Notices()
     try:
         with warnings.catch_warnings(action="always", category=UserWarning):
+            warnings.simplefilter("ignore", FutureWarning)  # not about the user's table
+            warnings.simplefilter("ignore", DeprecationWarning)
             warnings.showwarning = lambda message, *_, **__: notices(str(message))
             yield notices
     except BrokenPipeError:

@@ -8,7 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
 from .cells import Cells, as_text
 from .layout import Body, Layout, Row, head_length
@@ -85,9 +90,9 @@ def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> tuple[str, list[l
     wanted, usual = reading.options.sheet, reading.earlier.sheet
     if wanted is not None:
         name = Names(book.sheet_names).find(wanted, "sheet")
-        return name, _rows_of(book.get_sheet_by_name(name))
+        return name, _rows_of(book, name)
     visible = [tab.name for tab in book.sheets_metadata if tab.visible == SheetVisibleEnum.Visible]
-    sheets = {name: _rows_of(book.get_sheet_by_name(name)) for name in visible}
+    sheets = {name: _rows_of(book, name) for name in visible}
     fill = {name: sum(len(row) - row.count("") for row in rows) for name, rows in sheets.items()}
     if not any(fill.values()):
         raise TableError("The workbook's visible sheets are empty.")
@@ -97,10 +102,16 @@ def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> tuple[str, list[l
     return name, sheets[name]
 
 
-def _rows_of(sheet: CalamineSheet) -> list[list[Any]]:
+def _rows_of(book: CalamineWorkbook, name: str) -> list[list[Any]]:
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # in OpenDocument
+        return book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        )
     rows = sheet.to_python(skip_empty_area=False)
     # A cell merged downwards shows its value beside each of those rows.
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
         for row in rows[top + 1 : bottom + 1]:
             if left < len(row):
                 row[left] = rows[top][left]
