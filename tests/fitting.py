@@ -25,14 +25,14 @@ def quick(kind, **settings):
     return kind(**defaults | settings)
 
 
-def problem(kind, rows=60, classes=2, seed=0):
+def problem(kind, rows=60, classes=2, seed=0, noise=8):
     """Whole numbers, which every dtype holds exactly, and a target that suits `kind`.
 
     With less noise, the default search would spend most of a quick fit looking for its law.
     """
     rng = np.random.default_rng(seed)
     X = rng.integers(0, 40, (rows, 3)).astype(float)
-    y = np.round(20 * np.sin(X[:, 0] / 9) + X[:, 1] * X[:, 2] / 30 + rng.normal(0, 8, rows))
+    y = np.round(20 * np.sin(X[:, 0] / 9) + X[:, 1] * X[:, 2] / 30 + rng.normal(0, noise, rows))
     if is_classifier(kind()):
         y = np.digitize(y, np.quantile(y, np.linspace(0, 1, classes + 1)[1:-1]))
     return X, y
@@ -72,7 +72,7 @@ def assert_same_fit(first, second, X):
 
 def run_toolbox(route, ngen, rows_seed=0, seed=0, **options):
     """A seeded run of `sshc` with a sampler ("neighbors") or with "mutate", or of "slm"."""
-    X, y = problem(gs.SSHCRegressor, seed=rows_seed)
+    X, y = problem(gs.SSHCRegressor, seed=rows_seed, noise=6)  # the released checkpoints' rows
     random.seed(seed)
     pset = gs.make_pset(3)
     space = gs.SemanticSpace(pset, X / 20 - 1, y / 20)
