@@ -9,7 +9,7 @@ from .compiling import IndexTable, Matrix, OutMatrix, Vector, kernel, reads
 from .vectors import mutant
 
 NO_PARENT = -1
-_TILE_ROWS = 256  # the terms that a population shares then stay in cache
+_TILE_ROWS = 1024  # the terms that a population shares then stay in cache
 
 
 @kernel

@@ -38,7 +38,11 @@ def _execute(
 
 def run(program: Program, columns: Array, n_jobs: int | None = None) -> Array:
     """The program's outputs in float64, one output a row."""
-    outputs = np.empty((program.n_outputs, columns.shape[1]))
+    return run_into(np.empty((program.n_outputs, columns.shape[1])), program, columns, n_jobs)
+
+
+def run_into(outputs: Array, program: Program, columns: Array, n_jobs: int | None = None) -> Array:
+    """As `run`. Rows of `outputs` that the program does not name stay as they are."""
     fill = partial(_execute, program, columns, _OUTPUTS, np.float64, outputs)
     map_ranges(fill, columns.shape[1], n_jobs)
     return outputs

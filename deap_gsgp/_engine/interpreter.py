@@ -9,7 +9,18 @@ from numba import from_dtype, types
 from .._core.primitives import ADD, CONST, DIV, INPUT, MUL, SIGMOID, SUB, TANH, Array
 from .compiling import Matrix, OutMatrix, Vector, inlined, kernel, reads
 from .functions import other_primitive, protected_div, sigmoid, tanh
-from .lanes import VECTOR_BYTES, fma, lane_count, load, load_like, spread, store, total, where
+from .lanes import (
+    FITS_A_REGISTER,
+    VECTOR_BYTES,
+    fma,
+    lane_count,
+    load,
+    load_like,
+    spread,
+    store,
+    total,
+    where,
+)
 from .program import OUTPUT, PROJECT, SCALE, ZEROS, Program
 
 _NO_WEIGHTS = np.empty((0, 0))
@@ -53,17 +64,31 @@ def _read_column(work: Any, out: int, columns: Any, column: int, first: int, row
 def _project(work: Any, out: int, weights: Any, neuron: int, width: int, end: int) -> None:
     """Four neurons' weighted sums of the inputs, which fill the slots from 1 on."""
     bias = weights.shape[1] - 1
-    for i in range(0, end, lane_count(work)):
-        a, b = spread(weights[neuron, bias], work), spread(weights[neuron + 1, bias], work)
-        c, d = spread(weights[neuron + 2, bias], work), spread(weights[neuron + 3, bias], work)
+    lanes = lane_count(work)
+    # Eight sums in flight keep a core busy. With narrower registers, four vectors are eight.
+    for i in range(0, end, 2 * lanes if FITS_A_REGISTER else lanes):
+        j = i + lanes if i + lanes < end else i
+        a = e = spread(weights[neuron, bias], work)
+        b = f = spread(weights[neuron + 1, bias], work)
+        c = g = spread(weights[neuron + 2, bias], work)
+        d = h = spread(weights[neuron + 3, bias], work)
         for column in range(bias):
-            x = load(work, (1 + column) * width + i)
-            a, b = fma(x, weights[neuron, column], a), fma(x, weights[neuron + 1, column], b)
-            c, d = fma(x, weights[neuron + 2, column], c), fma(x, weights[neuron + 3, column], d)
-        store(work, out + i, a)
-        store(work, out + width + i, b)
-        store(work, out + 2 * width + i, c)
-        store(work, out + 3 * width + i, d)
+            x, y = load(work, (1 + column) * width + i), load(work, (1 + column) * width + j)
+            a, e = fma(x, weights[neuron, column], a), fma(y, weights[neuron, column], e)
+            b, f = fma(x, weights[neuron + 1, column], b), fma(y, weights[neuron + 1, column], f)
+            c, g = fma(x, weights[neuron + 2, column], c), fma(y, weights[neuron + 2, column], g)
+            d, h = fma(x, weights[neuron + 3, column], d), fma(y, weights[neuron + 3, column], h)
+        _store_four(work, out + i, width, a, b, c, d)
+        if FITS_A_REGISTER:
+            _store_four(work, out + j, width, e, f, g, h)
+
+
+@inlined
+def _store_four(work: Any, out: int, width: int, a: Any, b: Any, c: Any, d: Any) -> None:
+    store(work, out, a)
+    store(work, out + width, b)
+    store(work, out + 2 * width, c)
+    store(work, out + 3 * width, d)
 
 
 @inlined

@@ -1,6 +1,7 @@
 """Turn flat trees into the interpreter's instructions."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -37,6 +38,13 @@ class Program(NamedTuple):
     has_rare: bool
     n_slots: int
     n_outputs: int
+
+    def redirected(self, rows: NDArray[np.int64]) -> "Program":
+        """With output k sent to `rows[k]`."""
+        code = self.code.copy()
+        outputs = (code[:, 0] == OUTPUT).nonzero()[0]
+        code[outputs, 1] = rows[code[outputs, 1]]
+        return Program(code, *self[1:])
 
 
 @inlined
@@ -195,11 +203,16 @@ def for_graph(order: Sequence[Node], roots: Sequence[Node], n_inputs: int) -> Pr
 
 def for_neurons(weights: Array) -> Program:
     """tanh(w · x + b) for each row of `weights`, whose last column is the bias."""
-    count, n_inputs = weights.shape[0], weights.shape[1] - 1
+    count = len(weights)
+    if missing := -count % PROJECTED:
+        weights = np.concatenate([weights, np.zeros((missing, weights.shape[1]))])
+    return _neuron_code(count, weights.shape[1] - 1)._replace(neurons=np.ascontiguousarray(weights))
+
+
+@lru_cache(maxsize=8)
+def _neuron_code(count: int, n_inputs: int) -> Program:
     n_groups = -(-count // PROJECTED)
-    padded = np.zeros((n_groups * PROJECTED, n_inputs + 1))
-    padded[:count] = weights
-    neurons = np.arange(len(padded)).reshape(n_groups, PROJECTED)
+    neurons = np.arange(n_groups * PROJECTED).reshape(n_groups, PROJECTED)
     slots = 1 + n_inputs + np.arange(PROJECTED)
 
     loads = np.zeros((n_inputs, 4), np.int32)
@@ -210,5 +223,5 @@ def for_neurons(weights: Array) -> Program:
     squash[..., 0], squash[..., 1], squash[..., 2] = TANH, slots, slots
     output[..., 0], output[..., 1], output[..., 2] = OUTPUT, neurons, slots
     code = np.concatenate([loads, groups.reshape(-1, 4)])
-    code = code[: len(code) - 2 * (len(padded) - count)]
-    return Program(code, np.zeros(len(code)), padded, False, 1 + n_inputs + PROJECTED, count)
+    code = code[: len(code) - 2 * (neurons.size - count)]
+    return Program(code, np.zeros(len(code)), None, False, 1 + n_inputs + PROJECTED, count)

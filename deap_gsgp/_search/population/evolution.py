@@ -1,5 +1,6 @@
 """The generations of `eaSemantic` under tournament selection, each made all at once."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -121,18 +122,17 @@ class Population:
         store.add(mutations, trees)
         store.add(masks, mask_trees)
 
-        plans = Plans(self.chains, elite)
         choices = (each.tolist() for each in (firsts, seconds, crosses, inflates, draws[2]))
-        for first, second, is_crossing, is_inflation, share in zip(*choices, strict=True):
-            if is_crossing:
-                plans.cross(first, second, masks.pop())
-            elif is_inflation:
-                plans.inflate(first, mutations.pop())
-            else:
-                plans.deflate(first, share)
-        self._carry_out(plans)
+        chains, sources = _children(self.chains, zip(*choices, strict=True), mutations, masks)
+        counts = np.array(list(map(len, sources)), np.int64)
+        is_changed, ends = counts > 0, counts.cumsum()
+        plans = np.zeros((breeding.size, 4), np.int64)
+        plans[: len(elite), 0], plans[: len(elite), 1] = elite, NO_PARENT
+        own = plans[len(elite) :].T
+        own[0] = np.where(crosses | inflates | ~is_changed, firsts, NO_PARENT)
+        own[1], own[2], own[3] = np.where(crosses, seconds, NO_PARENT), ends - counts, ends
+        self._carry_out([self.chains[at] for at in elite] + chains, plans, sources)
 
-        is_changed = np.array(plans.is_changed)
         better = np.where(before[0][seconds] < before[0][firsts], seconds, firsts)[is_changed]
         changed = len(elite) + np.flatnonzero(is_changed)
         has_leader = elite and self.scores[0].argmin() == 0
@@ -146,47 +146,36 @@ class Population:
         outputs = [self.outputs[at] for at in children], [self._spare[at] for at in parents]
         return explained(self.space, model.semantics, differences(*outputs))
 
-    def _carry_out(self, plans: "Plans") -> None:
-        shape = len(plans.chains), self.space.n_rows
+    def _carry_out(self, chains: list[Chain], plans: Any, sources: list[Chain]) -> None:
+        shape = len(chains), self.space.n_rows
         children = self._spare if self._spare.shape == shape else np.empty(shape)
-        table = np.array(plans.numbers, np.int64).reshape(-1, 4)
-        self._store.breed(table, plans.parts, self.outputs, children)
-        if self._deflates and len(crossed := np.flatnonzero(table[:, 1] != NO_PARENT)):
-            self._store.add([plans.chains[child][0] for child in crossed], children[crossed])
+        self._store.breed(plans, sources, self.outputs, children)
+        if self._deflates and len(crossed := (plans[:, 1] != NO_PARENT).nonzero()[0]):
+            self._store.add([chains[child][0] for child in crossed], children[crossed])
         self._spare = self.outputs
-        self._become(plans.chains, children)
+        self._become(chains, children)
 
 
-class Plans:
-    """The next generation's chains, and what `breed` needs to work out their outputs."""
-
-    def __init__(self, parents: list[Chain], elite: list[int]) -> None:
-        self._parents, self.chains = parents, [parents[place] for place in elite]
-        self.numbers = [number for place in elite for number in (place, NO_PARENT, 0, 0)]
-        self.parts: list[Part] = []
-        self.is_changed: list[bool] = []
-
-    def _add(self, chain: Chain, first: int, second: int, parts: Chain) -> None:
-        self.chains.append(chain)
-        self.numbers += first, second, len(self.parts), len(self.parts) + len(parts)
-        self.parts += parts
-        self.is_changed.append(bool(parts))
-
-    def cross(self, first: int, second: int, mask: Part) -> None:
-        base = mask.crossing(self._parents[first], self._parents[second])
-        self._add((base,), first, second, (mask,))
-
-    def inflate(self, parent: int, mutation: Part) -> None:
-        self._add((*self._parents[parent], mutation), parent, NO_PARENT, (mutation,))
-
-    def deflate(self, parent: int, share: float) -> None:
-        """Without the mutation at that share of the way along. With none, the child is a copy."""
-        chain = self._parents[parent]
-        if len(chain) == 1:
-            return self._add(chain, parent, NO_PARENT, ())
-        gone = 1 + int(share * (len(chain) - 1))
-        chain = chain[:gone] + chain[gone + 1 :]
-        return self._add(chain, NO_PARENT, NO_PARENT, chain)
+def _children(
+    parents: list[Chain], choices: Iterable[Any], mutations: list[Part], masks: list[Part]
+) -> tuple[list[Chain], list[Chain]]:
+    """Each child's chain, and the parts that its outputs are worked out from."""
+    chains, sources = [], []
+    for first, second, is_crossing, is_inflation, share in choices:
+        chain = parents[first]
+        source: Chain = ()
+        if is_inflation:
+            source = (mutations.pop(),)
+            chain += source
+        elif is_crossing:
+            source = (masks.pop(),)
+            chain = (source[0].crossing(chain, parents[second]),)
+        elif len(chain) > 1:  # with no mutation to lose, the child is a copy
+            gone = 1 + int(share * (len(chain) - 1))
+            source = chain = chain[:gone] + chain[gone + 1 :]
+        chains.append(chain)
+        sources.append(source)
+    return chains, sources
 
 
 class Evolution(OneFormula):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._core.primitives import Array
 from ..._engine.breeding import breed
-from ..._engine.evaluation import evaluate, run
+from ..._engine.evaluation import evaluate, run_into
 from ..._engine.samples import Trees
 from ..._engine.threads import map_ranges
 from .lineage import Chain, Part
@@ -44,27 +44,34 @@ class TermStore:
 
     def add(self, parts: Sequence[Part], source: Trees | Array | None = None) -> None:
         """`source` is their trees or their outputs, if either is at hand."""
-        slots = [self._free.pop() for _ in parts]
-        for part, slot in zip(parts, slots, strict=True):
+        if not parts:
+            return
+        taken = self._free[-len(parts) :]
+        del self._free[-len(parts) :]
+        for part, slot in zip(parts, taken, strict=True):
             part.slot = slot
-            self._steps[slot], self._multiplies[slot] = part.step, part.multiplies
-        if self._terms is None or not parts:
+        slots = np.array(taken)
+        self._steps[slots] = [part.step for part in parts]
+        self._multiplies[slots] = [part.multiplies for part in parts]
+        if self._terms is None:
             return
         if isinstance(source, Trees):
             assert source.program is not None
-            source = run(source.program, self._columns, self._n_jobs)
-        elif source is None:
+            run_into(self._terms, source.program.redirected(slots), self._columns, self._n_jobs)
+            return
+        if source is None:
             source = evaluate([part.term for part in parts], self._columns, self._n_jobs)
         self._terms[slots] = source
 
-    def breed(self, plans: Any, parts: Sequence[Part], parents: Array, children: Array) -> None:
-        """As the kernel, with the parts themselves for its places."""
-        places = np.array([part.slot for part in parts], np.int64)
+    def breed(self, plans: Any, sources: list[Chain], parents: Array, children: Array) -> None:
+        """As the kernel, with each child's parts for its places."""
+        places = np.fromiter([part.slot for own in sources for part in own], np.int64)
         if self._terms is not None:
             kept = places, self._steps, self._multiplies, self._terms, 0
             fill = partial(breed, plans, *kept, parents, children)
         else:
             slots, firsts, places = np.unique(places, return_index=True, return_inverse=True)
+            parts = [part for own in sources for part in own]
             nodes = [parts[at].term for at in firsts.tolist()]
             moves = places, self._steps[slots], self._multiplies[slots]
 
