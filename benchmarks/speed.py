@@ -119,7 +119,7 @@ def populations(n_rows, slim_python):
         model = slim.ours(variant, p_inflate=p_inflate).set_params(random_state=0)
         mine = least_seconds(partial(model.fit, X, y), 5) / slim.GENERATIONS
         runs = [slim.theirs(variant, p_inflate=p_inflate)]
-        peer = {"slim_gsgp": slim_seconds(slim_python, X, y, runs, 1)[0]} if slim_python else {}
+        peer = {"slim_gsgp": slim_seconds(slim_python, X, y, runs, 3)[0]} if slim_python else {}
         yield versus(f"{variant or 'GSGP'} {p_inflate}, {n_rows:,} x {X.shape[1]}", mine, **peer)
 
 

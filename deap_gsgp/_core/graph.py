@@ -256,10 +256,12 @@ def substitute(roots: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
     leaves = [next(node.tokens()) if len(node.ops) == 1 else (REF, node) for node in inputs]
     leaf_ops = np.array([op for op, _ in leaves], np.uint8)
     leaf_args = np.array([0.0 if op == REF else item for op, item in leaves], np.float64)
+    first_moved = next((j for j, leaf in enumerate(leaves) if leaf != (INPUT, j)), len(leaves))
     rebuilt: dict[Node, Node] = {}
     for node in in_order(roots):
         ops, args, parents = node.ops, node.args, [rebuilt[parent] for parent in node.parents]
-        if INPUT in ops:  # a neuron has hundreds, so they are replaced all at once
+        if INPUT in ops and not (first_moved and np.frombuffer(args).max() < first_moved):
+            # A neuron has hundreds, so they are replaced all at once.
             codes, numbers = np.frombuffer(bytearray(ops), np.uint8), np.frombuffer(bytearray(args))
             is_input = codes == INPUT
             columns = numbers[is_input].astype(np.intp)
