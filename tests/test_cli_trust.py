@@ -113,15 +113,19 @@ def test_a_trend_is_that_of_the_positive_class():
     [
         (
             THREE,
-            "--folds 2",
+            "--folds 2 --no-stability",
             ["Confusion table", "<b>high</b>\tlow\tmid\trecall", "AUC", "in 2 folds"],
         ),
-        (NOISY.round().clip(0), "--loss poisson", ["Observed against expected", "decile"]),
+        (
+            NOISY.round().clip(0),
+            "--loss poisson --max-length 8 --stability",
+            ["Observed against expected", "decile", "same columns"],
+        ),
     ],
 )
 def test_the_report_fits_a_phone(y, flags, words):
-    run("fit", *saved(y), *QUICK, *flags.split(), "--report", "report.html", "--no-stability")
-    shown = open_in_chromium(Path.cwd(), width=375)
+    run("fit", *saved(y), *QUICK, *flags.split(), "--report", "report.html")
+    shown = open_in_chromium(Path.cwd(), width=340)
     assert "injected 0; overflows false" in shown
     assert all(text in shown for text in [*words, "Gradient boosting"])
 
