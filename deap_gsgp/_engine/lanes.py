@@ -16,7 +16,8 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 VECTOR_BYTES = 64
-FITS_A_REGISTER = "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features())
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+FITS_A_REGISTER = "+avx512f" in _FEATURES
 
 
 class Lanes(types.Type):
