@@ -260,8 +260,9 @@ def substitute(roots: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
     rebuilt: dict[Node, Node] = {}
     for node in in_order(roots):
         ops, args, parents = node.ops, node.args, [rebuilt[parent] for parent in node.parents]
+        # A node's largest number bounds the columns that it reads, and is quick to find.
         if INPUT in ops and not (first_moved and np.frombuffer(args).max() < first_moved):
-            # A neuron has hundreds, so they are replaced all at once.
+            # A neuron has hundreds of inputs, so they are replaced all at once.
             codes, numbers = np.frombuffer(bytearray(ops), np.uint8), np.frombuffer(bytearray(args))
             is_input = codes == INPUT
             columns = numbers[is_input].astype(np.intp)
