@@ -108,7 +108,7 @@ def test_rare_categories_are_pooled_past_100():
         ([1, 2, "?"], ValueError, r"'a' mixes numbers with text such as '\?'"),
         ([1, np.inf, 3], ValueError, "'a' holds infinity in row 1"),
         ([[1], [2], [3]], TypeError, "'a' holds"),
-        (pd.to_timedelta([1, 2, 3], "D"), TypeError, "'a' holds timedelta"),
+        (pd.interval_range(0, 3), TypeError, "'a' holds interval"),
     ],
 )
 def test_a_bad_column_is_named(values, error, words):

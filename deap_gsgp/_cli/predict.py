@@ -11,7 +11,8 @@ import pandas as pd
 from .._core.atomic import atomic_path
 from .._core.columns import OTHER_LEVEL, Column, date_text
 from .._core.primitives import Array
-from .._data.encoding import MAX_LEVELS, encode_frame
+from .._data.describing import MAX_LEVELS
+from .._data.encoding import encode
 from .._engine.evaluation import evaluate
 from .._tables import Options
 from .._tables.messages import Notify, listing, name_lines, quote
@@ -38,7 +39,7 @@ def run_predict(
     if level and not hasattr(estimator, "predict_interval"):
         raise ValueError(f"--interval needs a regression by --method semantic; {model} is none.")
     X, kept = read_inputs(estimator, table, options, notify, keep)
-    encoded = encode_frame(X, estimator.model_.columns)
+    encoded = encode(X, estimator.model_.columns)
     for column, values in zip(estimator.model_.columns, encoded, strict=True):
         _warn_of_novelty(column, X[column.name], values, notify)
     is_defined = np.isfinite(evaluate(estimator.model_.outputs, encoded)).all(axis=0)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.columns import level_label
-from .._data.encoding import describe_frame
+from .._data.describing import describe_frame
 from .._data.losses import SquaredError
 from .._data.weighing import weigh_by_sigma
 from .._search.templates.reading import read_template

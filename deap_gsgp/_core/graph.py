@@ -248,7 +248,10 @@ def stored_size(roots: Iterable[Node]) -> int:
 
 
 def used_inputs(roots: Iterable[Node]) -> list[int]:
-    return sorted({item for node in in_order(roots) for op, item in node.tokens() if op == INPUT})
+    nodes = in_order(roots)
+    ops = np.frombuffer(b"".join(node.ops for node in nodes), np.uint8)
+    numbers = np.frombuffer(b"".join(node.args for node in nodes))
+    return sorted(map(int, set(numbers[ops == INPUT].tolist())))
 
 
 def substitute(roots: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:

@@ -1,11 +1,14 @@
 """A finished model: formulas over the user's raw columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from .columns import Column
 from .graph import Node, apply, substitute, variable
-from .primitives import FILL
+from .primitives import FILL, Array
+from .unseen import unseen_rows, with_shares
 
 
 @dataclass(frozen=True, repr=False)
@@ -13,7 +16,8 @@ class Model:
     """What an individual or an estimator computes, scaling and bounds included.
 
     A regressor has one output. A classifier has a score for each of its `classes`, whose softmax
-    gives the probabilities; with two classes the first score is the constant 0.
+    gives the probabilities; with two classes the first score is the constant 0. The `outputs`
+    take rows like those of training, and an estimator's unread columns are "unused".
     """
 
     columns: tuple[Column, ...]
@@ -31,15 +35,24 @@ class Model:
         """The number of tree nodes, with every shared part written out."""
         return sum(output.size for output in self.outputs)
 
+    @cached_property
+    def sharing_outputs(self) -> Sequence[Node]:
+        """The outputs, in which each test of an unseen label takes its training share."""
+        return with_shares(self.outputs, self.columns)
+
+    def outputs_for(self, rows: Array) -> Sequence[Node]:
+        """Those that suit some encoded rows, of shape (columns, rows), with their gaps filled."""
+        return self.sharing_outputs if unseen_rows(self.columns, rows) else self.outputs
+
     def filling_outputs(self) -> list[Node]:
-        """The outputs, which like predict also fill gaps in columns that had none in training."""
+        """The outputs for any row, which also fill gaps in columns that had none in training."""
         inputs = [
             variable(place)
             if column.fill is None or column.had_missing
             else apply(FILL, variable(place), column.fill)
             for place, column in enumerate(self.columns)
         ]
-        return substitute(self.outputs, inputs)
+        return substitute(self.sharing_outputs, inputs)
 
     def __repr__(self) -> str:
         return f"<Model of {self.size:.15g} nodes over {len(self.columns)} columns>"

@@ -94,13 +94,17 @@ def check_shape(shape: tuple[int, ...], what: str = "X") -> None:
         raise ValueError(f"{what} has {shape[1]:,} columns, past the limit of {MAX_COLUMNS:,}.")
 
 
+@np.errstate(all="ignore")
+def is_surely_finite(matrix: Any) -> bool:
+    """A sum needs no scratch array, and is finite unless a value is not or is huge."""
+    return bool(np.isfinite(matrix.sum()))
+
+
 def view_columns(X: Any) -> Array:
     """Finite float64 of shape (inputs, rows), sharing X's memory where it can."""
     matrix = np.require(as_matrix(X), np.float64, "A")
-    with np.errstate(all="ignore"):
-        # A sum needs no scratch array, and is finite unless a value is not or is huge.
-        if not np.isfinite(matrix.sum()):
-            _check_finite(matrix, "X", column_names(X))
+    if not is_surely_finite(matrix):
+        _check_finite(matrix, "X", column_names(X))
     return matrix.T
 
 
@@ -136,24 +140,25 @@ def copy_inputs(X: Any, rows: Any = None, n_jobs: int | None = None, what: str =
             columns[:, span] = matrix[span if rows is None else rows[span]].T
         return [columns[:, start:stop].min(axis=1), columns[:, start:stop].max(axis=1)]
 
-    return Inputs(columns, *_ranges(map_ranges(copy, columns.shape[1], n_jobs), X, what))
+    ranges = _ranges(map_ranges(copy, columns.shape[1], n_jobs))
+    if not np.isfinite(ranges).all():
+        _check_finite(matrix.astype(np.float64), what, column_names(X))
+    return Inputs(columns, *ranges)
 
 
 def column_ranges(X: Any, rows: Any, n_jobs: int | None) -> tuple[Array, Array]:
-    """Check X, or only the given rows of it, and give each column's lowest and highest value."""
+    """Each column's lowest and highest value, in all of X or the given rows; NaN if it has gaps."""
     matrix = as_matrix(X)
 
     def ends(start: int, stop: int) -> list[Array]:
         block = matrix[slice(start, stop) if rows is None else rows[start:stop]]
         return [block.min(axis=0), block.max(axis=0)]
 
-    return _ranges(map_ranges(ends, len(matrix if rows is None else rows), n_jobs), X, "X")
+    return _ranges(map_ranges(ends, len(matrix if rows is None else rows), n_jobs))
 
 
-def _ranges(ends: list[list[Array]], X: Any, what: str) -> tuple[Array, Array]:
+def _ranges(ends: list[list[Array]]) -> tuple[Array, Array]:
     extremes = np.array(ends, np.float64)
-    if not np.isfinite(extremes).all():
-        _check_finite(as_matrix(X).astype(np.float64), what, column_names(X))
     return extremes.min(axis=(0, 1)), extremes.max(axis=(0, 1))
 
 

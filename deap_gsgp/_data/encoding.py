@@ -1,168 +1,138 @@
-"""DataFrames with gaps, categories and dates, as the numbers that a formula reads."""
+"""Tables with gaps, categories and dates, as the numbers that a formula reads."""
 
 import warnings
 from collections.abc import Sequence
-from numbers import Number
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from .._core.columns import OTHER_LEVEL, Column, level_label
+from .._core.columns import OTHER_LEVEL, SEVERAL_ZONES, Column, level_label, zone_named
 from .._core.graph import Node, apply, variable
 from .._core.primitives import EQUAL, FILL, MISSING, Array
-from .arrays import check_shape, column_names
+from .arrays import as_matrix, check_shape, is_surely_finite
+from .frames import find_columns
 
-MAX_LEVELS = 100
-_FEW_LEVELS = 10  # this many labels are never taken for an identifier
-_NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
-_DATES = ("datetime64", "datetime", "date")
+NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+DURATIONS = ("timedelta64", "timedelta")
+DATES = ("datetime64", "datetime", "date")
 _DAY = pd.Timedelta(days=1).as_unit("us")  # in nanoseconds, far dates would overflow
+_NAMED_LABELS = 5
 
 
-class UnseenGapWarning(UserWarning):
-    """A column has a gap that it never had in training."""
+class UnseenValueWarning(UserWarning):
+    """A column has a gap or a label that it never had in training."""
 
 
-def names_for(X: Any, count: int) -> Sequence[str]:
-    """Text labels as they are; else x and the column's number, which is its label if it has one."""
-    labels = list(getattr(X, "columns", ()))
-    numbered = len(set(labels)) == count and all(types.is_integer(label) for label in labels)
-    return column_names(X) or [f"x{number}" for number in (labels if numbered else range(count))]
-
-
-def check_order(frame: pd.DataFrame, columns: Sequence[Column]) -> None:
-    """scikit-learn compares only labels that are text, and would let shuffled numbers through."""
-    given, wanted = list(names_for(frame, frame.shape[1])), [column.name for column in columns]
-    if given != wanted and set(given) == set(wanted):
-        raise ValueError("X has the columns of the training data in another order.")
-
-
-def _labels(values: pd.Series) -> tuple[Any, list[str]]:
+def factorized(values: pd.Series) -> tuple[Any, list[str]]:
+    """Each value's place among the labels, or −1 for a gap."""
     codes, distinct = pd.factorize(values)
-    return codes, [level_label(value) for value in distinct]
+    # As a Python float, a float32's 0.1 would have 17 digits.
+    listed = np.asarray(distinct)
+    return codes, list(map(level_label, listed if listed.dtype.kind == "f" else distinct))
 
 
-def _is_boolean(values: pd.Series) -> bool:
-    words = (str(value).strip().lower() for value in values.dropna())
-    return values.dtype.kind == "b" or all(word in ("true", "false") for word in words)
+def _decoded(values: pd.Series, column: Column) -> Array:
+    codes, labels = factorized(values)
+    return np.array([*map(column.code_of, labels), np.nan])[codes]
 
 
-def _kind(values: pd.Series, name: str) -> Any:
-    found = types.infer_dtype(values, skipna=True)
-    if found in _NUMERIC:
-        return "number"
-    if _is_boolean(values):
-        return "boolean"
-    if found in _DATES:
-        return "date"
-    if found in ("string", "categorical"):
-        return "category"
-    present = values.dropna()
-    text = [value for value in present if isinstance(value, str)]
-    if text and any(isinstance(value, Number) for value in present):
-        raise ValueError(f"Column {name!r} mixes numbers with text such as {text[0]!r}.")
-    raise TypeError(f"Column {name!r} holds {found} values, not numbers, text or dates.")
+def _localized(times: pd.Series, column: Column) -> pd.Series:
+    if column.zone == SEVERAL_ZONES:
+        raise ValueError(
+            f"Column {column.name!r} had several time zones in training, so its times need one "
+            f"too, which '{times.iloc[0]}' lacks."
+        )
+    zone, is_summer = zone_named(column.zone or "+00:00"), np.zeros(len(times), bool)
+    now, eve = (each.dt.tz_localize(zone, is_summer, "NaT") for each in (times, times - _DAY))
+    return now.fillna(eve + _DAY)  # the hour that the clocks skip
 
 
-def _decoded(values: pd.Series, column: Column, other: float) -> Array:
-    """Each value's place in the levels, or else the truth that it spells, or else `other`."""
-    (codes, labels), truths = _labels(values), column.truths
-    places = {level: place for place, level in enumerate(column.levels)}
-    found = [places.get(label, truths.get(label.strip().lower(), other)) for label in labels]
-    return np.array([*found, np.nan])[codes]  # a missing value has the code -1
+def _days(values: pd.Series, column: Column) -> Array:
+    instants = pd.to_datetime(values, utc=True).dt.as_unit("us").reset_index(drop=True)
+    if column.zone and not isinstance(values.dtype, pd.DatetimeTZDtype):
+        is_bare = instants.notna().to_numpy()
+        if values.dtype == object:
+            is_bare = is_bare & [getattr(each, "tzinfo", None) is None for each in values]
+        if is_bare.any():
+            local = _localized(instants[is_bare].dt.tz_localize(None), column)
+            instants[is_bare] = local.dt.tz_convert("UTC")
+    days = (instants - pd.Timestamp(0, tz="UTC").as_unit("us")) / _DAY
+    return days.to_numpy(np.float64, na_value=np.nan)
 
 
 def as_numbers(values: pd.Series, column: Column) -> Array:
-    """A column that is no category, with NaN for its gaps."""
+    """A column that is no category, with NaN for its gaps. A duration is its seconds."""
     name, kind = column.name, column.kind
     if values.isna().all():
         return np.full(len(values), np.nan)
-    if types.infer_dtype(values) not in (_DATES if kind == "date" else (*_NUMERIC, "boolean")):
-        truths = _decoded(values, column, np.inf)
-        if not (is_odd := np.isinf(truths)).any():
+    found = types.infer_dtype(values)
+    if kind == "number" and found in DURATIONS:
+        values = pd.to_timedelta(values).dt.total_seconds()
+    elif found not in (DATES if kind == "date" else (*NUMBERS, "boolean")):
+        truths = _decoded(values, column)
+        if not (is_odd := truths == OTHER_LEVEL).any():
             return truths
         odd = next((x for x in values[is_odd] if isinstance(x, str)), values[is_odd].iloc[0])
         raise ValueError(f"Column {name!r} held {kind}s in training, but now holds {odd!r}.")
     if kind == "date":
-        instants = pd.to_datetime(values, utc=True).dt.as_unit("us")
-        values = (instants - pd.Timestamp(0, tz="UTC").as_unit("us")) / _DAY
+        return _days(values, column)
     numbers = values.to_numpy(np.float64, na_value=np.nan)
     if np.isinf(numbers).any():
         raise ValueError(f"Column {name!r} holds infinity in row {np.isinf(numbers).argmax()}.")
     return numbers
 
 
-def _left_out(name: str, why: str) -> Column:
-    warnings.warn(f"Column {name!r} is left out: {why}.", stacklevel=2)
-    return Column(name, "unused")
+def _warn(column: Column, what: str, remedy: str) -> None:
+    warnings.warn(f"Column {column.name!r} has {what}; {remedy}.", UnseenValueWarning, stacklevel=2)
 
 
-def _describe_category(values: pd.Series, name: str) -> Column:
-    codes, labels = _labels(values)
-    counts = pd.Series(np.bincount(codes[codes >= 0]), labels).groupby(level=0).sum()
-    if len(counts) > max(_FEW_LEVELS, counts.sum() / 2):
-        return _left_out(name, f"with {len(counts):,} different labels it looks like an identifier")
-    numeric = pd.to_numeric(counts.index, errors="coerce").notna().mean()
-    if len(counts) > _FEW_LEVELS and numeric > 0.5 and values.dtype != "category":
-        warnings.warn(f"Column {name!r} holds numbers as text; it is a category.", stacklevel=2)
-    if len(counts) > MAX_LEVELS:
-        warnings.warn(
-            f"Column {name!r} has {len(counts):,} categories; all but the {MAX_LEVELS} most "
-            "common are pooled.",
-            stacklevel=2,
-        )
-    levels = tuple(sorted(counts.nlargest(MAX_LEVELS).index))
-    return Column(name, "category", had_missing=bool((codes < 0).any()), levels=levels)
+def _encode_labels(values: pd.Series, column: Column) -> Array:
+    codes = _decoded(values, column)
+    if column.shares and len(unseen := values[codes == OTHER_LEVEL].unique()):
+        named = ", ".join(repr(level_label(label)[:60]) for label in unseen[:_NAMED_LABELS])
+        more = f" and {len(unseen) - _NAMED_LABELS:,} more" * (len(unseen) > _NAMED_LABELS)
+        _warn(column, f"the unseen label(s) {named}{more}", "the known labels' average stands in")
+    return codes
 
 
-def _describe(values: pd.Series, name: str, is_category: bool) -> Column:
-    if values.isna().all():
-        return _left_out(name, "it is empty")
-    kind = _kind(values, name)
-    if kind == "category" or (is_category and kind == "boolean"):
-        return _describe_category(values, name)
-    numbers = as_numbers(values, Column(name, kind))
-    present = numbers[~np.isnan(numbers)]
-    low, middle, high = np.quantile(present, [0, 0.5, 1], method="lower").tolist()
-    return Column(name, kind, low, high, middle, had_missing=len(present) < len(numbers))
-
-
-def describe_frame(frame: pd.DataFrame, earlier: Sequence[Column] = ()) -> tuple[Column, ...]:
-    """Booleans stay labels where an `earlier` fit, from a file of format 1, took them for such."""
-    check_shape(frame.shape)
-    names = names_for(frame, frame.shape[1])
-    labelled = {column.name for column in earlier if column.levels}
-    columns = tuple(_describe(frame.iloc[:, j], x, x in labelled) for j, x in enumerate(names))
-    if all(column.kind == "unused" for column in columns):
-        raise ValueError("Every column is empty or an identifier: there is nothing to fit on.")
-    return columns
-
-
-def _encode(values: pd.Series, column: Column) -> Array | float:
-    if column.kind == "unused":
-        return 0.0
-    is_label = column.kind == "category"
-    numbers = _decoded(values, column, OTHER_LEVEL) if is_label else as_numbers(values, column)
+def _encode(values: pd.Series, column: Column) -> Array:
+    numbers = _encode_labels(values, column) if column.levels else as_numbers(values, column)
     gaps = np.isnan(numbers)
-    if column.had_missing or not gaps.any():
+    if column.had_missing or not gaps.any() or (column.fill is None and not column.levels):
         return numbers
-    if column.fill is None and not is_label:
-        raise ValueError(f"Column {column.name!r} holds NaN in row {gaps.argmax()}.")
-    remedy = "each counts as an unseen label" if is_label else "its training median stands in"
-    count = f"Column {column.name!r} has {gaps.sum()} missing value(s)"
-    warnings.warn(f"{count} but had none in training; {remedy}.", UnseenGapWarning, stacklevel=2)
-    return numbers if column.fill is None else np.where(gaps, column.fill, numbers)
+    remedy = "each counts as an unseen label" if column.levels else "its training median stands in"
+    _warn(column, f"{gaps.sum()} missing value(s) but had none in training", remedy)
+    return numbers if column.levels else np.where(gaps, column.fill, numbers)  # type: ignore[arg-type]
 
 
-def encode_frame(frame: pd.DataFrame, columns: Sequence[Column]) -> Array:
-    """The frame as float64 of shape (columns, rows)."""
-    check_shape(frame.shape)
-    encoded = np.empty(frame.shape[::-1])
-    for place, column in enumerate(columns):
-        encoded[place] = _encode(frame.iloc[:, place], column)
+def encode(X: Any, columns: Sequence[Column]) -> Array:
+    """A pandas frame or an array as float64 of shape (columns, rows). Unused columns are not read.
+
+    A gap stays NaN where the formula handles it, among labels, and where nothing can fill it.
+    """
+    if not isinstance(X, pd.DataFrame):
+        if all(column.kind in ("number", "unused") for column in columns):
+            X = np.require(as_matrix(X), np.float64, "A")
+            if X.shape[1] == len(columns) and is_surely_finite(X):
+                return X.T
+    elif not len(X):
+        check_shape(X.shape)
+    encoded = np.zeros((len(columns), len(X)))
+    for place, values in find_columns(X, columns).items():
+        encoded[place] = _encode(values, columns[place])
     return encoded
+
+
+def unfilled_gaps(encoded: Array, columns: Sequence[Column]) -> dict[str, Any]:
+    """Which rows lack a value that nothing stands in for, by the name of each column with any."""
+    found = {
+        column.name: np.isnan(values)
+        for column, values in zip(columns, encoded, strict=True)
+        if column.fill is None and not (column.had_missing or column.kind in ("category", "unused"))
+    }
+    return {name: gaps for name, gaps in found.items() if gaps.any()}
 
 
 def is_plain(columns: Sequence[Column]) -> bool:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._core.columns import Column
-from .._core.graph import Node, apply, constant, shared, substitute, variable
+from .._core.columns import Column, only
+from .._core.graph import Node, apply, constant, shared, substitute, used_inputs, variable
 from .._core.model import Model
 from .._core.primitives import ADD, MUL
 from .losses import Loss
@@ -60,5 +60,9 @@ class Frame:
         """With the 0 of the first of two classes."""
         return (constant(0.0), *scores) if len(self.labels or ()) == 2 else tuple(scores)
 
+    def outputs(self, scores: Sequence[Node]) -> tuple[Node, ...]:
+        return tuple(map(self.loss.link, self.all_scores(scores)))
+
     def model(self, scores: Sequence[Node]) -> Model:
-        return Model(self.columns, tuple(map(self.loss.link, self.all_scores(scores))), self.labels)
+        columns = only(self.columns, set(used_inputs(scores)))
+        return Model(columns, self.outputs(scores), self.labels)

@@ -13,17 +13,11 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from .._core.columns import Column
 from .._core.primitives import Array
-from .arrays import (
-    as_matrix,
-    check_shape,
-    column_ranges,
-    copy_some_weights,
-    some_rows,
-    view_columns,
-)
-from .encoding import MAX_LEVELS, describe_frame, encode_frame
+from .arrays import as_matrix, check_shape, copy_some_weights, some_rows
+from .describing import MAX_LEVELS, describe_array, describe_frame
+from .frames import as_pandas
 from .rows import Result, Rows, Stored
-from .source import Source, check_one_target, checked_target, counted_rows, describe_array
+from .source import Source, check_one_target, checked_target, counted_rows, encoded_rows, source_of
 from .targets import Coding, Tally, Task
 
 _DIGEST_ROWS = 100_000  # so many random rows stand for all in choosing medians and common labels
@@ -102,9 +96,7 @@ def _checked(X: Any, y: Any, weights: Any, task: Task, number: int) -> _Part:
         y = checked_target(y, X.shape, task)
         if weights is not None:
             weights = copy_some_weights(weights, len(y))
-        if not isinstance(X, pd.DataFrame):
-            view_columns(X)
-    return _Part(X, y, weights)
+        return _Part(as_pandas(X) if isinstance(X, pd.DataFrame) else as_matrix(X), y, weights)
 
 
 def _telling_rows(values: pd.Series) -> list[int]:
@@ -122,20 +114,27 @@ def _digest(part: _Part, task: Task, share: float) -> tuple[Any, Tally, int]:
     places = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
     if not len(places):
         return None, task.tally(y, weights), 0
-    if not isinstance(X, pd.DataFrame):
-        return np.array(column_ranges(X, places, None)), task.tally(y, weights), len(places)
-    X, chosen = X.iloc[places], some_rows(len(places), int(share * len(places)) + 1).tolist()
-    chosen += [place for at in range(X.shape[1]) for place in _telling_rows(X.iloc[:, at])]
-    return X.iloc[np.unique(chosen)], task.tally(y, weights), len(places)
+    chosen = some_rows(len(places), int(share * len(places)) + 1).tolist()
+    if isinstance(X, pd.DataFrame):
+        X = X.iloc[places]
+        chosen += [place for at in range(X.shape[1]) for place in _telling_rows(X.iloc[:, at])]
+        return X.iloc[np.unique(chosen)], task.tally(y, weights), len(places)
+    X = X[places]
+    ends = X.argmin(axis=0), *((f.reduce(X) == X).argmax(axis=0) for f in (np.fmin, np.fmax))
+    return X[np.unique(np.hstack([chosen, *ends]))], task.tally(y, weights), len(places)
+
+
+def _joined(digests: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """pandas drops the type `category` where the partitions have other labels."""
+    frame = pd.concat(digests)
+    for place in np.flatnonzero(digests[0].dtypes == "category").tolist():
+        frame.isetitem(place, frame.iloc[:, place].astype("category").array)
+    return frame
 
 
 def _encoded(part: _Part, columns: Sequence[Column], coding: Coding) -> Rows:
-    X, y, weights = part
-    places, fields = counted_rows(y, weights, coding)
-    if isinstance(X, pd.DataFrame):
-        X = X if places is None else X.iloc[places]
-        return Rows(encode_frame(X, columns) if len(X) else np.empty(X.shape[::-1]), *fields)
-    return Rows(as_matrix(X)[slice(None) if places is None else places].T, *fields)
+    places, fields = counted_rows(part.y, part.weights, coding)
+    return Rows(encoded_rows(part.X, places, columns), *fields)
 
 
 def _on_partition(rows: Rows, first: int, work: Any, combine: Any) -> list[Any]:
@@ -205,13 +204,13 @@ def read_partitions(
     coding = task.coding(Tally(*map(np.concatenate, zip(*tallies, strict=True))), sum(counts))
     digests = tuple(digest for digest in digests if digest is not None)
     if hasattr(X, "columns"):
-        columns = describe_frame(pd.concat(digests), earlier)
+        columns = describe_frame(_joined(digests), earlier)
     else:
         columns = describe_array(np.vstack(digests), None, None)
     described = _held(columns), _held(coding)
     encoded = [delayed(_encoded)(part, *described) for part in parts]
     firsts = np.cumsum([0, *counts]).tolist()
-    return Source(columns, coding, Partitions(encoded, firsts[:-1], firsts[-1]))
+    return source_of(columns, coding, Partitions(encoded, firsts[:-1], firsts[-1]))
 
 
 def _predicted(method: Any, X: Any, like: Any, number: int) -> Any:

@@ -1,18 +1,20 @@
 """What a user passes to `fit`, checked and described, as blocks of rows."""
 
-import sys
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
-import narwhals.stable.v1 as nw
 import numpy as np
 import pandas as pd
 
 from .._core.columns import Column
 from .._core.primitives import Array
-from .arrays import as_matrix, check_shape, column_ranges, copy_weights
-from .encoding import describe_frame, encode_frame, names_for
-from .rows import Blocks, Rows, Stored
+from .arrays import as_matrix, check_shape, copy_weights
+from .describing import describe_array, describe_frame
+from .encoding import encode, is_plain
+from .frames import as_pandas, check_aligned
+from .rows import Blocks, Rows, Stored, added
 from .targets import Amounts, Coding, Task
 
 
@@ -22,37 +24,25 @@ class Source(NamedTuple):
     blocks: Blocks
 
 
-def as_familiar(X: Any) -> Any:
-    """A polars or pyarrow table as a pandas one; anything else as it is."""
-    if isinstance(X, pd.DataFrame | np.ndarray):
-        return X
-    if (pyarrow := sys.modules.get("pyarrow")) and isinstance(X, pyarrow.RecordBatch):
-        X = pyarrow.Table.from_batches([X])
-    table: Any = nw.from_native(X, pass_through=True)
-    if isinstance(table, nw.LazyFrame):
-        raise TypeError("X is a query that has not been run: collect it first, or use Dask.")
-    if not isinstance(table, nw.DataFrame):
-        return X
-    if nw.get_level(table) == "interchange":  # such as a DuckDB relation, whose rows are not here
-        raise TypeError(
-            f"X is a {type(X).__name__}: convert it to a pandas, polars or pyarrow table first."
-        )
-    # By way of NumPy, since polars needs pyarrow for its own conversion.
-    # pyarrow keeps a pandas index under such a name.
-    names = [name for name in table.columns if not name.startswith("__index_level_")]
-    frame = pd.DataFrame({name: table[name].to_numpy() for name in names}, copy=False)
-    labelled = (name for name in names if table[name].dtype in (nw.Categorical, nw.Enum))
-    return frame.astype(dict.fromkeys(labelled, "category"))
+def _label_weights(columns: Sequence[Column], rows: Rows, first: int) -> tuple[Any, ...]:
+    """For each column, the weight of the gaps, of the pooled labels, and of each level."""
+    return tuple(
+        np.bincount(np.fmax(codes + 2, 0).astype(np.intp), rows.weights, len(column.levels) + 2)
+        if column.levels
+        else np.zeros(2)
+        for column, codes in zip(columns, rows.columns, strict=True)
+    )
 
 
-def _in_native_order(frame: pd.DataFrame) -> pd.DataFrame:
-    """pandas holds big-endian columns, such as those of FITS files, but cannot pick their rows."""
-    foreign = {
-        label: dtype.newbyteorder()
-        for label, dtype in frame.dtypes.items()
-        if isinstance(dtype, np.dtype) and not dtype.isnative
-    }
-    return frame.astype(foreign) if foreign else frame
+def source_of(columns: Sequence[Column], coding: Coding, blocks: Blocks) -> Source:
+    """It adds each label's share, without the last digits, which depend on the rows' order."""
+    columns = list(columns)
+    if any(column.levels for column in columns):
+        for place, weights in enumerate(blocks.total(partial(_label_weights, columns), added)):
+            if weights[2:].any() and not weights[1]:
+                shares = (float(f"{share:.12g}") for share in weights[2:] / weights[2:].sum())
+                columns[place] = replace(columns[place], shares=tuple(shares))
+    return Source(tuple(columns), coding, blocks)
 
 
 def check_one_target(shape: tuple[int, ...], n_rows: int, task: Task) -> None:
@@ -66,6 +56,7 @@ def check_one_target(shape: tuple[int, ...], n_rows: int, task: Task) -> None:
 
 def checked_target(y: Any, shape: tuple[int, ...], task: Task) -> Any:
     """`shape` is that of X."""
+    y = as_pandas(y)
     y = np.ma.filled(y.astype(float), np.nan) if np.ma.isMaskedArray(y) else np.asarray(y)
     check_one_target(y.shape, shape[0], task)
     if y.shape not in ((shape[0],), (shape[0], 1)):
@@ -96,28 +87,29 @@ def counted_rows(y: Any, given: Array | None, coding: Coding) -> tuple[Any, list
     return (places := np.flatnonzero(weights)), [field[places] for field in fields]
 
 
+def encoded_rows(X: Any, places: Any, columns: Sequence[Column]) -> Array:
+    """Of all rows, or of those at `places`. An array of plain numbers keeps its type and memory."""
+    if places is not None:
+        X = X.iloc[places] if isinstance(X, pd.DataFrame) else X[places]
+    if not len(X):
+        return np.empty((len(columns), 0))
+    return X.T if isinstance(X, np.ndarray) and is_plain(columns) else encode(X, columns)
+
+
 def read_source(
     X: Any, y: Any, sample_weight: Any, task: Task, earlier: Sequence[Column], n_jobs: int | None
 ) -> Source:
-    """An array is not copied, unless some rows have no weight."""
-    X = X if hasattr(X, "columns") else as_matrix(X)
+    X = X if isinstance(X, pd.DataFrame) else as_matrix(X)
     check_shape(X.shape)
+    check_aligned(X, y=y, sample_weight=sample_weight)
     y = checked_target(y, X.shape, task)
     weights = copy_weights(sample_weight, len(y))
     count = len(y) if weights is None else int(np.count_nonzero(weights))
     coding = task.coding(task.tally(y, weights), count)
     places, fields = counted_rows(y, weights, coding)
     if isinstance(X, pd.DataFrame):
-        frame = _in_native_order(X) if places is None else _in_native_order(X).iloc[places]
-        columns = describe_frame(frame, earlier)
-        raw = encode_frame(frame, columns)
+        columns = describe_frame(X if places is None else X.iloc[places], earlier)
     else:
-        columns, matrix = describe_array(X, places, n_jobs), as_matrix(X)
-        raw = (matrix if places is None else matrix[places]).T
-    return Source(columns, coding, Stored(Rows(raw, *fields), n_jobs))
-
-
-def describe_array(X: Any, places: Any, n_jobs: int | None) -> tuple[Column, ...]:
-    lows, highs = column_ranges(X, places, n_jobs)
-    ranges = zip(names_for(X, len(lows)), lows.tolist(), highs.tolist(), strict=True)
-    return tuple(Column(name, "number", low, high) for name, low, high in ranges)
+        columns = describe_array(X, places, n_jobs)
+    rows = Rows(encoded_rows(X, places, columns), *fields)
+    return source_of(columns, coding, Stored(rows, n_jobs))

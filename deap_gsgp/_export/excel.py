@@ -18,8 +18,8 @@ from .._core.columns import Column, level_label
 from .._core.model import Model
 from .._data.arrays import column_names
 from .._data.encoding import as_numbers
+from .._data.frames import as_pandas
 from .._data.partitions import in_memory
-from .._data.source import as_familiar
 from .._deap.individual import model_of
 from .excel_layout import ROW_MARK, UNIX_EPOCH, Cell, Layout, label_places
 from .excel_printed import Printed
@@ -49,9 +49,7 @@ def to_excel(
     model = named_model(obj, names, pset)
     columns = model_of(obj, pset).columns  # X has these names, not the new ones.
     rows = (
-        [list(map(_typical, columns))]
-        if X is None
-        else _raw_rows(as_familiar(in_memory(X)), columns)
+        [list(map(_typical, columns))] if X is None else _raw_rows(as_pandas(in_memory(X)), columns)
     )
     printed = Printed.of(model, obj)
     cells = printed.cells if printed else Layout(model).arithmetic(functions)

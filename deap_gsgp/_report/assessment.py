@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .._core.model import Model
 from .._core.primitives import Array
-from .._data.encoding import UnseenGapWarning
+from .._data.encoding import UnseenValueWarning
 from .._search.uncertainty import intervals
 from .agreement import auc
 from .baselines import BASELINES, baselines
@@ -76,8 +76,8 @@ class Assessment:
 
 def encoded_rows(estimator: Any, X: Any) -> Array:
     """A column's only gaps may lie in held-back rows, which says nothing of the final model."""
-    with warnings.catch_warnings(action="ignore", category=UnseenGapWarning):
-        return estimator._columns(X)
+    with warnings.catch_warnings(action="ignore", category=UnseenValueWarning):
+        return estimator._columns(X, estimator._fitted.frame.columns)
 
 
 def _outputs(model: Model, columns: Array) -> Array:
@@ -97,7 +97,8 @@ def _guesses(
     model, state, columns = fit.model_, fit._fitted, encoded_rows(fit, X)
     train, held, short = split.train, columns[:, split.test], at_readable_length(fit)
     given = columns.T[train], _values(model, target[train]), weights[train] / weights[train].mean()
-    guesses = baselines(model, state.frame.loss, *given, held.T) | {"own": _outputs(model, held)}
+    every = replace(model, columns=state.frame.columns)
+    guesses = baselines(every, state.frame.loss, *given, held.T) | {"own": _outputs(model, held)}
     if short:
         guesses["short"] = _outputs(short.model_, held)
     if classes is not None:  # this fit may lack some

@@ -1,6 +1,6 @@
 """What each input does to a model's predictions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import norm
@@ -27,7 +27,7 @@ class Curve:
 
 def predictions(model: Model, columns: Array) -> Array:
     """A row of values, or of each class's probabilities. Undefined ones are no error here."""
-    scores = evaluate(model.outputs, columns)
+    scores = evaluate(model.outputs_for(columns), columns)
     return scores if model.classes is None else softmax(scores, axis=0)
 
 
@@ -35,7 +35,7 @@ class Effects:
     """`columns` holds some encoded rows, with shape (inputs, rows)."""
 
     def __init__(self, model: Model, columns: Array) -> None:
-        self.model, self.columns = replace(model, outputs=tuple(model.filling_outputs())), columns
+        self.model, self.columns = model, columns
         self.baseline = predictions(self.model, columns)
 
     def _with(self, place: int, values: Array | float) -> Array:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from .._core.graph import Node, in_order, used_inputs
 from .._core.model import Model
 from .._core.primitives import CONST
 from .._data.frame import Frame
+from .._numeric.lazy import lazy
 from .noise_kinds import Noise
 from .settings import Settings
 
@@ -34,9 +35,15 @@ class Candidate:
     cost: float = math.inf
     noise: Noise | None = None
 
-    @property
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "model"}
+
+    @lazy
     def model(self) -> Model:
         model, is_template = self.frame.model(self.scores), self.origin == "template"
+        if is_template:  # it computes only with what was measured
+            columns = (replace(column, fill=None, shares=()) for column in model.columns)
+            model = replace(model, columns=tuple(columns))
         is_literal = is_template or self.origin == "plain"
         return replace(
             model, is_literal=is_literal, is_template=is_template, is_plain=self.is_plain

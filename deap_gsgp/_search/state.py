@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from .._climb.loop import Climb
-from .._core.graph import Node, constant, variable
+from .._core.graph import Node, constant, substitute, variable
 from .._core.model import Model
 from .._core.primitives import Array
+from .._core.unseen import unseen_rows, with_shares
 from .._data.frame import Frame
 from .._engine.evaluation import evaluate
 from .averaging import Bounds, Ensemble, bounded, weighted_sum
@@ -110,6 +111,10 @@ class FitState:
     def model(self) -> Model:
         return self.candidates[self.chosen].model
 
+    @property
+    def uncertainty(self) -> Uncertainty:
+        return self.uncertainties[self.chosen] if self.uncertainties else Uncertainty(None, None)
+
     def within(self, limit: Limit) -> "FitState":
         """A copy whose model is the best that the limit allows. It can go on by itself."""
         climbs = [replace(x, stages=[*x.stages], records=[*x.records]) for x in self.climbs]
@@ -123,17 +128,22 @@ class FitState:
 
     def staged_outputs(self, columns: Array, n_jobs: int | None) -> Iterator[Array]:
         """The outputs after each generation; the last are those of the final model."""
-        frame, features = self.frame, evaluate(self.frame.inputs, columns, n_jobs)
+        frame, inputs = self.frame, self.frame.inputs
+        has_unseen = bool(unseen_rows(frame.columns, columns))
+        features = None if has_unseen else evaluate(inputs, columns, n_jobs)
         batch = max(1, _STAGED_VALUES // (len(frame.offsets) * columns.shape[1]))
         # What turns the climbed formulas' values into the model's outputs.
         ending = frame.scores([variable(place) for place in range(len(frame.offsets))])
-        ending = frame.model(bounded(ending, self.bounds)).outputs
+        ending = frame.outputs(bounded(ending, self.bounds))
         for start in range(0, self.gen, batch):
             gens = range(start, min(start + batch, self.gen))
             roots = [node for gen in gens for node in self.average(gen)]
-            for climbed in np.split(evaluate(roots, features, n_jobs), len(gens)):
+            if features is None:
+                roots = with_shares(substitute(roots, inputs), frame.columns)
+            values = evaluate(roots, columns if features is None else features, n_jobs)
+            for climbed in np.split(values, len(gens)):
                 yield evaluate(ending, climbed, n_jobs)
-        yield evaluate(self.model.outputs, columns, n_jobs)
+        yield evaluate(self.model.outputs_for(columns), columns, n_jobs)
 
     @property
     def history(self) -> pd.DataFrame:

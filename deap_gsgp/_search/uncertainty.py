@@ -9,13 +9,15 @@ import numpy as np
 from scipy.special import chdtri
 
 from .._core import primitives as p
+from .._core.columns import Column, only
 from .._core.expansion import expand
-from .._core.graph import Node, apply, constant, in_order, shared, variable
+from .._core.graph import Node, apply, constant, shared, substitute, used_inputs, variable
+from .._core.model import Model
 from .._core.primitives import Array
+from .._core.unseen import unseen_rows, with_shares
 from .._data.arrays import some_rows
 from .._data.rows import Rows
-from .._engine.evaluation import evaluate, run
-from .._engine.program import for_graph
+from .._engine.evaluation import evaluate
 from .covariance import Covariance, covariance_of, fitted_numbers
 from .problem import Problem
 from .scatter import NORMAL, Scatter, pattern_of, power_of, shape_of, size_terms
@@ -32,6 +34,8 @@ class UncertaintySettings(NamedTuple):
     inputs: int = 8
     seen_inputs: int = 200
     rows_per_input: int = 15
+    #: One that the model does not read must go with the residuals' sizes by so many errors.
+    own_evidence: float = 4.5
     #: Nobody reads the constants of a climbed formula with more of them, or with more nodes.
     readable: int = 12
     readable_nodes: int = 500
@@ -46,6 +50,7 @@ class UncertaintySettings(NamedTuple):
 
 
 UNCERTAINTY = UncertaintySettings()
+_VALUES_IN_HAND = 2**21  # of the slopes by the constants, which every row has its own of
 _KNOWN = 1e9  # the freedom of noise that is known
 
 
@@ -103,17 +108,20 @@ class _Survey:
         unit = problem.sigma_unit
         self._sigma = None if unit is None else unit / np.sqrt(rows.weights)
         sizes = np.abs(rows.target - self.predicted) if self._sigma is None else self._sigma
-        self._pattern = constant(0.0)
+        # The pattern reads the columns, the prediction, and then these functions of one input.
+        self._pattern, self._terms, self._means = constant(0.0), list[Node](), list[float]()
         if sizes.any() and np.isfinite(sizes + self.predicted).all():
-            own, inputs = size_terms(self.predicted, len(rows.columns)), self._inputs(sizes)
-            terms, values = own[0] + inputs[0], np.vstack([own[1], inputs[1]])
-            blocks, weights = (1, 2, len(inputs[0])), rows.copies / rows.copies.mean()
+            terms, values = size_terms(self.predicted, len(rows.columns))
+            (self._terms, others), first = self._inputs(sizes), len(rows.columns) + 1
+            terms += map(variable, range(first, first + len(others)))
+            blocks, weights = (1, 2, len(others)), rows.copies / rows.copies.mean()
+            values, self._means = np.vstack([values, others]), others.mean(axis=1).tolist()
             expected = self._expected_pattern(terms[0])
             (logs,) = evaluate([expected], np.vstack([rows.columns, self.predicted]))
             found = pattern_of(sizes * np.exp(-logs), weights, terms, values, blocks)
             self._pattern = found if expected == self._pattern else apply(p.ADD, found, expected)
         self._table = np.vstack([rows.columns, self.predicted])
-        self._program = for_graph(in_order([self._pattern]), [self._pattern], len(self._table))
+        self._patterns: dict[tuple[bool, ...], Node] = {}
         self._least, target = None, problem.pool.target
         is_sure = self.count >= UNCERTAINTY.sign_rows or not problem.loss.keeps_units
         if is_sure and target.min() >= 0 and target.any():
@@ -133,13 +141,31 @@ class _Survey:
         values = np.tanh(evaluate(features, self.rows.columns) / 2)
         values, ranks = np.vstack([values, values * values]), sizes.argsort().argsort()
         leans = np.abs((values * (ranks - ranks.mean())).sum(axis=1)) / (values.std(axis=1) + 1e-9)
-        count = min(UNCERTAINTY.inputs, len(sizes) // UNCERTAINTY.rows_per_input)
+        read = set(used_inputs(self.state.front[self.state.chosen].scores))
+        is_read = np.tile([read.issuperset(used_inputs([each])) for each in features], 2)
+        is_allowed = is_read | (leans > UNCERTAINTY.own_evidence * ranks.std() * len(sizes) ** 0.5)
+        leans[~is_allowed] = -1.0
+        count = min(UNCERTAINTY.inputs, len(sizes) // UNCERTAINTY.rows_per_input, is_allowed.sum())
         best = np.argsort(-leans, kind="stable")[:count].tolist()
         terms = [
             apply(p.TANH, apply(p.MUL, 0.5, shared(features[at % len(features)]))) for at in best
         ]
         pairs = zip(best, terms, strict=True)
         return [x if at < len(features) else apply(p.SQUARE, x) for at, x in pairs], values[best]
+
+    def _pattern_for(self, member: Candidate) -> Node:
+        """Any member but the model must need no column beside its own."""
+        read, is_model = (
+            set(used_inputs(member.scores)),
+            member is self.state.front[self.state.chosen],
+        )
+        key = tuple(is_model or read.issuperset(used_inputs([term])) for term in self._terms)
+        if key not in self._patterns:
+            triples = zip(key, self._terms, self._means, strict=True)
+            terms = [term if is_kept else constant(mean) for is_kept, term, mean in triples]
+            inputs = [*map(variable, range(len(self._table))), *terms]
+            (self._patterns[key],) = substitute([self._pattern], inputs)
+        return self._patterns[key]
 
     def _freedom_and_growth(
         self, member: Candidate, covariance: Covariance | None
@@ -176,7 +202,7 @@ class _Survey:
                 growth = 1.0 if covariance else math.sqrt(2 - freedom / self.count)
                 sizes, freedom = self._sigma[:size], _KNOWN
         self._table[-1, :size] = predicted
-        logs = run(self._program, self._table[:, :size])[0]
+        (logs,) = evaluate([pattern := self._pattern_for(member)], self._table[:, :size])
         is_own = is_known or member is self.state.front[self.state.chosen]
         power = 1.0 if is_own else power_of(np.abs(sizes), shares, logs)
         scaled = sizes * np.exp(-power * logs)
@@ -185,7 +211,7 @@ class _Survey:
         if not math.isfinite(spread * growth):
             return None
         knots = shape_of(scaled / spread, shares) if spread and not is_known else NORMAL
-        return Scatter(self._pattern, power, spread * growth, knots, freedom, self._least)
+        return Scatter(pattern, power, spread * growth, knots, freedom, self._least)
 
 
 @np.errstate(all="ignore")
@@ -210,18 +236,45 @@ def uncertainties(
     return list(map(Uncertainty, covariances, map(survey.scatter, front, predicted, covariances)))
 
 
+def interval_columns(state: FitState) -> tuple[Column, ...]:
+    """The model's, and any other that only the noise follows."""
+    model, scatter = state.model, state.uncertainty.scatter
+    followed = only(state.frame.columns, set(used_inputs([scatter.pattern] if scatter else [])))
+    pairs = zip(model.columns, followed, strict=True)
+    return tuple(other if own.kind == "unused" else own for own, other in pairs)
+
+
+def _among_labels(model: Model, columns: Array, predicted: Array) -> Array:
+    """Each row's standard deviation over the labels that an unseen one might be like."""
+    variances = np.zeros(len(predicted))
+    for place, is_unseen in unseen_rows(model.columns, columns).items():
+        rows = columns[:, is_unseen]
+        for code, share in enumerate(model.columns[place].shares):
+            rows[place] = code
+            (own,) = evaluate(model.outputs_for(rows), rows)
+            variances[is_unseen] += share * (own - predicted[is_unseen]) ** 2
+    return np.sqrt(variances)
+
+
 @np.errstate(all="ignore")
 def intervals(state: FitState, columns: Array, level: float) -> Array:
     """The model's bounds for each row; NaN if it has none."""
-    covariance, scatter = state.uncertainties[state.chosen] if state.uncertainties else (None, None)
+    (covariance, scatter), bounds = state.uncertainty, np.full((columns.shape[1], 2), np.nan)
     if scatter is None:
-        return np.full((columns.shape[1], 2), np.nan)
-    (score,), loss = state.front[state.chosen].scores, state.frame.loss
-    scores, *moves = (
-        covariance.outputs(score, columns) if covariance else evaluate([score], columns)
-    )
-    predicted, doubt = loss.predictions(scores), np.zeros(len(scores))
-    if covariance and moves:
-        error = covariance.deviation * np.hypot.reduce(np.abs(moves))
-        doubt = error if loss.keeps_units else loss.predictions(scores + error) - predicted
-    return scatter.bounds(columns, predicted, np.nan_to_num(doubt, posinf=np.inf), level)
+        return bounds
+    (score,), model, loss = state.front[state.chosen].scores, state.model, state.frame.loss
+    if unseen_rows(state.frame.columns, columns):
+        (pattern,) = with_shares([scatter.pattern], (*state.frame.columns, Column("y")))
+        scatter = scatter._replace(pattern=pattern)
+    step = _VALUES_IN_HAND // max(len(covariance.places) if covariance else 0, len(columns))
+    for start in range(0, len(bounds), step):
+        rows = columns[:, start : start + step]
+        (predicted,), doubt = evaluate(model.outputs_for(rows), rows), np.zeros(1)
+        if covariance and len(covariance.root_rows):
+            scores, *moves = covariance.outputs(score, rows)
+            doubt = covariance.deviation * np.hypot.reduce(np.abs(moves))
+            if not loss.keeps_units:
+                doubt = loss.predictions(scores + doubt) - loss.predictions(scores)
+        doubt = np.hypot(np.nan_to_num(doubt, posinf=np.inf), _among_labels(model, rows, predicted))
+        bounds[start : start + step] = scatter.bounds(rows, predicted, doubt, level)
+    return bounds

@@ -3,7 +3,7 @@
 import copy
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -20,12 +20,14 @@ from sklearn.utils.validation import validate_data
 from .._climb.randomness import draw_seed
 from .._climb.stopping import Criterion, Rule, as_rules, check_rules
 from .._core.checks import check_count, check_number, unknown_name
+from .._core.columns import Column
 from .._core.model import Model
 from .._core.primitives import Array
-from .._data.arrays import as_matrix, view_columns
-from .._data.encoding import check_order, encode_frame, is_plain
+from .._data.arrays import as_matrix, column_names
+from .._data.encoding import encode, unfilled_gaps
+from .._data.frames import as_pandas, check_labels
 from .._data.partitions import heading, in_memory, is_dask, map_lazily, read_partitions
-from .._data.source import as_familiar, read_source
+from .._data.source import read_source
 from .._data.targets import Amounts, Task
 from .._data.weighing import weigh_by_sigma
 from .._engine.evaluation import evaluate
@@ -110,7 +112,7 @@ class Climber(BaseEstimator):
         self._check_settings()
         callbacks = as_rules(callback, "callback")
         earlier = self._fitted if self.warm_start and self.__sklearn_is_fitted__() else None
-        X = X if is_dask(X) and self._sampling() else as_familiar(in_memory(X))
+        X = X if is_dask(X) and self._sampling() else as_pandas(in_memory(X))
         if sigma is not None and isinstance(task := self._task(), Amounts):
             weights, unit = weigh_by_sigma(sigma, weights, X, task.loss)
         problem = self._problem(X, y, weights, earlier)
@@ -119,13 +121,24 @@ class Climber(BaseEstimator):
         seed = earlier.seed if earlier else self._seed()
         search = self._search(problem, Plan(*limits, seed, started, earlier))
         rules = self._own_rules(search)
-        validate_data(self, heading(X), skip_check_array=True)
-        self._state = search.state
+        self._hold(search.state, column_names(X) is not None)
         self._state.uncertainties = []
         with _progress_bar(self.verbose, type(self).__name__, self.max_iter) as bar:
             search.run(rules, bar + callbacks, self)
         self._conclude(problem)
         return self
+
+    def _hold(self, state: FitState, has_names: bool) -> None:
+        """Become the estimator of that fit. scikit-learn takes only text for names."""
+        names = np.array([column.name for column in state.frame.columns], object)
+        self._state, self.n_features_in_, self.feature_names_in_ = state, len(names), names
+        if not has_names:
+            del self.feature_names_in_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def _conclude(self, problem: Problem) -> None:
         """Whatever else needs the rows once the search has ended."""
@@ -234,17 +247,29 @@ class Climber(BaseEstimator):
 
         return to_latex(self.model_)
 
-    def _columns(self, X: Any) -> Array:
-        X, columns = as_familiar(in_memory(X)), self._fitted.frame.columns
-        if is_array := not isinstance(X, pd.DataFrame) and is_plain(columns):
-            as_matrix(X)  # it names a wrong shape better than scikit-learn does
-        validate_data(self, X, skip_check_array=True, reset=False)
-        if isinstance(X, pd.DataFrame):
-            check_order(X, columns)
-        return view_columns(X) if is_array else encode_frame(pd.DataFrame(X), columns)
+    def _check_columns(self, X: Any, columns: Sequence[Column]) -> None:
+        is_frame = isinstance(X, pd.DataFrame)
+        if is_frame:
+            check_labels(X, columns)
+        elif hasattr(X, "toarray") or np.asarray(X, getattr(X, "dtype", object)).ndim != 2:
+            as_matrix(X)  # it names the fault better than scikit-learn does
+        if not (is_frame and columns[0].is_named):
+            validate_data(self, X, skip_check_array=True, reset=False)
+
+    def _columns(self, X: Any, columns: Sequence[Column] = ()) -> Array:
+        """X as the model's columns read it, or as those given do."""
+        X, columns = as_pandas(in_memory(X)), columns or self.model_.columns
+        self._check_columns(X, columns)
+        encoded = encode(X, columns)
+        for name, gaps in unfilled_gaps(encoded, columns).items():
+            raise ValueError(f"Column {name!r} holds NaN in row {gaps.argmax()}.")
+        return encoded
 
     def _outputs(self, X: Any) -> Array:
-        return self._finite(evaluate(self.model_.outputs, self._columns(X), self.n_jobs))
+        return self._outputs_on(self._columns(X))
+
+    def _outputs_on(self, columns: Array) -> Array:
+        return self._finite(evaluate(self.model_.outputs_for(columns), columns, self.n_jobs))
 
     def _finished(self, X: Any, finish: Callable[[Array], Any]) -> Any:
         """What `finish` makes of the outputs; for a Dask table, as an array yet to be computed."""
@@ -256,12 +281,13 @@ class Climber(BaseEstimator):
     def _by_partition(self, X: Any, work: Callable[[Any, Any], Any], like: Any) -> Any:
         """`work` gets a small copy of the estimator and some rows. `like` is its result on none."""
         alone = copy.copy(self)
-        validate_data(self, heading(X), skip_check_array=True, reset=False)
+        self._check_columns(heading(X), self.model_.columns)
         alone._state = self._fitted.model_alone()
         return map_lazily(partial(work, alone), X, like)
 
     def _staged_outputs(self, X: Any) -> Iterator[Array]:
-        return map(self._finite, self._fitted.staged_outputs(self._columns(X), self.n_jobs))
+        columns = self._columns(X, self._fitted.frame.columns)
+        return map(self._finite, self._fitted.staged_outputs(columns, self.n_jobs))
 
     @staticmethod
     def _finite(outputs: Array) -> Array:

@@ -11,11 +11,10 @@ import pandas as pd
 from .._climb.stopping import EDV, Rule, SignalRatio
 from .._core.checks import check_count, check_number
 from .._core.primitives import Array
+from .._data.frames import as_pandas, find_columns
 from .._data.partitions import is_dask
-from .._data.source import as_familiar
 from .._data.trends import read_trends
 from .._data.weighing import without_gaps
-from .._engine.evaluation import evaluate
 from .._search.choosing import Brief
 from .._search.default import DefaultSearch
 from .._search.functions import read_functions
@@ -28,7 +27,7 @@ from .._search.templates.reading import read_template
 from .._search.templates.template_form import known_labels
 from .._search.templates.template_search import TemplateSearch
 from .._search.term_sampler import Stagnation
-from .._search.uncertainty import intervals, uncertainties
+from .._search.uncertainty import interval_columns, intervals, uncertainties
 from .base import Climber, with_settings
 from .sizes import SizeLimit, front_table
 from .tasks import Classifier, Regressor
@@ -87,7 +86,7 @@ class Semantic(Climber):
                 f"This model holds no {what}: it is a checkpoint, its fit was interrupted, or an "
                 "earlier release saved it. Fit it again."
             )
-        return state.uncertainties[state.chosen]
+        return state.uncertainty
 
     @property
     def constants_(self) -> pd.DataFrame:
@@ -216,23 +215,21 @@ class SemanticRegressor(Regressor, Semantic):
         template = read_template(self.template, self.per_group, problem.table.columns)
         return TemplateSearch(problem, plan, self._brief(), template)
 
-    def _columns_in_groups(self, X: Any) -> Array:
-        """The columns, unless a label has no constant of its own."""
-        columns, model = self._columns(X), self.model_
-        for place, is_known in known_labels(model.outputs[0], columns) if model.is_template else ():
-            labels = pd.DataFrame(as_familiar(X)).iloc[:, place]
-            if not model.columns[place].had_missing:  # a gap among numbers became their median
-                is_known = is_known & labels.notna().to_numpy()
+    def _in_groups(self, X: Any, encoded: Array) -> Array:
+        """A template has no value for a label that has no constant of its own."""
+        model = self.model_
+        for place, is_known in known_labels(model.outputs[0], encoded) if model.is_template else ():
             if not is_known.all():
+                labels = find_columns(as_pandas(X), model.columns)[place]
                 label = labels.iloc[row := is_known.argmin()]
                 raise ValueError(
                     f"Row {row} has the label '{label}' in column {model.columns[place].name!r}, "
                     "for which per_group found no value: it was not in the training rows."
                 )
-        return columns
+        return encoded
 
     def _outputs(self, X: Any) -> Array:
-        return self._finite(evaluate(self.model_.outputs, self._columns_in_groups(X), self.n_jobs))
+        return self._outputs_on(self._in_groups(X, self._columns(X)))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Array:
         """A lower and an upper bound for each row, which hold a new y with the chance `level`."""
@@ -246,7 +243,8 @@ class SemanticRegressor(Regressor, Semantic):
         if is_dask(X):
             work = partial(SemanticRegressor.predict_interval, level=level)
             return self._by_partition(X, work, np.empty((0, 2)))
-        return self._finite(intervals(self._fitted, self._columns_in_groups(X), level).T).T
+        columns = self._in_groups(X, self._columns(X, interval_columns(self._fitted)))
+        return self._finite(intervals(self._fitted, columns, level).T).T
 
 
 @with_settings

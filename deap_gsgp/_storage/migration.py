@@ -16,7 +16,7 @@ Document = dict[str, Any]
 
 @np.errstate(all="ignore")
 def migrate(document: Document) -> Document:
-    for step in [_from_version_1][document["version"] - 1 :]:
+    for step in [_from_version_1, _from_version_2][document["version"] - 1 :]:
         step(document)
     return document | {"version": VERSION}
 
@@ -73,3 +73,12 @@ def _shares_of_version_1(model: Document, votes: list[float], sharpness: float) 
         shares[shares < 0.2] = 0.0
         table.append((shares / shares.sum()).tolist())
     return table
+
+
+def _from_version_2(document: Document) -> None:
+    """Version 2 did not say whether names such as x1 were a frame's labels, or only places."""
+    model = document["model"]
+    if model["kind"] == "estimator":
+        is_placed = all(x["name"] == f"x{at}" for at, x in enumerate(model["columns"]))
+        for column in model["columns"]:
+            column["is_named"] = bool(model["named_columns"]) or not is_placed

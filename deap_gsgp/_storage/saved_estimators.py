@@ -7,6 +7,7 @@ import numpy as np
 
 import deap_gsgp
 
+from .._core.columns import SEVERAL_ZONES, zone_named
 from .._data.frame import Frame
 from .._data.losses import LOG_LOSS, REGRESSION_LOSSES
 from .._engine.threads import check_n_jobs
@@ -97,6 +98,9 @@ def _read_frame(saved: SavedEstimator, nodes: NodeReader, classifies: bool) -> F
     for column in columns:
         has_levels = 0 < len(set(column.levels)) == len(column.levels)
         require(has_levels == (column.kind == "category"), "a column's levels are wrong")
+        require(len(column.shares) in (0, len(column.levels)), "a column's shares are wrong")
+        if column.zone not in (None, SEVERAL_ZONES):
+            zone_named(str(column.zone))
     require(classifies == (saved.classes is not None), "the classes do not fit the estimator")
     classes = None if saved.classes is None else _read_labels(saved.classes)
     n_formulas = 1 if classes is None or len(classes) == 2 else len(classes)
@@ -151,10 +155,7 @@ def read_estimator(saved: SavedEstimator, nodes: NodeReader) -> Climber:
     is_default = isinstance(estimator, Semantic)
     require(is_default or not saved.ensemble, "the ensemble does not fit the estimator")
     frame = _read_frame(saved, nodes, isinstance(estimator, Classifier))
-    estimator._state = _read_state(saved, nodes, frame)
-    estimator.n_features_in_ = len(frame.columns)
-    if saved.named_columns:
-        estimator.feature_names_in_ = np.array([column.name for column in frame.columns], object)
+    estimator._hold(_read_state(saved, nodes, frame), saved.named_columns)
     if saved.metadata is not None:
         estimator.metadata_ = saved.metadata
     return estimator

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from .._core.columns import Column
 
 FORMAT = "deap_gsgp"
-VERSION = 2
+VERSION = 3
 
 Index = Annotated[int, Meta(ge=0)]
 

@@ -12,7 +12,7 @@ from ..._core.columns import Column, date_text, level_label
 from ..._core.expansion import fold
 from ..._core.graph import Node, Token, apply, arity, constant, from_tokens, used_inputs, variable
 from ..._core.primitives import Array
-from ..._data.encoding import MAX_LEVELS
+from ..._data.describing import MAX_LEVELS
 from ..._data.losses import Loss
 from ..._data.rows import Blocks, Rows
 from ..._numeric.lazy import lazy

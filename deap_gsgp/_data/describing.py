@@ -1,0 +1,125 @@
+"""What each column of a training table is: its kind, range, median, labels and time zone."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timezone
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from .._core.columns import SEVERAL_ZONES, Column, label_key
+from .arrays import as_matrix, check_shape, column_ranges, some_rows
+from .encoding import DATES, DURATIONS, NUMBERS, as_numbers, factorized
+from .frames import names_of
+
+MAX_LEVELS = 100
+FEW_LEVELS = 10  # this many labels are never taken for an identifier
+_MEDIAN_ROWS = 10_000  # of an array with no gaps
+
+
+def _is_boolean(values: pd.Series) -> bool:
+    words = (label_key(str(value)) for value in values.dropna())
+    return values.dtype.kind == "b" or all(word in ("true", "false") for word in words)
+
+
+def _kind(values: pd.Series, name: str) -> Any:
+    found = types.infer_dtype(values, skipna=True)
+    if found in NUMBERS + DURATIONS:
+        return "number"
+    if _is_boolean(values):
+        return "boolean"
+    if found in DATES:
+        return "date"
+    if found in ("string", "categorical"):
+        return "category"
+    present = values.dropna()
+    text = [value for value in present if isinstance(value, str)]
+    if text and any(isinstance(value, Number) for value in present):
+        raise ValueError(f"Column {name!r} mixes numbers with text such as {text[0]!r}.")
+    raise TypeError(f"Column {name!r} holds {found} values, not numbers, text or dates.")
+
+
+def _zone_name(zone: Any) -> str | None:
+    if zone is None or str(zone) == "UTC":
+        return None
+    # zoneinfo and pytz name their zones, and dateutil only its files.
+    file = getattr(zone, "_filename", "").rpartition("zoneinfo/")[2]
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None) or file:
+        return SEVERAL_ZONES if name.startswith("/") else name
+    if (offset := zone.utcoffset(None)) is None:
+        return SEVERAL_ZONES
+    return str(timezone(offset)).removeprefix("UTC") or None
+
+
+def _zone(values: pd.Series) -> str | None:
+    if values.dtype != object:
+        return _zone_name(values.dt.tz)
+    names = {_zone_name(getattr(each, "tzinfo", None)) for each in values.dropna()}
+    return names.pop() if len(names) == 1 else SEVERAL_ZONES
+
+
+def _left_out(name: str, why: str) -> Column:
+    warnings.warn(f"Column {name!r} is left out: {why}.", stacklevel=2)
+    return Column(name, "unused")
+
+
+def _describe_category(values: pd.Series, name: str) -> Column:
+    codes, labels = factorized(values)
+    counts = pd.Series(np.bincount(codes[codes >= 0]), labels).groupby(level=0).sum()
+    if len(counts) > max(FEW_LEVELS, counts.sum() / 2):
+        return _left_out(name, f"with {len(counts):,} different labels it looks like an identifier")
+    numeric = pd.to_numeric(counts.index, errors="coerce").notna().mean()
+    if len(counts) > FEW_LEVELS and numeric > 0.5 and values.dtype != "category":
+        warnings.warn(f"Column {name!r} holds numbers as text; it is a category.", stacklevel=2)
+    if len(counts) > MAX_LEVELS:
+        warnings.warn(
+            f"Column {name!r} has {len(counts):,} categories; all but the {MAX_LEVELS} most "
+            "common are pooled.",
+            stacklevel=2,
+        )
+    levels = tuple(sorted(counts.nlargest(MAX_LEVELS).index))
+    return Column(name, "category", had_missing=bool((codes < 0).any()), levels=levels)
+
+
+def _describe(values: pd.Series, name: str, is_category: bool = False) -> Column:
+    if values.isna().all():
+        return _left_out(name, "it is empty")
+    kind = _kind(values, name)
+    if kind == "category" or (is_category and kind == "boolean"):
+        return _describe_category(values, name)
+    column = Column(name, kind, zone=_zone(values) if kind == "date" else None)
+    numbers = as_numbers(values, column)
+    present = numbers[~np.isnan(numbers)]
+    low, middle, high = np.quantile(present, [0, 0.5, 1], method="lower").tolist()
+    return replace(column, low=low, high=high, fill=middle, had_missing=len(present) < len(numbers))
+
+
+def _usable(columns: Sequence[Column]) -> tuple[Column, ...]:
+    if all(column.kind == "unused" for column in columns):
+        raise ValueError("Every column is empty or an identifier: there is nothing to fit on.")
+    return tuple(columns)
+
+
+def describe_frame(frame: pd.DataFrame, earlier: Sequence[Column] = ()) -> tuple[Column, ...]:
+    """Booleans stay labels where an `earlier` fit, from a file of format 1, took them for such."""
+    check_shape(frame.shape)
+    labelled = {column.name for column in earlier if column.levels}
+    columns = (_describe(frame.iloc[:, j], x, x in labelled) for j, x in enumerate(names_of(frame)))
+    return _usable([replace(column, is_named=True) for column in columns])
+
+
+def describe_array(X: Any, places: Any, n_jobs: int | None) -> tuple[Column, ...]:
+    """Of all its rows, or of those at `places`."""
+    matrix, (lows, highs) = as_matrix(X), column_ranges(X, places, n_jobs)
+    rows = np.arange(len(matrix)) if places is None else places
+    sample = np.sort(matrix[rows[some_rows(len(rows), _MEDIAN_ROWS)]].T.astype(float, "C"))
+    medians = sample[:, (sample.shape[1] - 1) // 2]
+    summaries = zip(lows.tolist(), highs.tolist(), medians.tolist(), strict=True)
+    columns = [Column(f"x{place}", "number", *each) for place, each in enumerate(summaries)]
+    for place in np.flatnonzero(~(np.isfinite(lows) & np.isfinite(highs))).tolist():
+        columns[place] = _describe(pd.Series(matrix[rows, place].astype(float)), f"x{place}")
+    return _usable(columns)
