@@ -1,0 +1,33 @@
+"""A time zone as a table, for the languages that know no zones."""
+
+import math
+from bisect import bisect_left
+from datetime import datetime
+from itertools import pairwise
+
+from .._core.columns import zone_named
+
+_DAY = 86_400
+_LAST_DAY = 36_890  # the end of 2070
+
+
+def offset_changes(zone: str) -> list[tuple[float, float]]:
+    """From each local day number since 1970 on, the offset in days: UTC is local time minus it.
+
+    The first starts at −inf. A local time that is skipped or repeated takes the lower offset.
+    """
+    rules = zone_named(zone)
+
+    def offset(second: int) -> float:
+        return datetime.fromtimestamp(second, rules).utcoffset().total_seconds()  # type: ignore[union-attr]
+
+    def first_second(wanted: float, midnight: int) -> int:
+        seconds = range(midnight, midnight + _DAY)
+        return midnight + bisect_left(seconds, True, key=lambda each: offset(each) == wanted)
+
+    changes = [(-math.inf, offset(0) / _DAY)]
+    midnights = range(0, _LAST_DAY * _DAY, _DAY)
+    for start, (old, new) in zip(midnights, pairwise(map(offset, midnights)), strict=False):
+        if old != new:
+            changes.append(((first_second(new, start) + new) / _DAY, new / _DAY))
+    return changes
