@@ -58,7 +58,7 @@ def test_other_dtypes_of_the_same_values_predict_and_fit_the_same(fitted):
     expected = quick(gs.SLMRegressor).fit(table, y)
     for other in others:
         np.testing.assert_array_equal(fitted.predict(other), fitted.predict(table))
-        assert_same_fit(quick(gs.SLMRegressor).fit(other, y), expected, table)
+        assert_same_fit(quick(gs.SLMRegressor).fit(other, y), expected, other)
 
 
 def test_a_single_row_predicts_as_in_its_table(fitted):

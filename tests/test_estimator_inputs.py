@@ -47,10 +47,8 @@ def test_bad_inputs_name_their_place_in_fit_and_predict(kind):
     X, y = problem(kind)
     fitted = quick(kind, max_iter=0).fit(X, y)
     faults = [
-        (with_cell(X, np.nan), ValueError, "Column 2 of X, row 4, holds NaN"),
         (with_cell(X, -np.inf), ValueError, "Column 2 of X, row 4, holds infinity"),
         (with_cell(X, "n/a"), ValueError, "Column 2 of X, row 4, holds text"),
-        (np.ma.masked_invalid(with_cell(X, np.nan)), ValueError, "Column 2 of X, row 4"),
         (X[:0], ValueError, r"no rows.*\(0, 3\)"),
         (X[:, 0], ValueError, r"\(60,\)"),
         ([[1, 2, 3], [4, 5]], ValueError, "unequal lengths"),

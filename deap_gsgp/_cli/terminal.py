@@ -70,7 +70,10 @@ class Notices(list[str]):
 def reporting() -> Iterator[Notices]:
     """Turn the library's warnings into notices, and a user's mistake into one message."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        if isinstance(raw := sys.stdout.buffer, io.FileIO):
+            # Unbuffered, Python takes no notice of a write that a full disk cuts short.
+            sys.stdout = open(raw.fileno(), "w", buffering=1, closefd=False)  # noqa: SIM115
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     notices = Notices()
     try:
         with warnings.catch_warnings(action="always", category=UserWarning):
@@ -78,10 +81,15 @@ def reporting() -> Iterator[Notices]:
             warnings.simplefilter("ignore", DeprecationWarning)
             warnings.showwarning = lambda message, *_, **__: notices(str(message))
             yield notices
+            print(end="", flush=True)
     except BrokenPipeError:
         raise  # typer ends quietly, as `| head` expects.
     except (ValueError, OSError, MemoryError) as error:
         tell(f"Error: {_describe(error)}")
+        try:
+            print(end="", flush=True)
+        except OSError:
+            _discard(sys.stdout)
         raise typer.Exit(1) from None
     except KeyboardInterrupt:
         tell("Interrupted.")

@@ -6,13 +6,22 @@ from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
+MAX_SAMPLE_SIZE = 100_000
 
-def check_count(name: str, value: Any, least: int) -> int:
+
+def check_count(name: str, value: Any, least: int, most: float = math.inf) -> int:
     if not isinstance(value, (int, Integral)) or isinstance(value, bool):
         raise TypeError(f"{name} must be a whole number, not {value!r}.")
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, not {value}.")
+    if int(value) > most:
+        raise ValueError(f"{name} is {int(value):,}, past the limit of {most:,}.")
     return int(value)
+
+
+def check_sample_size(name: str, value: Any) -> int:
+    """A generation's neighbours, children or entrants are all held at once."""
+    return check_count(name, value, 1, MAX_SAMPLE_SIZE)
 
 
 def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:

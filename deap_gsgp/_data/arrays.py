@@ -71,6 +71,10 @@ def _check_finite(array: Any, what: str, names: Sequence[str] | None = None) -> 
         raise ValueError(f"{_place(what, index, names)} holds {fault}; values must be finite.")
 
 
+def check_no_infinity(matrix: Any) -> None:
+    _check_finite(np.where(np.isnan(matrix), 0, matrix), "X")
+
+
 def as_matrix(X: Any, what: str = "X") -> Any:
     """X as a two-dimensional array of real numbers, not copied and not yet checked for NaN."""
     matrix = _numbers(X, what, column_names(X))

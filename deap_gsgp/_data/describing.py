@@ -1,9 +1,10 @@
 """What each column of a training table is: its kind, range, median, labels and time zone."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timezone
+from functools import partial
 from numbers import Number
 from typing import Any
 
@@ -12,9 +13,10 @@ import pandas as pd
 from pandas.api import types
 
 from .._core.columns import SEVERAL_ZONES, Column, label_key
-from .arrays import as_matrix, check_shape, column_ranges, some_rows
+from .arrays import as_matrix, check_no_infinity, check_shape, column_ranges, some_rows
 from .encoding import DATES, DURATIONS, NUMBERS, as_numbers, factorized
 from .frames import names_of
+from .label_evidence import labels_matter
 
 MAX_LEVELS = 100
 FEW_LEVELS = 10  # this many labels are never taken for an identifier
@@ -67,10 +69,25 @@ def _left_out(name: str, why: str) -> Column:
     return Column(name, "unused")
 
 
-def _describe_category(values: pd.Series, name: str) -> Column:
+def _repeats_tell(frame: pd.DataFrame, target: Any, codes: Any) -> bool:
+    """Whether rows with one label have like targets. A row that was entered twice counts once."""
+    if target is None:
+        return False
+    rows = np.flatnonzero(pd.Series(codes).duplicated(keep=False) & (codes >= 0))
+    texts = frame.iloc[rows].astype(str).set_axis(range(frame.shape[1]), axis=1)
+    rows = rows[~texts.assign(y=target[rows]).duplicated().to_numpy()]
+    if not len(rows):
+        return False
+    y = target[rows]
+    outcomes = (y[None] if y.dtype.kind == "f" else y == np.unique(y)[1:, None]).astype(float)
+    return bool(len(outcomes)) and labels_matter(codes[rows], outcomes, np.ones(len(y)), len(y))
+
+
+def _describe_category(values: pd.Series, name: str, tells: Callable[[Any], bool]) -> Column:
     codes, labels = factorized(values)
     counts = pd.Series(np.bincount(codes[codes >= 0]), labels).groupby(level=0).sum()
-    if len(counts) > max(FEW_LEVELS, counts.sum() / 2):
+    is_thin = len(counts) > max(FEW_LEVELS, counts.sum() / 2)
+    if is_thin and (len(counts) > MAX_LEVELS or not tells(codes)):
         return _left_out(name, f"with {len(counts):,} different labels it looks like an identifier")
     numeric = pd.to_numeric(counts.index, errors="coerce").notna().mean()
     if len(counts) > FEW_LEVELS and numeric > 0.5 and values.dtype != "category":
@@ -85,12 +102,12 @@ def _describe_category(values: pd.Series, name: str) -> Column:
     return Column(name, "category", had_missing=bool((codes < 0).any()), levels=levels)
 
 
-def _describe(values: pd.Series, name: str, is_category: bool = False) -> Column:
+def _describe(values: pd.Series, name: str, is_category: bool = False, tells: Any = None) -> Column:
     if values.isna().all():
         return _left_out(name, "it is empty")
     kind = _kind(values, name)
     if kind == "category" or (is_category and kind == "boolean"):
-        return _describe_category(values, name)
+        return _describe_category(values, name, tells)
     column = Column(name, kind, zone=_zone(values) if kind == "date" else None)
     numbers = as_numbers(values, column)
     present = numbers[~np.isnan(numbers)]
@@ -104,11 +121,17 @@ def _usable(columns: Sequence[Column]) -> tuple[Column, ...]:
     return tuple(columns)
 
 
-def describe_frame(frame: pd.DataFrame, earlier: Sequence[Column] = ()) -> tuple[Column, ...]:
-    """Booleans stay labels where an `earlier` fit, from a file of format 1, took them for such."""
+def describe_frame(
+    frame: pd.DataFrame, earlier: Sequence[Column] = (), target: Any = None
+) -> tuple[Column, ...]:
+    """The `target`, an array of floats or else of classes, can show that labels are no identifier.
+
+    Booleans stay labels where an `earlier` fit, from a file of format 1, took them for such.
+    """
     check_shape(frame.shape)
     labelled = {column.name for column in earlier if column.levels}
-    columns = (_describe(frame.iloc[:, j], x, x in labelled) for j, x in enumerate(names_of(frame)))
+    tells, named = partial(_repeats_tell, frame, target), enumerate(names_of(frame))
+    columns = (_describe(frame.iloc[:, at], name, name in labelled, tells) for at, name in named)
     return _usable([replace(column, is_named=True) for column in columns])
 
 
@@ -120,6 +143,8 @@ def describe_array(X: Any, places: Any, n_jobs: int | None) -> tuple[Column, ...
     medians = sample[:, (sample.shape[1] - 1) // 2]
     summaries = zip(lows.tolist(), highs.tolist(), medians.tolist(), strict=True)
     columns = [Column(f"x{place}", "number", *each) for place, each in enumerate(summaries)]
-    for place in np.flatnonzero(~(np.isfinite(lows) & np.isfinite(highs))).tolist():
+    if gapped := np.flatnonzero(~(np.isfinite(lows) & np.isfinite(highs))).tolist():
+        check_no_infinity(matrix)
+    for place in gapped:
         columns[place] = _describe(pd.Series(matrix[rows, place].astype(float)), f"x{place}")
     return _usable(columns)

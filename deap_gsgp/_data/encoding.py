@@ -11,7 +11,7 @@ from pandas.api import types
 from .._core.columns import OTHER_LEVEL, SEVERAL_ZONES, Column, level_label, zone_named
 from .._core.graph import Node, apply, variable
 from .._core.primitives import EQUAL, FILL, MISSING, Array
-from .arrays import as_matrix, check_shape, is_surely_finite
+from .arrays import as_matrix, check_no_infinity, check_shape, is_surely_finite
 from .frames import find_columns
 
 NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
@@ -117,6 +117,7 @@ def encode(X: Any, columns: Sequence[Column]) -> Array:
             X = np.require(as_matrix(X), np.float64, "A")
             if X.shape[1] == len(columns) and is_surely_finite(X):
                 return X.T
+            check_no_infinity(X)
     elif not len(X):
         check_shape(X.shape)
     encoded = np.zeros((len(columns), len(X)))

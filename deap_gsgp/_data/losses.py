@@ -1,7 +1,6 @@
 """The losses. A formula computes a score, and its loss says what a score means and costs."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -197,7 +196,7 @@ class Tweedie(Loss):
         return self.level / 2
 
     def at(self, level: Any) -> Loss:
-        return Tweedie(check_number("power", level, 1, 3))
+        return self if level is None else Tweedie(check_number("power", level, 1, 3))
 
     def deviances(self, target: Array, scores: Array) -> Array:
         # In the logarithm of mean over target, one form serves every power and loses no digits.
@@ -328,10 +327,19 @@ REGRESSION_LOSSES: dict[str, Loss] = {loss.name: loss for loss in [SQUARED_ERROR
 
 
 def regression_loss(name: Any, settings: Mapping[str, Any]) -> Loss:
-    """`settings` are an estimator's arguments."""
+    """`settings` are an estimator's arguments. With no name, `quantile` or `power` implies one."""
+    families = {loss.setting: loss for loss in REGRESSION_LOSSES.values() if loss.setting}
+    given = {key: settings[key] for key in families if settings.get(key) is not None}
+    if name is None:
+        name = next((families[key] for key in given), SQUARED_ERROR).name
     if not isinstance(name, str) or name not in REGRESSION_LOSSES:
         raise unknown_name("loss", name, REGRESSION_LOSSES)
     family = REGRESSION_LOSSES[name]
-    if settings.get("quantile") is not None and family.setting != "quantile":
-        warnings.warn('quantile has no effect without loss="quantile".', stacklevel=2)
-    return family.at(settings.get(family.setting or ""))
+    loss = family.at(given.get(family.setting or ""))
+    for key, level in given.items():
+        if not (isinstance(loss, type(families[key])) and loss.level == level):
+            raise ValueError(
+                f'{key}={level} is for loss="{families[key].name}", but the loss is "{name}". '
+                "Leave one of them out."
+            )
+    return loss

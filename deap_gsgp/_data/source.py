@@ -108,7 +108,7 @@ def read_source(
     coding = task.coding(task.tally(y, weights), count)
     places, fields = counted_rows(y, weights, coding)
     if isinstance(X, pd.DataFrame):
-        columns = describe_frame(X if places is None else X.iloc[places], earlier)
+        columns = describe_frame(X if places is None else X.iloc[places], earlier, fields[0])
     else:
         columns = describe_array(X, places, n_jobs)
     rows = Rows(encoded_rows(X, places, columns), *fields)

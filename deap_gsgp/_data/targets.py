@@ -13,6 +13,8 @@ from .._core.primitives import Array
 from .arrays import copy_vector
 from .losses import LOG_LOSS, Loss
 
+MAX_CLASSES = 500  # each has a formula of its own
+
 
 class Tally(NamedTuple):
     """Some values of a target, and the weight at each."""
@@ -97,6 +99,8 @@ class Classes:
                 f"y has {count:,} classes in {n_rows:,} rows; it looks like a number or an "
                 "identifier, not a class."
             )
+        if count > MAX_CLASSES:
+            raise ValueError(f"y has {count:,} classes, past the limit of {MAX_CLASSES}.")
         column = Column("y", "category", levels=tuple(map(str, range(count))))
         return Coding(LOG_LOSS, column, labels, factors)
 

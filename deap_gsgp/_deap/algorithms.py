@@ -12,7 +12,7 @@ from .._climb.loop import Climb, advance
 from .._climb.neighborhood import Neighborhood
 from .._climb.randomness import Rng
 from .._climb.stopping import EDV, ValidationStop, as_rules, check_rules
-from .._core.checks import check_count
+from .._core.checks import check_count, check_sample_size
 from .._core.graph import Node
 from .generations import PopulationMethod
 from .individual import FitnessMin, SemanticTree
@@ -54,7 +54,9 @@ def sshc(
     :param resume: A loaded checkpoint to go on from, up to `ngen` generations in all. The
         population then only lends its class.
     """
-    method = ClimberMethod(toolbox, check_count("sample_size", sample_size, 1), stats, halloffame)
+    method = ClimberMethod(
+        toolbox, check_sample_size("sample_size", sample_size), stats, halloffame
+    )
     return _run(population, method, ngen, stop, verbose, callback, resume)
 
 
@@ -228,7 +230,7 @@ def slm(
     toolbox.register("evaluate", evalLoss, space=space)
     neurons: Any = {"ls": ls, "bias": False, "rng": rng, "hidden_layers": hidden_layers}
     toolbox.register("neighbors", sampleNeurons, space=space, **neurons)
-    first = first_network(check_count("sample_size", sample_size, 1), space, **neurons)
+    first = first_network(check_sample_size("sample_size", sample_size), space, **neurons)
     first.fitness = FitnessMin()
     options = (stop, stats, halloffame, verbose, callback, resume)
     # The winner stands for each network that it beat, so that generation 0 counts them all.

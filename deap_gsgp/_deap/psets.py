@@ -12,6 +12,7 @@ from deap import gp
 from .._climb.randomness import Rng
 from .._core.checks import check_count, check_number, unknown_name
 from .._core.primitives import CALL, CONST, INPUT, PRIMITIVES, TREE_FUNCTIONS, sigmoid
+from .._data.arrays import MAX_COLUMNS
 from .._engine.growth import Shape
 from .language import DEFAULT_FUNCTIONS, UniformConstant, language_of
 from .variants import BARE_TREE
@@ -26,7 +27,7 @@ def make_pset(n_inputs: int, functions: Iterable[Any] = (), constants: Any = Non
     :param constants: Ephemeral constants: a range `(low, high)`, True for `(-1, 1)`, or a
         function that returns a random number.
     """
-    pset = gp.PrimitiveSet("MAIN", check_count("n_inputs", n_inputs, 1))
+    pset = gp.PrimitiveSet("MAIN", check_count("n_inputs", n_inputs, 1, MAX_COLUMNS))
     extra = [functions] if isinstance(functions, str) or callable(functions) else functions or ()
     for wanted in (*DEFAULT_FUNCTIONS, *extra):
         function, arity, name = _describe(wanted, len(pset.mapping))

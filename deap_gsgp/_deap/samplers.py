@@ -6,7 +6,7 @@ import numpy as np
 
 from .._climb.neighborhood import Neighborhood
 from .._climb.randomness import Rng, draw_seed
-from .._core.checks import check_count
+from .._core.checks import check_count, check_sample_size
 from .._core.graph import Node, constant
 from .._core.mutations import Mutation
 from .._core.primitives import Array
@@ -22,6 +22,8 @@ from .variants import BARE_TREE, form_of
 
 # Rounding can rank a neighbour that does not improve first; this many are tried in full.
 _WINNERS_TRIED = 3
+
+_MAX_WEIGHTS = 50_000_000
 
 
 def sampleTrees(
@@ -41,7 +43,7 @@ def sampleTrees(
     Register it as `toolbox.neighbors`. The options are those of `mutGeometric`.
     """
     memo = memo_of(individual, space)
-    count, form = check_count("n", n, 1), form_of(variant, bounded)
+    count, form = check_sample_size("n", n), form_of(variant, bounded)
     sample = random_terms(count, space, form, expr, max_depth, leaf_probability, rng)
     steps = _steps(memo, sample, ms, "ms", form.negligible)
     return _neighborhood(individual, memo, sample, steps, roughly=ms != "optimal")
@@ -64,7 +66,7 @@ def sampleNeurons(
         16 newest neurons of the layer before.
     """
     memo = memo_of(individual, space)
-    sample = _random_neurons(individual, check_count("n", n, 1), space, bias, rng, hidden_layers)
+    sample = _random_neurons(individual, check_sample_size("n", n), space, bias, rng, hidden_layers)
     steps = _steps(memo, sample, ls, "ls", 0.0)
     return _neighborhood(individual, memo, sample, steps, roughly=ls != "optimal")
 
@@ -104,6 +106,7 @@ def check_layers(count: int) -> int:
 def _random_neurons(
     network: SemanticTree, count: int, space: Space, bias: bool, rng: Rng, hidden_layers: int
 ) -> Sample:
+    check_count("The count of a sample's weights", count * space.n_inputs, 1, _MAX_WEIGHTS)
     generator = np.random.default_rng(draw_seed(rng))
 
     def weights(n_read: int) -> Array:

@@ -177,9 +177,9 @@ class SemanticSpace(Space):
         sample_weight: Any = None,
         holdout: tuple[Any, Any] | None = None,
         n_jobs: int | None = None,
-        loss: str = "squared_error",
+        loss: str | None = None,
         quantile: float | None = None,
-        power: float = 1.5,
+        power: float | None = None,
     ) -> None:
         language = language_of(pset)
         check_n_jobs(n_jobs)
@@ -240,9 +240,13 @@ class SemanticSpace(Space):
 
 def _named_loss(name: Any, settings: dict[str, Any]) -> Loss:
     names = [*REGRESSION_LOSSES, LOG_LOSS.name]
-    if not isinstance(name, str) or name not in names:
+    if name is not None and (not isinstance(name, str) or name not in names):
         raise unknown_name("loss", name, names)
-    return LOG_LOSS if name == LOG_LOSS.name else regression_loss(name, settings)
+    if name != LOG_LOSS.name:
+        return regression_loss(name, settings)
+    if given := [key for key, level in settings.items() if level is not None]:
+        raise ValueError(f'{given[0]} is for a regression, but the loss is "{name}".')
+    return LOG_LOSS
 
 
 def check_same_columns(X: Any, names: tuple[str, ...] | None, count: int, what: str = "X") -> None:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 from pickle import UnpicklingError
@@ -47,7 +48,9 @@ def kernel(function: Any, fastmath: Any = False, **chosen: Any) -> Callable[...,
         if compiled is None:
             hints = (item for item in function.__annotations__.items() if item[0] != "return")
             kinds = (chosen.get(x) or _SCALARS.get(hint) or get_args(hint)[1] for x, hint in hints)
-            compiled = _compile(function, tuple(kinds), fastmath)
+            # Ctrl-C would leave numba half loaded. It reaches only the main thread, which waits.
+            with ThreadPoolExecutor(1) as pool:
+                compiled = pool.submit(_compile, function, tuple(kinds), fastmath).result()
         return compiled(*arguments)
 
     return call

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._climb.stopping import Rule
+from .idle_labels import without_idle_labels
 from .judging import Judge
 from .laws.table_laws import TableLaws
 from .problem import Problem
@@ -33,6 +34,7 @@ class ChoosingSearch(Search):
     brief: Brief
     laws: TableLaws
     observations: float
+    _found: tuple[list[Candidate], Judge] | None = None
 
     def __init__(self, problem: Problem, *others: Any) -> None:
         if problem.trends and len(problem.frame.offsets) > 1:
@@ -85,15 +87,8 @@ class ChoosingSearch(Search):
         is_exact = any(each.noise and judge.is_exact(each) for each in allowed)
         found += self._before_climbing(judge, is_exact, is_late)
         self.plan = replace(plan, max_iter=0 if is_exact else plan.max_iter, reserve=reserve)
-        try:
-            super()._find(rules, callbacks, owner)
-        except KeyboardInterrupt:
-            # The climbs' average is ready at once, but it keeps to no limit.
-            if brief.limit is not None and state.members:
-                self._choose(found, judge)
-            elif state.members:
-                state.front = [*state.candidates, *(x for x in found if x.origin == "plain")]
-            raise
+        self._found = found, judge
+        super()._find(rules, callbacks, owner)
         if is_exact:
             state.stop_reason = "exact law: a short formula leaves nothing to climb"
         self._choose(found, judge)
@@ -101,9 +96,17 @@ class ChoosingSearch(Search):
             model = self._settled(state.front[state.chosen], judge)
             if brief.limit is None or brief.limit(model):
                 state.front[state.chosen] = model
+        state.front = without_idle_labels(state.front, judge)
         is_sampled = self.problem.whole.size > brief.settings.table_rows and not is_exact
         if is_sampled and (plan.is_overdue() or not can_settle):
             state.stop_reason = plan.out_of_time(LEFT_ON_SAMPLE)
+
+    def _choose_early(self) -> None:
+        if self.brief.limit is None:  # no one waits for the climbs' shorter forms
+            self.plan = replace(self.plan, max_time=0.0)
+        if self._found and self.state.members:
+            self._choose(*self._found)
+            self.state.front = without_idle_labels(self.state.front, self._found[1])
 
     @np.errstate(all="ignore")
     def _choose(self, found: list[Candidate], judge: Judge) -> None:

@@ -39,14 +39,15 @@ class DefaultSearch(ChoosingSearch):
         task = functions, plan.sample_size, has_start, self.settings
         self.crew = Crew(problem, earlier.roles if earlier else None, *task)
         self.observations = self.crew.table_rows.observations
-        self.ensemble = earlier or Ensemble(self.crew.roles, names)
-        if self.ensemble.functions not in (None, names):
+        if earlier and earlier.functions not in (None, names):
             raise WarmStartError(
                 "warm_start needs the same functions that the fit began with. Set "
                 "warm_start=False to fit afresh."
             )
-        super().__init__(problem, len(self.ensemble.roles), plan)
-        self.state.ensemble = self.ensemble
+        super().__init__(problem, len(self.crew.roles), plan)
+        self.ensemble = self.state.ensemble = self.state.ensemble or Ensemble(
+            self.crew.roles, names
+        )
 
     def _method(self, place: int) -> Any:
         return self.crew.method(place, self.state)

@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from joblib import Parallel, delayed, effective_n_jobs
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
 
 from .._climb.loop import Climb, advance
 from .._climb.neighborhood import Neighborhood
 from .._climb.stopping import Rule, TimeLimit
+from .._core.graph import Node, constant
 from .._data.frame import Frame
+from .._engine.evaluation import evaluate
 from .methods import OneFormula
 from .problem import Problem
 from .pruning import prune
@@ -79,26 +82,54 @@ class Search:
     ) -> None:
         self.problem, self.plan = problem, plan
         fingerprint, climbs = problem.fingerprint, [Climb() for _ in range(n_climbs)]
-        self.state = plan.earlier or FitState(
-            frame or problem.frame, plan.seed, fingerprint, climbs
-        )
-        losses = {(x.loss.name, x.loss.level) for x in (self.state.frame, problem.frame)}
-        if self.state.fingerprint != fingerprint or len(losses) > 1:
+        self.state = FitState(frame or problem.frame, plan.seed, fingerprint, climbs)
+        if (earlier := plan.earlier) is None:
+            return
+        losses = {(x.loss.name, x.loss.level) for x in (earlier.frame, problem.frame)}
+        if earlier.fingerprint != fingerprint or len(losses) > 1:
             raise WarmStartError(
                 "warm_start needs the same data, weights, loss, constraints and scaling that the "
                 "fit began with, but these differ. Set warm_start=False to fit afresh."
             )
-        if self.state.gen > plan.max_iter:
+        if earlier.gen > plan.max_iter:
             raise WarmStartError(
                 f"Under warm_start max_iter is the total, but {plan.max_iter} is below the "
-                f"{self.state.gen} generations already run."
+                f"{earlier.gen} generations already run."
             )
+        self.state = earlier.reopened(self.state.frame)
 
     def run(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
         """Each climb has its own rules. A checkpoint saves `owner`."""
-        self.state.front, self.state.chosen, self.state.stop_reason = [], 0, INTERRUPTED
         self._find(rules, callbacks, owner)
         self.state.front = self.state.candidates
+
+    @np.errstate(all="ignore")
+    def salvage(self) -> bool:
+        """Make a model of a run that was cut short, and say whether it is worth having.
+
+        It must beat a constant, and be no worse than a finished fit that it went on from.
+        """
+        state, earlier, problem = self.state, self.plan.earlier, self.problem
+        if state.n_records <= (earlier.n_records if earlier else 0):
+            return False
+        if not state.front:
+            self._choose_early()
+        if not state.front:
+            return False
+        state.stop_reason, (columns, target, weights, _) = INTERRUPTED, problem.rows
+
+        def error(scores: Sequence[Node]) -> float:
+            values = evaluate(state.frame.all_scores(scores), np.asarray(columns, float))
+            return problem.loss.measure(target, values, weights)
+
+        own = error(state.front[state.chosen].scores)
+        if earlier and earlier.stop_reason != INTERRUPTED:
+            return own <= error(earlier.candidates[earlier.chosen].scores)
+        levels = problem.loss.best_constants(target, weights)
+        return own < (1 - 1e-9) * error([*map(constant, levels)])
+
+    def _choose_early(self) -> None:
+        """Make a front of what there is, if that can be done."""
 
     def _method(self, place: int) -> Any:
         raise NotImplementedError
@@ -158,6 +189,9 @@ class OneClimb(Search):
         super().__init__(problem, 1, plan)
         self._kind, self._prunes = method, prunes
 
+    def _choose_early(self) -> None:
+        self.state.front = self.state.candidates
+
     def _method(self, place: int) -> OneFormula:
         return self._kind(self.state.frame, (self.state.seed, place), self.state.climbs[place])
 
@@ -184,7 +218,8 @@ def _run_together(search: Search, wave: list[int], rules: list[list[Rule]]) -> A
         return search.state.climbs[place], own
 
     try:
-        return Parallel(plan.n_jobs, prefer="threads")(delayed(climb)(at, rules[at]) for at in wave)
+        task = delayed(wrap_non_picklable_objects(climb))  # multiprocessing takes no closure
+        return Parallel(plan.n_jobs, prefer="threads")(task(at, rules[at]) for at in wave)
     finally:  # after an exception joblib lets its threads run on, and they would change the state
         ended.append(True)
         while busy:

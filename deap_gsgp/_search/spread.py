@@ -9,7 +9,7 @@ import numpy as np
 from .._core.columns import Column
 from .._core.primitives import Array
 from .._numeric.lazy import lazy
-from .._numeric.round_numbers import roundest
+from .._numeric.round_numbers import roundest, roundest_cut
 from .settings import Settings
 
 # Where the bins end. They are narrow at the ends, where a skewed column's values lie far apart.
@@ -154,10 +154,7 @@ class Spread:
 
     def threshold(self, first: int, last: int, side: int) -> float:
         """The roundest one that cuts after any of the values in these places."""
-        low, high = self.values.item(first), self.values.item(last + 1)
-        if side > 0:  # x > t leaves out a value at t, which then counts as below the cut
-            return roundest(low, math.nextafter(high, -math.inf))
-        return roundest(math.nextafter(low, math.inf), high)
+        return roundest_cut(self.values, first, last, side)
 
     @lazy
     def knots(self) -> list[float]:

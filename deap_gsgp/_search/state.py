@@ -4,13 +4,13 @@ import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._climb.loop import Climb
-from .._core.graph import Node, constant, substitute, variable
+from .._core.graph import Node, constant, substitute, used_inputs, variable
 from .._core.model import Model
 from .._core.primitives import Array
 from .._core.unseen import unseen_rows, with_shares
@@ -38,8 +38,7 @@ class FitState:
     """The climbs of a fit, of which the first `counted` are averaged.
 
     The default search has an `ensemble`. A fit ends by making a `front`, whose member `chosen` is
-    the model. The default search then adds the `uncertainties` of each member. A model file holds
-    all of it.
+    the model. The default search then adds the `uncertainties` of each member.
     """
 
     frame: Frame
@@ -52,6 +51,10 @@ class FitState:
     chosen: int = 0
     stop_reason: str = INTERRUPTED
     uncertainties: list[Uncertainty] = field(default_factory=list)
+    #: What a file gets of it: all, which came from one; what needs no unread column; or the model.
+    saves: Literal["all", "needed", "model"] = "needed"
+    #: Whether the climbs' stages are as they were found.
+    is_resumable: bool = True
 
     @property
     def places(self) -> list[int]:
@@ -115,16 +118,40 @@ class FitState:
     def uncertainty(self) -> Uncertainty:
         return self.uncertainties[self.chosen] if self.uncertainties else Uncertainty(None, None)
 
-    def within(self, limit: Limit) -> "FitState":
-        """A copy whose model is the best that the limit allows. It can go on by itself."""
+    def _copy(self, **changes: Any) -> "FitState":
+        """One that can go on by itself."""
         climbs = [replace(x, stages=[*x.stages], records=[*x.records]) for x in self.climbs]
-        chosen = best_within(self.candidates, limit)
-        return replace(self, climbs=climbs, ensemble=copy.copy(self.ensemble), chosen=chosen)
+        return replace(self, climbs=climbs, ensemble=copy.copy(self.ensemble), **changes)
+
+    def reopened(self, frame: Frame) -> "FitState":
+        """A copy to go on from, on the same rows. Their `frame` has what a file left out."""
+        frame = replace(self.frame, columns=frame.columns, features=frame.features)
+        state = self._copy(frame=frame, front=[], chosen=0, uncertainties=[], saves="needed")
+        state.stop_reason = INTERRUPTED
+        if not self.is_resumable:  # the seed leads the same way again
+            state.climbs, state.counted = [Climb() for _ in self.climbs], 1
+            state.is_resumable = True
+        return state
+
+    def within(self, limit: Limit) -> "FitState":
+        """A copy whose model is the best that the limit allows."""
+        return self._copy(chosen=best_within(self.candidates, limit), saves="model")
+
+    @property
+    def n_records(self) -> int:
+        return sum(len(climb.records) for climb in self.climbs)
 
     def model_alone(self) -> "FitState":
         """A small copy that can only predict."""
         front, own = [self.candidates[self.chosen]], self.uncertainties[self.chosen :][:1]
         return replace(self, climbs=[], front=front, chosen=0, uncertainties=own)
+
+    @property
+    def climbed_columns(self) -> set[int]:
+        """The places of those that any generation read."""
+        groups = (x for climb in self.climbs for x in (*climb.stages, *climb.populations.values()))
+        inputs, places = self.frame.inputs, used_inputs(node for each in groups for node in each)
+        return set(used_inputs(inputs[place] for place in places))
 
     def staged_outputs(self, columns: Array, n_jobs: int | None) -> Iterator[Array]:
         """The outputs after each generation; the last are those of the final model."""

@@ -4,7 +4,7 @@ import copy
 import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from inspect import cleandoc
@@ -19,8 +19,9 @@ from sklearn.utils.validation import validate_data
 
 from .._climb.randomness import draw_seed
 from .._climb.stopping import Criterion, Rule, as_rules, check_rules
-from .._core.checks import check_count, check_number, unknown_name
-from .._core.columns import Column
+from .._core.checks import check_count, check_number, check_sample_size, unknown_name
+from .._core.columns import Column, only
+from .._core.graph import used_inputs
 from .._core.model import Model
 from .._core.primitives import Array
 from .._data.arrays import as_matrix, column_names
@@ -103,7 +104,7 @@ class Climber(BaseEstimator):
         :param callback: A callable or a list of them, such as a `Checkpoint`. Each gets every
             generation's `Neighborhood`, and ends the fit by returning true.
 
-        If the fit is interrupted, the estimator keeps the best model so far.
+        An interrupted fit leaves the earlier model, or else the best so far if it beats a constant.
         """
         return self._fit(X, y, sample_weight, callback)
 
@@ -120,12 +121,22 @@ class Climber(BaseEstimator):
         limits = self.max_iter, self._sample_size, self.max_time, self.n_jobs
         seed = earlier.seed if earlier else self._seed()
         search = self._search(problem, Plan(*limits, seed, started, earlier))
-        rules = self._own_rules(search)
-        self._hold(search.state, column_names(X) is not None)
-        self._state.uncertainties = []
-        with _progress_bar(self.verbose, type(self).__name__, self.max_iter) as bar:
-            search.run(rules, bar + callbacks, self)
-        self._conclude(problem)
+        before = dict(self.__dict__)
+        try:
+            rules = self._own_rules(search)
+            self._hold(search.state, column_names(X) is not None)  # for callbacks to see
+            with _progress_bar(self.verbose, type(self).__name__, self.max_iter) as bar:
+                search.run(rules, bar + callbacks, self)
+            self._conclude(problem)
+        except BaseException as error:
+            # The earlier model is back in one step, before a second Ctrl-C can come.
+            unfinished, self.__dict__ = self.__dict__, before
+            may_replace = search.plan.earlier or not self.__sklearn_is_fitted__()
+            with suppress(Exception):
+                # A ValueError says that there is no such model as was asked for.
+                if may_replace and not isinstance(error, ValueError) and search.salvage():
+                    self.__dict__ = unfinished
+            raise
         return self
 
     def _hold(self, state: FitState, has_names: bool) -> None:
@@ -145,7 +156,7 @@ class Climber(BaseEstimator):
 
     def _check_settings(self) -> None:
         check_count("max_iter", self.max_iter, 0)
-        check_count(self._sample_setting, self._sample_size, 1)
+        check_sample_size(self._sample_setting, self._sample_size)
         check_n_jobs(self.n_jobs)
         if self.max_time is not None:
             check_number("max_time", self.max_time, 0)
@@ -286,8 +297,10 @@ class Climber(BaseEstimator):
         return map_lazily(partial(work, alone), X, like)
 
     def _staged_outputs(self, X: Any) -> Iterator[Array]:
-        columns = self._columns(X, self._fitted.frame.columns)
-        return map(self._finite, self._fitted.staged_outputs(columns, self.n_jobs))
+        state = self._fitted
+        read = state.climbed_columns.union(used_inputs(self.model_.outputs))
+        columns = self._columns(X, only(state.frame.columns, read))
+        return map(self._finite, state.staged_outputs(columns, self.n_jobs))
 
     @staticmethod
     def _finite(outputs: Array) -> Array:

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from .._core.checks import check_count, check_number
+from .._core.checks import check_count, check_number, check_sample_size
 from .._deap.variants import form_of
 from .._engine.growth import Shape
 from .._search.population.evolution import Breeding, Evolution
@@ -65,7 +65,7 @@ class GSGPRegressor(Regressor, PaperMethod):
         return Breeding(
             size=size,
             elitism=self.elitism,
-            tournament_size=check_count("tournament_size", self.tournament_size, 1),
+            tournament_size=check_sample_size("tournament_size", self.tournament_size),
             form=form_of(self.variant),
             p_crossover=check_number("p_crossover", p_crossover, 0, 1),
             p_inflate=p_inflate if is_slim else 1.0,

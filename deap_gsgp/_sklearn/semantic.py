@@ -178,17 +178,18 @@ class SemanticRegressor(Regressor, Semantic):
         each label of that column.
     :param loss: What the fit minimises: "squared_error", "absolute_error", "quantile", or with a
         log link "poisson", "gamma" or "tweedie". For claims, y is the rate and `sample_weight`
-        the exposure.
+        the exposure. None is the loss that `quantile` or `power` implies, or "squared_error".
     :param quantile: For that loss, the share of the target that should lie below the prediction.
-    :param power: For "tweedie", from 1 to 3: the variance grows as the mean to this power.
+    :param power: For "tweedie", from 1 to 3, or else 1.5: the variance grows as the mean to this
+        power.
     """
 
     start: Any = None
     template: Any = None
     per_group: Mapping[str, str] | None = None
-    loss: str = "squared_error"
+    loss: str | None = None
     quantile: float | None = None
-    power: float = 1.5
+    power: float | None = None
 
     def _check_settings(self) -> None:
         if self.template is None and self.per_group:

@@ -17,7 +17,7 @@ from .base import Climber, with_settings
 
 class Regressor(RegressorMixin, Climber):
     def _task(self) -> Task:
-        return Amounts(regression_loss(getattr(self, "loss", "squared_error"), vars(self)))
+        return Amounts(regression_loss(getattr(self, "loss", None), vars(self)))
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, callback: Any = None, sigma: Any = None
@@ -32,7 +32,7 @@ class Regressor(RegressorMixin, Climber):
             generation's `Neighborhood`, and ends the fit by returning true.
         :param sigma: The standard deviation of each row's y, or of all, in y's units.
 
-        If the fit is interrupted, the estimator keeps the best model so far.
+        An interrupted fit leaves the earlier model, or else the best so far if it beats a constant.
         """
         return self._fit(X, y, sample_weight, callback, sigma)
 

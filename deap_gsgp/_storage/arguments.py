@@ -56,8 +56,8 @@ def read_formula(tokens: list[Any]) -> Any:
                 stack.append(sympy.Symbol(name, **assumptions))
             case ["Rational", int(top), int(bottom)] if bottom > 0:
                 stack.append(sympy.Rational(top, bottom))
-            case ["Float", float(number)]:
-                stack.append(sympy.Float(number))
+            case ["Float", float(number) | int(number)]:
+                stack.append(sympy.Float(float(number)))
             case ["Function", str(name), int(count)] if 0 < count <= len(stack):
                 stack.append(sympy.Function(name)(*[stack.pop() for _ in range(count)]))
             case [str(name), 0] if name in _NAMED_NUMBERS:

@@ -45,7 +45,7 @@ def _from_version_1(document: Document) -> None:
     }
     if "errors" in notes:
         # The laws came first, then the constant, which is one number for each score.
-        level = [type(document["nodes"][places[0]][0]) for places in formulas].index(float)
+        level = [type(document["nodes"][x[0]][0]) in (float, int) for x in formulas].index(True)
         origins = ["law"] * level + ["constant"] + ["climb"] * (len(formulas) - level - 1)
         members = zip(origins, formulas, notes["errors"], strict=True)
         front: dict[int | None, Any] = dict(enumerate(members))
@@ -76,9 +76,16 @@ def _shares_of_version_1(model: Document, votes: list[float], sharpness: float) 
 
 
 def _from_version_2(document: Document) -> None:
-    """Version 2 did not say whether names such as x1 were a frame's labels, or only places."""
+    """Version 2 did not say whether x1 is a label or a place, and kept settings of no effect."""
     model = document["model"]
-    if model["kind"] == "estimator":
-        is_placed = all(x["name"] == f"x{at}" for at, x in enumerate(model["columns"]))
-        for column in model["columns"]:
-            column["is_named"] = bool(model["named_columns"]) or not is_placed
+    if model["kind"] != "estimator":
+        return
+    is_placed = all(x["name"] == f"x{at}" for at, x in enumerate(model["columns"]))
+    for column in model["columns"]:
+        column["is_named"] = bool(model["named_columns"]) or not is_placed
+    settings = model["settings"] = dict(model["settings"])
+    for name, loss in (("quantile", "quantile"), ("power", "tweedie")):
+        if settings.get("loss") != loss:
+            settings.pop(name, None)
+    if settings.get("loss") == "squared_error":
+        del settings["loss"]

@@ -1,6 +1,7 @@
 """Climbs, and the individuals and checkpoints of the toolbox, to and from their saved form."""
 
 import math
+from types import NoneType
 from typing import Any
 
 from .._climb.loop import Climb
@@ -27,8 +28,10 @@ def _read_record(record: dict[str, Any], gen: int) -> dict[str, Any]:
     require(counted and record["gen"] == gen, f"the log has no generation {gen}")
     nulls = _NULL_MEANS | ({"holdout_error": math.inf} if "holdout_error" in record else {})
     for name, null in nulls.items():
-        require(isinstance(record.get(name, ""), float | None), f"generation {gen} has no {name}")
-        record[name] = null if record[name] is None else record[name]
+        # JavaScript writes 1.0 as 1.
+        is_number = type(record.get(name, "")) in (float, int, NoneType)
+        require(is_number, f"generation {gen} has no {name}")
+        record[name] = null if record[name] is None else float(record[name])
     return record
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 import deap_gsgp
 
-from .._core.columns import SEVERAL_ZONES, zone_named
+from .._core.columns import SEVERAL_ZONES, Column, only, zone_named
 from .._data.frame import Frame
 from .._data.losses import LOG_LOSS, REGRESSION_LOSSES
 from .._engine.threads import check_n_jobs
@@ -22,6 +22,7 @@ from .nodes import NodeReader, NodeWriter
 from .saved_climbs import read_climb, write_climb
 from .saved_uncertainty import read_uncertainty, write_uncertainty
 from .schema import Labels, SavedCandidate, SavedEnsemble, SavedEstimator, require
+from .trimming import stored_places, trimmed
 
 # By NumPy's letter for the kind of dtype.
 _LABEL_TYPES: dict[str, Any] = {"U": "text", "O": "object", "b": "bool", "f": "float", "M": "date"}
@@ -47,7 +48,7 @@ def _write_labels(classes: Any) -> Labels:
 
 def _read_labels(saved: Labels) -> Any:
     kind, dtype = _LABEL_READERS[saved.type]
-    values = saved.values
+    values = [float(x) if kind is float and type(x) is int else x for x in saved.values]
     require(all(type(value) is kind for value in values), "the classes are of mixed types")
     require(len(set(values)) == len(values), "a class is repeated")
     longest = max(len(str(value)) for value in values)
@@ -64,8 +65,15 @@ def _write_ensemble(state: FitState) -> SavedEnsemble | None:
     return SavedEnsemble(ensemble.roles, ensemble.functions, ensemble.bounds, shares)
 
 
+def stored_columns(estimator: Climber) -> tuple[Column, ...]:
+    """As its file would describe them."""
+    state = estimator._fitted
+    return only(state.frame.columns, stored_places(state, estimator.warm_start))
+
+
 def write_estimator(estimator: Climber, nodes: NodeWriter) -> SavedEstimator:
-    state, frame = estimator._fitted, estimator._fitted.frame
+    state = trimmed(estimator._fitted, estimator.warm_start)
+    frame = state.frame
     # A user's subclass is saved as the class of ours that it extends.
     ours = next(c for c in type(estimator).__mro__ if c.__module__.startswith(deap_gsgp.__name__))
     return SavedEstimator(
@@ -89,6 +97,7 @@ def write_estimator(estimator: Climber, nodes: NodeWriter) -> SavedEstimator:
         stop_reason=state.stop_reason,
         metadata=getattr(estimator, "metadata_", None),
         uncertainties=[write_uncertainty(each, nodes) for each in state.uncertainties] or None,
+        is_resumable=state.is_resumable,
     )
 
 
@@ -119,6 +128,7 @@ def _read_state(saved: SavedEstimator, nodes: NodeReader, frame: Frame) -> FitSt
     require(saved.chosen < max(len(saved.front), 1), "the chosen formula is out of range")
     state = FitState(frame, saved.seed, saved.fingerprint, climbs, saved.counted)
     state.chosen, state.stop_reason = saved.chosen, saved.stop_reason
+    state.saves, state.is_resumable = "all", saved.is_resumable
     require(saved.ensemble or len(climbs) == 1, "it has several climbs but no ensemble")
     state.ensemble = _read_ensemble(saved.ensemble, state) if saved.ensemble else None
     for member in saved.front:
@@ -143,7 +153,7 @@ def _read_ensemble(saved: SavedEnsemble, state: FitState) -> Ensemble:
     is_whole = counts == [len(state.members)] * len(saved.shares) and len(counts) > state.gen
     require(is_whole or not state.members, "the ensemble lacks a share for each climb")
     for record in (record for climb in state.climbs for record in climb.records):
-        is_priced = isinstance(record.get("price", 0.0), float) and record["error"] < math.inf
+        is_priced = type(record.get("price", 0)) in (float, int) and record["error"] < math.inf
         require(is_priced, "a generation lacks its error or price")
     return Ensemble(saved.roles, saved.functions, saved.bounds, shares=saved.shares)
 

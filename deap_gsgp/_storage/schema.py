@@ -118,6 +118,7 @@ class SavedEstimator(Part, tag_field="kind", tag="estimator"):
     metadata: dict[str, Any] | None
     loss_level: float | None = None
     uncertainties: list[SavedUncertainty] | None = None
+    is_resumable: bool = True
 
 
 class ModelFile(Part):

@@ -9,7 +9,7 @@ from ..._core.graph import Node, apply, variable
 from ..._core.primitives import ADD, GREATER, MAX, MIN, MUL, SUB, Array
 from ..._engine.evaluation import evaluate
 from ..._numeric.parametric import put
-from ..._numeric.round_numbers import roundest
+from ..._numeric.round_numbers import roundest_cut
 from ..noise_kinds import Noise
 from . import prices
 from .form import Formula
@@ -86,7 +86,7 @@ def switched(sides: Sequence[Formula], cut: Cut, rows: LawRows) -> Switch | None
     values, outputs = rows.columns[cut.column, order], evaluate_all(sides, rows.columns)
     below, above = np.fmin(((outputs - rows.target) * rows.roots / rows.unit) ** 2, 1e100)[:, order]
     _, at = _best_split(values, below.cumsum(), above[::-1].cumsum(), 1)
-    threshold = roundest(values[at - 1], np.nextafter(values[at], -np.inf))
+    threshold = roundest_cut(values, at - 1, at - 1, 1)
     node = _joined(sides, rows, cut.column, threshold)
     residuals = rows.goals - rows.warped(evaluate([node], rows.columns)[0])
     squares = np.fmin((residuals**2).sum(axis=1), np.inf)

@@ -80,7 +80,7 @@ class TableLaws:
         mean, factor = standardize(values, self._weights)
         feature = apply(MUL, factor, apply(SUB, node, mean))
         # A fit that goes on keeps its own refit: another release or machine gets other digits.
-        can_keep = list(earlier_inputs[:-1]) == table.features
+        can_keep = len(earlier_inputs) == len(table.features) + 1
         if can_keep and np.allclose(table.evaluate(earlier_inputs[-1]), values, 0.02, 0.02):
             feature = earlier_inputs[-1]
         table.add_input(feature)
