@@ -96,7 +96,6 @@ SPELLINGS = {
         for date in ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%B %d, %Y", "%d-%b-%y"]
     },
     "midnight": spelled(date="%m/%d/%Y 12:00 AM"),
-    "time zone": spelled(date="%Y-%m-%dT02:00:00+02:00"),
 }
 
 
@@ -114,13 +113,15 @@ def test_another_spelling_gives_the_clean_table(read, name):
         ("05MAR2024", "2024-03-05"),
         ("2024-Mar-05", "2024-03-05"),
         ("Sept. 2024", "2024-09-01"),
-        ("31-Jan-68", "2068-01-31"),
+        ("31-Jan-68", "1968-01-31"),
+        ("31-Jan-24", "2024-01-31"),
         ("31-Jan-69", "1969-01-31"),
         ("25 April 1559 1:05:09,5 pm", "1559-04-25 13:05:09.5"),
-        ("2024/01/31 1:00pmZ", "2024-01-31 13:00"),
-        ("2024/01/31 23:00 -0530", "2024-02-01 04:30"),
+        ("2024/01/31 1:00pmZ", "2024-01-31 13:00Z"),
+        ("2024/01/31 23:00 -0530", "2024-02-01 04:30Z"),
         ("2024/01/31 24:00", "2024-02-01"),
-        ("2016/12/31 23:59:60 utc", "2017-01-01"),
+        ("2016/12/31 23:59:60 utc", "2017-01-01 00:00Z"),
+        ("2024-01-31T02:00:00+02:00", "2024-01-31 00:00Z"),
     ],
 )
 def test_a_date_is_read_as_it_was_meant(read, text, instant):
@@ -134,6 +135,10 @@ CLUTTER = {
     "group names": ("When,Where,How much,\n" + spelled(), "line 1, above"),
     "separator line": ("sep=;\n" + spelled(";"), "line 1, above"),
     "units": (inserted(",,EUR,%", 1), "line 2: units"),
+    "dashes for units": (inserted("-,-,-,-", 1), "line 2: units"),
+    "dashes under numbers": (inserted(",,–,–", 1), "line 2: units"),
+    "one unit among dashes": (inserted("-,-,EUR,-", 1), "line 2: units"),
+    "dashes after a gap": (inserted("\n--,--,--,--", 1), "line 3: units"),
     "long preamble": ("# a comment, one of many\n" * 150 + spelled(), "lines 1-150, above"),
     "markdown": (inserted("---,:--,---,---", 1).replace(",", "|"), "line 2: units or a rule"),
     "header again": (inserted("day,café,price,change", 6), "line 7: the header again"),
@@ -141,6 +146,9 @@ CLUTTER = {
     "empty row": (inserted(",,,", 3), "line 4: empty"),
     "total under dates": (spelled() + f"Total,,{SUMS}\n", "line 14: a total"),
     "total under labels": (spelled() + f",Grand Total,{SUMS}\n", "line 14: a total"),
+    "total of all shops": (spelled() + f",All shops,{SUMS}\n", "line 14: a total"),
+    "total without a label": (spelled() + f",,{SUMS}\n", "line 14: a total"),
+    "total on top": (inserted(f",All shops,{SUMS}", 1), "line 2: a total"),
     "footnote": (spelled() + "\nSource: the till\n", "line 15: a title or a note"),
     "currency": (spelled(number=lambda x: f"${x}".replace("$-", "-$")), "without their '$'"),
     "unit": (spelled(number="{} kg".format), "without their 'kg'"),
@@ -179,6 +187,7 @@ AMBIGUOUS = [
     ('a,b\n"1,234",1\n"2,500",2\n', "--decimal", {"decimal": "point"}, [1234, 2500]),
     ("a;b\n1,234;1\n2,500;2\n", "--decimal", {"decimal": "comma"}, [1.234, 2.5]),
     ("a;b\n1.234;1\n2.500;2\n", "--decimal", {"decimal": ","}, [1234, 2500]),
+    ("a\tb\n1.234\t1\n", "--decimal", {"decimal": "point"}, [1.234]),
     ("a b\n" + "1,5 2\n" * 9, "--decimal", {"decimal": "comma"}, [1.5] * 9),
     ("a\n1,5\n2,25\n", "--separator", {"separator": "none"}, [1.5, 2.25]),
     ("a;b|c\nx;y|z\n", "--separator", {"separator": "pipe"}, ["x;y"]),
@@ -229,6 +238,10 @@ LONG = "a,b,c\n" + "1,2.5,x\n" * 500
         ('a,b\n"x\ny",1\nz,2\nz,3\nz,oops\n', "Line 6, column 'b'"),
         ("a,b\nx,about 1\ny,2\nz,3\n", "Line 2, column 'b'"),
         ("a,b\n1,2,5\n3,4\n5,6\n", "Line 2 has 3 cells"),
+        ("a,b,c\n1,2,3\n4,5\n7,8,9\n", "too few cells on line 3"),
+        ("a,b,note\n1,2,x\n4\n7,8,y\n", "too few cells on line 3"),
+        ("a,town,note\n1,Oslo,x\n4,y\n7,Rome,y\n", "too few cells on line 3"),
+        ('a,b,c\n"x,1,2\ny",3,4\nz,5,6\n', "join lines 2-3"),
         ("a b c\n1 2 3\n4 5\n7 8 9\n", "too few cells on line 3"),
         ("a,b\n1 kg,1\n2 kg,2\n300 g,3\n", "Line 4, column 'a': '300 g' is not in 'kg'"),
         ("a,b\n13/01/2024,1\n14/01/2024,2\n01/15/2024,3\n", "Line 4, column 'a'.* not a date"),
@@ -255,13 +268,9 @@ def test_a_fault_is_refused_with_its_place(read, content, message):
     [
         ("a,b\nNorth,1\nnorth,2\n", "differ only in case.*'North', 'north'"),
         ("a,b\n1,1\n2,2\n-999,3\n", "pass --na -999"),
-        ("a,b,c\n1,2,3\n4,5\n7,8,9\n", "too few cells on line 3"),
         ("a,a\n1,2\n", "called 'a \\(2\\)'"),
-        ("a,b\n1,2\n2,3\n3,4\n4,6\n10,15\n", "Line 6 is kept, but looks like a total"),
         ("a,b\n<1,1\n<1,2\n<1,3\n2.5,4\n3.5,5\n", "read as labels because of '<1'"),
-        ('a,b,c\n"x,1,2\ny",3,4\nz,5,6\n', "join lines 2-3"),
         ("date,b\n45001,1\n45002,2\n", "serial dates"),
-        ("a\tb\n1.234\t1\n", "for thousands pass --decimal comma"),
     ],
 )
 def test_a_doubtful_reading_gets_a_notice(read, text, notice):

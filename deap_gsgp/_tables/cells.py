@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,8 @@ class Cells:
     labels: pd.Index
 
     @classmethod
-    def of(cls, column: pd.Series) -> "Cells":
+    def of(cls, column: pd.Series, known: Sequence[str] = ()) -> "Cells":
+        """Its labels are trimmed, except for those that a model knows as they stand."""
         if column.dtype.kind in "iuf":
             return cls(column.to_numpy(dtype=float, na_value=np.nan), None, _NO_LABELS)
         parsed = np.full(len(column), np.nan)
@@ -55,6 +57,8 @@ class Cells:
         labels = pd.Index(distinct, dtype=str).str.strip()
         if labels.str.contains("[^ -~]").any():
             labels = pd.Index([tidy(label) for label in labels.tolist()], dtype=str)
+        if known:
+            labels = labels.where(~pd.Index(distinct).isin(known), pd.Index(distinct, dtype=str))
         cells = cls(parsed, codes if len(labels) else None, labels)
         return cells.without([""]) if (labels == "").any() else cells
 
@@ -135,7 +139,7 @@ def as_text(value: object) -> str:
         return str(value).lower()
     if isinstance(value, float):
         return "" if value != value else repr(value).removesuffix(".0")
-    return str(value)
+    return str(pd.Timedelta(value) if isinstance(value, timedelta) else value)
 
 
 def is_value(text: str) -> bool:
@@ -151,7 +155,7 @@ def is_word(text: str, markers: Collection[str]) -> bool:
 def commonest_kind(texts: Sequence[str]) -> str:
     """The kind of more than half of the texts, or else "category". No texts count as numbers."""
     if all(map(numbers.PLAIN["."].fullmatch, texts)):
-        return "number"
+        return "category" if long_digits_among(texts) else "number"
     if 2 * sum(dates.take_apart(text) is not None for text in texts) > len(texts):
         return "date"
     written = [(text, numbers.take_apart(text)) for text in texts]
@@ -163,6 +167,13 @@ def commonest_kind(texts: Sequence[str]) -> str:
     if codes_among(texts) or (unit.isalpha() and _are_names(amounts, len(texts))):
         return "category"
     return "number" if 2 * len(amounts) > len(texts) or is_varied else "category"
+
+
+def long_digits_among(texts: Sequence[str]) -> list[str]:
+    """Among whole numbers, those with more digits than a float keeps: they are identifiers."""
+    digits = [text.lstrip("-") for text in texts]
+    is_whole = all(map(str.isdigit, digits))
+    return [x for x in digits if is_whole and len(x.strip("0")) > 15 and float(x) >= 2**53]
 
 
 def codes_among(texts: Sequence[str]) -> list[str]:

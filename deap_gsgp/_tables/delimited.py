@@ -5,7 +5,7 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain, islice
 
@@ -13,9 +13,9 @@ import clevercsv
 import numpy as np
 import pandas as pd
 
-from . import numbers
-from .cells import MISSING_NUMBERS, Cells, commonest_kind
-from .layout import Body, Layout, Row, head_length
+from . import marks, numbers
+from .cells import MISSING_NUMBERS, Cells, commonest_kind, is_word
+from .layout import Body, Layout, Row, Verbatim, head_length
 from .messages import TableError, fold, quote, tidy
 from .options import Precedent, Reading, check_width
 
@@ -62,12 +62,16 @@ def _is_aligned(lines: list[str]) -> bool:
     return len(widths) == 1 and 2 * sum(map(bool, map(_ALIGNED_NUMBERS.search, lines))) > len(lines)
 
 
+def _has_fractions(column: pd.Series) -> bool:
+    return bool((pd.to_numeric(column, errors="coerce") % 1 > 0).any())
+
+
 class Delimited:
     """A CSV, TSV or whitespace-separated table."""
 
     def __init__(self, data: bytes, reading: Reading) -> None:
         data, options = _decode(data, reading), reading.options
-        self._data, self._options, self._notify = data, options, reading.notify
+        self._data, self._options, self._reading = data, options, reading
         self._has_quotes = b'"' in data
         if options.skip_lines:
             skipped = set(options.skip_lines)
@@ -151,17 +155,20 @@ class Delimited:
                 break
         return rows
 
-    def body(self, layout: Layout, verbatim: Collection[int]) -> Body:
-        """All rows below the header. The `verbatim` columns must keep their text."""
+    def body(self, layout: Layout, verbatim: Verbatim) -> Body:
+        """All rows below the header."""
         width = max([len(layout.names), *(len(row.cells) for row in layout.first_rows)])
-        mark, plain, wordy = self._first_look(layout, width)
+        mark, plain, whole, wordy = self._first_look(layout, width)
         plain -= set(verbatim)
         # pandas finds text faster than it makes it to order, but may take some of it for numbers.
-        frame = self._parse(layout, width, mark, plain, as_text=set(range(width)) - plain - wordy)
-        if not all(pd.api.types.is_string_dtype(frame[j]) for j in wordy):
-            frame = self._parse(layout, width, mark, plain, as_text=set(range(width)) - plain)
-        columns = [Cells.of(column) for _, column in frame.items()]
-        lines = self._line_numbers(frame, layout.start, width)
+        as_text = set(range(width)) - plain - wordy | set(verbatim)
+        frame = self._parse(layout, width, mark, plain, as_text)
+        # Only their text can tell whether the fractions in a column of whole numbers are thousands.
+        mixed = {j for j in whole if frame[j].dtype != int and _has_fractions(frame[j])}
+        if mixed or not all(pd.api.types.is_string_dtype(frame[j]) for j in wordy):
+            frame = self._parse(layout, width, mark, plain - mixed, as_text | wordy | mixed)
+        columns = [Cells.of(column, verbatim.get(j, ())) for j, column in frame.items()]
+        lines = self._line_numbers(frame, layout, len(wordy))
         is_blank = np.ones(len(lines), dtype=bool)
         for cells in columns:
             if is_blank.any():
@@ -173,8 +180,14 @@ class Delimited:
         unfinished = lines[~is_blank & ~columns[last].filled()]
         return Body(columns, lines, is_blank, self._short_lines(unfinished, last + 1), mark)
 
-    def _first_look(self, layout: Layout, width: int) -> tuple[str | None, set[int], set[int]]:
-        """The decimal mark, the columns that pandas can parse with it, and those of no numbers."""
+    def _first_look(
+        self, layout: Layout, width: int
+    ) -> tuple[str | None, set[int], set[int], set[int]]:
+        """The decimal mark, and three sets of columns.
+
+        pandas can parse the first with that mark. The second start with whole numbers and no proof
+        of a mark that needs one. The third hold no numbers.
+        """
         samples: list[list[str]] = [[] for _ in range(width)]
         for row in layout.first_rows:
             for sample, cell in zip(samples, row.cells, strict=False):
@@ -182,12 +195,19 @@ class Delimited:
                     sample.append(cell)
         numeric = {j: texts for j, texts in enumerate(samples) if commonest_kind(texts) == "number"}
         distinct = dict.fromkeys(text for texts in numeric.values() for text in texts)
-        written = map(numbers.take_apart, islice((x for x in distinct if not x.isdigit()), 5000))
-        mark = self._options.decimal or numbers.proven_mark(filter(None, written))
+        marked = islice((x for x in distinct if not x.isdigit()), 5000)
+        written = {text: number for text in marked if (number := numbers.take_apart(text))}
+        mark = self._options.decimal or numbers.proven_mark(written.values())
+        proofs = {text for text, number in written.items() if number.marks == mark}
+        needs_proof = not marks.is_settled(mark, self._reading)
+        if needs_proof and (len(proofs) < marks.ENOUGH_PROOFS or mark == self.separator):
+            mark = None
         is_plain = numbers.PLAIN[mark or "."].fullmatch
         n_plain = {j: sum(map(bool, map(is_plain, texts))) for j, texts in numeric.items()}
         plain = {j for j, texts in numeric.items() if 2 * n_plain[j] > len(texts)}
-        return mark, plain, set(range(width)).difference(numeric)
+        unproven = (j for j in plain if needs_proof and mark and proofs.isdisjoint(numeric[j]))
+        whole = {j for j in unproven if any(map(str.isdigit, numeric[j]))}
+        return mark, plain, whole, set(range(width)).difference(numeric)
 
     def _parse(
         self, layout: Layout, width: int, mark: str | None, plain: set[int], as_text: set[int]
@@ -227,8 +247,10 @@ class Delimited:
             return TableError(f"A quotation mark on line {line} is never closed.")
         return TableError(f"The table cannot be parsed: {error}")
 
-    def _line_numbers(self, frame: pd.DataFrame, start: int, width: int) -> np.ndarray:
-        lines = np.arange(start, start + len(frame))
+    def _line_numbers(self, frame: pd.DataFrame, layout: Layout, n_wordy: int) -> np.ndarray:
+        lines = np.arange(layout.start, layout.start + len(frame))
+        if layout.header:
+            self._check_span(layout.header.line, layout.header.last_line, layout, n_wordy)
         if not self._has_quotes or not len(lines):
             return lines
         if lines[-1] >= len(self._line_ends) - 1 - self._data.endswith(b"\n"):
@@ -238,14 +260,22 @@ class Delimited:
             breaks += [cell.count("\n") if isinstance(cell, str) else 0 for cell in column]
         lines += np.cumsum(breaks) - breaks
         for row in np.flatnonzero(breaks):
-            # Two stray quotation marks make one cell of all the rows between them.
-            spanned = map(self._line, range(lines[row], lines[row] + breaks[row] + 1))
-            if width > 2 and all(line.count(self.separator) >= width - 1 for line in spanned):
-                self._notify(
-                    f"Quotation marks join lines {lines[row]}-{lines[row] + breaks[row]} into one "
-                    "row, though each looks like a row of its own."
-                )
+            self._check_span(lines[row], lines[row] + breaks[row], layout, n_wordy)
         return lines
+
+    def _check_span(self, first: int, last: int, layout: Layout, n_wordy: int) -> None:
+        """Two stray quotation marks make one cell of all the rows between them."""
+        width, n_rows = len(layout.names), 0
+        for line in map(self._line, range(first, last + 1)):
+            text = _QUOTED.sub("", line).replace('"', "")
+            cells = text.split(self.separator.strip(" ") or None)
+            n_words = sum(is_word(cell.strip(), self._reading.markers) for cell in cells)
+            n_rows += len(cells) >= width and n_words <= n_wordy
+        if n_rows > 1 and width > min(n_wordy, 2):
+            raise TableError(
+                f"Quotation marks join lines {first}-{last} into one row, though they look like "
+                f"rows of their own. Remove the stray marks on lines {first} and {last}."
+            )
 
     def _short_lines(self, lines: np.ndarray, n_cells: int) -> np.ndarray:
         """Those of `lines` with fewer cells, which pandas has padded without a word."""

@@ -1,8 +1,9 @@
 """A table's head and body, as every format hands them over, and finding the header in the head."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from statistics import median
 from typing import NamedTuple
 
@@ -11,6 +12,9 @@ import numpy as np
 from .cells import Cells, commonest_kind, is_value, is_word
 from .messages import Notify, TableError, fold, listing, name_lines, quote
 from .options import Precedent, Reading
+
+# The places of the columns that must keep their text, and the labels not to be trimmed there.
+Verbatim = Mapping[int, Sequence[str]]
 
 
 class Row(NamedTuple):
@@ -47,6 +51,8 @@ class Body:
     short_lines: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
     # The decimal mark under which numbers were parsed from text, if any were.
     decimal: str | None = None
+    # By place, the zones that the file gives to columns whose times are then in UTC.
+    zones: dict[int, tzinfo] = field(default_factory=dict)
 
 
 def head_length(width: int) -> int:

@@ -68,6 +68,9 @@ class Spelling:
     units: dict[str, str] = field(default_factory=dict)
     # The number of columns, where no header named them.
     unnamed_width: int | None = None
+    durations: list[str] = field(default_factory=list)
+    # The columns whose times had several offsets, so that their zone is unknown.
+    mixed_offsets: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from .._core.atomic import PathLike
 from .cells import Cells
 from .conversion import Converter
 from .delimited import Delimited, too_many_cells
+from .durations import as_seconds
 from .layout import Body, Layout, find_layout
 from .messages import Names, Notify, TableError, listing, name_lines, quote
 from .options import MAX_UNPACKED_BYTES, Options, Precedent, Reading, Spelling
@@ -96,8 +97,13 @@ def read(
     layout = find_layout(source.head(), reading)
     places, kinds = _wanted_columns(layout, reading)
     copied = _copied_columns(layout, precedent)
-    verbatim = {places[name] for name in kinds if kinds[name] == "category"}
-    body = source.body(layout, verbatim.union(copied.values()))
+    levels = precedent.levels if precedent else {}
+    labelled = {places[name]: levels.get(name, ()) for name in kinds if kinds[name] == "category"}
+    body = source.body(layout, dict.fromkeys(copied.values(), ()) | labelled)
+    texts = {name: body.columns[place] for name, place in copied.items()}
+    for name, place in places.items():
+        if kinds.get(name, "number") == "number":
+            body.columns[place] = as_seconds(name, body.columns[place], body.lines, reading)
     spelling.decimal = options.decimal or body.decimal
     spelling.unnamed_width = None if layout.header else len(layout.names)
 
@@ -108,9 +114,10 @@ def read(
     columns = {name: cells[place] for name, place in places.items()}
     if precedent is None:
         columns = _worthwhile(columns, layout, lines, notify)
-    values = Converter(lines, reading).convert(columns, kinds)
-    texts = {name: cells[place].texts() for name, place in copied.items()}
-    return Table(pd.DataFrame(values, lines, copy=False), spelling, pd.DataFrame(texts, lines))
+    zones = {name: body.zones[place] for name, place in places.items() if place in body.zones}
+    values = Converter(lines, zones, reading).convert(columns, kinds)
+    kept = pd.DataFrame({name: cells.take(rows).texts() for name, cells in texts.items()}, lines)
+    return Table(pd.DataFrame(values, lines, copy=False), spelling, kept)
 
 
 def _open(path: Path, reading: Reading) -> Workbook | Parquet | Delimited:
@@ -167,17 +174,28 @@ def _check_rows(body: Body, rows: np.ndarray, layout: Layout, reading: Reading) 
     for place in reversed(range(len(layout.names), len(body.columns))):
         if len(long := body.lines[rows & body.columns[place].filled()]):
             raise too_many_cells(long[0], place + 1, len(layout.names), separator)
-    short = body.short_lines[rows[np.searchsorted(body.lines, body.short_lines)]]
-    if len(short):
-        if separator == " ":
-            raise TableError(
-                f"There are too few cells on {name_lines(short)}, and spaces do not show which "
-                f"are missing. Write NA in the gaps, or pass --skip-lines {short[0]}."
-            )
-        notify(f"There are too few cells on {name_lines(short)}; the last ones count as missing.")
+    # Where every line ends in a separator, the cell that is pushed out lands under no name.
+    n_named = max(place for place, name in enumerate(layout.names, 1) if name)
+    for line, _, cells in layout.first_rows:
+        if len(cells) > len(layout.names) and any(cells[n_named:]) and line in body.lines[rows]:
+            raise too_many_cells(line, len(cells), len(layout.names), separator)
+    is_short = rows & np.isin(body.lines, body.short_lines)
+    if is_short.any() and separator != " " and _ends_in_remarks(body, layout, reading):
+        is_short &= ~body.columns[len(layout.names) - 2].filled()
+    if len(short := body.lines[is_short]):
+        raise TableError(
+            f"There are too few cells on {name_lines(short)}, and nothing shows which are "
+            f"missing. Write NA in the gaps, or pass --skip-lines {short[0]}."
+        )
     end = body.lines[rows][-1]
     if len(empty := body.lines[body.is_blank & is_wanted & (body.lines < end)]):
         notify(f"Skipped {name_lines(empty)}: empty.")
+
+
+def _ends_in_remarks(body: Body, layout: Layout, reading: Reading) -> bool:
+    """Whether a row may omit its last cell: had it lost another, text would stand for a number."""
+    before, last = (x.kind(reading.markers) for x in body.columns[: len(layout.names)][-2:])
+    return before != "category" and last == "category"
 
 
 def _worthwhile(

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cache, cached_property
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from . import numbers
 from .cells import Cells, is_value, is_word
-from .layout import Body, Layout
+from .layout import Body, Layout, Row
 from .messages import fold, name_lines
 from .options import Reading
 
@@ -18,7 +20,10 @@ _SUMMARY = (
     r"(?:[ :(].*)?|(?:average|avg|mean):?)"
 )
 _NOTE = re.compile(r"# |```|~~~|(?:source|notes?):", re.IGNORECASE)
+_DASHES = re.compile("[-–—]{1,2}|[-–—=:]{3,}|")
 _BATCH = 1000
+# So many numbers of a row are enough to tell whether it is a total.
+_COMPARED = 4
 
 
 def data_rows(body: Body, layout: Layout, known: dict[int, str], reading: Reading) -> np.ndarray:
@@ -44,14 +49,13 @@ def data_rows(body: Body, layout: Layout, known: dict[int, str], reading: Readin
 
     skip(repeats, "the header again")
     if len(kinds) > 1:
-        skip(rows.units(repeats) if header else repeats, "units or a rule under the header")
+        skip(
+            rows.units(repeats, layout.first_rows) if header else repeats,
+            "units or a rule under the header",
+        )
         skip(rows.titles(repeats), "a title or a note")
         skip(rows.totals(is_data), "a total or an average of other rows")
-        if (last := rows.unlabelled_total(is_data)) is not None:
-            notify(
-                f"Line {last} is kept, but looks like a total of the rows above. "
-                f"If it is one, pass --skip-lines {last}."
-            )
+    skip(rows.outer_totals(is_data), "a total of the other rows")
     return is_data
 
 
@@ -81,16 +85,20 @@ class _Rows:
             found[row] = all(fold(texts[j]) == fold(header[j]) for j in words)
         return found
 
-    def units(self, repeats: np.ndarray) -> np.ndarray:
-        """Rows straight under a header that have words, and no value, where values belong."""
-        found = self._nowhere()
-        for row in {0, *(np.flatnonzero(repeats[:-1]) + 1)} if len(self._used) > 1 else ():
+    def units(self, repeats: np.ndarray, first_rows: Sequence[Row]) -> np.ndarray:
+        """Rows straight under a header that have words or dashes where values belong."""
+        found, used = self._nowhere(), self._used
+        # A parser of numbers has made gaps of the dashes.
+        as_written = {row.line: row.cells for row in first_rows}
+        for row in {used[0], *used[1:][repeats[used[:-1]]]} if len(used) > 1 else ():
             texts = self._texts(row)
             typed = [texts[j] for j in self._typed if texts[j] and texts[j] not in self._markers]
-            has_label = any(texts[j] for j, kind in enumerate(self._kinds) if kind == "category")
+            labels = [texts[j] for j, kind in enumerate(self._kinds) if kind == "category"]
+            has_label = not all(map(_DASHES.fullmatch, labels))
             # One word beside a label, or a word with a number, is likelier a mistyped value.
             is_units = len(typed) > has_label and not any(map(is_value, typed))
-            is_rule = all(re.fullmatch("[-=:]{3,}|", text) for text in texts)
+            texts = as_written.get(self._body.lines[row], texts)
+            is_rule = all(map(_DASHES.fullmatch, texts)) and (any(texts) or row > used[0])
             found[row] = is_rule or (is_units and not re.search(r"(^| )-?\d", " ".join(typed)))
         return found
 
@@ -126,6 +134,7 @@ class _Rows:
                 (unsure if kind == "category" else found)[is_first & is_summary] = True
             is_first &= ~cells.filled()
         if unsure.any() and self._numeric:
+            found |= self.outer_totals(is_data & ~found & ~unsure)
             found |= self._add_up(unsure, is_data & ~found & ~unsure)
         return found
 
@@ -153,30 +162,60 @@ class _Rows:
         is_chance = 2 * found.sum() < candidates.sum() and candidates.sum() >= 4
         return self._nowhere() if is_chance else found
 
-    def unlabelled_total(self, is_data: np.ndarray) -> int | None:
-        """The last row's line, if its label or its numbers suggest a total."""
-        rows = np.flatnonzero(is_data)
-        if len(rows) < 5 or not self._numeric:
-            return None
+    def outer_totals(self, is_data: np.ndarray) -> np.ndarray:
+        """The last or the first row, if it is the sum of the others, whatever its label."""
+        found, rows = self._nowhere(), np.flatnonzero(is_data)
         first = self._body.columns[0]
-        label = first.text(rows[-1])
-        is_summary = re.fullmatch(_SUMMARY, label, re.IGNORECASE)
-        if is_summary and first.spread(first.labels == label, False).sum() == 1:
-            return int(self._body.lines[rows[-1]])
-        n_equal = n_numbers = 0
-        for j in self._numeric[:3]:
-            values = self._rough_numbers(self._body.columns[j])[rows]
-            if np.isfinite(values[-1]) and values[-1] != 0:
-                n_numbers += 1
-                n_equal += np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-6, atol=0)
-        return int(self._body.lines[rows[-1]]) if 2 * n_equal > n_numbers else None
+        values_of = cache(lambda j: self._rough_numbers(self._body.columns[j])[rows])
+        # Of three rows, one is the sum by chance: 1, 2, 3.
+        for end in (-1, 0) if len(rows) > 3 else ():
+            label = first.text(rows[end])
+            is_named = bool(re.fullmatch(_SUMMARY, label, re.IGNORECASE))
+            is_named = is_named and first.spread(first.labels == label, False).sum() == 1
+            stated = (j for j in self._numeric if is_value(self._body.columns[j].text(rows[end])))
+            if _is_total(list(map(values_of, islice(stated, _COMPARED))), end, is_named):
+                found[rows[end]] = True
+                break
+        return found
+
+    @cached_property
+    def _mark(self) -> str:
+        """The likely decimal mark, before the file's is settled."""
+        texts = (text for j in self._numeric for text in self._body.columns[j].labels[:100])
+        written = filter(None, map(numbers.take_apart, texts))
+        return self._body.decimal or numbers.proven_mark(written) or "."
 
     def _rough_numbers(self, cells: Cells) -> np.ndarray:
-        """A column's finite numbers before the file's decimal mark is settled."""
+        """A column's finite numbers."""
         values = cells.parsed
         if cells.codes is not None:
-            written = list(map(numbers.take_apart, cells.labels.tolist()))
-            mark = self._body.decimal or numbers.proven_mark(filter(None, written)) or "."
-            read = [w.value(mark) if w and mark in w.marks else np.nan for w in written]
+            written = map(numbers.take_apart, cells.labels.tolist())
+            read = [w.value(self._mark) if w and self._mark in w.marks else np.nan for w in written]
             values = np.where(cells.codes >= 0, cells.spread(read, np.nan), values)
         return np.where(np.abs(values) < 1e300, values, np.nan)
+
+
+def _is_total(columns: Sequence[np.ndarray], end: int, is_named: bool) -> bool:
+    """Whether the numbers at one end of the columns sum up the others."""
+    stated = np.array([values[end] for values in columns])
+    others = [values[:-1] if end else values[1:] for values in columns]
+    sums = np.array(list(map(np.nansum, others)))
+    is_near = np.isclose(stated, sums, rtol=2e-3, atol=0)
+    if not columns or not (is_named or is_near.any()):
+        return False
+    largest = np.array([np.fmax.reduce(np.abs(rest)) for rest in others])
+    # Rounding is allowed for only where a series that doubles would not pass too.
+    is_clear = is_near & (np.abs(stated) > 3 * largest)
+    is_sum = is_clear | np.isclose(stated, sums, rtol=1e-9, atol=0)
+    counts = [max(np.isfinite(rest).sum(), 1) for rest in others]
+    is_mean = np.isclose(stated, sums / counts, rtol=5e-3, atol=0)
+    # Flags and small counts add up by chance.
+    is_telling = any(
+        x not in rest and (x % 1 or abs(x) > 20 or (abs(x) > top and (abs(rest) > 0).sum() > 2))
+        for x, rest, top in zip(stated, others, largest, strict=True)
+    )
+    return bool(
+        (is_sum.all() and is_telling)
+        or (is_clear.any() and (is_sum | is_mean).mean() >= 0.5)
+        or (is_named and (np.abs(stated) > largest).mean() > 0.5)
+    )

@@ -3,8 +3,8 @@
 import io
 import re
 import zipfile
-from collections.abc import Collection
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,9 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from . import opendocument
 from .cells import Cells, as_text
-from .layout import Body, Layout, Row, head_length
+from .layout import Body, Layout, Row, Verbatim, head_length
 from .messages import Names, TableError, listing, quote, tidy
 from .options import MAX_UNPACKED_BYTES, Reading
 
@@ -34,8 +35,8 @@ class Workbook:
             if data.startswith(b"PK"):
                 _check_unpacked_size(data)
             book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-            reading.spelling.sheet, self._rows = _choose_sheet(book, reading)
-        except (CalamineError, zipfile.BadZipFile) as error:
+            reading.spelling.sheet, self._rows = _choose_sheet(book, data, reading)
+        except (CalamineError, zipfile.BadZipFile, ParseError) as error:
             raise TableError(
                 f"The file cannot be opened as a workbook ({error}). "
                 "It may be damaged, protected by a password, or another kind of archive."
@@ -53,10 +54,10 @@ class Workbook:
                 break
         return rows
 
-    def body(self, layout: Layout, verbatim: Collection[int]) -> Body:
+    def body(self, layout: Layout, verbatim: Verbatim) -> Body:
         rows = self._rows[layout.start - 1 :]
         frame = pd.DataFrame(rows, columns=range(len(layout.names)), dtype=object)
-        columns = [Cells.of(column) for _, column in frame.items()]
+        columns = [Cells.of(column, verbatim.get(j, ())) for j, column in frame.items()]
         is_blank = ~np.logical_or.reduce([cells.filled() for cells in columns])
         return Body(columns, np.arange(len(rows)) + layout.start, is_blank)
 
@@ -86,13 +87,15 @@ def _check_extent(sheet: bytes) -> None:
         )
 
 
-def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> tuple[str, list[list[Any]]]:
+def _choose_sheet(
+    book: CalamineWorkbook, data: bytes, reading: Reading
+) -> tuple[str, list[list[Any]]]:
     wanted, usual = reading.options.sheet, reading.earlier.sheet
     if wanted is not None:
         name = Names(book.sheet_names).find(wanted, "sheet")
-        return name, _rows_of(book, name)
+        return name, _rows_of(book, data, name)
     visible = [tab.name for tab in book.sheets_metadata if tab.visible == SheetVisibleEnum.Visible]
-    sheets = {name: _rows_of(book, name) for name in visible}
+    sheets = {name: _rows_of(book, data, name) for name in visible}
     fill = {name: sum(len(row) - row.count("") for row in rows) for name, rows in sheets.items()}
     if not any(fill.values()):
         raise TableError("The workbook's visible sheets are empty.")
@@ -102,16 +105,16 @@ def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> tuple[str, list[l
     return name, sheets[name]
 
 
-def _rows_of(book: CalamineWorkbook, name: str) -> list[list[Any]]:
+def _rows_of(book: CalamineWorkbook, data: bytes, name: str) -> list[list[Any]]:
     try:
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
-    except MergedCellsNotSupported:  # in OpenDocument
-        return book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-            skip_empty_area=False
-        )
-    rows = sheet.to_python(skip_empty_area=False)
+        rows, merged = sheet.to_python(skip_empty_area=False), sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        rows = sheet.to_python(skip_empty_area=False)
+        merged = opendocument.restore(data, name, rows)
     # A cell merged downwards shows its value beside each of those rows.
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+    for (top, left), (bottom, _) in merged:
         for row in rows[top + 1 : bottom + 1]:
             if left < len(row):
                 row[left] = rows[top][left]
