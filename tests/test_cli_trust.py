@@ -18,6 +18,7 @@ from test_report import open_in_chromium
 
 import deap_gsgp as gs
 from deap_gsgp._report.agreement import by_prediction, calibration
+from deap_gsgp._report.repeats import observations
 from deap_gsgp._report.splits import split_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column")
@@ -54,7 +55,8 @@ def test_folds_hold_each_row_once_and_keep_classes_groups_and_time_apart(folds):
 
 def test_folds_give_what_cross_val_predict_gives():
     result = fit_json(*saved(TWO), *QUICK, "--folds", 3, "--positive", "BAD")
-    turns = [(x.train, x.test) for x in split_rows(TWO, classes=True, folds=3, seed=0).turns]
+    split = split_rows(TWO, classes=True, folds=3, seed=0, observations=observations(X, TWO, True))
+    turns = [(x.train, x.test) for x in split.turns]
     model = gs.SemanticClassifier(max_length=6, random_state=0)
     chances = cross_val_predict(
         model, gs.read_table("table.csv")[list(X)], TWO, cv=turns, method="predict_proba"
@@ -79,17 +81,23 @@ def test_the_figures_of_several_classes_equal_scikit_learns():
     chances, actual = found.probabilities, found.actual
     expected = roc_auc_score(actual, chances, multi_class="ovr", sample_weight=found.weights)
     assert found.aucs["own"] == pytest.approx(expected)
-    bins = calibration(found.truth, chances, found.weights, 2)
+    bins = calibration(found.truth, chances, found.weights, 2, found.split.test)
     assert bins["observed"].sum() == found.weights[actual == "mid"].sum()
     assert bins["expected"].sum() == pytest.approx(found.weights @ chances[:, 2])
 
 
-def test_the_boosting_baseline_is_scikit_learns_at_its_defaults():
-    split, table = split_rows(AMOUNTS, seed=0), X.astype({"colour": "category"})
-    found = assess(quick(gs.SLMRegressor), X, AMOUNTS, split)
-    peer = HistGradientBoostingRegressor().fit(table.iloc[split.train], AMOUNTS[split.train])
-    expected = root_mean_squared_error(AMOUNTS[split.test], peer.predict(table.iloc[split.test]))
-    assert found.errors["boosting"] == pytest.approx(expected, rel=1e-4)
+def test_the_boosting_baseline_is_scikit_learns_with_the_best_count_of_trees():
+    split, table = split_rows(NOISY, seed=0), X.astype({"colour": "category"})
+    found = assess(quick(gs.SLMRegressor), X, NOISY, split)
+    rows, y, errors = table.iloc[split.train], NOISY[split.train], 0
+    peer = HistGradientBoostingRegressor(min_samples_leaf=len(y) // 8, l2_regularization=1)
+    for turn in split_rows(y, seed=0, folds=3).turns:
+        stages = peer.fit(rows.iloc[turn.train], y[turn.train]).staged_predict(rows.iloc[turn.test])
+        errors += np.array([np.mean((y[turn.test] - each) ** 2) ** 0.5 for each in stages])
+    best = 1 + np.argmin(errors)
+    predicted = peer.set_params(max_iter=best).fit(rows, y).predict(table.iloc[split.test])
+    expected = root_mean_squared_error(NOISY[split.test], predicted)
+    assert best < 100 and found.errors["boosting"] == pytest.approx(expected, rel=1e-4)
 
 
 def test_deciles_add_up_and_keep_equal_predictions_together():

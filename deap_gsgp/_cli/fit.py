@@ -1,19 +1,20 @@
 """`deap-gsgp fit`: measure a search on held-back rows, then run it on all rows."""
 
+import os
 import time
 import warnings
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import typer
 
 import deap_gsgp as gs
 
 from .._core.atomic import check_writable
 from .._report.assessment import Assessment, measure
+from .._report.leaks import leak_notices
 from .._report.showing import short_of
-from .._report.splits import FEWEST_TO_SPLIT, Split, left_out, split_rows, take
+from .._report.splits import Split, split_rows, take
 from .._report.stability import RESAMPLES, Recurrence, stability
 from .._search.running import WarmStartError
 from .._search.templates.template_search import TooFewRowsError
@@ -21,7 +22,7 @@ from .._tables import Options
 from .question import Question, read_question
 from .request import FitRequest, Method, Task
 from .saved import Origin, load_estimator
-from .summary import Outcome, print_exact, print_json, print_summary
+from .summary import Outcome, discreet, print_exact, print_json, print_summary
 from .terminal import INTERRUPTED, Notices, progress, tell
 
 _CHECKPOINT_SECONDS = 10
@@ -38,6 +39,8 @@ def run_fit(request: FitRequest, options: Options, notices: Notices) -> None:
     question = read_question(request, options, notices)
     outcome = search(question, request, notices)
     estimator, assessment = outcome.estimator, outcome.assessment
+    for notice in leak_notices(estimator, question.X, question.y, assessment):
+        notices(notice)
     if request.as_json:
         notices.attempt(print_json, question, outcome, notices)
     else:
@@ -50,19 +53,23 @@ def run_fit(request: FitRequest, options: Options, notices: Notices) -> None:
     else:
         tell("The model was not saved; --out model.json keeps it for predict and export.")
     if request.report:
+        # The figures need no backend, but matplotlib checks this one as it is imported.
+        os.environ.pop("MPLBACKEND", None)
         from .._report.curve import Measurements
         from .._report.page import write_report  # matplotlib is slow to import
 
+        recurrences = _recurrences(question, request, outcome, notices)
         write_report(
             request.report,
             estimator,
             question.X,
             assessment,
             target=question.target,
-            notices=notices,
+            notices=discreet(notices, question, estimator),
             stop_reason=outcome.stop_reason,
             measurements=Measurements(question.y.to_numpy(), question.own_sigma),
-            recurrences=_recurrences(question, request, outcome, notices),
+            recurrences=recurrences,
+            count=question.count,
         )
         tell(f"Wrote the report to {request.report}.")
     if outcome.is_interrupted and not notices.errors:
@@ -82,7 +89,7 @@ def _recurrences(
     )
     if outcome.is_interrupted or not (is_wanted and short and short.estimator.model_.is_literal):
         return None
-    rows = question.X, question.y, question.precisions, question.groups
+    rows = question.X, question.y, question.precisions, outcome.assessment.split.blocks
     try:
         with progress(f"Refitting on {RESAMPLES} resamples; Ctrl-C skips this.") as update:
             return stability(short.estimator, *rows, callback=update)
@@ -95,16 +102,17 @@ def _recurrences(
 
 def search(question: Question, request: FitRequest, notices: Notices) -> Outcome:
     """Fit without the held-back rows and with them, save the model, and assess it."""
-    y, groups, times = question.y, question.groups, question.times
-    classes, everyone = question.task == Task.classification, np.arange(len(y))
-    is_chosen = request.folds or groups is not None or times is not None
-    if len(y) < FEWEST_TO_SPLIT and not (classes or is_chosen):
-        # Nothing could predict the only row of a label that has its own constant.
-        kinds = np.zeros(len(y), int) if question.kinds is None else question.kinds
-        split = left_out(len(y), everyone[np.bincount(kinds)[kinds] > 1])
-    else:
-        held = {"groups": groups, "times": times, "kinds": question.kinds}
-        split = split_rows(y, classes=classes, seed=request.seed, folds=request.folds, **held)
+    split = split_rows(
+        question.y,
+        classes=question.task == Task.classification,
+        groups=question.groups,
+        times=question.times,
+        kinds=question.kinds,
+        observations=question.observations,
+        seed=request.seed,
+        folds=request.folds,
+        may_leave_one_out=True,
+    )
     for notice in split.notices:
         notices(notice)
     if split.turns is not None:
@@ -112,12 +120,14 @@ def search(question: Question, request: FitRequest, notices: Notices) -> Outcome
     try:
         return _search_twice(question, request, split, notices)
     except TooFewRowsError:
-        return _search_in_turn(question, request, left_out(len(y), everyone[:0]), notices)
+        return _search_in_turn(question, request, split.unmeasured(), notices)
 
 
 def _measure(question: Question, trial: Any, split: Split, fits: Any = ()) -> Assessment:
     rows = question.X, question.y
-    return measure(trial, *rows, split, question.precisions, fits, question.positive)
+    return measure(
+        trial, *rows, split, question.precisions, fits, question.positive, question.counts
+    )
 
 
 def _rows(question: Question, places: Any = slice(None)) -> dict[str, Any]:
@@ -132,10 +142,11 @@ def _search_twice(
 ) -> Outcome:
     trial = _estimator(question, request, request.trial_checkpoint)
     final = _estimator(question, request, request.checkpoint)
-    limit, started, count = request.max_time, time.monotonic(), len(question.y)
+    limit, started = request.max_time, time.monotonic()
+    part, count = question.count(split.train), question.count()
 
-    trial.max_time = limit and limit * len(split.train) / (len(split.train) + count)
-    title = f"{question.task.capitalize()}: fitting on {len(split.train):,} of {count:,} rows."
+    trial.max_time = limit and limit * part / (part + count)
+    title = f"{question.task.capitalize()}: fitting on {part:,} of {count:,} rows."
     rows = _rows(question, split.train)
     # Its warnings would be about part of the table.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -148,7 +159,7 @@ def _search_twice(
 
     kept = final if is_finished else _better(trial, final, question)
     if not is_finished:
-        count = len(split.train) if kept is trial else count
+        count = part if kept is trial else count
         notices(f"Interrupted: this is the best model so far, fitted on {count:,} rows.")
     is_saved = _save(kept, request, notices)
     return Outcome(kept, _measure(question, trial, split), not is_finished, is_saved)
@@ -158,7 +169,7 @@ def _search_in_turn(
     question: Question, request: FitRequest, split: Split, notices: Notices
 ) -> Outcome:
     """Fit on all the rows, and then without each fold, or each row."""
-    final, count = _estimator(question, request, request.checkpoint), len(question.y)
+    final, count = _estimator(question, request, request.checkpoint), question.count()
     limit, started, turns = request.max_time, time.monotonic(), split.turns or ()
     final.max_time = own = limit and limit / ((split.folds or 1) + 1)
     title = f"{question.task.capitalize()}: fitting on all {count:,} rows."
@@ -186,7 +197,7 @@ def _search_in_turn(
     if not turns:
         notices("No row could be held back.")
     if len(fits) < len(turns):
-        split, fits = left_out(count, split.test[:0]), []
+        split, fits = split.unmeasured(), []
     return Outcome(final, _measure(question, final, split, fits), not is_finished, is_saved)
 
 
@@ -216,7 +227,8 @@ def _estimator(question: Question, request: FitRequest, checkpoint: Path | None)
         estimator.set_params(power=request.power or estimator.power)
     if checkpoint and checkpoint.exists():
         estimator = _resumed(estimator, checkpoint)
-    estimator.metadata_ = Origin(question.target, question.spelling).as_metadata()
+    origin = Origin(question.target, question.spelling, question.positive_place)
+    estimator.metadata_ = origin.as_metadata()
     return estimator
 
 

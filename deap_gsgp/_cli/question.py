@@ -3,7 +3,7 @@
 import math
 import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from .._core.columns import level_label
 from .._data.describing import describe_frame
 from .._data.losses import SquaredError
 from .._data.weighing import weigh_by_sigma
+from .._report.repeats import are_frequencies, observations, repeated
 from .._search.templates.reading import read_template
 from .._tables import Options, Spelling, read
 from .._tables.conversion import canonical
@@ -41,10 +42,30 @@ class Question:
     sigma: np.ndarray | None = None
     per_group: dict[str, str] | None = None
     positive: Any = None
+    #: The weights, if they are whole numbers, and whether they count observations.
+    counts: np.ndarray | None = None
+    is_frequency_table: bool = False
+    #: The reader's notices, which may quote cells, each with the columns that it names.
+    quoting: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def target(self) -> str:
         return str(self.y.name)
+
+    @property
+    def positive_place(self) -> int | None:
+        return None if self.positive is None else sorted(self.y.unique()).index(self.positive)
+
+    def count(self, places: Any = slice(None)) -> int:
+        """The rows at these places, or in a frequency table those that they stand for."""
+        is_counted = self.is_frequency_table and self.counts is not None
+        return int(np.asarray(self.counts if is_counted else np.ones(len(self.y)))[places].sum())
+
+    @property
+    def observations(self) -> np.ndarray:
+        """A number for each row, which only its copies share."""
+        rows = _beside(self.X, self.groups, self.times)
+        return observations(rows, self.y, self.task == Task.classification)
 
     @property
     def precisions(self) -> np.ndarray | None:
@@ -69,6 +90,11 @@ class Question:
         return self.X.groupby(names, dropna=False, observed=True).ngroup().to_numpy()
 
 
+def _beside(X: pd.DataFrame, *keys: pd.Series | None) -> pd.DataFrame:
+    """Rows of different groups or times are never copies."""
+    return pd.concat([X, *(each for each in keys if each is not None)], axis=1)
+
+
 def read_question(request: FitRequest, options: Options, notify: Notify) -> Question:
     asked = {role: getattr(request, role) for role in _ROLES}
     roles = {role: name for role, name in asked.items() if name is not None}
@@ -76,7 +102,13 @@ def read_question(request: FitRequest, options: Options, notify: Notify) -> Ques
     spared = [name for name in request.ignore or () if fold(name) in map(fold, roles.values())]
     options.ignore = [name for name in request.ignore or () if name not in spared]
     options.category = [*(request.category or ()), *filter(None, [request.group])]
-    table = read(request.table, options, notify)
+    said: list[str] = []
+
+    def relay(notice: str) -> None:
+        said.append(notice)
+        notify(notice)
+
+    table = read(request.table, options, relay)
     names = Names(table.frame.columns)
     sigma = None if request.sigma in table.frame else _as_sigma(request.sigma)
     if sigma is not None:
@@ -97,6 +129,17 @@ def read_question(request: FitRequest, options: Options, notify: Notify) -> Ques
     X = frame[read_by] if read_by else _inputs(frame.drop(columns=list(not_inputs)), notify)
     column: dict[str, Any] = {role: frame[name] for role, name in roles.items()}
     weights = column["weights"].to_numpy() if "weights" in roles else None
+    are_whole = weights is not None and not (weights % 1).any() and weights.sum() < 2**53
+    rows = _beside(X, column.get("group"), column.get("time"), column.get("exposure"))
+    is_tally = are_whole and are_frequencies(weights, rows, y, task == Task.classification)
+    if is_tally:  # a row's observations may then lie on both sides of a split
+        places, weights = repeated(weights)
+        X, y, column = (
+            X.iloc[places],
+            y.iloc[places],
+            {k: x.iloc[places] for k, x in column.items()},
+        )
+    counts = weights if are_whole else None
     if (
         task == Task.classification
         and (request.increasing or request.decreasing)
@@ -111,9 +154,10 @@ def read_question(request: FitRequest, options: Options, notify: Notify) -> Ques
     trends, positive = _trends(request, names, X), _positive(request.positive, y, task)
     if trends and positive is not None and positive == y.min():  # the formula is for the other
         trends = {name: -trend for name, trend in trends.items()}
-    return Question(
-        X, y, task, table.spelling, weights, *held, trends, spread, per_group or None, positive
-    )
+    others = [name for name in table.frame if name not in roles.values() or name in X]
+    quoting = {notice: [name for name in others if quote(name) in notice] for notice in said}
+    given = weights, *held, trends, spread, per_group or None, positive
+    return Question(X, y, task, table.spelling, *given, counts, is_tally, quoting)
 
 
 def _positive(text: str | None, y: pd.Series, task: Task) -> Any:

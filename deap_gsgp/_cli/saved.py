@@ -21,6 +21,8 @@ class Origin:
 
     target: str | None = None
     spelling: Spelling = field(default_factory=Spelling)
+    #: The place among the classes of the one that --positive named.
+    positive: int | None = None
 
     def as_metadata(self) -> dict[str, Any]:
         return {"command_line": msgspec.to_builtins(self)}

@@ -5,22 +5,25 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, takewhile
+from itertools import accumulate, chain, takewhile
 from typing import Any
 
 from .._core.graph import used_inputs
 from .._core.model import Model
 from .._export.compact import complexity
 from .._export.equations import write_equations
-from .._export.formula import Formula
+from .._export.formula import Formula, simplify
+from .._export.naming import named_model
 from .._export.sympy_text import sympy_text
 from .._export.views import PlainView
 from .._report.aims import aims_of
 from .._report.assessment import Assessment, encoded_rows
-from .._report.certainty import UNMEASURED, remarks_on, written_constants
-from .._report.showing import plain_view, short_of
+from .._report.certainty import remarks_on, written_constants
+from .._report.showing import facing, plain_view, short_of
+from .._report.verdict import verdict
 from .._tables.messages import listing
 from .question import Question
+from .saved import origin_of, target_of
 from .terminal import printable, show
 
 _WIDTH = 100
@@ -59,6 +62,26 @@ def formula_text(formula: Formula) -> str:
     return "\n".join(f"score({label}) = {sympy_text(score)}" for label, score in scores)
 
 
+def saved_equations(saved: Any) -> list[str]:
+    """Of an estimator or an individual from a model file, for the class that --positive named."""
+    shown = facing(saved, origin_of(saved).positive)
+    return write_equations(simplify(shown), named_model(shown, None, None), target_of(saved))
+
+
+def discreet(notices: Sequence[str], question: Question, estimator: Any) -> list[str]:
+    """For what may be passed on: without those that may quote a column that is not read."""
+    read = {column.name for column in estimator.model_.columns if column.kind != "unused"}
+    unread = {
+        x: [name for name in question.quoting.get(x, ()) if name not in read] for x in notices
+    }
+    kept = [notice for notice, names in unread.items() if not names]
+    if names := list(dict.fromkeys(chain(*unread.values()))):
+        kept.append(
+            f"Notices on {listing(names)}, which it does not read, went only to the terminal."
+        )
+    return kept
+
+
 def show_equation(equation: str) -> None:
     """Break lines only before a sign, and where fewest brackets are open."""
     pieces, indent = re.split(r"(?= [-−+] )", printable(equation)), "  "
@@ -83,16 +106,12 @@ def print_summary(question: Question, outcome: Outcome) -> None:
     task = f"{question.task.capitalize()} of {question.target!r}"
     if model.classes is not None:
         task += f" into {len(model.classes)} classes ({listing([*map(str, model.classes)])})"
-    show(f"{task}, from {len(question.y):,} rows and {len(model.columns):,} input(s).")
+    show(f"{task}, from {question.count():,} rows and {len(model.columns):,} input(s).")
     show(*aims_of(estimator, assessment.positive), f"Stopped by {outcome.stop_reason}", "")
     if len(split.test):
-        _show_assessment(estimator, assessment)
-    else:
-        show(UNMEASURED)
-    show("")
+        _show_assessment(question, estimator, assessment)
+    show(*verdict(assessment), "")
     _show_formulas(question, estimator, assessment)
-    if model.classes is not None and len(model.classes) == 2 and assessment.positive == 0:
-        show(f"The log odds of {str(model.classes[0])!r} are the same with the opposite sign.")
     if len(model.classes or ()) > 2:
         show("The highest score names the class, and the scores' softmax gives the probabilities.")
     columns = encoded_rows(estimator, question.X)
@@ -100,25 +119,22 @@ def print_summary(question: Question, outcome: Outcome) -> None:
     show(*[""] * bool(remarks), *remarks)
 
 
-def _show_assessment(estimator: Any, assessment: Assessment) -> None:
+def _show_assessment(question: Question, estimator: Any, assessment: Assessment) -> None:
     split, errors = assessment.split, assessment.errors
-    held = f"{len(split.test):,} held-back rows, {split.description}"
+    held = f"{question.count(split.test):,} held-back rows, {split.description}"
     named = {name: errors[key] for key, name in _NAMES.items()}
     show_errors(f"Error ({assessment.metric}) on {held}; lower is better:", named)
+    show(*filter(None, [split.remark]))
     if split.is_leave_one_out:
         show("With so few rows, each was predicted by a fit to all the others (leave-one-out).")
     elif folds := assessment.fold_errors:
         span = f"{min(folds):.5g} to {max(folds):.5g}"
         show(f"Each fold had a search of its own, whose error ran from {span}.")
     elif estimator is not assessment.trial:
-        fitted = f"a fit to the other {len(split.train):,} rows"
+        fitted = f"a fit to the other {question.count(split.train):,} rows"
         show(f"That was measured on {fitted}. What follows was then fitted to all of them.")
     if estimator.model_.classes is not None:
         _show_classes(assessment)
-    if not math.isfinite(assessment.test_error):
-        show("The formula is undefined on some of those: use it only within the training range.")
-    elif assessment.test_error >= assessment.constant_error > 0:
-        show("The formula does no better than a constant there: do not rely on it.")
 
 
 def _show_classes(assessment: Assessment) -> None:
@@ -130,12 +146,12 @@ def _show_classes(assessment: Assessment) -> None:
         what = "mean AUC over the classes" if label is None else f"AUC for {str(label)!r}"
         peers = f"gradient boosting has {aucs['boosting']:.3f}, a linear model {aucs['linear']:.3f}"
         show(f"Its {what} is {aucs['own']:.3f}; {peers}.")
-    if label is not None and (is_actual := assessment.actual == label).any():
-        is_named = assessment.predicted == label
-        found = (
-            f"{(is_named & is_actual).sum():,} of the {is_actual.sum():,} rows of {str(label)!r}"
-        )
-        show(f"It finds {found}, and wrongly names {(is_named & ~is_actual).sum():,} more.")
+    if (place := assessment.positive) is not None and label in assessment.actual:
+        counts = assessment.confusion
+        right, actual, named = counts[place, place], counts[place].sum(), counts[:, place].sum()
+        found = f"{right:,} of the {actual:,} rows of {str(label)!r}"
+        by_weight = ", by their weights" * bool(assessment.counts.max() > 1)
+        show(f"It finds {found}, and wrongly names {named - right:,} more{by_weight}.")
 
 
 def _positive(assessment: Assessment) -> Any:
@@ -149,7 +165,8 @@ def print_exact(estimator: Any) -> None:
 
 def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -> None:
     """The formula if it fits on a screen, and a plain one too unless it is one."""
-    model, short, shown = estimator.model_, short_of(estimator, assessment), []
+    short, estimator = short_of(estimator, assessment), facing(estimator, assessment.positive)
+    model, shown = estimator.model_, []
     sample = question.X.iloc[:: len(question.X) // _DISTANCE_ROWS + 1]
     dust = 1e-12 * assessment.constant_error if len(assessment.split.test) else 0.0
     is_small = model.is_literal or model.size <= _MOST_NODES
@@ -165,10 +182,11 @@ def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -
         show(f"Its length is {short.length}; --length on predict and export picks a shorter one.")
     elif short:
         title = f"A plain formula from the same model (--length {short.length} picks it):"
-        view = plain_view(short.estimator, sample, assessment)
+        plain = facing(short.estimator, assessment.positive)
+        view = plain_view(plain, sample, assessment)
         show("")
-        shown += _show_view(title, view, short.estimator.model_, question.target, dust)
-        _show_constants(short.estimator)
+        shown += _show_view(title, view, plain.model_, question.target, dust)
+        _show_constants(plain)
         if not math.isnan(short.test_error):
             error = f"{assessment.metric} of {short.test_error:.5g}"
             show(f"Found again without the held-back rows, such a formula has a held-back {error}.")
@@ -211,11 +229,12 @@ def _legend(text: str, model: Model) -> list[str]:
 def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> None:
     estimator, assessment = outcome.estimator, outcome.assessment
     model, short = estimator.model_, short_of(estimator, assessment)
+    shown = facing(estimator, assessment.positive)
     result = {
         "target": question.target,
         "task": question.task,
-        "rows": len(question.y),
-        "test_rows": len(assessment.split.test),
+        "rows": question.count(),
+        "test_rows": question.count(assessment.split.test),
         "leave_one_out": assessment.split.is_leave_one_out,
         "folds": assessment.split.folds,
         "inputs": [column.name for column in model.columns],
@@ -231,23 +250,28 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
         "positive": _positive(assessment),
         "test_auc": _finite(assessment.aucs.get("own", math.nan)),
         "interval_coverage": _finite(assessment.coverage),
-        "formula": formula_text(estimator.sympy()),
-        "constants": _constants(estimator),
+        "formula": formula_text(_by_class(shown.sympy(), model)),
+        "constants": _constants(shown),
         "short_formula": None,
         "stop_reason": outcome.stop_reason,
-        "notices": list(notices),
+        "notices": discreet(notices, question, estimator),
     }
     if short is not None:
-        formula = short.estimator.sympy()
+        plain = facing(short.estimator, assessment.positive)
+        formula = _by_class(plain.sympy(), model)
         result["short_formula"] = {
             "formula": formula_text(formula),
-            "text": short.estimator.text(question.target),
-            "constants": _constants(short.estimator),
+            "text": plain.text(question.target),
+            "constants": _constants(plain),
             "complexity": complexity(formula),
             "length": short.length,
             "test_error": _finite(short.test_error),
         }
     show(json.dumps(result, default=lambda scalar: scalar.item()))
+
+
+def _by_class(formula: Any, model: Model) -> Formula:
+    return formula if model.classes is None else {label: formula[label] for label in model.classes}
 
 
 def _constants(estimator: Any) -> dict[str, Any] | None:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 from sklearn.metrics import roc_auc_score
 
 from .._core.primitives import Array
@@ -24,21 +23,35 @@ def auc(truth: NDArray[Any], chances: Array, weights: Array, positive: int | Non
     return float(np.mean(each))
 
 
-def by_prediction(predicted: Array, actual: Any, weights: Array, bins: int = 10) -> pd.DataFrame:
+def by_prediction(
+    predicted: Array, actual: Any, weights: Array, counts: Any = 1, bins: int = 10
+) -> pd.DataFrame:
     """The `rows`, `weight`, and `expected` and `observed` totals of bins of about equal size.
 
-    Equal predictions stay in one bin, so there may be fewer.
+    Equal predictions stay in one bin, so there may be fewer. A row stands for its `counts`.
     """
-    places = (rankdata(predicted) - 0.5) * bins // len(predicted)
+    counts, ties = np.broadcast_to(counts, len(predicted)), np.unique(predicted, False, True)[1]
+    sizes = np.bincount(ties, counts)
+    places = ((sizes.cumsum() - sizes / 2) * bins // sizes.sum())[ties]
     totals = {"expected": weights * predicted, "observed": weights * actual}
-    table = pd.DataFrame({"rows": 1, "weight": weights, **totals})
+    table = pd.DataFrame({"rows": counts, "weight": weights, **totals})
     return table.groupby(places).sum().reset_index(drop=True)
 
 
 def calibration(
-    truth: NDArray[Any], chances: Array, weights: Array, positive: int | None
+    truth: NDArray[Any], chances: Array, weights: Array, positive: int | None, observations: Any
 ) -> pd.DataFrame:
-    """Of the `positive` class's probability, or else of that of each row's likeliest class."""
+    """Of the `positive` class's probability, or else of that of each row's likeliest class.
+
+    Copies, which share a number in `observations`, count as one row with all their weight. `size`
+    is Kish's effective count of rows.
+    """
+    _, firsts, same = np.unique(observations, True, True)
+    truth, chances = truth[firsts], chances[firsts]
+    masses: Any = np.bincount(same, weights)
     named = chances.argmax(axis=1) if positive is None else np.full(len(truth), positive)
+    rows = chances[np.arange(len(truth)), named], truth == named
     bins = min(max(len(truth) // _ROWS_IN_A_BIN, 2), 10)
-    return by_prediction(chances[np.arange(len(truth)), named], truth == named, weights, bins)
+    table = by_prediction(*rows, masses, bins=bins)
+    squares = by_prediction(*rows, (masses / masses.max()) ** 2, bins=bins)["weight"]
+    return table.assign(size=(table["weight"] / masses.max()) ** 2 / squares)

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.metrics import confusion_matrix
 
 from .._core.model import Model
 from .._core.primitives import Array
 from .._data.encoding import UnseenValueWarning
 from .._search.uncertainty import intervals
 from .agreement import auc
-from .baselines import BASELINES, baselines
+from .baselines import BASELINES, Training, baselines, error_of
 from .certainty import LEVEL
 from .effects import predictions
 from .splits import Split
@@ -34,11 +35,13 @@ def at_readable_length(estimator: Any) -> Any:
 class Assessment:
     """Errors on the held-back rows, by `metric`, of models fitted on the others.
 
-    `trial` is that estimator, and `actual`, `weights` and `predicted` belong to the held-back rows,
-    as do a classifier's `probabilities`. `errors` and `aucs` are by model: "own", "short" for its
-    best plain formula of a readable length, and the baselines. A formula that is undefined on a
-    held-back row has an infinite error, and what was not measured is NaN. `front` is the trial's
-    `front_` with a `test_error` column, and `coverage` the share of rows within their intervals.
+    `trial` is that estimator, and `actual`, `weights`, `counts` and `predicted` belong to the
+    held-back rows, as do a classifier's `probabilities`.
+
+    `errors` and `aucs` are by model: "own", "short" for its best plain formula of a readable
+    length, and the baselines. A formula that is undefined on a held-back row has an infinite
+    error, and what was not measured is NaN. `front` is the trial's `front_` with a `test_error`
+    column, and `coverage` the share of rows within their intervals.
     """
 
     split: Split
@@ -49,6 +52,8 @@ class Assessment:
     trial: Any
     actual: NDArray[Any]
     weights: Array
+    #: How many rows each stands for: its weight, if that is a whole number in every row.
+    counts: NDArray[np.int64]
     predicted: NDArray[Any]
     probabilities: Array | None
     #: The place among the classes of the one that is looked for, if there is one.
@@ -71,7 +76,14 @@ class Assessment:
 
     @property
     def accuracy(self) -> float:
-        return float((self.actual == self.predicted).mean())
+        return float(np.average(self.actual == self.predicted, weights=self.weights))
+
+    @property
+    def confusion(self) -> NDArray[np.int64]:
+        """The counts by actual and by predicted class."""
+        places, named = range(len(self.trial.classes_)), self.trial.classes_.searchsorted
+        pairs = self.truth, named(self.predicted)
+        return confusion_matrix(*pairs, labels=places, sample_weight=self.counts)
 
 
 def encoded_rows(estimator: Any, X: Any) -> Array:
@@ -85,8 +97,9 @@ def _outputs(model: Model, columns: Array) -> Array:
     return rows[0] if model.classes is None else rows.T
 
 
-def _values(model: Model, target: NDArray[Any]) -> NDArray[Any]:
-    classes = model.classes
+def target_values(model: Model, y: Any) -> NDArray[Any]:
+    """Numbers; for classes, each row's place among them."""
+    classes, target = model.classes, np.ravel(y)
     return target.astype(float) if classes is None else pd.Index(classes).get_indexer(target)
 
 
@@ -95,10 +108,14 @@ def _guesses(
 ) -> dict[str, Array]:
     """What each model says of the held-back rows, and the `bounds` of the fit's own intervals."""
     model, state, columns = fit.model_, fit._fitted, encoded_rows(fit, X)
-    train, held, short = split.train, columns[:, split.test], at_readable_length(fit)
-    given = columns.T[train], _values(model, target[train]), weights[train] / weights[train].mean()
+    held, short = columns[:, split.test], at_readable_length(fit)
+    # Copies become weights, or the ridge's leave-one-out and boosting's leaves would count them.
+    _, firsts, same = np.unique(split.observations[split.train], True, True)
+    train, masses = split.train[firsts], np.bincount(same, weights[split.train])
+    rows = columns.T[train], target_values(model, target[train])
+    given = Training(*rows, masses / masses.mean(), split.blocks[train])
     every = replace(model, columns=state.frame.columns)
-    guesses = baselines(every, state.frame.loss, *given, held.T) | {"own": _outputs(model, held)}
+    guesses = baselines(every, state.frame.loss, given, held.T) | {"own": _outputs(model, held)}
     if short:
         guesses["short"] = _outputs(short.model_, held)
     if classes is not None:  # this fit may lack some
@@ -115,11 +132,12 @@ def measure(
     sample_weight: Any = None,
     fits: Sequence[Any] = (),
     positive: Any = None,
+    counts: Any = None,
 ) -> Assessment:
     """Assess an estimator that was fitted on the split's training rows.
 
     If rows were held back in turns, `fits` has an estimator for each. Of two classes, the
-    `positive` one is by default the second.
+    `positive` one is by default the second. `counts` are the rows that each row stands for.
     """
     model, target, loss = trial.model_, np.ravel(y), trial._fitted.frame.loss
     weights = np.ones(len(target)) if sample_weight is None else np.asarray(sample_weight, float)
@@ -129,16 +147,13 @@ def measure(
     judged = [(guessed, turn.test) for guessed, turn in zip(each, turns, strict=True)]
     shared = [name for name in each[0] if all(name in turn for turn in each)] if each else []
     guesses = {name: np.concatenate([turn[name] for turn in each]) for name in shared}
-    values, classes = _values(model, target), list(model.classes or ())
+    values, classes = target_values(model, target), list(model.classes or ())
     place = classes.index(positive) if positive in classes else 1 if len(classes) == 2 else None
 
     def error(predicted: Array | None, rows: Any = split.test) -> float:
         if predicted is None:
             return math.nan
-        if not np.isfinite(predicted).all():
-            return math.inf
-        scores = loss.scores_of(np.atleast_2d(predicted.T))
-        return loss.measure(values[rows], scores, weights[rows] / weights[split.train].mean())
+        return error_of(loss, values[rows], predicted, weights[rows] / weights[split.train].mean())
 
     def mean_auc(name: str) -> float:
         """Pooled, the folds would be ranked by their base rates too."""
@@ -151,6 +166,7 @@ def measure(
         front["test_error"] = [error(_outputs(x.model, held)) for x in front.pop("member")]
     own = guesses.get("own", np.empty((0, len(classes)) if classes else 0))
     low, high = guesses.pop("bounds", np.empty((0, 2))).T
+    counts = (np.ones(len(target)) if counts is None else counts)[split.test].astype(np.int64)
     is_within = (low <= actual) & (actual <= high)
     return Assessment(
         split=split,
@@ -161,9 +177,12 @@ def measure(
         trial=trial,
         actual=target[split.test],
         weights=mass,
+        counts=counts,
         predicted=trial.classes_[own.argmax(axis=1)] if classes else own,
         probabilities=own if classes else None,
         positive=place,
         front=front,
-        coverage=float(is_within.mean()) if np.isfinite(low).any() else math.nan,
+        coverage=float(np.average(is_within, weights=counts))
+        if np.isfinite(low).any()
+        else math.nan,
     )

@@ -1,9 +1,14 @@
 """What a constant, a linear model and gradient boosting say of held-back rows."""
 
-from typing import Any
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
@@ -16,51 +21,127 @@ from .._core.model import Model
 from .._core.primitives import Array
 from .._data.arrays import some_rows
 from .._data.losses import Loss, Quantile, Tweedie
+from .splits import Rows, Split, split_rows
 
 BASELINES = "boosting", "linear", "constant"
 _QUANTILE_ROWS = 5000  # a linear quantile regression is slow on more
 _BOOSTED_LOSSES = "absolute_error", "quantile", "poisson", "gamma"
+# Boosting's trees are counted in these stages, until its best count lies well behind it.
+_TREES = 25, 100
+_FEWEST_BOOSTED = 24
+# On fewer rows one validation set is mostly noise, so there are folds.
+_FEW_ROWS, _FOLDS = 2000, 3
 
 
-def baselines(
-    model: Model, loss: Loss, train: Array, target: NDArray[Any], mass: Array, test: Array
-) -> dict[str, Array]:
-    """Each is fitted under the model's loss, to the encoded rows `train`. Classes are numbers."""
-    is_regression, origin, unit = model.classes is None, 0.0, 1.0
-    if is_regression:
-        (level,) = loss.predictions(np.array(loss.best_constants(target, mass)))
-        spread = np.abs(target - level).max() or 1.0
-        origin, unit = (level, spread) if loss.keeps_units else (0.0, level)
-        constant, target = np.full(len(test), level), (target - origin) / unit
-    else:
-        constant = np.tile(np.bincount(target, mass) / mass.sum(), (len(test), 1))
+class Training(NamedTuple):
+    """Encoded rows. Classes are numbers, and `blocks` numbers the rows that must stay together."""
 
-    def guesses(peer: Any, fitted: Any, held: Any, rows: Any = slice(None)) -> Array:
+    X: Array
+    y: NDArray[Any]
+    weights: Array
+    blocks: Rows
+
+    def take(self, rows: Rows) -> "Training":
+        return Training(self.X[rows], self.y[rows], self.weights[rows], self.blocks[rows])
+
+    def fit(self, peer: Any) -> Any:
         # Even equal weights make boosting ten times slower.
-        peer.fit(fitted[rows], target[rows], sample_weight=mass[rows] if np.ptp(mass) else None)
-        return origin + unit * peer.predict(held) if is_regression else peer.predict_proba(held)
+        weights = self.weights / self.weights.mean() if np.ptp(self.weights) else None
+        return peer.fit(self.X, self.y, sample_weight=weights)
 
-    rows = some_rows(len(target), _QUANTILE_ROWS if isinstance(loss, Quantile) else len(target))
+
+def baselines(model: Model, loss: Loss, train: Training, test: Array) -> dict[str, Array]:
+    """Each is fitted under the model's loss."""
+    constant, origin, unit = _constant(model, loss, train, len(test)), 0.0, 1.0
+    if model.classes is None:
+        spread = np.abs(train.y - constant[0]).max() or 1.0
+        origin, unit = (constant[0], spread) if loss.keeps_units else (0.0, constant[0])
+        train = train._replace(y=(train.y - origin) / unit)
+
+    def guesses(peer: Any, held: Any) -> Array:
+        return peer.predict_proba(held) if model.classes else origin + unit * peer.predict(held)
+
+    rows = some_rows(len(train.y), _QUANTILE_ROWS if isinstance(loss, Quantile) else len(train.y))
     features = _linear_features(model)
-    peer = _linear_model(loss, len(rows)) if is_regression else LogisticRegression(max_iter=1000)
-    linear = guesses(peer, features.fit_transform(train), features.transform(test), rows)
-    # Boosting would fail on a column of nothing but gaps.
-    kept = np.flatnonzero(~np.isnan(train).all(axis=0))
+    peer = LogisticRegression(max_iter=1000) if model.classes else _linear_model(loss, len(rows))
+    train._replace(X=features.fit_transform(train.X)).take(rows).fit(peer)
+    linear = guesses(peer, features.transform(test))
     # Its threads spin, and on a busy machine take many times longer than one.
     with threadpool_limits(1, "openmp"):
-        peer = _boosting(model, loss, kept, target)
-        boosting = guesses(peer, train[:, kept], test[:, kept]) if len(kept) else constant
+        peer, kept = _boosting(model, loss, train)
+        boosting = constant if peer is None else guesses(peer, test[:, kept])
     return dict(zip(BASELINES, (boosting, linear, constant), strict=True))
 
 
-def _boosting(model: Model, loss: Loss, places: Any, target: NDArray[Any]) -> Any:
-    """At scikit-learn's defaults. It has no Tweedie loss, for which Poisson's stands in."""
-    labelled = [bool(model.columns[place].levels) for place in places]
-    settings: dict[str, Any] = {"categorical_features": labelled, "random_state": 0}
+def _constant(model: Model, loss: Loss, train: Training, count: int) -> Array:
+    if model.classes:
+        return np.tile(np.bincount(train.y, train.weights) / train.weights.sum(), (count, 1))
+    return np.repeat(loss.predictions(np.array(loss.best_constants(train.y, train.weights))), count)
+
+
+def _boosting(model: Model, loss: Loss, train: Training) -> tuple[Any, Any]:
+    """With the count of trees that validates best, or None if that is 0; and the columns it reads.
+
+    scikit-learn's own early stopping would part copies and groups, refuses a class of one row,
+    and keeps the trees that came after the best.
+    """
+    turns = _validation(train, bool(model.classes)) if len(train.y) >= _FEWEST_BOOSTED else []
+    # Boosting would fail on nothing but zeros under a log link, and on a column of only gaps.
+    turns = [turn for turn in turns if np.ptp(train.y[turn.train])]
+    is_empty = [np.isnan(train.X[turn.train]).all(axis=0) for turn in turns]
+    if not turns or not len(kept := np.flatnonzero(~np.any(is_empty, axis=0))):
+        return None, None
+    train, peer = train._replace(X=train.X[:, kept]), _booster(model, loss, kept, len(train.y))
+    trials = [(clone(peer), train.take(turn.train), train.take(turn.test)) for turn in turns]
+    for count in _TREES:
+        errors = sum(_staged_errors(model, loss, *trial, count) for trial in trials)
+        if (best := int(np.argmin(errors))) <= count / 2:
+            break
+    return train.fit(peer.set_params(max_iter=best)) if best else None, kept
+
+
+def _validation(train: Training, classes: bool) -> Sequence[Split]:
+    groups = train.blocks if len(np.unique(train.blocks)) < len(train.y) else None
+    folds = _FOLDS if len(train.y) < _FEW_ROWS else None
+    for together in (groups, None):  # there may be too few groups
+        with suppress(ValueError):
+            split = split_rows(train.y, classes=classes, groups=together, seed=0, folds=folds)
+            return split.turns or [split]
+    return []
+
+
+def _staged_errors(
+    model: Model, loss: Loss, peer: Any, train: Training, held: Training, count: int
+) -> Array:
+    """With each count of trees from 0. The `peer` goes on from those that it has."""
+    if model.classes:  # some may be missing here
+        present, codes = np.unique(train.y, return_inverse=True)
+        train, held = train._replace(y=codes), held._replace(y=present.searchsorted(held.y))
+    train.fit(peer.set_params(max_iter=count, warm_start=True))
+    stages = peer.staged_predict_proba(held.X) if model.classes else peer.staged_predict(held.X)
+    stages = chain([_constant(model, loss, train, len(held.y))], stages)
+    return np.array([error_of(loss, held.y, each, held.weights) for each in stages])
+
+
+def error_of(loss: Loss, target: NDArray[Any], predicted: Array, weights: Array) -> float:
+    """Of a value for each row, or a row of probabilities. Infinite if any is undefined."""
+    if not np.isfinite(predicted).all():
+        return math.inf
+    return loss.measure(target, loss.scores_of(np.atleast_2d(predicted.T)), weights)
+
+
+def _booster(model: Model, loss: Loss, places: Any, n_rows: int) -> Any:
+    """It has no Tweedie loss, for which Poisson's stands in."""
+    settings: dict[str, Any] = {
+        "categorical_features": [bool(model.columns[place].levels) for place in places],
+        "early_stopping": False,
+        "min_samples_leaf": min(20, n_rows // 8),
+        # Without it, a leaf with one row of a rare class or event takes a huge step.
+        "l2_regularization": 1.0,
+        "random_state": 0,
+    }
     if model.classes is not None:
-        # Its own validation split needs two rows of each class.
-        stops = "auto" if np.bincount(target).min() > 1 else False
-        return HistGradientBoostingClassifier(early_stopping=stops, **settings)
+        return HistGradientBoostingClassifier(**settings)
     nearest = "poisson" if isinstance(loss, Tweedie) else "squared_error"
     name = loss.name if loss.name in _BOOSTED_LOSSES else nearest
     level = loss.level if name == "quantile" else None

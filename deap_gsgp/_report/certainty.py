@@ -12,7 +12,6 @@ from .._search.uncertainty import UNCERTAINTY, intervals
 from .effects import predictions
 
 LEVEL = 0.9
-UNMEASURED = "Its error on new rows is not measured."
 _TOO_FEW_HELD = 0.6
 _ROWS, _MOST_DIGITS = 2000, 10
 

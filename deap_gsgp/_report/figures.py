@@ -80,9 +80,10 @@ def _draw_agreement(ax: Axes, assessment: Assessment) -> None:
     """For classes, a calibration plot, whose bars are two standard errors if it is calibrated."""
     if (chances := assessment.probabilities) is None:
         return plots.draw_agreement(ax, assessment.actual, assessment.predicted)
-    bins = calibration(assessment.truth, chances, assessment.weights, assessment.positive)
+    same = assessment.split.observations[assessment.split.test]
+    bins = calibration(assessment.truth, chances, assessment.weights, assessment.positive, same)
     said, seen = (bins[total] / bins["weight"] for total in ("expected", "observed"))
-    errors = 2 * np.sqrt((said * (1 - said)).clip(lower=0) / bins["rows"])
+    errors = 2 * np.sqrt((said * (1 - said)).clip(lower=0) / bins["size"])
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=1)
     ax.errorbar(said, seen, errors, fmt="o-", color=BLUE, markersize=4, elinewidth=0.8)
     place, classes = assessment.positive, assessment.trial.classes_
@@ -117,7 +118,9 @@ def _draw_residuals(ax: Axes, assessment: Assessment) -> None:
     residuals = 1 - assessment.probabilities[np.arange(len(truth)), truth]
     right = assessment.actual == assessment.predicted
     parts, bins = [residuals[right], residuals[~right]], np.linspace(0, 1, 21).tolist()
-    ax.hist(parts, bins, stacked=True, color=[BLUE, ORANGE], label=["right", "wrong"], rwidth=0.9)
+    counts = [assessment.counts[right], assessment.counts[~right]]
+    style: Any = {"color": [BLUE, ORANGE], "label": ["right", "wrong"], "rwidth": 0.9}
+    ax.hist(parts, bins, weights=counts, stacked=True, **style)
     ax.set(xlabel="residual: 1 − probability given to the actual class", ylabel="rows")
     ax.legend()
 

@@ -1,10 +1,10 @@
 """A fitted estimator and its assessment as one HTML page that needs no network."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from sklearn.metrics import confusion_matrix
+import numpy as np
 
 from .._core.atomic import PathLike, atomic_path
 from .._core.columns import Column, date_text
@@ -17,12 +17,13 @@ from . import figures
 from .agreement import by_prediction
 from .aims import aims_of
 from .assessment import Assessment, encoded_rows
-from .certainty import LEVEL, UNMEASURED, remarks_on, written_constants
+from .certainty import LEVEL, remarks_on, written_constants
 from .curve import Measurements, sketch_of
 from .effects import Effects
-from .showing import plain_view, short_of
+from .showing import facing, plain_view, short_of
 from .splits import take
 from .stability import RESAMPLES, Recurrence
+from .verdict import verdict
 
 _LARGEST_TYPESET = 30_000
 _EFFECT_ROWS, _DISTANCE_ROWS = 400, 5000
@@ -40,12 +41,14 @@ def write_report(
     stop_reason: str | None = None,
     measurements: Measurements | None = None,
     recurrences: list[Recurrence] | None = None,
+    count: Callable[[Any], int] = len,
 ) -> None:
     """Describe `estimator`, which is the assessment's trial or was fitted on all of `X`.
 
     `target` names what it predicts, `notices` are listed at the end, and `stop_reason` replaces
     the estimator's own. `recurrences` are those of its plain formula's terms. With the
-    `measurements` of the rows, a model of one input is drawn through them.
+    `measurements` of the rows, a model of one input is drawn through them. `count` says how many
+    rows those at some places stand for.
     """
     model = estimator.model_
     sample = take(X, some_rows(len(X), _DISTANCE_ROWS))
@@ -67,18 +70,20 @@ def write_report(
         estimator=estimator,
         model=model,
         rows=len(X),
-        fitted_rows=len(assessment.split.train) if estimator is assessment.trial else len(X),
+        count=count,
+        fitted_rows=count(
+            assessment.split.train if estimator is assessment.trial else np.arange(len(X))
+        ),
         stop_reason=stop_reason or estimator.stop_reason_,
         sampled=_DISTANCE_ROWS,
         assessment=assessment,
         aims=aims_of(estimator, assessment.positive),
-        verdict=_verdict(assessment),
-        confusion=_confusion(assessment),
+        verdict=verdict(assessment),
         deciles=deciles,
         formula=formula,
         short=short,
         plain=plain and _typeset(plain, sample, assessment),
-        constants=written_constants(plain or estimator),
+        constants=written_constants(facing(plain or estimator, assessment.positive)),
         remarks=remarks_on(estimator, columns, y, sigma, assessment.coverage),
         level=LEVEL,
         sketch=sketch,
@@ -100,7 +105,7 @@ def _typeset(estimator: Any, X: Any, assessment: Assessment) -> PlainView | None
     model = estimator.model_
     if model.size > _LARGEST_TYPESET:
         return None
-    view = plain_view(estimator, X, assessment)
+    view = plain_view(facing(estimator, assessment.positive), X, assessment)
     scores = view.formula if isinstance(view.formula, dict) else {None: view.formula}
     if len(scores) == 2:  # the first class's score is 0
         scores = dict([*scores.items()][1:])
@@ -110,44 +115,15 @@ def _typeset(estimator: Any, X: Any, assessment: Assessment) -> PlainView | None
         return None
 
 
-def _verdict(assessment: Assessment) -> str:
-    def against(baseline: float, name: str) -> str:
-        ratio = assessment.test_error / baseline if baseline else 1.0
-        if abs(ratio - 1) < 0.02 or max(assessment.test_error, baseline) < negligible:
-            return f"about the same as {name}"
-        if ratio > 2:
-            return f"over twice {name}"
-        if ratio < 0.005:
-            return f"a tiny part of {name}"
-        return f"{abs(ratio - 1):.0%} {'lower' if ratio < 1 else 'higher'} than {name}"
-
-    if not len(assessment.split.test):
-        return UNMEASURED
-    if not math.isfinite(assessment.test_error):
-        return "It is undefined on some rows that it had not seen."
-    negligible = 1e-4 * assessment.constant_error
-    constant = against(assessment.constant_error, "a constant's")
-    linear = against(assessment.errors["linear"], "a linear model's")
-    if math.isclose(assessment.errors["boosting"], assessment.constant_error, rel_tol=1e-3):
-        return f"On rows that it had not seen, its error is {constant}, and {linear}."
-    boosting = against(assessment.errors["boosting"], "gradient boosting's")
-    return f"On rows that it had not seen, its error is {constant}, {linear}, and {boosting}."
-
-
-def _confusion(assessment: Assessment) -> Any:
-    if assessment.probabilities is None or not len(assessment.actual):
-        return None
-    chances = assessment.probabilities
-    return confusion_matrix(assessment.truth, chances.argmax(1), labels=range(chances.shape[1]))
-
-
 def _deciles(assessment: Assessment) -> Any:
     """For counts and other amounts under a log link."""
     if not (
         assessment.trial._fitted.frame.loss.takes_exposure and math.isfinite(assessment.test_error)
     ):
         return None
-    return by_prediction(assessment.predicted, assessment.actual, assessment.weights)
+    return by_prediction(
+        assessment.predicted, assessment.actual, assessment.weights, assessment.counts
+    )
 
 
 def _describe_range(column: Column) -> str:

@@ -2,10 +2,13 @@
 
 import copy
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.graph import apply, shared
+from .._core.primitives import NEG
 from .._export.views import PlainView, plainest_view
 from .._sklearn.sizes import written
 from .assessment import READABLE_LENGTH, Assessment, at_readable_length, encoded_rows
@@ -35,6 +38,19 @@ def short_of(estimator: Any, assessment: Assessment) -> Short | None:
     if not (short := at_readable_length(estimator)):
         return None
     return Short(short, written(short.model_).length, assessment.errors["short"], False)
+
+
+def facing(estimator: Any, positive: int | None) -> Any:
+    """For printing only: a classifier of two whose formula is the log odds of the `positive`."""
+    if positive != 0 or len((model := estimator.model_).classes or ()) != 2:
+        return estimator
+    twin, (zero, score) = copy.copy(estimator), model.outputs
+    twin._state = state = estimator._fitted.model_alone()
+    # The member keeps its scores, which its covariance refers to. Errors do not depend on a sign.
+    state.front = [member := copy.copy(state.front[0])]
+    outputs = zero, apply(NEG, shared(score))
+    vars(member)["model"] = replace(model, outputs=outputs, classes=model.classes[::-1])
+    return twin
 
 
 def plain_view(estimator: Any, X: Any, assessment: Assessment) -> PlainView:

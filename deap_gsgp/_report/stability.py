@@ -71,7 +71,10 @@ def stability(
     groups: Any = None,
     callback: Callable[[Any], bool] | None = None,
 ) -> list[Recurrence]:
-    """Refit an estimator that has a `max_length` on rows, or groups, drawn with replacement."""
+    """Refit an estimator that has a `max_length` on rows, or groups, drawn with replacement.
+
+    Copies of a row are such a group.
+    """
     units = np.arange(len(y)) if groups is None else pd.factorize(groups)[0]
     rng, refits, count = np.random.default_rng(0), [], units.max() + 1
     for _ in range(RESAMPLES):
