@@ -51,6 +51,8 @@ def _is_function(x: Array, y: Array, are_amounts: bool) -> bool:
     # A few values that the target merely sorts, such as those of a strong flag, are no function.
     if not are_amounts or min(len(knots), 2 * n_values) < max(_FEWEST_ROWS, len(y) / 2):
         return False
+    if np.unique(x, return_counts=True)[1].max() > len(x) / 4:  # any curve fits mostly zeros
+        return False
     x, knots = x / np.abs(x).max(), knots / np.abs(knots).max()
     if np.diff(knots[::2]).min() < 1e-100:  # the spline would overflow
         knots = np.arange(len(knots), dtype=float)

@@ -31,13 +31,15 @@ def plot_history(run: Any, axes: Any = None) -> Any:
         (lower, "tie", "TIE: improving", BLUE),
         (lower, "edv", "EDV: of those, lower deviation", ORANGE),
     ):
-        if column in history:
+        if column in history and history[column].notna().any():
             marker = "." if len(history) < 30 else ""
             ax.plot(history["gen"], history[column], color=color, marker=marker, label=label)
     for ax, name in ((upper, "stop"), (lower, None)):
         ax.axvline(history["gen"].max(), color=GREY, linestyle="--", linewidth=1, label=name)
     upper.legend(fontsize="small")
-    lower.legend(fontsize="small", ncols=2, frameon=False, loc="lower left", bbox_to_anchor=(0, 1))
+    if lower.get_legend_handles_labels()[0]:
+        style = {"fontsize": "small", "ncols": 2, "frameon": False}
+        lower.legend(loc="lower left", bbox_to_anchor=(0, 1), **style)
     upper.set_ylabel(metric)
     upper.set_title(textwrap.fill(as_text(reason), 90), fontsize="small", parse_math=False)
     lower.set(xlabel="generation", ylabel="share", ylim=(-0.03, 1.03))

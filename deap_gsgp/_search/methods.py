@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._climb.loop import Climb
-from .._climb.neighborhood import Neighborhood
+from .._climb.neighborhood import LazyNeighborhood, Neighborhood, error_deviation
 from .._climb.randomness import Stream
 from .._core.graph import Node, constant
 from .._data.frame import Frame
@@ -64,11 +64,7 @@ class OneFormula:
         found = self.recipe.sample(current, space=self.spaces[0], rng=Stream(*self.key, gen))
         self._latest = [found]
         if self.scale != 1:
-            found.current_error *= self.scale
-            found.current_deviation *= self.scale
-            with np.errstate(over="ignore"):  # a hopeless neighbour's error may become infinite
-                found.errors = found.errors * self.scale
-                found.deviations = found.deviations * self.scale
+            found._rescale(self.scale)
         return found
 
     def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:
@@ -113,30 +109,33 @@ class FormulaPerClass(OneFormula):
 
     def sample(self, current: Any, gen: int) -> Neighborhood:
         rng, moved, before = Stream(*self.key, gen), list(current), self.climb.records[-1]
-        errors, deviations, self._latest = [], [], []
+        errors, self._latest = [], (parts := list[Neighborhood]())
         for place, individual in enumerate(current):
             space = self._against_the_rest(place, moved)
-            self._latest.append(found := self.recipe.sample(individual, space=space, rng=rng))
+            parts.append(found := self.recipe.sample(individual, space=space, rng=rng))
             errors.append(before["error"] + (found.errors - found.current_error))
-            deviations.append(before["deviation"] + (found.deviations - found.current_deviation))
             moved[place] = individual if found.best is None else found.best
-        pooled = np.concatenate(errors), np.concatenate(deviations)
+
+        @cache
+        def deviations() -> Any:
+            changes = [each.deviations - each.current_deviation for each in parts]
+            return before["deviation"] + np.concatenate(changes)
+
+        given = before["error"], before["deviation"], np.concatenate(errors)
         best = None if moved == current else moved
-        whole = Neighborhood(before["error"], before["deviation"], *pooled, best)
+        whole = (
+            LazyNeighborhood(*given, lambda place: deviations()[place], best)
+            if isinstance(parts[0], LazyNeighborhood)
+            else Neighborhood(*given, deviations(), best)
+        )
         whole._explained = [measure for each in self._latest for measure in each._explained]
         return whole
 
     def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:
         weights = self.spaces[0].weights
-        labels = np.array([space.target for space in self.spaces])
-        scores = self._scores(current)
-        losses = LOG_LOSS.of_classes(labels.argmax(axis=0), scores)
-        signed = LOG_LOSS.signs(labels, scores) * losses
-        signed -= np.average(signed, axis=1, weights=weights)[:, None]
-        measures = {
-            "error": float(np.average(losses, weights=weights)),
-            "deviation": float(np.sqrt(np.average((signed**2).mean(axis=0), weights=weights))),
-        }
+        labels = np.array([space.target for space in self.spaces]).argmax(axis=0)
+        rows = labels, self._scores(current), weights
+        measures = {"error": LOG_LOSS.measure(*rows), "deviation": error_deviation(LOG_LOSS, *rows)}
         return tuple(individual._root for individual in current), measures | self._price()
 
 

@@ -2,14 +2,15 @@
 
 import copy
 import math
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .._climb.neighborhood import Neighborhood
+from .._climb.neighborhood import LazyNeighborhood, Neighborhood
 from .._climb.randomness import Rng, draw_seed
 from .._climb.stopping import Criterion
 from .._core.checks import check_count
@@ -19,10 +20,11 @@ from .._data.arrays import Inputs, some_rows
 from .._data.rows import Rows
 from .._deap.individual import SemanticTree, become, memo_of
 from .._deap.space import Space
+from .._engine.algebra import cross, mix
 from .evidence import as_observations
 from .features import Features, Goal
 from .functions import read_functions
-from .moves import draw
+from .moves import Moves, draw
 from .scoring import savings
 from .settings import SETTINGS
 from .term_fit import Fit, refit_without, weakest
@@ -74,14 +76,25 @@ def _deflated(fit: Fit) -> Fit:
         fit = smaller
 
 
-def explore(
-    current: Fit, space: Space, count: int, functions: Set[int], seed: int
-) -> tuple[Array, Fit]:
-    """The costs of `count` neighbours, and the model to go on from, which may be `current`."""
+class Explored(NamedTuple):
+    """The neighbours' costs, and the model to go on from, which is the neighbour at `place`.
+
+    The others are `base` with one of the `moves`.
+    """
+
+    costs: Array
+    best: Fit
+    place: int
+    base: Fit
+    moves: Moves | None
+
+
+def explore(current: Fit, space: Space, count: int, functions: Set[int], seed: int) -> Explored:
+    """Score `count` neighbours. The best model may be `current`."""
     settings = current.goal.settings
     is_bare = len(current.terms.steps) == 1 or current.cost == np.inf
-    best = _levelled(current, space) if is_bare else current
-    costs, index = np.full(count, current.cost), 0
+    base = best = _levelled(current, space) if is_bare else current
+    costs, index, sample = np.full(count, current.cost), 0, None
     if best.goal.features.n_inputs and len(best.constants) < settings.most_constants:
         sample = draw(best, count, functions, seed)
         costs = best.cost - savings(best, sample)
@@ -92,16 +105,34 @@ def explore(
     if best is current and not current.view.gain < 1:
         best = current.tuned()
     if not best.cost < current.cost - settings.least_saving:
-        return np.maximum(costs, current.cost), current
+        return Explored(np.maximum(costs, current.cost), current, index, base, sample)
     best = _deflated(best)
     costs[index] = best.cost
-    return np.maximum(costs, best.cost), best  # only the winner's cost is more than a guess
+    # Only the winner's cost is more than a guess.
+    return Explored(np.maximum(costs, best.cost), best, index, base, sample)
 
 
-class PricedNeighborhood(Neighborhood):
+def moved_outputs(fit: Fit, moves: Moves) -> Array:
+    """Each neighbour's outputs as it is scored: after a Gauss-Newton step in all its constants."""
+    view, changes = fit.view, moves.changes(fit)
+    precisions = np.full(len(changes), fit.goal.step_precision)
+    precisions[moves.first_summand :] = fit.goal.settings.weight_precision
+    alongs, energies = view.beyond(changes, np.einsum("kn,kn->k", changes, changes))
+    steps = (alongs / (energies + precisions))[:, None]
+    known = view.whitened(cross(view.directions, changes)).T.copy()
+    shifts = mix(view.step - steps * view.unwhitened(known), view.directions)
+    return fit.outputs + (steps * changes + shifts) / fit.quadratic.scales
+
+
+def _deviation(fit: Fit, outputs: Array, rows: Space) -> float:
+    return rows.measure((outputs + fit.goal.objective.offset) * fit.goal.unit - rows._offset)[1]
+
+
+class PricedNeighborhood(LazyNeighborhood):
     """Its errors include a price for size, and `price` is that of the model that is then held.
 
-    Only the winner is evaluated, so the others' deviations are scaled from their errors.
+    `measure` gives the deviation of the neighbour in a place, and with None that of the model.
+    Without it only the winner may improve.
     """
 
     def __init__(
@@ -111,16 +142,18 @@ class PricedNeighborhood(Neighborhood):
         error: float,
         errors: Array,
         winner: Node | None,
+        measure: Callable[[int | None], float] | None = None,
     ) -> None:
         best, memo = None, memo_of(individual, space)
-        deviations, self.price = memo.deviation * (errors / error), error - memo.error
+        held, self.price = memo, error - memo.error
         if winner is not None:
             become(best := copy.deepcopy(individual), winner, space.evaluate(winner), space)
             if hasattr(best, "fitness"):
                 del best.fitness.values
-            deviations[errors.argmin()] = memo_of(best, space).deviation
-            self.price = float(errors.min()) - memo_of(best, space).error
-        super().__init__(error, memo.deviation, errors, deviations, best)
+            held = memo_of(best, space)
+            self.price = float(errors.min()) - held.error
+        measure = measure or (lambda place: (memo if place is None else held).deviation)
+        super().__init__(error, measure(None), errors, measure, best)
 
 
 class TermSampler:
@@ -134,16 +167,26 @@ class TermSampler:
     @np.errstate(all="ignore")
     def sample(
         self, individual: SemanticTree, n: int, space: Space, functions: Set[int], rng: Rng
-    ) -> Neighborhood:
+    ) -> PricedNeighborhood:
         node, rows, latest = individual._root, self._rows or space, self._latest
         known = latest is not None and latest[0] == node and latest[1] is rows._offset
         current = latest[2] if latest and known else fit_of(node, rows, self.features)
-        costs, best = explore(current, rows, n, functions, draw_seed(rng))
+        costs, best, index, base, moves = explore(current, rows, n, functions, draw_seed(rng))
         winner = None if best is current else best.terms.node(self.features, best.goal.unit)
         self._latest = winner or node, rows._offset, best
         error, errors = current.priced_error, current.goal.as_error(costs)
         errors = np.where(costs < current.cost, errors, np.maximum(errors, error))
-        return PricedNeighborhood(individual, space, error, errors, winner)
+        others = cache(lambda: moved_outputs(base, moves)) if moves else None
+
+        def measure(place: int | None) -> float:
+            if place is None and rows is space:
+                return memo_of(individual, space).deviation
+            if place is None or place == index or others is None:
+                fit = current if place is None else best
+                return _deviation(fit, fit.outputs, rows)
+            return _deviation(base, others()[place], rows)
+
+        return PricedNeighborhood(individual, space, error, errors, winner, measure)
 
 
 # The values hold copies of their spaces, or no entry could ever be collected.
@@ -171,7 +214,7 @@ def sampleTerms(
     samplers = _SAMPLERS.setdefault(space, {})
     if opcodes not in samplers:
         samplers[opcodes] = _sampler_on(space, opcodes)
-    return samplers[opcodes].sample(individual, count, space, opcodes, rng)
+    return samplers[opcodes].sample(individual, count, space, opcodes, rng).measured()
 
 
 def _sampler_on(space: Space, functions: Set[int]) -> TermSampler:

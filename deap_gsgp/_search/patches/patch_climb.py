@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._climb.loop import Climb
-from ..._climb.neighborhood import Neighborhood
+from ..._climb.neighborhood import LazyNeighborhood, Neighborhood
 from ..._climb.randomness import Stream, draw_seed
 from ..._core.graph import Node, linear_sum, product_of
 from ..._core.primitives import CONST, EQUAL, INPUT
@@ -101,7 +101,8 @@ class PatchClimb:
     def sample(self, current: PatchFit, gen: int) -> Neighborhood:
         """Its neighbours each have one more patch, and the move takes all that still pay."""
         ground, patches = self._ground, self._patches
-        grown, merits = scout(current, self._grid, self._prices, self._levers, self._rng(gen))
+        found = scout(current, self._grid, self._prices, self._levers, self._rng(gen))
+        grown, merits, outputs = found
         share = patches.least_share if ground.loss.has_dispersion else patches.class_least_share
         share *= 1 + len(current.quilt.products) / patches.slow_count
         least, best = patches.least_saving + share * self._stake, grown or current
@@ -112,9 +113,14 @@ class PatchClimb:
         savings[merits.argmax()] = current.misfit - best.misfit if has_moved else 0.0
         error, errors = self._error(self._cost(current)), self._error(self._cost(current) - savings)
         errors = np.where(savings > 0, errors, np.maximum(errors, error))
+
+        def measure(place: int) -> float:
+            if outputs is None or place == merits.argmax():  # there stands the whole move
+                return self._scale * best.deviation
+            return self._scale * current.deviation_of(outputs(place))
+
         deviation = self._scale * current.deviation
-        deviations = deviation * (errors / error)
-        return Neighborhood(error, deviation, errors, deviations, best if has_moved else None)
+        return LazyNeighborhood(error, deviation, errors, measure, best if has_moved else None)
 
     def _cost(self, fit: PatchFit) -> float:
         """A table was fitted label by label."""

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..._climb.neighborhood import error_deviation
 from ..._core.graph import Node
 from ..._core.primitives import Array
-from ..._data.arrays import moments
 from ..._engine.algebra import cross, mix_singles
 from ..._numeric.lazy import lazy
 from ..._numeric.linear_view import LinearView
@@ -155,8 +155,12 @@ class PatchFit(Scored):
 
     @lazy
     def deviation(self) -> float:
-        each = self.objective.loss.error(self.objective.deviances(self.outputs))
-        return moments(each, self.objective.weights)[1]
+        return self.deviation_of(self.outputs)
+
+    def deviation_of(self, outputs: Array) -> float:
+        objective = self.objective
+        scores = outputs + objective.offset
+        return error_deviation(objective.loss, objective.target, scores, objective.weights)
 
 
 def _singles(values: Array) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._core.graph import Node
 from ..._core.primitives import Array
-from ..._engine.algebra import cross, mix
+from ..._engine.algebra import cross, mix, mix_singles
 from ..._engine.binned import contrasts
 from ..._numeric.linear_view import LinearView, Posterior
 from .grid import Grid, opposite
@@ -27,10 +27,14 @@ class Prices(NamedTuple):
 
 
 class Find(NamedTuple):
-    """The fit with the patches that pay, if any do, and what each neighbour would save alone."""
+    """The fit with the patches that pay, if any do, and what each neighbour would save alone.
+
+    `outputs` gives those of the neighbour in a place.
+    """
 
     grown: PatchFit | None
     merits: Array
+    outputs: Callable[[int], Array] | None = None
 
 
 def scout(fit: PatchFit, grid: Grid, prices: Prices, count: int, rng: np.random.Generator) -> Find:
@@ -182,12 +186,21 @@ def _judged(fit: PatchFit, entries: dict[Product, tuple[Any, float]], batch: int
         gains[np.where(rest.means[0] > 0, high, low) == 0] = 0.0
         return np.fmax(gains / noisiness, 0.0) - prices
 
+    def outputs(place: int) -> Array:
+        """As it is judged: after one Newton step in all the steps."""
+        step = rest.means[:, [place]] / max(rest.variances[place], ground.precision)
+        step = step.clip(low[place], high[place])
+        steps = (fit.steps + view.unwhitened(owed - step * known[place])).clip(*fit.quilt.limits.T)
+        return (mix_singles(steps, fit.quilt.values) + step * values[place]).reshape(
+            fit.outputs.shape
+        )
+
     if not (chosen := _in_turn(rest, worth, batch)):
-        return Find(None, worth(rest))
+        return Find(None, worth(rest), outputs)
     own = left[chosen][:, chosen].copy()
     steps = np.array([LinearView(own, each).step for each in rest.means[:, chosen].copy()])
     # The old steps make way for the new ones, and take any step that they still owed.
     old = view.unwhitened(owed - mix(steps, known[chosen]))
     crossed = np.hstack([with_old[chosen], with_new[chosen][:, chosen]])
     quilt = Quilt(ground, [products[at] for at in chosen], fit.quilt, values[chosen], crossed)
-    return Find(fit.grown(quilt, np.hstack([old, steps])), worth(rest))
+    return Find(fit.grown(quilt, np.hstack([old, steps])), worth(rest), outputs)

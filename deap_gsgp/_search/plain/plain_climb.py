@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._climb.loop import Climb
-from ..._climb.neighborhood import Neighborhood
+from ..._climb.neighborhood import LazyNeighborhood, Neighborhood, error_deviation
 from ..._climb.randomness import Stream, draw_seed
 from ..._core.graph import Node
-from ..._data.arrays import moments
 from ..._numeric.lazy import lazy
 from ..column_choice import promising_columns
 from ..problem import Problem
@@ -126,16 +125,21 @@ class PlainClimb:
         error, errors = (
             rows.unit * rows.loss.error_at(each / rows.observations) for each in (cost, costs)
         )
+
+        def measure(place: int) -> float:
+            return self._measures(PlainFit.of(met[place].formula, rows))["deviation"]
+
         deviation = self._measures(current)["deviation"]
-        return Neighborhood(error, deviation, errors, deviation * (errors / error), best)
+        return LazyNeighborhood(error, deviation, errors, measure, best).measured()
 
     def _measures(self, fit: PlainFit) -> dict[str, float]:
-        rows, loss = self.rows, self.rows.loss
-        each = fit.objective.deviances(fit.outputs)[: rows.n_rows]
-        masses = rows.masses[: rows.n_rows]
+        rows, loss, own = self.rows, self.rows.loss, slice(self.rows.n_rows)
+        each, masses = fit.objective.deviances(fit.outputs)[own], rows.masses[own]
+        link = fit.structure.formula.link
+        scores = link.means(fit.outputs + link.offset)[0][..., own]
         return {
             "error": rows.unit * float(loss.error(np.average(each, weights=masses))),
-            "deviation": rows.unit * moments(loss.error(each), masses)[1],
+            "deviation": rows.unit * error_deviation(loss, rows.target[own], scores, masses),
         }
 
     @np.errstate(all="ignore")

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._climb.neighborhood import Neighborhood
+from ..._climb.neighborhood import Neighborhood, error_deviation
 from ..._climb.stopping import Rule
 from ..._core.graph import Node
 from ..._core.primitives import Array
-from ..._data.arrays import moments
 from ..._data.rows import Rows
 from ..._engine.evaluation import evaluate
 from ..._numeric.tuner import tune
@@ -112,14 +111,12 @@ class TemplateSearch(Search):
             if found and fitter.cost(found[0]) < fitter.cost(best) - TEMPLATES.least_saving:
                 best = found[0]
         now = self._measures(current, fitter.rows)
-        # Only the winner counts as a gain, since many starts end in the same valley.
-        errors = [np.nextafter(now["error"], -1) if x is best else now["error"] for x in tried]
-        errors = errors or [now["error"]]
-        deviations = np.where(
-            np.less(errors, now["error"]),
-            self._measures(best, fitter.rows)["deviation"],
-            now["deviation"],
-        )
+        # A start that ends in the same valley is no gain, whatever its last digits.
+        enough = fitter.cost(current) - TEMPLATES.least_saving
+        own = [self._measures(x, fitter.rows) if fitter.cost(x) < enough else None for x in tried]
+        below = np.nextafter(now["error"], -1)
+        errors = [min(each["error"], below) if each else now["error"] for each in own or [None]]
+        deviations = [each["deviation"] if each else math.nan for each in own or [None]]
         return Neighborhood(now["error"], now["deviation"], errors, deviations, best)
 
     def describe(self, current: Point) -> tuple[tuple[Node, ...], dict[str, Any]]:
@@ -129,9 +126,8 @@ class TemplateSearch(Search):
     @np.errstate(all="ignore")
     def _measures(self, point: Point, rows: Rows) -> dict[str, float]:
         loss, scores = self.problem.loss, evaluate([point.form.node(point.values)], rows.columns)
-        misses = np.abs(rows.target - loss.predictions(scores[0]))
-        error = loss.measure(rows.target, scores, rows.weights)
-        return {"error": error, "deviation": moments(misses, rows.weights)[1]}
+        deviation = error_deviation(loss, rows.target, scores[0], rows.weights)
+        return {"error": loss.measure(rows.target, scores, rows.weights), "deviation": deviation}
 
     def _admits(self, score: Node) -> bool:
         limit = self.brief.limit
