@@ -58,8 +58,8 @@ def test_a_new_terms_deviation_is_that_of_the_refitted_sum(seed, monkeypatch):
     (X, y), calls = table(seed), spy(monkeypatch, term_sampler, "explore")
     space = gs.SemanticSpace(gs.make_pset(4), X, y)
     model, count = individual_on(space, constant(0.0)), 0
-    for gen in range(3):
-        found = gs.sampleTerms(model, 40, space, functions=[], rng=gen)
+    for rng in np.random.default_rng(seed).spawn(3):
+        found = gs.sampleTerms(model, 40, space, functions=[], rng=rng)
         (_, _, winner, base, moves), expected = calls[-1][1], []
         for place in np.flatnonzero(found.improving):
             fit = Fit(moves.applied(place, base.terms), base.goal)

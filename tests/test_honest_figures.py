@@ -14,6 +14,7 @@ import pytest
 import sympy
 from assessing import assess
 from scipy.special import expit
+from scipy.stats import ttest_rel
 from sklearn.metrics import roc_auc_score
 from test_cli import QUICK, fit_json, run
 
@@ -82,6 +83,18 @@ def test_there_is_no_boast_over_a_baseline_that_is_no_better_than_a_constant():
     assert "25% lower than gradient boosting's" in words(0.6, 0.8)
     assert "boosting's" not in words(0.9, 1.2) and "boosting did no better" in words(0.9, 1.2)
     assert "lower" not in words(1.1, 1.5) and "do not rely on it" in words(1.1, 1.5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_difference_that_the_rows_cannot_show_may_be_chance(seed):
+    X, rng = normal(100, seed)
+    y, split = X["a"] + 0.3 * rng.normal(size=100), split_rows(X["a"], seed=seed)
+    found = assess(gs.SemanticRegressor(max_length=3, max_iter=1, random_state=0), X, y, split)
+    misses = found.actual - found.predicted, found.actual - y[split.train].mean()
+    assert found.p_values["constant"] == pytest.approx(ttest_rel(*np.abs(misses)).pvalue)
+    assert "from a constant" not in " ".join(verdict(found))
+    doubted = replace(found, p_values=found.p_values | {"constant": 0.2})
+    assert "difference from a constant" in " ".join(verdict(doubted))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -228,3 +241,11 @@ def test_nothing_of_an_unread_column_is_shown():
     for text in (result.stdout, page_text(), str(fit_json(*flags))):
         assert not re.search("secret|99999|4321", text)
     assert "'mail'" in page_text()
+
+
+def test_the_summary_says_which_labels_the_file_names():
+    X, rng = normal(120)
+    X["shop"], X["mail"] = rng.choice([*"pqr"], 120), rng.choice(["a@secret", "b@secret"], 120)
+    flags = *saved(X.assign(y=5 * (X["shop"] == "q") + rng.normal(size=120))), "--max-length", 2
+    assert "from the table: 3 of 'shop'." in run("fit", *flags, "--out", "m.json").stdout
+    assert "secret" not in Path("m.json").read_text() and not fit_json(*flags)["saved_labels"]

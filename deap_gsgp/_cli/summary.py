@@ -21,7 +21,8 @@ from .._report.assessment import Assessment, encoded_rows
 from .._report.certainty import remarks_on, written_constants
 from .._report.showing import facing, plain_view, short_of
 from .._report.verdict import verdict
-from .._tables.messages import listing
+from .._storage.saved_estimators import stored_columns
+from .._tables.messages import listing, quote
 from .question import Question
 from .saved import origin_of, target_of
 from .terminal import printable, show
@@ -116,7 +117,15 @@ def print_summary(question: Question, outcome: Outcome) -> None:
         show("The highest score names the class, and the scores' softmax gives the probabilities.")
     columns = encoded_rows(estimator, question.X)
     remarks = remarks_on(estimator, columns, question.y, question.own_sigma, assessment.coverage)
+    if labels := _saved_labels(outcome):
+        counts = ", ".join(f"{count:,} of {quote(name)}" for name, count in labels.items())
+        remarks.append(f"The saved file names labels from the table: {counts}.")
     show(*[""] * bool(remarks), *remarks)
+
+
+def _saved_labels(outcome: Outcome) -> dict[str, int]:
+    columns = stored_columns(outcome.estimator) if outcome.is_saved else ()
+    return {column.name: len(column.levels) for column in columns if column.levels}
 
 
 def _show_assessment(question: Question, estimator: Any, assessment: Assessment) -> None:
@@ -253,6 +262,7 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
         "formula": formula_text(_by_class(shown.sympy(), model)),
         "constants": _constants(shown),
         "short_formula": None,
+        "saved_labels": _saved_labels(outcome),
         "stop_reason": outcome.stop_reason,
         "notices": discreet(notices, question, estimator),
     }

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.stats import ttest_rel
 from sklearn.metrics import confusion_matrix
 
 from .._core.model import Model
@@ -22,6 +23,7 @@ from .effects import predictions
 from .splits import Split
 
 READABLE_LENGTH = 25
+_BATCHES = 30
 
 
 def at_readable_length(estimator: Any) -> Any:
@@ -48,6 +50,8 @@ class Assessment:
     metric: str
     errors: dict[str, float]
     aucs: dict[str, float]
+    #: For each baseline, the p-value of its difference from the fit's error.
+    p_values: dict[str, float]
     fold_errors: list[float]
     trial: Any
     actual: NDArray[Any]
@@ -160,6 +164,14 @@ def measure(
         found = [auc(values[rows], guessed[name], weights[rows], place) for guessed, rows in judged]
         return float(pd.Series(found).mean())
 
+    def p_value(name: str) -> float:
+        """By a paired t-test on batches of rows, which keep copies and groups whole."""
+        batches = pd.factorize(split.blocks[split.test])[0] % _BATCHES
+        parts = [batches == batch for batch in np.unique(batches)]
+        pairs = ([error(guesses[x][at], split.test[at]) for at in parts] for x in ("own", name))
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            return float(ttest_rel(*(np.divide(x, error(guesses[name])) for x in pairs)).pvalue)
+
     front, actual, mass = None, values[split.test], weights[split.test]
     if hasattr(trial, "at_length") and split.turns is None and not model.is_template:
         front, held = trial._front(), encoded_rows(trial, X)[:, split.test]
@@ -173,6 +185,7 @@ def measure(
         metric=loss.metric,
         errors={name: error(guesses.get(name)) for name in ("own", "short", *BASELINES)},
         aucs={name: mean_auc(name) for name in guesses if classes},
+        p_values={name: p_value(name) for name in BASELINES if name in guesses},
         fold_errors=[error(guessed["own"], rows) for guessed, rows in judged if split.folds],
         trial=trial,
         actual=target[split.test],

@@ -131,7 +131,7 @@ def error_of(loss: Loss, target: NDArray[Any], predicted: Array, weights: Array)
 
 
 def _booster(model: Model, loss: Loss, places: Any, n_rows: int) -> Any:
-    """It has no Tweedie loss, for which Poisson's stands in."""
+    """It has no Tweedie loss, for which Poisson's or the gamma loss stands in."""
     settings: dict[str, Any] = {
         "categorical_features": [bool(model.columns[place].levels) for place in places],
         "early_stopping": False,
@@ -142,7 +142,9 @@ def _booster(model: Model, loss: Loss, places: Any, n_rows: int) -> Any:
     }
     if model.classes is not None:
         return HistGradientBoostingClassifier(**settings)
-    nearest = "poisson" if isinstance(loss, Tweedie) else "squared_error"
+    nearest = "squared_error"
+    if isinstance(loss, Tweedie):
+        nearest = "poisson" if loss.level < 2 else "gamma"
     name = loss.name if loss.name in _BOOSTED_LOSSES else nearest
     level = loss.level if name == "quantile" else None
     return HistGradientBoostingRegressor(loss=name, quantile=level, **settings)

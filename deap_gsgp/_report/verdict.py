@@ -4,8 +4,8 @@ import math
 
 from .assessment import Assessment
 
-_PEERS = {"linear": "a linear model", "boosting": "gradient boosting"}
-_SAME, _NEGLIGIBLE = 0.02, 1e-4
+_NAMES = {"constant": "a constant", "linear": "a linear model", "boosting": "gradient boosting"}
+_SAME, _NEGLIGIBLE, _SIGNIFICANCE = 0.02, 1e-4, 0.05
 
 
 def verdict(assessment: Assessment) -> list[str]:
@@ -15,25 +15,34 @@ def verdict(assessment: Assessment) -> list[str]:
         return ["Its error on new rows is not measured."]
     if not math.isfinite(own):
         return ["It is undefined on some held-back rows: use it only within the training range."]
-    if own >= constant > 0:
+    if own >= (1 - 1e-3) * constant > 0:
         return ["On held-back rows it does no better than a constant: do not rely on it."]
-
-    def against(baseline: float, name: str) -> str:
-        ratio = own / baseline if baseline else math.inf
-        if abs(ratio - 1) < _SAME or max(own, baseline) <= _NEGLIGIBLE * constant:
-            return f"about the same as {name}'s"
-        if ratio > 2:
-            return f"over twice {name}'s"
-        if ratio < 0.005:
-            return f"a tiny part of {name}'s"
-        return f"{abs(ratio - 1):.0%} {'lower' if ratio < 1 else 'higher'} than {name}'s"
-
-    useful = {key: name for key, name in _PEERS.items() if errors[key] < (1 - 1e-3) * constant}
-    *others, last = (
-        against(errors[x], y) for x, y in ({"constant": "a constant"} | useful).items()
-    )
-    listed = ", ".join([*others, "and " * bool(others) + last])
-    sentences = [f"On held-back rows its error is {listed}."]
-    if useless := " and ".join(name for key, name in _PEERS.items() if key not in useful):
-        sentences.append(f"{useless.capitalize()} did no better than a constant.")
+    clauses, doubtful, useless = [], [], []
+    for key, name in _NAMES.items():
+        if key != "constant" and not errors[key] < (1 - 1e-3) * constant:
+            useless.append(name)
+        elif (
+            max(own, errors[key]) <= _NEGLIGIBLE * constant or abs(own - errors[key]) < _SAME * own
+        ):
+            clauses.append(f"about the same as {name}'s")
+        else:
+            clauses.append(f"{_against(own, errors[key])} {name}'s")
+            doubtful += [name] * (not assessment.p_values[key] < _SIGNIFICANCE)
+    sentences = [f"On held-back rows its error is {_joined(clauses)}."]
+    if doubtful:
+        sentences.append(f"The difference from {_joined(doubtful)} may be chance.")
+    if useless:
+        sentences.append(f"{_joined(useless).capitalize()} did no better than a constant.")
     return sentences
+
+
+def _against(own: float, baseline: float) -> str:
+    if own > 2 * baseline:
+        return "over twice"
+    if own < 0.005 * baseline:
+        return "a tiny part of"
+    return f"{abs(own / baseline - 1):.0%} {'lower' if own < baseline else 'higher'} than"
+
+
+def _joined(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
