@@ -1,6 +1,7 @@
 """The default search's error deviations and EDV shares, against NumPy."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +15,14 @@ from deap_gsgp._engine.evaluation import evaluate
 from deap_gsgp._search import term_sampler
 from deap_gsgp._search.patches import scouting
 from deap_gsgp._search.plain.plain_climb import PlainClimb
+from deap_gsgp._search.settings import SETTINGS
 from deap_gsgp._search.term_fit import Fit
+from deap_gsgp._sklearn.semantic import Semantic
+
+
+@pytest.fixture(autouse=True)
+def with_a_brief_search_for_laws(monkeypatch):
+    monkeypatch.setattr(Semantic, "_settings", replace(SETTINGS, laws=SETTINGS.laws.hurried()))
 
 
 def table(seed, rows=200):
@@ -111,7 +119,7 @@ def test_a_plain_formulas_deviation_is_that_of_its_outputs(kind, monkeypatch):
         signed = np.where(y, -np.log(expit(scores)), np.log(expit(-scores)))
         expected.append(np.std(signed, ddof=1) if kind == "classes" else deviation(y, scores))
     check(found, expected, 1e-6)
-    assert len(expected) > 3 and 0.5 < model.history_["edv"][1] <= 1
+    assert len(expected) > 3 and model.history_["edv"][1] == found.edv > 0
 
 
 def test_a_templates_deviations_are_those_of_its_starts():

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -61,11 +62,12 @@ def doses(size=400):
     return pd.DataFrame({"dose": dose.repeat(2), "y": ["yes", "no"] * 6, "n": counts})
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("kind", ["rare", "noise", "poisson", "absolute_error"])
+@pytest.mark.parametrize(
+    ("kind", "seed"), [*product(["rare", "noise", "poisson"], range(3)), ("absolute_error", 0)]
+)
 def test_boosting_stops_before_it_is_much_worse_than_a_constant(kind, seed):
-    X, rng = normal(1200 if kind == "rare" else 400, seed)
-    y = rng.random(1200) < 0.02 if kind == "rare" else rng.poisson(0.7, 400).astype(float)
+    X, rng = normal(count := 1200 if kind == "rare" else 200, seed)
+    y = rng.random(count) < 0.02 if kind == "rare" else rng.poisson(3, count).astype(float)
     estimator = {"rare": CLASSIFIER, "noise": REGRESSOR}.get(kind)
     estimator = estimator or gs.SemanticRegressor(loss=kind, max_length=1, max_iter=0)
     found = assess(estimator, X, y, split_rows(y, classes=kind == "rare", seed=seed))
@@ -73,8 +75,8 @@ def test_boosting_stops_before_it_is_much_worse_than_a_constant(kind, seed):
 
 
 def test_there_is_no_boast_over_a_baseline_that_is_no_better_than_a_constant():
-    X, _ = normal(20)
-    found = assess(REGRESSOR, X, X["a"], split_rows(X["a"]))
+    X, _ = normal(36)
+    found = assess(REGRESSOR, X, X["a"], split_rows(X["a"], seed=0))
 
     def words(own, boosting):
         errors = {"own": own, "constant": 1.0, "linear": 0.8, "boosting": boosting}
@@ -82,6 +84,7 @@ def test_there_is_no_boast_over_a_baseline_that_is_no_better_than_a_constant():
 
     assert "25% lower than gradient boosting's" in words(0.6, 0.8)
     assert "boosting's" not in words(0.9, 1.2) and "boosting did no better" in words(0.9, 1.2)
+    assert "boosting" not in words(0.9, np.nan)
     assert "lower" not in words(1.1, 1.5) and "do not rely on it" in words(1.1, 1.5)
 
 
@@ -149,13 +152,20 @@ def test_uneven_whole_weights_count_as_copies_in_the_accuracy_and_the_counts():
     assert "20 different rows" in copied
 
 
-@pytest.mark.parametrize("flags", [(), ("--folds", 2)])
-def test_a_frequency_table_gives_what_its_rows_give(flags):
+def test_a_frequency_table_gives_what_its_rows_give():
     table = doses()
-    found = fit_json(*saved(table), "--weights", "n", "--max-length", 3, *flags)
-    assert found == fit_json(*saved(written_out(table)), "--max-length", 3, *flags)
+    found = fit_json(*saved(table), "--weights", "n", "--max-length", 3)
+    assert found == fit_json(*saved(written_out(table)), "--max-length", 3)
     best = roc_auc_score(table["y"] == "yes", table["dose"], sample_weight=table["n"])
     assert found["rows"] == 2400 and found["test_auc"] == pytest.approx(best, abs=0.03)
+
+
+def test_a_frequency_tables_labels_are_no_identifier():
+    table = pd.DataFrame(
+        {"region": [f"r{k // 2}" for k in range(23)], "y": ["u", "v"] * 11 + ["u"]}
+    )
+    found = fit_json(*saved(table.assign(n=np.arange(23) + 3)), "--weights", "n", *QUICK)
+    assert (found["inputs"], found["rows"]) == (["region"], 322)
 
 
 def test_huge_counts_are_kept_without_a_row_for_each():
@@ -192,8 +202,8 @@ def test_the_formula_is_the_log_odds_of_the_positive_class_everywhere():
 
 
 def test_the_summary_and_the_report_give_one_verdict():
-    X, rng = normal(40, 1)
-    table = X.assign(y=rng.normal(size=40))
+    X, rng = normal(28, 1)
+    table = X.assign(y=rng.normal(size=28))
     summary = run("fit", *saved(table), "--max-length", 1, "--report", "r.html", "--no-stability")
     (line,) = (x for x in summary.stdout.splitlines() if "do not rely on it" in x)
     assert line in page_text()

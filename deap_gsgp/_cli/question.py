@@ -126,25 +126,21 @@ def read_question(request: FitRequest, options: Options, notify: Notify) -> Ques
     y, task = _target(
         frame[roles["target"]], Task.regression if request.is_regression else request.task, notify
     )
-    X = frame[read_by] if read_by else _inputs(frame.drop(columns=list(not_inputs)), notify)
+    X = frame[read_by] if read_by else frame.drop(columns=list(not_inputs))
     column: dict[str, Any] = {role: frame[name] for role, name in roles.items()}
     weights = column["weights"].to_numpy() if "weights" in roles else None
     are_whole = weights is not None and not (weights % 1).any() and weights.sum() < 2**53
-    rows = _beside(X, column.get("group"), column.get("time"), column.get("exposure"))
-    is_tally = are_whole and are_frequencies(weights, rows, y, task == Task.classification)
+    keys, classes = [*map(column.get, ("group", "time", "exposure"))], task == Task.classification
+    is_tally = are_whole and are_frequencies(weights, _beside(X, *keys), y, classes)
+    if not (is_tally or read_by):  # a frequency table's labels would pass for identifiers
+        X = _inputs(X, notify)
+        is_tally = are_whole and are_frequencies(weights, _beside(X, *keys), y, classes)
     if is_tally:  # a row's observations may then lie on both sides of a split
         places, weights = repeated(weights)
-        X, y, column = (
-            X.iloc[places],
-            y.iloc[places],
-            {k: x.iloc[places] for k, x in column.items()},
-        )
+        X, y = X.iloc[places] if read_by else _inputs(X.iloc[places], notify), y.iloc[places]
+        column = {role: values.iloc[places] for role, values in column.items()}
     counts = weights if are_whole else None
-    if (
-        task == Task.classification
-        and (request.increasing or request.decreasing)
-        and y.nunique() > 2
-    ):
+    if classes and (request.increasing or request.decreasing) and y.nunique() > 2:
         raise ValueError("--increasing and --decreasing need a regression or two classes.")
     if "exposure" in roles:
         y = (y / column["exposure"]).rename(f"{y.name} per {roles['exposure']}")

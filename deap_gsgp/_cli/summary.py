@@ -131,7 +131,7 @@ def _saved_labels(outcome: Outcome) -> dict[str, int]:
 def _show_assessment(question: Question, estimator: Any, assessment: Assessment) -> None:
     split, errors = assessment.split, assessment.errors
     held = f"{question.count(split.test):,} held-back rows, {split.description}"
-    named = {name: errors[key] for key, name in _NAMES.items()}
+    named = {name: errors[key] for key, name in _NAMES.items() if not math.isnan(errors[key])}
     show_errors(f"Error ({assessment.metric}) on {held}; lower is better:", named)
     show(*filter(None, [split.remark]))
     if split.is_leave_one_out:
@@ -153,8 +153,8 @@ def _show_classes(assessment: Assessment) -> None:
     aucs, label = assessment.aucs, _positive(assessment)
     if math.isfinite(aucs["own"]):
         what = "mean AUC over the classes" if label is None else f"AUC for {str(label)!r}"
-        peers = f"gradient boosting has {aucs['boosting']:.3f}, a linear model {aucs['linear']:.3f}"
-        show(f"Its {what} is {aucs['own']:.3f}; {peers}.")
+        peers = [f"{_NAMES[key]} {aucs[key]:.3f}" for key in ("boosting", "linear") if key in aucs]
+        show(f"Its {what} is {aucs['own']:.3f} ({', '.join(peers)}).")
     if (place := assessment.positive) is not None and label in assessment.actual:
         counts = assessment.confusion
         right, actual, named = counts[place, place], counts[place].sum(), counts[:, place].sum()

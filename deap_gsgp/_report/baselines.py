@@ -51,8 +51,10 @@ class Training(NamedTuple):
 
 
 def baselines(model: Model, loss: Loss, train: Training, test: Array) -> dict[str, Array]:
-    """Each is fitted under the model's loss."""
+    """Each is fitted under the model's loss. Those that lack the rows for it are left out."""
     constant, origin, unit = _constant(model, loss, train, len(test)), 0.0, 1.0
+    if len(train.y) < 2:
+        return {"constant": constant}
     if model.classes is None:
         spread = np.abs(train.y - constant[0]).max() or 1.0
         origin, unit = (constant[0], spread) if loss.keeps_units else (0.0, constant[0])
@@ -65,12 +67,13 @@ def baselines(model: Model, loss: Loss, train: Training, test: Array) -> dict[st
     features = _linear_features(model)
     peer = LogisticRegression(max_iter=1000) if model.classes else _linear_model(loss, len(rows))
     train._replace(X=features.fit_transform(train.X)).take(rows).fit(peer)
-    linear = guesses(peer, features.transform(test))
-    # Its threads spin, and on a busy machine take many times longer than one.
-    with threadpool_limits(1, "openmp"):
-        peer, kept = _boosting(model, loss, train)
-        boosting = constant if peer is None else guesses(peer, test[:, kept])
-    return dict(zip(BASELINES, (boosting, linear, constant), strict=True))
+    found = {"linear": guesses(peer, features.transform(test)), "constant": constant}
+    if len(train.y) >= _FEWEST_BOOSTED:
+        # Its threads spin, and on a busy machine take many times longer than one.
+        with threadpool_limits(1, "openmp"):
+            peer, kept = _boosting(model, loss, train)
+            found["boosting"] = constant if peer is None else guesses(peer, test[:, kept])
+    return found
 
 
 def _constant(model: Model, loss: Loss, train: Training, count: int) -> Array:
@@ -85,9 +88,8 @@ def _boosting(model: Model, loss: Loss, train: Training) -> tuple[Any, Any]:
     scikit-learn's own early stopping would part copies and groups, refuses a class of one row,
     and keeps the trees that came after the best.
     """
-    turns = _validation(train, bool(model.classes)) if len(train.y) >= _FEWEST_BOOSTED else []
     # Boosting would fail on nothing but zeros under a log link, and on a column of only gaps.
-    turns = [turn for turn in turns if np.ptp(train.y[turn.train])]
+    turns = [x for x in _validation(train, bool(model.classes)) if np.ptp(train.y[x.train])]
     is_empty = [np.isnan(train.X[turn.train]).all(axis=0) for turn in turns]
     if not turns or not len(kept := np.flatnonzero(~np.any(is_empty, axis=0))):
         return None, None

@@ -19,7 +19,9 @@ def verdict(assessment: Assessment) -> list[str]:
         return ["On held-back rows it does no better than a constant: do not rely on it."]
     clauses, doubtful, useless = [], [], []
     for key, name in _NAMES.items():
-        if key != "constant" and not errors[key] < (1 - 1e-3) * constant:
+        if math.isnan(errors[key]):
+            continue
+        if key != "constant" and errors[key] >= (1 - 1e-3) * constant:
             useless.append(name)
         elif (
             max(own, errors[key]) <= _NEGLIGIBLE * constant or abs(own - errors[key]) < _SAME * own
