@@ -97,7 +97,7 @@ def _boosting(model: Model, loss: Loss, train: Training) -> tuple[Any, Any]:
     trials = [(clone(peer), train.take(turn.train), train.take(turn.test)) for turn in turns]
     for count in _TREES:
         errors = sum(_staged_errors(model, loss, *trial, count) for trial in trials)
-        if (best := int(np.argmin(errors))) <= count / 2:
+        if (best := int(np.nanargmin(errors))) <= count / 2:
             break
     return train.fit(peer.set_params(max_iter=best)) if best else None, kept
 
