@@ -36,6 +36,7 @@ from ._export.latex import to_latex as to_latex
 from ._export.programs import to_c as to_c
 from ._export.programs import to_python as to_python
 from ._export.sql import to_sql as to_sql
+from ._export.sympy_text import to_text as to_text
 from ._export.views import shorten as shorten
 from ._report.plots import plot_front as plot_front
 from ._report.plots import plot_history as plot_history

@@ -63,6 +63,13 @@ def test_laws_and_templates_recalculate_to_predict(tmp_path):
     assert named == pytest.approx({"A": 3, "k": 0.7, "K_": 2.2})
 
 
+def test_no_name_of_a_constant_begins_like_a_reference(tmp_path):
+    template = "C1*t + R2D2*x + rc3*t*x + c + C_1*t**2"
+    fit = gs.SemanticRegressor(template=template, random_state=0).fit(ROWS, np.exp(T) / X)
+    gs.to_excel(fit, tmp_path / "m.xlsx")
+    assert {*constants(tmp_path / "m.xlsx")} == {"C_1", "R_2D2", "rc_3", "c_", "C_1_"}
+
+
 def test_a_plain_formula_has_named_constants_and_a_column_for_each_term(tmp_path):
     table, y = mixed_table()
     model, path = (
@@ -119,9 +126,33 @@ def test_greek_names_and_sixty_terms_compile_within_the_page(link, tmp_path):
     score = apply(link, add_steps(constant(0.5), terms))
     latex = gs.to_latex(Model(tuple(map(Column, names)), (score,)))
     assert r"{\alpha}" in latex and r"\text{$\Delta$t}" in latex
-    page = r"\documentclass{article}\usepackage{amsmath}\begin{document}\[@\]\end{document}"
-    (tmp_path / "page.tex").write_text(page.replace("@", latex), encoding="utf-8")
+    assert r"Overfull \hbox" not in pdflatex([latex], tmp_path)
+
+
+def pdflatex(formulas, folder):
+    body = "\n".join(rf"\[{latex}\]" for latex in formulas)
+    page = r"\documentclass{article}\usepackage{amsmath}\begin{document}@\end{document}"
+    (folder / "page.tex").write_text(page.replace("@", body), encoding="utf-8")
     command = [program("pdflatex"), "-halt-on-error", "-interaction=nonstopmode", "page.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout
-    assert r"Overfull \hbox" not in done.stdout
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-1000:]
+    return done.stdout
+
+
+def test_units_accents_and_symbols_in_names_compile(tmp_path):
+    written = {
+        "v (m s⁻¹)": r"\text{v (m s$^{-1}$)}",
+        "V̇O₂": r"\text{$\dot{\text{V}}$O$_{2}$}",
+        "T (℃)": r"\text{T (°C)}",
+        "≈ ⅓": r"\text{$\approx$ 1/3}",
+        "₹": r"\text{[indian rupee sign]}",
+        "Łódź": r"\text{Łódź}",
+    }
+    blocks = (0xA0, 0x250), (0x2B0, 0x3D0), (0x1E00, 0x2400), (0x2600, 0x2700), (0xFF01, 0xFF5F)
+    signs = [chr(code) for block in blocks for code in range(*block)]
+    signs = [x for x in signs if not re.match("[ℵ-ℸ]", x)]  # Hebrew letters
+    names = [*written, *("".join(signs[at : at + 40]) for at in range(0, len(signs), 40)), "🙂𝑥"]
+    names += ["ª", "ʰ", "ⁿ", "ħ", "Ω"]
+    formulas = [gs.to_latex(Model((Column(name),), (variable(0),))) for name in names]
+    assert formulas[: len(written)] == [*written.values()]
+    pdflatex(formulas, tmp_path)

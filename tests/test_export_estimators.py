@@ -155,7 +155,8 @@ def test_libreoffice_recalculates_raw_columns_and_keeps_text(fitted, tmp_path):
     gs.to_excel(fitted[0][0], paths[-1])
     *tables, typical = recalculate(paths, tmp_path)
     for table, (estimator, predicted, probabilities) in zip(tables, fitted, strict=True):
-        assert list(table)[:7] == [*NEW.columns, "prediction"]
+        read = [column.name for column in estimator.model_.columns if column.kind != "unused"]
+        assert "id" not in read and list(table)[: len(read) + 1] == [*read, "prediction"]
         assert table["<r>kind</r>"] == NEW["<r>kind</r>"].fillna("").tolist()
         if probabilities is None:
             assert_same(table["prediction"], predicted)
@@ -163,7 +164,7 @@ def test_libreoffice_recalculates_raw_columns_and_keeps_text(fitted, tmp_path):
             assert table["prediction"] == predicted.tolist()
             shown = [table[f"probability: {label}"] for label in estimator.classes_]
             assert_same(np.transpose(shown), probabilities)
-    row = pd.DataFrame(typical).iloc[:, :6]
+    row = pd.DataFrame(typical).iloc[:, :5]
     assert typical["prediction"] == pytest.approx(fitted[0][0].predict(row), rel=1e-6)
 
 

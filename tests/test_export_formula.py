@@ -161,7 +161,7 @@ def test_awkward_names_are_distinct_plain_symbols_and_stay_text_in_latex():
 
 def test_latex_is_typeset():
     latex = gs.to_latex(tree("add(aq($x, $y), mul(2.5, div($z, $x)))"), ["x0", "flow rate", "N"])
-    assert r"2.5 \cdot \operatorname{pdiv}{\left(N,x_{0} \right)}" in latex
+    assert r"2.5 \cdot \operatorname{pdivide}{\left(N,x_{0} \right)}" in latex
     assert MathTextParser("path").parse(f"${latex}$").width > 0
 
 

@@ -13,7 +13,6 @@ from plain_tables import every_kind_of_column, plain_rows, random_formula
 
 import deap_gsgp as gs
 from deap_gsgp._export.mathml import write_html
-from deap_gsgp._export.sympy_text import sympy_text
 from deap_gsgp._search.plain.plain_fit import PlainFit
 from deap_gsgp._search.plain.rounding import written
 from deap_gsgp._search.plain.stock import Stock
@@ -21,6 +20,8 @@ from deap_gsgp._search.selection import Candidate
 
 NEW = every_kind_of_column(40, seed=1)[0]
 NEW.loc[0, "kind"] = "unseen"
+KNOWN = NEW[1:]
+pytestmark = pytest.mark.filterwarnings("ignore:Column")
 
 
 @pytest.fixture(scope="module")
@@ -39,11 +40,7 @@ def models():
 def test_sympy_python_and_c_equal_predict(models, tmp_path):
     for model in models:
         expected, encoded = model.predict(NEW), model._columns(NEW).T
-        for formula in (
-            model.sympy(),
-            gs.to_sympy(model),
-            sympy.sympify(sympy_text(model.sympy())),
-        ):
+        for formula in (model.sympy(), gs.to_sympy(model), sympy.sympify(gs.to_text(model))):
             assert_same(run_sympy(formula, NEW.columns, encoded), expected)
         assert_same(run_python(gs.to_python(model))["predict"](NEW), expected)
         assert_same(Compiled(gs.to_c(model), tmp_path).predict(encoded), expected)
@@ -94,8 +91,8 @@ def test_the_text_of_an_ordinary_formula_is_its_model_too():
     X, y = every_kind_of_column()
     model = gs.SemanticRegressor(max_iter=4, random_state=0).fit(X, y)
     text = model.text().replace("tanh(", "__import__('math').tanh(")
-    worked = [as_a_reader_would(text, row) for row in NEW.to_dict("records")]
-    assert_same(worked, model.predict(NEW))
+    worked = [as_a_reader_would(text, row) for row in KNOWN.to_dict("records")]
+    assert_same(worked, model.predict(KNOWN))
 
 
 def test_latex_and_the_page_name_what_the_text_does(models):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sympy
+from deap import gp
 from exported import AWKWARD_NAMES, assert_same, run_sympy
 from scipy.special import softmax
 from sklearn.base import clone
@@ -58,6 +59,21 @@ def test_protection_holds_on_both_sides_of_its_threshold(exported, text):
     expected = individual.predict(X)
     np.testing.assert_allclose(run_sympy(formula, map(str, names), X), expected, rtol=1e-12)
     assert float(formula.subs(zip(names, X[0], strict=True))) == pytest.approx(expected[0])
+
+
+def test_to_text_takes_the_arguments_of_its_siblings():
+    pset = gs.make_pset(2, [(math.hypot, 2)])
+    plain = gp.PrimitiveTree.from_string("mul(ARG0, hypot(ARG0, ARG1))", pset)
+    text = gs.to_text(plain, ["E", "b"], pset=pset, functions={"hypot": sympy.Max})
+    assert text == "Symbol('E')*Max(Symbol('E'), b)"
+
+
+def test_the_printed_formula_parses_and_none_of_our_functions_is_taken_for_sympys():
+    formula = gs.simplify(tree("add(div($x, $y), log($z))"), XYZ)
+    ours = {type(call).__name__: type(call) for call in formula.atoms(sympy.Function)}
+    unknown = sympy.sympify(str(formula)).atoms(sympy.core.function.AppliedUndef)
+    assert {call.name for call in unknown} == {*ours} == {"pdivide", "plog"}
+    assert sympy.sympify(str(formula), ours) == formula
 
 
 def test_an_ordinary_formula_is_written_plainly(exported):

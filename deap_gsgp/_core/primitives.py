@@ -88,7 +88,7 @@ MUL = _infix("mul", np.multiply, "*", lambda s, a, b: a * b)
 DIV = _define(
     "div",
     protected_div,
-    sympy=lambda s, a, b: s.pdiv(a, b),
+    sympy=lambda s, a, b: s.pdivide(a, b),
     python=f"np.where(np.abs({{1}}) <= {PROTECTION}, 1.0, np.divide({{0}}, {{1}}))",
     c=f"(fabs({{1}}) <= {PROTECTION} ? 1.0 : {{0}} / {{1}})",
     excel=f"IF(ABS({{1}})<={PROTECTION},1,{{0}}/{{1}})",
@@ -198,7 +198,8 @@ EQUAL = _define(
     sympy=lambda s, a, b: s.Piecewise((1, s.Eq(a, b)), (0, True)),
     python="np.where({0} == {1}, 1.0, 0.0)",
     c="({0} == {1} ? 1.0 : 0.0)",
-    excel="IF({0}={1},1,0)",
+    # An empty cell equals 0.
+    excel='IF(AND({0}<>"",{0}={1}),1,0)',
     sql="CASE WHEN {0} = {1} THEN 1 ELSE 0 END",
 )
 GREATER = _define(

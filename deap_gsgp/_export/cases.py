@@ -8,6 +8,7 @@ import sympy
 from .._core.columns import date_text, level_label
 from .._core.model import Model
 from .symbols import to_float
+from .unseen_pieces import for_known_labels
 
 _AMBIGUOUS = re.compile(r" or |, |\]|^not ")
 
@@ -63,8 +64,9 @@ def _dates(model: Model) -> set[sympy.Symbol]:
     return {sympy.Symbol(column.name) for column in model.columns if column.kind == "date"}
 
 
-def with_named_days(expr: sympy.Expr, model: Model) -> sympy.Expr:
-    """A plain formula in which the day that a date is measured from is a symbol for that day."""
+def as_read(expr: sympy.Expr, model: Model) -> sympy.Expr:
+    """For a person: the formula for known labels, with each day of origin as a symbol for it."""
+    expr = for_known_labels(expr, model)
     dates, named = _dates(model), {}
     for difference in expr.atoms(sympy.Add) if model.is_literal and dates else ():
         first, last = difference.args[0], difference.args[-1]

@@ -42,7 +42,7 @@ def length(formula: Any) -> int:
             count += 1
         elif not part.args or (part.is_Pow and part.is_number):
             count += bool(part.is_number and part.is_finite and abs(float(part)) not in (0, 1))
-        else:
+        elif part.args[0] is not sympy.nan:  # a template's piece for unseen groups
             pending += part.args
     return count
 

@@ -19,10 +19,11 @@ from .._numeric.parametric import Parametric
 from .._search.covariance import Covariance, is_fitted, own_root
 from .._search.selection import Candidate
 from .._search.templates.parsing import from_sympy
-from .cases import with_named_days
+from .cases import as_read
 from .equations import TextPrinter, reading_order
 from .formula import simplify
 from .symbols import Parentheses, number, to_float
+from .unseen_pieces import without_shares
 from .views import value_of
 
 _PROBES, _LONGEST_NAME = 4000, 64
@@ -101,7 +102,7 @@ class Numbered:
         for symbol in symbols:
             with sympy.evaluate(False):
                 shown = (parent := self.parents.get(symbol, symbol)).xreplace(held)
-            text = printer.doprint(with_named_days(shown, self.model))
+            text = printer.doprint(as_read(shown, self.model))
             # The number in a sum is named by it only if it shifts one column.
             is_shift = len(parent.args) == 2 and len(parent.free_symbols & {*self.values}) == 1
             is_clear = not parent.is_Add or (is_shift and parent != self.expr)
@@ -113,7 +114,7 @@ class Numbered:
 @np.errstate(all="ignore")
 def _printed(member: Candidate, covariance: Covariance) -> tuple[list[str], Array, Array]:
     model, (score,) = member.model, member.scores
-    formula = simplify(model)
+    formula = simplify(without_shares(model))
     numbered = Numbered(model, [*formula.values()][-1] if isinstance(formula, dict) else formula)
     if not (numbered.values and len(covariance.root)):
         return [], np.empty(0), np.empty(0)

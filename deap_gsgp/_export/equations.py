@@ -7,7 +7,7 @@ import sympy
 from sympy.printing.printer import Printer
 
 from .._core.model import Model
-from .cases import Case, case_of, with_named_days
+from .cases import Case, as_read, case_of
 from .compact import size
 from .formula import Formula, within_sympys_depth
 from .symbols import Parentheses, to_float
@@ -26,8 +26,8 @@ def number_last(expr: sympy.Expr) -> list[sympy.Expr]:
 @within_sympys_depth()
 def write_equations(formula: Formula, model: Model, target: str) -> list[str]:
     def write(score: sympy.Expr) -> str:
-        score = score.args[0] if isinstance(score, Parentheses) else score
-        return TextPrinter(model).doprint(with_named_days(score, model))
+        score = as_read(score, model)
+        return TextPrinter(model).doprint(score.args[0] if type(score) is Parentheses else score)
 
     if not isinstance(formula, dict):
         return [f"{target} = {write(formula)}"]

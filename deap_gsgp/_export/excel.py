@@ -1,9 +1,9 @@
 """A model as a workbook of live formulas."""
 
 import io
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence, Sized
 from contextlib import contextmanager
-from numbers import Real
 from tempfile import TemporaryDirectory
 from traceback import clear_frames
 from typing import Any
@@ -14,16 +14,13 @@ from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.utility import xl_rowcol_to_cell
 
 from .._core.atomic import PathLike, atomic_path
-from .._core.columns import Column, level_label
-from .._core.model import Model
-from .._data.arrays import column_names
-from .._data.encoding import as_numbers
-from .._data.frames import as_pandas
+from .._core.columns import Column
+from .._data.frames import as_pandas, find_columns
 from .._data.partitions import in_memory
-from .._deap.individual import model_of
-from .excel_layout import ROW_MARK, UNIX_EPOCH, Cell, Layout, label_places
+from .excel_inputs import as_typed, cells_of, number_cells
+from .excel_layout import LIMIT, ROW_MARK, Cell, Layout
 from .excel_printed import Printed
-from .naming import ColumnNames, named_model, plain_label
+from .naming import ColumnNames, named_model
 from .statements import Templates
 
 MAX_COLUMNS, MAX_ROWS = 16_384, 1_048_576
@@ -47,16 +44,20 @@ def to_excel(
     function that you wrote to a template, such as `"ERF({0})"`. See `to_sympy` for the rest.
     """
     model = named_model(obj, names, pset)
-    columns = model_of(obj, pset).columns  # X has these names, not the new ones.
-    rows = (
-        [list(map(_typical, columns))] if X is None else _raw_rows(as_pandas(in_memory(X)), columns)
-    )
+    _check_size(_count_rows(X), 0)
+    columns = [column for column in model.columns if column.kind != "unused"]
     printed = Printed.of(model, obj)
-    cells = printed.cells if printed else Layout(model).arithmetic(functions)
-    _check_size(len(rows), len(model.columns) + len(cells))
+    layout = printed.layout if printed else Layout(model)
+    cells = printed.cells if printed else layout.arithmetic(functions)
+    _check_size(_count_rows(X), len(columns) + len(cells))
+    if X is None:
+        rows = [list(map(_typical, columns))]
+    else:  # X has the model's own names, not the new ones.
+        rows = _raw_rows(as_pandas(in_memory(X)), named_model(obj, None, pset).columns)
+    _check_size(len(rows), len(columns) + len(cells))
     with _workbook(path) as book:
         sheet = book.add_worksheet("model")
-        _write_headings(book, sheet, model.columns, cells)
+        _write_headings(book, sheet, columns, cells)
         for row, values in enumerate(rows, start=1):
             for place, value in enumerate(values):
                 write_value(sheet, row, place, value)
@@ -65,7 +66,7 @@ def to_excel(
                 sheet.write_formula(row, place, formula.replace(ROW_MARK, str(row + 1)), value="")
         if printed:
             _write_constants(book, printed)
-        _write_labels(book, model)
+        _write_lists(book, layout.lists)
 
 
 @contextmanager
@@ -81,6 +82,14 @@ def _workbook(path: PathLike) -> Iterator[Any]:
             clear_frames(error.args[0].__traceback__)  # closes the archive before its buffer
             raise error.args[0] from None
         scratch.write_bytes(content.getvalue())
+
+
+def _count_rows(X: Any) -> int:
+    """Without converting it, where it can tell."""
+    if shape := getattr(X, "shape", None):
+        return in_memory(shape[0])
+    first = next(iter(X.values()), None) if isinstance(X, dict) else X
+    return len(first) if isinstance(first, Sized) else 1
 
 
 def _check_size(rows: int, columns: int) -> None:
@@ -108,14 +117,12 @@ def _write_constants(book: Any, printed: Printed) -> None:
     sheet.set_column(0, 2, 16)
 
 
-def _write_labels(book: Any, model: Model) -> None:
-    lists = [] if model.classes is None else [["classes", *map(plain_label, model.classes)]]
-    lists += [[model.columns[j].name, *model.columns[j].levels] for j in label_places(model)]
+def _write_lists(book: Any, lists: list[list[Any]]) -> None:
     if lists:
-        sheet = book.add_worksheet("labels")
-        for place, labels in enumerate(lists):
-            for row, label in enumerate(labels):
-                write_value(sheet, row, place, label)
+        sheet = book.add_worksheet("lists")
+        for place, values in enumerate(lists):
+            for row, value in enumerate(values):
+                write_value(sheet, row, place, value)
 
 
 def _write_headings(book: Any, sheet: Any, columns: Sequence[Column], cells: list[Cell]) -> None:
@@ -128,53 +135,37 @@ def _write_headings(book: Any, sheet: Any, columns: Sequence[Column], cells: lis
     for place, column in enumerate(columns):
         if column.kind == "date":
             sheet.set_column(place, place, 16, book.add_format({"num_format": "yyyy-mm-dd hh:mm"}))
+        elif any(as_typed(level) is None for level in column.levels):
+            # As text, a typed 02134 or 1-2 stays what it is.
+            sheet.set_column(place, place, 16, book.add_format({"num_format": "@"}))
+    for place, (heading, _) in enumerate(cells, start=len(columns)):
+        if re.fullmatch(rf"{LIMIT} \d+", heading):
+            sheet.set_column(place, place, 16, None, {"hidden": True})
     sheet.freeze_panes(1, 0)
 
 
 def _typical(column: Column) -> Any:
-    if column.kind in ("category", "unused"):
-        return next(iter(column.levels), None)
-    if column.kind == "boolean":
-        return bool(column.fill)
-    if column.fill is not None:
-        return column.fill + UNIX_EPOCH if column.kind == "date" else column.fill
-    return 1.0 if column.low is None or column.high is None else column.low / 2 + column.high / 2
+    if column.levels:
+        return column.levels[0]
+    # A template has no median. Its groups may be numbers, of which the highest is surely one.
+    typical = next(x for x in (column.fill, column.high, 1.0) if x is not None)
+    return number_cells([typical], column)[0]
 
 
-def _raw_rows(X: Any, columns: Sequence[Column]) -> list[Sequence[Any]]:
-    """The rows of X; its columns are taken by name if it has them all, else in order."""
-    table, wanted = pd.DataFrame(X), [column.name for column in columns]
-    given = set(column_names(X) or ())
-    absent = [name for name in wanted if name not in given]
-    if not absent:
-        table = table[wanted]
-    elif len(absent) < len(wanted):
-        raise ValueError(f"X lacks the column {absent[0]!r}.")
-    if table.shape[1] != len(columns) or table.empty:
-        raise ValueError(f"X must have the shape (rows, {len(columns)}), not {table.shape}.")
-    cells = (_cells(table.iloc[:, place], column) for place, column in enumerate(columns))
-    return list(zip(*cells, strict=True))
-
-
-def _cells(values: pd.Series, column: Column) -> list[Any]:
-    if column.kind == "date":
-        values = pd.Series(as_numbers(pd.to_datetime(values, utc=True), column) + UNIX_EPOCH)
-    elif column.truths and not column.levels:
-        values = pd.Series(as_numbers(values, column))
-        values = values.replace({0: False, 1: True}) if column.kind == "boolean" else values
-    elif column.kind == "number":
-        values = values.astype(float)
-
-    def cell(value: Any) -> Any:
-        return value if isinstance(value, Real) and not column.levels else level_label(value)
-
-    return [None if pd.isna(value) else cell(value) for value in values]
+def _raw_rows(X: Any, columns: Sequence[Column]) -> list[Any]:
+    X = pd.DataFrame(X) if isinstance(X, dict) else X
+    cells = [cells_of(values, columns[at]) for at, values in find_columns(X, columns).items()]
+    if not len(X):
+        raise ValueError("X has no rows.")
+    return list(zip(*cells, strict=True)) or [()] * len(X)
 
 
 def write_value(sheet: Any, row: int, place: int, value: Any) -> None:
     """Text stays text: `write` would make formulas of =..., and XlsxWriter copies <r>... as XML."""
     if not isinstance(value, str):
         sheet.write(row, place, value)
+    elif not value:  # LibreOffice would take it for an empty cell
+        sheet.write_formula(row, place, '""', value="")
     elif value.startswith("<r>"):
         sheet.write_rich_string(row, place, value[:1], value[1:2], value[2:])
     else:

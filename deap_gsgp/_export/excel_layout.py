@@ -1,23 +1,30 @@
 """The formula columns of a workbook, for any model."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 from xlsxwriter.utility import xl_col_to_name, xl_range_abs
 
-from .._core.graph import in_order, used_inputs
+from .._core.columns import SEVERAL_ZONES
+from .._core.graph import Node, in_order, used_inputs
 from .._core.model import Model
 from .._core.mutations import last_mutation
+from .excel_inputs import Lists, clock_lists, code_formula, days_formula, label_lists
+from .excel_limits import Operand, with_limit
+from .naming import plain_label, required
 from .statements import Dialect, Templates, flat_or_in_parts
 from .text_language import DEEPEST, TextLanguage
 
 FORMULA_LENGTH = 8192
-# A spreadsheet's number for 1970-01-01.
-UNIX_EPOCH = 25569
 # It stands for the row number, and is as long as the last, so that a formula can be filled down.
 ROW_MARK = "\0" * 7
-# A cell's formula leaves room for the check that is wrapped around the prediction.
+# A cell's formula leaves room for the checks that are wrapped around the prediction.
 _EXCEL = Dialect("Excel", "ERF({0})", DEEPEST, longest=8100, longest_repeated=4000)
+
+# The heading of the helpers that take over at a pole, which are hidden.
+LIMIT = "limit"
 
 # A column's heading, and its formula.
 Cell = tuple[str, str]
@@ -31,23 +38,41 @@ class Layout:
     """The columns after the inputs: the results, any terms, and then the helpers that they read."""
 
     def __init__(self, model: Model, n_terms: int = 0) -> None:
-        self.model, self.first_term = model, len(model.columns) + 1 + 2 * len(model.classes or ())
+        read = [place for place, column in enumerate(model.columns) if column.kind != "unused"]
+        self.model, self.first_term = model, len(read) + 1 + 2 * len(model.classes or ())
         self._first_helper, self._helpers = self.first_term + n_terms, list[Cell]()
-        self._inputs: dict[int, str] = {}
+        self._raw = {place: at for at, place in enumerate(read)}
+        self._numbers = {x: at for x, at in self._raw.items() if model.columns[x].kind == "number"}
+        self._limits: dict[str, str] = {}
+        #: The columns of the sheet `lists`, each with its heading first.
+        self.lists: list[list[Any]] = []
 
     def input(self, place: int) -> str:
         """The cell that holds a column as a number."""
-        if place not in self._inputs and self.model.columns[place].kind != "number":
-            self._inputs[place] = self.helper(*self._decode(place))
-        return self._inputs.get(place) or cell_at(place)
+        return cell_at(self._number_place(place))
+
+    def _number_place(self, place: int) -> int:
+        if place not in self._numbers:
+            self.helper(*self._decode(place))
+            self._numbers[place] = self._first_helper + len(self._helpers) - 1
+        return self._numbers[place]
 
     def helper(self, heading: str, formula: str) -> str:
         """Add a column, and give its cell."""
         self._helpers.append((heading, formula))
         return cell_at(self._first_helper + len(self._helpers) - 1)
 
+    def with_limit(self, code: str, root: Node, inputs: Sequence[Operand]) -> str:
+        def helper(formula: str) -> str:
+            if formula not in self._limits:
+                self._limits[formula] = self.helper(f"{LIMIT} {len(self._limits) + 1}", formula)
+            return self._limits[formula]
+
+        return with_limit(code, root, inputs, helper)
+
     def cells(self, scores: Sequence[str], terms: Sequence[Cell] = ()) -> list[Cell]:
-        results = list(map(self._checked, scores))
+        check = self._check()
+        results = [f"IF({check},{code},NA())" if check else code for code in scores]
         if self.model.classes is None:
             return [("prediction", results[0]), *terms, *self._helpers]
         return [*self._class_cells(self.model.classes, results), *terms, *self._helpers]
@@ -62,47 +87,41 @@ class Layout:
         program = flat_or_in_parts(outputs, language, functions, FORMULA_LENGTH, terms)
         for number, (_, code) in enumerate(program.assignments, start=1):
             self.helper(f"part {number}", str(code))
-        return self.cells(list(map(str, program.results)))
+        limited = partial(self.with_limit, inputs=list(map(Operand, inputs)))
+        return self.cells(list(map(limited, map(str, program.results), outputs)))
 
-    def _checked(self, code: str) -> str:
+    def _check(self) -> str:
         """A model that takes no missing values must not read an empty cell as zero."""
-        columns = self.model.columns
-        if any(column.kind != "number" or column.fill is not None for column in columns):
-            return code
-        inputs = f"{cell_at(0)}:{cell_at(len(columns) - 1)}"
-        return f"IF(COUNT({inputs})={len(columns)},{code},NA())"
+        needed = (place for place, column in enumerate(self.model.columns) if required(column))
+        places = sorted(map(self._number_place, needed))
+        runs = [[x for _, x in run] for _, run in groupby(enumerate(places), lambda x: x[1] - x[0])]
+        check = "+".join(f"COUNT({cell_at(run[0])}:{cell_at(run[-1])})" for run in runs)
+        check = check and f"{check}={len(places)}"
+        return self.helper("inputs are present", check) if len(runs) > 1 else check
+
+    def _listed(self, name: str, lists: Lists) -> list[str]:
+        """Put them on their sheet, and give their ranges."""
+        first = len(self.lists)
+        self.lists += [[f"{heading}: {name}", *values] for heading, values in lists.items()]
+        numbered = enumerate(lists.values(), first)
+        return [f"lists!{xl_range_abs(1, at, len(values), at)}" for at, values in numbered]
 
     def _decode(self, place: int) -> Cell:
-        column, cell = self.model.columns[place], cell_at(place)
+        column, cell = self.model.columns[place], cell_at(self._raw[place])
         if column.kind == "date":
-            return f"days: {column.name}", f'IF({cell}="","",{cell}-{UNIX_EPOCH})'
-        code = "-1" if column.levels else "NA()"
-        for truth in sorted(set(column.truths.values())):
-            words = [word for word, meant in column.truths.items() if meant == truth]
-            # A spreadsheet writes its own TRUE in its own language, so that is compared as it is.
-            tests = [f"{cell}={words[0].upper()}()", *(f'LOWER(TRIM({cell}))="{x}"' for x in words)]
-            code = f"IF(OR({','.join(tests)}),{truth},{code})"
-        if column.levels:
-            # MATCH would ignore case and take * and ? for wildcards.
-            levels = _labels(label_places(self.model)[place], len(column.levels))
-            exact = f"SUMPRODUCT(EXACT({cell},{levels})*(ROW({levels})-1))-1"
-            code = f"IF({exact}<0,{code},{exact})" if column.truths else exact
-        return f"code: {column.name}", f'IF({cell}="","",{code})'
+            zone = column.zone
+            lists = clock_lists(zone) if zone and zone != SEVERAL_ZONES else {}
+            days = days_formula(cell, zone, *self._listed(column.name, lists))
+            return f"days: {column.name}", f'IF({cell}="","",{days})'
+        code = code_formula(cell, *self._listed(column.name, label_lists(column)))
+        is_gap = f"ISBLANK({cell})" if column.levels else f'{cell}=""'  # empty text is a label
+        return f"code: {column.name}", f'IF({is_gap},"",{code})'
 
     def _class_cells(self, classes: Sequence[Any], results: list[str]) -> list[Cell]:
         scores = list(map(cell_at, range(self.first_term - len(classes), self.first_term)))
         span = f"{scores[0]}:{scores[-1]}"
-        prediction = f"INDEX({_labels(0, len(classes))},MATCH(MAX({span}),{span},0))"
+        (labels,) = self._listed("prediction", {"labels": list(map(plain_label, classes))})
+        prediction = f"INDEX({labels},MATCH(MAX({span}),{span},0))"
         shares = [f"EXP({s}-MAX({span}))/SUMPRODUCT(EXP({span}-MAX({span})))" for s in scores]
         headings = [f"{what}: {label}" for what in ("probability", "score") for label in classes]
         return [("prediction", prediction), *zip(headings, shares + results, strict=True)]
-
-
-def label_places(model: Model) -> dict[int, int]:
-    """Each category column's place on the sheet of labels, where the classes come first."""
-    categories = [place for place, column in enumerate(model.columns) if column.kind == "category"]
-    return {place: k for k, place in enumerate(categories, start=model.classes is not None)}
-
-
-def _labels(place: int, count: int) -> str:
-    return f"labels!{xl_range_abs(1, place, count, place)}"

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import partial, reduce
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -9,22 +10,27 @@ import pandas as pd
 import sympy
 
 from .._core import primitives as ops
+from .._core.graph import Node, apply, variable
 from .._core.model import Model
-from .cases import with_named_days
+from .._search.templates.parsing import from_sympy
+from .cases import as_read
+from .compact import CompactSum
 from .constants import Numbered
 from .equations import TextPrinter, reading_order, write_equations
 from .excel_layout import FORMULA_LENGTH, Cell, Layout, cell_at
-from .formula import simplify
+from .excel_limits import Operand
+from .formula import write_formula
 from .literal import within_link
 from .symbols import to_float
 from .verbatim import write_verbatim
 from .views import round_formula
 
 _SIGNS = str.maketrans("·−", "*-", " ")
-_HEADING_DIGITS, _LONGEST_LABEL = 7, 120
-_PROTECTED = {"pdiv": ops.DIV, "plog": ops.LOG}
+_HEADING_DIGITS = 7
+_PROTECTED = {"pdivide": ops.DIV, "plog": ops.LOG}
 # Excel would take these for cells or values, and so refuses them as names.
-_RESERVED = re.compile(r"[a-z]{1,3}\d+|r\d*(c\d*)?|c\d*|true|false", re.IGNORECASE)
+_RESERVED = re.compile(r"[a-z]{1,3}\d+|rc?|c|true|false", re.IGNORECASE)
+_R1C1_START = re.compile(r"^(rc?|c)(?=\d)", re.IGNORECASE)
 
 
 class NamedCell(NamedTuple):
@@ -35,6 +41,7 @@ class NamedCell(NamedTuple):
 
 
 class Printed(NamedTuple):
+    layout: Layout
     cells: list[Cell]
     constants: list[NamedCell]
     equations: list[str]
@@ -44,15 +51,16 @@ class Printed(NamedTuple):
         """None for any other model, and for one with a term too long for a cell."""
         if not model.is_plain:
             return None
-        formula = simplify(model)
+        formula = write_formula(model, CompactSum, None)
         equations = write_equations(formula, model, "prediction")
         if model.is_template:
-            formula = write_verbatim(model.outputs[0], model, checks_labels=True)
+            formula = write_verbatim(model.outputs[0], model, keeps_divisors=True)
         scores = formula if isinstance(formula, dict) else {None: formula}
         constants = _Constants(getattr(estimator, "constants_", None), model.is_template)
-        cells = _Printer(model, scores, constants).cells()
+        printer = _Printer(model, scores, constants)
+        cells = printer.cells()
         fits = all(len(code) <= FORMULA_LENGTH for _, code in cells)
-        return cls(cells, constants.listed(), equations) if fits else None
+        return cls(printer.layout, cells, constants.listed(), equations) if fits else None
 
 
 class _Constants:
@@ -64,7 +72,7 @@ class _Constants:
         self._named, self._numbers = dict[str, NamedCell](), count(1)
 
     def listed(self) -> list[NamedCell]:
-        return sorted(self._named.values(), key=lambda each: each.name.startswith("median_"))
+        return sorted(self._named.values(), key=lambda x: x.name.startswith(("median_", "share_")))
 
     def fitted(self, value: float, stands_in: str) -> str:
         """A template may use one constant twice, and with a minus sign."""
@@ -81,7 +89,7 @@ class _Constants:
 
     def add(self, value: float, stands_in: str, error: float = math.nan, wanted: str = "") -> str:
         name = "".join(x if x.isalpha() or x in "0123456789" else " " for x in wanted)
-        name = "_".join(name.split())[:64]
+        name = _R1C1_START.sub(r"\1_", "_".join(name.split()))[:64]
         name = name if name[:1].isalpha() else f"c_{next(self._numbers)}"
         while name.lower() in self._named or _RESERVED.fullmatch(name):
             name += "_"
@@ -104,35 +112,58 @@ class _Printer(TextPrinter):
         super().__init__(model)
         self._scores, self._constants = scores, constants
         self._sums = {label: _terms(score, model) for label, score in scores.items()}
-        self._layout = Layout(model, sum(len(terms) for _, terms in self._sums.values()))
+        self.layout = Layout(model, sum(len(terms) for _, terms in self._sums.values()))
         self._places = {column.name: place for place, column in enumerate(model.columns)}
         self._codes: dict[Any, str] = {}
         self._values: dict[sympy.Dummy, float] = {}
         self._heading = ""
+        # For `with_limit`: each column's formula as a tree, and what those read.
+        self._roots: list[Node] = []
+        self._nodes: dict[sympy.Expr, Node] = {}
+        self._inputs: list[Operand] = []
 
     def cells(self) -> list[Cell]:
         results, columns = [], list[Cell]()
         for label, (inner, terms) in self._sums.items():
-            score, first = self._scores[label], self._layout.first_term + len(columns)
+            score, first = self._scores[label], self.layout.first_term + len(columns)
             columns += [self._column(term, label) for term in terms]
-            if terms:
-                total = sympy.Dummy("sum")
-                self._codes[total] = f"SUM({cell_at(first)}:{cell_at(first + len(terms) - 1)})"
-                with sympy.evaluate(False):
-                    score = score.xreplace({inner: total})
-            results.append(self._column(score, label)[1])
-        return self._layout.cells(results, columns)
+            if not terms:
+                results.append(self._column(score, label)[1])
+                continue
+            total = sympy.Dummy("sum")
+            self._codes[total] = f"SUM({cell_at(first)}:{cell_at(first + len(terms) - 1)})"
+            self._nodes[total] = reduce(partial(apply, ops.ADD), self._roots[-len(terms) :])
+            with sympy.evaluate(False):
+                linked = score.xreplace({inner: total})
+            results.append(
+                self._codes[total] if linked == total else self._column(linked, label)[1]
+            )
+        return self.layout.cells(results, columns)
 
     def _words(self, expr: sympy.Expr) -> str:
         shown: Any = round_formula(expr, _HEADING_DIGITS)
-        return TextPrinter(self.model).doprint(with_named_days(shown, self.model))
+        return TextPrinter(self.model).doprint(as_read(shown, self.model))
 
     def _column(self, expr: sympy.Expr, label: Any) -> Cell:
         is_one_of_many = len(self._scores) > 2
         self._heading = f"{label}: " * is_one_of_many + self._words(expr)
         numbered = Numbered(self.model, expr)
         self._values |= numbered.values
-        return self._heading, self._code(numbered.expr)
+        code = self._code(numbered.expr)
+        self._roots.append(root := from_sympy(numbered.expr, self._node))
+        return self._heading, self.layout.with_limit(code, root, self._inputs)
+
+    def _node(self, expr: sympy.Expr) -> Node | None:
+        """For what is not arithmetic: a cell, a named constant or a protected function."""
+        if op := _PROTECTED.get(type(expr).__name__):
+            return apply(op, *(from_sympy(each, self._node) for each in expr.args))
+        if (expr.is_Atom or expr.is_Piecewise) and expr not in self._nodes:
+            self._nodes[expr], code = variable(len(self._inputs)), self._code(expr)
+            value = float(expr) if expr.is_number else self._values.get(expr)
+            self._inputs.append(
+                Operand(code) if value is None else Operand(f"({code})", value, True)
+            )
+        return self._nodes.get(expr)
 
     def _code(self, expr: sympy.Expr) -> str:
         return self._print(expr).translate(_SIGNS)
@@ -144,14 +175,14 @@ class _Printer(TextPrinter):
 
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
         place = self._places[symbol.name]
-        column, cell = self.model.columns[place], self._layout.input(place)
+        column, cell = self.model.columns[place], self.layout.input(place)
         if column.fill is None or column.had_missing:
             return cell
         if symbol not in self._codes:
             heading, role = f"filled: {column.name}", f"a gap in {column.name}"
             median = self._constants.add(column.fill, role, wanted=f"median {column.name}")
             filled = ops.PRIMITIVES[ops.FILL].excel.format(cell, median)
-            self._codes[symbol] = self._layout.helper(heading, filled)
+            self._codes[symbol] = self.layout.helper(heading, filled)
         return self._codes[symbol]
 
     def _print_NumberSymbol(self, number: sympy.Expr) -> str:
@@ -178,47 +209,33 @@ class _Printer(TextPrinter):
 
     def _print_Piecewise(self, expr: sympy.Piecewise) -> str:
         if expr not in self._codes:
-            (value, test), (otherwise, _) = expr.args
-            heading = self._words(expr)
-            parts = (
-                self._test(test, heading),
-                *(self._part(x, "gap", test, heading) for x in (value, otherwise)),
-            )
-            self._codes[expr] = self._layout.helper(heading, f"IF({','.join(parts)})")
+            heading, (*pieces, (otherwise, _)) = self._words(expr), expr.args
+            columns = " ".join(sorted(map(str, pieces[0].cond.free_symbols)))
+            is_fill = len(pieces) == 1 and pieces[0].cond.has(sympy.oo)
+            wanted = f"gap {columns}" if is_fill else f"share {heading}"
+            part = partial(self._part, wanted=wanted, heading=heading)
+            cases = "".join(f"IF({self._test(test, heading)},{part(x)}," for x, test in pieces)
+            code = cases + part(otherwise) + ")" * len(pieces)
+            self._codes[expr] = self.layout.helper(heading, code)
         return self._codes[expr]
 
-    def _part(self, expr: sympy.Expr, role: str, test: Any, heading: str) -> str:
+    def _part(self, expr: sympy.Expr, wanted: str, heading: str) -> str:
         """Both sides of a switch share one threshold."""
         if not expr.is_Number or expr in (0, 1):
             return self._code(expr)
-        column = " ".join(sorted(map(str, test.free_symbols)))
-        if (key := (role, column, expr)) not in self._codes:
-            wanted = f"{role} {column}"
+        if (key := (wanted, expr)) not in self._codes:
             self._codes[key] = self._constants.add(to_float(expr), heading, wanted=wanted)
         return self._codes[key]
 
     def _test(self, test: Any, heading: str) -> str:
         if isinstance(test, sympy.Or):
             return f"OR({','.join(self._test(each, heading) for each in test.args)})"
-        if test.lhs.is_Symbol and (by_label := self._label_test(test)):
-            return by_label
         left = self._code(test.lhs)
         if test.rhs is sympy.oo:
             return f'{left}<>""'
         is_equality = isinstance(test, sympy.Eq)
-        right = (
-            self._code(test.rhs) if is_equality else self._part(test.rhs, "limit", test, heading)
-        )
+        limit = "limit " + " ".join(sorted(map(str, test.free_symbols)))
+        right = self._code(test.rhs) if is_equality else self._part(test.rhs, limit, heading)
         holds = f"{left}{'=' if is_equality else test.rel_op}{right}"
         # An empty cell equals 0, and empty text is above every number.
         return f'AND({left}<>"",{holds})' if test.lhs.is_Symbol else holds
-
-    def _label_test(self, test: Any) -> str | None:
-        """None where the label has other spellings, or could not stand in a formula."""
-        column = self.model.columns[place := self._places[test.lhs.name]]
-        if column.levels and test.rhs is sympy.oo:
-            return f'{cell_at(place)}<>""'
-        label = dict(enumerate(column.levels)).get(test.rhs, "")
-        if column.truths or not (0 < len(label) <= _LONGEST_LABEL and label.isprintable()):
-            return None
-        return 'EXACT({},"{}")'.format(cell_at(place), label.replace('"', '""'))

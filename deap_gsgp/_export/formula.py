@@ -9,6 +9,7 @@ import numpy as np
 import sympy
 
 from .._core import primitives as ops
+from .._core.columns import OTHER_LEVEL
 from .._core.expansion import check_flat_size, expand, fold
 from .._core.graph import Node, Token, arity
 from .._core.model import Model
@@ -16,6 +17,8 @@ from .compact import CompactSum
 from .literal import LiteralSum, literal_form, opposite
 from .naming import ColumnNames, named_model, user_form
 from .sums import CONSTRUCTORS, FAR_OFFSET, Sum
+from .symbols import number
+from .unseen_pieces import with_share, without_shares
 from .verbatim import write_verbatim
 
 Formula: TypeAlias = sympy.Expr | dict[Any, sympy.Expr]
@@ -44,9 +47,11 @@ def simplify(
     """Like `to_sympy`, in the shortest form found that still equals `predict`.
 
     Besides folding constants and merging equal terms, it takes shared factors out of sums and
-    multiplies out polynomials where that is shorter. A plain formula stays as it is.
+    multiplies out polynomials where that is shorter. A plain formula or a law stays as it is
+    printed, so its tests are 0 or 1 even for an unseen label.
     """
-    return write_formula(named_model(obj, names, pset), CompactSum, functions)
+    model = named_model(obj, names, pset)
+    return write_formula(without_shares(model) if model.is_plain else model, CompactSum, functions)
 
 
 @contextmanager
@@ -66,7 +71,7 @@ def write_formula(model: Model, kind: type[Sum], functions: Forms | None) -> For
         return write_verbatim(model.outputs[0], model)
     writer = _Writer(model, LiteralSum if model.is_literal else kind, functions)
     with np.errstate(all="ignore"):
-        scores = [writer.write(output) for output in model.outputs]
+        scores = [writer.write(output) for output in model.sharing_outputs]
     return scores[0] if model.classes is None else dict(zip(model.classes, scores, strict=True))
 
 
@@ -93,6 +98,9 @@ class _Writer:
         }
         # The column behind each term that is a column itself, clipped or filled or not.
         self.columns = {symbol: symbol for symbol in self.symbols}
+        # For each column with shares, what stands for "is unseen" until it joins its test.
+        self.unseen = {sympy.Symbol(x.name): sympy.Dummy() for x in model.columns if x.shares}
+        self.marked = {self.unseen[sympy.Symbol(x.name)]: x for x in model.columns if x.shares}
         self.known: dict[tuple[Any, ...], Sum] = {}
 
     def write(self, output: Node) -> sympy.Expr:
@@ -117,6 +125,8 @@ class _Writer:
         if op == ops.CALL:
             form = user_form(item, self.functions, "sympy", "lambda a: sympy.erf(a)")
             return form(*(operand.expr for operand in operands))
+        if self.unseen and (form := self._shared(op, operands[0], operands[-1])) is not None:
+            return form
         primitive = ops.PRIMITIVES[op]
         special = literal_form if self.kind is LiteralSum else opposite
         if (form := special(op, operands)) is not None:
@@ -142,6 +152,18 @@ class _Writer:
         ):
             return value.held()
         return value
+
+    def _shared(self, op: int, first: Sum, last: Sum) -> Any:
+        """`test + change * is_unseen` as one Piecewise."""
+        if op == ops.EQUAL and last.offset == OTHER_LEVEL:
+            return self.unseen.get(self._column([first]))
+        if op != ops.ADD or (mark := next(iter(last.terms), None)) not in self.marked:
+            return None
+        column = self.marked[mark]
+        if first.is_constant:  # only the rounding of the shares sets it apart
+            return first
+        unshared = float(first.expr.xreplace({sympy.Symbol(column.name): number(OTHER_LEVEL)}))
+        return with_share(first.expr, column, number(round(unshared + last.terms[mark], 15)))
 
     def _column(self, operands: list[Sum]) -> sympy.Symbol | None:
         """The column behind the first operand that is one."""

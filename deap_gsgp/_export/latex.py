@@ -1,7 +1,6 @@
 """A model as LaTeX."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -11,45 +10,18 @@ import sympy
 from sympy.printing.latex import LatexPrinter
 
 from .._core.model import Model
-from .cases import case_of, with_named_days
+from .cases import as_read, case_of
 from .formula import Forms, Formula, simplify, within_sympys_depth
+from .latex_names import in_math, in_text
 from .naming import ColumnNames, named_model
+from .unseen_pieces import without_shares
 
 _LARGEST_SORTED = 5000
-# Symbols are written between dollars, because MathJax and KaTeX lack LaTeX's names for them.
-_ESCAPES = str.maketrans(
-    {sign: "\\" + sign for sign in "#$%&_{}"}
-    | {"\\": r"$\backslash$", "^": r"$\wedge$", "~": r"$\sim$", "<": "$<$", ">": "$>$", "|": "$|$"}
-)
-_SYMBOLS = {"≤": r"\leq", "≥": r"\geq", "−": "-", "∆": r"\Delta", "ς": r"\varsigma", "′": "'"}
-_GREEK_LOOKALIKES = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
 # In characters: what fits a page at 10 points, and what is kept back for each pair of brackets.
 _LINE, _BRACKETS, _NARROWEST = 64, 6, 28
 _INNERMOST_LINES = re.compile(
     r"\\begin{aligned}((?:(?!\\begin{aligned}).)*?)\\end{aligned}", re.DOTALL
 )
-
-
-def _in_math(sign: str) -> str | None:
-    """The math for a character that pdflatex's text fonts lack, such as β or ₂."""
-    base = unicodedata.normalize("NFKD", sign)[0]
-    if unicodedata.decomposition(sign).startswith("<sub>"):
-        return f"_{{{base}}}"
-    if known := _SYMBOLS.get(sign) or _GREEK_LOOKALIKES.get(base):
-        return known
-    if not ("Α" <= base <= "Ω" or "α" <= base <= "ω"):
-        return None
-    name = unicodedata.name(base).split()[-1].replace("LAMDA", "LAMBDA")
-    return "\\" + (name.title() if base.isupper() else name.lower())
-
-
-def _text(name: Any) -> str:
-    def written(sign: str) -> str:
-        if math := _in_math(sign):
-            return f"${math}$"
-        return sign.translate(_ESCAPES) if sign.isprintable() else " "
-
-    return rf"\text{{{''.join(map(written, str(name)))}}}"
 
 
 def _width(latex: str) -> int:
@@ -128,7 +100,7 @@ class _Printer(LatexPrinter):
             return super()._print_Piecewise(expr)
         sign = {"≤": r"\leq", "≥": r"\geq"}.get(case.relation, case.relation)
         is_label = isinstance(case.values, tuple)
-        rest = _text(f" {case.words}") if is_label else f" {sign} {self._print(case.values)}"
+        rest = in_text(f" {case.words}") if is_label else f" {sign} {self._print(case.values)}"
         return rf"\left[{self._print(case.column)}{rest}\right]"
 
     def _needs_mul_brackets(
@@ -146,8 +118,8 @@ class _Printer(LatexPrinter):
     def _print_Symbol(self, expr: sympy.Symbol, style: str = "plain") -> str:
         if match := re.fullmatch(r"([A-Za-z])([0-9]*)", expr.name):
             return f"{match[1]}_{{{match[2]}}}" if match[2] else expr.name
-        math = _in_math(expr.name) if len(expr.name) == 1 and expr.name.isalpha() else None
-        return f"{{{math}}}" if math else _text(expr.name)
+        math = in_math(expr.name) if len(expr.name) == 1 and expr.name.isalpha() else None
+        return f"{{{math}}}" if math else in_text(expr.name)
 
 
 def _factors(product: str) -> list[str]:
@@ -171,11 +143,11 @@ def _aligned(rows: Iterable[str]) -> str:
 @within_sympys_depth()
 def write_latex(formula: Formula, model: Model) -> str:
     def write(score: sympy.Expr) -> str:
-        return _Printer(model).doprint(with_named_days(score, model))
+        return _Printer(model).doprint(as_read(score, model))
 
     if not isinstance(formula, dict):
         return write(formula)
-    return _aligned(rf"s_{{{_text(label)}}} &= {write(x)}" for label, x in formula.items())
+    return _aligned(rf"s_{{{in_text(label)}}} &= {write(x)}" for label, x in formula.items())
 
 
 def to_latex(
@@ -185,5 +157,5 @@ def to_latex(
 
     A classifier gives an `aligned` block with a line for each class's score.
     """
-    model = named_model(obj, names, pset)
+    model = without_shares(named_model(obj, names, pset))
     return write_latex(simplify(model, functions=functions), model)

@@ -50,7 +50,7 @@ def opposite(op: int, operands: list[Sum]) -> Any:
         op == ops.SUB
         and first.terms == {ONE: 1.0}
         and len(last.terms) == 1
-        and last.expr.is_Piecewise
+        and _has_two_cases(last.expr)
     ):
         (value, case), (otherwise, _) = last.expr.args
         if {value, otherwise} == {sympy.S.Zero, ONE}:
@@ -61,7 +61,11 @@ def opposite(op: int, operands: list[Sum]) -> Any:
 def _test(operand: Sum) -> Any:
     """The condition of an operand that is 1 where that holds, and 0 elsewhere."""
     expr = operand.expr
-    return expr.args[0].cond if expr.is_Piecewise and expr.args[0].expr is ONE else None
+    return expr.args[0].cond if _has_two_cases(expr) and expr.args[0].expr is ONE else None
+
+
+def _has_two_cases(expr: sympy.Expr) -> bool:
+    return bool(expr.is_Piecewise and len(expr.args) == 2)
 
 
 def within_link(score: sympy.Expr) -> sympy.Expr:

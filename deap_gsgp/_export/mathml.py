@@ -7,7 +7,7 @@ from markupsafe import Markup, escape
 from sympy.printing.mathml import MathMLPresentationPrinter
 
 from .._core.model import Model
-from .cases import case_of, with_named_days
+from .cases import as_read, case_of
 from .equations import TextPrinter, number_last, reading_order
 from .symbols import Parentheses
 
@@ -15,7 +15,7 @@ _MATHML_SETTINGS = {"mul_symbol": "dot", "mul_symbol_mathml_numbers": "×", "ln_
 
 
 def write_html(expr: sympy.Expr, model: Model) -> Markup:
-    expr = with_named_days(expr, model)
+    expr = as_read(expr, model)
     with sympy.evaluate(False):
         expr = expr.replace(lambda part: part.is_Mul, _bracket_sums)
         # sympy would put exp(-x) under a fraction bar, and a long exponent in tiny print.

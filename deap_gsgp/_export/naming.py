@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._core.columns import Column
 from .._core.model import Model
 from .._core.primitives import UserFunction
 from .._deap.individual import model_of
@@ -25,8 +26,18 @@ def named_model(obj: Any, names: ColumnNames, pset: Any) -> Model:
     for name, count in Counter(listed).items():
         if count > 1:
             raise ValueError(f"{count} columns are called {name!r}: pass distinct names=.")
-    pairs = zip(model.columns, listed, strict=True)
-    return replace(model, columns=tuple(replace(column, name=name) for column, name in pairs))
+    # An individual's inputs are named if it was evolved on a frame.
+    are_named = names is not None or bool(getattr(obj, "_names", None))
+    columns = (
+        replace(column, name=name, is_named=column.is_named or are_named)
+        for column, name in zip(model.columns, listed, strict=True)
+    )
+    return replace(model, columns=tuple(columns))
+
+
+def required(column: Column) -> bool:
+    """Whether a gap in it leaves the model without a prediction."""
+    return column.fill is None and not (column.had_missing or column.kind in ("category", "unused"))
 
 
 def user_form(

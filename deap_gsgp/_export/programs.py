@@ -4,10 +4,10 @@ import re
 from functools import partial
 from typing import Any
 
-from .._core.columns import OTHER_LEVEL, TRUTHS, Column
+from .._core.columns import OTHER_LEVEL, SEVERAL_ZONES, SPACES, TRUTHS, Column
 from .._core.graph import used_inputs
 from .._core.model import Model
-from .naming import ColumnNames, named_model, plain_label
+from .naming import ColumnNames, named_model, plain_label, required
 from .rendering import render
 from .statements import Dialect, Statements, Templates
 from .text_language import DEEPEST, Text, TextLanguage
@@ -39,11 +39,14 @@ void predict_proba(const double *x, double *p)
         p[k] /= total;
 }}
 
-/* The number of the likeliest class. */
+/* The number of the likeliest class, or NAN if a score is no number. */
 double predict(const double *x)
 {{
     double s[{last} + 1];
     scores(x, s);
+    for (int k = 0; k <= {last}; k++)
+        if (!isfinite(s[k]))
+            return NAN;
     return first_highest(s);
 }}
 """
@@ -66,6 +69,9 @@ def to_python(
         columns=model.columns,
         used=used,
         truths=TRUTHS,
+        spaces=SPACES,
+        several_zones=SEVERAL_ZONES,
+        required=_required(model),
         kinds={column.kind for column in used.values()},
         classes=model.classes and [plain_label(label) for label in model.classes],
         program=_program(model, _PYTHON, functions),
@@ -85,16 +91,24 @@ def to_c(
     model = named_model(obj, names, pset)
     program = _program(model, _C, functions)
     body = ["(void)x;", *(f"const double {name} = {code};" for name, code in program.assignments)]
+    lacks = " || ".join(f"isnan(x[{place}])" for place in _required(model))
     if model.classes is None:
         signature, ending = "double predict(const double *x)", ""
+        body += [f"if ({lacks}) return NAN;"] * bool(lacks)
         body.append(f"return {program.results[0]};")
     else:
         signature = "static void scores(const double *x, double *s)"
         ending = _CLASSIFIER.format(last=len(model.classes) - 1)
         body += [f"s[{place}] = {code};" for place, code in enumerate(program.results)]
+        body += [f"if ({lacks}) s[0] = NAN;"] * bool(lacks)
     comment = "".join(f" * {line}".rstrip() + "\n" for line in _legend(model))
     statements = "".join(f"    {line}\n" for line in body)
     return f"/*\n{comment} */\n#include <math.h>\n\n{signature}\n{{\n{statements}}}\n{ending}"
+
+
+def _required(model: Model) -> list[int]:
+    """The columns whose gaps `predict` refuses. NaN alone would be lost in a test, or in NaN**0."""
+    return [at for at, x in enumerate(model.columns) if required(x) and x.low is not None]
 
 
 def _program(
@@ -107,8 +121,14 @@ def _program(
 def _legend(model: Model) -> list[str]:
     lines = ["A model exported by deap_gsgp. Link with -lm, and do not use -ffast-math.", ""]
     for place, column in enumerate(model.columns):
-        lines.append(f"x[{place}]  {_quoted(column.name)}{_note(column)}")
+        is_read = column.kind != "unused"
+        lines.append(
+            f"x[{place}]  " + (_quoted(column.name) + _note(column) if is_read else "not read")
+        )
         lines += [f"    {code}: {_quoted(level)}" for code, level in enumerate(column.levels)]
+    if any(column.levels for column in model.columns):
+        lines += ["", "A label that is not listed takes the code of the only one that it equals"]
+        lines += ["but for letter case, outer spaces, and zeros at the end of a decimal."]
     if any(column.fill is not None or column.levels for column in model.columns):
         lines += ["", "A missing value is NAN."]
     if model.classes is not None:
@@ -118,12 +138,13 @@ def _legend(model: Model) -> list[str]:
 
 
 def _note(column: Column) -> str:
+    has_zone = column.zone not in (None, SEVERAL_ZONES)
     return {
         "number": "",
         "boolean": ", 1 for true and 0 for false",
-        "date": ", in days since 1970-01-01",
+        "date": ", in days since 1970-01-01 in UTC"
+        + f", fitted on times in {_quoted(column.zone)}" * has_zone,
         "category": f", by these codes, or {OTHER_LEVEL:g} for any other label",
-        "unused": ", not read",
     }[column.kind]
 
 

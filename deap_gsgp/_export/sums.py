@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 import sympy
 
-from .symbols import Parentheses, number, pdiv, plog, to_float
+from .symbols import Parentheses, number, pdivide, plog, to_float
 
 ONE = sympy.S.One
 # A weight beyond this, or its reciprocal, could overflow when multiplied by others.
@@ -166,8 +166,8 @@ def _exp(a: Sum) -> Sum:
     return _call(sympy.exp, a + -a.offset).scaled(math.exp(a.offset))
 
 
-def _pdiv(a: Sum, b: Sum) -> Sum:
-    return a.of(1.0) if a.expr == b.expr else _call(pdiv, a, b)
+def _pdivide(a: Sum, b: Sum) -> Sum:
+    return a.of(1.0) if a.expr == b.expr else _call(pdivide, a, b)
 
 
 def _piecewise(*pieces: tuple[Sum | int, Any]) -> Sum:
@@ -183,7 +183,7 @@ CONSTRUCTORS = SimpleNamespace(
     plog=partial(_call, plog),
     sqrt=lambda a: a**0.5,
     exp=_exp,
-    pdiv=_pdiv,
+    pdivide=_pdivide,
     Piecewise=_piecewise,
     Eq=lambda a, b: sympy.Eq(a.expr, b.expr),
     Gt=lambda a, b: (a.expr > b.expr).canonical,

@@ -22,7 +22,7 @@ def to_float(value: sympy.Expr) -> float:
     return float(str(value) if value.is_Float else value)
 
 
-class pdiv(sympy.Function):
+class pdivide(sympy.Function):
     """Protected division: 1 where the denominator's magnitude is at most 1e-5."""
 
     is_commutative = True

@@ -1,11 +1,15 @@
 """A formula as text that `sympy.sympify` reads back with no definitions of ours."""
 
 from functools import cache
+from typing import Any
 
 import sympy
 from sympy.printing.str import StrPrinter
 
 from .._core.primitives import PROTECTION
+from .compact import CompactSum
+from .formula import Forms, Formula, within_sympys_depth, write_formula
+from .naming import ColumnNames, named_model
 from .symbols import Parentheses
 
 # Python cannot compile a chain of a few thousand plus signs.
@@ -48,7 +52,7 @@ class _Printer(StrPrinter):
             text += sign + (self._print(part) if is_bare else f"({self._print(part)})")
         return text[1:] if text[0] == "*" else f"1{text}"
 
-    def _print_pdiv(self, expr: sympy.Expr) -> str:
+    def _print_pdivide(self, expr: sympy.Expr) -> str:
         a, b = map(self._print, expr.args)
         return f"((({a})/({b} + {_NUDGE}))**{_past_threshold(b)})"
 
@@ -68,3 +72,27 @@ class _Printer(StrPrinter):
 def sympy_text(expr: sympy.Expr) -> str:
     """On one line, with every digit that is needed and no more."""
     return _Printer({"full_prec": False}).doprint(expr)
+
+
+@within_sympys_depth()
+def formula_text(formula: Formula) -> str:
+    if not isinstance(formula, dict):
+        return sympy_text(formula)
+    return "\n".join(f"score({_label(x)}) = {sympy_text(score)}" for x, score in formula.items())
+
+
+def _label(label: Any) -> str:
+    """On one line, and without the " = " that ends it."""
+    text = "".join(x if x.isprintable() else repr(x)[1:-1] for x in str(label))
+    return text.replace(" = ", r" \x3d ")
+
+
+def to_text(
+    obj: Any, names: ColumnNames = None, *, pset: Any = None, functions: Forms | None = None
+) -> str:
+    """The simplified formula as text that a plain `sympy.sympify` reads as the same function.
+
+    A classifier gives a line `score(label) = formula` for each class, whose formula follows the
+    first " = ". See `to_sympy` for the arguments.
+    """
+    return formula_text(write_formula(named_model(obj, names, pset), CompactSum, functions))

@@ -10,6 +10,7 @@ from .._core.graph import Node, Token
 from .._core.model import Model
 from .sums import CONSTRUCTORS, FAR_OFFSET, ONE, TAME_EXPONENT, Sum
 from .symbols import Parentheses, number, to_float
+from .unseen_pieces import within_groups
 
 _FUNCTIONS = {op: name for name, op in ops.SYMPY_FUNCTIONS.items()}
 
@@ -39,8 +40,9 @@ def _is_test(expr: sympy.Expr) -> bool:
     return bool(expr.is_Piecewise and {piece.expr for piece in expr.args} == {sympy.S.Zero, ONE})
 
 
-def write_verbatim(output: Node, model: Model, checks_labels: bool = False) -> sympy.Expr:
-    """With `checks_labels`, a label that has no constant of its own divides by zero."""
+def write_verbatim(output: Node, model: Model, keeps_divisors: bool = False) -> sympy.Expr:
+    """A label that has no constant gives NaN or, with `keeps_divisors`, divides by zero."""
+    groupings: dict[sympy.Expr, None] = {}
 
     def write(token: Token, operands: list[sympy.Expr]) -> sympy.Expr:
         op, item = token
@@ -56,7 +58,8 @@ def write_verbatim(output: Node, model: Model, checks_labels: bool = False) -> s
             return _product(_held(first), _held(last) if op == ops.MUL else -ONE)
         if op == ops.QUOTIENT:
             is_check = all(map(_is_test, sympy.Add.make_args(last)))  # 1 for every known label
-            if is_check and not checks_labels:
+            if is_check and not keeps_divisors:
+                groupings[last] = None
                 return first
             return _product(_held(first), sympy.Pow(_held(last), -1, evaluate=False))
         if op in (ops.SQUARE, ops.ROOT, ops.POWER):
@@ -71,4 +74,4 @@ def write_verbatim(output: Node, model: Model, checks_labels: bool = False) -> s
             return getattr(sympy, _FUNCTIONS[op])(*operands, evaluate=False)
         return Sum.of(ops.PRIMITIVES[op].sympy(CONSTRUCTORS, *map(Sum.of, operands))).expr
 
-    return fold(expand(output), write)
+    return within_groups(fold(expand(output), write), groupings)

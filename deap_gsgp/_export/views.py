@@ -17,6 +17,7 @@ from .._core.expansion import expand, fold
 from .._core.graph import Token, from_tokens
 from .._core.model import Model
 from .._core.primitives import Array
+from .._core.unseen import unseen_rows
 from .._data.arrays import view_columns
 from .._deap.space import check_same_columns
 from .._engine.evaluation import evaluate
@@ -25,6 +26,7 @@ from .formula import Forms, Formula, within_sympys_depth, write_formula
 from .latex import write_latex
 from .naming import ColumnNames, named_model
 from .symbols import number
+from .unseen_pieces import without_shares
 
 
 @dataclass(frozen=True)
@@ -66,11 +68,13 @@ def shorten(
     else:
         check_same_columns(X, getattr(obj, "_names", None), len(model.columns))
         columns = view_columns(X)
-    formula = round_formula(_view(model, protection, functions), digits)
+    formula = round_formula(_view(model, columns, protection, functions), digits)
     return ShortFormula(formula, write_latex(formula, model), *_distances(formula, model, columns))
 
 
-def _view(model: Model, protection: bool, functions: Forms | None = None) -> Formula:
+def _view(model: Model, rows: Array, protection: bool, functions: Forms | None = None) -> Formula:
+    """A test has a piece for unseen labels only if the rows hold any."""
+    model = without_shares(model, but=unseen_rows(model.columns, rows))
     if not (protection or model.is_literal):  # a plain formula's min and max are its hinges
         outputs = (from_tokens(fold(expand(output), _unprotected)) for output in model.outputs)
         model = replace(model, outputs=tuple(outputs))
@@ -89,10 +93,10 @@ class PlainView(NamedTuple):
 
 def plainest_view(model: Model, columns: Array, tolerance: float) -> PlainView:
     """The view with least protection and fewest digits that stays within `tolerance`."""
-    exact = _view(model, protection=True)
+    exact = _view(model, columns, protection=True)
     if model.is_literal and not model.is_template:
         return PlainView(exact, complexity(exact), None, False, 0.0)
-    plain = _view(model, protection=False)
+    plain = _view(model, columns, protection=False)
     choices = ((each, digits) for each in (plain, exact) for digits in (4, 5, 6, 9, 17))
     for unrounded, digits in choices:
         formula = round_formula(unrounded, digits)

@@ -2,16 +2,16 @@
 
 import math
 from bisect import bisect_left
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 from .._core.columns import zone_named
 
 _DAY = 86_400
-_LAST_DAY = 36_890  # the end of 2070
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def offset_changes(zone: str) -> list[tuple[float, float]]:
+def offset_changes(zone: str, years: range = range(1970, 2071)) -> list[tuple[float, float]]:
     """From each local day number since 1970 on, the offset in days: UTC is local time minus it.
 
     The first starts at −inf. A local time that is skipped or repeated takes the lower offset.
@@ -19,14 +19,16 @@ def offset_changes(zone: str) -> list[tuple[float, float]]:
     rules = zone_named(zone)
 
     def offset(second: int) -> float:
-        return datetime.fromtimestamp(second, rules).utcoffset().total_seconds()  # type: ignore[union-attr]
+        time = (_EPOCH + timedelta(0, second)).astimezone(rules)
+        return time.utcoffset().total_seconds()  # type: ignore[union-attr]
 
     def first_second(wanted: float, midnight: int) -> int:
         seconds = range(midnight, midnight + _DAY)
         return midnight + bisect_left(seconds, True, key=lambda each: offset(each) == wanted)
 
-    changes = [(-math.inf, offset(0) / _DAY)]
-    midnights = range(0, _LAST_DAY * _DAY, _DAY)
+    ends = (int(_EPOCH.replace(year).timestamp()) for year in (years.start, years.stop))
+    midnights = range(next(ends), next(ends), _DAY)
+    changes = [(-math.inf, offset(midnights[0]) / _DAY)]
     for start, (old, new) in zip(midnights, pairwise(map(offset, midnights)), strict=False):
         if old != new:
             changes.append(((first_second(new, start) + new) / _DAY, new / _DAY))
