@@ -1,27 +1,27 @@
-"""Real databases that hold a table and run an exported expression on it.
+"""Real databases that hold a table and run an exported expression on it."""
 
-PostgreSQL joins in if DEAP_GSGP_POSTGRES holds a connection string, and psycopg is installed.
-"""
-
-import os
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
+from functools import cache
 
 import duckdb
 import numpy as np
 import pandas as pd
+import postgres_server
 
-POSTGRES = os.environ.get("DEAP_GSGP_POSTGRES")
-DIALECTS = ["sqlite", "duckdb", *(["postgres"] if POSTGRES else [])]
+DIALECTS = ["sqlite", "duckdb", "postgres"]
 _TYPES = {"f": "DOUBLE PRECISION", "i": "INTEGER", "b": "BOOLEAN", "M": "TIMESTAMP"}
+
+
+@cache
+def _duckdb():
+    return duckdb.connect(config={"threads": 1})
 
 
 def _connect(dialect):
     if dialect == "postgres":
-        import psycopg
-
-        return psycopg.connect(POSTGRES, cursor_factory=psycopg.RawCursor)
-    return sqlite3.connect(":memory:") if dialect == "sqlite" else duckdb.connect()
+        return postgres_server.connect()
+    return sqlite3.connect(":memory:") if dialect == "sqlite" else _duckdb().cursor()
 
 
 def _stored(column, dialect):
@@ -37,24 +37,42 @@ def _stored(column, dialect):
     return kind, values
 
 
-def select(expressions, table, dialect):
-    """The rows of `SELECT expressions FROM` the table, with NaN for NULL."""
+@contextmanager
+def holding(table, dialect, types=None, setup=()):
+    """A cursor on a table called data, whose columns have any `types` given, and leave no trace."""
     table = table.assign(**{"row number": range(len(table))})
     kinds, columns = zip(*(_stored(table[name], dialect) for name in table), strict=True)
+    kinds = [(types or {}).get(name, kind) for name, kind in zip(table, kinds, strict=True)]
     names = ['"{}"'.format(name.replace('"', '""')) for name in table]
     slots = (f"${place + 1}" if dialect == "postgres" else "?" for place in range(len(names)))
     listed = ", ".join(f"{name} {kind}" for name, kind in zip(names, kinds, strict=True))
     with closing(_connect(dialect)) as connection:
         cursor = connection.cursor()
-        cursor.execute(f"CREATE TEMPORARY TABLE data ({listed})")
+        for statement in (*setup, f"CREATE TEMPORARY TABLE data ({listed})"):
+            cursor.execute(statement)
         insert = f"INSERT INTO data VALUES ({', '.join(slots)})"
         cursor.executemany(insert, list(zip(*columns, strict=True)))
-        cursor.execute(f'SELECT {expressions} FROM data ORDER BY "row number"')
-        return np.array(cursor.fetchall(), float)
+        yield cursor
 
 
-def run_sql(sql, table, dialect):
+def fetch(cursor, expressions):
+    return cursor.execute(f'SELECT {expressions} FROM data ORDER BY "row number"').fetchall()
+
+
+def as_returned(cursor):
+    """The table as the driver gives it back."""
+    rows = fetch(cursor, "*")
+    return pd.DataFrame(rows, columns=[each[0] for each in cursor.description]).iloc[:, :-1]
+
+
+def select(expressions, table, dialect, types=None, setup=()):
+    """The rows of `SELECT expressions FROM` the table, with NaN for NULL."""
+    with holding(table, dialect, types, setup) as cursor:
+        return np.array(fetch(cursor, expressions), float)
+
+
+def run_sql(sql, table, dialect, types=None, setup=()):
     """A regressor's predictions, or a classifier's probabilities."""
     if isinstance(sql, dict):
-        return select(", ".join(sql.values()), table, dialect)
-    return select(sql, table, dialect)[:, 0]
+        return select(", ".join(sql.values()), table, dialect, types, setup)
+    return select(sql, table, dialect, types, setup)[:, 0]

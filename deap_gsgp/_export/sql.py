@@ -1,6 +1,7 @@
 """A model as one SQL expression, which is a query in steps if the model is large."""
 
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
 from sqlglot import exp
@@ -8,18 +9,32 @@ from sqlglot.dialects import SQLite
 
 from .._core import primitives as ops
 from .._core.checks import unknown_name
-from .._core.graph import Node, apply, balanced, shared, used_inputs
+from .._core.expansion import expand
+from .._core.graph import (
+    Node,
+    apply,
+    balanced,
+    from_tokens,
+    in_order,
+    shared,
+    substitute,
+    used_inputs,
+    variable,
+)
 from .._core.model import Model
 from .naming import ColumnNames, named_model
 from .sql_columns import Markers
-from .sql_fragments import Fragment
-from .sql_language import DIALECTS, SqlLanguage
-from .statements import Statements, Templates, flat_or_in_parts
+from .sql_fragments import Fragment, cases, fill
+from .sql_language import DIALECTS, SqlLanguage, marked_tokens
+from .sql_ranges import TESTS, reach_for
+from .sql_steps import check_limits, in_steps, without_jit
+from .statements import Statements, Templates
 
-_LARGEST_FLAT = 2000
-_NEW_IN_A_STEP = 500
-# PostgreSQL selects 1,664 columns, and DuckDB nests 1,000 levels, several of them for each step.
-MAX_COLUMNS, MAX_STEPS = 1600, 200
+# In nodes. A short formula is written out even if it needs steps, since it then has fewer guards.
+_LARGEST_SHORT, _LARGEST_FLAT = 100, 2000
+# In nodes of SQL. PostgreSQL's JIT compiler needs a few tenths of a second for so many.
+_LARGEST_COMPILED = 1000
+_MOST_BOUND_INPUTS = 500
 
 
 class _StrictSQLite(SQLite):
@@ -49,19 +64,63 @@ def to_sql(
 
 
 def write_sql(
-    model: Model, dialect: str, functions: Templates | None, markers: Markers
+    model: Model,
+    dialect: str,
+    functions: Templates | None,
+    na: Sequence[str] | None,
+    missing_labels: Collection[str] = (),
+    missing_numbers: Collection[str] = (),
 ) -> str | dict[Any, str]:
+    """With `na`, which may be empty, the rows are as a table's file had them: see `Markers`."""
+    check_limits(model.outputs)
     _check_names(model, dialect)
-    language, outputs = SqlLanguage(model.columns, dialect, markers), model.filling_outputs()
+    markers = None if na is None else Markers(na, missing_labels, missing_numbers)
+    outputs = model.filling_outputs()
 
     def write(root: Node) -> str:
-        program = flat_or_in_parts([root], language, functions, _LARGEST_FLAT)
-        tree = _in_steps(program, dialect) if program.assignments else program.results[0].tree
+        is_short = root.size < _LARGEST_SHORT
+        reach = reach_for(op for op, _ in (expand(root) if is_short else ()))
+        language = SqlLanguage(model.columns, dialect, markers, reach)
+        program = _statements(root, language, functions)
+        refusals = [(test, Fragment(exp.null())) for test in _refusals(model, language)]
+        result = cases(refusals, language.finished(program.results[0]))
+        tree = in_steps([*language.reading, *program.assignments], result, dialect)
+        if _is_slow_to_compile(program, dialect):
+            tree = without_jit(tree, language.prefixes["t"])
         return _written(tree, dialect)
 
     if model.classes is None:
         return write(outputs[0])
     return dict(zip(model.classes, map(write, _probabilities(outputs)), strict=True))
+
+
+def _statements(
+    root: Node, language: SqlLanguage, functions: Templates | None
+) -> Statements[Fragment]:
+    if root.size < _LARGEST_FLAT:
+        whole = Statements([from_tokens(expand(root))], language, functions, read=marked_tokens)
+        is_flat = not (whole.assignments or _is_slow_to_compile(whole, language.name))
+        if is_flat or root.size < _LARGEST_SHORT:
+            return whole
+    if 0 < len(places := used_inputs([root])) <= _MOST_BOUND_INPUTS:  # to read each only once
+        [root] = substitute([root], [shared(variable(place)) for place in range(places[-1] + 1)])
+    return Statements([root], language, functions)
+
+
+def _is_slow_to_compile(program: Statements[Fragment], dialect: str) -> bool:
+    length = program.results[0].length + sum(code.length for _, code in program.assignments)
+    return dialect == "postgres" and length > _LARGEST_COMPILED
+
+
+def _refusals(model: Model, language: SqlLanguage) -> list[Fragment]:
+    """Tests for the rows that `predict` refuses, where the formula might still give a number."""
+    columns = [language.column(place) for place in used_inputs(model.outputs)]
+    tests = [column.is_unreadable() for column in columns]
+    hiding = {*TESTS, ops.FILL, ops.DIV, ops.LOG}
+    if model.is_template and any(hiding.intersection(x.ops) for x in in_order(model.outputs)):
+        whole = (x for x in columns if not (x.column.had_missing or x.column.levels))
+        tests += [fill("{0} IS NULL", language.name, column.value) for column in whole]
+    return list(filter(None, tests))
 
 
 def select_list(expressions: dict[str, str], dialect: str) -> str:
@@ -94,47 +153,3 @@ def _probabilities(scores: list[Node]) -> list[Node]:
     highest = shared(balanced(ops.MAX, scores))
     odds = [shared(apply(ops.EXP, apply(ops.SUB, score, highest))) for score in scores]
     return [apply(ops.QUOTIENT, each, balanced(ops.ADD, odds)) for each in odds]
-
-
-def _variables(code: Fragment) -> set[str]:
-    return {each.name for each in code.tree.find_all(exp.Column) if not each.this.quoted}
-
-
-def _in_steps(program: Statements[Fragment], dialect: str) -> Any:
-    """A subquery for each row. A step computes variables and hands on those still needed."""
-    step_of: dict[str, int] = {}
-    new: dict[int, dict[str, Fragment]] = defaultdict(dict)
-    first_open = 0
-    for variable, code in program.assignments:
-        step = max([first_open, *(step_of[name] + 1 for name in _variables(code))])
-        step_of[variable.tree.name], new[step][variable.tree.name] = step, code
-        first_open = step + 1 if len(new[step]) == _NEW_IN_A_STEP else first_open
-    _check_limit(len(new), MAX_STEPS, "steps")
-    needed, steps = _variables(program.results[0]), []
-    for step in reversed(range(len(new))):
-        needed -= new[step].keys()
-        selected: list[Any] = [exp.column(name) for name in step_of if name in needed]
-        selected += [exp.alias_(code.tree, name, copy=False) for name, code in new[step].items()]
-        _check_limit(len(selected), MAX_COLUMNS, "values at once")
-        query = _select(selected, step)
-        if dialect != "duckdb":  # an offset keeps the planner from writing the variables out again
-            query = query.offset(0, copy=False)
-        steps.append(query)
-        needed.update(*map(_variables, new[step].values()))
-    last = _select([program.results[0].tree], len(new))
-    for number, query in enumerate(reversed(steps), start=1):
-        last = last.with_(f"step{number}", query, copy=False)
-    return exp.Subquery(this=last)
-
-
-def _select(values: list[Any], earlier_steps: int) -> Any:
-    query = exp.Select(expressions=values)
-    return query.from_(f"step{earlier_steps}", copy=False) if earlier_steps else query
-
-
-def _check_limit(count: int, limit: int, what: str) -> None:
-    if count > limit:
-        raise ValueError(
-            f"In SQL this model would need {count:,} {what}, past the limit of {limit:,}. "
-            "Use a smaller or a pruned model, or else to_python or to_c."
-        )

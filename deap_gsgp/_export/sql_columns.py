@@ -1,98 +1,127 @@
 """A table's raw columns in SQL, as the numbers and label tests that a formula reads."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
-import numpy as np
 from sqlglot import exp
 
-from .._core.columns import OTHER_LEVEL, Column, level_label
-from .sql_fragments import Fragment, among, fill, literal
+from .._core.columns import OTHER_LEVEL, Column
+from . import sql_dates
+from .sql_fragments import Fragment, among, among_markers, cases, fill, literal, string
+from .sql_labels import Bind, Texts, as_number
 
-_NUMBER = "NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')"
+_CAST = "CAST({0} AS DOUBLE PRECISION)"
+_NUMBER = f"NULLIF({_CAST}, 'NaN')"
 # SQLite would cast any text to a number, such as NA to 0. It ranks all text above infinity.
-_SQLITE_NUMBER = (
-    "CASE WHEN {0} <= CAST(9e999 AS DOUBLE PRECISION) THEN CAST({0} AS DOUBLE PRECISION) END"
-)
-_DAYS = "CAST(EXTRACT(EPOCH FROM {0}) AS DOUBLE PRECISION) / 86400"
-# SQLite's dates are whole milliseconds, which a Julian day blurs.
-_SQLITE_DAYS = "ROUND((JULIANDAY({0}) - 2440587.5) * 86400000) / 86400000"
+_SQLITE_NO_NUMBER = "{0} >= CAST(9e999 AS DOUBLE PRECISION)"
 
 
-# The values that mark a gap, for rows that are as a table's file had them. Their labels are also
-# trimmed, and empty text is a gap. None for rows that are as `predict` takes them.
-Markers = Sequence[str] | None
+class Markers(NamedTuple):
+    """What marks a gap in rows that are as a file had them, whose labels are trimmed too."""
 
-
-def _as_number(text: str) -> float | None:
-    return float(text) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?", text) else None
-
-
-def _float_spellings(label: str) -> list[str]:
-    """How databases print a label that is a number, from a column of doubles or of floats."""
-    if (number := _as_number(label)) is None or label != level_label(number):
-        return []
-    short = f"{number:.15g}"
-    sqlite = short if "." in short else re.sub("e|$", r".0\g<0>", short, count=1)
-    with np.errstate(over="ignore"):
-        single = np.float32(number)
-    return [repr(number), sqlite, *[str(single)] * (float(single) == number)]
+    given: Sequence[str]
+    #: Those that the reader knows by itself: among labels, and in any other column.
+    of_labels: Collection[str] = ()
+    of_numbers: Collection[str] = ()
 
 
 class SqlColumn:
-    def __init__(self, column: Column, dialect: str, markers: Markers) -> None:
-        self.column, self.dialect, self._markers = column, dialect, markers
-        self.raw = Fragment(exp.column(column.name, quoted=True))
-        text = self._fill("CAST({0} AS TEXT)", self.raw)
-        is_trimmed = markers is not None and all(x == x.strip() for x in column.levels)
-        self.text = self._fill("TRIM({0})", text) if is_trimmed else text
-        self.word = self._fill("LOWER(TRIM({0}))", text)
+    """`bind` gives a variable for a part that is to be computed once for each row."""
 
-    def is_missing(self) -> Fragment:
-        gaps = [] if self._markers is None else ["", *self._markers]
-        if not (gaps := [gap for gap in gaps if gap not in self.column.levels]):
-            return self._fill("{0} IS NULL", self.raw)
-        return self._fill("{0} IS NULL OR {1}", self.raw, among(self.text, gaps))
+    def __init__(self, column: Column, dialect: str, markers: Markers | None, bind: Bind) -> None:
+        self.column, self._dialect, self._markers, self._bind = column, dialect, markers, bind
+        self._raw = Fragment(exp.column(column.name, quoted=True))
 
     def _fill(self, template: str, *operands: Fragment) -> Fragment:
-        return fill(template, self.dialect, *operands)
+        return fill(template, self._dialect, *operands)
 
+    def _literal(self, value: float) -> Fragment:
+        return literal(float(value), self._dialect)
+
+    @cached_property
+    def _texts(self) -> Texts:
+        return Texts(self._raw, self._dialect)
+
+    @cached_property
+    def _is_marked(self) -> Fragment | None:
+        """The test for text that marks a gap."""
+        if self._markers is None:
+            return None
+        given, of_labels, _ = self._markers
+        if self.column.levels:
+            gaps = {"", *given, *of_labels}.difference(self.column.levels)
+        else:
+            gaps = {x for x in given if self.column.kind == "date" or as_number(x) is None}
+        return among_markers(self._texts.trimmed, gaps) if gaps else None
+
+    def _unless(self, test: Fragment | None, value: Fragment) -> Fragment:
+        return cases([(test, Fragment(exp.null()))], value) if test else value
+
+    @cached_property
+    def is_missing(self) -> Fragment:
+        """Of a column of labels."""
+        is_null = self._fill("{0} IS NULL", self._raw)
+        if self._is_marked is None:
+            return is_null
+        return self._bind(self._fill("{0} OR {1}", is_null, self._is_marked))
+
+    @cached_property
+    def level(self) -> Fragment:
+        """The text of the label's level, or NULL for an unseen label or a gap."""
+        is_trimmed = self._markers and all(x == x.strip() for x in self.column.levels)
+        exact = self._bind(self._texts.trimmed if is_trimmed else self._texts.exact)
+        level = self._texts.level(self.column, exact, self._bind)
+        return self._bind(self._unless(self.is_missing, level))
+
+    @cached_property
     def value(self) -> Fragment:
-        column, is_sqlite = self.column, self.dialect == "sqlite"
-        if column.kind == "date":
-            return self._fill(_SQLITE_DAYS if is_sqlite else _DAYS, self.raw)
+        column = self.column
         if column.kind == "category":
-            cases = [(self.is_missing(), float("nan"))]
-            cases += [(self.has_level(code), code) for code in range(len(column.levels))]
-            return self._cases(cases, literal(OTHER_LEVEL, self.dialect))
-        number = _SQLITE_NUMBER if is_sqlite else _NUMBER
-        for marker in map(_as_number, self._markers or ()):
+            codes = [(string(x), self._literal(code)) for code, x in enumerate(column.levels)]
+            code = cases(codes, self._literal(OTHER_LEVEL), of=self.level)
+            value = self._bind(cases([(self.is_missing, self._literal(float("nan")))], code))
+        elif column.kind == "date":
+            days = sql_dates.days(self._raw, column.zone, self._dialect, self._bind)
+            value = self._unless(self._is_marked, days)
+        else:
+            value = self._unless(self._is_marked, cases(self._truths, self._number()))
+        return value
+
+    def _number(self) -> Fragment:
+        number = _NUMBER
+        if self._dialect == "sqlite":  # where any text but a marker is refused beforehand
+            number = (
+                f"CASE WHEN NOT {_SQLITE_NO_NUMBER} THEN {_CAST} END" if self._markers else _CAST
+            )
+        for marker in map(as_number, self._markers.given if self._markers else ()):
             number = number if marker is None else f"NULLIF({number}, {marker!r})"
-        if not column.truths:
-            return self._fill(number, self.raw)
-        # PostgreSQL casts no boolean to a number, even in a branch that is never taken.
-        other = self._fill(number, self.text if self.dialect == "postgres" else self.raw)
-        return self._cases([(among(self.word, self._words(x)), x) for x in (1, 0)], other)
+        # By way of its text a real is 0.3, as a driver returns it, and not 0.30000001.
+        by_text = self._fill("CAST({0} AS TEXT)", self._raw)
+        return self._fill(number, by_text if self._dialect == "postgres" else self._raw)
 
-    def _words(self, code: int) -> list[str]:
-        return [word for word, meant in self.column.truths.items() if meant == code]
+    @cached_property
+    def _truths(self) -> list[tuple[Fragment, Fragment]]:
+        """The tests for the words that a boolean may be, and what each stands for."""
+        if not (words := {x: truth for x, truth in self.column.truths.items() if x.isalpha()}):
+            return []
+        key = self._texts.lower(self._texts.trimmed, words)
+        spelt = {truth: [x for x in words if words[x] == truth] for truth in (1, 0)}
+        return [(among(key, each), self._literal(truth)) for truth, each in spelt.items()]
 
-    def _cases(self, cases: list[tuple[Fragment, float]], other: Fragment) -> Fragment:
-        branches = [
-            exp.If(this=test.tree, true=literal(float(value), self.dialect).tree)
-            for test, value in cases
-        ]
-        parts = [other, *(test for test, _ in cases)]
-        length, depth = sum(x.length for x in parts), max(x.depth for x in parts) + 6
-        return Fragment(exp.Case(ifs=branches, default=other.tree), length, depth)
-
-    def has_level(self, code: int) -> Fragment:
-        levels, words = self.column.levels, self._words(code)
-        level = levels[code]
-        spellings = (x for text in (level, *words) for x in _float_spellings(text))
-        as_float = [x for x in dict.fromkeys(spellings) if x not in levels]
-        if not words:
-            return among(self.text, [level, *as_float])
-        test = among(self.word, words + as_float)
-        others = [each for each in levels if each != level and each.strip().lower() in words]
-        return self._fill("{0} AND NOT {1}", test, among(self.text, others)) if others else test
+    def is_unreadable(self) -> Fragment | None:
+        """The test for a value that `predict` would refuse, and the database would let pass."""
+        if self.column.kind == "date":
+            test, excuses = sql_dates.unreadable(self._raw, self.column.zone, self._dialect), []
+        elif self.column.kind != "category" and self._dialect == "sqlite":
+            test, excuses = self._fill(_SQLITE_NO_NUMBER, self._raw), [x for x, _ in self._truths]
+        else:
+            return None
+        if self._markers and self._dialect == "sqlite":
+            gaps = {"", *self._markers.given, *self._markers.of_numbers}
+            excuses.append(among_markers(self._texts.trimmed, gaps))
+        elif self._is_marked:
+            excuses.append(self._is_marked)
+        for excuse in excuses:
+            test = test and self._fill("{0} AND NOT {1}", test, excuse)
+        return test

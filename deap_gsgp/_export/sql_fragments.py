@@ -1,12 +1,15 @@
 """Pieces of a sqlglot tree, and templates filled with them. No user's text is ever parsed."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
 import sqlglot
 from sqlglot import exp
+
+from .sql_ranges import Range, exactly
 
 _OPERAND = "operand_"
 _TIGHTNESS = {exp.Add: 2, exp.Sub: 2, exp.Mul: 3, exp.Div: 3, exp.Neg: 4}
@@ -23,11 +26,11 @@ class Fragment:
     depth: float = 0
     is_leaf: bool = False
     #: What is known of its value on any row, which spares a guard.
-    may_be_null: bool = True
-    low: float = -math.inf
+    range: Range = field(default_factory=Range)
+    #: The value of a literal.
     constant: float | None = None
-    #: The column of labels whose code it is.
-    labels_of: int | None = None
+    #: The column of labels whose code it is, and whether a gap has the code of an unseen label.
+    labels_of: tuple[int, bool] | None = None
 
 
 def literal(value: float, dialect: str) -> Fragment:
@@ -41,16 +44,21 @@ def literal(value: float, dialect: str) -> Fragment:
     else:
         digits += "e0" * (dialect == "duckdb" and "e" not in digits)
         tree = exp.Literal(this="9e999" if math.isinf(value) else digits, is_string=False)
-    tree = exp.Neg(this=tree) if value < 0 else tree
-    return Fragment(tree, is_leaf=True, may_be_null=False, low=value, constant=value)
+    if math.copysign(1, value) < 0:  # PostgreSQL's decimals have no −0
+        tree = exp.Neg(this=tree if value or dialect != "postgres" else exp.cast(tree, "double"))
+    return Fragment(tree, is_leaf=True, range=exactly(value), constant=value)
+
+
+def string(text: str) -> Fragment:
+    return Fragment(exp.Literal.string(text), is_leaf=True)
 
 
 @lru_cache(maxsize=256)
-def _parsed(template: str, count: int, dialect: str, is_users: bool) -> Any:
+def _parsed(template: str, count: int, dialect: str, is_native: bool) -> Any:
     text = template.format(*(f"{_OPERAND}{place}" for place in range(count)))
-    if is_users:
+    if is_native:
         try:
-            return sqlglot.parse_one(text, dialect)
+            return sqlglot.parse_one(f"({text})", dialect).this
         except sqlglot.errors.SqlglotError:
             raise ValueError(f"The template {template[1:-1]!r} is not SQL of {dialect}.") from None
     tree = sqlglot.parse_one(text, "postgres")
@@ -61,15 +69,15 @@ def _parsed(template: str, count: int, dialect: str, is_users: bool) -> Any:
     return tree
 
 
-def fill(template: str, dialect: str, *operands: Fragment, is_users: bool = False) -> Fragment:
-    """Our own templates are written for PostgreSQL, and a user's for their dialect."""
-    tree = _parsed(template, len(operands), dialect, is_users).copy()
+def fill(template: str, dialect: str, *operands: Fragment, is_native: bool = False) -> Fragment:
+    """A template is in PostgreSQL's words and its numbers are doubles, unless it `is_native`."""
+    tree = _parsed(template, len(operands), dialect, is_native).copy()
     nodes = list(tree.walk())
     length, depth = len(nodes), 0.0
     for slot in nodes:
         if isinstance(slot, exp.Column) and slot.name.startswith(_OPERAND):
             operand = operands[int(slot.name.removeprefix(_OPERAND))]
-            piece = operand.tree.copy() if operand.tree.parent else operand.tree
+            piece = _unattached(operand)
             length, depth = length + operand.length, max(depth, operand.depth + _put(piece, slot))
     return Fragment(tree, length, depth)
 
@@ -85,13 +93,43 @@ def _put(piece: Any, slot: Any) -> float:
         return _NEXT_ADDEND
     depth = float(needs_brackets)
     while parent is not None:
-        depth += 3 if isinstance(parent, exp.Func) else 2
-        parent = parent.parent
+        is_later_argument = piece.arg_key in ("expression", "expressions")
+        depth += 3 + 2 * is_later_argument if isinstance(parent, exp.Func) else 2
+        piece, parent = parent, parent.parent
     return depth
 
 
-def among(text: Fragment, labels: list[str]) -> Fragment:
+def among(text: Fragment, labels: Iterable[str]) -> Fragment:
     words = [exp.Literal.string(label) for label in labels]
     tree = text.tree.copy()
     test = tree.eq(words[0]) if len(words) == 1 else exp.In(this=tree, expressions=words)
     return replace(text, tree=test, length=text.length + len(words), depth=text.depth + 2)
+
+
+def among_markers(text: Fragment, markers: Iterable[str]) -> Fragment:
+    """As `among`, on one line however many they are."""
+    if not all(map(str.isprintable, markers := sorted(markers))):
+        return among(text, markers)
+    line = exp.Var(this=", ".join(exp.Literal.string(marker).sql() for marker in markers))
+    return replace(among(text, markers), tree=exp.In(this=text.tree.copy(), expressions=[line]))
+
+
+def cases(
+    branches: Sequence[tuple[Fragment, Fragment]],
+    other: Fragment | None = None,
+    of: Fragment | None = None,
+) -> Fragment:
+    """CASE [of] WHEN … THEN … [ELSE other] END, or just `other` if there is no branch."""
+    if other and not branches:
+        return other
+    parts = [part for pair in (*branches, (other, of)) for part in pair if part]
+    tree = exp.Case(
+        this=of and _unattached(of),
+        ifs=[exp.If(this=_unattached(test), true=_unattached(value)) for test, value in branches],
+        default=other and _unattached(other),
+    )
+    return Fragment(tree, sum(x.length for x in parts), max(x.depth for x in parts) + 6)
+
+
+def _unattached(code: Fragment) -> Any:
+    return code.tree.copy() if code.tree.parent else code.tree

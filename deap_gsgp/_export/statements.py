@@ -1,7 +1,7 @@
 """A graph as a list of assignments, from which the Python, C, Excel and SQL exports are made."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
@@ -58,7 +58,8 @@ class Language(Protocol[Code]):
 class Statements(Generic[Code]):
     """`assignments` computes the shared and the long parts once, and `results` the roots.
 
-    Each node in `apart` gets an assignment of its own. The arithmetic keeps the model's order.
+    Each node in `apart` gets an assignment of its own, and `read` gives a node's tokens. The
+    arithmetic keeps the model's order.
     """
 
     def __init__(
@@ -67,6 +68,7 @@ class Statements(Generic[Code]):
         language: Language[Code],
         functions: Templates | None,
         apart: Container[Node] = (),
+        read: Callable[[Node], Iterable[Token]] = Node.tokens,
     ) -> None:
         self._language, self._functions = language, functions
         self._codes: dict[Node, Code] = {}
@@ -74,7 +76,7 @@ class Statements(Generic[Code]):
         order = in_order(roots)
         readers = Counter([*roots, *(parent for node in order for parent in node.parents)])
         for node in order:
-            code = fold(node.tokens(), self._combine)
+            code = fold(read(node), self._combine)
             self._codes[node] = self._assign(code) if readers[node] > 1 or node in apart else code
         self.results = [self._codes[root] for root in roots]
 

@@ -1,0 +1,144 @@
+"""`Column.code_of` in SQL, whatever a column's type and collation, and the database's locale."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cache
+
+import numpy as np
+
+from .._core.columns import SPACES, Column, label_key
+from .sql_fragments import Fragment, among, cases, fill, string
+
+Bind = Callable[[Fragment], Fragment]
+
+_CODES = [str(ord(space)) for space in SPACES]
+_CLASS = "[{}]+".format("".join(rf"\u{ord(space):04x}" for space in SPACES))
+# PostgreSQL's cast would drop the padding of a char(n), which its drivers keep.
+_TEXT = {
+    "sqlite": "CAST({0} AS TEXT)",
+    "duckdb": "CAST({0} AS TEXT)",
+    "postgres": "CONCAT({0})",
+}
+# These are ASCII, so that they survive any editor and any encoding of the database.
+_TRIMMED = {
+    "sqlite": f"TRIM({{0}}, CHAR({', '.join(_CODES)}))",
+    "duckdb": f"TRIM({{0}}, CHR({') || CHR('.join(_CODES)}))",
+    "postgres": f"REGEXP_REPLACE({{0}}, '^{_CLASS}|{_CLASS}$', '', 'g')",
+}
+# Where LOWER and Python differ on an ASCII letter: the kelvin sign is a k, and İ is no i.
+_BEFORE_LOWER = {
+    "sqlite": ("k", "REPLACE({0}, CHAR(8490), 'k')"),
+    "duckdb": ("i", "REPLACE({0}, CHR(304), CHR(305))"),
+    "postgres": ("k", r"REGEXP_REPLACE({0}, '\u212a', 'k', 'g')"),
+}
+# Not LIKE, whose % a driver may take for a parameter.
+_HAS_ONE_POINT = "LENGTH({0}) = LENGTH(REPLACE({0}, '.', '')) + 1 AND RTRIM({0}, '.') = {0}"
+_DOTTED_I = "İ"
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_FLOAT = re.compile(_NUMBER.pattern + "(e[-+][0-9]+)?")
+_TIME = re.compile(r"([-0-9]{10} [0-9:]{8})(\.[0-9]+)?([-+][0-9:]{5})?")
+
+
+def as_number(text: str) -> float | None:
+    return float(text) if _FLOAT.fullmatch(text) else None
+
+
+def _as_printed(key: str) -> list[str]:
+    """The keys of a database's own text for a number or a time, which Python prints otherwise."""
+    if time := _TIME.fullmatch(key):
+        whole, fraction, offset = time.groups("")
+        return [whole + fraction.rstrip("0") + offset.removesuffix(":00")]
+    if (number := as_number(key)) is None or key not in (repr(number), f"{number:.0f}"):
+        return []
+    short = f"{number:.15g}"
+    texts = [repr(number), short if "." in short else short.replace("e", ".0e")]
+    texts.append(np.format_float_positional(number))
+    if abs(number) >= 1e6:
+        texts.append(np.format_float_scientific(number, trim="-"))
+    if abs(number) < 1e38 and float(single := np.float32(number)) == number:
+        texts.append(str(single))
+    return [label_key(text.removesuffix(".")) for text in texts]
+
+
+@cache
+def _capitals() -> dict[str, list[str]]:
+    found = defaultdict(list, {"ς": ["Σ"]})
+    for letter in map(chr, range(0x1F000)):
+        if letter.lower() != letter:
+            found[letter.lower()].append(letter)
+    return dict(found)
+
+
+def _needs_pattern(key: str) -> bool:
+    """Whether it has a letter that only some databases' LOWER knows."""
+    return _DOTTED_I.lower() in key or any(not x.isascii() and x in _capitals() for x in key)
+
+
+def _pattern(key: str, dialect: str) -> str:
+    """A GLOB or a regular expression for the texts that have this key."""
+    parts = []
+    for place, letter in enumerate(key):
+        before, after = key[:place], key[place + 1 :]
+        others = [x for x in _capitals().get(letter, ()) if (before + x + after).lower() == key]
+        if others or (dialect == "sqlite" and letter in "*?["):
+            parts.append(f"[{letter}{''.join(others)}]")
+        else:
+            parts.append(letter if dialect == "sqlite" else re.escape(letter))
+    return "".join(parts) if dialect == "sqlite" else f"^{''.join(parts)}$"
+
+
+class Texts:
+    """A raw column as text that compares byte by byte."""
+
+    def __init__(self, raw: Fragment, dialect: str) -> None:
+        self._dialect = dialect
+        self.exact = self._bytewise(self._fill(_TEXT[dialect], raw))
+        self.trimmed = self._fill(_TRIMMED[dialect], self.exact)
+
+    def _fill(self, template: str, *operands: Fragment) -> Fragment:
+        return fill(template, self._dialect, *operands, is_native=True)
+
+    def _bytewise(self, text: Fragment) -> Fragment:
+        return self._fill("{0} COLLATE " + ("BINARY" if self._dialect == "sqlite" else '"C"'), text)
+
+    def lower(self, trimmed: Fragment, keys: Iterable[str]) -> Fragment:
+        """Fit to compare with these keys, none of which needs a pattern."""
+        letter, template = _BEFORE_LOWER[self._dialect]
+        is_needed = any(letter in key for key in keys)
+        return self._fill("LOWER({0})", self._fill(template, trimmed) if is_needed else trimmed)
+
+    def level(self, column: Column, exact: Fragment, bind: Bind) -> Fragment:
+        """The level that the text stands for, or NULL. Most rows need only the first test."""
+        spelt = {x: code for key, code in column.spellings.items() for x in _as_printed(key)}
+        for ambiguous in map(label_key, column.levels):
+            spelt.pop(ambiguous, None)
+        levels = {key: column.levels[code] for key, code in (spelt | column.spellings).items()}
+        patterns = [key for key in levels if _needs_pattern(key)]
+        numbers = {key: levels[key] for key in levels if _NUMBER.fullmatch(key)}
+        trimmed = bind(self.trimmed) if patterns or numbers else self.trimmed
+        branches = [(among(exact, column.levels), exact)]
+        if patterns:
+            has_dot = any(_DOTTED_I.lower() in key for key in patterns)
+            undotted = f"REPLACE({{0}}, '{_DOTTED_I}', '{_DOTTED_I.lower()}')"
+            text = bind(self._fill(undotted, trimmed)) if has_dot else trimmed
+            matches = "{0} GLOB {1}" if self._dialect == "sqlite" else "{0} ~ {1}"
+            for key in patterns:
+                test = self._fill(matches, text, string(_pattern(key, self._dialect)))
+                branches.append((test, string(levels.pop(key))))
+        found = [_looked_up(self.lower(trimmed, levels), levels)] if levels else []
+        if numbers:
+            found.append(self._by_decimal(trimmed, numbers))
+        other = self._fill("COALESCE({0}, {1})", *found) if numbers else next(iter(found), None)
+        return self._bytewise(cases(branches, other))
+
+    def _by_decimal(self, text: Fragment, levels: dict[str, str]) -> Fragment:
+        if self._dialect == "duckdb":  # which prints a DECIMAL(2, 2) as .50
+            levels = levels | {re.sub(r"^(-?)0(\.|$)", r"\1\2", x): levels[x] for x in levels}
+        is_decimal = self._fill(_HAS_ONE_POINT, text)
+        key = self._fill("RTRIM(RTRIM({0}, '0'), '.')", text)
+        return cases([(is_decimal, _looked_up(key, levels))])
+
+
+def _looked_up(key: Fragment, levels: dict[str, str]) -> Fragment:
+    return cases([(string(each), string(level)) for each, level in levels.items()], of=key)

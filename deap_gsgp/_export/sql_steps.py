@@ -1,0 +1,123 @@
+"""Assignments as a subquery in steps, and the limits on its size."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from typing import Any, TypeVar
+
+import sqlglot
+from sqlglot import exp
+
+from .._core.graph import Node, in_order
+from .sql_fragments import Fragment
+
+_NEW_IN_A_STEP = 500
+# PostgreSQL selects 1,664 columns, and DuckDB nests 1,000 levels, several of them for each step.
+MAX_COLUMNS, MAX_STEPS = 1600, 200
+# PostgreSQL's guards add steps of their own.
+_MAX_POSTGRES_STEPS = 1000
+# Its planning takes the cube of the number of steps between two that are materialised.
+_NESTED_STEPS = 8
+_WITHOUT_JIT = """(SELECT result FROM (
+    SELECT (SELECT NULL LIMIT {0}) AS result, GENERATE_SERIES(1, 1000000000)
+    FROM (SELECT 1 AS {0} OFFSET 0) AS one LIMIT 1
+) AS without_jit)"""
+
+Name = TypeVar("Name", bound=Hashable)
+
+
+def _check_limit(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise ValueError(
+            f"In SQL this model would need {count:,} {what}, past the limit of {limit:,}. "
+            "Use a smaller or a pruned model, or else to_python or to_c."
+        )
+
+
+def _schedule(
+    reads: Mapping[Name, Set[Name]], wanted: Set[Name], max_steps: int
+) -> list[tuple[list[Name], list[Name]]]:
+    """For each step, the variables that it hands on and those that it computes."""
+    step_of: dict[Name, int] = {}
+    new: list[list[Name]] = []
+    first_open = 0
+    for name, earlier in reads.items():
+        step = step_of[name] = max([first_open, *(step_of[each] + 1 for each in earlier)])
+        new += [[]] * (step == len(new))
+        new[step].append(name)
+        first_open = step + 1 if len(new[step]) == _NEW_IN_A_STEP else first_open
+    _check_limit(len(new), max_steps, "steps")
+    places, needed, steps = {name: place for place, name in enumerate(reads)}, set(wanted), []
+    for names in reversed(new):
+        needed.difference_update(names)
+        _check_limit(len(needed) + len(names), MAX_COLUMNS, "values at once")
+        steps.append((sorted(needed, key=places.__getitem__), names))
+        needed.update(*(reads[name] for name in names))
+    return steps[::-1]
+
+
+def check_limits(roots: Sequence[Node]) -> None:
+    """Refuse before anything is written, from the parts that are shared and so need a variable."""
+    order = in_order(roots)
+    readers = Counter(parent.digest for node in order for parent in node.parents)
+    reads: dict[bytes, set[bytes]] = {}
+    inside: dict[bytes, set[bytes]] = {}
+
+    def variables_of(nodes: Iterable[Node]) -> set[bytes]:
+        # A part that is not shared has one reader, so the largest set can grow in place.
+        sets = [{x.digest} if x.digest in reads else inside.pop(x.digest, set()) for x in nodes]
+        *smaller, largest = sorted([set(), *sets], key=len)
+        largest.update(*smaller)
+        return largest
+
+    for node in order:
+        is_shared = readers[node.digest] > 1 and node.size > 1
+        (reads if is_shared else inside)[node.digest] = variables_of(node.parents)
+    _schedule(reads, variables_of(roots), MAX_STEPS)
+
+
+def _variables(code: Fragment) -> set[str]:
+    return {each.name for each in code.tree.find_all(exp.Column) if not each.this.quoted}
+
+
+def in_steps(
+    assignments: Sequence[tuple[Fragment, Fragment]], result: Fragment, dialect: str
+) -> Any:
+    """A subquery for each row, or the result itself if it reads no variable."""
+    codes = {variable.tree.name: code for variable, code in assignments}
+    wanted = _variables(result)
+    needed, reads = set(wanted), {}
+    for name in reversed(codes):
+        if name in needed:
+            reads[name] = _variables(codes[name])
+            needed |= reads[name]
+    max_steps = _MAX_POSTGRES_STEPS if dialect == "postgres" else MAX_STEPS
+    steps: list[Any] = []
+    for kept, new in _schedule(dict(reversed(reads.items())), wanted, max_steps):
+        computed = (exp.alias_(codes[name].tree, name, copy=False) for name in new)
+        query = _select([*map(exp.column, kept), *computed], len(steps))
+        # An offset keeps the planner from writing the variables out again.
+        steps.append(query if dialect == "duckdb" else query.offset(0, copy=False))
+    if not steps:
+        return result.tree
+    query = _select([result.tree], len(steps))
+    for number, step in enumerate(steps, start=1):
+        is_cut = dialect == "postgres" and number % _NESTED_STEPS == 0
+        query = query.with_(f"step{number}", step, materialized=is_cut or None, copy=False)
+    return exp.Subquery(this=query)
+
+
+def without_jit(tree: Any, unused_name: str) -> Any:
+    """The same value, at a cost that PostgreSQL's planner takes for next to nothing.
+
+    It compiles a query that it thinks costly, which for a large formula takes far longer than
+    running it. Here it charges a billionth, for the first of that many rows, and no other is made.
+    The inner LIMIT ties the formula to those rows, or it would be charged once in full.
+    """
+    query = sqlglot.parse_one(_WITHOUT_JIT.format(unused_name), "postgres")
+    query.find(exp.Null).replace(tree)  # type: ignore[union-attr]
+    return query
+
+
+def _select(values: list[Any], earlier_steps: int) -> Any:
+    query = exp.Select(expressions=values)
+    return query.from_(f"step{earlier_steps}", copy=False) if earlier_steps else query
