@@ -168,6 +168,7 @@ def test_a_time_without_a_zone_has_that_of_training(zone, dialect):
     skipped = ["2021-03-14 02:30:00", "2021-03-28 01:30:00", "2021-03-28 02:30:00"]
     repeated = ["2021-11-07 01:00:00", "2021-10-31 01:30:00", "2021-10-31 02:30:00"]
     times = [*skipped, *repeated, "2021-07-01T12:00:00.999612", "1999-01-01 00:00:00"]
+    times += ["1955-07-01 00:00:00", "2090-07-01 00:00:00"]
     zoned = "instant" if dialect == "postgres" else "TIMESTAMPTZ"
     for texts, kind in (
         (times, "TIMESTAMP"),
