@@ -82,7 +82,7 @@ def test_a_papers_climber_loads_the_table():
     ("X", "y", "words"),
     [
         (np.ones((8, 2)), np.ones(7), r"y has shape \(7,\), but X has 8 rows"),
-        (np.where(np.eye(8, 2), np.nan, 1), np.arange(8.0), "holds NaN"),
+        (np.where(np.eye(8, 2), np.inf, 1), np.arange(8.0), "holds infinity"),
         (np.eye(8, 2), np.full(8, np.inf), "In partition .: y, row 0, holds infinity"),
         (np.ones(8), np.ones(8), "Reshape your data"),
     ],

@@ -181,9 +181,18 @@ def test_a_target_or_setting_that_the_loss_does_not_admit_is_named(settings, tar
         gs.SemanticRegressor(**settings).fit(SCORES[:, None], SIZES * target)
 
 
-def test_a_quantile_without_its_loss_gets_a_warning():
-    with pytest.warns(UserWarning, match="no effect"):
-        gs.SemanticRegressor(quantile=0.9, max_iter=0).fit(SCORES[:, None], SIZES)
+@pytest.mark.parametrize(
+    ("loss", "level"), [("quantile", {"quantile": 0.9}), ("tweedie", {"power": 1.2})]
+)
+def test_a_quantile_or_a_power_implies_its_loss_and_contradicts_any_other(loss, level):
+    X, settings = SCORES[:, None], {"max_iter": 1, "random_state": 0} | level
+    implied, named = (gs.SemanticRegressor(loss=x, **settings).fit(X, SIZES) for x in (None, loss))
+    assert implied.model_ == named.model_
+    spaces = [gs.SemanticSpace(gs.make_pset(1), X, SIZES, loss=x, **level) for x in (None, loss)]
+    assert spaces[0].fingerprint == spaces[1].fingerprint
+    for wrong in ({"loss": "squared_error"}, {"loss": "gamma"}, {"quantile": 0.5, "power": 1.5}):
+        with pytest.raises(ValueError, match="Leave one of them out"):
+            gs.SemanticRegressor(**settings | wrong).fit(X, SIZES)
 
 
 def test_the_errors_are_scikit_learns_at_any_size():

@@ -97,7 +97,7 @@ def changed(name, place, value):
 @pytest.mark.parametrize(
     ("name", "place", "value", "words"),
     [
-        ("individual", "version", 3, "version 3 is newer.*upgrade"),
+        ("individual", "version", 4, "version 4 is newer.*upgrade"),
         ("individual", "format", "other", "no deap_gsgp model file"),
         ("individual", "nodes.0", ["@0"], "cyclic"),
         ("individual", "nodes.0", ["x3"], "input out of range"),

@@ -124,10 +124,10 @@ def test_max_complexity_gives_the_fronts_member(fitted):
 
 
 def test_the_front_survives_a_file(fitted, tmp_path):
-    gs.save(fitted.at_complexity(40), tmp_path / "model.json")
+    gs.save(fitted, tmp_path / "model.json")
     loaded = gs.load(tmp_path / "model.json")
-    assert loaded.sympy() == fitted.at_complexity(40).sympy()
-    assert loaded.at_complexity(15).sympy() == fitted.at_complexity(15).sympy()
+    for size in (15, 40):
+        assert loaded.at_complexity(size).sympy() == fitted.at_complexity(size).sympy()
 
 
 def test_a_file_predicts_and_goes_on_alike_under_other_settings(fitted, tmp_path, monkeypatch):

@@ -243,5 +243,5 @@ def test_every_primitive_has_its_slopes(op):
 def test_a_gap_among_numbered_groups_is_no_label():
     table = pd.concat([TREATED.assign(run=number) for number in (1, 2, 3)])
     model = templated(per_group={"Vmax": "run"}).fit(table, np.r_[RATE, 0.9 * RATE, 0.8 * RATE])
-    with pytest.warns(UserWarning), pytest.raises(ValueError, match="per_group found no value"):
+    with pytest.raises(ValueError, match="'run' holds NaN in row 0"):
         model.predict(TREATED.assign(run=np.nan))

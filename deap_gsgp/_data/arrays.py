@@ -1,6 +1,7 @@
 """The boundary where a user's arrays are checked and become float64, once."""
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Number
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.columns import column_name
 from .._core.primitives import Array
 from .._engine.threads import map_ranges
 
@@ -16,15 +18,36 @@ _MAX_WEIGHT = 1e290  # sums over the rows must not overflow
 _TILE_VALUES = 32_768  # a tile this small is transposed and measured while it is in cache
 
 
-def column_names(X: Any) -> tuple[str, ...] | None:
-    """A DataFrame's column names, if they are all text."""
-    names = tuple(getattr(X, "columns", ()))
-    if not names or not all(isinstance(name, str) for name in names):
-        return None
+def names_of(frame: Any) -> tuple[str, ...]:
+    """Those of its columns, whatever the labels' type; none for an array."""
+    names = tuple(map(column_name, getattr(frame, "columns", ())))
     if len(set(names)) < len(names):
         repeated = next(name for place, name in enumerate(names) if name in names[:place])
         raise ValueError(f"X has more than one column named {repeated!r}.")
-    return tuple(map(str, names))
+    return names
+
+
+def column_names(X: Any) -> tuple[str, ...] | None:
+    """A DataFrame's column names, if they are all text."""
+    is_text = all(isinstance(label, str) for label in getattr(X, "columns", ()))
+    return names_of(X) or None if is_text else None
+
+
+def check_aligned(X: Any, **vectors: Any) -> None:
+    """Rows are paired by place, which is wrong where one of two was sorted or shuffled."""
+    pd = sys.modules.get("pandas")
+    for what, vector in vectors.items():
+        if not (pd and all(isinstance(each, pd.DataFrame | pd.Series) for each in (X, vector))):
+            continue
+        own, other = X.index, vector.index
+        if len(own) != len(other) or own.equals(other):
+            continue
+        codes = pd.factorize(own.append(other), use_na_sentinel=False)[0].reshape(2, -1)
+        if (codes[0] != codes[1]).any() and np.array_equal(*np.sort(codes)):
+            raise ValueError(
+                f"X and {what} have the same index in different orders, so their rows do not "
+                f"pair up. Pass {what}.loc[X.index], or {what}.to_numpy() to pair them by place."
+            )
 
 
 def _place(what: str, index: Sequence[Any], names: Sequence[str] | None) -> str:

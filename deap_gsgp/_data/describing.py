@@ -13,9 +13,8 @@ import pandas as pd
 from pandas.api import types
 
 from .._core.columns import SEVERAL_ZONES, Column, label_key
-from .arrays import as_matrix, check_no_infinity, check_shape, column_ranges, some_rows
+from .arrays import as_matrix, check_no_infinity, check_shape, column_ranges, names_of, some_rows
 from .encoding import DATES, DURATIONS, NUMBERS, as_numbers, factorized
-from .frames import names_of
 from .label_evidence import labels_matter
 
 MAX_LEVELS = 100

@@ -8,7 +8,8 @@ import narwhals.stable.v1 as nw
 import numpy as np
 import pandas as pd
 
-from .._core.columns import Column, column_name
+from .._core.columns import Column
+from .arrays import names_of
 
 
 def _from_arrow(values: Any) -> pd.Series:
@@ -77,30 +78,6 @@ def as_pandas(X: Any) -> Any:
     return pd.DataFrame({name: _from_narwhals(table[name]) for name in names}, copy=False)
 
 
-def check_aligned(X: Any, **vectors: Any) -> None:
-    """Rows are paired by place, which is wrong where one of two was sorted or shuffled."""
-    for what, vector in vectors.items():
-        if not all(isinstance(each, pd.DataFrame | pd.Series) for each in (X, vector)):
-            continue
-        own, other = X.index, vector.index
-        if len(own) != len(other) or own.equals(other):
-            continue
-        codes = pd.factorize(own.append(other), use_na_sentinel=False)[0].reshape(2, -1)
-        if (codes[0] != codes[1]).any() and np.array_equal(*np.sort(codes)):
-            raise ValueError(
-                f"X and {what} have the same index in different orders, so their rows do not "
-                f"pair up. Pass {what}.loc[X.index], or {what}.to_numpy() to pair them by place."
-            )
-
-
-def names_of(frame: Any) -> list[str]:
-    names = list(map(column_name, frame.columns))
-    if len(set(names)) < len(names):
-        repeated = next(name for place, name in enumerate(names) if name in names[:place])
-        raise ValueError(f"X has more than one column named {repeated!r}.")
-    return names
-
-
 def find_columns(X: Any, columns: Sequence[Column]) -> dict[int, pd.Series]:
     """The values of each column that is read, by its place among `columns`.
 
@@ -120,7 +97,7 @@ def find_columns(X: Any, columns: Sequence[Column]) -> dict[int, pd.Series]:
 
 def check_labels(frame: pd.DataFrame, columns: Sequence[Column]) -> None:
     """As scikit-learn does, but for labels of any type, and unused columns may be absent."""
-    given, names = names_of(frame), [column.name for column in columns]
+    given, names = list(names_of(frame)), [column.name for column in columns]
     if not (columns[0].is_named or set(given) == set(names)):
         return
     present = set(given)

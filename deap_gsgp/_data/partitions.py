@@ -1,5 +1,6 @@
 """Dask's tables: they stay on their partitions, and sums over their rows are made there."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from .._core.columns import Column
 from .._core.primitives import Array
-from .arrays import as_matrix, check_shape, copy_some_weights, some_rows
+from .arrays import as_matrix, check_aligned, check_shape, copy_some_weights, some_rows
 from .describing import MAX_LEVELS, describe_array, describe_frame
 from .frames import as_pandas
 from .rows import Result, Rows, Stored
@@ -30,6 +31,33 @@ def is_dask(X: Any) -> bool:
 
 def in_memory(X: Any) -> Any:
     return X.compute() if is_dask(X) else X
+
+
+def _shuffles(X: Any) -> set[str]:
+    """The steps that make it, as in a merge, which order the rows anew each time that they run."""
+    if not is_dask(X):
+        return set()
+    if hasattr(X, "lower_once"):
+        names = {step._name for step in X.expr.lower_completely().walk()}
+    else:
+        names = {str(key[0] if isinstance(key, tuple) else key) for key in X.__dask_graph__()}
+    return set(filter(re.compile("diskshuffle|p2p").search, names))
+
+
+def paired(X: Any, **vectors: Any) -> list[Any]:
+    """X and the vectors, with a row's values in the same place in each."""
+    check_aligned(X, **vectors)
+    given = {"X": X} | vectors
+    rows = {what: each for what, each in given.items() if is_dask(each) or np.iterable(each)}
+    shuffles = {what: _shuffles(each) for what, each in rows.items()}
+    if len(rows) > 1 and any(shuffles.values()):
+        if others := [what for what in rows if shuffles[what] != shuffles["X"]]:
+            raise ValueError(
+                f"X and {others[0]} do not come from one Dask merge, sort or shuffle, so their "
+                "rows may not pair up. Call persist() on the table, and take both from that."
+            )
+        given |= zip(rows, sys.modules["dask"].persist(*rows.values()), strict=True)
+    return list(given.values())
 
 
 def heading(X: Any) -> Any:
@@ -61,7 +89,7 @@ def _alongside(vector: Any, lengths: tuple[int, ...], what: str) -> list[Any]:
     if not is_dask(vector):
         if isinstance(vector, str):
             raise TypeError(f"{what} must hold the values, such as table[{vector!r}], not a name.")
-        vector = np.asarray(vector)
+        vector = np.asarray(as_pandas(vector))
         fits = vector.shape == (sum(lengths),)
         vector = dask.array.from_array(vector, chunks=(lengths,) if fits else -1)
     elif not hasattr(vector, "chunks") or np.isnan(vector.shape).any():
@@ -118,10 +146,12 @@ def _digest(part: _Part, task: Task, share: float) -> tuple[Any, Tally, int]:
     if isinstance(X, pd.DataFrame):
         X = X.iloc[places]
         chosen += [place for at in range(X.shape[1]) for place in _telling_rows(X.iloc[:, at])]
-        return X.iloc[np.unique(chosen)], task.tally(y, weights), len(places)
-    X = X[places]
-    ends = X.argmin(axis=0), *((f.reduce(X) == X).argmax(axis=0) for f in (np.fmin, np.fmax))
-    return X[np.unique(np.hstack([chosen, *ends]))], task.tally(y, weights), len(places)
+    else:
+        X = X[places]
+        ends = [(end.reduce(X) == X).argmax(axis=0) for end in (np.fmin, np.fmax)]
+        chosen += np.hstack([*ends, np.isnan(X).argmax(axis=0)]).tolist()
+    rows = np.unique(chosen)
+    return (X.take(rows, 0), y[places[rows]]), task.tally(y, weights), len(places)
 
 
 def _joined(digests: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -202,9 +232,9 @@ def read_partitions(
     if not any(counts):
         raise ValueError("sample_weight is zero in every row: at least one must be non-zero.")
     coding = task.coding(Tally(*map(np.concatenate, zip(*tallies, strict=True))), sum(counts))
-    digests = tuple(digest for digest in digests if digest is not None)
+    digests, outcomes = zip(*filter(None, digests), strict=True)
     if hasattr(X, "columns"):
-        columns = describe_frame(_joined(digests), earlier)
+        columns = describe_frame(_joined(digests), earlier, np.concatenate(outcomes))
     else:
         columns = describe_array(np.vstack(digests), None, None)
     described = _held(columns), _held(coding)

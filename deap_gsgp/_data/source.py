@@ -13,7 +13,7 @@ from .._core.primitives import Array
 from .arrays import as_matrix, check_shape, copy_weights
 from .describing import describe_array, describe_frame
 from .encoding import encode, is_plain
-from .frames import as_pandas, check_aligned
+from .frames import as_pandas
 from .rows import Blocks, Rows, Stored, added
 from .targets import Amounts, Coding, Task
 
@@ -101,7 +101,6 @@ def read_source(
 ) -> Source:
     X = X if isinstance(X, pd.DataFrame) else as_matrix(X)
     check_shape(X.shape)
-    check_aligned(X, y=y, sample_weight=sample_weight)
     y = checked_target(y, X.shape, task)
     weights = copy_weights(sample_weight, len(y))
     count = len(y) if weights is None else int(np.count_nonzero(weights))

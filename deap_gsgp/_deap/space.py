@@ -8,9 +8,19 @@ import numpy as np
 from xxhash import xxh3_128
 
 from .._core.checks import unknown_name
+from .._core.columns import column_name
 from .._core.graph import Node
 from .._core.primitives import PRIMITIVES, Array
-from .._data.arrays import Inputs, as_matrix, column_names, copy_inputs, copy_vector, copy_weights
+from .._data.arrays import (
+    Inputs,
+    as_matrix,
+    check_aligned,
+    column_names,
+    copy_inputs,
+    copy_vector,
+    copy_weights,
+    names_of,
+)
 from .._data.losses import (
     LOG_LOSS,
     REGRESSION_LOSSES,
@@ -183,8 +193,10 @@ class SemanticSpace(Space):
     ) -> None:
         language = language_of(pset)
         check_n_jobs(n_jobs)
-        self.pset, self.names = pset, column_names(X)
+        check_aligned(X, y=y, sample_weight=sample_weight)
         n_rows, n_inputs = as_matrix(X).shape
+        is_labelled = column_names(X) or names_of(X) not in ((), _by_place(n_inputs))
+        self.pset, self.names = pset, names_of(X) if is_labelled else None
         if n_inputs != language.n_inputs:
             raise ValueError(
                 f"X has {n_inputs} columns, but the primitive set has {language.n_inputs} inputs."
@@ -211,6 +223,7 @@ class SemanticSpace(Space):
         if not isinstance(holdout, tuple | list) or len(holdout) != 2:
             raise TypeError("holdout must be a pair (X, y).")
         check_same_columns(holdout[0], self.names, language.n_inputs, "The holdout's X")
+        check_aligned(holdout[0], y=holdout[1])
         inputs = copy_inputs(holdout[0], what="the holdout's X")
         target = self._target(holdout[1], inputs.columns.shape[1], "The holdout's y")
         self._loss.check(np.append(target, 1.0))  # a few rows may well hold no event
@@ -249,10 +262,16 @@ def _named_loss(name: Any, settings: dict[str, Any]) -> Loss:
     return LOG_LOSS
 
 
+def _by_place(count: int) -> tuple[str, ...]:
+    return tuple(map(column_name, range(count)))
+
+
 def check_same_columns(X: Any, names: tuple[str, ...] | None, count: int, what: str = "X") -> None:
-    given, width = column_names(X), as_matrix(X, what).shape[1]
+    given, width = names_of(X), as_matrix(X, what).shape[1]
     if width != count:
         raise ValueError(f"{what} has {width} columns, but the model takes {count} inputs.")
+    if given and not names and set(given) == set(_by_place(count)):
+        names = _by_place(count)
     if names and given and names != given:
         got, wanted = next(pair for pair in zip(given, names, strict=True) if pair[0] != pair[1])
         raise ValueError(

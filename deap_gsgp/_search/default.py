@@ -45,9 +45,8 @@ class DefaultSearch(ChoosingSearch):
                 "warm_start=False to fit afresh."
             )
         super().__init__(problem, len(self.crew.roles), plan)
-        self.ensemble = self.state.ensemble = self.state.ensemble or Ensemble(
-            self.crew.roles, names
-        )
+        self.ensemble = self.state.ensemble or Ensemble(self.crew.roles, names)
+        self.state.ensemble = self.ensemble
 
     def _method(self, place: int) -> Any:
         return self.crew.method(place, self.state)

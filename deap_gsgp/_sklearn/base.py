@@ -27,7 +27,7 @@ from .._core.primitives import Array
 from .._data.arrays import as_matrix, column_names
 from .._data.encoding import encode, unfilled_gaps
 from .._data.frames import as_pandas, check_labels
-from .._data.partitions import heading, in_memory, is_dask, map_lazily, read_partitions
+from .._data.partitions import heading, in_memory, is_dask, map_lazily, paired, read_partitions
 from .._data.source import read_source
 from .._data.targets import Amounts, Task
 from .._data.weighing import weigh_by_sigma
@@ -37,6 +37,7 @@ from .._search.problem import Problem
 from .._search.running import Plan, Search
 from .._search.settings import Settings
 from .._search.state import FitState
+from .._search.trimming import needs_no_others, trimmed
 
 Kind = TypeVar("Kind")
 
@@ -113,6 +114,7 @@ class Climber(BaseEstimator):
         self._check_settings()
         callbacks = as_rules(callback, "callback")
         earlier = self._fitted if self.warm_start and self.__sklearn_is_fitted__() else None
+        X, y, weights, sigma = paired(X, y=y, sample_weight=weights, sigma=sigma)
         X = X if is_dask(X) and self._sampling() else as_pandas(in_memory(X))
         if sigma is not None and isinstance(task := self._task(), Amounts):
             weights, unit = weigh_by_sigma(sigma, weights, X, task.loss)
@@ -258,6 +260,11 @@ class Climber(BaseEstimator):
 
         return to_latex(self.model_)
 
+    def _beside(self, X: Any, y: Any, sample_weight: Any) -> list[Any]:
+        """y, the predictions and the weights, in memory."""
+        X, y, weights = paired(X, y=y, sample_weight=sample_weight)
+        return [as_pandas(in_memory(each)) for each in (y, self.predict(X), weights)]
+
     def _check_columns(self, X: Any, columns: Sequence[Column]) -> None:
         is_frame = isinstance(X, pd.DataFrame)
         if is_frame:
@@ -298,6 +305,12 @@ class Climber(BaseEstimator):
 
     def _staged_outputs(self, X: Any) -> Iterator[Array]:
         state = self._fitted
+        state = trimmed(state, self.warm_start) if needs_no_others(state) else state
+        if any(climb.records and not climb.stages for climb in state.climbs):
+            raise ValueError(
+                "This model's file left out its generations, which read columns that it does not. "
+                "To keep them, set warm_start=True before saving."
+            )
         read = state.climbed_columns.union(used_inputs(self.model_.outputs))
         columns = self._columns(X, only(state.frame.columns, read))
         return map(self._finite, state.staged_outputs(columns, self.n_jobs))

@@ -10,7 +10,6 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from .._core.primitives import Array
 from .._data.losses import regression_loss
-from .._data.partitions import in_memory
 from .._data.targets import Amounts, Classes, Task
 from .base import Climber, with_settings
 
@@ -42,7 +41,7 @@ class Regressor(RegressorMixin, Climber):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R². For a Dask table, y and the predictions are brought into memory."""
-        y, predicted, weights = map(in_memory, (y, self.predict(X), sample_weight))
+        y, predicted, weights = self._beside(X, y, sample_weight)
         return r2_score(y, predicted, sample_weight=weights)
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
@@ -78,7 +77,7 @@ class Classifier(ClassifierMixin, Climber):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. For a Dask table, y and the predictions are brought into memory."""
-        y, predicted, weights = map(in_memory, (y, self.predict(X), sample_weight))
+        y, predicted, weights = self._beside(X, y, sample_weight)
         return accuracy_score(y, predicted, sample_weight=weights)
 
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:

@@ -36,7 +36,7 @@ def _read_record(record: dict[str, Any], gen: int) -> dict[str, Any]:
 
 
 def read_climb(saved: SavedClimb, nodes: NodeReader, n_inputs: int, n_outputs: int) -> Climb:
-    require(len(saved.stages) == len(saved.records), "a climb's stages do not match its log")
+    require(len(saved.stages) in (0, len(saved.records)), "a climb's stages do not match its log")
     require(all(len(stage) == n_outputs for stage in saved.stages), "a stage lacks its formulas")
     stages = [nodes.take(stage, n_inputs) for stage in saved.stages]
     records = [_read_record(record, gen) for gen, record in enumerate(saved.records)]
@@ -78,5 +78,5 @@ def read_individual(saved: SavedIndividual, nodes: NodeReader) -> SemanticTree |
     if saved.run is None:
         return individual
     climb = read_climb(saved.run.climb, nodes, n_inputs, 1)
-    require(climb.records and climb.stages[-1] == (root,), "the log does not end at the model")
+    require(climb.stages[-1:] == [(root,)], "the log does not end at the model")
     return Run(individual, climb, saved.run.fingerprint, saved.run.generators)

@@ -14,6 +14,7 @@ from .._engine.threads import check_n_jobs
 from .._search.averaging import Ensemble
 from .._search.selection import Candidate
 from .._search.state import FitState
+from .._search.trimming import stored_places, trimmed
 from .._sklearn.base import Climber
 from .._sklearn.semantic import Semantic
 from .._sklearn.tasks import Classifier
@@ -22,7 +23,6 @@ from .nodes import NodeReader, NodeWriter
 from .saved_climbs import read_climb, write_climb
 from .saved_uncertainty import read_uncertainty, write_uncertainty
 from .schema import Labels, SavedCandidate, SavedEnsemble, SavedEstimator, require
-from .trimming import stored_places, trimmed
 
 # By NumPy's letter for the kind of dtype.
 _LABEL_TYPES: dict[str, Any] = {"U": "text", "O": "object", "b": "bool", "f": "float", "M": "date"}
@@ -124,6 +124,9 @@ def _read_frame(saved: SavedEstimator, nodes: NodeReader, classifies: bool) -> F
 def _read_state(saved: SavedEstimator, nodes: NodeReader, frame: Frame) -> FitState:
     n_formulas = len(frame.offsets)
     climbs = [read_climb(climb, nodes, len(frame.inputs), n_formulas) for climb in saved.climbs]
+    is_staged = all(len(climb.stages) == len(climb.records) for climb in climbs)
+    is_finished = saved.front and all(member.scores is not None for member in saved.front)
+    require(is_staged or (is_finished and not saved.is_resumable), "a climb lacks its stages")
     require(1 <= saved.counted <= len(climbs), "the count of climbs is out of range")
     require(saved.chosen < max(len(saved.front), 1), "the chosen formula is out of range")
     state = FitState(frame, saved.seed, saved.fingerprint, climbs, saved.counted)
