@@ -45,7 +45,8 @@ def run_export(
         typer.echo(_text(saved, to, dialect), nl=False)
         return
     if to == Format.excel:
-        gs.to_excel(saved, out, read_inputs(saved, table, options, notify)[0] if table else None)
+        rows = table and read_inputs(saved, saved.model_.columns, table, options, notify)[0]
+        gs.to_excel(saved, out, rows)
     else:
         text = _text(saved, to, dialect)
         with atomic_path(out) as scratch:

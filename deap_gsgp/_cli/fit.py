@@ -3,6 +3,7 @@
 import os
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,9 @@ from .._report.splits import Split, split_rows, take
 from .._report.stability import RESAMPLES, Recurrence, stability
 from .._search.running import WarmStartError
 from .._search.templates.template_search import TooFewRowsError
+from .._search.trimming import with_stored_front
 from .._tables import Options
+from .keeping import error_on, place_for_unfinished
 from .question import Question, read_question
 from .request import FitRequest, Method, Task
 from .saved import Origin, load_estimator
@@ -45,14 +48,16 @@ def run_fit(request: FitRequest, options: Options, notices: Notices) -> None:
         notices.attempt(print_json, question, outcome, notices)
     else:
         notices.attempt(print_summary, question, outcome)
-        if request.out and not outcome.is_saved:
+        if request.out and not outcome.saved_to:
             notices.attempt(print_exact, estimator)
     if request.out:
-        done = "Saved the model" if outcome.is_saved else "The model was not saved"
-        tell(f"{done} to {request.out}.")
+        done = "Saved the model" if outcome.saved_to else "The model was not saved"
+        tell(f"{done} to {outcome.saved_to or request.out}.")
     else:
         tell("The model was not saved; --out model.json keeps it for predict and export.")
-    if request.report:
+    if outcome.saved_to not in (None, request.out):
+        tell(f"{request.out} may hold a better one, so it and any report stay as they were.")
+    elif request.report:
         # The figures need no backend, but matplotlib checks this one as it is imported.
         os.environ.pop("MPLBACKEND", None)
         from .._report.curve import Measurements
@@ -151,18 +156,20 @@ def _search_twice(
     # Its warnings would be about part of the table.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         is_finished = _fit(trial, rows, title, request.trial_checkpoint, notices)
-    if not is_finished and not _has_begun(trial):
+    if not (is_finished or trial.__sklearn_is_fitted__()):
         raise KeyboardInterrupt
     final.max_time = limit and max(limit - (time.monotonic() - started), limit / 4)
     title = f"Fitting again on all {count:,} rows."
     is_finished = is_finished and _fit(final, _rows(question), title, request.checkpoint, notices)
 
-    kept = final if is_finished else _better(trial, final, question)
+    kept = final
     if not is_finished:
+        fitted = (each for each in (final, trial) if each.__sklearn_is_fitted__())
+        kept = min(fitted, key=partial(error_on, question))
         count = part if kept is trial else count
         notices(f"Interrupted: this is the best model so far, fitted on {count:,} rows.")
-    is_saved = _save(kept, request, notices)
-    return Outcome(kept, _measure(question, trial, split), not is_finished, is_saved)
+    saved_to = _save(kept, question, request, is_finished, notices)
+    return Outcome(kept, _measure(question, trial, split), not is_finished, saved_to)
 
 
 def _search_in_turn(
@@ -174,11 +181,11 @@ def _search_in_turn(
     final.max_time = own = limit and limit / ((split.folds or 1) + 1)
     title = f"{question.task.capitalize()}: fitting on all {count:,} rows."
     is_finished = _fit(final, _rows(question), title, request.checkpoint, notices)
-    if not is_finished and not _has_begun(final):
+    if not (is_finished or final.__sklearn_is_fitted__()):
         raise KeyboardInterrupt
     if not is_finished:
         notices("Interrupted: this is the best model so far.")
-    is_saved, fits = _save(final, request, notices), list[Any]()
+    saved_to, fits = _save(final, question, request, is_finished, notices), list[Any]()
     left = limit and (limit - min(time.monotonic() - started, own or 0)) / max(len(turns), 1)
     part = "fold" if split.folds else "row"
     try:
@@ -198,12 +205,19 @@ def _search_in_turn(
         notices("No row could be held back.")
     if len(fits) < len(turns):
         split, fits = split.unmeasured(), []
-    return Outcome(final, _measure(question, final, split, fits), not is_finished, is_saved)
+    return Outcome(final, _measure(question, final, split, fits), not is_finished, saved_to)
 
 
-def _save(estimator: Any, request: FitRequest, notices: Notices) -> bool:
+def _save(
+    estimator: Any, question: Question, request: FitRequest, is_finished: bool, notices: Notices
+) -> Path | None:
     """The model is saved first, so that nothing that follows can lose it."""
-    return request.out is not None and notices.attempt(gs.save, estimator, request.out)
+    # The summary must offer no formula that the file lacks.
+    estimator._state.saves = "needed"
+    estimator._state = with_stored_front(estimator._state, goes_on=False)
+    if (path := request.out) and not is_finished:
+        path = place_for_unfinished(path, estimator, question)
+    return path if path and notices.attempt(gs.save, estimator, path) else None
 
 
 def _estimator(question: Question, request: FitRequest, checkpoint: Path | None) -> Any:
@@ -224,7 +238,7 @@ def _estimator(question: Question, request: FitRequest, checkpoint: Path | None)
         estimator.set_params(template=request.template, per_group=question.per_group)
     if request.loss_name:
         estimator.set_params(loss=str(request.loss_name), quantile=request.quantile)
-        estimator.set_params(power=request.power or estimator.power)
+        estimator.set_params(power=request.power)
     if checkpoint and checkpoint.exists():
         estimator = _resumed(estimator, checkpoint)
     origin = Origin(question.target, question.spelling, question.positive_place)
@@ -234,11 +248,13 @@ def _estimator(question: Question, request: FitRequest, checkpoint: Path | None)
 
 def _resumed(fresh: Any, checkpoint: Path) -> Any:
     saved = load_estimator(checkpoint)
-    settings = saved.get_params() | {"warm_start": False, "max_time": None}
-    if type(saved) is not type(fresh) or settings != fresh.get_params():
+    # A loss has several spellings, and the fit itself refuses another.
+    free = "warm_start", "max_time", "loss", "quantile", "power"
+    own = {name: value for name, value in fresh.get_params().items() if name in free}
+    if type(saved) is not type(fresh) or saved.get_params() | own != fresh.get_params():
         raise ValueError(_foreign(checkpoint, "other settings"))
     tell(f"Going on from {checkpoint}.")
-    return saved.set_params(warm_start=True)
+    return saved.set_params(**own | {"warm_start": True})
 
 
 def _foreign(checkpoint: Path | None, what: str) -> str:
@@ -258,28 +274,15 @@ def _fit(
         if saver and not notices.attempt(saver, now):
             saver = None  # or it would be tried again in every generation
 
-    is_finished = True
+    is_finished, earlier = True, getattr(estimator, "_state", None)
     try:
         with progress(title) as update:
             estimator.fit(**rows, callback=[update, save_progress])
     except KeyboardInterrupt:
         is_finished = False
     except WarmStartError:
-        raise ValueError(_foreign(checkpoint, "other data")) from None
+        raise ValueError(_foreign(checkpoint, "other data, or another loss")) from None
+    if checkpoint and getattr(estimator, "_state", None) is not earlier:
+        notices.attempt(gs.save, estimator.set_params(warm_start=True), checkpoint)
     estimator.set_params(warm_start=False)
-    if checkpoint and estimator.__sklearn_is_fitted__():
-        notices.attempt(gs.save, estimator, checkpoint)
     return is_finished
-
-
-def _has_begun(estimator: Any) -> bool:
-    """Before its first climb an estimator holds only a constant, which is not worth a file."""
-    return estimator.__sklearn_is_fitted__() and not estimator.history_.empty
-
-
-def _better(trial: Any, final: Any, question: Question) -> Any:
-    """A refit that has barely begun is worse than the finished trial."""
-    if not _has_begun(final):
-        return trial
-    rows = question.X, question.y, question.precisions
-    return max(trial, final, key=lambda each: each.score(*rows))

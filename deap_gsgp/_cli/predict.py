@@ -2,6 +2,7 @@
 
 import re
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from .._core.atomic import atomic_path
 from .._core.columns import OTHER_LEVEL, Column, date_text
 from .._core.primitives import Array
 from .._data.describing import MAX_LEVELS
-from .._data.encoding import encode
+from .._data.encoding import encode, unfilled_gaps
 from .._engine.evaluation import evaluate
+from .._search.uncertainty import interval_columns
 from .._tables import Options
 from .._tables.messages import Notify, listing, name_lines, quote
 from .request import check_outputs
@@ -38,11 +40,15 @@ def run_predict(
     estimator = load_estimator(model, length)
     if level and not hasattr(estimator, "predict_interval"):
         raise ValueError(f"--interval needs a regression by --method semantic; {model} is none.")
-    X, kept = read_inputs(estimator, table, options, notify, keep)
-    encoded = encode(X, estimator.model_.columns)
-    for column, values in zip(estimator.model_.columns, encoded, strict=True):
+    columns = interval_columns(estimator._fitted) if level else estimator.model_.columns
+    X, kept = read_inputs(estimator, columns, table, options, notify, keep)
+    warnings.filterwarnings("ignore", ".* has the unseen label")  # ours names the lines
+    encoded = encode(X, columns)
+    for column, values in zip(columns, encoded, strict=True):
         _warn_of_novelty(column, X[column.name], values, notify)
-    is_defined = np.isfinite(evaluate(estimator.model_.outputs, encoded)).all(axis=0)
+    is_defined = np.isfinite(evaluate(estimator.model_.outputs_for(encoded), encoded)).all(axis=0)
+    for gaps in unfilled_gaps(encoded, columns).values():
+        is_defined &= ~gaps
     if is_defined.all():
         predicted = _predictions(estimator, X, level)
     else:
@@ -69,7 +75,7 @@ def _predictions(estimator: Any, X: pd.DataFrame, level: float | None) -> pd.Dat
     bounds = ["lower", "upper"] if level else []
     if X.empty:
         return pd.DataFrame(np.nan, X.index, ["prediction", *bounds])
-    rows = X if hasattr(estimator, "feature_names_in_") else X.to_numpy()
+    rows = X if estimator.model_.columns[0].is_named else X.to_numpy()
     columns = {"prediction": estimator.predict(rows)}
     if level:
         columns |= zip(bounds, estimator.predict_interval(rows, level).T, strict=True)
@@ -91,7 +97,8 @@ def _warn_of_novelty(column: Column, given: pd.Series, encoded: Array, notify: N
     if column.kind == "category" and len(new := given[encoded == OTHER_LEVEL]):
         how = "rare or unseen" if len(column.levels) == MAX_LEVELS else "unseen"
         lines, labels = name_lines(new.index), listing(new.unique(), most=5)
-        notify(f"Column {name} has {how} categories on {lines}: {labels}.")
+        remedy = " The known labels' average stands in." * bool(column.shares)
+        notify(f"Column {name} has {how} categories on {lines}: {labels}.{remedy}")
     elif column.low is not None and column.high is not None:
         outside = given.index[(encoded < column.low) | (encoded > column.high)]
         if len(outside):

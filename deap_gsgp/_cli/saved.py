@@ -52,12 +52,17 @@ def origin_of(estimator: Any) -> Origin:
 
 
 def read_inputs(
-    estimator: Any, path: Path, options: Options, notify: Notify, also: Sequence[str] = ()
+    estimator: Any,
+    columns: Sequence[Column],
+    path: Path,
+    options: Options,
+    notify: Notify,
+    also: Sequence[str] = (),
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The model's columns in its order, indexed by line; and the columns `also`, as text."""
-    columns: Sequence[Column] = estimator.model_.columns
+    """The estimator's `columns`, indexed by line, with gaps for the unused; and `also`, as text."""
     kinds = {c.name: c.kind.replace("boolean", "number") for c in columns if c.kind != "unused"}
     origin = origin_of(estimator)
+    origin.spelling.durations += [column.name for column in columns if column.is_duration]
     levels = {column.name: column.levels or list(column.truths) for column in columns}
     precedent = Precedent(kinds, levels, origin.spelling, origin.target, also)
     table = read(path, options, notify, precedent)

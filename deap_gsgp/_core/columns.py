@@ -91,6 +91,8 @@ class Column:
     #: That of a time which names none: an IANA name, an offset such as -06:00, or None for UTC.
     #: A time that a change of the clocks skips or repeats has the lower of the two offsets.
     zone: str | None = None
+    #: Whether its numbers were durations, in seconds.
+    is_duration: bool = False
     #: Whether the name is a frame's label, by which the column is found, and not just its place.
     is_named: bool = False
 

@@ -107,7 +107,9 @@ def _describe(values: pd.Series, name: str, is_category: bool = False, tells: An
     kind = _kind(values, name)
     if kind == "category" or (is_category and kind == "boolean"):
         return _describe_category(values, name, tells)
-    column = Column(name, kind, zone=_zone(values) if kind == "date" else None)
+    is_duration = types.infer_dtype(values, skipna=True) in DURATIONS
+    zone = _zone(values) if kind == "date" else None
+    column = Column(name, kind, zone=zone, is_duration=is_duration)
     numbers = as_numbers(values, column)
     present = numbers[~np.isnan(numbers)]
     low, middle, high = np.quantile(present, [0, 0.5, 1], method="lower").tolist()

@@ -68,7 +68,7 @@ def as_numbers(values: pd.Series, column: Column) -> Array:
     if values.isna().all():
         return np.full(len(values), np.nan)
     found = types.infer_dtype(values)
-    if kind == "number" and found in DURATIONS:
+    if column.is_duration and found in DURATIONS:
         values = pd.to_timedelta(values).dt.total_seconds()
     elif found not in (DATES if kind == "date" else (*NUMBERS, "boolean")):
         truths = _decoded(values, column)

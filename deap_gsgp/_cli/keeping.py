@@ -1,0 +1,45 @@
+"""Which model an interrupted fit keeps, and where: it replaces none that may be better."""
+
+import math
+import warnings
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .._engine.evaluation import evaluate
+from .question import Question
+from .saved import load_estimator, origin_of
+
+
+def error_on(question: Question, estimator: Any) -> float:
+    """On all the rows, under its own loss."""
+    model, loss, y = estimator.model_, estimator._fitted.frame.loss, question.y.to_numpy()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        columns = estimator._columns(question.X)
+    scores = evaluate(model.outputs_for(columns), columns)
+    if model.classes is None:
+        error = loss.measure(y, loss.scores_of(scores), question.precisions)
+    elif (codes := pd.Index(model.classes).get_indexer(y)).min() >= 0:
+        error = loss.measure(codes, scores, question.precisions)
+    else:
+        error = math.inf
+    return error if error < math.inf else math.inf
+
+
+def _aim(estimator: Any) -> tuple[Any, ...]:
+    frame = estimator._fitted.frame
+    return origin_of(estimator).target, frame.labels, frame.loss.name, frame.loss.level
+
+
+def place_for_unfinished(out: Path, estimator: Any, question: Question) -> Path:
+    """`out`, if that is free or holds no better model of the same thing; else a file beside it."""
+    if not out.exists() or not out.stat().st_size:
+        return out
+    with suppress(ValueError, OSError):  # it is no model, or reads other columns
+        earlier = load_estimator(out)
+        is_alike = _aim(earlier) == _aim(estimator)
+        if is_alike and error_on(question, estimator) <= error_on(question, earlier):
+            return out
+    return out.with_stem(f"{out.stem}.interrupted")
