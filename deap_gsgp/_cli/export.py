@@ -8,13 +8,12 @@ import typer
 import deap_gsgp as gs
 
 from .._core.atomic import atomic_path
-from .._export.equations import write_equations
 from .._export.naming import named_model
 from .._tables import Options, Spelling
 from .._tables.messages import Notify, listing
 from .request import Format, SqlDialect, check_outputs
-from .saved import load_estimator, origin_of, read_inputs, target_of
-from .summary import formula_text
+from .saved import load_estimator, origin_of, read_inputs
+from .summary import formula_text, saved_equations
 from .terminal import printable, tell
 
 
@@ -58,8 +57,7 @@ def _text(obj: Any, to: Format, dialect: SqlDialect | None) -> str:
     if to == Format.sql:
         return _sql(obj, str(dialect or SqlDialect.sqlite)) + "\n"
     if to == Format.text:
-        lines = write_equations(gs.simplify(obj), named_model(obj, None, None), target_of(obj))
-        return "".join(f"{printable(line)}\n" for line in lines)
+        return "".join(f"{printable(line)}\n" for line in saved_equations(obj))
     if to == Format.sympy:
         return formula_text(gs.simplify(obj)) + "\n"
     return getattr(gs, f"to_{to}")(obj).rstrip("\n") + "\n"

@@ -133,11 +133,12 @@ def read_question(request: FitRequest, options: Options, notify: Notify) -> Ques
     keys, classes = [*map(column.get, ("group", "time", "exposure"))], task == Task.classification
     is_tally = are_whole and are_frequencies(weights, _beside(X, *keys), y, classes)
     if not (is_tally or read_by):  # a frequency table's labels would pass for identifiers
-        X = _inputs(X, notify)
+        X = _inputs(X, y, notify)
         is_tally = are_whole and are_frequencies(weights, _beside(X, *keys), y, classes)
     if is_tally:  # a row's observations may then lie on both sides of a split
         places, weights = repeated(weights)
-        X, y = X.iloc[places] if read_by else _inputs(X.iloc[places], notify), y.iloc[places]
+        X, y = X.iloc[places], y.iloc[places]
+        X = X if read_by else _inputs(X, y, notify)
         column = {role: values.iloc[places] for role, values in column.items()}
     counts = weights if are_whole else None
     if classes and (request.increasing or request.decreasing) and y.nunique() > 2:
@@ -264,14 +265,15 @@ def _target(y: pd.Series, asked: Task | None, notify: Notify) -> tuple[pd.Series
     return y, task
 
 
-def _inputs(frame: pd.DataFrame, notify: Notify) -> pd.DataFrame:
+def _inputs(frame: pd.DataFrame, y: pd.Series, notify: Notify) -> pd.DataFrame:
     """Without identifiers, so that neither predict nor an export asks for them."""
     if frame.columns.empty:
         raise ValueError(
             "The table has no column left to predict from. Check --ignore, and set --separator "
             "if it was read as one column."
         )
-    X = frame[[column.name for column in describe_frame(frame) if column.kind != "unused"]]
+    columns = describe_frame(frame, target=y.to_numpy())
+    X = frame[[column.name for column in columns if column.kind != "unused"]]
     for name in filter(_SERIAL_NAME.search, X.columns):
         values = X[name]
         is_serial = values.dtype == float and values.is_unique and (values % 1 == 0).all()

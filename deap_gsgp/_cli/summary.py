@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain, takewhile
+from pathlib import Path
 from typing import Any
 
 from .._core.graph import used_inputs
@@ -46,7 +47,7 @@ class Outcome:
     estimator: Any
     assessment: Assessment
     is_interrupted: bool
-    is_saved: bool
+    saved_to: Path | None
 
     @property
     def stop_reason(self) -> str:
@@ -124,7 +125,7 @@ def print_summary(question: Question, outcome: Outcome) -> None:
 
 
 def _saved_labels(outcome: Outcome) -> dict[str, int]:
-    columns = stored_columns(outcome.estimator) if outcome.is_saved else ()
+    columns = stored_columns(outcome.estimator) if outcome.saved_to else ()
     return {column.name: len(column.levels) for column in columns if column.levels}
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from .._climb.neighborhood import LazyNeighborhood, Neighborhood
 from .._climb.randomness import Rng, draw_seed
 from .._climb.stopping import Criterion
-from .._core.checks import check_count
+from .._core.checks import check_sample_size
 from .._core.graph import Node, constant, used_inputs
 from .._core.primitives import Array
 from .._data.arrays import Inputs, some_rows
@@ -210,7 +210,7 @@ def sampleTerms(
     :param functions: Names that the factors may use: "tanh" and "sin" by default.
     """
     memo_of(individual, space)
-    count, opcodes = check_count("n", n, 1), read_functions(functions)
+    count, opcodes = check_sample_size("n", n), read_functions(functions)
     samplers = _SAMPLERS.setdefault(space, {})
     if opcodes not in samplers:
         samplers[opcodes] = _sampler_on(space, opcodes)
