@@ -1,4 +1,4 @@
-"""The command keeps a finished model, needs only the columns that it reads, and shares its rules."""
+"""The command keeps a finished model, and needs only the columns that it reads."""
 
 import os
 import subprocess
