@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from databases import select
 from test_cli import predictions, run
 from test_edges_labels import SECRETS, customers, smokers
 
@@ -127,3 +128,17 @@ def test_a_template_gives_no_number_for_a_row_that_lacks_its_input():
     gs.save(gs.SemanticRegressor(template="a*x").fit(table, 2 * table.x), "m.json")
     Path("t.csv").write_text("x,id\n3,a\n,b\n")
     assert run("predict", "m.json", "t.csv", "--keep", "id").stdout.splitlines()[2] == "b,"
+
+
+def test_a_published_table_goes_to_a_report_and_to_postgresql(shared_data):
+    path = shared_data / "as-published" / "penguins.csv"
+    run("fit", path, "-t", "body_mass_g", "-o", "m.json", "--report", "r.html", "--no-stability")
+    assert "lower than a constant" in Path("r.html").read_text(encoding="utf-8")
+    table = pd.read_csv(path)
+    table.loc[0, "species"], table.loc[1, "species"] = " ADELIE", "Emperor"
+    table.to_csv("new.csv", index=False)
+    types = {"bill_length_mm": "REAL", "bill_depth_mm": "NUMERIC(4, 1)", "species": "CHAR(12)"}
+    for length in ((), ("--length", 12)):
+        sql = run("export", "m.json", "--to", "sql", "--dialect", "postgres", *length).stdout
+        expected = predictions("m.json", "new.csv", *length)["prediction"]
+        np.testing.assert_allclose(select(sql, table, "postgres", types)[:, 0], expected, rtol=1e-9)

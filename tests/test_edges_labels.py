@@ -6,6 +6,8 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import sympy
+from exported import run_sympy
 from fitting import quick
 
 import deap_gsgp as gs
@@ -154,3 +156,13 @@ def test_labels_that_seldom_repeat_are_read_if_the_repeats_show_an_effect(seed):
     for rows, target in ((table, rng.normal(size=20)), (table.iloc[codes], y[codes].to_numpy())):
         with pytest.warns(UserWarning, match="looks like an identifier"):
             quick(gs.SLMRegressor).fit(rows, target)
+
+
+def test_a_gap_in_sympy_gives_what_predict_gives_or_no_number():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.uniform(0, 9, 300), "k": rng.choice([1, 2, 2, 2, 3, 4], 300)})
+    y = 5.0 * (table.x > 2) + 3 * (table.k == 2) + rng.normal(0, 0.1, 300)
+    model = gs.SemanticRegressor(max_length=8, random_state=0).fit(table, y)
+    rows = pd.DataFrame({"x": [np.nan, 1, 1, 7], "k": [1, np.nan, 3, 2]})
+    for formula in (gs.to_sympy(model), sympy.sympify(gs.to_text(model))):
+        assert run_sympy(formula, ["x", "k"], rows) == pytest.approx([5, 3, 0, 8], abs=0.1)

@@ -185,6 +185,8 @@ LIMITS = """
     runs = pd.DataFrame({"x": rng.uniform(1, 2, 400), "run": pd.Categorical(np.arange(400) % 100)})
     fitted = gs.SemanticRegressor(template="a + b*x", per_group={"a": "run", "b": "run"})
     fitted.fit(runs, runs.x + y[:400])
+    crossed = gs.GSGPRegressor(variant=None, random_state=0).fit(X[:50], y[:50])
+    long, _ = runs.iloc[np.arange(1_100_000) % 400], (gs.to_sql, gs.to_excel)
     many = runs.iloc[np.arange(150_000) % 400]
 
     with open("/proc/self/statm") as file:
@@ -204,6 +206,8 @@ LIMITS = """
         lambda: gs.sampleNeurons(one, 10**9, space),
         lambda: gs.sampleTerms(one, 10**9, space),
         lambda: gs.slm(space, sample_size=10**9),
+        lambda: gs.to_sql(crossed),
+        lambda: gs.to_excel(fitted, "long.xlsx", long),
     ):
         try:
             call()
@@ -214,8 +218,8 @@ LIMITS = """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="The caps on memory and time are Linux's.")
-def test_work_past_a_limit_is_refused_under_caps_on_memory_and_time():
+def test_work_past_a_limit_is_refused_under_caps_on_memory_and_time(tmp_path):
     command = [sys.executable, "-c", textwrap.dedent(LIMITS)]
-    result = subprocess.run(command, capture_output=True, text=True)
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("past the limit of") == LIMITS.count("lambda")

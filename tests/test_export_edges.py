@@ -79,7 +79,7 @@ COLUMNS = [
     (Column("c", "category", levels=("", "AA", "Aa", "b*")), [["aa", "Aa", "B*", "bb", " ", ""]]),
     (Column("c", "category", levels=("No", "Yes")), [[True, False], ["y", "0.0", "NO", "nope"]]),
     (Column("c", "boolean", 0, 1, 1), [["\xa0TRUE", "n", "1.0", None]]),
-    (Column("c", fill=1.0), [pd.to_timedelta(["90s", "2 days", None])]),
+    (Column("c", fill=1.0, is_duration=True), [pd.to_timedelta(["90s", "2 days", None])]),
     (
         Column("c", "date", fill=9.0, zone="America/Chicago"),
         [CLOCKS, INSTANTS, INSTANTS.dt.tz_convert("Asia/Tokyo"), DAYS],
@@ -216,7 +216,11 @@ def test_nothing_of_an_unread_column_is_exported(fits, tmp_path):
     gs.to_excel(fits[0], tmp_path / "m.xlsx", TRAIN)
     strings = zipfile.ZipFile(tmp_path / "m.xlsx").read("xl/sharedStrings.xml").decode()
     for text in (strings, gs.to_c(fits[0]), gs.to_python(fits[0])):
-        assert "never" in text and "e-mail" not in text and "example.org" not in text
+        assert (
+            "never" in text
+            and text.count("e-mail") == text.count("  # not read")
+            and "example.org" not in text
+        )
 
 
 def test_no_label_stands_in_a_formula_where_xlsxwriter_might_rewrite_it(fits, tmp_path):

@@ -212,3 +212,11 @@ def test_a_noisy_line_comes_back_as_a_line_with_both_its_errors(sigma):
     errors = np.sqrt(covariance.diagonal())
     assert (np.abs(model.constants_["value"] - best) < errors).all()
     np.testing.assert_allclose(model.constants_["std_error"], errors, rtol=0.1)
+
+
+def test_a_sample_may_admit_more_kinds_of_noise_than_its_table():
+    rng = np.random.default_rng(1)
+    x, group, sex = rng.uniform(1, 4, 400), rng.choice(5, 400), rng.choice(2, 400)
+    X = np.column_stack([x, *np.eye(5)[group].T, 1 - sex, 18628 + rng.uniform(0, 400, 400)])
+    y = 10 * x / (1 + 2 * (sex == 0) + x)
+    assert gs.SemanticRegressor(random_state=0).fit(X, y).score(X, y) > 1 - 1e-9

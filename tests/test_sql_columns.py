@@ -126,6 +126,16 @@ def test_labels_that_are_numbers_or_dates_match_a_column_of_their_type(levels, k
     check(model, values, dialect, kind, evaluate(model.outputs, codes)[0])
 
 
+def test_dates_match_under_any_date_style():
+    days = [dt.date(2020, 1, 2), dt.date(2021, 12, 31)]
+    model, setup = labelled(days), ["SET LOCAL DateStyle = German"]
+    rows = pd.DataFrame({model.columns[0].name: list(map(str, days))})
+    found = run_sql(
+        gs.to_sql(model, "postgres"), rows, "postgres", dict.fromkeys(rows, "DATE"), setup
+    )
+    np.testing.assert_allclose(found, evaluate(model.outputs, np.array([[0.0, 1]]))[0])
+
+
 @each_dialect
 def test_the_size_grows_with_the_labels_plus_the_tests(dialect):
     few, many = (labelled([f"Shop é{k}" for k in range(count)]) for count in (25, 100))

@@ -10,10 +10,11 @@ import deap_gsgp as gs
 from .._core.atomic import atomic_path
 from .._export.naming import named_model
 from .._tables import Options, Spelling
+from .._tables.cells import MISSING_LABELS, MISSING_NUMBERS
 from .._tables.messages import Notify, listing
 from .request import Format, SqlDialect, check_outputs
 from .saved import load_estimator, origin_of, read_inputs
-from .summary import formula_text, saved_equations
+from .summary import saved_equations
 from .terminal import printable, tell
 
 
@@ -58,9 +59,8 @@ def _text(obj: Any, to: Format, dialect: SqlDialect | None) -> str:
         return _sql(obj, str(dialect or SqlDialect.sqlite)) + "\n"
     if to == Format.text:
         return "".join(f"{printable(line)}\n" for line in saved_equations(obj))
-    if to == Format.sympy:
-        return formula_text(gs.simplify(obj)) + "\n"
-    return getattr(gs, f"to_{to}")(obj).rstrip("\n") + "\n"
+    write = gs.to_text if to == Format.sympy else getattr(gs, f"to_{to}")
+    return write(obj).rstrip("\n") + "\n"
 
 
 def _point_out_spelling(spelling: Spelling, to: Format, notify: Notify) -> None:
@@ -71,6 +71,8 @@ def _point_out_spelling(spelling: Spelling, to: Format, notify: Notify) -> None:
         notify(f"The export takes {listing(spelling.na)} at face value: make those gaps first.")
     if spelling.units:
         notify(f"The export needs bare numbers in {listing([*spelling.units])}, with 45% as 0.45.")
+    if spelling.durations:
+        notify(f"The export needs seconds in {listing(spelling.durations)}.")
     if to == Format.sql and (dates := [x for x, y in spelling.date_orders.items() if y != "ymd"]):
         notify(f"The SQL needs dates or ISO text in {listing(dates)}, not the table's spelling.")
 
@@ -79,7 +81,8 @@ def _sql(obj: Any, dialect: str) -> str:
     """Like `predict`, it trims labels and knows the table's markers for a gap."""
     from .._export.sql import select_list, write_sql
 
-    sql = write_sql(named_model(obj, None, None), dialect, None, origin_of(obj).spelling.na)
+    markers = origin_of(obj).spelling.na, MISSING_LABELS, MISSING_NUMBERS
+    sql = write_sql(named_model(obj, None, None), dialect, None, *markers)
     if isinstance(sql, str):
         return sql
     return select_list({f"probability_{label}": each for label, each in sql.items()}, dialect)

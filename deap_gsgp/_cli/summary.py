@@ -13,9 +13,9 @@ from .._core.graph import used_inputs
 from .._core.model import Model
 from .._export.compact import complexity
 from .._export.equations import write_equations
-from .._export.formula import Formula, simplify
+from .._export.formula import Formula, exact_formula, simplify
 from .._export.naming import named_model
-from .._export.sympy_text import sympy_text
+from .._export.sympy_text import formula_text, to_text
 from .._export.views import PlainView
 from .._report.aims import aims_of
 from .._report.assessment import Assessment, encoded_rows
@@ -53,15 +53,6 @@ class Outcome:
     def stop_reason(self) -> str:
         reason = "Ctrl-C: the search was interrupted"
         return reason if self.is_interrupted else self.estimator.stop_reason_
-
-
-def formula_text(formula: Formula) -> str:
-    """Text for `sympy.sympify`; for classes, a line for each score, after its first " = "."""
-    if not isinstance(formula, dict):
-        return sympy_text(formula)
-    labels = (printable(str(label)).replace(" = ", r" \x3d ") for label in formula)
-    scores = zip(labels, formula.values(), strict=True)
-    return "\n".join(f"score({label}) = {sympy_text(score)}" for label, score in scores)
 
 
 def saved_equations(saved: Any) -> list[str]:
@@ -170,7 +161,7 @@ def _positive(assessment: Assessment) -> Any:
 
 
 def print_exact(estimator: Any) -> None:
-    show("", "The exact formula:", *formula_text(estimator.sympy()).splitlines())
+    show("", "The exact formula:", *to_text(estimator).splitlines())
 
 
 def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -> None:
@@ -260,7 +251,7 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
         "positive": _positive(assessment),
         "test_auc": _finite(assessment.aucs.get("own", math.nan)),
         "interval_coverage": _finite(assessment.coverage),
-        "formula": formula_text(_by_class(shown.sympy(), model)),
+        "formula": formula_text(_by_class(exact_formula(shown.model_), model)),
         "constants": _constants(shown),
         "short_formula": None,
         "saved_labels": _saved_labels(outcome),
@@ -269,12 +260,11 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
     }
     if short is not None:
         plain = facing(short.estimator, assessment.positive)
-        formula = _by_class(plain.sympy(), model)
         result["short_formula"] = {
-            "formula": formula_text(formula),
+            "formula": formula_text(_by_class(exact_formula(plain.model_), model)),
             "text": plain.text(question.target),
             "constants": _constants(plain),
-            "complexity": complexity(formula),
+            "complexity": complexity(plain.sympy()),
             "length": short.length,
             "test_error": _finite(short.test_error),
         }

@@ -97,6 +97,11 @@ class Column:
     is_named: bool = False
 
     @property
+    def is_required(self) -> bool:
+        """Whether a gap in it leaves the model without a prediction."""
+        return self.fill is None and not (self.had_missing or self.kind in ("category", "unused"))
+
+    @property
     def truths(self) -> dict[str, int]:
         """What each spelling of a boolean stands for, if the column holds anything like one."""
         if self.kind == "boolean" or (self.kind, self.low, self.high) == ("number", 0, 1):

@@ -100,7 +100,7 @@ def _encode_labels(values: pd.Series, column: Column) -> Array:
 def _encode(values: pd.Series, column: Column) -> Array:
     numbers = _encode_labels(values, column) if column.levels else as_numbers(values, column)
     gaps = np.isnan(numbers)
-    if column.had_missing or not gaps.any() or (column.fill is None and not column.levels):
+    if column.had_missing or column.is_required or not gaps.any():
         return numbers
     remedy = "each counts as an unseen label" if column.levels else "its training median stands in"
     _warn(column, f"{gaps.sum()} missing value(s) but had none in training", remedy)
@@ -131,7 +131,7 @@ def unfilled_gaps(encoded: Array, columns: Sequence[Column]) -> dict[str, Any]:
     found = {
         column.name: np.isnan(values)
         for column, values in zip(columns, encoded, strict=True)
-        if column.fill is None and not (column.had_missing or column.kind in ("category", "unused"))
+        if column.is_required
     }
     return {name: gaps for name, gaps in found.items() if gaps.any()}
 

@@ -13,7 +13,7 @@ from .._core.model import Model
 from .._core.mutations import last_mutation
 from .excel_inputs import Lists, clock_lists, code_formula, days_formula, label_lists
 from .excel_limits import Operand, with_limit
-from .naming import plain_label, required
+from .naming import plain_label
 from .statements import Dialect, Templates, flat_or_in_parts
 from .text_language import DEEPEST, TextLanguage
 
@@ -92,7 +92,7 @@ class Layout:
 
     def _check(self) -> str:
         """A model that takes no missing values must not read an empty cell as zero."""
-        needed = (place for place, column in enumerate(self.model.columns) if required(column))
+        needed = (place for place, column in enumerate(self.model.columns) if column.is_required)
         places = sorted(map(self._number_place, needed))
         runs = [[x for _, x in run] for _, run in groupby(enumerate(places), lambda x: x[1] - x[0])]
         check = "+".join(f"COUNT({cell_at(run[0])}:{cell_at(run[-1])})" for run in runs)

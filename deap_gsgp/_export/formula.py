@@ -18,7 +18,7 @@ from .literal import LiteralSum, literal_form, opposite
 from .naming import ColumnNames, named_model, user_form
 from .sums import CONSTRUCTORS, FAR_OFFSET, Sum
 from .symbols import number
-from .unseen_pieces import with_share, without_shares
+from .unseen_pieces import with_medians, with_share, without_shares
 from .verbatim import write_verbatim
 
 Formula: TypeAlias = sympy.Expr | dict[Any, sympy.Expr]
@@ -38,7 +38,7 @@ def to_sympy(
     maps the name of each function that you wrote to its sympy form, such as `lambda a: a**3`.
     A classifier gives a dict from each class to its score.
     """
-    return write_formula(named_model(obj, names, pset), Sum, functions)
+    return exact_formula(named_model(obj, names, pset), functions, Sum)
 
 
 def simplify(
@@ -52,6 +52,16 @@ def simplify(
     """
     model = named_model(obj, names, pset)
     return write_formula(without_shares(model) if model.is_plain else model, CompactSum, functions)
+
+
+def exact_formula(
+    model: Model, functions: Forms | None = None, kind: type[Sum] = CompactSum
+) -> Formula:
+    """On any row it gives what `predict` gives, or no number."""
+    formula = write_formula(model, kind, functions)
+    if isinstance(formula, dict):
+        return {label: with_medians(score, model) for label, score in formula.items()}
+    return with_medians(formula, model)
 
 
 @contextmanager

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._core.columns import Column
 from .._core.model import Model
 from .._core.primitives import UserFunction
 from .._deap.individual import model_of
@@ -33,11 +32,6 @@ def named_model(obj: Any, names: ColumnNames, pset: Any) -> Model:
         for column, name in zip(model.columns, listed, strict=True)
     )
     return replace(model, columns=tuple(columns))
-
-
-def required(column: Column) -> bool:
-    """Whether a gap in it leaves the model without a prediction."""
-    return column.fill is None and not (column.had_missing or column.kind in ("category", "unused"))
 
 
 def user_form(

@@ -7,7 +7,7 @@ from typing import Any
 from .._core.columns import OTHER_LEVEL, SEVERAL_ZONES, SPACES, TRUTHS, Column
 from .._core.graph import used_inputs
 from .._core.model import Model
-from .naming import ColumnNames, named_model, plain_label, required
+from .naming import ColumnNames, named_model, plain_label
 from .rendering import render
 from .statements import Dialect, Statements, Templates
 from .text_language import DEEPEST, Text, TextLanguage
@@ -108,7 +108,7 @@ def to_c(
 
 def _required(model: Model) -> list[int]:
     """The columns whose gaps `predict` refuses. NaN alone would be lost in a test, or in NaN**0."""
-    return [at for at, x in enumerate(model.columns) if required(x) and x.low is not None]
+    return [at for at, x in enumerate(model.columns) if x.is_required and x.low is not None]
 
 
 def _program(

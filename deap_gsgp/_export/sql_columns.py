@@ -41,7 +41,7 @@ class SqlColumn:
 
     @cached_property
     def _texts(self) -> Texts:
-        return Texts(self._raw, self._dialect)
+        return Texts(self._raw, self._dialect, self.column.levels)
 
     @cached_property
     def _is_marked(self) -> Fragment | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 import numpy as np
@@ -20,6 +20,8 @@ _TEXT = {
     "duckdb": "CAST({0} AS TEXT)",
     "postgres": "CONCAT({0})",
 }
+# Its text for a date depends on the session's DateStyle, but its JSON does not.
+_ISO_TEXT = "REPLACE(BTRIM(CAST(TO_JSONB({0}) AS TEXT), CHR(34)), 'T', ' ')"
 # These are ASCII, so that they survive any editor and any encoding of the database.
 _TRIMMED = {
     "sqlite": f"TRIM({{0}}, CHAR({', '.join(_CODES)}))",
@@ -37,6 +39,7 @@ _HAS_ONE_POINT = "LENGTH({0}) = LENGTH(REPLACE({0}, '.', '')) + 1 AND RTRIM({0},
 _DOTTED_I = "İ"
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _FLOAT = re.compile(_NUMBER.pattern + "(e[-+][0-9]+)?")
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?: [-+:.0-9]+)?")
 _TIME = re.compile(r"([-0-9]{10} [0-9:]{8})(\.[0-9]+)?([-+][0-9:]{5})?")
 
 
@@ -91,9 +94,10 @@ def _pattern(key: str, dialect: str) -> str:
 class Texts:
     """A raw column as text that compares byte by byte."""
 
-    def __init__(self, raw: Fragment, dialect: str) -> None:
+    def __init__(self, raw: Fragment, dialect: str, levels: Sequence[str]) -> None:
         self._dialect = dialect
-        self.exact = self._bytewise(self._fill(_TEXT[dialect], raw))
+        are_dates = dialect == "postgres" and levels and all(map(_DATE.fullmatch, levels))
+        self.exact = self._bytewise(self._fill(_ISO_TEXT if are_dates else _TEXT[dialect], raw))
         self.trimmed = self._fill(_TRIMMED[dialect], self.exact)
 
     def _fill(self, template: str, *operands: Fragment) -> Fragment:

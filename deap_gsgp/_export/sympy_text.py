@@ -7,8 +7,7 @@ import sympy
 from sympy.printing.str import StrPrinter
 
 from .._core.primitives import PROTECTION
-from .compact import CompactSum
-from .formula import Forms, Formula, within_sympys_depth, write_formula
+from .formula import Forms, Formula, exact_formula, within_sympys_depth
 from .naming import ColumnNames, named_model
 from .symbols import Parentheses
 
@@ -95,4 +94,4 @@ def to_text(
     A classifier gives a line `score(label) = formula` for each class, whose formula follows the
     first " = ". See `to_sympy` for the arguments.
     """
-    return formula_text(write_formula(named_model(obj, names, pset), CompactSum, functions))
+    return formula_text(exact_formula(named_model(obj, names, pset), functions))

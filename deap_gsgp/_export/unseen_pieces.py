@@ -1,4 +1,4 @@
-"""The pieces of a sympy formula that serve labels which training lacked. Readers see none."""
+"""The pieces of a sympy formula that serve values which training lacked. Readers see none."""
 
 from collections.abc import Container, Iterable
 from dataclasses import replace
@@ -22,6 +22,25 @@ def with_share(test: sympy.Expr, column: Column, share: sympy.Expr) -> sympy.Pie
     if column.had_missing:
         return sympy.Piecewise((share, code < 0), *first, (last, True), evaluate=False)
     return sympy.Piecewise(*first, (last, code >= 0), (share, True), evaluate=False)
+
+
+def with_medians(expr: sympy.Expr, model: Model) -> sympy.Expr:
+    """A gap fails every comparison, so a test that the median passes is asked the other way."""
+    filled = (x for x in model.columns if x.fill is not None and not x.had_missing)
+    medians, tests = {sympy.Symbol(x.name): sympy.Float(x.fill) for x in filled}, {}
+    for test in expr.atoms(sympy.Piecewise):
+        (value, case), (otherwise, _) = test.args[0], test.args[-1]
+        is_filled = len(test.args) == 2 and case.free_symbols <= medians.keys()
+        if is_filled and case.xreplace(medians) is sympy.true:
+            fails = sympy.And(*map(_fails, sympy.Or.make_args(case)))
+            tests[test] = sympy.Piecewise((otherwise, fails), (value, True), evaluate=False)
+    with sympy.evaluate(False):
+        return expr.xreplace(tests)
+
+
+def _fails(case: sympy.Basic) -> sympy.Basic:
+    """Unlike the others, ≠ would hold for a gap."""
+    return abs(case.lhs - case.rhs) > 0 if case.is_Equality else ~case
 
 
 def within_groups(formula: sympy.Expr, groupings: Iterable[sympy.Expr]) -> sympy.Expr:

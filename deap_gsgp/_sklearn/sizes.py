@@ -21,9 +21,11 @@ class Written(NamedTuple):
 def written(model: Model) -> Written:
     from .._export.compact import complexity, length  # sympy is slow to import
     from .._export.formula import simplify
+    from .._export.unseen_pieces import for_known_labels
 
     formula = simplify(model)
-    return Written(formula, complexity(formula), length(formula))
+    printed = for_known_labels(formula, model) if model.is_template else formula
+    return Written(formula, complexity(printed), length(printed))
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,9 @@ def finished(fit: Fit, rows: LawRows, functions: Set[int]) -> Fit | None:
     """None if it is not safe on all these rows."""
     formula = tidy(fit.formula if fit.exact else rewrite(fit.formula, _loosened))
     formula = tidy(rewrite(formula, _nearer_wave)) if {p.SIN, p.COS} <= functions else formula
-    if (settled := fit_law(formula, rows, fit.noise_model, steps=30)) is None:
+    # More rows may admit fewer kinds of noise than those on which it was found.
+    noise_model = fit.noise_model if fit.noise_model < len(rows.noises) else None
+    if (settled := fit_law(formula, rows, noise_model, steps=30)) is None:
         return None
     settled = _saturating(settled, rows)
     if settled.exact:
