@@ -114,7 +114,10 @@ KINDS = {
     "semantic_three_classes": (three_classes, fitted(gs.SemanticClassifier, max_iter=2)),
     "semantic_booleans": (shop, fitted(gs.SemanticRegressor, max_iter=4)),
     "exact_law": (law_table, fitted(gs.SemanticRegressor)),
-    "noisy_law_from_start": (noisy_law_table, fitted(gs.SemanticRegressor, start=START)),
+    "noisy_law_from_start": (
+        noisy_law_table,
+        fitted(gs.SemanticRegressor, start=START, warm_start=True),
+    ),
     "front": (numbers, fitted(gs.SemanticRegressor, max_iter=5)),
     "front_member": (numbers, front_member),
     "mid_fit_regressor": (mixed_table, in_mid_fit(gs.SemanticRegressor, 10)),

@@ -82,6 +82,20 @@ def test_output_that_a_full_disk_cuts_short_is_an_error():
     assert result.returncode == 1 and result.stderr.count("\n") == 1, result.stderr
 
 
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_ctrl_c_after_the_search_says_that_the_model_is_saved(is_wrapped, monkeypatch):
+    def press(*_):
+        if is_wrapped:
+            raise ValueError("not a valid buffer format") from KeyboardInterrupt()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(fit_command, "measure", press)
+    pd.DataFrame({"x": range(40), "y": range(0, 80, 2)}).to_csv("t.csv", index=False)
+    result = run("fit", "t.csv", "-t", "y", "-o", "m.json", "--report", "r.html", status=130)
+    assert "saved to m.json, but r.html is not its report" in result.stderr
+    assert gs.load("m.json").predict(pd.DataFrame({"x": [7]})) == pytest.approx(14)
+
+
 def test_unread_columns_are_not_needed_stored_or_shown():
     table, y = customers(2)
     table.assign(y=y).to_csv("t.csv", index=False)

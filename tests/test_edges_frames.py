@@ -125,6 +125,22 @@ def test_rows_in_another_order_than_their_index_are_refused():
     assert model.score(table, y.set_axis(y.index + 5)) == model.score(table, y)
 
 
+@pytest.mark.parametrize(("dask_X", "dask_y"), [(True, False), (False, True), (True, True)])
+def test_so_are_those_of_dask(dask_X, dask_y):
+    table = pd.DataFrame({"x": np.random.default_rng(0).random(90)}).sort_values("x")
+    X, model = (
+        dd.from_pandas(table, 3, sort=False) if dask_X else table,
+        quick(gs.SemanticRegressor),
+    )
+    right, wrong = (
+        dd.from_pandas(y, 4, sort=False) if dask_y else y
+        for y in (2 * table.x, 2 * table.x.sort_index())
+    )
+    assert model.fit(X, right).score(table, 2 * table.x) > 0.9
+    with pytest.raises(ValueError, match="same index in different orders"):
+        model.fit(X, wrong)
+
+
 def merged(rows=2000):
     x = np.random.default_rng(0).normal(size=rows)
     right = pd.DataFrame({"key": range(rows), "y": 2 * x}).sample(frac=1, ignore_index=True)

@@ -166,3 +166,21 @@ def test_a_gap_in_sympy_gives_what_predict_gives_or_no_number():
     rows = pd.DataFrame({"x": [np.nan, 1, 1, 7], "k": [1, np.nan, 3, 2]})
     for formula in (gs.to_sympy(model), sympy.sympify(gs.to_text(model))):
         assert run_sympy(formula, ["x", "k"], rows) == pytest.approx([5, 3, 0, 8], abs=0.1)
+
+
+def test_text_that_matches_only_without_its_last_zeros_is_named():
+    model = quick(gs.SLMRegressor).fit(pd.DataFrame({"v": ["3.1", "3.9"] * 5}), [1.0, 2] * 5)
+    with pytest.warns(UserWarning, match="'3.10'; it counts as '3.1'"):
+        model.predict(pd.DataFrame({"v": ["3.10"]}))
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_rows_in_a_list_may_hold_labels_that_are_not_read(tmp_path):
+    table = pd.DataFrame(
+        {"x": np.arange(9.0), "c": list("abc") * 3, "pay": 63229.25 + np.arange(9) % 2}
+    )
+    model = gs.SemanticRegressor(random_state=0).fit(table, 2 * table.x)
+    for rows in (table.to_numpy(), table.to_numpy().tolist()):
+        assert model.predict(rows) == pytest.approx(2 * table.x)
+    gs.save(quick(gs.SSHCRegressor, standardize=False).fit(table, np.ones(9)), tmp_path / "m.json")
+    assert "63229" not in (tmp_path / "m.json").read_text()

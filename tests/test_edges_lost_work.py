@@ -132,6 +132,21 @@ def test_an_interrupted_warm_start_keeps_its_gains_and_no_loss():
     assert model.n_iter_ == 8 and model.score(X, y) > before
 
 
+def test_a_warm_start_that_is_cut_short_keeps_the_better_model(tmp_path):
+    X = np.random.default_rng(0).uniform(1, 5, (80, 12))
+    y = 3 * X[:, 0] ** 2 / X[:, 1]
+    law = gs.SemanticRegressor(random_state=0, warm_start=True).fit(X, y)
+    assert law.set_params(max_time=0).fit(X, y).predict(X) == pytest.approx(y)
+    assert len(law.constants_) == 1
+    gs.save(
+        pruned := quick(gs.SSHCRegressor, max_iter=20, prune=True).fit(X, y), tmp_path / "m.json"
+    )
+    loaded = gs.load(tmp_path / "m.json").set_params(warm_start=True)
+    for _ in range(2):
+        assert loaded.fit(X, y, callback=lambda now: True).score(X, y) >= pruned.score(X, y)
+    assert loaded.n_iter_ == 2 and loaded.fit(X, y).model_ == pruned.model_
+
+
 def test_ctrl_c_waits_until_a_kernel_has_loaded(monkeypatch):
     steps = []
 

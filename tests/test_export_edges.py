@@ -86,6 +86,10 @@ COLUMNS = [
     ),
     (Column("c", "date", fill=9.0, zone="+05:30"), [CLOCKS]),
     (Column("c", "date", fill=9.0, zone="several"), [INSTANTS]),
+    (
+        Column("c", "category", levels=("Zürich", "Cafe\u0301", "İzmir")),
+        [["ZU\u0308RICH", "Zürich\u200b", "Café", "İZMIR", "Zurich"]],
+    ),
 ]
 DOSES = pd.DataFrame({"x": np.geomspace(0.1, 30, 25)})
 POLES = {
@@ -295,6 +299,7 @@ TYPED = {
     5: {"maybe": None, 2: None},
     7: {
         44_269 + 2.5 / 24: CLOCKS[2],
+        20210314: None,
         "2021-11-07 01:30:00-05:00": pd.Timestamp("2021-11-07 06:30Z"),
         "1850-01-01 00:00:00-00:30": pd.Timestamp("1850-01-01 00:30Z"),
     },

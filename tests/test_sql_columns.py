@@ -2,6 +2,7 @@
 
 import datetime as dt
 from dataclasses import replace
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -38,10 +39,25 @@ SETUP = {
 TEXT_TYPES = {
     "sqlite": ["TEXT", "TEXT COLLATE NOCASE", "TEXT COLLATE RTRIM"],
     "duckdb": ["TEXT", "TEXT COLLATE NOCASE", "TEXT COLLATE NOCASE.NOACCENT"],
-    "postgres": ["CHAR(24)", "CITEXT", "TEXT COLLATE lax", 'VARCHAR(30) COLLATE "tr-x-icu"'],
+    "postgres": ["CHAR(44)", "CITEXT", "TEXT COLLATE lax", 'VARCHAR(50) COLLATE "tr-x-icu"'],
 }
 WORDS = [
-    *("aa", "Aa", "AA", "aa ", "never", "yes", "No", "", "été", "ete", "Москва", "ΟΔΟΣ", "οδοσ"),
+    *(
+        "aa",
+        "Aa",
+        "AA",
+        "aa ",
+        "never",
+        "yes",
+        "No",
+        "",
+        "été",
+        "e\u0301te\u0301",
+        "ete",
+        "Москва",
+        "ΟΔΟΣ",
+        "οδοσ",
+    ),
     *(
         "İzmir",
         "izmir",
@@ -88,6 +104,7 @@ def check(model, values, dialect, kind, expected=None):
 def test_labels_are_matched_by_the_one_rule_under_any_collation(levels, data):
     model = labelled(levels, had_missing=data.draw(st.booleans()))
     values = [*WORDS, *map(str.upper, WORDS), *(f"\xa0{x.lower()}\t" for x in levels)]
+    values += [normalize(form, x) for x in levels for form in ("NFC", "NFD")]
     values += [None, "former", "1.0", "TRUE", SPACES + levels[0] + SPACES]
     for dialect in DIALECTS:
         check(model, values, dialect, data.draw(st.sampled_from(TEXT_TYPES[dialect])))

@@ -111,6 +111,8 @@ class TestRows:
             "All,120,",
             "Total,150,30",
             "All,120,24\nAverage,20,4",
+            "All shops,120,24\nPer shop,20,4",
+            "Ruritania,120,24",
         ],
     )
     def test_a_total_is_no_record(self, from_text, last):
@@ -126,6 +128,11 @@ class TestRows:
             {"name": list("abcdefghijkl"), "grains": [2**n for n in range(12)]},
             {"a": [2, 3, -3, 1, 1], "b": [0, 0, 0, 0, 0]},
             {"x": [1, 2, 3, 4, 5], "y": [1, 1, 2, 4, 8]},
+            {"car": ["Audi", "BMW", "Ford", "Kia"], "speed": [5, 7, 8, 20]},
+            {"dose": [0, 5, 10, 25, 40], "response": [0, 10, 20, 50, 80]},
+            {"dose": [1, 2, 3, 6], "response": [3.14, 6.28, 9.42, 18.84]},
+            {"land": ["USA", "France", "Italy", "Spain", "Peru"], "gold": [12, 5, 4, 2, 1]},
+            {"site": [f"s{n}" for n in range(151)], "failures": [1, 1, 1, *[0] * 147, 3]},
             {"firm": ["BP", "Esso", "Shell", "Eni", "Total"], "n": [5, 9, 4, 7, 6]},
         ],
     )
@@ -145,6 +152,22 @@ class TestRows:
     def test_rows_between_stray_quotation_marks_are_named(self, from_text, text, lines):
         with pytest.raises(gs.TableError, match=f"join lines {lines} "):
             from_text(text)
+
+    @pytest.mark.parametrize("last", ["All shops,60", ",60"])
+    def test_a_small_total_is_told_by_its_label(self, from_text, last):
+        assert from_text(f"shop,n\nA,10\nB,20\nC,30\n{last}\n")["n"].tolist() == [10, 20, 30]
+
+    def test_a_total_may_hold_a_mean(self, from_text):
+        table = from_text("shop,n,share\nA,20,.1\nB,45,.3\nC,17,.2\nD,31,.24\nAll shops,113,.21\n")
+        assert table["shop"].tolist() == list("ABCD")
+
+    def test_a_doubtful_total_is_named(self, from_text):
+        with pytest.warns(UserWarning, match="Kept line 5.*--skip-lines 5"):
+            assert len(from_text("shop,n\nA,10\nB,20\nC,30\nRuritania,60\n")) == 4
+
+    def test_every_row_with_a_plain_label_is_predicted(self, written):
+        path = written(shop=list("ABCD"), n=[1201, 3402, 2950, 7553])
+        assert len(as_fitted(path, n="number")) == 4
 
     def test_a_total_is_read_with_the_tables_decimal_mark(self, from_text):
         table = from_text("shop;sales;x\nA;1.200;1,5\nB;2.300;2\nC;900;4\nAlle;4.400;7,5\n")
@@ -191,6 +214,7 @@ class TestDates:
         days = pd.date_range("2023-12-01", periods=periods, freq=step)
         path = written(**{name: days.strftime(form)}, y=1.5)
         assert gs.read_table(path)[name].tolist() == days.tolist()
+        assert spelling_of(path).digit_dates == ([] if "T" in form else [name])
 
     @pytest.mark.parametrize(
         "cells",
@@ -280,7 +304,6 @@ class TestDurations:
             (["255:30:00", "0:30:00", "-01:30:00"], [919_800, 1800, -5400]),
             (["10 days, 15:30:00", "0:00:01.5", "-1 day, 22:30:00"], [919_800, 1.5, -5400]),
             (["0 days 00:02:00", "-1 days +22:30:00", "NaT"], [120, -5400, np.nan]),
-            (["1 days", "3 days", "0 days"], [86_400, 259_200, 0]),
         ],
     )
     def test_an_export_gives_seconds(self, written, cells, seconds):
@@ -304,6 +327,13 @@ class TestDurations:
     def test_one_row_is_read_as_in_the_fit(self, written, fitted, cell, value):
         spelling = spelling_of(written(x=fitted, y=1.5))
         assert as_fitted(written(x=[cell], y=1.5), spelling, x="number")["x"].tolist() == [value]
+
+    def test_days_are_a_unit_that_no_duration_replaces(self, written, tmp_path):
+        path = written(x=["30 days", "60 days"], y=1.5)
+        assert gs.read_table(path)["x"].tolist() == [30, 60]
+        pd.DataFrame({"x": pd.to_timedelta([30], "D")}).to_parquet(tmp_path / "t.parquet")
+        with pytest.raises(gs.TableError, match="fitted in 'days'"):
+            as_fitted(tmp_path / "t.parquet", spelling_of(path), x="number")
 
 
 def test_every_format_gives_the_same_table(tmp_path):

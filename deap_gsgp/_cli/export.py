@@ -73,6 +73,8 @@ def _point_out_spelling(spelling: Spelling, to: Format, notify: Notify) -> None:
         notify(f"The export needs bare numbers in {listing([*spelling.units])}, with 45% as 0.45.")
     if spelling.durations:
         notify(f"The export needs seconds in {listing(spelling.durations)}.")
+    if spelling.digit_dates:
+        notify(f"The export needs dates in {listing(spelling.digit_dates)}, not bare digits.")
     if to == Format.sql and (dates := [x for x, y in spelling.date_orders.items() if y != "ymd"]):
         notify(f"The SQL needs dates or ISO text in {listing(dates)}, not the table's spelling.")
 

@@ -19,7 +19,7 @@ from .._report.splits import Split, split_rows, take
 from .._report.stability import RESAMPLES, Recurrence, stability
 from .._search.running import WarmStartError
 from .._search.templates.template_search import TooFewRowsError
-from .._search.trimming import with_stored_front
+from .._search.trimming import as_result
 from .._tables import Options
 from .keeping import error_on, place_for_unfinished
 from .question import Question, read_question
@@ -212,12 +212,14 @@ def _save(
     estimator: Any, question: Question, request: FitRequest, is_finished: bool, notices: Notices
 ) -> Path | None:
     """The model is saved first, so that nothing that follows can lose it."""
-    # The summary must offer no formula that the file lacks.
-    estimator._state.saves = "needed"
-    estimator._state = with_stored_front(estimator._state, goes_on=False)
+    estimator._state = as_result(estimator._state)  # the summary must offer no other formula
     if (path := request.out) and not is_finished:
         path = place_for_unfinished(path, estimator, question)
-    return path if path and notices.attempt(gs.save, estimator, path) else None
+    if not (path and notices.attempt(gs.save, estimator, path)):
+        return None
+    unreported = f", but {request.report} is not its report" * bool(request.report)
+    notices.if_interrupted = f"Interrupted. The model was saved to {path}{unreported}."
+    return path
 
 
 def _estimator(question: Question, request: FitRequest, checkpoint: Path | None) -> Any:

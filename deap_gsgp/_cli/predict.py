@@ -13,7 +13,7 @@ from .._core.atomic import atomic_path
 from .._core.columns import OTHER_LEVEL, Column, date_text
 from .._core.primitives import Array
 from .._data.describing import MAX_LEVELS
-from .._data.encoding import encode, unfilled_gaps
+from .._data.encoding import UnseenLabelWarning, encode, unfilled_gaps
 from .._engine.evaluation import evaluate
 from .._search.uncertainty import interval_columns
 from .._tables import Options
@@ -42,7 +42,7 @@ def run_predict(
         raise ValueError(f"--interval needs a regression by --method semantic; {model} is none.")
     columns = interval_columns(estimator._fitted) if level else estimator.model_.columns
     X, kept = read_inputs(estimator, columns, table, options, notify, keep)
-    warnings.filterwarnings("ignore", ".* has the unseen label")  # ours names the lines
+    warnings.simplefilter("ignore", UnseenLabelWarning)  # ours names the lines
     encoded = encode(X, columns)
     for column, values in zip(columns, encoded, strict=True):
         _warn_of_novelty(column, X[column.name], values, notify)

@@ -48,6 +48,8 @@ class Notices(list[str]):
     """Prints each notice once, and keeps them for the report."""
 
     errors: tuple[str, ...] = ()
+    #: What Ctrl-C would leave behind just now.
+    if_interrupted = "Interrupted."
 
     def __call__(self, notice: str) -> None:
         if notice not in self:
@@ -84,21 +86,22 @@ def reporting() -> Iterator[Notices]:
             print(end="", flush=True)
     except BrokenPipeError:
         raise  # typer ends quietly, as `| head` expects.
-    except (ValueError, OSError, MemoryError) as error:
+    except (ValueError, OSError, MemoryError, KeyboardInterrupt) as error:
+        # NumPy wraps an interrupt that reaches it while it reads a buffer's format.
+        if KeyboardInterrupt in (type(error), type(error.__cause__)):
+            tell(notices.if_interrupted)
+            raise typer.Exit(INTERRUPTED) from None
         tell(f"Error: {_describe(error)}")
         try:
             print(end="", flush=True)
         except OSError:
             _discard(sys.stdout)
         raise typer.Exit(1) from None
-    except KeyboardInterrupt:
-        tell("Interrupted.")
-        raise typer.Exit(INTERRUPTED) from None
     if notices.errors:
         raise typer.Exit(1)
 
 
-def _describe(error: Exception) -> str:
+def _describe(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "There is not enough memory. Try fewer rows, or --ignore some columns."
     if isinstance(error, OSError) and error.filename:

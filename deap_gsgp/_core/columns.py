@@ -8,6 +8,7 @@ from datetime import datetime, tzinfo
 from functools import cached_property
 from numbers import Number
 from typing import Any, Literal
+from unicodedata import normalize
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -16,8 +17,9 @@ import numpy as np
 OTHER_LEVEL = -1.0
 # The zone of times that came with several offsets, and so say nothing of a time without one.
 SEVERAL_ZONES = "several"
-# What is ignored around a label. No-break spaces come with text that is pasted from the web.
-SPACES = " \t\n\r\xa0\u2007\u202f\u3000"
+# What is ignored around a label. The odd ones come with text that is pasted from the web.
+INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"
+SPACES = " \t\n\r\xa0\u2007\u202f\u3000" + INVISIBLE
 # Ways to spell a boolean, false first. Letter case does not count.
 _PAIRS = ("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"), ("0", "1")
 TRUTHS = {word: truth for pair in _PAIRS for truth, word in enumerate(pair)}
@@ -38,7 +40,9 @@ def label_key(label: str) -> str:
 
 
 def _other_keys(key: str) -> list[str]:
-    """A date may come as a time, and a float32 with fewer digits than its float64 has."""
+    """A date may come as a time, a float32 with fewer digits, and an accent apart or composed."""
+    if not key.isascii():
+        return [normalize("NFC", key), normalize("NFD", key)]
     if instant := _INSTANT.fullmatch(key):
         day, time = instant.groups("00:00:00")
         return [f"{day} {time}", f"{day}t{time}", *[day] * (time == "00:00:00")]

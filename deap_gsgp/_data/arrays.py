@@ -33,17 +33,38 @@ def column_names(X: Any) -> tuple[str, ...] | None:
     return names_of(X) or None if is_text else None
 
 
+def _hashed(index: Any) -> tuple[int, int, int]:
+    """Its length, a sum that any order of it shares, and one that no other order does."""
+    from pandas.util import hash_pandas_object
+
+    hashes = hash_pandas_object(index).to_numpy()
+    return len(index), int(hashes.sum()), int(hashes @ np.arange(len(index), dtype=np.uint64))
+
+
+def _order_of(index: Any) -> tuple[int, int, int]:
+    """`_hashed`, without bringing the partitions of a Dask index together."""
+    if not hasattr(index, "to_delayed"):
+        return _hashed(index)
+    dask, size, unordered, ordered = sys.modules["dask"], 0, 0, 0
+    for length, total, weighed in dask.compute(*map(dask.delayed(_hashed), index.to_delayed())):
+        size, unordered, ordered = (
+            size + length,
+            unordered + total,
+            ordered + weighed + size * total,
+        )
+    return size, unordered % 2**64, ordered % 2**64
+
+
 def check_aligned(X: Any, **vectors: Any) -> None:
     """Rows are paired by place, which is wrong where one of two was sorted or shuffled."""
-    pd = sys.modules.get("pandas")
     for what, vector in vectors.items():
-        if not (pd and all(isinstance(each, pd.DataFrame | pd.Series) for each in (X, vector))):
+        if not all(hasattr(type(each), "loc") and hasattr(each, "index") for each in (X, vector)):
             continue
         own, other = X.index, vector.index
-        if len(own) != len(other) or own.equals(other):
+        if not hasattr(own, "to_delayed") and own.equals(other):
             continue
-        codes = pd.factorize(own.append(other), use_na_sentinel=False)[0].reshape(2, -1)
-        if (codes[0] != codes[1]).any() and np.array_equal(*np.sort(codes)):
+        (*labels, order), (*other_labels, other_order) = _order_of(own), _order_of(other)
+        if labels == other_labels and order != other_order:
             raise ValueError(
                 f"X and {what} have the same index in different orders, so their rows do not "
                 f"pair up. Pass {what}.loc[X.index], or {what}.to_numpy() to pair them by place."

@@ -19,7 +19,7 @@ from .label_evidence import labels_matter
 
 MAX_LEVELS = 100
 FEW_LEVELS = 10  # this many labels are never taken for an identifier
-_MEDIAN_ROWS = 10_000  # of an array with no gaps
+_MEDIAN_VALUES, _MEDIAN_ROWS = 200_000, 200  # the sample of an array with no gaps, and its least
 
 
 def _is_boolean(values: pd.Series) -> bool:
@@ -140,7 +140,8 @@ def describe_array(X: Any, places: Any, n_jobs: int | None) -> tuple[Column, ...
     """Of all its rows, or of those at `places`."""
     matrix, (lows, highs) = as_matrix(X), column_ranges(X, places, n_jobs)
     rows = np.arange(len(matrix)) if places is None else places
-    sample = np.sort(matrix[rows[some_rows(len(rows), _MEDIAN_ROWS)]].T.astype(float, "C"))
+    chosen = some_rows(len(rows), max(_MEDIAN_VALUES // len(lows), _MEDIAN_ROWS))
+    sample = np.sort(matrix[rows[chosen]].T.astype(float, "C"))
     medians = sample[:, (sample.shape[1] - 1) // 2]
     summaries = zip(lows.tolist(), highs.tolist(), medians.tolist(), strict=True)
     columns = [Column(f"x{place}", "number", *each) for place, each in enumerate(summaries)]

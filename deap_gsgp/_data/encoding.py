@@ -1,5 +1,6 @@
 """Tables with gaps, categories and dates, as the numbers that a formula reads."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -19,10 +20,15 @@ DURATIONS = ("timedelta64", "timedelta")
 DATES = ("datetime64", "datetime", "date")
 _DAY = pd.Timedelta(days=1).as_unit("us")  # in nanoseconds, far dates would overflow
 _NAMED_LABELS = 5
+_PADDED = re.compile(r"[0-9]+\.[0-9]*[1-9]0+")
 
 
 class UnseenValueWarning(UserWarning):
     """A column has a gap or a label that it never had in training."""
+
+
+class UnseenLabelWarning(UnseenValueWarning):
+    pass
 
 
 def factorized(values: pd.Series) -> tuple[Any, list[str]]:
@@ -84,17 +90,24 @@ def as_numbers(values: pd.Series, column: Column) -> Array:
     return numbers
 
 
-def _warn(column: Column, what: str, remedy: str) -> None:
-    warnings.warn(f"Column {column.name!r} has {what}; {remedy}.", UnseenValueWarning, stacklevel=2)
+def _warn(column: Column, what: str, remedy: str, kind: type[Warning] = UnseenValueWarning) -> None:
+    warnings.warn(f"Column {column.name!r} has {what}; {remedy}.", kind, stacklevel=2)
 
 
 def _encode_labels(values: pd.Series, column: Column) -> Array:
-    codes = _decoded(values, column)
-    if column.shares and len(unseen := values[codes == OTHER_LEVEL].unique()):
-        named = ", ".join(repr(level_label(label)[:60]) for label in unseen[:_NAMED_LABELS])
+    places, labels = factorized(values)
+    codes = dict(zip(labels, map(column.code_of, labels), strict=True))
+    if column.shares and (unseen := [x for x, code in codes.items() if code == OTHER_LEVEL]):
+        named = ", ".join(repr(label[:60]) for label in unseen[:_NAMED_LABELS])
         more = f" and {len(unseen) - _NAMED_LABELS:,} more" * (len(unseen) > _NAMED_LABELS)
-        _warn(column, f"the unseen label(s) {named}{more}", "the known labels' average stands in")
-    return codes
+        remedy = "the known labels' average stands in"
+        _warn(column, f"the unseen label(s) {named}{more}", remedy, UnseenLabelWarning)
+    # As text, 3.10 may be the version after 3.9.
+    padded = (x for x in filter(_PADDED.fullmatch, labels) if codes[x] >= 0)
+    padded = (label for label in padded if label not in column.levels)
+    if (label := next(padded, None)) and types.infer_dtype(values.dropna().to_numpy()) == "string":
+        _warn(column, f"the label {label!r}", f"it counts as {column.levels[int(codes[label])]!r}")
+    return np.array([*map(codes.get, labels), np.nan])[places]
 
 
 def _encode(values: pd.Series, column: Column) -> Array:
@@ -113,7 +126,10 @@ def encode(X: Any, columns: Sequence[Column]) -> Array:
     A gap stays NaN where the formula handles it, among labels, and where nothing can fill it.
     """
     if not isinstance(X, pd.DataFrame):
-        if all(column.kind in ("number", "unused") for column in columns):
+        kinds = {column.kind for column in columns}
+        is_numeric = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
+        is_whole = kinds == {"number"} or is_numeric or not columns[0].is_named
+        if is_whole and kinds <= {"number", "unused"}:
             X = np.require(as_matrix(X), np.float64, "A")
             if X.shape[1] == len(columns) and is_surely_finite(X):
                 return X.T
@@ -128,11 +144,7 @@ def encode(X: Any, columns: Sequence[Column]) -> Array:
 
 def unfilled_gaps(encoded: Array, columns: Sequence[Column]) -> dict[str, Any]:
     """Which rows lack a value that nothing stands in for, by the name of each column with any."""
-    found = {
-        column.name: np.isnan(values)
-        for column, values in zip(columns, encoded, strict=True)
-        if column.is_required
-    }
+    found = {x.name: np.isnan(encoded[at]) for at, x in enumerate(columns) if x.is_required}
     return {name: gaps for name, gaps in found.items() if gaps.any()}
 
 

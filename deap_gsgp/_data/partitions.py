@@ -46,7 +46,6 @@ def _shuffles(X: Any) -> set[str]:
 
 def paired(X: Any, **vectors: Any) -> list[Any]:
     """X and the vectors, with a row's values in the same place in each."""
-    check_aligned(X, **vectors)
     given = {"X": X} | vectors
     rows = {what: each for what, each in given.items() if is_dask(each) or np.iterable(each)}
     shuffles = {what: _shuffles(each) for what, each in rows.items()}
@@ -57,6 +56,7 @@ def paired(X: Any, **vectors: Any) -> list[Any]:
                 "rows may not pair up. Call persist() on the table, and take both from that."
             )
         given |= zip(rows, sys.modules["dask"].persist(*rows.values()), strict=True)
+    check_aligned(**given)
     return list(given.values())
 
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 from pickle import UnpicklingError
+from threading import current_thread, main_thread
 from types import FunctionType
 from typing import Annotated, Any, get_args
 
@@ -48,9 +49,7 @@ def kernel(function: Any, fastmath: Any = False, **chosen: Any) -> Callable[...,
         if compiled is None:
             hints = (item for item in function.__annotations__.items() if item[0] != "return")
             kinds = (chosen.get(x) or _SCALARS.get(hint) or get_args(hint)[1] for x, hint in hints)
-            # Ctrl-C would leave numba half loaded. It reaches only the main thread, which waits.
-            with ThreadPoolExecutor(1) as pool:
-                compiled = pool.submit(_compile, function, tuple(kinds), fastmath).result()
+            compiled = _uninterrupted(partial(_compile, function, tuple(kinds), fastmath))
         return compiled(*arguments)
 
     return call
@@ -58,6 +57,14 @@ def kernel(function: Any, fastmath: Any = False, **chosen: Any) -> Callable[...,
 
 # Enough to vectorise sums, while NaN and infinity keep their meaning.
 summing_kernel = partial(kernel, fastmath={"reassoc", "contract"})
+
+
+def _uninterrupted(load: Callable[[], Any]) -> Any:
+    """Ctrl-C would leave numba half loaded. It reaches only the main thread, which just waits."""
+    if current_thread() is not main_thread() or not main_thread().is_alive():
+        return load()
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(load).result()
 
 
 def _compile(function: Any, parameters: tuple[Any, ...], fastmath: Any) -> Any:

@@ -18,6 +18,7 @@ _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _CLOCK_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}( [0-9:]{8})?")
 _MOST_ZEROS = 30
 _ROUNDING = 1e-9  # of a time in days
+_YEAR_10000 = 2_958_466
 
 # Lists for a formula to search, by their headings.
 Lists = dict[str, list[Any]]
@@ -64,7 +65,7 @@ def clock_lists(zone: str) -> Lists:
 
 def days_formula(cell: str, zone: str | None, starts: str = "", offsets: str = "") -> str:
     """In UTC since 1970, from a clock time or from text such as 2024-11-03 01:30:00-05:00."""
-    clock = f"{cell}-{UNIX_EPOCH}"
+    clock = f"IF({cell}+0<{_YEAR_10000},{cell},NA())-{UNIX_EPOCH}"  # 20231105 is no date here
     if zone is None:
         return clock
     clock = "NA()" if zone == SEVERAL_ZONES else f"{clock}-LOOKUP({cell}+0,{starts},{offsets})"
@@ -108,7 +109,8 @@ def code_formula(cell: str, *lists: str) -> str:
     """From the ranges of `label_lists`. MATCH would ignore case, and take * for a wildcard."""
     *levels, keys, in_full, codes = lists
     # A spreadsheet writes its own TRUE in its own language.
-    text = bare = f'IF(ISLOGICAL({cell}),IF({cell},"true","false"),LOWER({cell}))'
+    lower = f'LOWER(SUBSTITUTE({cell},"İ","{"İ".lower()}"))'
+    text = bare = f'IF(ISLOGICAL({cell}),IF({cell},"true","false"),{lower})'
     for space in SPACES:
         bare = f'SUBSTITUTE({bare},{f"CHAR({ord(space)})" if space < " " else _quoted(space)},"")'
     holds_key = f'ISNUMBER(FIND({keys}&"",{text}))+({keys}="")'

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from unicodedata import combining, is_normalized
 
 import numpy as np
 
@@ -74,8 +75,9 @@ def _capitals() -> dict[str, list[str]]:
 
 
 def _needs_pattern(key: str) -> bool:
-    """Whether it has a letter that only some databases' LOWER knows."""
-    return _DOTTED_I.lower() in key or any(not x.isascii() and x in _capitals() for x in key)
+    """Whether it has a letter that only some databases' LOWER knows, or an accent apart."""
+    is_apart = _DOTTED_I.lower() in key or not is_normalized("NFC", key)
+    return is_apart or any(not x.isascii() and x in _capitals() for x in key)
 
 
 def _pattern(key: str, dialect: str) -> str:
@@ -86,6 +88,8 @@ def _pattern(key: str, dialect: str) -> str:
         others = [x for x in _capitals().get(letter, ()) if (before + x + after).lower() == key]
         if others or (dialect == "sqlite" and letter in "*?["):
             parts.append(f"[{letter}{''.join(others)}]")
+        elif dialect == "postgres" and combining(letter):  # which a Latin-1 database lacks
+            parts.append(rf"\U{ord(letter):08x}")
         else:
             parts.append(letter if dialect == "sqlite" else re.escape(letter))
     return "".join(parts) if dialect == "sqlite" else f"^{''.join(parts)}$"

@@ -101,6 +101,9 @@ class ChoosingSearch(Search):
         if is_sampled and (plan.is_overdue() or not can_settle):
             state.stop_reason = plan.out_of_time(LEFT_ON_SAMPLE)
 
+    def _admits_earlier(self, model: Candidate) -> bool:
+        return self.brief.limit is None or self.brief.limit(model)
+
     def _choose_early(self) -> None:
         if self.brief.limit is None:  # no one waits for the climbs' shorter forms
             self.plan = replace(self.plan, max_time=0.0)

@@ -22,6 +22,7 @@ from .selection import Candidate
 from .state import INTERRUPTED, FitState
 
 _LAST_START = 0.7  # the share of `max_time` after which a further climb would not end
+_HURRIED = 0.2  # the share of it after which a search begins to leave steps out
 LEFT_ON_SAMPLE = "left the model fitted to a sample of the rows"
 
 
@@ -102,31 +103,42 @@ class Search:
         """Each climb has its own rules. A checkpoint saves `owner`."""
         self._find(rules, callbacks, owner)
         self.state.front = self.state.candidates
+        paused = any(x.records and not self.plan.is_done(x) for x in self.state.climbs)
+        if paused or self.plan.has_spent(_HURRIED):
+            self._keep_the_better()
 
-    @np.errstate(all="ignore")
     def salvage(self) -> bool:
-        """Make a model of a run that was cut short, and say whether it is worth having.
-
-        It must beat a constant, and be no worse than a finished fit that it went on from.
-        """
-        state, earlier, problem = self.state, self.plan.earlier, self.problem
+        """Make a model of a run that was cut short, and say whether it is worth having."""
+        state, earlier, (_, target, weights, _) = self.state, self.plan.earlier, self.problem.rows
         if state.n_records <= (earlier.n_records if earlier else 0):
             return False
         if not state.front:
             self._choose_early()
         if not state.front:
             return False
-        state.stop_reason, (columns, target, weights, _) = INTERRUPTED, problem.rows
+        state.stop_reason = INTERRUPTED
+        self._keep_the_better()
+        levels = [*map(constant, self.problem.loss.best_constants(target, weights))]
+        return self._error(state.front[state.chosen].scores) < (1 - 1e-9) * self._error(levels)
 
-        def error(scores: Sequence[Node]) -> float:
-            values = evaluate(state.frame.all_scores(scores), np.asarray(columns, float))
-            return problem.loss.measure(target, values, weights)
+    @np.errstate(all="ignore")
+    def _error(self, scores: Sequence[Node]) -> float:
+        columns, target, weights, _ = self.problem.rows
+        values = evaluate(self.state.frame.all_scores(scores), np.asarray(columns, float))
+        return self.problem.loss.measure(target, values, weights)
 
-        own = error(state.front[state.chosen].scores)
-        if earlier and earlier.stop_reason != INTERRUPTED:
-            return own <= error(earlier.candidates[earlier.chosen].scores)
-        levels = problem.loss.best_constants(target, weights)
-        return own < (1 - 1e-9) * error([*map(constant, levels)])
+    def _keep_the_better(self) -> None:
+        """A warm start that is cut short keeps its progress, but no worse model than it had."""
+        state, earlier = self.state, self.plan.earlier
+        if earlier is None or not self._admits_earlier(had := earlier.candidates[earlier.chosen]):
+            return
+        if self._error(had.scores) < self._error(state.front[state.chosen].scores):
+            state.front, state.chosen = list(earlier.candidates), earlier.chosen
+            state.uncertainties = earlier.uncertainties
+
+    def _admits_earlier(self, model: Candidate) -> bool:
+        """Whether it is of the kind that is asked for now."""
+        return True
 
     def _choose_early(self) -> None:
         """Make a front of what there is, if that can be done."""
@@ -188,6 +200,9 @@ class OneClimb(Search):
     ) -> None:
         super().__init__(problem, 1, plan)
         self._kind, self._prunes = method, prunes
+
+    def _admits_earlier(self, model: Candidate) -> bool:
+        return model.origin == "climb" or not self._prunes
 
     def _choose_early(self) -> None:
         self.state.front = self.state.candidates

@@ -7,7 +7,7 @@ import numpy as np
 from .._climb.loop import Climb
 from .._core.columns import Column, only
 from .._core.folding import held_at
-from .._core.graph import Node, used_inputs
+from .._core.graph import Node, constant, used_inputs
 from .._core.primitives import CONST
 from .state import FitState
 
@@ -28,7 +28,7 @@ def stored_places(state: FitState, goes_on: bool) -> set[int]:
     return state.climbed_columns.union(*(_read_by(state, at) for at in range(len(state.front))))
 
 
-def with_stored_front(state: FitState, goes_on: bool) -> FitState:
+def _with_stored_front(state: FitState, goes_on: bool) -> FitState:
     stored, places = stored_places(state, goes_on), range(len(state.front))
     kept = [at for at in places if _read_by(state, at) <= stored]
     kept = [at for at in kept if at == state.chosen or state.saves != "model"]
@@ -40,6 +40,11 @@ def with_stored_front(state: FitState, goes_on: bool) -> FitState:
     )
 
 
+def as_result(state: FitState) -> FitState:
+    """With only the front that a finished model's file holds, even if it came from a checkpoint."""
+    return _with_stored_front(replace(state, saves="needed"), goes_on=False)
+
+
 def needs_no_others(state: FitState) -> bool:
     """Whether the model is the default search's best, so that other columns are of no use."""
     return state.ensemble is not None and state.chosen == 0 and state.saves == "needed"
@@ -49,8 +54,12 @@ def trimmed(state: FitState, goes_on: bool) -> FitState:
     """Stages that read another column hold it at a typical value, or if that would tell, go."""
     stored, frame = stored_places(state, goes_on), state.frame
     held = {at: _typical(x) for at, x in enumerate(frame.columns) if at not in stored}
-    inputs, result = held_at(frame.inputs, held), with_stored_front(state, goes_on)
-    features = tuple(inputs[: len(frame.features)])
+    if not (held or state.saves == "model"):
+        return state
+    inputs, result = held_at(frame.inputs, held), _with_stored_front(state, goes_on)
+    # A held feature would give its column's median away, and no stage reads it any more.
+    own = inputs[: len(frame.features)]
+    features = tuple(constant(0.0) if node.ops[0] == CONST else node for node in own)
     result.frame = replace(frame, columns=only(frame.columns, stored), features=features)
     if state.saves == "model" and state.front:
         result.climbs, result.counted = [Climb() for _ in state.climbs], 1

@@ -65,7 +65,11 @@ class Converter:
         # A sample spares most columns from being written out.
         parts = cells.sample, lambda: cells.as_labels().labels
         is_date = all(dates.are_digit_dates(name, set(part()) - self._markers) for part in parts)
-        return "date" if is_date else kind
+        if not is_date:
+            return kind
+        self._spelling.digit_dates.append(name)
+        self._notify(f"Read the digits in column {quote(name)} as dates.")
+        return "date"
 
     def _refuse_any(self, name: str, cells: Cells, is_bad: Any, why: str, fix: str = "") -> None:
         if not len(rows := np.flatnonzero(is_bad)):

@@ -39,6 +39,8 @@ def as_seconds(name: str, cells: Cells, lines: np.ndarray, reading: Reading) -> 
 
 
 def note_seconds(name: str, reading: Reading) -> None:
+    if unit := reading.earlier.units.get(name):
+        raise TableError(f"Column {quote(name)} holds durations, but was fitted in {quote(unit)}.")
     reading.notify(f"Read the durations in column {quote(name)} as seconds.")
     reading.spelling.durations.append(name)
 
@@ -54,9 +56,8 @@ def _holds_durations(name: str, cells: Cells, reading: Reading) -> bool:
     if 2 * len(found) <= len(texts):
         return False
     if reading.precedent is None:
-        # Terms such as "30 days" beside "cash" are labels, and so are a few ratios such as 70:30.
-        if all(text.endswith(("day", "days")) for text in found):
-            return cells.kind(reading.markers) == "number"
-        if all(text.count(":") == 1 for text in found) and len(set(found)) <= len(found) / 2:
+        # "30 days" is a number with a unit, and a few ratios such as 70:30 are labels.
+        are_ratios = all(x.count(":") == 1 for x in found) and len(set(found)) <= len(found) / 2
+        if are_ratios or all(text.endswith(("day", "days")) for text in found):
             return False
     return name in earlier.durations or bool(cells.labels.str.match(_NO_TIME_OF_DAY).any())

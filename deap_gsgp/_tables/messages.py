@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from .._core.columns import INVISIBLE
+
 Notify = Callable[[str], None]
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
+_INVISIBLE = dict.fromkeys(map(ord, INVISIBLE))
 
 
 class TableError(ValueError):

@@ -69,6 +69,7 @@ class Spelling:
     # The number of columns, where no header named them.
     unnamed_width: int | None = None
     durations: list[str] = field(default_factory=list)
+    digit_dates: list[str] = field(default_factory=list)
     # The columns whose times had several offsets, so that their zone is unknown.
     mixed_offsets: list[str] = field(default_factory=list)
 

@@ -19,11 +19,15 @@ _SUMMARY = (
     r"(?:(?:.+ )?(?:(?:sub-?)?total[se]?|sum|summe|gesamt|totaal|suma|somme|合计|合計|итого)"
     r"(?:[ :(].*)?|(?:average|avg|mean):?)"
 )
+# These label a total as well, but may as well be a name: All Saints.
+_WHOLE = re.compile(r"(?:alle?|overall|insgesamt|tous|todos|tutti)\b", re.IGNORECASE)
 _NOTE = re.compile(r"# |```|~~~|(?:source|notes?):", re.IGNORECASE)
 _DASHES = re.compile("[-–—]{1,2}|[-–—=:]{3,}|")
 _BATCH = 1000
 # So many numbers of a row are enough to tell whether it is a total.
 _COMPARED = 4
+# The odds against a chance sum at which a row is a total, and what a total's label adds to them.
+_SURE, _LABELLED = 300, 100
 
 
 def data_rows(body: Body, layout: Layout, known: dict[int, str], reading: Reading) -> np.ndarray:
@@ -55,7 +59,12 @@ def data_rows(body: Body, layout: Layout, known: dict[int, str], reading: Readin
         )
         skip(rows.titles(repeats), "a title or a note")
         skip(rows.totals(is_data), "a total or an average of other rows")
-    skip(rows.outer_totals(is_data), "a total of the other rows")
+    totals, odds = rows.outer_totals(is_data, is_fit := reading.precedent is None)
+    if odds >= _SURE:
+        skip(totals, "a total of the other rows")
+    elif is_fit and odds > _SURE / _LABELLED:
+        line = body.lines[totals][0]
+        notify(f"Kept line {line}, the sum of the others. If it is a total, --skip-lines {line}.")
     return is_data
 
 
@@ -134,7 +143,8 @@ class _Rows:
                 (unsure if kind == "category" else found)[is_first & is_summary] = True
             is_first &= ~cells.filled()
         if unsure.any() and self._numeric:
-            found |= self.outer_totals(is_data & ~found & ~unsure)
+            totals, odds = self.outer_totals(is_data & ~found & ~unsure, any_label=False)
+            found |= totals & (odds >= _SURE)
             found |= self._add_up(unsure, is_data & ~found & ~unsure)
         return found
 
@@ -162,21 +172,33 @@ class _Rows:
         is_chance = 2 * found.sum() < candidates.sum() and candidates.sum() >= 4
         return self._nowhere() if is_chance else found
 
-    def outer_totals(self, is_data: np.ndarray) -> np.ndarray:
-        """The last or the first row, if it is the sum of the others, whatever its label."""
-        found, rows = self._nowhere(), np.flatnonzero(is_data)
-        first = self._body.columns[0]
+    def outer_totals(self, is_data: np.ndarray, any_label: bool) -> tuple[np.ndarray, float]:
+        """The last or first row if it sums up the others, and the odds against chance.
+
+        A row of means may follow it. A table to predict needs every row that has a plain label.
+        """
+        rows, first = np.flatnonzero(is_data), self._body.columns[0]
         values_of = cache(lambda j: self._rough_numbers(self._body.columns[j])[rows])
+        found, best = self._nowhere(), 0.0
         # Of three rows, one is the sum by chance: 1, 2, 3.
-        for end in (-1, 0) if len(rows) > 3 else ():
-            label = first.text(rows[end])
+        for end in (x for x in (-1, 0, -2) if len(rows) > 3 + (x == -2)):
+            label, rest = first.text(rows[end]), slice(end) if end else slice(1, None)
             is_named = bool(re.fullmatch(_SUMMARY, label, re.IGNORECASE))
             is_named = is_named and first.spread(first.labels == label, False).sum() == 1
+            is_bare = not label and first.filled()[rows[rest]].all()
+            is_labelled = bool(is_named or is_bare or _WHOLE.match(label))
             stated = (j for j in self._numeric if is_value(self._body.columns[j].text(rows[end])))
-            if _is_total(list(map(values_of, islice(stated, _COMPARED))), end, is_named):
-                found[rows[end]] = True
-                break
-        return found
+            columns = list(map(values_of, islice(stated, _COMPARED)))
+            if not (columns and (is_labelled or any_label)):
+                continue
+            others = (table := np.array(columns))[:, rest]
+            if end == -2 and _are_means(table[:, -1], others).mean() < 0.5:
+                continue
+            odds = _odds_of_total(table[:, end], others, is_named) * _LABELLED**is_labelled
+            if odds > best:
+                found, best = self._nowhere(), odds
+                found[rows[end:] if end else rows[0]] = True
+        return found, best
 
     @cached_property
     def _mark(self) -> str:
@@ -195,27 +217,34 @@ class _Rows:
         return np.where(np.abs(values) < 1e300, values, np.nan)
 
 
-def _is_total(columns: Sequence[np.ndarray], end: int, is_named: bool) -> bool:
-    """Whether the numbers at one end of the columns sum up the others."""
-    stated = np.array([values[end] for values in columns])
-    others = [values[:-1] if end else values[1:] for values in columns]
-    sums = np.array(list(map(np.nansum, others)))
-    is_near = np.isclose(stated, sums, rtol=2e-3, atol=0)
-    if not columns or not (is_named or is_near.any()):
-        return False
-    largest = np.array([np.fmax.reduce(np.abs(rest)) for rest in others])
+def _are_means(stated: np.ndarray, others: np.ndarray) -> np.ndarray:
+    counts = np.maximum(np.isfinite(others).sum(axis=1), 1)
+    return np.isclose(stated, np.nansum(others, axis=1) / counts, rtol=5e-3, atol=0)
+
+
+def _odds_of_total(stated: np.ndarray, others: np.ndarray, is_named: bool) -> float:
+    """Against the numbers' being their columns' sums by chance; 0 where they are not those."""
+    sums, largest = np.nansum(others, axis=1), np.fmax.reduce(np.abs(others), axis=1)
+    if is_named and (np.abs(stated) > largest).mean() > 0.5:
+        return np.inf
+    is_exact = np.isclose(stated, sums, rtol=1e-9, atol=0)
     # Rounding is allowed for only where a series that doubles would not pass too.
-    is_clear = is_near & (np.abs(stated) > 3 * largest)
-    is_sum = is_clear | np.isclose(stated, sums, rtol=1e-9, atol=0)
-    counts = [max(np.isfinite(rest).sum(), 1) for rest in others]
-    is_mean = np.isclose(stated, sums / counts, rtol=5e-3, atol=0)
-    # Flags and small counts add up by chance.
-    is_telling = any(
-        x not in rest and (x % 1 or abs(x) > 20 or (abs(x) > top and (abs(rest) > 0).sum() > 2))
-        for x, rest, top in zip(stated, others, largest, strict=True)
-    )
-    return bool(
-        (is_sum.all() and is_telling)
-        or (is_clear.any() and (is_sum | is_mean).mean() >= 0.5)
-        or (is_named and (np.abs(stated) > largest).mean() > 0.5)
-    )
+    is_rounded = np.isclose(stated, sums, rtol=2e-3, atol=0) & (np.abs(stated) > 3 * largest)
+    is_sum = is_exact | is_rounded
+    is_telling = is_sum & (stated != 0) & (largest > 0)
+    n_needed = len(stated) / (2 if is_rounded.any() or is_named else 1)
+    if not is_telling.any() or (is_sum | _are_means(stated, others)).sum() < n_needed:
+        return 0.0
+    shapes = np.nan_to_num(others[is_telling]) / largest[is_telling, None]
+    # A total has as many values to miss as it has steps: 0, 5, 10 and 25 add up to 8 steps of 5.
+    units = 10.0 ** (np.floor(np.log10(largest[is_telling])) - 6)
+    wholes = np.rint(np.nan_to_num(others[is_telling]) / units[:, None]).astype(np.int64)
+    steps = np.abs(wholes.sum(axis=1)) / np.gcd.reduce(wholes, axis=1)
+    odds = np.minimum(steps, _SURE) * np.abs(stated[is_telling]) / largest[is_telling]
+    # Columns in proportion add up together or not at all, so the least telling stands for them.
+    shapes = shapes[order := np.argsort(odds)]
+    is_new = [
+        not any(np.allclose(np.abs(shape), np.abs(x), atol=0.01) for x in shapes[:place])
+        for place, shape in enumerate(shapes)
+    ]
+    return float(np.maximum(odds[order][is_new], 1).prod())
