@@ -195,7 +195,7 @@ def test_python_reads_each_kind_of_value_as_predict_does(column, forms):
 
 
 def test_python_refuses_what_predict_refuses():
-    several, number = (run_python(gs.to_python(echo(COLUMNS[at][0]))) for at in (-1, 6))
+    several, number = (run_python(gs.to_python(echo(COLUMNS[at][0]))) for at in (9, 6))
     with pytest.raises(ValueError, match="several time zones"):
         several["predict"]({"c": CLOCKS})
     with pytest.raises(TypeError, match="Expected a date"):

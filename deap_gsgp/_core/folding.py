@@ -24,7 +24,7 @@ def held_at(roots: Sequence[Node], numbers: Mapping[int, float]) -> list[Node]:
         if op in PRIMITIVES and all(operand[0][0] == CONST for operand in operands):
             value = PRIMITIVES[op].numpy(*(np.float64(operand[0][1]) for operand in operands))
             return [(CONST, float(np.nan_to_num(value)))]
-        return [token, *(each for operand in operands for each in operand)]
+        return sum(operands, [token])
 
     for node in in_order(roots):
         is_touched = any(rebuilt[parent] != parent for parent in node.parents) or (
