@@ -6,25 +6,24 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from .._engine.evaluation import evaluate
+from .._report.assessment import target_values
 from .question import Question
 from .saved import load_estimator, origin_of
 
 
 def error_on(question: Question, estimator: Any) -> float:
     """On all the rows, under its own loss."""
-    model, loss, y = estimator.model_, estimator._fitted.frame.loss, question.y.to_numpy()
+    model, loss = estimator.model_, estimator._fitted.frame.loss
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         columns = estimator._columns(question.X)
     scores = evaluate(model.outputs_for(columns), columns)
+    target = target_values(model, question.y)
     if model.classes is None:
-        error = loss.measure(y, loss.scores_of(scores), question.precisions)
-    elif (codes := pd.Index(model.classes).get_indexer(y)).min() >= 0:
-        error = loss.measure(codes, scores, question.precisions)
-    else:
-        error = math.inf
+        scores = loss.scores_of(scores)
+    elif target.min() < 0:  # a class that the model lacks
+        return math.inf
+    error = loss.measure(target, scores, question.precisions)
     return error if error < math.inf else math.inf
 
 

@@ -51,8 +51,8 @@ class _Rewriter:
             return _Subtree([token], [token], None, np.float64(item))
         if op == INPUT and (count := len(self.columns[item].shares)):
             return _Subtree([token], [token], item, np.append(np.arange(count), OTHER_LEVEL))
-        given = [token, *(each for operand in operands for each in operand.given)]
-        rewritten = [token, *(each for operand in operands for each in operand.rewritten)]
+        given = sum((operand.given for operand in operands), [token])
+        rewritten = sum((operand.rewritten for operand in operands), [token])
         places = {operand.place for operand in operands} - {None}
         if op in (INPUT, CALL) or len(places) > 1 or any(x.values is None for x in operands):
             return _Subtree(given, rewritten)

@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from numbers import Number
 from typing import Any
 
@@ -47,23 +48,21 @@ def _order_of(index: Any) -> tuple[int, int, int]:
         return _hashed(index)
     dask, size, unordered, ordered = sys.modules["dask"], 0, 0, 0
     for length, total, weighed in dask.compute(*map(dask.delayed(_hashed), index.to_delayed())):
-        size, unordered, ordered = (
-            size + length,
-            unordered + total,
-            ordered + weighed + size * total,
-        )
+        ordered += weighed + size * total
+        unordered += total
+        size += length
     return size, unordered % 2**64, ordered % 2**64
 
 
 def check_aligned(X: Any, **vectors: Any) -> None:
     """Rows are paired by place, which is wrong where one of two was sorted or shuffled."""
+    order_of_X = cache(lambda: _order_of(X.index))  # for Dask, a pass over the table
     for what, vector in vectors.items():
         if not all(hasattr(type(each), "loc") and hasattr(each, "index") for each in (X, vector)):
             continue
-        own, other = X.index, vector.index
-        if not hasattr(own, "to_delayed") and own.equals(other):
+        if not hasattr(X.index, "to_delayed") and X.index.equals(vector.index):
             continue
-        (*labels, order), (*other_labels, other_order) = _order_of(own), _order_of(other)
+        (*labels, order), (*other_labels, other_order) = order_of_X(), _order_of(vector.index)
         if labels == other_labels and order != other_order:
             raise ValueError(
                 f"X and {what} have the same index in different orders, so their rows do not "

@@ -44,12 +44,12 @@ def to_excel(
     function that you wrote to a template, such as `"ERF({0})"`. See `to_sympy` for the rest.
     """
     model = named_model(obj, names, pset)
-    _check_size(_count_rows(X), 0)
+    _check_size(n_rows := _count_rows(X), 0)
     columns = [column for column in model.columns if column.kind != "unused"]
     printed = Printed.of(model, obj)
     layout = printed.layout if printed else Layout(model)
     cells = printed.cells if printed else layout.arithmetic(functions)
-    _check_size(_count_rows(X), len(columns) + len(cells))
+    _check_size(n_rows, len(columns) + len(cells))
     if X is None:
         rows = [list(map(_typical, columns))]
     else:  # X has the model's own names, not the new ones.

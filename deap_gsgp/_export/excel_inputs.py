@@ -2,7 +2,6 @@
 
 import re
 from datetime import datetime, timedelta
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -56,9 +55,8 @@ def _with_offset(days: float) -> str:
     return f"{datetime(1970, 1, 1) + timedelta(seconds=round(days * 86_400, 5))}+00:00"
 
 
-@lru_cache
 def clock_lists(zone: str) -> Lists:
-    starts, offsets = np.array(offset_changes(zone, range(1900, 2101))).T
+    starts, offsets = np.array(offset_changes(zone)).T
     starts = np.maximum(starts + UNIX_EPOCH - _ROUNDING, -1e9)
     return {"from": starts.tolist(), "offset": offsets.tolist()}
 

@@ -6,7 +6,6 @@ from .sql_labels import Bind
 from .zones import offset_changes
 
 _DAY = 86_400
-_YEARS = range(1900, 2101)
 _SECONDS = "CAST(EXTRACT(EPOCH FROM {0}) AS DOUBLE PRECISION)"
 # A Julian day blurs the milliseconds and drops the rest, so the fraction is read from the text.
 _FRACTION = "(SUBSTR({0}, 20, 1) = '.') * CAST(SUBSTR({0}, 20) AS REAL)"
@@ -55,7 +54,7 @@ def _offset(local: Fragment, zone: str, dialect: str) -> Fragment:
     def seconds(count: float) -> Fragment:
         return literal(float(round(count * _DAY)), dialect)
 
-    (_, first), *changes = offset_changes(zone, _YEARS)
+    (_, first), *changes = offset_changes(zone)
     branches = [
         (fill("{0} >= {1}", dialect, local, seconds(start)), seconds(offset))
         for start, offset in reversed(changes)

@@ -28,10 +28,9 @@ def stored_places(state: FitState, goes_on: bool) -> set[int]:
     return state.climbed_columns.union(*(_read_by(state, at) for at in range(len(state.front))))
 
 
-def _with_stored_front(state: FitState, goes_on: bool) -> FitState:
-    stored, places = stored_places(state, goes_on), range(len(state.front))
+def _with_stored_front(state: FitState, stored: set[int]) -> FitState:
+    places = [at for at in range(len(state.front)) if at == state.chosen or state.saves != "model"]
     kept = [at for at in places if _read_by(state, at) <= stored]
-    kept = [at for at in kept if at == state.chosen or state.saves != "model"]
     return replace(
         state,
         front=[state.front[at] for at in kept],
@@ -42,7 +41,8 @@ def _with_stored_front(state: FitState, goes_on: bool) -> FitState:
 
 def as_result(state: FitState) -> FitState:
     """With only the front that a finished model's file holds, even if it came from a checkpoint."""
-    return _with_stored_front(replace(state, saves="needed"), goes_on=False)
+    state = replace(state, saves="needed")
+    return _with_stored_front(state, stored_places(state, goes_on=False))
 
 
 def needs_no_others(state: FitState) -> bool:
@@ -56,7 +56,7 @@ def trimmed(state: FitState, goes_on: bool) -> FitState:
     held = {at: _typical(x) for at, x in enumerate(frame.columns) if at not in stored}
     if not (held or state.saves == "model"):
         return state
-    inputs, result = held_at(frame.inputs, held), _with_stored_front(state, goes_on)
+    inputs, result = held_at(frame.inputs, held), _with_stored_front(state, stored)
     # A held feature would give its column's median away, and no stage reads it any more.
     own = inputs[: len(frame.features)]
     features = tuple(constant(0.0) if node.ops[0] == CONST else node for node in own)

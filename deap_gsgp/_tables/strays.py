@@ -59,7 +59,8 @@ def data_rows(body: Body, layout: Layout, known: dict[int, str], reading: Readin
         )
         skip(rows.titles(repeats), "a title or a note")
         skip(rows.totals(is_data), "a total or an average of other rows")
-    totals, odds = rows.outer_totals(is_data, is_fit := reading.precedent is None)
+    is_fit = reading.precedent is None
+    totals, odds = rows.outer_totals(is_data, any_label=is_fit)
     if odds >= _SURE:
         skip(totals, "a total of the other rows")
     elif is_fit and odds > _SURE / _LABELLED:
