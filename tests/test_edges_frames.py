@@ -208,6 +208,17 @@ def test_times_without_a_zone_are_in_that_of_training(zone, tmp_path):
         np.testing.assert_array_equal(model.predict(times.to_frame("t")), expected)
 
 
+def test_a_zone_that_training_lacked_is_pointed_out():
+    clocks = pd.Series(pd.date_range("2024-01-01", periods=40, freq="h"))
+    model = gs.SemanticRegressor(max_length=5, random_state=0)
+    model.fit(pd.DataFrame({"t": clocks}), np.arange(40.0))
+    with warnings.catch_warnings(action="error"):
+        in_utc = model.predict(pd.DataFrame({"t": clocks.dt.tz_localize("UTC")}))
+    with pytest.warns(UserWarning, match="had none or UTC in training"):
+        in_chicago = model.predict(pd.DataFrame({"t": clocks.dt.tz_localize("America/Chicago")}))
+    np.testing.assert_allclose(in_chicago - in_utc, 6, rtol=1e-3)
+
+
 def test_training_in_several_zones_asks_for_one():
     zones = [dt.timezone(dt.timedelta(hours=hours)) for hours in (-6, -5)]
     times = [dt.datetime(2024, 3, day, tzinfo=zones[day > 9]) for day in range(1, 21)]

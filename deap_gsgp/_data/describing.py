@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import timezone
 from functools import partial
 from numbers import Number
 from typing import Any
@@ -12,9 +11,9 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from .._core.columns import SEVERAL_ZONES, Column, label_key
+from .._core.columns import Column, label_key
 from .arrays import as_matrix, check_no_infinity, check_shape, column_ranges, names_of, some_rows
-from .encoding import DATES, DURATIONS, NUMBERS, as_numbers, factorized
+from .encoding import DATES, DURATIONS, NUMBERS, as_numbers, factorized, zone_of
 from .label_evidence import labels_matter
 
 MAX_LEVELS = 100
@@ -42,25 +41,6 @@ def _kind(values: pd.Series, name: str) -> Any:
     if text and any(isinstance(value, Number) for value in present):
         raise ValueError(f"Column {name!r} mixes numbers with text such as {text[0]!r}.")
     raise TypeError(f"Column {name!r} holds {found} values, not numbers, text or dates.")
-
-
-def _zone_name(zone: Any) -> str | None:
-    if zone is None or str(zone) == "UTC":
-        return None
-    # zoneinfo and pytz name their zones, and dateutil only its files.
-    file = getattr(zone, "_filename", "").rpartition("zoneinfo/")[2]
-    if name := getattr(zone, "key", None) or getattr(zone, "zone", None) or file:
-        return SEVERAL_ZONES if name.startswith("/") else name
-    if (offset := zone.utcoffset(None)) is None:
-        return SEVERAL_ZONES
-    return str(timezone(offset)).removeprefix("UTC") or None
-
-
-def _zone(values: pd.Series) -> str | None:
-    if values.dtype != object:
-        return _zone_name(values.dt.tz)
-    names = {_zone_name(getattr(each, "tzinfo", None)) for each in values.dropna()}
-    return names.pop() if len(names) == 1 else SEVERAL_ZONES
 
 
 def _left_out(name: str, why: str) -> Column:
@@ -108,7 +88,7 @@ def _describe(values: pd.Series, name: str, is_category: bool = False, tells: An
     if kind == "category" or (is_category and kind == "boolean"):
         return _describe_category(values, name, tells)
     is_duration = types.infer_dtype(values, skipna=True) in DURATIONS
-    zone = _zone(values) if kind == "date" else None
+    zone = zone_of(values) if kind == "date" else None
     column = Column(name, kind, zone=zone, is_duration=is_duration)
     numbers = as_numbers(values, column)
     present = numbers[~np.isnan(numbers)]

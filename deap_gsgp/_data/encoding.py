@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Sequence
+from datetime import timezone
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,25 @@ def factorized(values: pd.Series) -> tuple[Any, list[str]]:
 def _decoded(values: pd.Series, column: Column) -> Array:
     codes, labels = factorized(values)
     return np.array([*map(column.code_of, labels), np.nan])[codes]
+
+
+def _zone_name(zone: Any) -> str | None:
+    if zone is None or str(zone) == "UTC":
+        return None
+    # zoneinfo and pytz name their zones, and dateutil only its files.
+    file = getattr(zone, "_filename", "").rpartition("zoneinfo/")[2]
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None) or file:
+        return SEVERAL_ZONES if name.startswith("/") else name
+    if (offset := zone.utcoffset(None)) is None:
+        return SEVERAL_ZONES
+    return str(timezone(offset)).removeprefix("UTC") or None
+
+
+def zone_of(values: pd.Series) -> str | None:
+    if values.dtype != object:
+        return _zone_name(values.dt.tz)
+    names = {_zone_name(getattr(each, "tzinfo", None)) for each in values.dropna()}
+    return names.pop() if len(names) == 1 else SEVERAL_ZONES
 
 
 def _localized(times: pd.Series, column: Column) -> pd.Series:
@@ -113,6 +133,10 @@ def _encode_labels(values: pd.Series, column: Column) -> Array:
 def _encode(values: pd.Series, column: Column) -> Array:
     numbers = _encode_labels(values, column) if column.levels else as_numbers(values, column)
     gaps = np.isnan(numbers)
+    # Nothing tells which clock the times in training were read from.
+    if column.kind == "date" and not (column.zone or gaps.all()) and zone_of(values):
+        remedy = "they are converted to UTC, so remove the zone if training was in local time"
+        _warn(column, "a time zone, but had none or UTC in training", remedy)
     if column.had_missing or column.is_required or not gaps.any():
         return numbers
     remedy = "each counts as an unseen label" if column.levels else "its training median stands in"

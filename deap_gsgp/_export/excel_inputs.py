@@ -17,7 +17,8 @@ _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _CLOCK_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}( [0-9:]{8})?")
 _MOST_ZEROS = 30
 _ROUNDING = 1e-9  # of a time in days
-_YEAR_10000 = 2_958_466
+# As a spreadsheet's days, 20231105 is past the year 9999, and 202311 lies in 2453.
+_BARE_DIGITS = "OR({0}+0>=2958466,AND({0}+0>=190001,{0}+0<=209912))"
 
 # Lists for a formula to search, by their headings.
 Lists = dict[str, list[Any]]
@@ -63,7 +64,7 @@ def clock_lists(zone: str) -> Lists:
 
 def days_formula(cell: str, zone: str | None, starts: str = "", offsets: str = "") -> str:
     """In UTC since 1970, from a clock time or from text such as 2024-11-03 01:30:00-05:00."""
-    clock = f"IF({cell}+0<{_YEAR_10000},{cell},NA())-{UNIX_EPOCH}"  # 20231105 is no date here
+    clock = f"IF({_BARE_DIGITS.format(cell)},NA(),{cell})-{UNIX_EPOCH}"
     if zone is None:
         return clock
     clock = "NA()" if zone == SEVERAL_ZONES else f"{clock}-LOOKUP({cell}+0,{starts},{offsets})"
