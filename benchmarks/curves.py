@@ -14,7 +14,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -53,20 +53,21 @@ def curves(names: Sequence[str] = ()) -> Iterator[Curve]:
         yield Curve(name, template, pd.DataFrame({"x": x}), y, certified.astype(float), squares)
 
 
-def with_template(curve: Curve, seed: int) -> tuple[bool, str]:
+def with_template(curve: Curve, seed: int) -> tuple[Any, bool, str]:
     model = gs.SemanticRegressor(template=curve.template, random_state=seed).fit(curve.X, curve.y)
     # Sorting forgives parts that changed places.
     errors, certified = (np.sort(x["std_error"]) for x in (model.constants_, curve.certified))
     excess, gap = curve.excess(model) - 1, np.abs(errors / certified - 1).max()
-    return abs(excess) < 1e-6 and gap <= 0.01, f"error {excess:+.0e}, standard errors {gap:.0e}"
+    words = f"error {excess:+.0e}, standard errors {gap:.0e}"
+    return model, abs(excess) < 1e-6 and gap <= 0.01, words
 
 
-def free(curve: Curve, seed: int) -> tuple[bool, str]:
+def free(curve: Curve, seed: int) -> tuple[Any, bool, str]:
     model = gs.SemanticRegressor(random_state=seed).fit(curve.X, curve.y)
     ratio, size = curve.excess(model) ** 0.5, length(model.sympy())
     allowed = len(re.findall(r"\bx\b|\bb\d|\b[2-9]\b|\b\d\d+", curve.template)) + 4
     words = f"{ratio:.2f} times the RMSE at length {size}: {model.text()[:70]}"
-    return ratio <= 1.25 and size <= allowed, words
+    return model, ratio <= 1.25 and size <= allowed, words
 
 
 def main() -> None:
@@ -80,7 +81,7 @@ def main() -> None:
     for curve in curves(options.names):
         for seed in range(options.seeds):
             started = time.process_time()
-            holds, words = (free if options.free else with_template)(curve, seed)
+            _, holds, words = (free if options.free else with_template)(curve, seed)
             results.append(holds)
             seconds.append(time.process_time() - started)
             print(f"{curve.name:9} {'holds' if holds else 'FAILS'} {seconds[-1]:5.2f} s  {words}")

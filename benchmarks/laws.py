@@ -8,7 +8,6 @@ need their trajectories, `laws/strogatz/NAME.csv` in the folder that DEAP_GSGP_D
 
 import argparse
 import os
-import time
 import warnings
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,14 +17,17 @@ import numpy as np
 import pandas as pd
 import sympy
 from joblib import Parallel, delayed
-from real_tables import warm_up
+from real_tables import fit_clock, warm_up
 from scipy.optimize import least_squares
 
 import deap_gsgp as gs
-from deap_gsgp._export.compact import size
 
 INDEX = Path(__file__).parent / "reference" / "laws.csv"
 DRAWN, KEPT = 40_000, 2000
+# A larger model is no law, and would keep sympy busy for longer than the fit took.
+MOST_NODES = 600
+# Their values span decades, so noise and errors are shares of each value.
+RELATIVE = ("srsd",)
 
 
 def column(spec: str, rng: np.random.Generator) -> np.ndarray:
@@ -79,22 +81,43 @@ def is_the_law(formula: sympy.Expr, X: np.ndarray, y: np.ndarray, scale: Any) ->
     return bool(np.quantile(np.abs(best.fun), 0.95) < 1e-7 and np.abs(best.x).min() > 1e-3)
 
 
-def trial(law: Any, noise: float, seed: int) -> dict[str, Any]:
-    warnings.simplefilter("ignore")
-    warm_up()
+def trial(law: Any, noise: float, seed: int) -> tuple[Any, bool]:
+    """The fitted model, and whether it is the law."""
     X, y, count = table(law, rng := np.random.default_rng(seed))
 
     def scale(values: np.ndarray) -> Any:
-        return values if law.suite == "srsd" else np.sqrt(np.mean(values**2))
+        return values if law.suite in RELATIVE else np.sqrt(np.mean(values**2))
 
     measured = y[:count] + noise * scale(y[:count]) * rng.normal(size=count)
-    started = time.process_time()
-    model = gs.SemanticRegressor(random_state=seed).fit(X[:count], measured)
-    seconds, formula = time.process_time() - started, model.sympy()
+    model = gs.SemanticRegressor(random_state=seed, n_jobs=1).fit(X[:count], measured)
+    if model.model_.size > MOST_NODES:
+        return model, False
+    formula = model.sympy()
     is_short = size(formula) <= 2 * size(sympy.sympify(law.formula)) + 4
-    if not (is_found := is_short and is_the_law(formula, X[count:], y[count:], scale(y[count:]))):
+    return model, is_short and is_the_law(formula, X[count:], y[count:], scale(y[count:]))
+
+
+def size(formula: sympy.Expr) -> int:
+    return sum(1 for _ in sympy.preorder_traversal(formula))
+
+
+def known_laws() -> list[Any]:
+    laws = pd.read_csv(INDEX)
+    laws["suite"] = laws["suite"].str.split("-").str[0]
+    if "DEAP_GSGP_DATA" not in os.environ:
+        print("Strogatz's equations are left out: DEAP_GSGP_DATA is not set.")
+        laws = laws[laws["inputs"] != "file"]
+    return [SimpleNamespace(**row) for row in laws.to_dict("records")]
+
+
+def timed(law: Any, noise: float, seed: int) -> dict[str, Any]:
+    warnings.simplefilter("ignore")
+    warm_up()
+    with fit_clock() as seconds:
+        model, is_found = trial(law, noise, seed)
+    if not is_found:
         print(f"{law.name}, noise {noise:g}: {law.formula} came out as {model.text()[:80]}")
-    return {"noise": noise, "suite": law.suite, "recovered": is_found, "seconds": seconds}
+    return {"noise": noise, "suite": law.suite, "recovered": is_found, "seconds": sum(seconds)}
 
 
 def main() -> None:
@@ -105,15 +128,9 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
 
-    laws = pd.read_csv(INDEX)
-    laws["suite"] = laws["suite"].str.split("-").str[0]
-    if options.names:
-        laws = laws[laws["suite"].isin(options.names) | laws["name"].isin(options.names)]
-    if "DEAP_GSGP_DATA" not in os.environ:
-        print("Strogatz's equations are left out: DEAP_GSGP_DATA is not set.")
-        laws = laws[laws["inputs"] != "file"]
-    rows = [SimpleNamespace(**row) for row in laws.to_dict("records")]
-    runs = (delayed(trial)(law, noise, options.seed) for noise in options.noise for law in rows)
+    names = set(options.names)
+    laws = [law for law in known_laws() if not names or names & {law.suite, law.name}]
+    runs = (delayed(timed)(law, noise, options.seed) for noise in options.noise for law in laws)
     groups = pd.DataFrame(Parallel(options.jobs)(runs)).groupby(["noise", "suite"])
     print(groups.agg({"recovered": ["sum", "size"], "seconds": ["median", "max"]}).round(2))
 

@@ -5,10 +5,13 @@ sources, and the protocol, are in reference/README.md.
 """
 
 import os
+import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -34,7 +37,7 @@ class Split(NamedTuple):
     test_exposure: Any = None
 
     def fitted(self, **settings: Any) -> Any:
-        settings |= {"random_state": self.number, "n_jobs": 1}
+        settings = {"random_state": self.number, "n_jobs": 1} | settings
         if self.task == "count":
             model = gs.SemanticRegressor(loss="poisson", **settings)
             return model.fit(self.X, self.y / self.exposure, self.exposure)
@@ -51,14 +54,14 @@ class Split(NamedTuple):
         return log_loss(self.y_test, model.predict_proba(self.X_test), labels=model.classes_)
 
 
-def splits(names: Sequence[str], tasks: Sequence[str]) -> Iterator[Split]:
+def splits(names: Sequence[str], tasks: Sequence[str], folder: str = "tables") -> Iterator[Split]:
     if "DEAP_GSGP_DATA" not in os.environ:
         raise SystemExit("Set DEAP_GSGP_DATA to the folder that holds tables/NAME.csv.gz.")
-    index = pd.read_csv(REFERENCE / "tables.csv", keep_default_na=False)
+    index = pd.read_csv(REFERENCE / f"{folder}.csv", keep_default_na=False)
     for name, task, target, exposed, *_ in index.itertuples(index=False):
         if task not in tasks or (names and name not in names):
             continue
-        path = Path(os.environ["DEAP_GSGP_DATA"], "tables", f"{name}.csv.gz")
+        path = Path(os.environ["DEAP_GSGP_DATA"], folder, f"{name}.csv.gz")
         X = pd.read_csv(path, keep_default_na=False, na_values=[""])
         y, exposure = X.pop(target).to_numpy(), X.pop(exposed).to_numpy() if exposed else None
         for number in range(3 if len(X) < FEW_ROWS else 1):
@@ -75,6 +78,27 @@ def warm_up() -> None:
     X = np.random.default_rng(0).normal(size=(3000, 2))
     gs.SemanticClassifier(max_iter=2).fit(X, np.digitize(X[:, 0], [0, 1]))
     gs.SemanticRegressor(max_length=3, max_iter=1).fit(X, np.abs(X[:, 0]) + X[:, 1]).sympy()
+
+
+@contextmanager
+def fit_clock() -> Iterator[list[float]]:
+    """Collect the CPU seconds of each default fit in the block, without its data or its scoring."""
+    seconds: list[float] = []
+
+    def timed(fit: Any) -> Any:
+        def timed_fit(*arguments: Any, **named: Any) -> Any:
+            started = time.process_time()
+            fitted = fit(*arguments, **named)
+            seconds.append(time.process_time() - started)
+            return fitted
+
+        return timed_fit
+
+    with (
+        patch.object(gs.SemanticRegressor, "fit", timed(gs.SemanticRegressor.fit)),
+        patch.object(gs.SemanticClassifier, "fit", timed(gs.SemanticClassifier.fit)),
+    ):
+        yield seconds
 
 
 def beside_peers(runs: list[dict[str, Any]]) -> pd.DataFrame:
