@@ -17,8 +17,8 @@ from sklearn.dummy import DummyRegressor
 from sklearn.metrics import root_mean_squared_error
 
 import deap_gsgp as gs
-from deap_gsgp._search.factors import FACTORS
-from deap_gsgp._search.settings import SETTINGS
+from deap_gsgp._model.factors import FACTORS
+from deap_gsgp._settings import SETTINGS
 
 ONE_SPLIT = partial(splits, count=1)
 NO_SINES = {name: kind for name, kind in FACTORS.items() if name != "wave"}

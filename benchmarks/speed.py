@@ -24,12 +24,12 @@ from rich.progress import track
 from threadpoolctl import threadpool_limits
 
 import deap_gsgp as gs
-from deap_gsgp._deap.operators import random_terms
-from deap_gsgp._deap.variants import form_of
 from deap_gsgp._engine import evaluation
 from deap_gsgp._engine.compiling import kernel
 from deap_gsgp._engine.interpreter import Against
 from deap_gsgp._engine.lanes import fma, lane_count, load, total
+from deap_gsgp._gsgp.operators import random_terms
+from deap_gsgp._gsgp.variants import form_of
 
 HERE = Path(__file__).resolve().parent
 # Rows: our generations, and the fewer that are enough to time a rival's generation.

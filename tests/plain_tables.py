@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 import deap_gsgp as gs
+from deap_gsgp._model.factors import FACTORS
 from deap_gsgp._search.column_choice import promising_columns
-from deap_gsgp._search.factors import FACTORS
 from deap_gsgp._search.functions import read_functions
+from deap_gsgp._search.plain.local_search import level
 from deap_gsgp._search.plain.plain_formula import Term
 from deap_gsgp._search.plain.plain_rows import PlainRows
-from deap_gsgp._search.plain.walk import level
-from deap_gsgp._search.settings import SETTINGS
+from deap_gsgp._settings import SETTINGS
 
 EVERY_KIND = {name for name, kind in FACTORS.items() if kind.plain}
 

@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 from fitting import mixed_table, quick
 
 import deap_gsgp as gs
-from deap_gsgp._search.settings import SETTINGS
+from deap_gsgp._settings import SETTINGS
 from deap_gsgp._sklearn.semantic import Semantic
 
 

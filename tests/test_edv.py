@@ -10,13 +10,13 @@ from scipy.special import expit
 
 import deap_gsgp as gs
 from deap_gsgp._core.graph import constant
-from deap_gsgp._deap.samplers import individual_on
 from deap_gsgp._engine.evaluation import evaluate
-from deap_gsgp._search import term_sampler
-from deap_gsgp._search.patches import scouting
+from deap_gsgp._gsgp.samplers import individual_on
+from deap_gsgp._search.patches import screening as scouting
 from deap_gsgp._search.plain.plain_climb import PlainClimb
-from deap_gsgp._search.settings import SETTINGS
-from deap_gsgp._search.term_fit import Fit
+from deap_gsgp._search.smooth import sampler as term_sampler
+from deap_gsgp._search.smooth.term_fit import Fit
+from deap_gsgp._settings import SETTINGS
 from deap_gsgp._sklearn.semantic import Semantic
 
 

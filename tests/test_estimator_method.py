@@ -6,9 +6,9 @@ import pytest
 import deap_gsgp as gs
 from deap_gsgp._climb.randomness import Stream, draw_seed
 from deap_gsgp._core.primitives import ADD, DIV, INPUT, MUL, SIGMOID, SUB
-from deap_gsgp._deap.operators import random_terms
-from deap_gsgp._deap.psets import ramped
-from deap_gsgp._deap.variants import BARE_TREE, form_of
+from deap_gsgp._gsgp.operators import random_terms
+from deap_gsgp._gsgp.psets import ramped
+from deap_gsgp._gsgp.variants import BARE_TREE, form_of
 
 SAMPLE, SEED, THRESHOLD = 40, 5, 0.25
 rng = np.random.default_rng(1)

@@ -15,7 +15,7 @@ import deap_gsgp as gs
 from deap_gsgp._core import primitives as ops
 from deap_gsgp._core.columns import Column
 from deap_gsgp._core.graph import add_steps, apply, constant, variable
-from deap_gsgp._core.model import Model
+from deap_gsgp._model.model import Model
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column")
 RNG = np.random.default_rng(0)

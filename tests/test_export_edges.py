@@ -25,12 +25,12 @@ import deap_gsgp as gs
 from deap_gsgp._core import primitives as ops
 from deap_gsgp._core.columns import Column
 from deap_gsgp._core.graph import apply, variable
-from deap_gsgp._core.model import Model
 from deap_gsgp._data.encoding import encode
 from deap_gsgp._data.frames import as_pandas
 from deap_gsgp._engine.evaluation import evaluate
 from deap_gsgp._export import excel
 from deap_gsgp._export.mathml import write_html
+from deap_gsgp._model.model import Model
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column")
 RNG = np.random.default_rng(0)

@@ -16,8 +16,8 @@ import deap_gsgp as gs
 from deap_gsgp._core import primitives as ops
 from deap_gsgp._core.columns import Column
 from deap_gsgp._core.graph import add_steps, apply, constant, variable
-from deap_gsgp._core.model import Model
 from deap_gsgp._engine.evaluation import evaluate
+from deap_gsgp._model.model import Model
 
 x, y, z = sympy.symbols("x y z")
 XYZ = ["x", "y", "z"]

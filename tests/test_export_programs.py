@@ -27,8 +27,8 @@ import deap_gsgp as gs
 from deap_gsgp._core import primitives as ops
 from deap_gsgp._core.columns import Column
 from deap_gsgp._core.graph import apply, constant, shared, variable
-from deap_gsgp._core.model import Model
 from deap_gsgp._engine.evaluation import evaluate
+from deap_gsgp._model.model import Model
 
 AWKWARD_VALUES = [0.0, 1e-12, 1e-5, -1e-5, math.nextafter(1e-5, 1), 1.0, -1.0, 0.1, -37.5, 1e6]
 X = np.random.default_rng(0).normal(size=(12, 3))

@@ -19,8 +19,8 @@ import deap_gsgp as gs
 from deap_gsgp._core import primitives as ops
 from deap_gsgp._core.columns import Column
 from deap_gsgp._core.graph import apply, variable
-from deap_gsgp._core.model import Model
 from deap_gsgp._engine.evaluation import evaluate
+from deap_gsgp._model.model import Model
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column")
 each_dialect = pytest.mark.parametrize("dialect", DIALECTS)

@@ -10,9 +10,9 @@ from toolboxes import VARIANTS
 
 import deap_gsgp as gs
 from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
-from deap_gsgp._search.population import term_store
-from deap_gsgp._search.population.evolution import Population
-from deap_gsgp._search.population.lineage import Members
+from deap_gsgp._gsgp.population import term_store
+from deap_gsgp._gsgp.population.evolution import Population
+from deap_gsgp._gsgp.population.lineage import Members
 
 X, y = problem(gs.GSGPRegressor)
 KINDS = [{"variant": name} for name in [*VARIANTS, None]]

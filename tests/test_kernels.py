@@ -16,13 +16,13 @@ import deap_gsgp as gs
 from deap_gsgp._core import primitives as ops
 from deap_gsgp._core.graph import apply, constant, variable
 from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
-from deap_gsgp._deap.operators import random_terms
-from deap_gsgp._deap.variants import BARE_TREE, form_of
 from deap_gsgp._engine.evaluation import evaluate
 from deap_gsgp._engine.growth import Shape
 from deap_gsgp._engine.neurons import Neurons
 from deap_gsgp._engine.samples import Trees
 from deap_gsgp._engine.threads import RANGE_ROWS
+from deap_gsgp._gsgp.operators import random_terms
+from deap_gsgp._gsgp.variants import BARE_TREE, form_of
 
 seeds = st.integers(0, 2**32)
 ROW_COUNTS = [2, 7, 9, 17, 255, 257, 1031, 2 * RANGE_ROWS + 3]

@@ -21,7 +21,7 @@ from deap_gsgp._search.laws.snapping import without_dust
 from deap_gsgp._search.laws.start import read_start
 from deap_gsgp._search.laws.tidying import tidy
 from deap_gsgp._search.laws.trees import to_node
-from deap_gsgp._search.settings import SETTINGS
+from deap_gsgp._settings import SETTINGS
 
 EVERYTHING = read_functions(None)
 SYMBOLS = a, b, c = sympy.symbols("a b c")

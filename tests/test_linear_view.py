@@ -8,9 +8,9 @@ from scipy.optimize import minimize
 
 from deap_gsgp._data.losses import LOG_LOSS, SQUARED_ERROR
 from deap_gsgp._engine import algebra
-from deap_gsgp._numeric.linear_view import LinearView
-from deap_gsgp._numeric.objective import Objective
-from deap_gsgp._numeric.tuner import Schedule, Scored, tune
+from deap_gsgp._fit.linear_view import LinearView
+from deap_gsgp._fit.objective import Objective
+from deap_gsgp._fit.tuner import Schedule, Scored, tune
 
 rng = np.random.default_rng(0)
 DIRECTIONS, CHANGES, RESIDUALS = (

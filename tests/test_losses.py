@@ -23,10 +23,10 @@ from deap_gsgp._data.losses import (
     Quantile,
     Tweedie,
 )
-from deap_gsgp._deap.language import Language
-from deap_gsgp._deap.neighbour_scores import LossScoring, SquaredScoring
-from deap_gsgp._deap.space import Space
 from deap_gsgp._engine.samples import Trees
+from deap_gsgp._gsgp.language import Language
+from deap_gsgp._gsgp.neighbour_scores import LossScoring, SquaredScoring
+from deap_gsgp._gsgp.space import Space
 from deap_gsgp._report.assessment import measure
 from deap_gsgp._report.splits import split_rows
 

@@ -8,7 +8,7 @@ from exported import run_python
 import deap_gsgp as gs
 from deap_gsgp._core.graph import constant, variable
 from deap_gsgp._engine.evaluation import evaluate
-from deap_gsgp._search.factors import FACTORS
+from deap_gsgp._model.factors import FACTORS
 
 TRENDS = {"age": 1, "debt": -1}
 

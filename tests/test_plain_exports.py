@@ -13,10 +13,10 @@ from plain_tables import every_kind_of_column, plain_rows, random_formula
 
 import deap_gsgp as gs
 from deap_gsgp._export.mathml import write_html
+from deap_gsgp._search.plain.library import Stock
 from deap_gsgp._search.plain.plain_fit import PlainFit
 from deap_gsgp._search.plain.rounding import written
-from deap_gsgp._search.plain.stock import Stock
-from deap_gsgp._search.selection import Candidate
+from deap_gsgp._select.criterion import Candidate
 
 NEW = every_kind_of_column(40, seed=1)[0]
 NEW.loc[0, "kind"] = "unseen"

@@ -9,18 +9,18 @@ from hypothesis import strategies as st
 from plain_tables import EVERY_KIND, every_kind_of_column, plain_rows, random_formula
 
 import deap_gsgp as gs
-from deap_gsgp._core.model import Model
 from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
+from deap_gsgp._core.round_numbers import roundest
 from deap_gsgp._engine.binned import BinnedFactors, project
 from deap_gsgp._export.compact import length
-from deap_gsgp._numeric.round_numbers import roundest
+from deap_gsgp._model.model import Model
 from deap_gsgp._search.plain.growing import new_factors
+from deap_gsgp._search.plain.library import Stock
+from deap_gsgp._search.plain.local_search import level
 from deap_gsgp._search.plain.plain_fit import PlainFit
 from deap_gsgp._search.plain.plain_formula import PlainFormula, Term
 from deap_gsgp._search.plain.revising import mergers, retests, rewordings
 from deap_gsgp._search.plain.rounding import rounded, written
-from deap_gsgp._search.plain.stock import Stock
-from deap_gsgp._search.plain.walk import level
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

@@ -18,9 +18,9 @@ import deap_gsgp as gs
 from deap_gsgp._core import primitives as ops
 from deap_gsgp._core.columns import Column
 from deap_gsgp._core.graph import apply, variable
-from deap_gsgp._core.model import Model
 from deap_gsgp._export.mathml import write_html
 from deap_gsgp._export.views import round_formula
+from deap_gsgp._model.model import Model
 from deap_gsgp._report.effects import Effects
 from deap_gsgp._report.page import write_report
 from deap_gsgp._report.splits import split_rows

@@ -26,8 +26,8 @@ from fitting import (
 )
 
 import deap_gsgp as gs
-from deap_gsgp._deap.space import Space
-from deap_gsgp._search.term_sampler import TermSampler
+from deap_gsgp._gsgp.space import Space
+from deap_gsgp._search.smooth.sampler import TermSampler
 
 
 class Death(BaseException):

@@ -7,8 +7,8 @@ from deap_gsgp._core.columns import Column
 from deap_gsgp._data.losses import LOG_LOSS, SQUARED_ERROR
 from deap_gsgp._data.rows import Rows, Stored, added
 from deap_gsgp._data.sampling import Sampler
-from deap_gsgp._search.evidence import as_observations
-from deap_gsgp._search.settings import SETTINGS
+from deap_gsgp._fit.observations import as_observations
+from deap_gsgp._settings import SETTINGS
 
 
 def rows_of(X, y, weights=1.0, copies=1.0):

@@ -16,7 +16,7 @@ from sklearn.metrics import log_loss, r2_score, root_mean_squared_error
 
 import deap_gsgp as gs
 from deap_gsgp._engine.evaluation import evaluate
-from deap_gsgp._search.settings import SETTINGS
+from deap_gsgp._settings import SETTINGS
 from deap_gsgp._sklearn.semantic import Semantic
 
 X, y = make_friedman1(1300, 6, noise=1.0, random_state=0)

@@ -8,8 +8,8 @@ from deap_gsgp._core.columns import Column
 from deap_gsgp._core.graph import balanced_sum, constant, variable
 from deap_gsgp._data.frame import Frame
 from deap_gsgp._data.losses import LOG_LOSS, SQUARED_ERROR
-from deap_gsgp._search.selection import Yardstick, best_within, select
-from deap_gsgp._search.settings import SETTINGS
+from deap_gsgp._select.criterion import Yardstick, best_within, select
+from deap_gsgp._settings import SETTINGS
 
 
 def candidates(rows, average, *formulas, width=10, loss=SQUARED_ERROR):

@@ -18,9 +18,9 @@ import deap_gsgp as gs
 from deap_gsgp._core import primitives as ops
 from deap_gsgp._core.columns import Column
 from deap_gsgp._core.graph import add_step, apply, balanced_sum, blend, constant, shared, variable
-from deap_gsgp._core.model import Model
 from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
 from deap_gsgp._export import sql as sql_module
+from deap_gsgp._model.model import Model
 
 each_dialect = pytest.mark.parametrize("dialect", DIALECTS)
 A, B = variable(0), variable(1)

@@ -18,10 +18,10 @@ import deap_gsgp as gs
 from deap_gsgp._core import primitives as ops
 from deap_gsgp._core.columns import SEVERAL_ZONES, SPACES, Column, level_label
 from deap_gsgp._core.graph import apply, balanced_sum, variable
-from deap_gsgp._core.model import Model
 from deap_gsgp._data.encoding import encode
 from deap_gsgp._engine.evaluation import evaluate
 from deap_gsgp._export.sql import write_sql
+from deap_gsgp._model.model import Model
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column")
 each_dialect = pytest.mark.parametrize("dialect", DIALECTS)

@@ -26,7 +26,7 @@ from sklearn.metrics import mean_gamma_deviance, mean_pinball_loss, mean_poisson
 import deap_gsgp as gs
 from deap_gsgp._core import primitives as p
 from deap_gsgp._export.sympy_text import sympy_text
-from deap_gsgp._numeric.parametric import Parametric
+from deap_gsgp._fit.parametric import Parametric
 
 ROOT = Path(__file__).parents[1]
 RNG = np.random.default_rng(0)

@@ -11,16 +11,16 @@ from deap_gsgp._core.graph import add_step, apply, constant, variable
 from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
 from deap_gsgp._core.primitives import EXP, MUL, SIN
 from deap_gsgp._engine.evaluation import evaluate
-from deap_gsgp._search import factors
-from deap_gsgp._search.factors import FACTORS, FactorKind, Opening, Plain
-from deap_gsgp._search.features import Features, Goal
+from deap_gsgp._model import factors
+from deap_gsgp._model.factors import FACTORS, FactorKind, Opening, Plain
 from deap_gsgp._search.functions import read_functions
-from deap_gsgp._search.moves import draw
-from deap_gsgp._search.ridge import Ridge
-from deap_gsgp._search.scoring import savings
-from deap_gsgp._search.settings import SETTINGS
-from deap_gsgp._search.term_fit import Fit, deflation_path
-from deap_gsgp._search.terms import Factor, Terms, read_terms
+from deap_gsgp._search.smooth.features import Features, Goal
+from deap_gsgp._search.smooth.moves import draw
+from deap_gsgp._search.smooth.ridge import Ridge
+from deap_gsgp._search.smooth.scoring import savings
+from deap_gsgp._search.smooth.term_fit import Fit, deflation_path
+from deap_gsgp._search.smooth.terms import Factor, Terms, read_terms
+from deap_gsgp._settings import SETTINGS
 
 ZERO = constant(0.0)
 STEP, NEURON, WAVE = (FACTORS[name] for name in ("step", "neuron", "wave"))

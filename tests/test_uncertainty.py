@@ -13,8 +13,8 @@ from sklearn.multioutput import MultiOutputRegressor
 import deap_gsgp as gs
 from deap_gsgp._core import primitives as p
 from deap_gsgp._core.graph import apply, variable
-from deap_gsgp._search.selection import Candidate
-from deap_gsgp._search.uncertainty import uncertainties
+from deap_gsgp._select.criterion import Candidate
+from deap_gsgp._select.uncertainty import uncertainties
 
 
 def coverage(model, X, y, level=0.9):

@@ -15,7 +15,7 @@ from .._report.splits import split_rows
 from .._tables import Spelling
 from .fit import search
 from .question import Question
-from .request import FitRequest, Task
+from .request import FitRequest, TaskName
 from .summary import print_summary, show_equation, show_errors
 from .terminal import Notices, show
 
@@ -28,7 +28,7 @@ def run_demo(notices: Notices) -> None:
     show("1. Semantic hill climbing in a DEAP toolbox", "")
     _show_climb(X, y.to_numpy())
     show("", "2. The default search, as `deap-gsgp fit` runs it", "")
-    question = Question(X, y.rename(_TARGET), Task.regression, Spelling())
+    question = Question(X, y.rename(_TARGET), TaskName.regression, Spelling())
     outcome = search(question, FitRequest(Path("diabetes"), _TARGET), notices)
     if outcome.is_interrupted:
         raise KeyboardInterrupt

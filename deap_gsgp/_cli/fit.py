@@ -19,11 +19,11 @@ from .._report.splits import Split, split_rows, take
 from .._report.stability import RESAMPLES, Recurrence, stability
 from .._search.running import WarmStartError
 from .._search.templates.template_search import TooFewRowsError
-from .._search.trimming import as_result
+from .._select.trimming import as_result
 from .._tables import Options
 from .keeping import error_on, place_for_unfinished
 from .question import Question, read_question
-from .request import FitRequest, Method, Task
+from .request import FitRequest, MethodName, TaskName
 from .saved import Origin, load_estimator
 from .summary import Outcome, discreet, print_exact, print_json, print_summary
 from .terminal import INTERRUPTED, Notices, progress, tell
@@ -31,10 +31,10 @@ from .terminal import INTERRUPTED, Notices, progress, tell
 _CHECKPOINT_SECONDS = 10
 _QUICK_ROWS = 2000
 _FAMILIES = {
-    Method.semantic: "Semantic",
-    Method.sshc: "SSHC",
-    Method.slm: "SLM",
-    Method.gsgp: "GSGP",
+    MethodName.semantic: "Semantic",
+    MethodName.sshc: "SSHC",
+    MethodName.slm: "SLM",
+    MethodName.gsgp: "GSGP",
 }
 
 
@@ -109,7 +109,7 @@ def search(question: Question, request: FitRequest, notices: Notices) -> Outcome
     """Fit without the held-back rows and with them, save the model, and assess it."""
     split = split_rows(
         question.y,
-        classes=question.task == Task.classification,
+        classes=question.task == TaskName.classification,
         groups=question.groups,
         times=question.times,
         kinds=question.kinds,
@@ -223,11 +223,11 @@ def _save(
 
 
 def _estimator(question: Question, request: FitRequest, checkpoint: Path | None) -> Any:
-    role = "Regressor" if question.task == Task.regression else "Classifier"
-    if request.method == Method.gsgp and question.task != Task.regression:
+    role = "Regressor" if question.task == TaskName.regression else "Classifier"
+    if request.method == MethodName.gsgp and question.task != TaskName.regression:
         raise ValueError("--method gsgp takes only a regression; for classes, use sshc or slm.")
     estimator = getattr(gs, _FAMILIES[request.method] + role)(random_state=request.seed)
-    if request.method == Method.semantic:
+    if request.method == MethodName.semantic:
         estimator.set_params(max_complexity=request.max_complexity, max_length=request.max_length)
         estimator.set_params(monotonic_cst=question.trends, functions=request.function_names)
     else:

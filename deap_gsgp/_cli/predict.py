@@ -15,7 +15,7 @@ from .._core.primitives import Array
 from .._data.describing import MAX_LEVELS
 from .._data.encoding import UnseenLabelWarning, encode, unfilled_gaps
 from .._engine.evaluation import evaluate
-from .._search.uncertainty import interval_columns
+from .._select.uncertainty import interval_columns
 from .._tables import Options
 from .._tables.messages import Notify, listing, name_lines, quote
 from .request import check_outputs

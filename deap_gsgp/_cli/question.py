@@ -17,8 +17,8 @@ from .._report.repeats import are_frequencies, observations, repeated
 from .._search.templates.reading import read_template
 from .._tables import Options, Spelling, read
 from .._tables.conversion import canonical
-from .._tables.messages import Names, Notify, fold, listing, name_lines, quote
-from .request import FitRequest, Task
+from .._tables.messages import HeaderNames, Notify, fold, listing, name_lines, quote
+from .request import FitRequest, TaskName
 
 _FEW_VALUES = 10
 _ROLES = "target", "weights", "exposure", "sigma", "group", "time"
@@ -33,7 +33,7 @@ class Question:
 
     X: pd.DataFrame
     y: pd.Series
-    task: Task
+    task: TaskName
     spelling: Spelling
     weights: np.ndarray | None = None
     groups: pd.Series | None = None
@@ -65,7 +65,7 @@ class Question:
     def observations(self) -> np.ndarray:
         """A number for each row, which only its copies share."""
         rows = _beside(self.X, self.groups, self.times)
-        return observations(rows, self.y, self.task == Task.classification)
+        return observations(rows, self.y, self.task == TaskName.classification)
 
     @property
     def precisions(self) -> np.ndarray | None:
@@ -109,7 +109,7 @@ def read_question(request: FitRequest, options: Options, notify: Notify) -> Ques
         notify(notice)
 
     table = read(request.table, options, relay)
-    names = Names(table.frame.columns)
+    names = HeaderNames(table.frame.columns)
     sigma = None if request.sigma in table.frame else _as_sigma(request.sigma)
     if sigma is not None:
         del roles["sigma"]
@@ -124,13 +124,18 @@ def read_question(request: FitRequest, options: Options, notify: Notify) -> Ques
     read_by, numbers = _template_columns(request.template, per_group, table.frame, not_inputs)
     frame = _usable_rows(table.frame, roles, numbers, notify)
     y, task = _target(
-        frame[roles["target"]], Task.regression if request.is_regression else request.task, notify
+        frame[roles["target"]],
+        TaskName.regression if request.is_regression else request.task,
+        notify,
     )
     X = frame[read_by] if read_by else frame.drop(columns=list(not_inputs))
     column: dict[str, Any] = {role: frame[name] for role, name in roles.items()}
     weights = column["weights"].to_numpy() if "weights" in roles else None
     are_whole = weights is not None and not (weights % 1).any() and weights.sum() < 2**53
-    keys, classes = [*map(column.get, ("group", "time", "exposure"))], task == Task.classification
+    keys, classes = (
+        [*map(column.get, ("group", "time", "exposure"))],
+        task == TaskName.classification,
+    )
     is_tally = are_whole and are_frequencies(weights, _beside(X, *keys), y, classes)
     if not (is_tally or read_by):  # a frequency table's labels would pass for identifiers
         X = _inputs(X, y, notify)
@@ -157,17 +162,17 @@ def read_question(request: FitRequest, options: Options, notify: Notify) -> Ques
     return Question(X, y, task, table.spelling, *given, counts, is_tally, quoting)
 
 
-def _positive(text: str | None, y: pd.Series, task: Task) -> Any:
+def _positive(text: str | None, y: pd.Series, task: TaskName) -> Any:
     """The class that was typed, as the target holds it."""
     if text is None:
         return None
-    if task != Task.classification:
+    if task != TaskName.classification:
         raise ValueError(
             f"--positive names a class, but {quote(str(y.name))} is fitted by regression. If it "
             "holds classes, add --task classification."
         )
     classes = {str(label): label for label in sorted(y.unique().tolist())}
-    return classes[Names(classes).find(text if text in classes else canonical(text), "label")]
+    return classes[HeaderNames(classes).find(text if text in classes else canonical(text), "label")]
 
 
 def _as_sigma(text: str | None) -> float | None:
@@ -201,7 +206,7 @@ def _template_columns(
     return read_by, list(frame.columns[template.numbers])
 
 
-def _trends(request: FitRequest, names: Names, X: pd.DataFrame) -> dict[str, int] | None:
+def _trends(request: FitRequest, names: HeaderNames, X: pd.DataFrame) -> dict[str, int] | None:
     trends: dict[str, int] = {}
     for trend, typed in ((1, request.increasing), (-1, request.decreasing)):
         ignored = {fold(name) for name in request.ignore or ()}
@@ -242,24 +247,26 @@ def _rows(count: int) -> str:
     return f"{count:,} row{'' if count == 1 else 's'}"
 
 
-def _target(y: pd.Series, asked: Task | None, notify: Notify) -> tuple[pd.Series, Task]:
+def _target(y: pd.Series, asked: TaskName | None, notify: Notify) -> tuple[pd.Series, TaskName]:
     name, is_numeric, n_values = quote(str(y.name)), y.dtype == float, y.nunique()
     if y.dtype.kind == "M":
         raise ValueError(f"The target {name} holds dates; it must hold numbers or labels.")
-    task = asked or (Task.regression if is_numeric and n_values != 2 else Task.classification)
-    if task == Task.regression and not is_numeric:
+    task = asked or (
+        TaskName.regression if is_numeric and n_values != 2 else TaskName.classification
+    )
+    if task == TaskName.regression and not is_numeric:
         raise ValueError(f"Regression needs numbers, but {name} holds {listing(y.unique(), 3)}.")
-    if task == Task.classification and not 2 <= n_values <= max(20, len(y) / 2):
+    if task == TaskName.classification and not 2 <= n_values <= max(20, len(y) / 2):
         raise ValueError(
             f"Classification needs two or more classes that repeat, but {name} has "
             f"{n_values:,} different value(s) in {_rows(len(y))}."
         )
     if asked is None and is_numeric and 2 <= n_values <= min(_FEW_VALUES, len(y) / 5):
-        other = Task.regression if task == Task.classification else Task.classification
+        other = TaskName.regression if task == TaskName.classification else TaskName.classification
         notify(
             f"{name} has {n_values} different values, so {task} is used; or pass --task {other}."
         )
-    if task == Task.classification and is_numeric:
+    if task == TaskName.classification and is_numeric:
         is_whole = (y % 1 == 0).all() and y.abs().max() < 2**53
         y = y.astype(np.int64) if is_whole else y.map(level_label)
     return y, task

@@ -30,14 +30,14 @@ def option(metavar: str, text: str, *flags: str, **settings: Any) -> Any:
     return typer.Option(*flags, metavar=metavar, help=text, show_default=False, **settings)
 
 
-class Method(StrEnum):
+class MethodName(StrEnum):
     semantic = auto()
     sshc = auto()
     slm = auto()
     gsgp = auto()
 
 
-class Task(StrEnum):
+class TaskName(StrEnum):
     regression = auto()
     classification = auto()
 
@@ -101,7 +101,7 @@ class FitRequest:
     ] = None
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False
     seed: Annotated[int, option("N", "Seeds the split and the search. Default: 0.", min=0)] = 0
-    method: Annotated[Method, typer.Option(help="The search.")] = Method.semantic
+    method: Annotated[MethodName, typer.Option(help="The search.")] = MethodName.semantic
     variant: Annotated[
         Text, option("NAME", "Of gsgp: SLIM+SIG2, the default, another of SLIM's, or none.")
     ] = None
@@ -109,7 +109,7 @@ class FitRequest:
     prune: Annotated[
         bool, typer.Option("--prune", help="Keep only the terms that pay, after sshc, slm or gsgp.")
     ] = False
-    task: Annotated[Task | None, typer.Option(help="Default: inferred from the target.")] = None
+    task: Annotated[TaskName | None, typer.Option(help="Default: inferred from the target.")] = None
     max_complexity: Annotated[
         int | None, option("N", "The most symbols, numbers and operations in the formula.", min=1)
     ] = None
@@ -159,12 +159,12 @@ class FitRequest:
         if self.group is not None and self.time is not None:
             raise ValueError("Hold back rows by --group or by --time, not by both.")
         for name in _SEMANTIC_FLAGS:
-            if getattr(self, name) not in (None, []) and self.method != Method.semantic:
+            if getattr(self, name) not in (None, []) and self.method != MethodName.semantic:
                 raise ValueError(f"--{name.replace('_', '-')} works only with --method semantic.")
         self._check_method()
         self._check_loss()
         self._check_form()
-        if self.stability and self.method != Method.semantic:
+        if self.stability and self.method != MethodName.semantic:
             raise ValueError("--stability works only with --method semantic.")
         if self.stability and not self.report:
             raise ValueError("--stability is shown in a --report: add --report FILE.")
@@ -172,10 +172,10 @@ class FitRequest:
             raise ValueError("--max-time takes a number of seconds.")
 
     def _check_method(self) -> None:
-        for name, method in (("variant", Method.gsgp), ("hidden_layers", Method.slm)):
+        for name, method in (("variant", MethodName.gsgp), ("hidden_layers", MethodName.slm)):
             if getattr(self, name) is not None and self.method != method:
                 raise ValueError(f"--{name.replace('_', '-')} works only with --method {method}.")
-        if self.prune and self.method == Method.semantic:
+        if self.prune and self.method == MethodName.semantic:
             raise ValueError(
                 "--prune works with --method sshc, slm or gsgp. For a short formula from the "
                 "default search, use --max-length."
@@ -217,14 +217,14 @@ class FitRequest:
         for name in ("increasing", "decreasing", "stability"):
             if self.template is not None and getattr(self, name):
                 raise ValueError(f"--template fixes the form, so it cannot go with --{name}.")
-        if self.is_regression and self.task == Task.classification:
+        if self.is_regression and self.task == TaskName.classification:
             raise ValueError("--template and --sigma are for regression, not classification.")
         if self.sigma is not None and self.loss_name not in (None, LossName.squared_error):
             raise ValueError("--sigma describes normal noise, so it needs the squared_error loss.")
 
     def _check_loss(self) -> None:
         name = self.loss_name
-        if name and self.task == Task.classification:
+        if name and self.task == TaskName.classification:
             raise ValueError(f"The {name} loss is for regression, not --task classification.")
         if self.quantile is not None and name != LossName.quantile:
             raise ValueError("--quantile works only with --loss quantile.")

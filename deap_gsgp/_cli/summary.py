@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from .._core.graph import used_inputs
-from .._core.model import Model
 from .._export.compact import complexity
 from .._export.equations import write_equations
 from .._export.formula import Formula, exact_formula, simplify
 from .._export.naming import named_model
 from .._export.sympy_text import formula_text, to_text
 from .._export.views import PlainView
+from .._model.model import Model
 from .._report.aims import aims_of
 from .._report.assessment import Assessment, encoded_rows
 from .._report.certainty import remarks_on, written_constants

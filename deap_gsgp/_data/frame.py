@@ -6,8 +6,8 @@ from typing import Any
 
 from .._core.columns import Column, only
 from .._core.graph import Node, apply, constant, shared, substitute, used_inputs, variable
-from .._core.model import Model
 from .._core.primitives import ADD, MUL
+from .._model.model import Model
 from .losses import Loss
 
 

@@ -104,7 +104,7 @@ def _alongside(vector: Any, lengths: tuple[int, ...], what: str) -> list[Any]:
     return vector.reshape(-1).rechunk((lengths,)).to_delayed().tolist()
 
 
-class _Part(NamedTuple):
+class _Partition(NamedTuple):
     X: Any
     y: Any
     weights: Array | None
@@ -119,12 +119,12 @@ def _in_partition(number: int) -> Iterator[None]:
         raise ValueError(f"In partition {number}: {error}") from None
 
 
-def _checked(X: Any, y: Any, weights: Any, task: Task, number: int) -> _Part:
+def _checked(X: Any, y: Any, weights: Any, task: Task, number: int) -> _Partition:
     with _in_partition(number):
         y = checked_target(y, X.shape, task)
         if weights is not None:
             weights = copy_some_weights(weights, len(y))
-        return _Part(as_pandas(X) if isinstance(X, pd.DataFrame) else as_matrix(X), y, weights)
+        return _Partition(as_pandas(X) if isinstance(X, pd.DataFrame) else as_matrix(X), y, weights)
 
 
 def _telling_rows(values: pd.Series) -> list[int]:
@@ -136,7 +136,7 @@ def _telling_rows(values: pd.Series) -> list[int]:
     return [*places, *present.drop_duplicates().index[: 2 * MAX_LEVELS]]
 
 
-def _digest(part: _Part, task: Task, share: float) -> tuple[Any, Tally, int]:
+def _digest(part: _Partition, task: Task, share: float) -> tuple[Any, Tally, int]:
     """A few rows that describe the columns as all of them would, the tally, and the rows' count."""
     X, y, weights = part
     places = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
@@ -162,7 +162,7 @@ def _joined(digests: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return frame
 
 
-def _encoded(part: _Part, columns: Sequence[Column], coding: Coding) -> Rows:
+def _encoded(part: _Partition, columns: Sequence[Column], coding: Coding) -> Rows:
     places, fields = counted_rows(part.y, part.weights, coding)
     return Rows(encoded_rows(part.X, places, columns), *fields)
 

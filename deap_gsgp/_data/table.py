@@ -40,7 +40,7 @@ def standardize(values: Array, weights: Array | None) -> tuple[float, float]:
 
 
 @dataclass
-class Table:
+class EncodedTable:
     """`features[j]` is input j of the climbs, as a formula over the columns."""
 
     columns: tuple[Column, ...]

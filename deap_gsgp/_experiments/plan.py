@@ -11,10 +11,10 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.utils import indexable
 
 from .datasets import load_dataset
-from .worker import Measure, Task
+from .worker import Measure, PlannedRun
 
 
-def plan(datasets: Any, estimators: Any, splits: Any, measures: Any) -> list[Task]:
+def plan(datasets: Any, estimators: Any, splits: Any, measures: Any) -> list[PlannedRun]:
     """List the runs by data set, then estimator, then split."""
     measures = _checked_measures(measures)
     if isinstance(splits, Iterator):
@@ -27,7 +27,7 @@ def plan(datasets: Any, estimators: Any, splits: Any, measures: Any) -> list[Tas
         stratify = all(map(is_classifier, models.values()))
         pairs = _row_pairs(splits(name, X, y) if callable(splits) else splits, name, X, y, stratify)
         tasks += [
-            Task(name, label, number, model, X, y, train, test, measures)
+            PlannedRun(name, label, number, model, X, y, train, test, measures)
             for label, model in models.items()
             for number, (train, test) in enumerate(pairs)
         ]

@@ -12,7 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from .._core.atomic import PathLike
 from .plan import plan
 from .store import Store, keys_of
-from .worker import LABELS, TIMES, Measure, Task, attempt
+from .worker import LABELS, TIMES, Measure, PlannedRun, attempt
 
 
 def run_experiment(
@@ -78,14 +78,16 @@ def run_experiment(
     return table
 
 
-def _work(position: int, task: Task, saved: Store | None, key: str) -> tuple[int, dict[str, Any]]:
+def _work(
+    position: int, task: PlannedRun, saved: Store | None, key: str
+) -> tuple[int, dict[str, Any]]:
     """Results arrive in any order, so each carries its position in the table."""
     # When a worker dies, Dask submits its last finished runs again, although they are stored.
     found = saved.read(key) if saved else None
     return position, found or attempt(task)
 
 
-def _table(tasks: list[Task], results: dict[int, dict[str, Any]]) -> pd.DataFrame:
+def _table(tasks: list[PlannedRun], results: dict[int, dict[str, Any]]) -> pd.DataFrame:
     table = pd.DataFrame(
         {**results[i], "dataset": task.dataset, "estimator": task.label, "split": task.split}
         for i, task in enumerate(tasks)

@@ -20,7 +20,7 @@ from joblib.hashing import NumpyHasher
 import deap_gsgp
 
 from .._core.atomic import PathLike, atomic_path
-from .worker import Task
+from .worker import PlannedRun
 
 # Python's own bookkeeping in a class: it cannot be pickled, or it varies between processes.
 _BOOKKEEPING = {"__dict__", "__weakref__", "__module__", "__slotnames__", "_abc_impl"}
@@ -47,7 +47,7 @@ class Store:
             scratch.write_text(json.dumps({"key": key, "result": result}), encoding="utf-8")
 
 
-def keys_of(tasks: list[Task]) -> list[str]:
+def keys_of(tasks: list[PlannedRun]) -> list[str]:
     """Each run's fingerprint. What many runs share is digested once."""
     libraries = [_version(name) for name in ("numpy", "pandas", "scipy", "sklearn")]
     versions = fingerprint([sys.version_info[:2], deap_gsgp.__version__, libraries], "a library")
@@ -58,7 +58,7 @@ def keys_of(tasks: list[Task]) -> list[str]:
             digests[id(thing)] = fingerprint(thing, what)
         return digests[id(thing)]
 
-    def parts(task: Task) -> list[Any]:
+    def parts(task: PlannedRun) -> list[Any]:
         return [
             shared(task.estimator, f"estimator {task.label!r}"),
             shared(task.measures, "a measure"),

@@ -16,7 +16,7 @@ LABELS = ["dataset", "estimator", "split"]
 TIMES = ["fit_seconds", "fit_cpu_seconds", "run_cpu_seconds"]
 
 
-class Run(NamedTuple):
+class FittedRun(NamedTuple):
     """What a measure is given. `estimator` is fitted."""
 
     dataset: str
@@ -28,10 +28,10 @@ class Run(NamedTuple):
     y_test: Any
 
 
-Measure = str | Callable[[Run], Mapping[str, Any]]
+Measure = str | Callable[[FittedRun], Mapping[str, Any]]
 
 
-class Task(NamedTuple):
+class PlannedRun(NamedTuple):
     """A run that is still to be made.
 
     It is a tuple on purpose. joblib scatters any other large argument to one Dask worker, and
@@ -49,7 +49,7 @@ class Task(NamedTuple):
     measures: Sequence[Measure]
 
 
-def attempt(task: Task) -> dict[str, Any]:
+def attempt(task: PlannedRun) -> dict[str, Any]:
     """Make a run, and return its columns or its error."""
     try:
         # Left alone, Dask would spread a fit's own joblib calls over an already busy cluster.
@@ -59,9 +59,9 @@ def attempt(task: Task) -> dict[str, Any]:
         return {"error": "".join(traceback.format_exception_only(error)).strip()}
 
 
-def _fit_and_measure(task: Task) -> dict[str, Any]:
+def _fit_and_measure(task: PlannedRun) -> dict[str, Any]:
     parts = [_safe_indexing(a, rows) for rows in (task.train, task.test) for a in (task.X, task.y)]
-    run = Run(task.dataset, task.split, _seeded(task.estimator, task.split), *parts)
+    run = FittedRun(task.dataset, task.split, _seeded(task.estimator, task.split), *parts)
     wall, cpu = time.perf_counter(), time.process_time()
     run.estimator.fit(run.X_train, run.y_train)
     times = [time.perf_counter() - wall, time.process_time() - cpu]
@@ -83,7 +83,7 @@ def _seeded(estimator: Any, seed: int) -> Any:
     return fresh
 
 
-def _apply(measure: Measure, run: Run) -> Mapping[str, Any]:
+def _apply(measure: Measure, run: FittedRun) -> Mapping[str, Any]:
     if measure == "score":
         return {"score": run.estimator.score(run.X_test, run.y_test)}
     if isinstance(measure, str):

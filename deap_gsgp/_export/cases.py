@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sympy
 
 from .._core.columns import date_text, level_label
-from .._core.model import Model
+from .._model.model import Model
 from .symbols import to_float
 from .unseen_pieces import for_known_labels
 

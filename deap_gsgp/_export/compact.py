@@ -8,7 +8,7 @@ from typing import Any, Self
 import sympy
 from sympy.core.cache import cacheit
 
-from .._numeric.round_numbers import to_digits
+from .._core.round_numbers import to_digits
 from .sums import ONE, Sum
 
 Ranges = dict[sympy.Symbol, tuple[float, float]]

@@ -13,12 +13,12 @@ import sympy
 
 from .._core.columns import Column
 from .._core.graph import variable
-from .._core.model import Model
 from .._core.primitives import Array
-from .._numeric.parametric import Parametric
-from .._search.covariance import Covariance, is_fitted, own_root
-from .._search.selection import Candidate
+from .._fit.covariance import Covariance, is_fitted, own_root
+from .._fit.parametric import Parametric
+from .._model.model import Model
 from .._search.templates.parsing import from_sympy
+from .._select.criterion import Candidate
 from .cases import as_read
 from .equations import TextPrinter, reading_order
 from .formula import simplify

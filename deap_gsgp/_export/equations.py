@@ -6,7 +6,7 @@ import numpy as np
 import sympy
 from sympy.printing.printer import Printer
 
-from .._core.model import Model
+from .._model.model import Model
 from .cases import Case, as_read, case_of
 from .compact import size
 from .formula import Formula, within_sympys_depth

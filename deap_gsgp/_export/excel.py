@@ -18,7 +18,7 @@ from .._core.columns import Column
 from .._data.frames import as_pandas, find_columns
 from .._data.partitions import in_memory
 from .excel_inputs import as_typed, cells_of, number_cells
-from .excel_layout import LIMIT, ROW_MARK, Cell, Layout
+from .excel_layout import LIMIT, ROW_MARK, Cell, SheetLayout
 from .excel_printed import Printed
 from .naming import ColumnNames, named_model
 from .statements import Templates
@@ -47,7 +47,7 @@ def to_excel(
     _check_size(n_rows := _count_rows(X), 0)
     columns = [column for column in model.columns if column.kind != "unused"]
     printed = Printed.of(model, obj)
-    layout = printed.layout if printed else Layout(model)
+    layout = printed.layout if printed else SheetLayout(model)
     cells = printed.cells if printed else layout.arithmetic(functions)
     _check_size(n_rows, len(columns) + len(cells))
     if X is None:

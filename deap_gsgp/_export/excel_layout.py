@@ -9,8 +9,8 @@ from xlsxwriter.utility import xl_col_to_name, xl_range_abs
 
 from .._core.columns import SEVERAL_ZONES
 from .._core.graph import Node, in_order, used_inputs
-from .._core.model import Model
 from .._core.mutations import last_mutation
+from .._model.model import Model
 from .excel_inputs import Lists, clock_lists, code_formula, days_formula, label_lists
 from .excel_limits import Operand, with_limit
 from .naming import plain_label
@@ -34,7 +34,7 @@ def cell_at(place: int) -> str:
     return xl_col_to_name(place) + ROW_MARK
 
 
-class Layout:
+class SheetLayout:
     """The columns after the inputs: the results, any terms, and then the helpers that they read."""
 
     def __init__(self, model: Model, n_terms: int = 0) -> None:

@@ -11,13 +11,13 @@ import sympy
 
 from .._core import primitives as ops
 from .._core.graph import Node, apply, variable
-from .._core.model import Model
+from .._model.model import Model
 from .._search.templates.parsing import from_sympy
 from .cases import as_read
 from .compact import CompactSum
 from .constants import Numbered
 from .equations import TextPrinter, reading_order, write_equations
-from .excel_layout import FORMULA_LENGTH, Cell, Layout, cell_at
+from .excel_layout import FORMULA_LENGTH, Cell, SheetLayout, cell_at
 from .excel_limits import Operand
 from .formula import write_formula
 from .literal import within_link
@@ -41,7 +41,7 @@ class NamedCell(NamedTuple):
 
 
 class Printed(NamedTuple):
-    layout: Layout
+    layout: SheetLayout
     cells: list[Cell]
     constants: list[NamedCell]
     equations: list[str]
@@ -57,7 +57,7 @@ class Printed(NamedTuple):
             formula = write_verbatim(model.outputs[0], model, keeps_divisors=True)
         scores = formula if isinstance(formula, dict) else {None: formula}
         constants = _Constants(getattr(estimator, "constants_", None), model.is_template)
-        printer = _Printer(model, scores, constants)
+        printer = _CellPrinter(model, scores, constants)
         cells = printer.cells()
         fits = all(len(code) <= FORMULA_LENGTH for _, code in cells)
         return cls(printer.layout, cells, constants.listed(), equations) if fits else None
@@ -105,14 +105,14 @@ def _terms(score: sympy.Expr, model: Model) -> tuple[sympy.Expr, list[sympy.Expr
     return score, list(terms) if model.is_literal else sorted(terms, key=reading_order)
 
 
-class _Printer(TextPrinter):
+class _CellPrinter(TextPrinter):
     """Spreadsheet formulas in the order of the text. Each test or gap has a helper column."""
 
     def __init__(self, model: Model, scores: dict[Any, Any], constants: _Constants) -> None:
         super().__init__(model)
         self._scores, self._constants = scores, constants
         self._sums = {label: _terms(score, model) for label, score in scores.items()}
-        self.layout = Layout(model, sum(len(terms) for _, terms in self._sums.values()))
+        self.layout = SheetLayout(model, sum(len(terms) for _, terms in self._sums.values()))
         self._places = {column.name: place for place, column in enumerate(model.columns)}
         self._codes: dict[Any, str] = {}
         self._values: dict[sympy.Dummy, float] = {}

@@ -12,7 +12,7 @@ from .._core import primitives as ops
 from .._core.columns import OTHER_LEVEL
 from .._core.expansion import check_flat_size, expand, fold
 from .._core.graph import Node, Token, arity
-from .._core.model import Model
+from .._model.model import Model
 from .compact import CompactSum
 from .literal import LiteralSum, literal_form, opposite
 from .naming import ColumnNames, named_model, user_form

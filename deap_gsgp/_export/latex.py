@@ -9,7 +9,7 @@ from typing import Any
 import sympy
 from sympy.printing.latex import LatexPrinter
 
-from .._core.model import Model
+from .._model.model import Model
 from .cases import as_read, case_of
 from .formula import Forms, Formula, simplify, within_sympys_depth
 from .latex_names import in_math, in_text
@@ -33,7 +33,7 @@ def _width(latex: str) -> int:
     return len(re.sub(r" ?\\cdot ?|\\(?!ln|exp|min|max|tanh|sin|cos)[a-zA-Z]+", "xx", latex))
 
 
-class _Printer(LatexPrinter):
+class _WrappingPrinter(LatexPrinter):
     def __init__(self, model: Model) -> None:
         # Sorting the terms of a sum takes sympy time quadratic in their number.
         order = "none" if model.is_literal or model.size > _LARGEST_SORTED else None
@@ -143,7 +143,7 @@ def _aligned(rows: Iterable[str]) -> str:
 @within_sympys_depth()
 def write_latex(formula: Formula, model: Model) -> str:
     def write(score: sympy.Expr) -> str:
-        return _Printer(model).doprint(as_read(score, model))
+        return _WrappingPrinter(model).doprint(as_read(score, model))
 
     if not isinstance(formula, dict):
         return write(formula)

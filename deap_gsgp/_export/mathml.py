@@ -6,7 +6,7 @@ import sympy
 from markupsafe import Markup, escape
 from sympy.printing.mathml import MathMLPresentationPrinter
 
-from .._core.model import Model
+from .._model.model import Model
 from .cases import as_read, case_of
 from .equations import TextPrinter, number_last, reading_order
 from .symbols import Parentheses

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._core.model import Model
 from .._core.primitives import UserFunction
-from .._deap.individual import model_of
+from .._gsgp.individual import model_of
+from .._model.model import Model
 
 ColumnNames = Iterable[Any] | None
 Form = TypeVar("Form")

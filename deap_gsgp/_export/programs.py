@@ -6,7 +6,7 @@ from typing import Any
 
 from .._core.columns import OTHER_LEVEL, SEVERAL_ZONES, SPACES, TRUTHS, Column
 from .._core.graph import used_inputs
-from .._core.model import Model
+from .._model.model import Model
 from .naming import ColumnNames, named_model, plain_label
 from .rendering import render
 from .statements import Dialect, Statements, Templates

@@ -21,7 +21,7 @@ from .._core.graph import (
     used_inputs,
     variable,
 )
-from .._core.model import Model
+from .._model.model import Model
 from .naming import ColumnNames, named_model
 from .sql_columns import Markers
 from .sql_fragments import Fragment, cases, fill

@@ -40,7 +40,7 @@ class Measured(Protocol):
 Code = TypeVar("Code", bound=Measured)
 
 
-class Language(Protocol[Code]):
+class CodeLanguage(Protocol[Code]):
     @property
     def dialect(self) -> Dialect: ...
 
@@ -65,7 +65,7 @@ class Statements(Generic[Code]):
     def __init__(
         self,
         roots: Sequence[Node],
-        language: Language[Code],
+        language: CodeLanguage[Code],
         functions: Templates | None,
         apart: Container[Node] = (),
         read: Callable[[Node], Iterable[Token]] = Node.tokens,
@@ -126,7 +126,7 @@ class Statements(Generic[Code]):
 
 def flat_or_in_parts(
     roots: Sequence[Node],
-    language: Language[Code],
+    language: CodeLanguage[Code],
     functions: Templates | None,
     largest_flat: int,
     apart: Iterable[Node] = (),

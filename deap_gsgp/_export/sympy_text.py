@@ -31,7 +31,7 @@ def _past_threshold(operand: str) -> str:
     return f"ceiling(tanh(Abs({operand}) - {PROTECTION}))"
 
 
-class _Printer(StrPrinter):
+class _SympifiablePrinter(StrPrinter):
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
         return symbol.name if _is_plain(symbol.name) else f"Symbol({symbol.name!r})"
 
@@ -70,7 +70,7 @@ class _Printer(StrPrinter):
 
 def sympy_text(expr: sympy.Expr) -> str:
     """On one line, with every digit that is needed and no more."""
-    return _Printer({"full_prec": False}).doprint(expr)
+    return _SympifiablePrinter({"full_prec": False}).doprint(expr)
 
 
 @within_sympys_depth()

@@ -6,7 +6,7 @@ from dataclasses import replace
 import sympy
 
 from .._core.columns import Column
-from .._core.model import Model
+from .._model.model import Model
 
 
 def without_shares(model: Model, but: Container[int] = ()) -> Model:

@@ -7,7 +7,7 @@ import sympy
 from .._core import primitives as ops
 from .._core.expansion import expand, fold
 from .._core.graph import Node, Token
-from .._core.model import Model
+from .._model.model import Model
 from .sums import CONSTRUCTORS, FAR_OFFSET, ONE, TAME_EXPONENT, Sum
 from .symbols import Parentheses, number, to_float
 from .unseen_pieces import within_groups

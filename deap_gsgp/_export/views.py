@@ -15,12 +15,12 @@ from .._core import primitives as ops
 from .._core.checks import check_count
 from .._core.expansion import expand, fold
 from .._core.graph import Token, from_tokens
-from .._core.model import Model
 from .._core.primitives import Array
 from .._core.unseen import unseen_rows
 from .._data.arrays import view_columns
-from .._deap.space import check_same_columns
 from .._engine.evaluation import evaluate
+from .._gsgp.space import check_same_columns
+from .._model.model import Model
 from .compact import CompactSum, complexity
 from .formula import Forms, Formula, within_sympys_depth, write_formula
 from .latex import write_latex

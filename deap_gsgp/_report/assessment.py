@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from scipy.stats import ttest_rel
 from sklearn.metrics import confusion_matrix
 
-from .._core.model import Model
 from .._core.primitives import Array
 from .._data.encoding import UnseenValueWarning
-from .._search.uncertainty import intervals
+from .._model.model import Model
+from .._select.uncertainty import intervals
 from .agreement import auc
 from .baselines import BASELINES, Training, baselines, error_of
 from .certainty import LEVEL

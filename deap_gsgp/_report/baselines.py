@@ -17,10 +17,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
-from .._core.model import Model
 from .._core.primitives import Array
 from .._data.arrays import some_rows
 from .._data.losses import Loss, Quantile, Tweedie
+from .._model.model import Model
 from .splits import Rows, Split, split_rows
 
 BASELINES = "boosting", "linear", "constant"

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from .._core.primitives import Array
 from .._data.arrays import some_rows
-from .._search.uncertainty import UNCERTAINTY, intervals
+from .._select.uncertainty import UNCERTAINTY, intervals
 from .effects import predictions
 
 LEVEL = 0.9

@@ -9,7 +9,7 @@ from .._core.graph import used_inputs
 from .._core.primitives import Array
 from .._data.arrays import some_rows
 from .._search.templates.template_form import known_labels
-from .._search.uncertainty import intervals
+from .._select.uncertainty import intervals
 from .certainty import LEVEL
 from .effects import predictions
 from .plots import MOST_POINTS

@@ -7,9 +7,9 @@ from scipy.linalg import norm
 from scipy.special import softmax
 
 from .._core.graph import used_inputs
-from .._core.model import Model
 from .._core.primitives import Array
 from .._engine.evaluation import evaluate
+from .._model.model import Model
 
 # Each input costs a pass over the model, so of more than this the likeliest are measured.
 MOST_INPUTS = 200

@@ -14,8 +14,8 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from .._core.columns import Column, as_dates
-from .._core.model import Model
 from .._data.arrays import some_rows
+from .._model.model import Model
 from . import plots
 from .agreement import calibration
 from .assessment import Assessment

@@ -12,7 +12,7 @@ from sklearn.metrics import confusion_matrix
 
 from .._data.arrays import some_rows
 from .._data.partitions import in_memory
-from .._deap.individual import model_of
+from .._gsgp.individual import model_of
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#6b7280"
 MOST_POINTS = 2000

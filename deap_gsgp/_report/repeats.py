@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._search.settings import SETTINGS
+from .._settings import SETTINGS
 
 Keys = NDArray[np.intp]
 
@@ -33,7 +33,7 @@ def _keys(*columns: Any) -> Keys:
     return keys
 
 
-class _Tally:
+class _DistinctRows:
     """The different rows of a table. A cell is a combination of the inputs."""
 
     def __init__(self, X: Any, y: Any, classes: bool) -> None:
@@ -60,7 +60,7 @@ class _Tally:
 
 def observations(X: Any, y: Any, classes: bool) -> Keys:
     """A number for each row, from 0, which only copies share."""
-    tally = _Tally(X, y, classes)
+    tally = _DistinctRows(X, y, classes)
     counts = np.bincount(tally.keys)
     if counts.max() == 1:
         return tally.keys
@@ -74,7 +74,7 @@ def are_frequencies(weights: Any, X: Any, y: Any, classes: bool) -> bool:
 
     A frequency table lists each row once, or once for each batch, and most targets for most cells.
     """
-    tally = _Tally(X, y, classes)
+    tally = _DistinctRows(X, y, classes)
     counts, pairs = np.bincount(tally.keys, weights), np.ptp(tally.cells) + 1.0
     pairs *= np.ptp(tally.targets) + 1
     if np.ptp(np.bincount(tally.keys)) or len(counts) < _LEAST_FILLED * pairs:

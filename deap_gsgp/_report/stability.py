@@ -10,9 +10,9 @@ import pandas as pd
 import sympy
 from sklearn.base import clone, is_classifier
 
-from .._core.model import Model
 from .._export.cases import case_of
 from .._export.literal import terms_of
+from .._model.model import Model
 
 RESAMPLES = 10
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from .._climb.stopping import Rule
-from .idle_labels import without_idle_labels
-from .judging import Judge
+from .._data.training import Problem
+from .._select.criterion import Candidate, Limit, count_constants, select
+from .._select.idle_labels import without_idle_labels
+from .._select.judging import Judge
+from .._settings import Settings
 from .laws.table_laws import TableLaws
-from .problem import Problem
 from .running import LEFT_ON_SAMPLE, Search
-from .selection import Candidate, Limit, count_constants, select
-from .settings import Settings
 
 
 @dataclass(frozen=True)

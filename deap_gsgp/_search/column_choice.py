@@ -4,7 +4,7 @@ import numpy as np
 
 from .._core.graph import used_inputs
 from .._data.arrays import moments
-from .problem import Problem
+from .._data.training import Problem
 
 
 def promising_columns(problem: Problem, most: int) -> list[int]:

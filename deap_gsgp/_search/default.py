@@ -10,21 +10,21 @@ from .._climb.stopping import Rule
 from .._core.graph import Node, addends, apply, shared
 from .._core.primitives import ADD, MAX, MIN, TREE_FUNCTIONS
 from .._data.losses import Quantile
+from .._data.training import Problem
 from .._engine.evaluation import evaluate
-from .averaging import Ballot, Ensemble, bounded, unbounded
-from .bounding import bounds_for
+from .._fit.observations import stake_of
+from .._select.bounds import bounds_for
+from .._select.criterion import Candidate
+from .._select.ensemble import Ballot, Ensemble, bounded, unbounded
+from .._select.judging import Judge
 from .choosing import Brief, ChoosingSearch
-from .crew import Crew
-from .evidence import stake_of
-from .judging import Judge
 from .laws.table_laws import TableLaws
 from .line_up import votes_of
+from .members import Crew
+from .patches.boosting import Settler
 from .plain.plain_climb import Errand, PlainClimb
-from .problem import Problem
 from .running import Plan, WarmStartError, run_climb
-from .selection import Candidate
-from .settling import Settler
-from .short_forms import climbed_candidates
+from .smooth.short_forms import climbed_candidates
 
 
 class DefaultSearch(ChoosingSearch):

@@ -3,10 +3,10 @@
 from collections.abc import Sequence, Set
 
 from .._core.primitives import MAX, MIN, TANH
-from .averaging import Role
-from .problem import Problem
-from .settings import Settings
-from .warps import has_outlier
+from .._data.training import Problem
+from .._select.ensemble import Role
+from .._settings import Settings
+from .smooth.warps import has_outlier
 
 
 def _count_climbs(problem: Problem, n_rows: int, settings: Settings) -> tuple[int, int]:

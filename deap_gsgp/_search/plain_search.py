@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
+from .._data.training import Problem
+from .._select.criterion import Candidate
+from .._select.judging import Judge
 from .choosing import Brief, ChoosingSearch
-from .judging import Judge
 from .laws.table_laws import TableLaws
 from .plain.plain_climb import Errand, PlainClimb
-from .problem import Problem
 from .running import Plan
-from .selection import Candidate
 
 
 class PlainSearch(ChoosingSearch):

@@ -14,12 +14,12 @@ from .._climb.neighborhood import Neighborhood
 from .._climb.stopping import Rule, TimeLimit
 from .._core.graph import Node, constant
 from .._data.frame import Frame
+from .._data.training import Problem
 from .._engine.evaluation import evaluate
-from .methods import OneFormula
-from .problem import Problem
-from .pruning import prune
-from .selection import Candidate
-from .state import INTERRUPTED, FitState
+from .._gsgp.methods import OneFormula
+from .._gsgp.pruning import prune
+from .._select.criterion import Candidate
+from .._select.state import INTERRUPTED, FitState
 
 _LAST_START = 0.7  # the share of `max_time` after which a further climb would not end
 _HURRIED = 0.2  # the share of it after which a search begins to leave steps out

@@ -22,7 +22,6 @@ from .._climb.stopping import Criterion, Rule, as_rules, check_rules
 from .._core.checks import check_count, check_number, check_sample_size, unknown_name
 from .._core.columns import Column, only
 from .._core.graph import used_inputs
-from .._core.model import Model
 from .._core.primitives import Array
 from .._data.arrays import as_matrix, column_names
 from .._data.encoding import encode, unfilled_gaps
@@ -30,14 +29,15 @@ from .._data.frames import as_pandas, check_labels
 from .._data.partitions import heading, in_memory, is_dask, map_lazily, paired, read_partitions
 from .._data.source import read_source
 from .._data.targets import Amounts, Task
+from .._data.training import Problem
 from .._data.weighing import weigh_by_sigma
 from .._engine.evaluation import evaluate
 from .._engine.threads import check_n_jobs
-from .._search.problem import Problem
+from .._model.model import Model
 from .._search.running import Plan, Search
-from .._search.settings import Settings
-from .._search.state import FitState
-from .._search.trimming import needs_no_others, trimmed
+from .._select.state import FitState
+from .._select.trimming import needs_no_others, trimmed
+from .._settings import Settings
 
 Kind = TypeVar("Kind")
 

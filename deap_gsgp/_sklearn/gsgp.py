@@ -4,10 +4,10 @@ from functools import partial
 from typing import Any
 
 from .._core.checks import check_count, check_number, check_sample_size
-from .._deap.variants import form_of
+from .._data.training import Problem
 from .._engine.growth import Shape
-from .._search.population.evolution import Breeding, Evolution
-from .._search.problem import Problem
+from .._gsgp.population.evolution import Breeding, Evolution
+from .._gsgp.variants import form_of
 from .._search.running import OneClimb, Plan, Search
 from .base import with_settings
 from .paper import PaperMethod

@@ -4,10 +4,10 @@ from functools import partial
 from typing import Any
 
 from .._climb.stopping import EDV, TIE, Rule, SignalRatio
-from .._deap.operators import draw_step, is_optimal
-from .._deap.samplers import check_layers, first_network, first_tree, sampleNeurons, sampleTrees
-from .._search.methods import Recipe, method_of
-from .._search.problem import Problem
+from .._data.training import Problem
+from .._gsgp.methods import Recipe, method_of
+from .._gsgp.operators import draw_step, is_optimal
+from .._gsgp.samplers import check_layers, first_network, first_tree, sampleNeurons, sampleTrees
 from .._search.running import OneClimb, Plan, Search
 from .base import Climber, with_settings
 from .tasks import Classifier, Regressor

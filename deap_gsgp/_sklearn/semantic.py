@@ -13,21 +13,21 @@ from .._core.checks import check_count, check_number
 from .._core.primitives import Array
 from .._data.frames import as_pandas, find_columns
 from .._data.partitions import is_dask
+from .._data.training import Problem
 from .._data.trends import read_trends
 from .._data.weighing import without_gaps
 from .._search.choosing import Brief
 from .._search.default import DefaultSearch
 from .._search.functions import read_functions
 from .._search.plain_search import PlainSearch
-from .._search.problem import Problem
 from .._search.running import Plan, Search, WarmStartError
-from .._search.settings import SETTINGS, Settings
-from .._search.state import FitState, Uncertainty
+from .._search.smooth.sampler import Stagnation
 from .._search.templates.reading import read_template
 from .._search.templates.template_form import known_labels
 from .._search.templates.template_search import TemplateSearch
-from .._search.term_sampler import Stagnation
-from .._search.uncertainty import interval_columns, intervals, uncertainties
+from .._select.state import FitState, Uncertainty
+from .._select.uncertainty import interval_columns, intervals, uncertainties
+from .._settings import SETTINGS, Settings
 from .base import Climber, with_settings
 from .sizes import SizeLimit, front_table
 from .tasks import Classifier, Regressor

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from .._core.model import Model
-from .._search.selection import Candidate, count_constants
+from .._model.model import Model
+from .._select.criterion import Candidate, count_constants
 
 
 class Written(NamedTuple):

@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 
 from .._core.atomic import PathLike, atomic_path
-from .._deap.individual import SemanticTree
-from .._deap.runs import Run
+from .._gsgp.individual import SemanticTree
+from .._gsgp.runs import Run
 from .migration import migrate
 from .nodes import NodeReader, NodeWriter
 from .saved_climbs import read_individual, write_individual

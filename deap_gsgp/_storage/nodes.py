@@ -7,8 +7,8 @@ from typing import Any
 
 from .._core.graph import Node, Token, arity, from_tokens, in_order
 from .._core.primitives import CALL, CONST, INPUT, OPCODES, PRIMITIVES, REF
-from .._deap.language import language_of
-from .schema import Call, require
+from .._gsgp.language import language_of
+from .schema import SavedCall, require
 
 _LEAF = re.compile(r"([x@])([0-9]{1,9})")
 
@@ -17,7 +17,7 @@ class NodeWriter:
     """Numbers each distinct node once, after those that it refers to."""
 
     def __init__(self) -> None:
-        self.rows: list[list[float | str | Call]] = []
+        self.rows: list[list[float | str | SavedCall]] = []
         self._places: dict[Node, int] = {}
 
     def add(self, roots: Sequence[Node]) -> list[int]:
@@ -26,18 +26,18 @@ class NodeWriter:
             self._places[node] = len(self._places)
         return [self._places[root] for root in roots]
 
-    def _spell(self, op: int, item: Any) -> float | str | Call:
+    def _spell(self, op: int, item: Any) -> float | str | SavedCall:
         if op == CONST:
             if not math.isfinite(item):
                 raise ValueError(f"The model holds the constant {item}, which cannot be saved.")
             return item
         if op in (INPUT, REF):
             return f"x{item}" if op == INPUT else f"@{self._places[item]}"
-        return Call(item.name, item.arity) if op == CALL else PRIMITIVES[op].name
+        return SavedCall(item.name, item.arity) if op == CALL else PRIMITIVES[op].name
 
 
 class NodeReader:
-    def __init__(self, rows: Iterable[Sequence[float | str | Call]], pset: Any) -> None:
+    def __init__(self, rows: Iterable[Sequence[float | str | SavedCall]], pset: Any) -> None:
         self._functions = {} if pset is None else language_of(pset).functions
         self._nodes: list[Node] = []
         self._inputs_needed: list[int] = []
@@ -52,7 +52,7 @@ class NodeReader:
             require(needed[place] <= n_inputs, f"node {place} reads an input out of range")
         return tuple(self._nodes[place] for place in places)
 
-    def _read_row(self, row: Sequence[float | str | Call]) -> None:
+    def _read_row(self, row: Sequence[float | str | SavedCall]) -> None:
         self._inputs_needed.append(0)
         tokens, open_places = [self._token(word) for word in row], 1
         for token in tokens:
@@ -60,10 +60,10 @@ class NodeReader:
         require(open_places == 0, f"node {len(self._nodes)} is not one whole tree")
         self._nodes.append(from_tokens(tokens))
 
-    def _token(self, word: float | str | Call) -> Token:
+    def _token(self, word: float | str | SavedCall) -> Token:
         if isinstance(word, float):
             return CONST, word
-        if isinstance(word, Call):
+        if isinstance(word, SavedCall):
             return self._function(word)
         if word in OPCODES:
             return OPCODES[word], None
@@ -80,7 +80,7 @@ class NodeReader:
         needed[-1] = max(needed[-1], needed[number])
         return REF, self._nodes[number]
 
-    def _function(self, word: Call) -> Token:
+    def _function(self, word: SavedCall) -> Token:
         token = self._functions.get(word.call)
         require(
             token is not None and arity(token) == word.arity,

@@ -6,9 +6,9 @@ from typing import Any
 
 from .._climb.loop import Climb
 from .._core.primitives import OPCODES, PRIMITIVES
-from .._deap.individual import FitnessMin, SemanticTree, new_individual
-from .._deap.runs import Run
-from .._deap.vocabulary import Vocabulary
+from .._gsgp.individual import FitnessMin, SemanticTree, new_individual
+from .._gsgp.runs import Run
+from .._gsgp.vocabulary import Vocabulary
 from .nodes import NodeReader, NodeWriter
 from .schema import SavedClimb, SavedIndividual, SavedRun, require
 

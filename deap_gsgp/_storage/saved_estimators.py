@@ -11,10 +11,10 @@ from .._core.columns import SEVERAL_ZONES, Column, only, zone_named
 from .._data.frame import Frame
 from .._data.losses import LOG_LOSS, REGRESSION_LOSSES
 from .._engine.threads import check_n_jobs
-from .._search.averaging import Ensemble
-from .._search.selection import Candidate
-from .._search.state import FitState
-from .._search.trimming import stored_places, trimmed
+from .._select.criterion import Candidate
+from .._select.ensemble import Ensemble
+from .._select.state import FitState
+from .._select.trimming import stored_places, trimmed
 from .._sklearn.base import Climber
 from .._sklearn.semantic import Semantic
 from .._sklearn.tasks import Classifier

@@ -6,10 +6,10 @@ from msgspec.structs import astuple
 
 from .._core.expansion import expand
 from .._core.primitives import CONST
-from .._search.covariance import Covariance
-from .._search.scatter import Scatter
-from .._search.selection import Candidate
-from .._search.state import Uncertainty
+from .._fit.covariance import Covariance
+from .._fit.residual_model import Scatter
+from .._select.criterion import Candidate
+from .._select.state import Uncertainty
 from .nodes import NodeReader, NodeWriter
 from .schema import SavedCovariance, SavedScatter, SavedUncertainty, require
 

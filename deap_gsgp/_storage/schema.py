@@ -26,16 +26,16 @@ class Header(Struct):
     version: int
 
 
-class Part(Struct, forbid_unknown_fields=True):
+class Strict(Struct, forbid_unknown_fields=True):
     pass
 
 
-class Call(Part):
+class SavedCall(Strict):
     call: str
     arity: Annotated[int, Meta(ge=1, le=255)]
 
 
-class SavedClimb(Part):
+class SavedClimb(Strict):
     stages: list[list[Index]]
     records: list[dict[str, Any]]
     stop_reason: str | None
@@ -43,13 +43,13 @@ class SavedClimb(Part):
     populations: list[tuple[Index, Annotated[list[Index], Meta(min_length=1)]]] | None = None
 
 
-class SavedRun(Part):
+class SavedRun(Strict):
     climb: SavedClimb
     fingerprint: str
     generators: list[Any]
 
 
-class SavedIndividual(Part, tag_field="kind", tag="individual"):
+class SavedIndividual(Strict, tag_field="kind", tag="individual"):
     arguments: Annotated[list[str], Meta(min_length=1)]
     names: list[str] | None
     spellings: dict[str, str]
@@ -57,19 +57,19 @@ class SavedIndividual(Part, tag_field="kind", tag="individual"):
     run: SavedRun | None
 
 
-class Labels(Part):
+class Labels(Strict):
     type: Literal["text", "object", "bool", "integer", "float", "date"]
     values: Annotated[list[bool | int | float | str], Meta(min_length=2)]
 
 
-class SavedEnsemble(Part):
+class SavedEnsemble(Strict):
     roles: list[Literal["terms", "softened", "polynomial", "ridge", "patches"]]
     functions: list[str] | None
     bounds: tuple[float, float] | None
     shares: list[list[Annotated[float, Meta(ge=0, le=1)]]]
 
 
-class SavedCovariance(Part):
+class SavedCovariance(Strict):
     places: list[Annotated[list[Index], Meta(min_length=1)]]
     root: list[list[float]]
     deviation: Annotated[float, Meta(ge=0)] | None
@@ -77,7 +77,7 @@ class SavedCovariance(Part):
     names: list[str] | None
 
 
-class SavedScatter(Part):
+class SavedScatter(Strict):
     pattern: Index
     power: float
     size: Annotated[float, Meta(ge=0)]
@@ -86,18 +86,18 @@ class SavedScatter(Part):
     least: float | None
 
 
-class SavedUncertainty(Part):
+class SavedUncertainty(Strict):
     covariance: SavedCovariance | None
     scatter: SavedScatter | None
 
 
-class SavedCandidate(Part):
+class SavedCandidate(Strict):
     origin: Literal["constant", "law", "start", "template", "curve", "plain", "climb", "average"]
     scores: list[Index] | None
     error: Annotated[float, Meta(ge=0)]
 
 
-class SavedEstimator(Part, tag_field="kind", tag="estimator"):
+class SavedEstimator(Strict, tag_field="kind", tag="estimator"):
     name: str
     settings: dict[str, Any]
     columns: Annotated[list[Column], Meta(min_length=1)]
@@ -121,8 +121,8 @@ class SavedEstimator(Part, tag_field="kind", tag="estimator"):
     is_resumable: bool = True
 
 
-class ModelFile(Part):
+class ModelFile(Strict):
     format: str
     version: int
     model: SavedIndividual | SavedEstimator
-    nodes: list[list[float | str | Call]]
+    nodes: list[list[float | str | SavedCall]]

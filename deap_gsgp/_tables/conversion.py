@@ -24,7 +24,7 @@ _MAX_COMPARED_LABELS = 5000
 # POSIX puts two-digit years before this one in the next century.
 _OLD_YEAR = 1969
 # Each of a column's labels as a number, or None where it is not one.
-_Written = list[numbers.Written | None]
+_Written = list[numbers.WrittenNumber | None]
 
 
 class Converter:
@@ -101,7 +101,7 @@ class Converter:
         return list(map(numbers.take_apart, texts))
 
     def _mark(self, columns: Mapping[str, Cells], written: Mapping[str, _Written]) -> str | None:
-        def rows_with(number: numbers.Written, name: str) -> np.ndarray:
+        def rows_with(number: numbers.WrittenNumber, name: str) -> np.ndarray:
             return columns[name].spread([each == number for each in written[name]], False)
 
         found = {number: name for name in written for number in filter(None, written[name])}

@@ -15,7 +15,7 @@ import pandas as pd
 
 from . import marks, numbers
 from .cells import MISSING_NUMBERS, Cells, commonest_kind, is_word
-from .layout import Body, Layout, Row, Verbatim, head_length
+from .layout import Body, Row, TableLayout, Verbatim, head_length
 from .messages import TableError, fold, quote, tidy
 from .options import Precedent, Reading, check_width
 
@@ -155,7 +155,7 @@ class Delimited:
                 break
         return rows
 
-    def body(self, layout: Layout, verbatim: Verbatim) -> Body:
+    def body(self, layout: TableLayout, verbatim: Verbatim) -> Body:
         """All rows below the header."""
         width = max([len(layout.names), *(len(row.cells) for row in layout.first_rows)])
         mark, plain, whole, wordy = self._first_look(layout, width)
@@ -181,7 +181,7 @@ class Delimited:
         return Body(columns, lines, is_blank, self._short_lines(unfinished, last + 1), mark)
 
     def _first_look(
-        self, layout: Layout, width: int
+        self, layout: TableLayout, width: int
     ) -> tuple[str | None, set[int], set[int], set[int]]:
         """The decimal mark, and three sets of columns.
 
@@ -210,7 +210,7 @@ class Delimited:
         return mark, plain, whole, set(range(width)).difference(numeric)
 
     def _parse(
-        self, layout: Layout, width: int, mark: str | None, plain: set[int], as_text: set[int]
+        self, layout: TableLayout, width: int, mark: str | None, plain: set[int], as_text: set[int]
     ) -> pd.DataFrame:
         data = io.BytesIO(self._data)
         for _ in range(layout.start - 1):
@@ -238,7 +238,7 @@ class Delimited:
         except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
             raise self._explain(error, layout, width) from None
 
-    def _explain(self, error: Exception, layout: Layout, width: int) -> TableError:
+    def _explain(self, error: Exception, layout: TableLayout, width: int) -> TableError:
         """pandas counts rows where people count lines, so find the place again."""
         for line, _, cells in self._rows(layout.start):
             if len(cells) > width:
@@ -247,7 +247,7 @@ class Delimited:
             return TableError(f"A quotation mark on line {line} is never closed.")
         return TableError(f"The table cannot be parsed: {error}")
 
-    def _line_numbers(self, frame: pd.DataFrame, layout: Layout, n_wordy: int) -> np.ndarray:
+    def _line_numbers(self, frame: pd.DataFrame, layout: TableLayout, n_wordy: int) -> np.ndarray:
         lines = np.arange(layout.start, layout.start + len(frame))
         if layout.header:
             self._check_span(layout.header.line, layout.header.last_line, layout, n_wordy)
@@ -263,7 +263,7 @@ class Delimited:
             self._check_span(lines[row], lines[row] + breaks[row], layout, n_wordy)
         return lines
 
-    def _check_span(self, first: int, last: int, layout: Layout, n_wordy: int) -> None:
+    def _check_span(self, first: int, last: int, layout: TableLayout, n_wordy: int) -> None:
         """Two stray quotation marks make one cell of all the rows between them."""
         width, n_rows = len(layout.names), 0
         for line in map(self._line, range(first, last + 1)):

@@ -26,7 +26,7 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """Where the table is. `names` is empty text for a column that the header does not name."""
 
     header: Row | None
@@ -60,7 +60,7 @@ def head_length(width: int) -> int:
     return max(6, min(100, 30_000 // max(width, 1)))
 
 
-def find_layout(head: Sequence[Row], reading: Reading) -> Layout:
+def find_layout(head: Sequence[Row], reading: Reading) -> TableLayout:
     header_line, precedent = reading.options.header, reading.precedent
     rows = [row for row in head if any(row.cells)]
     if not rows:
@@ -74,11 +74,13 @@ def find_layout(head: Sequence[Row], reading: Reading) -> Layout:
     else:
         header = _likeliest_header(rows, reading.markers)
     if header is None:
-        return Layout(None, _numbered_names(max(len(row.cells) for row in rows), precedent), rows)
+        return TableLayout(
+            None, _numbered_names(max(len(row.cells) for row in rows), precedent), rows
+        )
     if above := [row.line for row in rows if row.line < header.line]:
         reading.notify(f"Skipped {name_lines(above)}, above the header on line {header.line}.")
     below = [row for row in rows if row.line > header.line]
-    return Layout(header, _distinct_names(header.cells, reading.notify), below)
+    return TableLayout(header, _distinct_names(header.cells, reading.notify), below)
 
 
 def _row_at(line: int, rows: Sequence[Row]) -> Row:
@@ -140,7 +142,7 @@ def _first_data_row(
     usual_fill = median(sum(map(bool, row.cells)) for row in later)
     for place, row in enumerate(rows):
         is_full = 2 * sum(map(bool, row.cells)) > usual_fill
-        # Names such as "id, 2019, 2020" are mostly numbers, so one word keeps a row in the running.
+        # HeaderNames such as "id, 2019, 2020" are mostly numbers, so one word keeps a row in the running.
         words = (is_word(_cell(row, j), markers) for j in typed)
         if is_full and 2 * n_values(row) > usual_values and not any(words):
             return place

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from .messages import TableError, quote
-from .numbers import Written
+from .numbers import WrittenNumber
 from .options import Reading
 
 MARK_WORDS = {".": "point", ",": "comma"}
@@ -23,11 +23,11 @@ def is_settled(mark: str | None, reading: Reading) -> bool:
     return is_usual or reading.options.decimal is not None
 
 
-def proofs_of(mark: str | None, numbers: Iterable[Written]) -> list[Written]:
+def proofs_of(mark: str | None, numbers: Iterable[WrittenNumber]) -> list[WrittenNumber]:
     return [number for number in numbers if number.marks == mark]
 
 
-def weight_of(proofs: Collection[Written], reading: Reading) -> int:
+def weight_of(proofs: Collection[WrittenNumber], reading: Reading) -> int:
     """How many of these different numbers count for their mark."""
     if any(_DECISIVE.fullmatch(number.digits) for number in proofs):
         return ENOUGH_PROOFS
@@ -35,7 +35,7 @@ def weight_of(proofs: Collection[Written], reading: Reading) -> int:
     return sum(not (has_lists and _LIST.fullmatch(x.digits)) or x.negative for x in proofs)
 
 
-def open_mark(name: str, line: int, number: Written, reading: Reading) -> str:
+def open_mark(name: str, line: int, number: WrittenNumber, reading: Reading) -> str:
     """The mark of a table that has this ambiguous number, and none that proves a mark."""
     seen, separator = "," if "," in number.digits else ".", reading.spelling.separator
     example, mark = f"{quote(number.digits)} in column {quote(name)}", reading.earlier.decimal
@@ -52,7 +52,9 @@ def open_mark(name: str, line: int, number: Written, reading: Reading) -> str:
     )
 
 
-def is_overruled(column: Counter[Written], mark: str, n_proofs: int, reading: Reading) -> bool:
+def is_overruled(
+    column: Counter[WrittenNumber], mark: str, n_proofs: int, reading: Reading
+) -> bool:
     """Whether too few numbers speak for the mark, against a column in groups of three digits."""
     separator, earlier = reading.spelling.separator, reading.earlier
     grouped = [number for number in column if number.is_ambiguous]

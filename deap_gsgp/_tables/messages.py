@@ -52,8 +52,8 @@ def fold(text: str) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
-class Names:
-    """Names that can be looked up in spite of case and spacing, where that is unambiguous."""
+class HeaderNames:
+    """HeaderNames that can be looked up in spite of case and spacing, where that is unambiguous."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._exact = dict.fromkeys(names)

@@ -27,7 +27,7 @@ _TYPOGRAPHY = str.maketrans("−–’", "--'")
 _TO_PYTHON = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 
 
-class Written(NamedTuple):
+class WrittenNumber(NamedTuple):
     """A number taken apart. `marks` holds the decimal marks under which its digits are valid."""
 
     digits: str
@@ -46,11 +46,11 @@ class Written(NamedTuple):
         return -size if self.negative else size
 
 
-def take_apart(text: str) -> Written | None:
+def take_apart(text: str) -> WrittenNumber | None:
     """The parts of a number, or None for any other text."""
     if text.isascii():
         if text.isdigit():
-            return Written(text, False, "", ".,")
+            return WrittenNumber(text, False, "", ".,")
     elif re.match(r".*[0-9][²³¹½¼¾]", text):
         return None  # Normalising would turn 10² into 102.
     else:
@@ -63,10 +63,10 @@ def take_apart(text: str) -> Written | None:
     marks = "." * bool(_DIGITS["."].fullmatch(digits)) + "," * bool(_DIGITS[","].fullmatch(digits))
     if len(signs) > 1 or (before and after) or not marks:
         return None
-    return Written(digits, signs in ("-", "("), before or after, marks)
+    return WrittenNumber(digits, signs in ("-", "("), before or after, marks)
 
 
-def proven_mark(numbers: Iterable[Written]) -> str | None:
+def proven_mark(numbers: Iterable[WrittenNumber]) -> str | None:
     """The decimal mark of most of the numbers that can be read in only one way."""
     proofs = [number.marks for number in numbers if len(number.marks) == 1]
     return max(".,", key=proofs.count) if proofs else None

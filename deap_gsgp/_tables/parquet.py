@@ -10,7 +10,7 @@ from pandas.api.types import infer_dtype
 
 from .cells import Cells
 from .durations import note_seconds
-from .layout import Body, Layout, Row, Verbatim
+from .layout import Body, Row, TableLayout, Verbatim
 from .messages import TableError, listing, tidy
 from .options import Reading, check_width
 
@@ -46,7 +46,7 @@ class Parquet:
     def head(self) -> list[Row]:
         return [Row(1, 1, self._names)]
 
-    def body(self, layout: Layout, verbatim: Verbatim) -> Body:
+    def body(self, layout: TableLayout, verbatim: Verbatim) -> Body:
         columns, zones = [], {}
         for place, column in enumerate(self._columns):
             if isinstance(column.dtype, pd.DatetimeTZDtype) and place not in verbatim:

@@ -17,8 +17,8 @@ from .cells import Cells
 from .conversion import Converter
 from .delimited import Delimited, too_many_cells
 from .durations import as_seconds
-from .layout import Body, Layout, find_layout
-from .messages import Names, Notify, TableError, listing, name_lines, quote
+from .layout import Body, TableLayout, find_layout
+from .messages import HeaderNames, Notify, TableError, listing, name_lines, quote
 from .options import MAX_UNPACKED_BYTES, Options, Precedent, Reading, Spelling
 from .parquet import Parquet
 from .strays import data_rows
@@ -141,10 +141,10 @@ def _gunzip(data: bytes) -> bytes:
         raise TableError(f"The file cannot be unpacked ({error}).") from None
 
 
-def _wanted_columns(layout: Layout, reading: Reading) -> tuple[dict[str, int], dict[str, str]]:
+def _wanted_columns(layout: TableLayout, reading: Reading) -> tuple[dict[str, int], dict[str, str]]:
     """Where each wanted column is, and the kinds that are known beforehand."""
     places = {name or f"column {place + 1}": place for place, name in enumerate(layout.names)}
-    names, precedent = Names(places), reading.precedent
+    names, precedent = HeaderNames(places), reading.precedent
     kinds = {names.find(name): "category" for name in reading.options.category}
     if precedent is None:
         ignored = set(map(names.find, reading.options.ignore))
@@ -157,14 +157,14 @@ def _wanted_columns(layout: Layout, reading: Reading) -> tuple[dict[str, int], d
     return wanted, dict(precedent.kinds)
 
 
-def _copied_columns(layout: Layout, precedent: Precedent | None) -> dict[str, int]:
+def _copied_columns(layout: TableLayout, precedent: Precedent | None) -> dict[str, int]:
     if precedent is None or not precedent.copied:
         return {}
-    found = map(Names(layout.names).find, precedent.copied)
+    found = map(HeaderNames(layout.names).find, precedent.copied)
     return {name: layout.names.index(name) for name in found}
 
 
-def _check_rows(body: Body, rows: np.ndarray, layout: Layout, reading: Reading) -> None:
+def _check_rows(body: Body, rows: np.ndarray, layout: TableLayout, reading: Reading) -> None:
     """Refuse rows whose cells cannot be matched to the names, and announce the empty ones."""
     separator, notify = reading.spelling.separator, reading.notify
     is_wanted = ~np.isin(body.lines, reading.options.skip_lines)
@@ -192,14 +192,14 @@ def _check_rows(body: Body, rows: np.ndarray, layout: Layout, reading: Reading) 
         notify(f"Skipped {name_lines(empty)}: empty.")
 
 
-def _ends_in_remarks(body: Body, layout: Layout, reading: Reading) -> bool:
+def _ends_in_remarks(body: Body, layout: TableLayout, reading: Reading) -> bool:
     """Whether a row may omit its last cell: had it lost another, text would stand for a number."""
     before, last = (x.kind(reading.markers) for x in body.columns[: len(layout.names)][-2:])
     return before != "category" and last == "category"
 
 
 def _worthwhile(
-    columns: dict[str, Cells], layout: Layout, lines: np.ndarray, notify: Notify
+    columns: dict[str, Cells], layout: TableLayout, lines: np.ndarray, notify: Notify
 ) -> dict[str, Cells]:
     """Leave out empty columns, and unnamed ones that hold row numbers or remarks."""
     named, kept, empty = set(layout.names), {}, []

@@ -11,7 +11,7 @@ import pandas as pd
 
 from . import numbers
 from .cells import Cells, is_value, is_word
-from .layout import Body, Layout, Row
+from .layout import Body, Row, TableLayout
 from .messages import fold, name_lines
 from .options import Reading
 
@@ -30,7 +30,9 @@ _COMPARED = 4
 _SURE, _LABELLED = 300, 100
 
 
-def data_rows(body: Body, layout: Layout, known: dict[int, str], reading: Reading) -> np.ndarray:
+def data_rows(
+    body: Body, layout: TableLayout, known: dict[int, str], reading: Reading
+) -> np.ndarray:
     """Which rows are data. Each kind of row that is not gets a notice naming its lines."""
     markers, notify = reading.markers, reading.notify
     if len(body.columns) == 1:
@@ -42,7 +44,7 @@ def data_rows(body: Body, layout: Layout, known: dict[int, str], reading: Readin
     columns = body.columns[first:]
     kinds = [known.get(j) or cells.kind(markers) for j, cells in enumerate(columns, start=first)]
     header = layout.header.cells[first:] if layout.header else []
-    rows = _Rows(replace(body, columns=columns), kinds, markers)
+    rows = _Body(replace(body, columns=columns), kinds, markers)
     repeats = rows.repeated_headers(header)
     is_data = ~body.is_blank
 
@@ -69,7 +71,7 @@ def data_rows(body: Body, layout: Layout, known: dict[int, str], reading: Readin
     return is_data
 
 
-class _Rows:
+class _Body:
     def __init__(self, body: Body, kinds: Sequence[str], markers: Collection[str]) -> None:
         self._body, self._kinds, self._markers = body, kinds, markers
         self._used = np.flatnonzero(~body.is_blank)

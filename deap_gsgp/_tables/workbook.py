@@ -17,8 +17,8 @@ from python_calamine import (
 
 from . import opendocument
 from .cells import Cells, as_text
-from .layout import Body, Layout, Row, Verbatim, head_length
-from .messages import Names, TableError, listing, quote, tidy
+from .layout import Body, Row, TableLayout, Verbatim, head_length
+from .messages import HeaderNames, TableError, listing, quote, tidy
 from .options import MAX_UNPACKED_BYTES, Reading
 
 # calamine keeps 32 bytes for every cell of the rectangle around a sheet's values.
@@ -54,7 +54,7 @@ class Workbook:
                 break
         return rows
 
-    def body(self, layout: Layout, verbatim: Verbatim) -> Body:
+    def body(self, layout: TableLayout, verbatim: Verbatim) -> Body:
         rows = self._rows[layout.start - 1 :]
         frame = pd.DataFrame(rows, columns=range(len(layout.names)), dtype=object)
         columns = [Cells.of(column, verbatim.get(j, ())) for j, column in frame.items()]
@@ -92,7 +92,7 @@ def _choose_sheet(
 ) -> tuple[str, list[list[Any]]]:
     wanted, usual = reading.options.sheet, reading.earlier.sheet
     if wanted is not None:
-        name = Names(book.sheet_names).find(wanted, "sheet")
+        name = HeaderNames(book.sheet_names).find(wanted, "sheet")
         return name, _rows_of(book, data, name)
     visible = [tab.name for tab in book.sheets_metadata if tab.visible == SheetVisibleEnum.Visible]
     sheets = {name: _rows_of(book, data, name) for name in visible}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.primitives import Array
-from ..._numeric.linear_view import LinearView
+from ..._fit.linear_view import LinearView
 from . import prices
 from .atoms import Atoms
 from .form import EXTREMES, ONE, Formula, Term, all_terms, bracket, joins, product_of, replace_term

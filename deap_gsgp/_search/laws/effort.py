@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._numeric.lazy import lazy
+from ..._core.lazy import lazy
 from .law_rows import LawRows
 from .screening import neighbour_error, smooth_error, standardized
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.graph import Node, variable
+from ..._core.lazy import lazy
 from ..._core.primitives import MAX, Array
 from ..._data.arrays import row_keys
-from ..._numeric.lazy import lazy
-from ..._numeric.parametric import put
-from ..noise_kinds import Noise
-from ..settings import SETTINGS, Settings
+from ..._fit.noise import Noise
+from ..._fit.parametric import put
+from ..._settings import SETTINGS, Settings
 from .agenda import Agenda
 from .effort import Effort
 from .finishing import finished

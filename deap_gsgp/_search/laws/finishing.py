@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 from ..._core import primitives as p
-from ..._numeric.round_numbers import to_digits
-from ..covariance import is_fitted
+from ..._core.round_numbers import to_digits
+from ..._fit.covariance import is_fitted
 from .form import (
     ONE,
     Address,

@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import chain, combinations, islice
 
+from ..._core.lazy import lazy
 from ..._core.primitives import DIV
-from ..._numeric.lazy import lazy
 from . import atoms, library, sparse
 from .additions import Stock, additions, pursuit
 from .atoms import Atoms

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..._core.lazy import lazy
 from ..._core.primitives import Array
-from ..._numeric.lazy import lazy
-from ..._numeric.linear_view import LinearView
-from ..._numeric.tuner import Scored, tune
+from ..._fit.linear_view import LinearView
+from ..._fit.tuner import Scored, tune
 from .form import Formula, Free, Term, all_terms, bracket, product_of, with_numbers
 from .law_rows import ROUNDING, LawRows
 from .prices import law_price

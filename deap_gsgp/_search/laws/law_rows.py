@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ..._core.lazy import lazy
 from ..._core.primitives import Array
 from ..._data.losses import SQUARED_ERROR
-from ..._numeric.lazy import lazy
-from ..._numeric.objective import Objective
-from ..noise_kinds import Noise, beside_known, kinds_of_noise
+from ..._fit.noise import Noise, beside_known, kinds_of_noise
+from ..._fit.objective import Objective
 from .law_settings import LawSettings
 
 # Errors below this share of the target's size are rounding.

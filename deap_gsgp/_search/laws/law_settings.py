@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from ..._numeric.tuner import Schedule
+from ..._fit.tuner import Schedule
 
 # A law's constants have any size, lie along curved valleys, and may have to be right to the last
 # digit.

@@ -6,8 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
+from ..._core.lazy import lazy
 from ..._core.primitives import ADD, COS, EXP, LN, SIN, TAN, Array
-from ..._numeric.lazy import lazy
 from .form import (
     Call,
     Factor,

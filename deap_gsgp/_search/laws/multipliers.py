@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.primitives import ADD, COS, EXP, SIN, Array
-from ..._numeric.linear_view import LinearView
+from ..._fit.linear_view import LinearView
 from . import prices
 from .form import (
     Factor,

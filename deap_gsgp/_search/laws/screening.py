@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from scipy.special import chdtrc
 
 from ..._core.primitives import Array
-from ..._numeric.linear_view import LinearView
+from ..._fit.linear_view import LinearView
 from .law_fit import Fit
 from .law_rows import TINY, LawRows
 from .trees import evaluate_all

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._core.primitives import ADD, LN
-from ..._numeric.linear_view import LinearView, Posterior
+from ..._fit.linear_view import LinearView, Posterior
 from . import prices
 from .form import EXTREMES, Address, Call, Factor, Formula, Free, Term, all_terms, with_numbers
 from .law_fit import Fit, fit_law

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._core.primitives import Array
-from ..._numeric.linear_view import LinearView
+from ..._fit.linear_view import LinearView
 from . import prices
 from .atoms import Atoms
 from .form import Formula, Free, Term, bracket, product_of

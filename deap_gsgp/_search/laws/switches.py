@@ -7,10 +7,10 @@ import numpy as np
 
 from ..._core.graph import Node, apply, variable
 from ..._core.primitives import ADD, GREATER, MAX, MIN, MUL, SUB, Array
+from ..._core.round_numbers import roundest_cut
 from ..._engine.evaluation import evaluate
-from ..._numeric.parametric import put
-from ..._numeric.round_numbers import roundest_cut
-from ..noise_kinds import Noise
+from ..._fit.noise import Noise
+from ..._fit.parametric import put
 from . import prices
 from .form import Formula
 from .law_rows import LawRows

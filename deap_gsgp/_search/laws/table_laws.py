@@ -10,10 +10,10 @@ from ..._core.graph import Node, apply, substitute, used_inputs
 from ..._core.primitives import MUL, SUB
 from ..._data.encoding import features_of, is_plain
 from ..._data.table import standardize
+from ..._data.training import Problem
 from ..._engine.evaluation import evaluate
-from ..noise_kinds import Noise
-from ..problem import Problem
-from ..settings import Settings
+from ..._fit.noise import Noise
+from ..._settings import Settings
 from .finding import Law, Sample, find_laws
 from .law_fit import fit_law
 from .start import Start, read_start

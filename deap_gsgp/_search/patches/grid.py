@@ -10,11 +10,11 @@ import numpy as np
 from ..._core.columns import Column
 from ..._core.graph import Node, apply, variable
 from ..._core.primitives import ADD, EQUAL, FILL, MUL, SUB, Array
+from ..._core.round_numbers import roundest
+from ..._data.column_summary import Spread
 from ..._engine.binned import BinnedFactors
-from ..._numeric.round_numbers import roundest
-from ..factors import FACTORS
-from ..spread import Spread
-from ..warps import scaled, twins
+from ..._model.factors import FACTORS
+from ..smooth.warps import scaled, twins
 from .ground import Ground
 
 _OPPOSITE = apply(SUB, 1.0, 0.0).ops[:2]

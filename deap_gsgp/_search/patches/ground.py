@@ -11,8 +11,8 @@ from ..._core.primitives import ADD, Array
 from ..._data.losses import Loss
 from ..._data.rows import Rows
 from ..._engine.evaluation import evaluate
-from ..._numeric.objective import Objective, SoftmaxObjective
-from ..settings import Settings
+from ..._fit.objective import Objective, SoftmaxObjective
+from ..._settings import Settings
 
 Product = tuple[Node, ...]
 _CACHED_VALUES = 2**23

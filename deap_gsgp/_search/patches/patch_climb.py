@@ -10,17 +10,17 @@ from ..._climb.loop import Climb
 from ..._climb.neighborhood import LazyNeighborhood, Neighborhood
 from ..._climb.randomness import Stream, draw_seed
 from ..._core.graph import Node, linear_sum, product_of
+from ..._core.lazy import lazy
 from ..._core.primitives import CONST, EQUAL, INPUT
 from ..._data.frame import Frame
 from ..._data.rows import Rows
-from ..._numeric.lazy import lazy
-from ..evidence import stake_of
-from ..problem import Problem
-from ..settings import PatchSettings, Settings
+from ..._data.training import Problem
+from ..._fit.observations import stake_of
+from ..._settings import PatchSettings, Settings
 from .grid import Grid
 from .ground import Ground, is_table
 from .patch_fit import PatchFit, Quilt
-from .scouting import Prices, scout
+from .screening import Prices, scout
 
 
 def _reading_from(first: int, factor: Node) -> Node:

@@ -7,12 +7,12 @@ import numpy as np
 
 from ..._climb.neighborhood import error_deviation
 from ..._core.graph import Node
+from ..._core.lazy import lazy
 from ..._core.primitives import Array
 from ..._engine.algebra import cross, mix_singles
-from ..._numeric.lazy import lazy
-from ..._numeric.linear_view import LinearView
-from ..._numeric.shared_view import SharedView
-from ..._numeric.tuner import Scored, tune
+from ..._fit.linear_view import LinearView
+from ..._fit.shared_view import SharedView
+from ..._fit.tuner import Scored, tune
 from .ground import Ground, Product
 
 SLACK = 3e-6  # the share of a Gram matrix's diagonal that covers its rounding in float32

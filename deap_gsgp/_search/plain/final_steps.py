@@ -9,11 +9,11 @@ import numpy as np
 from ..._core.graph import constant, product_of
 from ..._core.primitives import Array
 from ..._data.rows import Rows
-from ..._numeric.linear_view import LinearView
-from ..._numeric.objective import Objective
-from ..._numeric.tuner import tune
-from ..all_rows import sums_over_all_rows
-from ..problem import Problem
+from ..._data.training import Problem
+from ..._fit.all_rows import sums_over_all_rows
+from ..._fit.linear_view import LinearView
+from ..._fit.objective import Objective
+from ..._fit.tuner import tune
 from .plain_fit import PlainFit
 from .rounding import with_round_steps
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from ..._core.primitives import Array
 from ..._engine.algebra import cross, mix, times
-from ..._numeric.linear_view import LinearView, Posterior
+from ..._fit.linear_view import LinearView, Posterior
+from .library import Stock
 from .monotone import step_limits
 from .plain_fit import Basis, PlainFit
 from .plain_formula import PlainFormula, length_of
 from .shortlist import Entry, shortlist
-from .stock import Stock
 
 
 class Move(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from ..._core.graph import Node, apply
 from ..._core.primitives import EXP, MAX, Array
 from ..._data.losses import Loss
-from ..settings import PlainSettings
+from ..._settings import PlainSettings
 
 
 class Link(Loss):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._core.primitives import Array
-from ..._numeric.linear_view import LinearView
+from ..._fit.linear_view import LinearView
 
 _RIDGE, _STEEPEST, _DOUBT = 3.0, 3.0, 3.0
 _LOG_SQUARE_VARIANCE = np.pi**2 / 2  # of a normal residual

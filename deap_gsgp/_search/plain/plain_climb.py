@@ -10,17 +10,17 @@ from ..._climb.loop import Climb
 from ..._climb.neighborhood import LazyNeighborhood, Neighborhood, error_deviation
 from ..._climb.randomness import Stream, draw_seed
 from ..._core.graph import Node
-from ..._numeric.lazy import lazy
+from ..._core.lazy import lazy
+from ..._data.training import Problem
+from ..._settings import Effort, Settings
 from ..column_choice import promising_columns
-from ..problem import Problem
-from ..settings import Effort, Settings
 from .final_steps import on_all_rows
+from .library import Stock
+from .local_search import Met, Walk, level
 from .plain_fit import PlainFit
 from .plain_rows import PlainRows
 from .revising import without_term
 from .rounding import rounded, written
-from .stock import Stock
-from .walk import Met, Walk, level
 
 
 class Errand(NamedTuple):

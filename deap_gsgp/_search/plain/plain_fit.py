@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core.graph import constant
+from ..._core.lazy import lazy
 from ..._core.primitives import Array
 from ..._engine.algebra import cross, energies_and_supports, mix, times
-from ..._numeric.lazy import lazy
-from ..._numeric.linear_view import LinearView, Posterior
-from ..._numeric.tuner import Scored, tune
-from ..factors import FACTORS
-from ..term_fit import TermValues
-from ..terms import Factor, Terms
+from ..._fit.linear_view import LinearView, Posterior
+from ..._fit.tuner import Scored, tune
+from ..._model.factors import FACTORS
+from ..smooth.term_fit import TermValues
+from ..smooth.terms import Factor, Terms
 from .links import Floor, Link
 from .monotone import step_limits
 from .plain_formula import MOST_FACTORS, PlainFactor, PlainFormula

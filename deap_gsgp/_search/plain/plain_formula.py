@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..factors import FACTORS, Plain
+from ..._model.factors import FACTORS, Plain
 from .links import Link
 
 MOST_FACTORS = 3

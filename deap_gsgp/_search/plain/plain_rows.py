@@ -9,14 +9,14 @@ import numpy as np
 
 from ..._core.graph import used_inputs
 from ..._core.primitives import Array
+from ..._core.round_numbers import power_of_two_near
 from ..._data.arrays import moments
+from ..._data.column_summary import Spread
+from ..._data.training import Problem
 from ..._engine.evaluation import evaluate
-from ..._numeric.objective import Objective, SoftmaxObjective, constants_deviance
-from ..._numeric.round_numbers import power_of_two_near
-from ..evidence import as_observations, stake_of
-from ..problem import Problem
-from ..settings import Settings
-from ..spread import Spread
+from ..._fit.objective import Objective, SoftmaxObjective, constants_deviance
+from ..._fit.observations import as_observations, stake_of
+from ..._settings import Settings
 from .links import Link, links_for
 from .noise import noise_law
 from .plain_formula import PlainFactor, PlainFormula, Product

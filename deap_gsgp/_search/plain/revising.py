@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.primitives import Array
-from ..factors import FACTORS
+from ..._model.factors import FACTORS
 from .growing import Move
 from .plain_fit import PlainFit
 from .plain_formula import PlainFactor, PlainFormula, Term

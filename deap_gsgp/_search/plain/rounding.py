@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..._core.graph import Node
-from ..._numeric.linear_view import Posterior
-from ..._numeric.round_numbers import to_digits
+from ..._core.round_numbers import to_digits
+from ..._fit.linear_view import Posterior
 from .plain_fit import PlainFit
 from .revising import retested, without_term
 

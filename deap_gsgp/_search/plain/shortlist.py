@@ -8,9 +8,9 @@ import numpy as np
 
 from ..._core.primitives import Array
 from ..._engine.algebra import mix
+from .library import Stock
 from .plain_fit import Basis, PlainFit
 from .plain_formula import MOST_FACTORS, PRODUCT_CLUTTER, PlainFactor, Term, length_of
-from .stock import Stock
 
 
 class Lever(NamedTuple):

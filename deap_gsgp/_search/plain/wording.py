@@ -8,8 +8,8 @@ from itertools import pairwise
 from ..._core.graph import Node, add_steps, apply, constant, shared, split_steps, used_inputs
 from ..._core.graph import variable as column_node
 from ..._core.primitives import ADD, CONST, EQUAL, FILL, INPUT, MAX, MUL, Array
-from ..factors import FACTORS
-from ..spread import Spread
+from ..._data.column_summary import Spread
+from ..._model.factors import FACTORS
 from .links import Link
 from .plain_formula import (
     FREE_NUMBERS,

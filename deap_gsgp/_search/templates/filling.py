@@ -17,12 +17,12 @@ from ..._core import primitives as p
 from ..._core.expansion import expand, fold
 from ..._core.graph import Node, Token, addends, apply, constant, from_tokens, variable
 from ..._core.primitives import Array
+from ..._core.round_numbers import roundest
 from ..._engine.evaluation import evaluate
-from ..._numeric.parametric import freed, put
-from ..._numeric.round_numbers import roundest
-from ..covariance import fitted_numbers
+from ..._fit.covariance import fitted_numbers
+from ..._fit.parametric import freed, put
+from ..._settings import Settings
 from ..laws.finding import Sample, find_laws
-from ..settings import Settings
 from .points import Point
 from .reading import Unknown
 from .starts import Fitter

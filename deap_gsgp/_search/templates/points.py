@@ -8,14 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..._core.lazy import lazy
 from ..._core.primitives import Array
 from ..._data.losses import Loss
 from ..._data.rows import Blocks, Rows, added
 from ..._engine.algebra import cross, mix, times
-from ..._numeric.lazy import lazy
-from ..._numeric.linear_view import LinearView
-from ..._numeric.objective import Objective
-from ..._numeric.parametric import Parametric
+from ..._fit.linear_view import LinearView
+from ..._fit.objective import Objective
+from ..._fit.parametric import Parametric
 from .template_form import Form
 
 _SLACK = 1e-14

@@ -11,8 +11,8 @@ from ..._core.primitives import Array
 from ..._data.losses import Loss, SquaredError
 from ..._data.rows import Rows
 from ..._engine.evaluation import evaluate
-from ..._numeric.tuner import tune
-from ..covariance import own_root
+from ..._fit.covariance import own_root
+from ..._fit.tuner import tune
 from .drawing import draw
 from .points import Ground, Point, Projected
 from .template_form import Form

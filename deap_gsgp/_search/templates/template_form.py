@@ -11,12 +11,12 @@ from ..._core import primitives as p
 from ..._core.columns import Column, date_text, level_label
 from ..._core.expansion import fold
 from ..._core.graph import Node, Token, apply, arity, constant, from_tokens, used_inputs, variable
+from ..._core.lazy import lazy
 from ..._core.primitives import Array
 from ..._data.describing import MAX_LEVELS
 from ..._data.losses import Loss
 from ..._data.rows import Blocks, Rows
-from ..._numeric.lazy import lazy
-from ..._numeric.parametric import Parametric, put
+from ..._fit.parametric import Parametric, put
 from .reading import Unknown
 
 # For a column, each label and the formula that is 1 on its rows.

@@ -13,13 +13,13 @@ from ..._climb.stopping import Rule
 from ..._core.graph import Node
 from ..._core.primitives import Array
 from ..._data.rows import Rows
+from ..._data.training import Problem
 from ..._engine.evaluation import evaluate
-from ..._numeric.tuner import tune
+from ..._fit.tuner import tune
+from ..._select.criterion import Candidate
+from ..._select.uncertainty import Names, uncertainties
 from ..choosing import Brief
-from ..problem import Problem
 from ..running import LEFT_ON_SAMPLE, Plan, Search, run_climb
-from ..selection import Candidate
-from ..uncertainty import Names, uncertainties
 from .filling import Filler
 from .points import Ground, Point
 from .reading import Template

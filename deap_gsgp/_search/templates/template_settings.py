@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..._numeric.tuner import Schedule
+from ..._fit.tuner import Schedule
 
 
 class TemplateSettings(NamedTuple):

@@ -1,0 +1,192 @@
+"""How one column's values are spread, which decides the plain factors that may read it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from .._core.columns import Column
+from .._core.lazy import lazy
+from .._core.primitives import Array
+from .._core.round_numbers import roundest, roundest_cut
+from .._settings import Settings
+
+# Where the bins end. They are narrow at the ends, where a skewed column's values lie far apart.
+_LEVELS = np.array([1, 3, 7, 13, 20, 28, 36, 45, 55, 64, 72, 80, 87, 93, 97, 99]) / 100 + 1e-7
+_MOST_BINS, _MOST_KNOTS = 24, 7
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The distinct `values` in ascending order, and the observations at each and in the gaps.
+
+    `cells` has each row's place in the values, where a gap comes after the last. No factor may
+    rest on under `fewest` observations.
+    """
+
+    column: Column
+    values: Array
+    masses: Array
+    gaps: float
+    cells: Any
+    fewest: float
+    settings: Settings
+
+    @classmethod
+    def of(
+        cls, column: Column, rows: Array, weights: Array, fewest: float, settings: Settings
+    ) -> Self:
+        values, cells = np.unique(rows, return_inverse=True)
+        count = int(np.isfinite(values).sum())
+        masses: Any = np.bincount(cells, weights, count + 1)
+        return cls(column, values[:count], masses[:count], masses[count], cells, fewest, settings)
+
+    @lazy
+    def _below(self) -> Array:
+        """The observations up to and including each value."""
+        return self.masses.cumsum()
+
+    def quantile(self, level: float) -> float:
+        return self.values.item(self._below[:-1].searchsorted(level * self._below[-1]))
+
+    @lazy
+    def low(self) -> float:
+        return self.values.item(0)
+
+    @lazy
+    def is_never_negative(self) -> bool:
+        """In the whole table, of which these rows may be a sample."""
+        return self.column.kind == "number" and (self.column.low or 0.0) >= 0
+
+    @lazy
+    def high(self) -> float:
+        return self.values.item(-1)
+
+    @lazy
+    def median(self) -> float:
+        return self.quantile(0.5)
+
+    @lazy
+    def stand_in(self) -> float:
+        """A round and typical value for a gap."""
+        return roundest(self.quantile(0.45), self.quantile(0.55))
+
+    @lazy
+    def is_number(self) -> bool:
+        return self.column.kind in ("number", "date") and len(self.values) > 1
+
+    @lazy
+    def is_measure(self) -> bool:
+        """Whether there is more to it than one value or the other."""
+        return self.is_number and len(self.values) > 2
+
+    @lazy
+    def is_code(self) -> bool:
+        """Whether it holds two whole numbers other than 0 and 1, which a test names better."""
+        return len(self.values) == 2 and bool(self.labels) and (self.low, self.high) != (0, 1)
+
+    @lazy
+    def is_remote(self) -> bool:
+        """Whether it lies so far from zero, like a year, that its constants would cancel."""
+        width = (self.quantile(0.98) - self.quantile(0.02)) or self.high - self.low
+        return self.column.kind == "date" or abs(self.median) > self.settings.plain.remote * width
+
+    @lazy
+    def has_ratios(self) -> bool:
+        """Whether logarithms and powers of it mean something: not those of a postcode."""
+        is_wide = self.quantile(0.99) > self.settings.plain.least_ratio * self.quantile(0.01)
+        return self.is_measure and self.is_never_negative and is_wide
+
+    @lazy
+    def is_amount(self) -> bool:
+        """Whether the rows show that it cannot be negative, as those of a temperature do not."""
+        low, lower, upper = self.low, self.median - self.low, self.high - self.median
+        is_piled = low == 0 or self.masses[0] >= max(self.fewest, 0.02 * self._below[-1])
+        is_skewed = upper > (1.5 if low <= self.high / 100 else 3) * lower
+        return self.is_never_negative and bool(is_piled or is_skewed or low > lower)
+
+    @lazy
+    def reach(self) -> tuple[float, float]:
+        """As far outside the training range as a sensible row may lie."""
+        width = self.high - self.low
+        return max(self.low - width, self.low / 3 if self.is_amount else -np.inf), self.high + width
+
+    @lazy
+    def guard(self) -> float:
+        """A round number that is positive, and below the positive values."""
+        least = self.values.item(self.values.searchsorted(0.0, "right"))
+        return roundest(least / 3, least)
+
+    @lazy
+    def inner(self) -> tuple[float, float]:
+        """The range of a knot that leaves enough rows on either side."""
+        share = min(self.fewest / self._below[-1], 0.5)
+        ends = np.clip([self.quantile(share), self.quantile(1 - share)], *self.values[[1, -2]])
+        return ends.item(0), ends.item(1)
+
+    @lazy
+    def middle(self) -> tuple[float, float]:
+        return self.quantile(0.15), self.quantile(0.85)
+
+    @lazy
+    def can_cut(self) -> Any:
+        """Whether a threshold may follow each value but the last."""
+        below = self._below[:-1]
+        return np.minimum(below, self._below[-1] - below) >= self.fewest
+
+    @lazy
+    def edges(self) -> Any:
+        """The place of the last value in each bin but the last."""
+        if self.column.kind == "category" or len(self.values) <= _MOST_BINS:
+            return np.arange(len(self.values) - 1)
+        middles = (self._below[:-2] + self._below[1:-1]) / 2
+        return np.unique(middles.searchsorted(_LEVELS * self._below[-1]))
+
+    @lazy
+    def cuts(self) -> list[int]:
+        """The edges at which a threshold is tried."""
+        return self.edges[self.can_cut[self.edges]].tolist() if self.is_number else []
+
+    def count_below(self, threshold: float, side: int) -> int:
+        """How many of the values a threshold cuts off at the low end."""
+        return int(self.values.searchsorted(threshold, "right" if side > 0 else "left"))
+
+    def threshold(self, first: int, last: int, side: int) -> float:
+        """The roundest one that cuts after any of the values in these places."""
+        return roundest_cut(self.values, first, last, side)
+
+    @lazy
+    def knots(self) -> list[float]:
+        """The values at which a hinge is tried."""
+        places = [place for place in self.cuts if place]
+        return self.values[places[:: math.ceil(len(places) / _MOST_KNOTS) or 1]].tolist()
+
+    @lazy
+    def labels(self) -> list[float]:
+        """The values that may be tested for, as labels or as the codes of a few."""
+        return self._labels(self.fewest)
+
+    @lazy
+    def minor_labels(self) -> list[float]:
+        """Those, and the rarer ones that may join a test."""
+        return self._labels(min(self.settings.plain.support, self.fewest))
+
+    def _labels(self, fewest: float) -> list[float]:
+        are_codes = len(self.values) <= self.settings.few_values and not (self.values % 1).any()
+        if self.column.kind == "date" or not (self.column.kind == "category" or are_codes):
+            return []
+        rest = self._below[-1] + self.gaps - self.masses
+        is_named = self.values >= 0 if self.column.levels else True  # not the pooled rare ones
+        return self.values[(np.minimum(self.masses, rest) >= fewest) & is_named].tolist()
+
+    def bins(self) -> tuple[Any, Array]:
+        """Each row's bin, and the mean value in each. The last one is for gaps."""
+        count = len(self.edges) + 1
+        of_value = self.edges.searchsorted(np.arange(len(self.values)))
+        means = np.bincount(of_value, self.masses * self.values) / np.bincount(
+            of_value, self.masses
+        )
+        first, last = np.append(0, self.edges + 1), np.append(self.edges, -1)
+        means = means.clip(self.values[first], self.values[last])
+        return np.append(of_value, count)[self.cells], np.append(means, np.nan)

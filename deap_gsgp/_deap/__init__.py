@@ -1,1 +1,0 @@
-"""The DEAP side: the individual, primitive sets, operators, samplers and algorithms."""

@@ -1,0 +1,88 @@
+"""How many independent observations some rows are, which sets what a term may cost."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import entr
+
+from .._core.primitives import Array
+from .._core.round_numbers import to_digits
+from .._data.arrays import moments, row_keys
+from .._data.losses import Loss
+from .._data.rows import Rows
+from .._settings import Settings
+from .linear_view import LinearView
+
+_PILOT_COLUMNS, _PILOT_RIDGE = 30, 1.0
+
+
+def as_observations(rows: Rows, loss: Loss, settings: Settings) -> Rows:
+    """Each distinct row once, by target, with weights that sum to the count of observations.
+
+    A copied or heavily weighted row gains influence but is no new evidence. Repeats are taken for
+    real ones, and stay in `copies`, where the same inputs come with different targets, or where
+    every input has so few values that rows must coincide.
+    """
+    keys = row_keys(rows.columns)
+    _, firsts, kinds = np.unique(rows.target + 1j * keys, return_index=True, return_inverse=True)
+    weights = np.bincount(kinds, rows.weights / rows.weights.max())
+    copies: Any = np.bincount(kinds, rows.copies)
+    distinct, columns = len(firsts), np.ascontiguousarray(rows.columns[:, firsts])
+    if len(np.unique(keys)) > settings.real_repeats * distinct:
+        are_few = (len(np.unique(column)) <= settings.few_values for column in columns)
+        must_coincide = 2 * distinct <= copies.sum() and all(are_few)
+        copies = np.minimum(copies, 100.0) if must_coincide else np.ones(distinct)
+    merged = Rows(columns, rows.target[firsts], weights / weights.mean(), copies)
+    return merged._replace(weights=merged.weights * (_worth(merged, loss) / distinct))
+
+
+def stake_of(rows: Rows, loss: Loss, settings: Settings) -> float:
+    """The observations, or fewer where nearly all are of one class and so say little.
+
+    A saving that must be some share of the table is that share of this.
+    """
+    if loss.has_dispersion:
+        return rows.observations
+    shares = np.bincount(rows.target, rows.weights) / rows.weights.sum()
+    return rows.observations * min(float(entr(shares).sum()) / settings.ample_entropy, 1.0)
+
+
+def _worth(rows: Rows, loss: Loss) -> float:
+    """The count at which a useless term saves a deviance of 1 on average, as the prices assume.
+
+    With even weights, under squared error or the log loss, it is the count of rows.
+    """
+    weights, shares = rows.weights, rows.weights / rows.copies
+    if rows.target[0] == rows.target[-1]:
+        return float(rows.copies.sum())
+    target, is_even = rows.target, np.ptp(shares) < 1e-9 * shares[0]
+    if loss.keeps_units:
+        mean, deviation = moments(target, weights)
+        target = (target - mean) / deviation
+        # Weights may be precisions, which only the residuals can show.
+        target = target if is_even else _pilot_residuals(rows.columns, target, weights)
+    variance = curvature = total = 0.0
+    for own, level in zip(loss.targets(target), loss.best_constants(target, weights), strict=True):
+        if not loss.has_dispersion:  # each class against the rest
+            (level,) = loss.best_constants(own, weights)
+        scores = np.full(rows.size, level)
+        slopes, curvatures = loss.derivatives(own, scores)
+        variance += float((weights * shares * slopes**2).sum())
+        curvature += float((weights * curvatures).sum())
+        total += float((weights * loss.deviances(own, scores)).sum())
+    count = (total if loss.has_dispersion else rows.size) * curvature / (variance or np.nan)
+    most = float(rows.copies.sum())  # ties at a quantile would make it seem exact
+    count = np.fmin(count, most) if loss.keeps_units or not np.isfinite(count) else count
+    return max(to_digits(count, 9), 2.0)
+
+
+def _pilot_residuals(columns: Array, target: Array, weights: Array) -> Array:
+    """What a ridge regression leaves of each row, if it is fitted to the others."""
+    design, roots = [np.ones(len(target))], np.sqrt(weights)
+    for values in np.nan_to_num(columns[:_PILOT_COLUMNS]):
+        mean, deviation = moments(values, weights)
+        design.append(np.tanh((values - mean) / (deviation or 1.0) / 2))
+    view = LinearView.of(
+        np.array(design) * roots, target * roots, np.full(len(design), _PILOT_RIDGE)
+    )
+    return view.left_out((target * roots)[None])[0] / roots

@@ -1,0 +1,1 @@
+"""The published methods: the DEAP toolbox, SSHC, the SLM, populations and pruning."""

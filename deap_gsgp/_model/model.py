@@ -1,0 +1,58 @@
+"""A finished model: formulas over the user's raw columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from .._core.columns import Column
+from .._core.graph import Node, apply, substitute, variable
+from .._core.primitives import FILL, Array
+from .._core.unseen import unseen_rows, with_shares
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """What an individual or an estimator computes, scaling and bounds included.
+
+    A regressor has one output. A classifier has a score for each of its `classes`, whose softmax
+    gives the probabilities; with two classes the first score is the constant 0. The `outputs`
+    take rows like those of training, and an estimator's unread columns are "unused".
+    """
+
+    columns: tuple[Column, ...]
+    outputs: tuple[Node, ...]
+    classes: tuple[Any, ...] | None = None
+    #: Whether its trees are already as a person would write them, and must not be rearranged.
+    is_literal: bool = False
+    #: Whether a user wrote them, so that their numbers stay apart and have every digit.
+    is_template: bool = False
+    #: Whether it is a plain formula, a law or a template, which a person can check term by term.
+    is_plain: bool = False
+
+    @property
+    def size(self) -> int:
+        """The number of tree nodes, with every shared part written out."""
+        return sum(output.size for output in self.outputs)
+
+    @cached_property
+    def sharing_outputs(self) -> Sequence[Node]:
+        """The outputs, in which each test of an unseen label takes its training share."""
+        return with_shares(self.outputs, self.columns)
+
+    def outputs_for(self, rows: Array) -> Sequence[Node]:
+        """Those that suit some encoded rows, of shape (columns, rows), with their gaps filled."""
+        return self.sharing_outputs if unseen_rows(self.columns, rows) else self.outputs
+
+    def filling_outputs(self) -> list[Node]:
+        """The outputs for any row, which also fill gaps in columns that had none in training."""
+        inputs = [
+            variable(place)
+            if column.fill is None or column.had_missing
+            else apply(FILL, variable(place), column.fill)
+            for place, column in enumerate(self.columns)
+        ]
+        return substitute(self.sharing_outputs, inputs)
+
+    def __repr__(self) -> str:
+        return f"<Model of {self.size:.15g} nodes over {len(self.columns)} columns>"

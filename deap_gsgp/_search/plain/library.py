@@ -1,0 +1,122 @@
+"""Every factor that the table offers on the columns, and the search among them for a new term."""
+
+import copy
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._core.primitives import Array
+from ..._engine.binned import BinnedFactors, project
+from ..._engine.evaluation import run
+from ..._engine.program import for_trees
+from ..._model.factors import FACTORS
+from .monotone import moves_with, step_limits
+from .plain_fit import Basis
+from .plain_formula import PlainFactor, Term
+from .plain_rows import PlainRows
+
+
+class Stock:
+    def __init__(self, rows: PlainRows) -> None:
+        self.rows, self.factors = rows, list[PlainFactor]()
+        kinds = {x: kind.plain for x, kind in FACTORS.items() if kind.needs <= rows.functions}
+        bins, tables, self._own = [], [], dict[int, slice]()
+        for column, spread in rows.spreads.items():
+            offered = [
+                rows.wording.factor(column, name, constant)
+                for name, rules in kinds.items()
+                for constant in (rules.offers(spread) if rules else ())
+            ]
+            if column in rows.trends:
+                offered = [x for x in offered if x.rules.slant or not moves_with(x)]
+            self._own[column] = slice(len(self.factors), len(self.factors) + len(offered))
+            if offered:
+                of_row, means = spread.bins()
+                bins.append(np.pad(of_row, (0, len(rows.weights) - rows.n_rows)))
+                tables.append(self._on_bins(offered, means))
+                self.factors += offered
+        self._binned = BinnedFactors.of(bins, tables)
+        self.lengths = np.array([factor.length for factor in self.factors])
+        self._is_test = np.array([factor.rules.is_test for factor in self.factors])
+        self._repeats = np.array([factor.rules.repeats for factor in self.factors])
+        self._is_offered = np.ones(len(self.factors), bool)
+        self.clutters = np.array([factor.clutter for factor in self.factors])
+
+    def _on_bins(self, factors: list[PlainFactor], means: Array) -> Array:
+        """Their values at the bins' means, scaled to at most 1."""
+        nodes = list(map(self.rows.wording.factor_node, factors))
+        ops = np.frombuffer(b"".join(node.ops for node in nodes), np.uint8)
+        args = np.frombuffer(bytearray().join(node.args for node in nodes))
+        ends, width = np.cumsum([len(node.ops) for node in nodes]), factors[0].column + 1
+        table = run(for_trees(ops, args, ends, width), np.tile(means, (width, 1)))
+        table[~np.isfinite(table)] = 0.0
+        return table / np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-300)
+
+    def without(self, columns: Iterable[int]) -> "Stock":
+        """A copy that allows no factor of these columns."""
+        fewer = copy.copy(self)
+        fewer._is_offered = self._is_offered.copy()
+        for column in columns:
+            fewer._is_offered[self._own[column]] = False
+        return fewer
+
+    def allowed_with(self, lever: Iterable[PlainFactor]) -> Any:
+        """A product reads a column twice only as x · x, or on one side of a threshold."""
+        allowed = self._is_offered.copy()
+        for factor in lever:
+            own = self._own[factor.column]
+            if not factor.rules.is_test:
+                allowed[own] &= self._is_test[own] | (self._repeats[own] & factor.rules.repeats)
+            elif not factor.rules.side:
+                allowed[own] = False
+        return allowed
+
+    def monotone_with(self, stems: Sequence[Term]) -> Any:
+        """Which factors can multiply these terms and keep to the trends, for some sign."""
+        if not self.rows.trends:
+            return True
+        alike = {(x.column, x.kind): x for x in self.factors}
+        are_free = {
+            key: all(any(step_limits(stem.times(x).factors, self.rows.trends)) for stem in stems)
+            for key, x in alike.items()
+        }
+        return np.array([are_free[x.column, x.kind] for x in self.factors])
+
+    def gains(self, levers: Sequence[Array], basis: Basis) -> Array:
+        """About what each lever times each factor would gain, if all the steps adjusted to it."""
+        table = np.array(levers)
+        table /= np.abs(table).max(axis=1, keepdims=True)
+        probes = np.vstack([basis.remainder, basis.known]) * basis.scales
+        alongs, knowns, wholes = project(
+            self._binned, table, probes, basis.scales**2 * basis.shares
+        )
+        gains = alongs**2 / np.maximum(wholes - knowns, 1e-4 * wholes)
+        return np.where(gains < np.inf, gains, 0.0)
+
+    def best(self, worths: Array, count: int) -> Iterator[tuple[int, int]]:
+        """Places in a table like that of `gains`.
+
+        Neighbouring knots score alike, so each lever and column sends only its best few kinds.
+        """
+        flat, kinds = worths.ravel(), dict[tuple[int, int], list[str]]()
+        least = max(
+            np.partition(flat, -min(12 * count, flat.size))[-min(12 * count, flat.size)], -1e300
+        )
+        places = np.flatnonzero(flat >= least)
+        for place in places[np.argsort(-flat[places], kind="stable")].tolist():
+            row, at = divmod(place, worths.shape[1])
+            factor = self.factors[at]
+            rivals = kinds.setdefault((row, factor.column), [])
+            if len(rivals) < self.rows.plain.rival_kinds and factor.kind not in rivals:
+                rivals.append(factor.kind)
+                yield row, at
+                if not (count := count - 1):
+                    return
+
+    def best_of_each_kind(self, worths: Array, column: int) -> list[int]:
+        """Places in one row of such a table, among a column's factors that are no tests."""
+        own = self._own[column]
+        places = own.start + np.argsort(worths[own], kind="stable")
+        usable = places[(worths[places] > -np.inf) & ~self._is_test[places]].tolist()
+        return list({self.factors[place].kind: place for place in usable}.values())

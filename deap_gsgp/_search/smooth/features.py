@@ -1,0 +1,125 @@
+"""The rows and inputs that the climbs over terms work on, and what the terms must fit there."""
+
+import math
+from collections.abc import Set
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ..._core.graph import Node, constant, variable
+from ..._core.primitives import Array
+from ..._core.round_numbers import power_of_two_near
+from ..._data.arrays import moments
+from ..._engine.evaluation import evaluate
+from ..._fit.objective import Objective
+from ..._gsgp.space import Space
+from ..._settings import Settings
+from .warps import scaled, softened, tamed, twins
+
+# Off the simple fractions, so that rounding never decides which row a quantile falls on.
+_LEVELS = (np.arange(32) + math.sqrt(0.26)) / 32
+
+
+@dataclass(frozen=True)
+class Features:
+    """What factors are made of. `values[k]` holds the outputs of `nodes[k]`.
+
+    Feature 0 is the constant 1, and features 1 to `n_inputs` are the inputs that vary,
+    standardised, and the differences of those that nearly coincide. An input with two values is
+    an indicator instead, and `opposites` points to a further feature for its other value, so that
+    a product can mean "and".
+    """
+
+    nodes: list[Node]
+    values: Array
+    n_inputs: int
+    opposites: Any
+    inputs: Any  # the input, from 1, that each feature stands for
+    quantiles: Array
+    columns: Array  # the space's own, on the same rows
+    weights: Array  # sums to `observations`
+    observations: float
+    settings: Settings
+
+    @classmethod
+    def of(
+        cls,
+        space: Space,
+        observations: float,
+        functions: Set[int],
+        settings: Settings,
+        softens: bool = False,
+    ) -> Self:
+        nodes, others, measures = [constant(1.0)], {}, []
+        shares = np.ones(space.n_rows) if space.weights is None else space.weights
+        for place, column in enumerate(space.columns):
+            low, high, x = float(column.min()), float(column.max()), variable(place)
+            if not 1e-300 < high - low < 1e307:
+                continue
+            if ((column == low) | (column == high)).all():
+                others[len(nodes)] = scaled(x, high, 2 / (low - high))
+                nodes.append(scaled(x, low, 2 / (high - low)))
+            elif moments(column, shares)[1] > 1e-300:
+                measures.append(x)
+                nodes.append(
+                    (softened if softens else tamed)(x, column, shares, functions, settings)
+                )
+        nodes += twins(measures, space.columns, shares, settings)
+        count = len(nodes)
+        opposites = np.zeros(count, np.int64)
+        opposites[list(others)] = count + np.arange(len(others))
+        nodes += others.values()
+        values = evaluate(nodes, space.columns)
+        quantiles = np.array([_quantiles(row, shares) for row in values[:count]])
+        weights = shares * (observations / space.n_rows)
+        inputs = np.array([*range(count), *others])
+        rows = (space.columns, weights, observations, settings)
+        return cls(nodes, values, count - 1, opposites, inputs, quantiles, *rows)
+
+
+def _quantiles(values: Array, weights: Array) -> Array:
+    order = values.argsort()
+    mass = weights[order].cumsum()
+    return values[order[mass.searchsorted(_LEVELS * mass[-1])]]
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What the terms must add to a base formula, under the space's loss.
+
+    Scores are measured in `unit`. For a target in its own units that is a power of two near its
+    spread, so that a step passes to a formula and back without rounding.
+    """
+
+    features: Features
+    objective: Objective
+    unit: float
+    step_precision: float
+    settings: Settings
+
+    @classmethod
+    def of(cls, space: Space, features: Features, base: Node) -> Self:
+        loss, settings = space._loss, features.settings
+        unit, spread, precision = 1.0, 1.0, settings.linked_step_precision
+        if loss.keeps_units:
+            spread = moments(space.target, space.weights)[1] or 1.0
+            unit = power_of_two_near(spread)
+            spread /= unit
+            precision = settings.step_precision / spread**2
+        offset = (evaluate([base], features.columns)[0] + space._offset) / unit
+        objective = Objective.of(
+            loss, space.target / unit, features.weights, offset, settings.exact
+        )
+        return cls(features, objective, unit, precision, settings)
+
+    def precisions(self, n_terms: int, slots: Any) -> Array:
+        """The priors on the intercept, the other terms' steps, and the weights in these slots."""
+        settings = self.settings
+        steps = [settings.intercept_precision] + [self.step_precision] * (n_terms - 1)
+        inner = settings.bias_precision, settings.weight_precision
+        return np.array(steps + [inner[feature > 0] for feature in slots[:, 1].tolist()])
+
+    def as_error(self, deviance: Any) -> Any:
+        """The error of a model with this deviance."""
+        return self.unit * self.objective.loss.error_at(deviance / self.features.observations)

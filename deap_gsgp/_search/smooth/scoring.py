@@ -1,0 +1,105 @@
+"""What each move would save if every constant of the model adjusted to it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..._core.primitives import Array
+from ..._engine.algebra import energies_and_supports, sum_products
+from ..._fit.linear_view import LinearView
+from ..._fit.tuner import tune
+from ..._model.factors import activate
+from .moves import Moves
+from .term_fit import Fit, arguments
+
+_HOPELESS = -50.0  # a saving that is never tried, yet gives a finite error
+
+
+def savings(fit: Fit, moves: Moves) -> Array:
+    """The likely fall in cost for each move. Tuned weights and steps are written into the moves."""
+    features, settings = fit.goal.features, fit.goal.settings
+    precisions = np.full(len(moves.parents), fit.goal.step_precision)
+    precisions[moves.first_summand :] = settings.weight_precision
+    changes = moves.changes(fit)
+    energies, supports = energies_and_supports(changes, fit.quadratic.scales, features.weights)
+    alongs, energies = fit.view.beyond(changes, energies)
+    gains = np.where(supports > settings.fewest_rows, alongs**2 / (energies + precisions), 0.0)
+    volumes = np.log1p(energies / precisions)
+
+    urn = fit.uses + settings.urn / features.n_inputs
+    prices = np.log(urn[1:].sum() / urn)
+    prices[0] = 0.0
+    # The product in a new factor reads inputs that its other summands have named.
+    named = features.inputs[moves.reads[:, :3]]
+    named[moves.reads[:, 3] > 0, 2] = 0
+    naming = prices[named].sum(axis=1)
+
+    new = np.flatnonzero(gains[: len(moves.kinds)] > 0)
+    ranked = np.argsort(naming[new] / 2 - gains[new], kind="stable")
+    promising = new[ranked[: settings.tuned_factors]]
+    if len(promising):
+        volumes[new] = math.inf  # the price of a factor's weights is known only once they are tuned
+        batch = _Batch(fit, moves, promising)
+        tune(_Trial(batch, batch.weights), settings.factor_schedule, settings.factor_steps)
+        for owner, index in enumerate(promising.tolist()):
+            best = max(batch.trials, key=lambda trial: trial.gains[owner])
+            own, weights = batch.is_own[owner], best.weights[batch.slots[:, 0] == owner]
+            gains[index], volumes[index] = best.gains[owner], best.view.volumes()[own].sum()
+            moves.steps[index], moves.weights[index, : len(weights)] = best.steps[owner], weights
+    saved = fit.objective.saving(gains) - volumes - naming
+    return np.where(saved > -math.inf, saved, _HOPELESS)
+
+
+class _Batch:
+    """New terms that are tuned side by side, each as if it were the only one.
+
+    The constants are a step for each, and then the weights of their factors.
+    """
+
+    def __init__(self, fit: Fit, moves: Moves, chosen: Any) -> None:
+        count, listed = len(chosen), chosen.tolist()
+        rows = [
+            (owner, a, b, moves.weights.item(index, at))
+            for owner, index in enumerate(listed)
+            for at, (a, b) in enumerate(moves.pairs(index))
+        ]
+        self.fit, self.kinds = fit, tuple(moves.kinds[index] for index in listed)
+        self.slots = np.array([row[:3] for row in rows])
+        self.weights = np.array([row[3] for row in rows])
+        self.levers = fit.view.directions[moves.parents[listed + listed]]
+        table = [(owner, 0, 0, ~owner) for owner in range(count)]
+        table += [(at, a, b, ~(count + owner)) for at, (owner, a, b, *_) in enumerate(rows, count)]
+        self.table = np.array(table)
+        self.owners = np.append(np.arange(count), self.slots[:, 0])
+        self.is_own = self.owners == self.owners[:, None]
+        self.precisions = fit.goal.precisions(1 + count, self.slots)[1:]
+        self.trials: list[_Trial] = []
+
+
+class _Trial:
+    """A batch at some weights, each term with its best step."""
+
+    def __init__(self, batch: _Batch, weights: Array) -> None:
+        self._batch, self.weights = batch, weights
+        count, owners, values = len(batch.kinds), batch.owners, batch.fit.goal.features.values
+        factors = activate(batch.kinds, arguments(batch.slots, weights, count, values))
+        factors *= batch.levers
+        changes = np.empty((len(owners), values.shape[1]))
+        sum_products(changes, batch.table, None, values, factors, values[0])
+        alongs, gram = batch.fit.view.beyond_together(changes)
+        gram *= batch.is_own
+        self.steps = steps = alongs[:count] / (np.abs(gram.diagonal()) + batch.precisions)[:count]
+        priors = batch.precisions[count:] * weights
+        self.gains = steps * alongs[:count] - np.bincount(owners[count:], priors * weights)
+        self.misfit = -sum(self.gains.tolist())
+        # A weight moves the outputs in proportion to its term's step.
+        reach = steps[owners]
+        gradient = (alongs - reach * gram[:count].sum(axis=0)) * reach
+        reach[:count], gradient[:count] = 1.0, 0.0
+        gradient[count:] -= priors
+        self.view = LinearView(gram * (reach * reach[:, None]), gradient, batch.precisions)
+        batch.trials.append(self)
+
+    def moved(self, step: Array) -> "_Trial":
+        return _Trial(self._batch, self.weights + step[len(self._batch.kinds) :])

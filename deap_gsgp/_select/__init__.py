@@ -1,0 +1,1 @@
+"""The choice of the model among the searches' candidates, and what a finished fit keeps."""
