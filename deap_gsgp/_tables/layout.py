@@ -142,7 +142,7 @@ def _first_data_row(
     usual_fill = median(sum(map(bool, row.cells)) for row in later)
     for place, row in enumerate(rows):
         is_full = 2 * sum(map(bool, row.cells)) > usual_fill
-        # HeaderNames such as "id, 2019, 2020" are mostly numbers, so one word keeps a row in the running.
+        # Names such as "id, 2019, 2020" are mostly numbers, so one word keeps a row in the running.
         words = (is_word(_cell(row, j), markers) for j in typed)
         if is_full and 2 * n_values(row) > usual_values and not any(words):
             return place

@@ -53,7 +53,7 @@ def fold(text: str) -> str:
 
 
 class HeaderNames:
-    """HeaderNames that can be looked up in spite of case and spacing, where that is unambiguous."""
+    """Names that can be looked up in spite of case and spacing, where that is unambiguous."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._exact = dict.fromkeys(names)
