@@ -5,14 +5,13 @@ import pandas as pd
 
 import deap_gsgp as gs
 from deap_gsgp._model.factors import FACTORS
+from deap_gsgp._model.sum_of_products import Term
 from deap_gsgp._search.column_choice import promising_columns
 from deap_gsgp._search.functions import read_functions
-from deap_gsgp._search.plain.local_search import level
-from deap_gsgp._search.plain.plain_formula import Term
 from deap_gsgp._search.plain.plain_rows import PlainRows
-from deap_gsgp._settings import SETTINGS
+from deap_gsgp._settings import PLAIN
 
-EVERY_KIND = {name for name, kind in FACTORS.items() if kind.plain}
+EVERY_KIND = {name for name, kind in FACTORS.items() if kind.offers}
 
 
 def every_kind_of_column(n=400, seed=0):
@@ -36,9 +35,9 @@ def every_kind_of_column(n=400, seed=0):
 
 def plain_rows(X, y, classes):
     estimator = gs.SemanticClassifier() if classes else gs.SemanticRegressor()
-    problem = estimator._problem(X, y, None, None)
-    places = promising_columns(problem, SETTINGS.plain.most_columns)
-    return PlainRows(problem, places, read_functions(None), 10_000, SETTINGS, evens_noise=True)
+    problem = estimator._training_data(X, y, None, None)
+    places = promising_columns(problem, PLAIN.most_columns)
+    return PlainRows(problem, places, read_functions(None), 10_000, evens_noise=True)
 
 
 def random_formula(stock, seed, smooth=False):
@@ -49,15 +48,15 @@ def random_formula(stock, seed, smooth=False):
     for place in range(4 * seed, 4 * seed + 4):
         own = [x for x in stock.factors if x.kind == kinds[place % len(kinds)]]
         factor = own[rng.integers(len(own))]
-        if factor.rules.members and len(labels := rows.spreads[factor.column].labels) > 3:
-            factor = rows.wording.factor(factor.column, factor.kind, *labels[1:3])
+        if factor.rules.members and len(labels := rows.summaries[factor.column].labels) > 3:
+            factor = factor.at(*labels[1:3])
         factors.append(factor)
     products = [(x,) for x in factors]
     products += [(x, factors[0]) for x in factors[1:] if x.column != factors[0].column][:2]
-    start = level(rows, rows.links[-1 if smooth else seed % len(rows.links)])
-    pairs = list(zip(start.terms, np.add(start.steps, 0.01), strict=True))
+    start = rows.level(rows.links[-1 if smooth else seed % len(rows.links)])
+    pairs = list(zip(start.terms, np.add(start.coefficients, 0.01), strict=True))
     for product in products:
-        size = start.link.step_unit / np.abs(rows.product(product)).max()
+        size = rows.unit_of(start) / np.abs(rows.product(product)).max()
         term = Term(int(rng.integers(rows.n_scores)), tuple(sorted(product)))
         pairs.append((term, rng.uniform(-0.5, 0.5) * size))
     return start.with_terms(pairs)

@@ -2,7 +2,6 @@
 
 import os
 import signal
-from dataclasses import replace
 
 import dask
 import dask.array as da
@@ -14,15 +13,15 @@ from distributed import Client, LocalCluster
 from fitting import mixed_table, quick
 
 import deap_gsgp as gs
-from deap_gsgp._settings import SETTINGS
-from deap_gsgp._sklearn.semantic import Semantic
+from deap_gsgp._settings import ROWS
 
 
 @pytest.fixture
 def small_samples(monkeypatch):
     """So that a few thousand rows are far more than is held."""
-    sizes = {"pool_rows": 1500, "table_rows": 800, "climb_rows": 400, "mending_rows": 800}
-    monkeypatch.setattr(Semantic, "_settings", replace(SETTINGS, **sizes))
+    sizes = {"pool": 1500, "table": 800, "smooth": 400, "splines": 800}
+    for name, size in sizes.items():
+        monkeypatch.setattr(ROWS, name, size)
 
 
 def flagged(rows=12_000):
@@ -124,7 +123,7 @@ def test_a_warm_start_notices_one_changed_row_outside_the_samples():
     model = gs.SemanticRegressor(max_iter=2, warm_start=True, random_state=0).fit(X, y)
     straight = gs.SemanticRegressor(max_iter=4, random_state=0).fit(X, y)
     assert model.set_params(max_iter=4).fit(X, y).model_ == straight.model_
-    held = model._problem(X, y, None, None).pool.target
+    held = model._training_data(X, y, None, None).pool.target
     y[np.flatnonzero(~pd.Series(y).isin(held))[0]] += 1e-9
     with pytest.raises(ValueError, match="same data"):
         model.fit(X, y)

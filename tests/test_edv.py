@@ -1,7 +1,6 @@
 """The default search's error deviations and EDV shares, against NumPy."""
 
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,17 +11,16 @@ import deap_gsgp as gs
 from deap_gsgp._core.graph import constant
 from deap_gsgp._engine.evaluation import evaluate
 from deap_gsgp._gsgp.samplers import individual_on
-from deap_gsgp._search.patches import screening as scouting
-from deap_gsgp._search.plain.plain_climb import PlainClimb
+from deap_gsgp._search.plain.climb import PlainClimb
 from deap_gsgp._search.smooth import sampler as term_sampler
-from deap_gsgp._search.smooth.term_fit import Fit
-from deap_gsgp._settings import SETTINGS
+from deap_gsgp._search.smooth.smooth_fit import SmoothFit
+from deap_gsgp._search.splines import screening
 from deap_gsgp._sklearn.semantic import Semantic
 
 
 @pytest.fixture(autouse=True)
 def with_a_brief_search_for_laws(monkeypatch):
-    monkeypatch.setattr(Semantic, "_settings", replace(SETTINGS, laws=SETTINGS.laws.hurried()))
+    monkeypatch.setattr(Semantic, "_is_hurried", True)
 
 
 def table(seed, rows=200):
@@ -70,9 +68,9 @@ def test_a_new_terms_deviation_is_that_of_the_refitted_sum(seed, monkeypatch):
         found = gs.sampleTerms(model, 40, space, functions=[], rng=rng)
         (_, _, winner, base, moves), expected = calls[-1][1], []
         for place in np.flatnonzero(found.improving):
-            fit = Fit(moves.applied(place, base.terms), base.goal)
+            fit = SmoothFit(moves.applied(place, base.terms), base.goal)
             target = fit.goal.objective.target - fit.goal.objective.offset
-            fitted = ridge(fit.products, target, fit._priors * base.quadratic.dispersion)
+            fitted = ridge(fit.products, target, fit.priors * base.quadratic.dispersion)
             own = deviation(target, fitted) * fit.goal.unit
             expected.append(deviation(y, found.best.predict(X)) if place == winner else own)
         check(found, expected, 1e-6)
@@ -82,18 +80,20 @@ def test_a_new_terms_deviation_is_that_of_the_refitted_sum(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_a_new_patchs_deviation_is_that_of_the_refitted_sum(seed, monkeypatch):
-    (X, y), calls, counts = table(seed), spy(monkeypatch, scouting, "_judged"), []
+def test_a_new_basis_functions_deviation_is_that_of_the_refitted_sum(seed, monkeypatch):
+    (X, y), calls, counts = table(seed), spy(monkeypatch, screening, "_judged"), []
 
     def compare(now):
         if not calls:
             return
         (fit, entries, _), found = calls.pop()
-        penalties = np.append(fit.quilt.precisions, fit.ground.precision) * fit.quadratic.dispersion
-        target, values, expected = fit.ground.rows.target, [x for x, _ in entries.values()], []
+        penalties = (
+            np.append(fit.matrix.precisions, fit.design.precision) * fit.quadratic.dispersion
+        )
+        target, values, expected = fit.design.rows.target, [x for x, _ in entries.values()], []
         for place in np.flatnonzero(now.improving):
             fitted = ridge(
-                np.vstack([fit.quilt.values, values[place]], dtype=float), target, penalties
+                np.vstack([fit.matrix.values, values[place]], dtype=float), target, penalties
             )
             is_the_move = place == found.merits.argmax()
             expected.append(
@@ -115,7 +115,7 @@ def test_a_plain_formulas_deviation_is_that_of_its_outputs(kind, monkeypatch):
     (method, *_), found = calls[0]
     met, expected = [each for each in method._drafts if each.length <= 10], []
     for place in np.flatnonzero(found.improving):
-        (scores,) = evaluate(method.rows.wording.flat(met[place].formula), X.T.copy())
+        (scores,) = evaluate(met[place].formula.scores, X.T.copy())
         signed = np.where(y, -np.log(expit(scores)), np.log(expit(-scores)))
         expected.append(np.std(signed, ddof=1) if kind == "classes" else deviation(y, scores))
     check(found, expected, 1e-6)

@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import deap_gsgp as gs
 from deap_gsgp._data.arrays import some_rows
-from deap_gsgp._search.laws import table_laws
+from deap_gsgp._search.laws.finding import LawSearch
 
 KINDS = [gs.SemanticRegressor, gs.SemanticClassifier]
 
@@ -334,6 +334,6 @@ def test_a_wrong_length_is_named(length, error):
 @pytest.mark.parametrize("kind", KINDS)
 def test_check_estimator_with_a_length(kind, monkeypatch):
     # The checks at the defaults run the same law search, which is most of their time.
-    monkeypatch.setattr(table_laws, "find_laws", lambda *_, **__: [])
+    monkeypatch.setattr(LawSearch, "find", lambda *_, **__: [])
     results = check_estimator(kind(max_length=20, max_iter=2), on_fail=None)
     assert not {x["check_name"]: x["exception"] for x in results if x["status"] == "failed"}

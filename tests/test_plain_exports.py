@@ -13,10 +13,10 @@ from plain_tables import every_kind_of_column, plain_rows, random_formula
 
 import deap_gsgp as gs
 from deap_gsgp._export.mathml import write_html
-from deap_gsgp._search.plain.library import Stock
+from deap_gsgp._search.plain.finishing import written
+from deap_gsgp._search.plain.library import FactorLibrary
 from deap_gsgp._search.plain.plain_fit import PlainFit
-from deap_gsgp._search.plain.rounding import written
-from deap_gsgp._select.criterion import Candidate
+from deap_gsgp._select.candidate import Candidate
 
 NEW = every_kind_of_column(40, seed=1)[0]
 NEW.loc[0, "kind"] = "unseen"
@@ -27,12 +27,15 @@ pytestmark = pytest.mark.filterwarnings("ignore:Column")
 @pytest.fixture(scope="module")
 def models():
     X, y = every_kind_of_column()
-    stock, blank = Stock(plain_rows(X, y, False)), gs.SemanticRegressor(max_length=1).fit(X, y)
+    stock, blank = (
+        FactorLibrary(plain_rows(X, y, False)),
+        gs.SemanticRegressor(max_length=1).fit(X, y),
+    )
     found = []
     for seed in range(6):
-        scores = written(PlainFit.of(random_formula(stock, seed), stock.rows))
+        total = written(PlainFit.of(random_formula(stock, seed), stock.rows))
         found.append(copy.deepcopy(blank))
-        found[-1]._state.front = [Candidate("plain", blank._state.frame, scores, 1.0)]
+        found[-1]._state.front = [Candidate(blank._state.frame, total.scores, 1.0, total, True)]
         found[-1]._state.uncertainties = []
     return found
 

@@ -14,13 +14,13 @@ from deap_gsgp._core.round_numbers import roundest
 from deap_gsgp._engine.binned import BinnedFactors, project
 from deap_gsgp._export.compact import length
 from deap_gsgp._model.model import Model
+from deap_gsgp._model.sum_of_products import SumOfProducts, Term
+from deap_gsgp._search.plain.finishing import rounded, written
 from deap_gsgp._search.plain.growing import new_factors
-from deap_gsgp._search.plain.library import Stock
-from deap_gsgp._search.plain.local_search import level
+from deap_gsgp._search.plain.length import length_of
+from deap_gsgp._search.plain.library import FactorLibrary
 from deap_gsgp._search.plain.plain_fit import PlainFit
-from deap_gsgp._search.plain.plain_formula import PlainFormula, Term
 from deap_gsgp._search.plain.revising import mergers, retests, rewordings
-from deap_gsgp._search.plain.rounding import rounded, written
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -34,16 +34,16 @@ def stock(request):
         "two classes": y > np.median(y),
         "three classes": np.digitize(y, np.quantile(y, [0.3, 0.7])),
     }
-    return Stock(plain_rows(X, targets[request.param], "classes" in request.param))
+    return FactorLibrary(plain_rows(X, targets[request.param], "classes" in request.param))
 
 
 def formula_of(rows, *pairs):
     """From steps, each followed by its factors as (column, kind, constants...)."""
     terms = [
-        (Term(0, tuple(sorted(rows.wording.factor(*each) for each in factors))), step)
+        (Term(0, tuple(sorted(rows.factor(*each) for each in factors))), step)
         for step, *factors in pairs
     ]
-    return PlainFormula(rows.links[0], (), ()).with_terms(terms)
+    return SumOfProducts((), (), 1, rows.links[0], True).with_terms(terms)
 
 
 def test_the_table_offers_every_kind_and_each_is_finite_far_outside_the_rows(stock):
@@ -52,12 +52,11 @@ def test_the_table_offers_every_kind_and_each_is_finite_far_outside_the_rows(sto
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_a_fit_computes_its_formula_and_is_read_back_from_it(stock, seed):
+def test_a_fit_computes_its_formula(stock, seed):
     rows, formula = stock.rows, random_formula(stock, seed)
-    fit, stage = PlainFit.of(formula, rows), rows.wording.flat(formula)
-    own = formula.link.means(fit.outputs + formula.link.offset)[0] * rows.unit
-    assert_same(np.atleast_2d(own), evaluate_with_numpy(stage, rows.columns))
-    assert rows.wording.read(stage, rows.links, rows.functions) == formula
+    fit, link = PlainFit.of(formula, rows), rows.linked[formula.link]
+    own = link.means(fit.outputs + link.offset)[0] * rows.unit
+    assert_same(np.atleast_2d(own), evaluate_with_numpy(fit.formula.scores, rows.rows.columns))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -68,9 +67,7 @@ def test_the_views_gradient_is_that_of_the_misfit(stock, seed):
     assert len(places) > 3
     for place in places:
         nudge = sizes[place] * np.eye(len(sizes))[place]
-        ends = [
-            PlainFit(fit.structure, fit.constants + sign * nudge, fit._priors) for sign in (-1, 1)
-        ]
+        ends = [PlainFit(fit.layout, fit.constants + sign * nudge, fit.priors) for sign in (-1, 1)]
         fall = (ends[0].misfit - ends[1].misfit) / 4
         assert fall == pytest.approx(fit.view.gradient[place] * sizes[place], rel=0.02, abs=1e-7)
 
@@ -80,8 +77,8 @@ def test_the_searchs_length_is_what_a_reader_counts(stock, seed):
     rows = stock.rows
     fit = PlainFit.of(random_formula(stock, seed), rows)
     classes = tuple(range(rows.n_scores)) if rows.n_scores > 1 else None
-    columns = tuple(spread.column for spread in rows.spreads.values())
-    formula = gs.simplify(Model(columns, written(fit), classes, is_literal=True))
+    columns = tuple(each.column for each in rows.summaries.values())
+    formula = gs.simplify(Model(columns, (total := written(fit)).scores, classes, True, total))
     assert fit.length == length(formula) == count_length(formula)
 
 
@@ -100,7 +97,7 @@ def test_the_binned_sums_are_those_of_the_rows():
 
 
 def test_a_move_saves_about_what_it_promises(stock):
-    fit = PlainFit.of(level(stock.rows, stock.rows.links[0]), stock.rows).tuned()
+    fit = PlainFit.of(stock.rows.level(stock.rows.links[0]), stock.rows).tuned()
     moves = list(new_factors(fit, stock, 10, 20, np.random.default_rng(0)))
     assert moves
     for move in moves:
@@ -127,7 +124,7 @@ def test_labels_with_like_effects_merge(labelled):
     fit = PlainFit.of(formula_of(labelled, (-5,), (4, (0, "above", 30.0)), *labels), labelled)
     best = max(mergers(fit.tuned()), key=lambda move: move.saving)
     assert best.formula.terms[2].factors[0].constants == (1.0, 3.0)
-    assert best.formula.length == fit.formula.length - 1
+    assert length_of(best.formula.terms) == length_of(fit.formula.terms) - 1
 
 
 def test_a_rewording_changes_no_output(labelled):
@@ -141,7 +138,7 @@ def test_a_rewording_changes_no_output(labelled):
     plainer = [PlainFit.of(formula, labelled) for formula in rewordings(fit)]
     assert len(plainer) == 4
     for each in plainer:
-        assert each.formula.clutter < fit.formula.clutter
+        assert labelled.clutter_of(each.formula) < labelled.clutter_of(fit.formula)
         assert_same(each.outputs, fit.outputs)
 
 
@@ -151,7 +148,7 @@ def test_constants_keep_the_digits_that_the_noise_supports(noise, digits):
     x = rng.normal(size=400)
     rows = plain_rows(x[:, None], 2.3456789 * x + rng.normal(0, noise, 400), False)
     fit = PlainFit.of(formula_of(rows, (0.1,), (2.0, (0, "itself", 0.0))), rows).tuned()
-    step = rounded(fit).formula.steps[-1]
+    step = rounded(fit).formula.coefficients[-1]
     assert digits <= len(str(step).replace(".", "")) <= digits + 2
     assert abs(step - 2.3456789) < 4 * noise / 20
     assert rounded(fit).deviance < fit.deviance + 3

@@ -133,7 +133,7 @@ def test_many_labels_on_many_rows_get_no_dense_columns():
     rng = np.random.default_rng(0)
     codes = rng.integers(0, 100, (60_000, 10))
     X = pd.DataFrame({f"c{at}": pd.Categorical(each) for at, each in enumerate(codes.T)})
-    held = regressor()._problem(X, rng.normal(size=60_000), None, None)
+    held = regressor()._training_data(X, rng.normal(size=60_000), None, None)
     assert held.table.inputs.columns.shape[0] == 1000
     assert held.table.inputs.columns.nbytes < 50e6 and held.pool.size == 60_000
 
@@ -214,7 +214,7 @@ def test_a_few_heavy_rows_among_very_many_count():
 def test_no_sample_lacks_one_of_many_rare_classes():
     y = np.append(np.zeros(20_000, int), np.arange(1, 201).repeat(12))
     X = np.random.default_rng(0).normal(size=(len(y), 2))
-    held = gs.SemanticClassifier()._problem(X, y, None, None)
+    held = gs.SemanticClassifier()._training_data(X, y, None, None)
     assert {len(set(held.sample(1500, seed).target)) for seed in range(20)} == {201}
 
 

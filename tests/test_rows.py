@@ -8,7 +8,6 @@ from deap_gsgp._data.losses import LOG_LOSS, SQUARED_ERROR
 from deap_gsgp._data.rows import Rows, Stored, added
 from deap_gsgp._data.sampling import Sampler
 from deap_gsgp._fit.observations import as_observations
-from deap_gsgp._settings import SETTINGS
 
 
 def rows_of(X, y, weights=1.0, copies=1.0):
@@ -16,7 +15,7 @@ def rows_of(X, y, weights=1.0, copies=1.0):
 
 
 def count(*given, loss=SQUARED_ERROR):
-    return as_observations(rows_of(*given), loss, SETTINGS).observations
+    return as_observations(rows_of(*given), loss).observations
 
 
 def test_a_total_has_every_row_once_and_the_same_bits_on_any_threads():

@@ -1,7 +1,6 @@
 """The default search as its users meet it: in a toolbox, and as the two estimators."""
 
 import copy
-import dataclasses
 import gc
 import random
 import weakref
@@ -16,8 +15,7 @@ from sklearn.metrics import log_loss, r2_score, root_mean_squared_error
 
 import deap_gsgp as gs
 from deap_gsgp._engine.evaluation import evaluate
-from deap_gsgp._settings import SETTINGS
-from deap_gsgp._sklearn.semantic import Semantic
+from deap_gsgp._settings import ENSEMBLE
 
 X, y = make_friedman1(1300, 6, noise=1.0, random_state=0)
 X, X_NEW, y, Y_NEW = X[:300], X[300:], y[:300], y[300:]
@@ -132,8 +130,9 @@ def test_the_front_survives_a_file(fitted, tmp_path):
 
 def test_a_file_predicts_and_goes_on_alike_under_other_settings(fitted, tmp_path, monkeypatch):
     gs.save(fitted, tmp_path / "model.json")
-    changes = {"row_budget": 2400, "sharpness": 0.1, "negligible_vote": 0.9, "overshoot": 0.0}
-    monkeypatch.setattr(Semantic, "_settings", dataclasses.replace(SETTINGS, **changes))
+    changes = {"sharpness": 0.1, "negligible_vote": 0.9, "overshoot": 0.0}
+    for name, value in changes.items():
+        monkeypatch.setattr(ENSEMBLE, name, value)
     loaded = gs.load(tmp_path / "model.json")
     stages = [list(model.staged_predict(X_NEW)) for model in (loaded, fitted)]
     np.testing.assert_array_equal(*stages)
@@ -196,7 +195,7 @@ def test_every_second_smooth_climb_draws_in_a_long_tail(tmp_path):
 
     def roles(X, **settings):
         found = gs.SemanticRegressor(max_iter=0, **settings).fit(X, y)._fitted.ensemble.roles
-        return [role for role in found if role != "patches"][:2]
+        return [role for role in found if role != "splines"][:2]
 
     assert roles(X) == ["terms", "softened"]
     assert roles(X, functions=["sin"]) == roles(X[:, 1:]) == ["terms", "terms"]

@@ -8,8 +8,9 @@ from deap_gsgp._core.columns import Column
 from deap_gsgp._core.graph import balanced_sum, constant, variable
 from deap_gsgp._data.frame import Frame
 from deap_gsgp._data.losses import LOG_LOSS, SQUARED_ERROR
-from deap_gsgp._select.criterion import Yardstick, best_within, select
-from deap_gsgp._settings import SETTINGS
+from deap_gsgp._select.candidate import Candidate, best_within, select
+from deap_gsgp._select.criterion import InformationCriterion
+from deap_gsgp._settings import CRITERION
 
 
 def candidates(rows, average, *formulas, width=10, loss=SQUARED_ERROR):
@@ -17,13 +18,14 @@ def candidates(rows, average, *formulas, width=10, loss=SQUARED_ERROR):
     and a formula is (error, constants, inputs)."""
     columns = tuple(Column(f"x{place}") for place in range(width))
     frame = Frame(columns, tuple(map(variable, range(width))), loss, (0.0,))
-    yardstick = Yardstick(frame, rows, 1.0, 1, SETTINGS)
-    listed = [yardstick.formula("constant", [constant(0.0)], 1.0, 1)]
+    criterion = InformationCriterion(frame, rows, 1.0, 1)
+    listed = [Candidate(frame, (constant(0.0),), 1.0, cost=criterion.of_formula(1.0, 1, 0))]
     for error, count, inputs in formulas:
         node = balanced_sum([*map(variable, range(inputs))])
-        listed.append(yardstick.formula("law", [node], error, count))
-    long = balanced_sum([constant(0.1 + 0.01 * step) for step in range(30)])
-    return [*listed, yardstick.average([long], *average)]
+        cost = criterion.of_formula(error, count, inputs, CRITERION.form)
+        listed.append(Candidate(frame, (node,), error, is_plain=True, constants=count, cost=cost))
+    cost = criterion.of_average(average[0], 30, average[1])
+    return [*listed, Candidate(frame, (variable(0),), average[0], None, False, True, 30, cost)]
 
 
 CONSTANT, AVERAGE = 0, -1
@@ -76,11 +78,9 @@ def test_a_limit_takes_the_most_accurate_that_it_allows():
     for most, error in [(1, 1.0), (7, 0.5), (8, 0.2), (99, 0.09)]:
         front, chosen = select(
             listed,
-            lambda each, most=most: (
-                (each.origin == "law" and each.constants <= most) or each.origin == "constant"
-            ),
+            lambda each, most=most: not each.is_average and each.constants <= most,
         )
         assert front[chosen].error == error and len(front) == 5
-    assert select(listed, lambda each: True)[0][0].origin == "average"
+    assert select(listed, lambda each: True)[0][0].is_average
     with pytest.raises(ValueError, match="No formula has"):
         best_within(listed, lambda each: False)

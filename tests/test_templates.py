@@ -25,6 +25,7 @@ from sklearn.metrics import mean_gamma_deviance, mean_pinball_loss, mean_poisson
 
 import deap_gsgp as gs
 from deap_gsgp._core import primitives as p
+from deap_gsgp._core.graph import from_tokens
 from deap_gsgp._export.sympy_text import sympy_text
 from deap_gsgp._fit.parametric import Parametric
 
@@ -234,8 +235,8 @@ def test_every_export_and_the_file_equal_predict(template, settings, tmp_path):
 def test_every_primitive_has_its_slopes(op):
     arity, function = p.ARITIES[op], p.PRIMITIVES[op].numpy
     at = np.array([0.3 + (op == p.ACOSH), 0.7][:arity])
-    tokens = [(op, None), *((p.INPUT, k + 1) for k in range(arity))]
-    found = Parametric(tokens, 1, range(arity)).at(at, np.zeros((1, 1)))[:, 0]
+    tokens = [(op, None), *((p.INPUT, ~k) for k in range(arity))]
+    found = Parametric(from_tokens(tokens), range(arity)).at(at, np.zeros((1, 1)))[:, 0]
     slopes = [(function(*(at + h)) - function(*(at - h))) / 2e-6 for h in 1e-6 * np.eye(arity)]
     np.testing.assert_allclose(found, [function(*at), *slopes], atol=1e-7)
 

@@ -1,7 +1,5 @@
 """The default search's factors, derivatives and scores, against NumPy and finite differences."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import sympy
@@ -11,28 +9,29 @@ from deap_gsgp._core.graph import add_step, apply, constant, variable
 from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
 from deap_gsgp._core.primitives import EXP, MUL, SIN
 from deap_gsgp._engine.evaluation import evaluate
+from deap_gsgp._fit.sum_fit import TunedFactor
 from deap_gsgp._model import factors
-from deap_gsgp._model.factors import FACTORS, FactorKind, Opening, Plain
+from deap_gsgp._model.factors import FACTORS, Draw, FactorKind, weighted_sum
 from deap_gsgp._search.functions import read_functions
 from deap_gsgp._search.smooth.features import Features, Goal
 from deap_gsgp._search.smooth.moves import draw
 from deap_gsgp._search.smooth.ridge import Ridge
 from deap_gsgp._search.smooth.scoring import savings
-from deap_gsgp._search.smooth.term_fit import Fit, deflation_path
-from deap_gsgp._search.smooth.terms import Factor, Terms, read_terms
-from deap_gsgp._settings import SETTINGS
+from deap_gsgp._search.smooth.smooth_fit import SmoothFit, deflation_path
+from deap_gsgp._search.smooth.terms import SmoothTerms, read_terms
+from deap_gsgp._settings import SMOOTH
 
 ZERO = constant(0.0)
-STEP, NEURON, WAVE = (FACTORS[name] for name in ("step", "neuron", "wave"))
-DRAWN = {name: kind for name, kind in FACTORS.items() if kind.openings}
-TERMS = Terms(
+STEP, NEURON, WAVE = "step", "neuron", "wave"
+DRAWN = {name: kind for name, kind in FACTORS.items() if kind.draws}
+TERMS = SmoothTerms(
     ZERO,
     ((), (1,), (~0,), (~0, ~1), (~0, 3, ~2)),
     (0.1, 0.5, -0.7, 0.3, 0.2),
     (
-        Factor(STEP, ((0, 0), (2, 0)), (0.2, 1.5)),
-        Factor(NEURON, ((0, 0), (1, 0), (3, 0)), (-0.1, 0.7, 0.4)),
-        Factor(WAVE, ((0, 0), (1, 0), (1, 2)), (0.3, 1.1, -0.6)),
+        TunedFactor(STEP, ((0, 0), (2, 0)), (0.2, 1.5)),
+        TunedFactor(NEURON, ((0, 0), (1, 0), (3, 0)), (-0.1, 0.7, 0.4)),
+        TunedFactor(WAVE, ((0, 0), (1, 0), (1, 2)), (0.3, 1.1, -0.6)),
     ),
 )
 
@@ -45,14 +44,14 @@ def problem(rows=203, inputs=3):
     rng = np.random.default_rng(0)
     X = rng.normal(5, 3, (rows, inputs))
     space = space_of(X, 40 * (X[:, 0] + np.sin(X[:, 1]) + rng.normal(size=rows)))
-    features = Features.of(space, rows, read_functions(None), SETTINGS)
+    features = Features.of(space, rows, read_functions(None))
     return space, features, Goal.of(space, features, ZERO)
 
 
 @pytest.mark.parametrize("name", [name for name, kind in FACTORS.items() if kind.slope])
 def test_each_factors_slope_is_the_derivative_of_its_formula(name):
     kind, x = FACTORS[name], np.linspace(5, 0.21, 40)
-    u = np.linspace(-4 if kind.openings else 0.3, 4, 40)
+    u = np.linspace(-4 if kind.draws else 0.3, 4, 40)
     value, slope = factors.activate((kind,), np.array([u, x]))
     formula = kind.value(variable(0), variable(1))
     below, at, above = (
@@ -65,8 +64,8 @@ def test_each_factors_slope_is_the_derivative_of_its_formula(name):
 @pytest.mark.parametrize("name", DRAWN)
 def test_each_factor_is_read_back_from_its_formula(name):
     features = problem()[1]
-    factor = Factor(FACTORS[name], ((0, 0), (1, 0), (1, 2)), (0.3, 1.1, -0.6))
-    terms = Terms(ZERO).with_term(0, factor, 0.5)
+    factor = TunedFactor(name, ((0, 0), (1, 0), (1, 2)), (0.3, 1.1, -0.6))
+    terms = SmoothTerms(ZERO).with_term(0, factor, 0.5)
     assert read_terms(terms.node(features, 2.0), features, 2.0) == terms
 
 
@@ -74,7 +73,8 @@ def test_a_new_row_of_the_table_is_all_that_a_new_factor_needs(monkeypatch, tmp_
     bump = FactorKind(
         value=lambda u, x: apply(EXP, apply(MUL, -1.0, apply(MUL, u, u))),
         slope=lambda u, x, value: apply(MUL, value, apply(MUL, -2.0, u)),
-        openings=(Opening(2.0, lambda rng: (0.0, rng.uniform(1, 4)), has_knot=True),),
+        argument=weighted_sum,
+        draws=(Draw(2.0, lambda rng: (0.0, rng.uniform(1, 4)), has_knot=True),),
     )
     monkeypatch.setitem(FACTORS, "bump", bump)
     rng = np.random.default_rng(0)
@@ -94,11 +94,9 @@ def test_a_new_row_is_all_that_a_new_plain_factor_needs(monkeypatch, tmp_path):
     decay = FactorKind(
         value=lambda u, x: apply(EXP, apply(MUL, u, x)),
         slope=lambda u, x, value: apply(MUL, x, value),
-        plain=Plain(
-            offers=lambda x: [-2 / x.high, -6 / x.high] if x.is_amount else [],
-            clutter=0.3,
-            limits=lambda x: (-50 / x.high, 0.0),
-        ),
+        offers=lambda x: [-2 / x.high, -6 / x.high] if x.is_amount else [],
+        clutter=0.3,
+        limits=lambda x: (-50 / x.high, 0.0),
     )
     monkeypatch.setitem(FACTORS, "decay", decay)
     rng = np.random.default_rng(0)
@@ -116,9 +114,9 @@ def test_a_new_row_is_all_that_a_new_plain_factor_needs(monkeypatch, tmp_path):
 
 def test_each_move_changes_the_outputs_as_its_formula_does():
     space, features, goal = problem()
-    fit = Fit(TERMS, goal)
+    fit = SmoothFit(TERMS, goal)
     moves = draw(fit, 60, read_functions(None), seed=0)
-    assert set(moves.kinds) == set(DRAWN.values())
+    assert set(moves.kinds) == set(DRAWN)
     assert len(moves.kinds) < moves.first_summand < 60
     before = evaluate_with_numpy([TERMS.node(features, 1.0)], space.columns)[0]
     for index, change in enumerate(moves.changes(fit)):
@@ -129,17 +127,18 @@ def test_each_move_changes_the_outputs_as_its_formula_does():
         np.testing.assert_allclose(change, expected, atol=1e-5)
 
 
-def test_tuning_a_new_factor_gains_what_a_full_refit_does():
+def test_tuning_a_new_factor_gains_what_a_full_refit_does(monkeypatch):
     space, features, _ = problem(rows=2000)
     goal = Goal.of(space, features, constant(float(space.target.mean())))
-    fit = Fit(Terms(ZERO).with_term(0, 1), goal).tuned()
+    fit = SmoothFit(SmoothTerms(ZERO).with_term(0, 1), goal).tuned()
     untuned, tuned = (draw(fit, 120, {SIN}, seed=1) for _ in range(2))
-    rough = replace(SETTINGS, factor_steps=0)
-    assert savings(Fit(fit.terms, replace(goal, settings=rough)), untuned).max() > 0
+    with monkeypatch.context() as patch:
+        patch.setattr(SMOOTH, "steps", 0)
+        assert savings(fit, untuned).max() > 0
     predicted = savings(fit, tuned)
     best = int(predicted.argmax())
     assert best < len(tuned.kinds) and (tuned.weights[best] != untuned.weights[best]).any()
-    refit = Fit(tuned.applied(best, fit.terms), goal).tuned()
+    refit = SmoothFit(tuned.applied(best, fit.terms), goal).tuned()
     assert predicted[best] == pytest.approx(fit.cost - refit.cost, rel=0.02)
 
 
@@ -151,7 +150,7 @@ def test_the_vector_sine_is_within_a_few_ulp_at_every_size():
 
 def test_derivatives_match_finite_differences_of_the_formula():
     space, features, goal = problem()
-    fit = Fit(TERMS, goal)
+    fit = SmoothFit(TERMS, goal)
 
     def outputs(constants):
         node = TERMS.with_constants(constants).node(features, 1.0)
@@ -172,17 +171,17 @@ def test_terms_are_read_back_exactly_from_their_formula():
 def test_any_other_formula_becomes_the_base():
     _, features, _ = problem()
     for node in (variable(0), add_step(TERMS.node(features, 1.0), 2.0, apply(SIN, variable(1)))):
-        assert read_terms(node, features, 1.0) == Terms(node)
+        assert read_terms(node, features, 1.0) == SmoothTerms(node)
 
 
 def test_a_plain_terms_predicted_saving_is_that_of_a_full_refit():
     space, features, _ = problem(rows=2000)
     level = Goal.of(space, features, constant(float(space.target.mean())))
-    fit = Fit(Terms(ZERO).with_term(0, 1), level).tuned()
+    fit = SmoothFit(SmoothTerms(ZERO).with_term(0, 1), level).tuned()
     sample = draw(fit, 40, read_functions([]), seed=0)
     assert not sample.kinds and sample.first_summand == len(savings(fit, sample)) == 40
     for index, predicted in enumerate(savings(fit, sample)):
-        refit = Fit(sample.applied(index, fit.terms), level).tuned()
+        refit = SmoothFit(sample.applied(index, fit.terms), level).tuned()
         # The sample charges even a copy of a term for its input, which is log 2 here.
         is_copy = refit.terms.products[-1] in fit.terms.products
         assert predicted == pytest.approx(fit.cost - refit.cost - is_copy * np.log(2), abs=0.5)
@@ -190,8 +189,8 @@ def test_a_plain_terms_predicted_saving_is_that_of_a_full_refit():
 
 def test_the_deflation_path_shrinks_to_one_term():
     sizes = [
-        (len(fit.constants), len(fit.terms.steps))
-        for fit in deflation_path(Fit(TERMS, problem()[2]).tuned())
+        (len(fit.constants), len(fit.terms.coefficients))
+        for fit in deflation_path(SmoothFit(TERMS, problem()[2]).tuned())
     ]
     assert sizes[0] == (13, 5) and sizes[-1][1] == 2
     assert (np.diff([size for size, _ in sizes]) < 0).all()

@@ -13,7 +13,8 @@ from sklearn.multioutput import MultiOutputRegressor
 import deap_gsgp as gs
 from deap_gsgp._core import primitives as p
 from deap_gsgp._core.graph import apply, variable
-from deap_gsgp._select.criterion import Candidate
+from deap_gsgp._model.formula import Formula
+from deap_gsgp._select.candidate import Candidate
 from deap_gsgp._select.uncertainty import uncertainties
 
 
@@ -91,10 +92,11 @@ def test_a_threshold_has_no_error_and_leaves_the_others_theirs():
 
     y = law(None, 2.5, 1.7, 0.6) + rng.normal(0, 1e-3, 200)
     state = estimator.fit(X, y)._fitted
-    switch = apply(p.MUL, 2.5, apply(p.GREATER, variable(0), 0.37))
-    bend = apply(p.ATAN, apply(p.MUL, 1.7, apply(p.MIN, variable(1), 0.6)))
-    state.front = [Candidate("law", state.frame, (apply(p.ADD, switch, bend),), 1e-3)]
-    state.uncertainties = uncertainties(estimator._problem(X, y, None, None), state)
+    switch = apply(p.MUL, variable(~0), apply(p.GREATER, variable(0), 0.37))
+    bend = apply(p.ATAN, apply(p.MUL, variable(~1), apply(p.MIN, variable(1), variable(~2))))
+    formula = Formula((apply(p.ADD, switch, bend),), (2.5, 1.7, 0.6))
+    state.front = [Candidate(state.frame, formula.scores, 1e-3, formula, is_plain=True)]
+    state.uncertainties = uncertainties(estimator._training_data(X, y, None, None), state)
     table = estimator.constants_.sort_values("value", ascending=False)
     assert list(table["value"]) == [2.5, 1.7, 0.6]
     slopes = np.array([a > 0.37, np.minimum(b, 0.6), 1.7 * (b > 0.6)])
@@ -149,9 +151,9 @@ def test_both_are_saved_for_every_member_of_the_front(searched, tmp_path):
 @pytest.mark.parametrize(
     ("part", "field", "value"),
     [
-        ("covariance", "places", [[0], [99]]),
+        ("covariance", "confounded", [99]),
         ("covariance", "root", [[1.0]]),
-        ("scatter", "size", -1),
+        ("residuals", "size", -1),
     ],
 )
 def test_a_damaged_uncertainty_is_refused(part, field, value, tmp_path):

@@ -13,7 +13,7 @@ from .stopping import Criterion, Rule, TimeLimit, reason_for, rule_name
 
 
 class Method(Protocol):
-    """What the loop needs to know of a kind of climb. One of a population also has `members`."""
+    """What the loop needs to know of a kind of climb. It may also have `members` or `structure`."""
 
     def sample(self, current: Any, gen: int) -> Neighborhood: ...
 
@@ -28,6 +28,7 @@ class Climb:
     `stages[g]` holds the model after generation g, as one node for each output. `stopped_by`
     identifies the rule that ended the climb for good. `populations` holds, by generation, the
     members of the latest population and of that with the lowest holdout error, if there are any.
+    `structure` is the latest model's, if the method keeps one.
     """
 
     stages: list[tuple[Node, ...]] = field(default_factory=list)
@@ -35,6 +36,7 @@ class Climb:
     stop_reason: str | None = None
     stopped_by: str | None = None
     populations: dict[int, Iterable[Node]] = field(default_factory=dict)
+    structure: Any = None
 
     @property
     def gen(self) -> int:
@@ -49,6 +51,7 @@ class Climb:
             kept = {self.gen, self.lowest_holdout(self.populations)} & self.populations.keys()
             self.populations = {gen: self.populations[gen] for gen in kept}
             self.populations[self.gen + 1] = members
+        self.structure = method.structure(current) if hasattr(method, "structure") else None
         self.records.append(record)
 
     def lowest_holdout(self, gens: Iterable[int]) -> int:
@@ -73,7 +76,7 @@ class Climb:
         return self.__dict__ | packed
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        nodes, gens = iter(unpack(state["stages"][0])), state.get("populations", [])
+        nodes, gens = iter(unpack(state["stages"][0])), state["populations"]
         groups = [tuple(islice(nodes, length)) for length in state["stages"][1]]
         n_stages = len(groups) - len(gens)
         populations = dict(zip(gens, groups[n_stages:], strict=True))

@@ -1,4 +1,4 @@
-"""How one column's values are spread, which decides the plain factors that may read it."""
+"""A summary of one column's values, from which every search takes its knots and its bins."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from .._core.columns import Column
 from .._core.lazy import lazy
 from .._core.primitives import Array
 from .._core.round_numbers import roundest, roundest_cut
-from .._settings import Settings
+from .._settings import PLAIN, ROWS
 
 # Where the bins end. They are narrow at the ends, where a skewed column's values lie far apart.
 _LEVELS = np.array([1, 3, 7, 13, 20, 28, 36, 45, 55, 64, 72, 80, 87, 93, 97, 99]) / 100 + 1e-7
@@ -18,29 +18,26 @@ _MOST_BINS, _MOST_KNOTS = 24, 7
 
 
 @dataclass(frozen=True)
-class Spread:
-    """The distinct `values` in ascending order, and the observations at each and in the gaps.
+class ColumnSummary:
+    """The distinct `values` in ascending order, and the observations at each and with none.
 
-    `cells` has each row's place in the values, where a gap comes after the last. No factor may
+    `cells` has each row's place in the values, where a missing one comes after the last. No factor may
     rest on under `fewest` observations.
     """
 
     column: Column
     values: Array
     masses: Array
-    gaps: float
+    missing: float
     cells: Any
     fewest: float
-    settings: Settings
 
     @classmethod
-    def of(
-        cls, column: Column, rows: Array, weights: Array, fewest: float, settings: Settings
-    ) -> Self:
+    def of(cls, column: Column, rows: Array, weights: Array, fewest: float = 0.0) -> Self:
         values, cells = np.unique(rows, return_inverse=True)
         count = int(np.isfinite(values).sum())
         masses: Any = np.bincount(cells, weights, count + 1)
-        return cls(column, values[:count], masses[:count], masses[count], cells, fewest, settings)
+        return cls(column, values[:count], masses[:count], masses[count], cells, fewest)
 
     @lazy
     def _below(self) -> Array:
@@ -49,6 +46,9 @@ class Spread:
 
     def quantile(self, level: float) -> float:
         return self.values.item(self._below[:-1].searchsorted(level * self._below[-1]))
+
+    def quantiles(self, levels: Array) -> Array:
+        return self.values[self._below[:-1].searchsorted(levels * self._below[-1])]
 
     @lazy
     def low(self) -> float:
@@ -68,8 +68,8 @@ class Spread:
         return self.quantile(0.5)
 
     @lazy
-    def stand_in(self) -> float:
-        """A round and typical value for a gap."""
+    def fill(self) -> float:
+        """A round and typical value for a missing one."""
         return roundest(self.quantile(0.45), self.quantile(0.55))
 
     @lazy
@@ -90,12 +90,12 @@ class Spread:
     def is_remote(self) -> bool:
         """Whether it lies so far from zero, like a year, that its constants would cancel."""
         width = (self.quantile(0.98) - self.quantile(0.02)) or self.high - self.low
-        return self.column.kind == "date" or abs(self.median) > self.settings.plain.remote * width
+        return self.column.kind == "date" or abs(self.median) > PLAIN.remote * width
 
     @lazy
     def has_ratios(self) -> bool:
         """Whether logarithms and powers of it mean something: not those of a postcode."""
-        is_wide = self.quantile(0.99) > self.settings.plain.least_ratio * self.quantile(0.01)
+        is_wide = self.quantile(0.99) > PLAIN.least_ratio * self.quantile(0.01)
         return self.is_measure and self.is_never_negative and is_wide
 
     @lazy
@@ -170,23 +170,26 @@ class Spread:
     @lazy
     def minor_labels(self) -> list[float]:
         """Those, and the rarer ones that may join a test."""
-        return self._labels(min(self.settings.plain.support, self.fewest))
+        return self._labels(min(PLAIN.support, self.fewest))
 
     def _labels(self, fewest: float) -> list[float]:
-        are_codes = len(self.values) <= self.settings.few_values and not (self.values % 1).any()
+        are_codes = len(self.values) <= ROWS.few_values and not (self.values % 1).any()
         if self.column.kind == "date" or not (self.column.kind == "category" or are_codes):
             return []
-        rest = self._below[-1] + self.gaps - self.masses
+        rest = self._below[-1] + self.missing - self.masses
         is_named = self.values >= 0 if self.column.levels else True  # not the pooled rare ones
         return self.values[(np.minimum(self.masses, rest) >= fewest) & is_named].tolist()
 
-    def bins(self) -> tuple[Any, Array]:
-        """Each row's bin, and the mean value in each. The last one is for gaps."""
-        count = len(self.edges) + 1
-        of_value = self.edges.searchsorted(np.arange(len(self.values)))
-        means = np.bincount(of_value, self.masses * self.values) / np.bincount(
-            of_value, self.masses
+    def bins(self, edges: Any, low: float = -np.inf, high: float = np.inf) -> tuple[Any, Array]:
+        """Each row's bin, and the mean in each of the values clipped to a range.
+
+        The bins end at the values in those places, and a last one is for missing values.
+        """
+        of_value, values = (
+            edges.searchsorted(np.arange(len(self.values))),
+            self.values.clip(low, high),
         )
-        first, last = np.append(0, self.edges + 1), np.append(self.edges, -1)
-        means = means.clip(self.values[first], self.values[last])
-        return np.append(of_value, count)[self.cells], np.append(means, np.nan)
+        shares = self.masses / np.bincount(of_value, self.masses)[of_value]
+        first, last = np.append(0, edges + 1), np.append(edges, -1)
+        means = np.bincount(of_value, shares * values).clip(values[first], values[last])
+        return np.append(of_value, len(edges) + 1)[self.cells], np.append(means, np.nan)

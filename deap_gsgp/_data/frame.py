@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._core.columns import Column, only
-from .._core.graph import Node, apply, constant, shared, substitute, used_inputs, variable
+from .._core.columns import Column
+from .._core.graph import Node, apply, constant, shared, substitute, variable
 from .._core.primitives import ADD, MUL
-from .._model.model import Model
 from .losses import Loss
 
 
@@ -62,7 +61,3 @@ class Frame:
 
     def outputs(self, scores: Sequence[Node]) -> tuple[Node, ...]:
         return tuple(map(self.loss.link, self.all_scores(scores)))
-
-    def model(self, scores: Sequence[Node]) -> Model:
-        columns = only(self.columns, set(used_inputs(scores)))
-        return Model(columns, self.outputs(scores), self.labels)

@@ -28,6 +28,11 @@ def size(expr: sympy.Expr) -> int:
     return count
 
 
+def reading_order(term: sympy.Expr) -> tuple[bool, int]:
+    """Short terms come first, and the constant last."""
+    return term.is_Number, size(term)
+
+
 def complexity(formula: sympy.Expr | dict[Any, sympy.Expr]) -> int:
     """`size`, summed over a classifier's scores."""
     return sum(map(size, formula.values())) if isinstance(formula, dict) else size(formula)

@@ -8,7 +8,7 @@ from sympy.printing.printer import Printer
 
 from .._model.model import Model
 from .cases import Case, as_read, case_of
-from .compact import size
+from .compact import reading_order, size
 from .formula import Formula, within_sympys_depth
 from .symbols import Parentheses, to_float
 
@@ -42,9 +42,9 @@ class TextPrinter(Printer):
 
     printmethod = "_as_text"
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, keeps_order: bool = False) -> None:
         super().__init__()
-        self.model = model
+        self.model, self._keeps_order = model, keeps_order or model.is_literal
 
     def emptyPrinter(self, expr: sympy.Basic) -> str:
         if not expr.args:
@@ -65,7 +65,7 @@ class TextPrinter(Printer):
         return text.replace("-", "−")
 
     def _print_Add(self, expr: sympy.Add) -> str:
-        terms = expr.args if self.model.is_literal else sorted(expr.args, key=reading_order)
+        terms = expr.args if self._keeps_order else sorted(expr.args, key=reading_order)
         if len(terms) == 2 and terms[0].is_Number and terms[1].is_Symbol and terms[0] != 1:
             terms = terms[::-1]
         first, *rest = terms
@@ -127,10 +127,6 @@ class TextPrinter(Printer):
         if isinstance(case.values, tuple):
             return f" {case.words}"
         return f" {case.relation} {self._print(case.values)}"
-
-
-def reading_order(term: sympy.Expr) -> tuple[bool, int]:
-    return term.is_Number, size(term)
 
 
 def _is_reciprocal(factor: sympy.Expr) -> bool:

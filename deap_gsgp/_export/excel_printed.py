@@ -6,28 +6,26 @@ from functools import partial, reduce
 from itertools import count
 from typing import Any, NamedTuple
 
-import pandas as pd
 import sympy
 
 from .._core import primitives as ops
 from .._core.graph import Node, apply, variable
+from .._fit.covariance import Covariance
 from .._model.model import Model
-from .._search.templates.parsing import from_sympy
+from .._model.parsing import from_sympy
 from .cases import as_read
 from .compact import CompactSum
-from .constants import Numbered
-from .equations import TextPrinter, reading_order, write_equations
+from .equations import TextPrinter, write_equations
 from .excel_layout import FORMULA_LENGTH, Cell, SheetLayout, cell_at
 from .excel_limits import Operand
-from .formula import write_formula
+from .formula import with_symbols, write_formula
 from .literal import within_link
-from .symbols import to_float
-from .verbatim import write_verbatim
+from .named_constants import NamedConstants, PrintedConstant
+from .symbols import Parentheses, to_float
 from .views import round_formula
 
 _SIGNS = str.maketrans("·−", "*-", " ")
 _HEADING_DIGITS = 7
-_PROTECTED = {"pdivide": ops.DIV, "plog": ops.LOG}
 # Excel would take these for cells or values, and so refuses them as names.
 _RESERVED = re.compile(r"[a-z]{1,3}\d+|rc?|c|true|false", re.IGNORECASE)
 _R1C1_START = re.compile(r"^(rc?|c)(?=\d)", re.IGNORECASE)
@@ -49,43 +47,33 @@ class Printed(NamedTuple):
     @classmethod
     def of(cls, model: Model, estimator: Any) -> "Printed | None":
         """None for any other model, and for one with a term too long for a cell."""
-        if not model.is_plain:
+        if model.formula is None:
             return None
-        formula = write_formula(model, CompactSum, None)
-        equations = write_equations(formula, model, "prediction")
-        if model.is_template:
-            formula = write_verbatim(model.outputs[0], model, keeps_divisors=True)
-        scores = formula if isinstance(formula, dict) else {None: formula}
-        constants = _Constants(getattr(estimator, "constants_", None), model.is_template)
-        printer = _CellPrinter(model, scores, constants)
+        equations = write_equations(write_formula(model, CompactSum, None), model, "prediction")
+        outputs, named = with_symbols(model, keeps_divisors=True)
+        scores = dict(zip(model.classes or [None], outputs, strict=True))
+        constants = _ConstantCells(model, estimator._fitted.uncertainty.covariance)
+        printer = _CellPrinter(model, scores, named, constants)
         cells = printer.cells()
         fits = all(len(code) <= FORMULA_LENGTH for _, code in cells)
         return cls(printer.layout, cells, constants.listed(), equations) if fits else None
 
 
-class _Constants:
-    """Names for numbers. One that `constants_` lists has its error, and a template's its name."""
+class _ConstantCells:
+    """Names for numbers. A fitted one has its standard error, and a template's its own name."""
 
-    def __init__(self, table: pd.DataFrame | None, is_template: bool) -> None:
-        self._unmet = [] if table is None else list(table.itertuples(name=None))
-        self._is_template, self._met = is_template, dict[float, str]()
+    def __init__(self, model: Model, covariance: Covariance | None) -> None:
+        self._names = model.formula and model.formula.names
+        self._errors = covariance and covariance.standard_errors(model.is_template).tolist()
         self._named, self._numbers = dict[str, NamedCell](), count(1)
 
     def listed(self) -> list[NamedCell]:
         return sorted(self._named.values(), key=lambda x: x.name.startswith(("median_", "share_")))
 
-    def fitted(self, value: float, stands_in: str) -> str:
-        """A template may use one constant twice, and with a minus sign."""
-        for sign, signed in (("", value), ("-", -value))[: 1 + self._is_template]:
-            if known := next((row for row in self._unmet if row[1] == signed), None):
-                self._unmet.remove(known)
-                wanted = known[0] if self._is_template else ""
-                name = self.add(signed, stands_in, known[2], wanted)
-                self._met |= {signed: name} if self._is_template else {}
-                return sign + name
-            if signed in self._met:
-                return sign + self._met[signed]
-        return self.add(value, stands_in)
+    def fitted(self, constant: PrintedConstant, stands_in: str) -> str:
+        error = self._errors[constant.place] if self._errors else math.nan
+        wanted = self._names[constant.place] if self._names else ""
+        return self.add(constant.value, stands_in, error, wanted)
 
     def add(self, value: float, stands_in: str, error: float = math.nan, wanted: str = "") -> str:
         name = "".join(x if x.isalpha() or x in "0123456789" else " " for x in wanted)
@@ -98,24 +86,18 @@ class _Constants:
         return name
 
 
-def _terms(score: sympy.Expr, model: Model) -> tuple[sympy.Expr, list[sympy.Expr]]:
-    """The sum within any link and bounds, and its terms. A score that is no sum has none."""
-    score = within_link(score)
-    terms = score.args if score.is_Add else ()
-    return score, list(terms) if model.is_literal else sorted(terms, key=reading_order)
-
-
 class _CellPrinter(TextPrinter):
     """Spreadsheet formulas in the order of the text. Each test or gap has a helper column."""
 
-    def __init__(self, model: Model, scores: dict[Any, Any], constants: _Constants) -> None:
-        super().__init__(model)
-        self._scores, self._constants = scores, constants
-        self._sums = {label: _terms(score, model) for label, score in scores.items()}
-        self.layout = SheetLayout(model, sum(len(terms) for _, terms in self._sums.values()))
+    def __init__(
+        self, model: Model, scores: dict[Any, Any], named: NamedConstants, constants: _ConstantCells
+    ) -> None:
+        super().__init__(model, keeps_order=True)
+        self._scores, self._named, self._constants = scores, named, constants
+        self._sums = {label: within_link(score) for label, score in scores.items()}
+        self.layout = SheetLayout(model, sum(len(x.args) for x in self._sums.values() if x.is_Add))
         self._places = {column.name: place for place, column in enumerate(model.columns)}
         self._codes: dict[Any, str] = {}
-        self._values: dict[sympy.Dummy, float] = {}
         self._heading = ""
         # For `with_limit`: each column's formula as a tree, and what those read.
         self._roots: list[Node] = []
@@ -124,7 +106,8 @@ class _CellPrinter(TextPrinter):
 
     def cells(self) -> list[Cell]:
         results, columns = [], list[Cell]()
-        for label, (inner, terms) in self._sums.items():
+        for label, inner in self._sums.items():
+            terms = inner.args if inner.is_Add else ()
             score, first = self._scores[label], self.layout.first_term + len(columns)
             columns += [self._column(term, label) for term in terms]
             if not terms:
@@ -141,27 +124,25 @@ class _CellPrinter(TextPrinter):
         return self.layout.cells(results, columns)
 
     def _words(self, expr: sympy.Expr) -> str:
-        shown: Any = round_formula(expr, _HEADING_DIGITS)
+        shown: Any = round_formula(self._named.numeric.get(expr, expr), _HEADING_DIGITS)
         return TextPrinter(self.model).doprint(as_read(shown, self.model))
 
     def _column(self, expr: sympy.Expr, label: Any) -> Cell:
         is_one_of_many = len(self._scores) > 2
         self._heading = f"{label}: " * is_one_of_many + self._words(expr)
-        numbered = Numbered(self.model, expr)
-        self._values |= numbered.values
-        code = self._code(numbered.expr)
-        self._roots.append(root := from_sympy(numbered.expr, self._node))
+        code = self._code(expr)
+        self._roots.append(root := from_sympy(expr, self._node))
         return self._heading, self.layout.with_limit(code, root, self._inputs)
 
     def _node(self, expr: sympy.Expr) -> Node | None:
-        """For what is not arithmetic: a cell, a named constant or a protected function."""
-        if op := _PROTECTED.get(type(expr).__name__):
-            return apply(op, *(from_sympy(each, self._node) for each in expr.args))
+        """For what is not arithmetic: a cell or a named constant."""
+        if isinstance(expr, Parentheses):
+            return from_sympy(expr.args[0], self._node)
         if (expr.is_Atom or expr.is_Piecewise) and expr not in self._nodes:
             self._nodes[expr], code = variable(len(self._inputs)), self._code(expr)
-            value = float(expr) if expr.is_number else self._values.get(expr)
+            value = self._named.numeric.get(expr, expr)
             self._inputs.append(
-                Operand(code) if value is None else Operand(f"({code})", value, True)
+                Operand(f"({code})", float(value), True) if value.is_number else Operand(code)
             )
         return self._nodes.get(expr)
 
@@ -170,7 +151,9 @@ class _CellPrinter(TextPrinter):
 
     def _print_Dummy(self, symbol: sympy.Dummy) -> str:
         if symbol not in self._codes:
-            self._codes[symbol] = self._constants.fitted(self._values[symbol], self._heading)
+            self._codes[symbol] = self._constants.fitted(
+                self._named.constants[symbol], self._heading
+            )
         return self._codes[symbol]
 
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
@@ -189,15 +172,10 @@ class _CellPrinter(TextPrinter):
         return {sympy.pi: "PI()", sympy.E: "EXP(1)"}[number]
 
     def emptyPrinter(self, expr: sympy.Basic) -> str:
-        if (name := type(expr).__name__) in _PROTECTED:
-            return ops.PRIMITIVES[_PROTECTED[name]].excel.format(*map(self._enclosed, expr.args))
         name, bracket, rest = super().emptyPrinter(expr).partition("(")
         return name.upper() + bracket + rest
 
     _print_Abs = emptyPrinter
-
-    def _enclosed(self, expr: sympy.Expr) -> str:
-        return f"({self._print(expr)})"
 
     def _print_Pow(self, expr: sympy.Pow) -> str:
         """A spreadsheet's ^ would take a minus sign into its base."""

@@ -9,12 +9,14 @@ import numpy as np
 import sympy
 
 from .._core import primitives as ops
-from .._core.columns import OTHER_LEVEL
+from .._core.columns import OTHER_LEVEL, Column
 from .._core.expansion import check_flat_size, expand, fold
 from .._core.graph import Node, Token, arity
+from .._core.unseen import with_shares
 from .._model.model import Model
 from .compact import CompactSum
 from .literal import LiteralSum, literal_form, opposite
+from .named_constants import NamedConstants
 from .naming import ColumnNames, named_model, user_form
 from .sums import CONSTRUCTORS, FAR_OFFSET, Sum
 from .symbols import number
@@ -77,12 +79,33 @@ def within_sympys_depth() -> Iterator[None]:
 @within_sympys_depth()
 def write_formula(model: Model, kind: type[Sum], functions: Forms | None) -> Formula:
     check_flat_size(max(output.size for output in model.outputs))
-    if model.is_template:
-        return write_verbatim(model.outputs[0], model)
-    writer = _Writer(model, LiteralSum if model.is_literal else kind, functions)
-    with np.errstate(all="ignore"):
-        scores = [writer.write(output) for output in model.sharing_outputs]
+    if model.formula:
+        scores, named = with_symbols(model)
+        return _by_class([named.numeric[score] for score in scores], model)
+    writer = _Writer(model, kind, functions)
+    return _by_class(list(map(writer.write, model.sharing_outputs)), model)
+
+
+def _by_class(scores: list[sympy.Expr], model: Model) -> Formula:
     return scores[0] if model.classes is None else dict(zip(model.classes, scores, strict=True))
+
+
+def with_symbols(
+    model: Model, keeps_divisors: bool = False
+) -> tuple[list[sympy.Expr], NamedConstants]:
+    """Each output of a short model, with a symbol for each constant."""
+    formula = model.formula
+    assert formula is not None
+    named = NamedConstants(formula)
+    writer = _Writer(model, LiteralSum if formula.is_literal else CompactSum, None)
+    # The constants are the negative inputs, which count back from the end.
+    writer.symbols += reversed(named.symbols)
+    if model.is_template:
+        scores = [write_verbatim(formula.trees[0], writer.symbols, keeps_divisors)]
+    else:
+        columns = (*model.columns, *[Column("")] * len(named.symbols))
+        scores = list(map(writer.write, with_shares(formula.trees, columns)))
+    return list(map(named.arranged, scores)), named
 
 
 def _mark_guarded(tokens: Iterable[Token]) -> Iterator[Any]:
@@ -113,6 +136,7 @@ class _Writer:
         self.marked = {self.unseen[sympy.Symbol(x.name)]: x for x in model.columns if x.shares}
         self.known: dict[tuple[Any, ...], Sum] = {}
 
+    @np.errstate(all="ignore")
     def write(self, output: Node) -> sympy.Expr:
         return self._finished(fold(_mark_guarded(expand(output)), self._recall)).expr
 

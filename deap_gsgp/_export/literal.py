@@ -1,7 +1,6 @@
 """A plain formula in sympy just as its trees have it: the same numbers, order and brackets."""
 
-from collections.abc import Iterator
-from itertools import product, starmap
+from itertools import starmap
 from typing import Any, Self
 
 import sympy
@@ -75,19 +74,3 @@ def within_link(score: sympy.Expr) -> sympy.Expr:
             break
         score = varying[0]
     return score
-
-
-def terms_of(score: sympy.Expr) -> Iterator[tuple[sympy.Expr, ...]]:
-    """The factors of each term within the link, with the brackets opened and the steps left out."""
-    return (term for term in _opened(within_link(score)) if term)
-
-
-def _opened(expr: sympy.Expr) -> Iterator[tuple[sympy.Expr, ...]]:
-    if expr.is_Add:
-        for addend in expr.args:
-            yield from _opened(addend)
-    elif expr.is_Mul:
-        for parts in product(*map(_opened, expr.args)):
-            yield sum(parts, ())
-    else:
-        yield () if expr.is_number else (expr,)

@@ -8,7 +8,8 @@ from sympy.printing.mathml import MathMLPresentationPrinter
 
 from .._model.model import Model
 from .cases import as_read, case_of
-from .equations import TextPrinter, number_last, reading_order
+from .compact import reading_order
+from .equations import TextPrinter, number_last
 from .symbols import Parentheses
 
 _MATHML_SETTINGS = {"mul_symbol": "dot", "mul_symbol_mathml_numbers": "×", "ln_notation": True}

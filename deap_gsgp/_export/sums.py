@@ -129,10 +129,13 @@ class Sum:
         scale = float(np.float64(weight) ** power)
         if not 1 / _TAME_WEIGHT < abs(scale) < _TAME_WEIGHT:
             scale, base = 1.0, Parentheses(self.expr)
-        simple = Fraction(power).limit_denominator(12)
-        is_fraction = float(simple) == power and simple.denominator % 5  # 2.7 is no 27/10
-        written = sympy.Rational(simple) if is_fraction else number(power)
-        return self.of(sympy.Pow(base, written)).scaled(scale)
+        return self.of(sympy.Pow(base, exponent_of(power))).scaled(scale)
+
+
+def exponent_of(power: float) -> sympy.Expr:
+    simple = Fraction(power).limit_denominator(12)
+    is_fraction = float(simple) == power and simple.denominator % 5  # 2.7 is no 27/10
+    return sympy.Rational(simple) if is_fraction else number(power)
 
 
 def _weighted(weight: float, term: sympy.Expr) -> sympy.Expr:

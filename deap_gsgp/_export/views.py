@@ -77,7 +77,7 @@ def _view(model: Model, rows: Array, protection: bool, functions: Forms | None =
     model = without_shares(model, but=unseen_rows(model.columns, rows))
     if not (protection or model.is_literal):  # a plain formula's min and max are its hinges
         outputs = (from_tokens(fold(expand(output), _unprotected)) for output in model.outputs)
-        model = replace(model, outputs=tuple(outputs))
+        model = replace(model, outputs=tuple(outputs), structure=None)
     return write_formula(model, CompactSum, functions)
 
 

@@ -10,6 +10,9 @@ from .._core.primitives import Array
 from .._data.losses import LOG_LOSS, Loss
 from .._engine.algebra import times
 
+# A mean deviance below this share of the best constant's counts as no error.
+EXACT = 1e-8
+FLAT_PRIOR = 1e-6  # the precision of an intercept
 _FLATTEST = 1e-6  # a row with less curvature would ask for an endless step
 
 
@@ -40,11 +43,12 @@ class Objective:
     floor: float = 0.0
 
     @classmethod
-    def of(
-        cls, loss: Loss, target: Array, weights: Array, offset: Array | float, exact: float
-    ) -> "Objective":
-        """With a floor at that share of the best constant's mean deviance."""
-        return cls(loss, target, weights, offset, exact * constants_deviance(loss, target, weights))
+    def of(cls, loss: Loss, target: Array, weights: Array, offset: Any) -> "Objective":
+        """With a floor. An offset with a row for each of several classes makes it a softmax."""
+        if np.ndim(offset) == 2 and len(offset) > 1:
+            return SoftmaxObjective(loss, target, weights, offset)
+        offset = offset[0] if np.ndim(offset) == 2 else offset
+        return cls(loss, target, weights, offset, EXACT * constants_deviance(loss, target, weights))
 
     @lazy
     def observations(self) -> float:

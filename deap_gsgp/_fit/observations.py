@@ -10,13 +10,13 @@ from .._core.round_numbers import to_digits
 from .._data.arrays import moments, row_keys
 from .._data.losses import Loss
 from .._data.rows import Rows
-from .._settings import Settings
+from .._settings import ROWS
 from .linear_view import LinearView
 
 _PILOT_COLUMNS, _PILOT_RIDGE = 30, 1.0
 
 
-def as_observations(rows: Rows, loss: Loss, settings: Settings) -> Rows:
+def as_observations(rows: Rows, loss: Loss) -> Rows:
     """Each distinct row once, by target, with weights that sum to the count of observations.
 
     A copied or heavily weighted row gains influence but is no new evidence. Repeats are taken for
@@ -28,15 +28,15 @@ def as_observations(rows: Rows, loss: Loss, settings: Settings) -> Rows:
     weights = np.bincount(kinds, rows.weights / rows.weights.max())
     copies: Any = np.bincount(kinds, rows.copies)
     distinct, columns = len(firsts), np.ascontiguousarray(rows.columns[:, firsts])
-    if len(np.unique(keys)) > settings.real_repeats * distinct:
-        are_few = (len(np.unique(column)) <= settings.few_values for column in columns)
+    if len(np.unique(keys)) > ROWS.real_repeats * distinct:
+        are_few = (len(np.unique(column)) <= ROWS.few_values for column in columns)
         must_coincide = 2 * distinct <= copies.sum() and all(are_few)
         copies = np.minimum(copies, 100.0) if must_coincide else np.ones(distinct)
     merged = Rows(columns, rows.target[firsts], weights / weights.mean(), copies)
     return merged._replace(weights=merged.weights * (_worth(merged, loss) / distinct))
 
 
-def stake_of(rows: Rows, loss: Loss, settings: Settings) -> float:
+def effective_size(rows: Rows, loss: Loss) -> float:
     """The observations, or fewer where nearly all are of one class and so say little.
 
     A saving that must be some share of the table is that share of this.
@@ -44,7 +44,7 @@ def stake_of(rows: Rows, loss: Loss, settings: Settings) -> float:
     if loss.has_dispersion:
         return rows.observations
     shares = np.bincount(rows.target, rows.weights) / rows.weights.sum()
-    return rows.observations * min(float(entr(shares).sum()) / settings.ample_entropy, 1.0)
+    return rows.observations * min(float(entr(shares).sum()) / ROWS.ample_entropy, 1.0)
 
 
 def _worth(rows: Rows, loss: Loss) -> float:

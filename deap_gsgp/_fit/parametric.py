@@ -1,14 +1,14 @@
 """Any formula as a function of its constants, with its exact slopes by them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .._core import primitives as p
-from .._core.expansion import expand, fold
-from .._core.graph import Node, Token, from_tokens
+from .._core.expansion import fold
+from .._core.graph import Node, Token
 from .._core.primitives import ADD, CONST, INPUT, MUL, NEG, QUOTIENT, REF, ROOT, SQUARE, SUB, Array
 from .._engine.evaluation import run
 from .._engine.program import for_trees
@@ -59,33 +59,19 @@ SLOPES: dict[int, Sequence[Sequence[Any]]] = {
 }
 
 
-def put(node: Node, parts: Mapping[int, Node]) -> Node:
-    """One flat tree, with each of the parts in the place of the input that has its number."""
-    return from_tokens(
-        each
-        for op, item in expand(node)
-        for each in (expand(parts[item]) if op == INPUT and item in parts else [(op, item)])
-    )
-
-
-def freed(tokens: Iterable[Token], places: Sequence[Sequence[int]], first: int) -> list[Token]:
-    """With input `first` + k at each of the k-th places."""
-    inputs = {place: (INPUT, first + k) for k, own in enumerate(places) for place in own}
-    return [inputs.get(place, token) for place, token in enumerate(tokens)]
-
-
 class Parametric:
-    """A flat tree whose inputs from `n_columns` on are constants, and its slopes by the `wanted`.
+    """A flat tree in which input ~k is constant k, and its slopes by the `wanted` constants.
 
     They are further outputs of one program, found by going back from the root to the leaves.
     """
 
-    def __init__(self, tokens: Sequence[Token], n_columns: int, wanted: Sequence[int]) -> None:
-        inputs = sorted({item for op, item in tokens if op == INPUT})
-        self._columns = [at for at in inputs if at < n_columns]
-        self._constants = [at - n_columns for at in inputs if at >= n_columns]
-        rows = {at: row for row, at in enumerate(inputs)}
-        sought = {n_columns + k for k in wanted}
+    def __init__(self, tree: Node, wanted: Sequence[int]) -> None:
+        tokens = list(tree.tokens())
+        inputs = {item for op, item in tokens if op == INPUT}
+        self._columns = sorted(at for at in inputs if at >= 0)
+        self._constants = sorted(~at for at in inputs if at < 0)
+        rows = {at: row for row, at in enumerate([*self._columns, *(~k for k in self._constants)])}
+        sought = {~k for k in wanted}
         trees: list[list[Token]] = []
 
         def stored(tree: list[Token]) -> Token:
@@ -113,15 +99,15 @@ class Parametric:
             (value, _, (op, item), operands), slope = pending.pop()
             if not operands:
                 # 0·∞ arises where the slope is 0, as of x^b at x = 0.
-                parts[item - n_columns] += [(ADD, 0), (p.FILL, 0), slope, (CONST, 0.0)]
+                parts[~item] += [(ADD, 0), (p.FILL, 0), slope, (CONST, 0.0)]
                 continue
             known = {A: operands[0][0], B: operands[-1][0], V: value, G: slope}
             for operand, rule in zip(operands, SLOPES[op], strict=False):
                 if operand[1]:
-                    tree = [
+                    code = [
                         known.get(x) or ((x, 0) if type(x) is int else (CONST, x)) for x in rule
                     ]
-                    pending.append((operand, stored(tree)))
+                    pending.append((operand, stored(code)))
         first_output = len(trees)
         trees += [[root[0]], *([*parts[k], (CONST, 0.0)] for k in wanted)]
         codes, args = zip(*[token for tree in trees for token in tree], strict=True)

@@ -17,17 +17,17 @@ from .linear_view import LinearView
 _DEVIATES = np.linspace(-3.3, 3.3, 23)
 _SHARES = ndtr(_DEVIATES)
 # A pattern counts once its χ² passes this much for each of its terms, plus the second.
-_DOUBT = 1.5, 3.0
+_SIGNIFICANT = 1.5, 3.0
 # Beyond the rows the scale may fall below its least, and rise above its greatest, by e to these.
 _LEEWAY = 0.5, 2.5
 _POWERS = np.linspace(0, 1.25, 6)
 NORMAL = [(0.0, 0.0)]
 
 
-class Scatter(NamedTuple):
+class ResidualModel(NamedTuple):
     """The noise has the scale `size` · exp(`power` · `pattern`).
 
-    The pattern reads the columns and then the prediction. A miss, in that scale, is as likely to
+    The pattern reads the columns and then the prediction. A residual, in that scale, is as likely to
     be below `knots[k][1]` as Student's t with so much `freedom` is to be below `knots[k][0]`. A
     target that was never negative has the `least` value that it can take, but for 0.
     """
@@ -39,13 +39,13 @@ class Scatter(NamedTuple):
     freedom: float
     least: float | None
 
-    def bounds(self, columns: Array, predicted: Array, doubt: Array | float, level: float) -> Array:
-        """`doubt` is the standard error of the predictions."""
-        (deviates, misses), t = np.array(self.knots).T, stdtrit(self.freedom, (1 + level) / 2)
+    def bounds(self, columns: Array, predicted: Array, error: Array | float, level: float) -> Array:
+        """`error` is the standard error of the predictions."""
+        (deviates, residuals), t = np.array(self.knots).T, stdtrit(self.freedom, (1 + level) / 2)
         ends = np.array([-t, t])
-        ends = np.interp(ends, deviates, misses) + ends - ends.clip(deviates[0], deviates[-1])
+        ends = np.interp(ends, deviates, residuals) + ends - ends.clip(deviates[0], deviates[-1])
         logs = evaluate([self.pattern], np.vstack([columns, predicted]))[0]
-        widths = np.hypot(self.size * np.exp(self.power * logs), doubt)
+        widths = np.hypot(self.size * np.exp(self.power * logs), error)
         bounds = predicted[:, None] + widths[:, None] * ends
         if self.least is not None:
             bounds[(bounds[:, 0] < self.least) & (predicted >= 0), 0] = 0.0
@@ -54,8 +54,8 @@ class Scatter(NamedTuple):
 
 def _trust(statistic: float, terms: int) -> float:
     """The share of a pattern that chance does not explain: nearly all of a strong one."""
-    doubt = _DOUBT[0] * terms + _DOUBT[1]
-    return 1 - (doubt / statistic) ** 2 if statistic > doubt else 0.0
+    least = _SIGNIFICANT[0] * terms + _SIGNIFICANT[1]
+    return 1 - (least / statistic) ** 2 if statistic > least else 0.0
 
 
 def size_terms(predicted: Array, n_columns: int) -> tuple[list[Node], Array]:
@@ -71,7 +71,7 @@ def size_terms(predicted: Array, n_columns: int) -> tuple[list[Node], Array]:
 def pattern_of(
     sizes: Array, weights: Array, terms: Sequence[Node], values: Array, blocks: Sequence[int]
 ) -> Node:
-    """The logarithm of the misses' relative size, as a sum of terms with those values.
+    """The logarithm of the residuals' relative size, as a sum of terms with those values.
 
     The terms come in blocks of those lengths, each of which must earn its place.
     """
@@ -80,7 +80,7 @@ def pattern_of(
     directions, fitted = design * roots, np.full(len(sizes), math.log(sizes.mean() / 100))
     precisions = 1e-3 * np.einsum("ij,ij->i", directions, directions) / len(sizes) + 1e-9
     view = LinearView.of(directions, roots, precisions)
-    for _ in range(2):  # a floor that follows the fit keeps a miss near 0 from counting much
+    for _ in range(2):  # a floor that follows the fit keeps a residual near 0 from counting much
         logs = np.log(sizes + 0.3 * np.exp(fitted))
         level = float(np.average(logs, weights=weights))
         logs = (logs - level) * roots
@@ -102,24 +102,24 @@ def pattern_of(
 
 
 def power_of(sizes: Array, shares: Array, logs: Array) -> float:
-    """How closely misses follow another model's pattern, by Laplace's likelihood."""
+    """How closely residuals follow another model's pattern, by Laplace's likelihood."""
     factors = np.exp(np.multiply.outer(-_POWERS, logs - (logs * shares).sum()))
     return float(_POWERS[times(factors, sizes * shares).argmin()])
 
 
-def shape_of(misses: Array, shares: Array) -> list[tuple[float, float]]:
-    """The knots for misses whose mean square is 1: a normal's, unless they plainly differ."""
-    count = len(misses)
-    mean = float((shares * misses).sum())
-    centred = (misses - mean) / math.sqrt(max(1 - mean**2, 1e-9))
+def shape_of(residuals: Array, shares: Array) -> list[tuple[float, float]]:
+    """The knots for residuals whose mean square is 1: a normal's, unless they plainly differ."""
+    count = len(residuals)
+    mean = float((shares * residuals).sum())
+    centred = (residuals - mean) / math.sqrt(max(1 - mean**2, 1e-9))
     squares = centred * centred
     skew, tails = (shares * squares * centred).sum(), (shares * squares * squares).sum() - 3
     trust = _trust(count * (mean**2 / max(1 - mean**2, 1e-9) + skew**2 / 6 + tails**2 / 24), 3)
     is_seen = np.minimum(_SHARES, 1 - _SHARES) * count >= 1
     if not (trust and is_seen.any()):
         return NORMAL
-    order = np.argsort(misses)
-    seen = np.interp(_SHARES[is_seen], shares[order].cumsum() - shares[order] / 2, misses[order])
+    order = np.argsort(residuals)
+    seen = np.interp(_SHARES[is_seen], shares[order].cumsum() - shares[order] / 2, residuals[order])
     deviates = _DEVIATES[is_seen]
     return list(
         zip(deviates.tolist(), (deviates + trust * (seen - deviates)).tolist(), strict=True)

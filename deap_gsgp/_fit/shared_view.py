@@ -9,6 +9,8 @@ from .._core.primitives import Array
 from .._engine.algebra import cross
 from .linear_view import LinearView
 
+_ROUNDS = 4
+
 
 class SharedView(LinearView):
     """The steps and the gradient have a row for each class.
@@ -24,17 +26,16 @@ class SharedView(LinearView):
         precisions: Array,
         slack: float,
         curved: Callable[[Array], Array],
-        rounds: int,
     ) -> None:
         super().__init__(gram, np.zeros(len(gram)), precisions, slack)
         del self.step, self.gain
-        self.gradient, self._curved, self._rounds = gradients, curved, rounds
+        self.gradient, self._curved = gradients, curved
 
     @lazy
     def step(self) -> Array:  # type: ignore[override]
         step, left = np.zeros(self.gradient.shape), self.gradient
         direction, size = step, 1.0
-        for _ in range(self._rounds):
+        for _ in range(_ROUNDS):
             whitened, last = cross(left, self._whitener), size
             if not (size := float((whitened * whitened).sum())) > 1e-12:
                 break

@@ -24,7 +24,8 @@ class Scored:
     """The part of a `Point` that is the same for every formula whose outputs meet a loss."""
 
     def __init__(self, objective: Objective, outputs: Array, prior: float = 0.0) -> None:
-        self.objective, self.outputs, self.total = objective, outputs, objective.total(outputs)
+        self.objective, self.outputs, self.prior = objective, outputs, prior
+        self.total = objective.total(outputs)
         self.deviance = float(objective.deviance(self.total))
         self.misfit = self.deviance + prior if math.isfinite(self.deviance + prior) else math.inf
 
@@ -53,13 +54,24 @@ class Schedule(NamedTuple):
     rebound: float = 0.0
 
 
+# A smooth climb's constants are all near 1 and have priors, and a rough optimum is enough.
+STANDARDISED = Schedule(10.0, least_promise=0.2, least_fall=0.2, failure_cost=0.25)
+# A plain formula's have any size, and a few steps tell whether a move pays.
+ROUGH = Schedule(1e-4, 0.0, 30.0, 30.0, True, 0.3, least_fall=0.5, failure_cost=0.5)
+# The coefficients of many basis functions, under a loss that is only nearly quadratic.
+CAUTIOUS = Schedule(0.7, 0.0, 4.0, 5.0, True, 0.3, least_fall=1.0, failure_cost=0.2)
+# A law's lie along curved valleys, and may have to be right to the last digit.
+EXACTING = Schedule(1e-7, 1e-6, 20.0, 20.0, is_relative=True, least_promise=0.08, rebound=1e-5)
+# A template's also start far from their best.
+FROM_AFAR = Schedule(1e-5, 1e-2, 10.0, 10.0, True, 1e-4, failure_cost=0.5)
+
 Tuned = TypeVar("Tuned", bound=Point)
 
 
 def tune(point: Tuned, schedule: Schedule, steps: float) -> Tuned:
     """The best point within so many steps of this one."""
     damping = schedule.first
-    while steps > 0:
+    while steps > 0 and point.misfit < math.inf:
         step, promise = point.view.damped(damping, schedule.is_relative)
         if promise < schedule.least_promise or math.isnan(promise):
             break

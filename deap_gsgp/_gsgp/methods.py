@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +13,6 @@ from .._climb.randomness import Stream
 from .._core.graph import Node, constant
 from .._data.frame import Frame
 from .._data.losses import LOG_LOSS, log_sum_exp
-from .._search.smooth.sampler import PricedNeighborhood
-from .._select.state import FitState
 from .individual import SemanticTree, memo_of
 from .samplers import individual_on
 from .space import Space
@@ -38,7 +36,7 @@ class OneFormula:
 
     def _price(self) -> dict[str, float]:
         """What the formulas' size adds to the error, where the recipe charges for it."""
-        prices = [each.price for each in self._latest if isinstance(each, PricedNeighborhood)]
+        prices = [each.price for each in self._latest if hasattr(each, "price")]
         return {"price": math.fsum(prices) * self.scale} if prices else {}
 
     def _latest_individuals(self) -> list[SemanticTree]:
@@ -141,26 +139,3 @@ class FormulaPerClass(OneFormula):
 
 def method_of(recipe: Recipe, frame: Frame, key: tuple[int, int], climb: Climb) -> OneFormula:
     return (OneFormula if len(recipe.spaces) == 1 else FormulaPerClass)(recipe, frame, key, climb)
-
-
-def following(recipe: Recipe, state: FitState, place: int) -> OneFormula:
-    """The method of the climb in that place."""
-    return method_of(recipe, state.frame, (state.seed, place), state.climbs[place])
-
-
-class OnSample:
-    """A method that works on a sample of its own, with its errors measured on everyone's rows.
-
-    `share` is the sample's size over theirs, by which its price for each row is smaller there.
-    """
-
-    def __init__(self, method: Any, error: Callable[[Sequence[Node]], float], share: float) -> None:
-        self._method, self._error, self._share = method, lru_cache(1)(error), share
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._method, name)
-
-    def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:
-        nodes, measures = self._method.describe(current)
-        price = measures.get("price", 0.0) * self._share
-        return nodes, measures | {"error": self._error(nodes), "price": price}

@@ -20,7 +20,6 @@ from .._engine.neurons import layer_matrices
 from .._fit.linear_view import LinearView, forward_selection
 from .._fit.objective import Objective
 from .._fit.tuner import Schedule, Scored, tune
-from .._settings import SETTINGS
 from .individual import SemanticTree, become, memo_of
 from .space import Space
 
@@ -96,7 +95,7 @@ class _Pruning:
         space = self.space
         weights = np.ones(space.n_rows) if space.weights is None else space.weights
         weights = weights / np.mean(weights**2)
-        return Objective.of(space._loss, space.target, weights, space._offset, SETTINGS.exact)
+        return Objective.of(space._loss, space.target, weights, space._offset)
 
     @lazy
     def prices(self) -> Array:

@@ -1,33 +1,123 @@
-"""The table of factors. A factor is a function of u, and a plain one also of a column x.
+"""The table of factors, from which every search builds its terms.
 
-A row gives that function and its slope by u as formulas, which the engine evaluates, and the ways
-in which it is drawn. For the accurate climbs u is a weighted sum of features and products. In a
-plain formula it is one constant. No other code knows one kind from another.
+A row gives a factor's value, and its slope by u, as formulas in an argument u and a column x. It
+also says how u is made of the factor's constants, and which searches propose it. No other code
+knows one kind from another.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial, reduce
 from random import Random
 from typing import NamedTuple
 
 from .._core import primitives as ops
-from .._core.graph import Node, apply, shared, variable
+from .._core.graph import Node, Token, apply, constant, from_tokens, shared, variable
 from .._core.lazy import lazy
 from .._core.primitives import ADD, GREATER, LN, MAX, MIN, MUL, QUOTIENT, SIN, SUB, TANH, Array
 from .._core.round_numbers import roundest, to_digits
-from .._data.column_summary import Spread
+from .._data.column_summary import ColumnSummary
 from .._engine.evaluation import run
 from .._engine.program import Program, for_graph
 
 # The function by whose name users allow each primitive that has no name of its own.
 _ALLOWED_AS = {LN: ops.LOG, QUOTIENT: ops.DIV, ops.POWER: ops.SQRT, GREATER: MAX}
 _ALWAYS_ALLOWED = {ops.INPUT, ops.CONST, ops.MISSING}
+# They add nothing to a formula's length.
+FREE_NUMBERS = (0.0, 1.0, -1.0)
+# The `column` of a factor that reads its `inputs`.
+DERIVED = -1
 
 
-class Opening(NamedTuple):
-    """One way to draw u = w0 + w1·a + w2·b + w3·c, in standardised inputs.
+class Factor(NamedTuple):
+    """A row of `FACTORS` at some constants.
+
+    Its x is the column, with `fill` for a missing value, or else the first of the `inputs`, which
+    are formulas over any columns.
+    """
+
+    column: int
+    kind: str
+    constants: tuple[float, ...] = (0.0,)
+    fill: float | None = None
+    inputs: tuple[Node, ...] = ()
+
+    @classmethod
+    def of(cls, node: Node) -> "Factor":
+        """Any formula as a factor."""
+        return cls(DERIVED, "itself", inputs=(node,))
+
+    @property
+    def rules(self) -> "FactorKind":
+        return FACTORS[self.kind]
+
+    @property
+    def x(self) -> Node:
+        x = self.inputs[0] if self.inputs else variable(self.column)
+        return x if self.fill is None else apply(ops.FILL, x, self.fill)
+
+    def node(self, u: Node | None = None) -> Node:
+        """Its formula, or that with another u."""
+        return self.rules.value(u or self.rules.argument(self), self.x)
+
+    def at(self, *constants: float) -> "Factor":
+        return Factor(self.column, self.kind, constants, self.fill, self.inputs)
+
+    @property
+    def is_tuned(self) -> bool:
+        """A constant that costs no length stays as it is."""
+        return self.rules.slope is not None and self.constants[0] not in FREE_NUMBERS
+
+    @property
+    def length(self) -> int:
+        return len(self.constants) if self.rules.members else _length(self)
+
+
+Product = tuple[Factor, ...]
+
+
+@lru_cache(maxsize=8192)
+def _length(factor: Factor) -> int:
+    """A filled column is named twice: x if x is present, else the fill."""
+    return sum(
+        op in (ops.INPUT, ops.FILL) or (op == ops.CONST and item not in FREE_NUMBERS)
+        for op, item in factor.node().tokens()
+    )
+
+
+def _one_constant(factor: Factor) -> Node:
+    return constant(factor.constants[0])
+
+
+def weighted_sum(factor: Factor) -> Node:
+    """A bias, and a weight for each input."""
+    bias, *weights = factor.constants
+    return reduce(
+        partial(apply, ADD), map(partial(apply, MUL), weights, factor.inputs), constant(bias)
+    )
+
+
+def _rescaled(factor: Factor) -> Node:
+    origin, scale = factor.constants
+    return apply(MUL, scale, apply(SUB, factor.x, origin))
+
+
+def _is_among(factor: Factor) -> Node:
+    return reduce(partial(apply, MAX), [apply(ops.EQUAL, factor.x, x) for x in factor.constants])
+
+
+def _looked_up(factor: Factor) -> Node:
+    """The constants are each label's code and then its effect."""
+    tokens, test = list[Token](), [(ops.EQUAL, None), *factor.x.tokens()]
+    for code, effect in zip(factor.constants[::2], factor.constants[1::2], strict=True):
+        last = len(tokens)
+        tokens += [(ADD, None), (MUL, None), (ops.CONST, effect), *test, (ops.CONST, code)]
+    return from_tokens(tokens[:last] + tokens[last + 1 :])
+
+
+class Draw(NamedTuple):
+    """One way for a smooth climb to draw u = w0 + w1·a + w2·b + w3·c, in standardised inputs.
 
     `weights` draws as many of those four as are used. If `is_product`, c is a·b.
     """
@@ -43,47 +133,61 @@ class Opening(NamedTuple):
     takes_flags: bool = False
 
 
-class Plain(NamedTuple):
-    """How a kind enters a plain formula: `offers` gives the constants to try on a column."""
-
-    offers: Callable[[Spread], Iterable[float]]
-    #: How much harder it is to read than the column itself, where a product of two counts 1.
-    clutter: float
-    #: The range within which the constant is tuned, if the kind has a slope.
-    limits: Callable[[Spread], tuple[float, float]] = lambda spread: spread.inner
-    #: A kind with less clutter that differs from it only by a constant and perhaps a sign.
-    plainer: str | None = None
-    #: For a threshold, 1 if it holds above the constant and −1 if below.
-    side: int = 0
-    #: For a test of labels, u is 1 where x is one of its constants. 1 if it holds there, else −1.
-    members: int = 0
-    #: Whether it is a test, which gets x with its gaps. Any other kind gets a stand-in for them.
-    is_test: bool = False
-    #: Whether a product may hold it twice, which makes a square.
-    repeats: bool = False
-    #: 1 if it never falls as x rises and −1 if it never rises, wherever it is defined.
-    slant: int = 0
-    #: Whether it is never negative, on any row. So is every test.
-    is_positive: bool = False
-
-
 @dataclass(frozen=True, eq=False)
 class FactorKind:
     """`value` gets u and x, and `slope` also the value.
 
-    The accurate climbs draw it by its `openings`, and plain formulas as `plain` says, but only
-    where all its functions are allowed.
+    It is proposed only where all its functions are allowed: by the smooth climbs if it has `draws`,
+    and for a plain formula if it `offers` some constants to try on a column.
     """
 
     value: Callable[[Node, Node], Node]
     slope: Callable[[Node, Node, Node], Node] | None = None
-    openings: tuple[Opening, ...] = ()
-    plain: Plain | None = None
+    argument: Callable[[Factor], Node] = _one_constant
+    draws: tuple[Draw, ...] = ()
+    offers: Callable[[ColumnSummary], Iterable[float]] | None = None
+    #: How much harder it is to read than the column itself, where a product of two counts 1.
+    clutter: float = 0.0
+    #: The range within which a plain formula tunes the constant.
+    limits: Callable[[ColumnSummary], tuple[float, float]] = lambda x: x.inner
+    #: The kind that is 1 minus this one.
+    complement: str | None = None
+    #: A kind with less clutter that differs from it only by a constant and perhaps a sign.
+    plainer: str | None = None
+    #: Whether it is 0 or 1. A test gets x with its missing values, and any other kind a fill.
+    is_test: bool = False
+    #: For a test of labels, 1 if it holds where x is one of its constants, and else −1.
+    members: int = 0
+    #: Whether a product may hold it twice, which makes a square.
+    repeats: bool = False
+    #: 1 if it never falls as x rises, −1 if it never rises, and None if x's value does not matter.
+    direction: int | None = 0
+    #: Whether it is never negative, on any row. So is every test.
+    is_positive: bool = False
+
+    @lazy
+    def side(self) -> int:
+        """For a threshold, 1 if it holds above the constant and −1 if below."""
+        return (self.direction or 0) * self.is_test
 
     @lazy
     def needs(self) -> set[int]:
         used = set(self.value(variable(0), variable(1)).ops) - _ALWAYS_ALLOWED
         return {_ALLOWED_AS.get(op, op) for op in used}
+
+
+def coefficient_limits(factors: Product, directions: Mapping[int, int]) -> tuple[float, float]:
+    """The range that keeps a term monotone on every row, given each constrained column's direction.
+
+    A factor of such a column must go one way, and its fellows must never be negative.
+    """
+    signs = set()
+    for at, factor in enumerate(factors if directions else ()):
+        if factor.column in directions and (own := factor.rules.direction) is not None:
+            fellows = (other.rules for other in factors[:at] + factors[at + 1 :])
+            is_sure = all(rules.is_positive or rules.is_test for rules in fellows)
+            signs.add(directions[factor.column] * own * is_sure)
+    return 0.0 if signs & {0, 1} else -math.inf, 0.0 if signs & {0, -1} else math.inf
 
 
 def _threshold(rng: Random) -> tuple[float, ...]:
@@ -106,11 +210,11 @@ def _where(condition: bool, *constants: float) -> tuple[float, ...]:
     return constants if condition else ()
 
 
-def _near_knots(x: Spread) -> list[float]:
+def _near_knots(x: ColumnSummary) -> list[float]:
     return [] if x.is_remote else x.knots
 
 
-def _shifts(x: Spread) -> tuple[float, ...]:
+def _shifts(x: ColumnSummary) -> tuple[float, ...]:
     """1 is free, and suits a count or a large amount."""
     if not (x.has_ratios and x.is_amount):
         return ()
@@ -118,181 +222,227 @@ def _shifts(x: Spread) -> tuple[float, ...]:
     return (*_where(x.high >= 4, 1.0), typical / 8, typical * 0.7)
 
 
-def _shift_limits(x: Spread) -> tuple[float, float]:
+def _shift_limits(x: ColumnSummary) -> tuple[float, float]:
     return x.guard / 10, x.quantile(0.9) or x.high
-
-
-def _powers(is_amount: bool) -> Plain:
-    return Plain(
-        lambda x: _where(x.has_ratios and x.is_amount == is_amount, 0.5, 2.0),
-        0.1,
-        lambda x: (0.1, 4.0),
-        slant=int(not is_amount),  # an unguarded square turns at zero
-        is_positive=not is_amount,
-    )
 
 
 def _power_slope(u: Node, x: Node, value: Node) -> Node:
     return apply(MUL, value, apply(LN, apply(MAX, x, 1e-300)))
 
 
-def _threshold_on(side: int) -> Plain:
-    return Plain(
-        lambda x: [x.threshold(at, at, side) for at in x.cuts],
-        0.2 - 0.02 * side,
-        plainer=None if side > 0 else "above",
-        side=side,
-        slant=side,
-        is_test=True,
-    )
+def _cuts(x: ColumnSummary, side: int) -> list[float]:
+    return [x.threshold(at, at, side) for at in x.cuts]
 
 
-def _season(period: float, applies: Callable[[Spread], bool]) -> FactorKind:
+def _ramp(u: Node, x: Node) -> Node:
+    return apply(MIN, 1.0, apply(MAX, 0.0, u))
+
+
+def _season(period: float, applies: Callable[[ColumnSummary], bool]) -> FactorKind:
     """A sine for a real period. Five digits of its frequency drift by under 1% in 200 turns."""
     frequency = to_digits(2 * math.pi / period, 3 if period < 100 else 5)
     return FactorKind(
         value=lambda u, x: apply(SIN, apply(ADD, apply(MUL, frequency, x), u)),
         slope=lambda u, x, value: apply(ops.COS, apply(ADD, apply(MUL, frequency, x), u)),
-        plain=Plain(lambda x: _where(applies(x), 0.4, 1.2, 2.0, 2.8), 0.1, lambda x: (-7.0, 7.0)),
+        offers=lambda x: _where(applies(x), 0.4, 1.2, 2.0, 2.8),
+        clutter=0.1,
+        limits=lambda x: (-7.0, 7.0),
     )
 
 
-def _counts(x: Spread, period: int, *firsts: int) -> bool:
+def _counts(x: ColumnSummary, period: int, *firsts: int) -> bool:
     """Whether the values are the whole numbers of one turn."""
     return any(x.values.tolist() == list(range(first, first + period)) for first in firsts)
 
 
 FACTORS = {
+    # Of a weighted sum.
     "step": FactorKind(
         value=lambda u, x: apply(ADD, 1.0, apply(TANH, u)),
         slope=lambda u, x, value: apply(MUL, value, apply(SUB, 2.0, value)),
-        openings=(Opening(1.0, _threshold, has_knot=True),),
+        argument=weighted_sum,
+        draws=(Draw(1.0, _threshold, has_knot=True),),
     ),
     "neuron": FactorKind(
         value=lambda u, x: apply(TANH, u),
         slope=lambda u, x, value: apply(SUB, 1.0, apply(MUL, value, value)),
-        openings=(Opening(1.0, _blend, has_knot=True, takes_flags=True),),
+        argument=weighted_sum,
+        draws=(Draw(1.0, _blend, has_knot=True, takes_flags=True),),
     ),
     "wave": FactorKind(
         value=lambda u, x: apply(SIN, u),
         # The engine's sine is vectorised, and its cosine is not.
         slope=lambda u, x, value: apply(SIN, apply(ADD, u, math.pi / 2)),
-        openings=(Opening(0.3, _wave), Opening(0.5, _interaction, is_product=True, extends=False)),
+        argument=weighted_sum,
+        draws=(Draw(0.3, _wave), Draw(0.5, _interaction, is_product=True, extends=False)),
     ),
-    # Patches are products of this and of the tests below.
-    "rise": FactorKind(lambda u, x: apply(MIN, 1.0, apply(MAX, 0.0, u))),
+    # The basis functions of the MARS-like climbs are products of these, and of the tests.
+    "ramp up": FactorKind(
+        value=_ramp, argument=_rescaled, complement="ramp down", direction=1, is_positive=True
+    ),
+    "ramp down": FactorKind(
+        value=lambda u, x: apply(SUB, 1.0, _ramp(u, x)),
+        argument=_rescaled,
+        complement="ramp up",
+        direction=-1,
+        is_positive=True,
+    ),
+    "effects": FactorKind(value=lambda u, x: u, argument=_looked_up),
+    # Tests.
     "among": FactorKind(
-        lambda u, x: u, plain=Plain(lambda x: x.labels, 0.01, members=1, is_test=True)
+        value=lambda u, x: u,
+        argument=_is_among,
+        offers=lambda x: x.labels,
+        clutter=0.01,
+        complement="not among",
+        is_test=True,
+        members=1,
     ),
     "not among": FactorKind(
         value=lambda u, x: apply(SUB, 1.0, u),
-        plain=Plain(
-            lambda x: x.labels if len(x.values) > 2 else (),
-            0.3,
-            plainer="among",
-            members=-1,
-            is_test=True,
-        ),
+        argument=_is_among,
+        offers=lambda x: x.labels if len(x.values) > 2 else (),
+        clutter=0.3,
+        complement="among",
+        plainer="among",
+        is_test=True,
+        members=-1,
     ),
     "missing": FactorKind(
         value=lambda u, x: apply(ops.MISSING, x),
-        plain=Plain(lambda x: _where(x.gaps >= x.fewest, 0.0), 0.0, is_test=True),
+        offers=lambda x: _where(x.missing >= x.fewest, 0.0),
+        complement="present",
+        is_test=True,
+        direction=None,
     ),
     "present": FactorKind(
         value=lambda u, x: apply(SUB, 1.0, apply(ops.MISSING, x)),
-        plain=Plain(
-            lambda x: _where(x.gaps >= x.fewest, 0.0), 0.1, plainer="missing", is_test=True
-        ),
+        offers=lambda x: _where(x.missing >= x.fewest, 0.0),
+        clutter=0.1,
+        complement="missing",
+        plainer="missing",
+        is_test=True,
+        direction=None,
     ),
+    "above": FactorKind(
+        value=lambda u, x: apply(GREATER, x, u),
+        offers=lambda x: _cuts(x, 1),
+        clutter=0.18,
+        is_test=True,
+        direction=1,
+    ),
+    "below": FactorKind(
+        value=lambda u, x: apply(GREATER, u, x),
+        offers=lambda x: _cuts(x, -1),
+        clutter=0.22,
+        plainer="above",
+        is_test=True,
+        direction=-1,
+    ),
+    # Curves in one column.
     "itself": FactorKind(
         value=lambda u, x: x,
-        plain=Plain(
-            lambda x: _where(x.is_number and not (x.is_remote or x.is_code), 0.0),
-            0.0,
-            repeats=True,
-            slant=1,
-        ),
+        offers=lambda x: _where(x.is_number and not (x.is_remote or x.is_code), 0.0),
+        repeats=True,
+        direction=1,
     ),
     "offset": FactorKind(
         value=lambda u, x: apply(SUB, x, u),
-        plain=Plain(
-            lambda x: _where(
-                x.is_number and x.is_remote and not x.is_code, roundest(x.low, x.median)
-            ),
-            0.0,
-            slant=1,
+        offers=lambda x: _where(
+            x.is_number and x.is_remote and not x.is_code, roundest(x.low, x.median)
         ),
+        direction=1,
     ),
     "shifted log": FactorKind(
         value=lambda u, x: apply(LN, apply(ADD, u, x)),
         slope=lambda u, x, value: apply(QUOTIENT, 1.0, apply(ADD, u, x)),
-        plain=Plain(_shifts, 0.05, _shift_limits, slant=1),
+        offers=_shifts,
+        clutter=0.05,
+        limits=_shift_limits,
+        direction=1,
     ),
     "log": FactorKind(
         value=lambda u, x: apply(LN, apply(MAX, x, u)),
         slope=lambda u, x, value: apply(QUOTIENT, apply(GREATER, u, x), u),
-        plain=Plain(
-            lambda x: (1.0 if x.low >= 1 else x.guard,) if x.has_ratios and x.low > 0 else (),
-            0.1,
-            lambda x: (x.guard, max(x.median, x.guard)),
-            slant=1,
-        ),
+        offers=lambda x: (1.0 if x.low >= 1 else x.guard,) if x.has_ratios and x.low > 0 else (),
+        clutter=0.1,
+        limits=lambda x: (x.guard, max(x.median, x.guard)),
+        direction=1,
     ),
     "reciprocal": FactorKind(
         value=lambda u, x: apply(QUOTIENT, 1.0, apply(MAX, x, u)),
         slope=lambda u, x, value: apply(
             MUL, apply(GREATER, u, x), apply(MUL, value, apply(ops.NEG, value))
         ),
-        plain=Plain(
-            lambda x: (x.guard,) if x.has_ratios and x.low > 0 else (),
-            0.2,
-            lambda x: (x.guard, max(x.inner[1], x.guard)),
-            slant=-1,
-            is_positive=True,
-        ),
+        offers=lambda x: (x.guard,) if x.has_ratios and x.low > 0 else (),
+        clutter=0.2,
+        limits=lambda x: (x.guard, max(x.inner[1], x.guard)),
+        direction=-1,
+        is_positive=True,
     ),
     "shifted reciprocal": FactorKind(
         value=lambda u, x: apply(QUOTIENT, 1.0, apply(ADD, u, x)),
         slope=lambda u, x, value: apply(MUL, value, apply(ops.NEG, value)),
-        plain=Plain(
-            lambda x: _shifts(x) if x.low < x.median / 4 or not x.low else (), 0.5, _shift_limits
-        ),
+        offers=lambda x: _shifts(x) if x.low < x.median / 4 or not x.low else (),
+        clutter=0.5,
+        limits=_shift_limits,
     ),
     "cap": FactorKind(
         value=lambda u, x: apply(MIN, x, u),
         slope=lambda u, x, value: apply(GREATER, x, u),
-        plain=Plain(_near_knots, 0.15, slant=1),
+        offers=_near_knots,
+        clutter=0.15,
+        direction=1,
     ),
-    "ramp": FactorKind(
+    "hinge": FactorKind(
         value=lambda u, x: apply(MAX, apply(SUB, x, u), 0.0),
         slope=lambda u, x, value: apply(ops.NEG, apply(GREATER, x, u)),
-        plain=Plain(lambda x: x.knots, 0.2, slant=1, is_positive=True),
+        offers=lambda x: x.knots,
+        clutter=0.2,
+        direction=1,
+        is_positive=True,
     ),
     "floor": FactorKind(
         value=lambda u, x: apply(MAX, x, u),
         slope=lambda u, x, value: apply(GREATER, u, x),
-        plain=Plain(_near_knots, 0.25, plainer="ramp", slant=1),
+        offers=_near_knots,
+        clutter=0.25,
+        plainer="hinge",
+        direction=1,
     ),
     "shortfall": FactorKind(
         value=lambda u, x: apply(MAX, apply(SUB, u, x), 0.0),
         slope=lambda u, x, value: apply(GREATER, u, x),
-        plain=Plain(lambda x: x.knots, 0.3, plainer="cap", slant=-1, is_positive=True),
+        offers=lambda x: x.knots,
+        clutter=0.3,
+        plainer="cap",
+        direction=-1,
+        is_positive=True,
     ),
-    "above": FactorKind(lambda u, x: apply(GREATER, x, u), plain=_threshold_on(1)),
-    "below": FactorKind(lambda u, x: apply(GREATER, u, x), plain=_threshold_on(-1)),
     "distance": FactorKind(
         value=lambda u, x: apply(ops.ABS, apply(SUB, x, u)),
         slope=lambda u, x, value: apply(SUB, apply(GREATER, u, x), apply(GREATER, x, u)),
-        plain=Plain(
-            lambda x: [t for t in x.knots if x.middle[0] <= t <= x.middle[1]],
-            0.5,
-            lambda x: x.middle,
-            is_positive=True,
-        ),
+        offers=lambda x: [t for t in x.knots if x.middle[0] <= t <= x.middle[1]],
+        clutter=0.5,
+        limits=lambda x: x.middle,
+        is_positive=True,
     ),
-    "power": FactorKind(lambda u, x: apply(ops.POWER, x, u), _power_slope, plain=_powers(True)),
+    # It is not monotone, since an unguarded square turns at zero.
+    "power": FactorKind(
+        value=lambda u, x: apply(ops.POWER, x, u),
+        slope=_power_slope,
+        offers=lambda x: _where(x.has_ratios and x.is_amount, 0.5, 2.0),
+        clutter=0.1,
+        limits=lambda x: (0.1, 4.0),
+    ),
     "guarded power": FactorKind(
-        lambda u, x: apply(ops.POWER, apply(MAX, x, 0.0), u), _power_slope, plain=_powers(False)
+        value=lambda u, x: apply(ops.POWER, apply(MAX, x, 0.0), u),
+        slope=_power_slope,
+        offers=lambda x: _where(x.has_ratios and not x.is_amount, 0.5, 2.0),
+        clutter=0.1,
+        limits=lambda x: (0.1, 4.0),
+        direction=1,
+        is_positive=True,
     ),
     "hour": _season(24, lambda x: _counts(x, 24, 0, 1)),
     "month": _season(12, lambda x: _counts(x, 12, 1)),

@@ -1,14 +1,18 @@
-"""A finished model: formulas over the user's raw columns."""
+"""A finished model: formulas over the user's raw columns, and what they are made of."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from .._core.columns import Column
-from .._core.graph import Node, apply, substitute, variable
+from .._core.graph import Node, apply, constant, substitute, variable
 from .._core.primitives import FILL, Array
 from .._core.unseen import unseen_rows, with_shares
+from .formula import Formula
+from .sum_of_products import SumOfProducts
+
+Structure = SumOfProducts | Formula
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,17 +27,34 @@ class Model:
     columns: tuple[Column, ...]
     outputs: tuple[Node, ...]
     classes: tuple[Any, ...] | None = None
-    #: Whether its trees are already as a person would write them, and must not be rearranged.
-    is_literal: bool = False
-    #: Whether a user wrote them, so that their numbers stay apart and have every digit.
-    is_template: bool = False
     #: Whether it is a plain formula, a law or a template, which a person can check term by term.
     is_plain: bool = False
+    #: That of the scores, which only the default search knows, and what makes an output of each.
+    structure: Structure | None = field(default=None, compare=False)
+    link: Callable[[Node], Node] | None = field(default=None, compare=False)
 
     @property
     def size(self) -> int:
         """The number of tree nodes, with every shared part written out."""
         return sum(output.size for output in self.outputs)
+
+    @cached_property
+    def formula(self) -> Formula | None:
+        """The outputs with their constants named, if the model is short."""
+        if self.structure is None or (formula := self.structure.formula) is None:
+            return None
+        trees = [constant(0.0)] * (len(self.outputs) - len(formula.trees))
+        trees += map(self.link, formula.trees) if self.link else formula.trees
+        return replace(formula, trees=tuple(trees))
+
+    @property
+    def is_literal(self) -> bool:
+        """Whether it is already as a person would write it, and must not be rearranged."""
+        return self.formula is not None and self.formula.is_literal
+
+    @property
+    def is_template(self) -> bool:
+        return self.formula is not None and self.formula.names is not None
 
     @cached_property
     def sharing_outputs(self) -> Sequence[Node]:

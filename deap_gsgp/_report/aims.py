@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._data.losses import Quantile
-from .._data.trends import read_trends
+from .._data.monotone import read_directions
 
 
 def aims_of(estimator: Any, positive: int | None) -> list[str]:
@@ -15,7 +15,7 @@ def aims_of(estimator: Any, positive: int | None) -> list[str]:
         aims.append(
             f"It predicts the {what}, not the mean: {100 * level:g}% of values should lie below."
         )
-    trends = read_trends(getattr(estimator, "monotonic_cst", None), frame.columns)
+    trends = read_directions(getattr(estimator, "monotonic_cst", None), frame.columns)
     subject = (
         "It" if frame.classes is None else f"The chance of {str(frame.classes[positive or 0])!r}"
     )

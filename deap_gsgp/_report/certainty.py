@@ -8,7 +8,8 @@ from scipy.special import chdtrc
 
 from .._core.primitives import Array
 from .._data.arrays import some_rows
-from .._select.uncertainty import UNCERTAINTY, intervals
+from .._select.uncertainty import intervals
+from .._settings import INTERVALS
 from .effects import predictions
 
 LEVEL = 0.9
@@ -45,7 +46,7 @@ def remarks_on(estimator: Any, columns: Array, y: Any, sigma: Any, coverage: flo
         squares = float(np.square((np.asarray(y) - predictions(model, columns)[0]) / sigma).sum())
         freedom = max(len(y) - len(constants), 0)
         remarks.append(f"χ² is {squares:.4g} on {freedom:,} degrees of freedom.")
-        if freedom and chdtrc(freedom, squares) < UNCERTAINTY.disbelief:
+        if freedom and chdtrc(freedom, squares) < INTERVALS.disbelief:
             remarks.append("That is too large: the form is wrong, or sigma is too small.")
     bounds = intervals(estimator._fitted, columns[:, some_rows(columns.shape[1], _ROWS)], LEVEL)
     if len(widths := np.diff(bounds)[np.isfinite(bounds).all(axis=1)]):

@@ -8,7 +8,6 @@ from .._core.columns import Column, level_label
 from .._core.graph import used_inputs
 from .._core.primitives import Array
 from .._data.arrays import some_rows
-from .._search.templates.template_form import known_labels
 from .._select.uncertainty import intervals
 from .certainty import LEVEL
 from .effects import predictions
@@ -55,7 +54,7 @@ def sketch_of(estimator: Any, columns: Array, measured: Measurements) -> Sketch 
     """None unless it is a regression that reads one amount, and otherwise only a few labels."""
     model = estimator.model_
     read = used_inputs(model.outputs) if len(columns) > 1 else [0]
-    grouping = dict(known_labels(model.outputs[0], columns)) if model.is_template else {}
+    grouping = dict(model.formula.groups if model.formula else ())
     amounts = [at for at in read if model.columns[at].kind in ("number", "date")]
     amounts = [at for at in amounts if at not in grouping]
     if model.classes is not None or len(amounts) != 1:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._settings import SETTINGS
+from .._settings import ROWS
 
 Keys = NDArray[np.intp]
 
@@ -55,7 +55,7 @@ class _DistinctRows:
     def _has_every_cell(self) -> bool:
         """Then a new row, too, must equal an old one."""
         sizes = [values.nunique(dropna=False) for values in self._columns]
-        return max(sizes) <= SETTINGS.few_values and math.prod(sizes) == self.cells.max() + 1
+        return max(sizes) <= ROWS.few_values and math.prod(sizes) == self.cells.max() + 1
 
 
 def observations(X: Any, y: Any, classes: bool) -> Keys:

@@ -3,11 +3,12 @@
 import copy
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.graph import apply, shared
+from .._core.graph import apply
 from .._core.primitives import NEG
 from .._export.views import PlainView, plainest_view
 from .._sklearn.sizes import written
@@ -28,8 +29,7 @@ def short_of(estimator: Any, assessment: Assessment) -> Short | None:
     """The plain formula to show for a model: itself if it is one. None if it has none."""
     if not hasattr(estimator, "at_length") or estimator.model_.is_template:
         return None
-    state = estimator._fitted
-    if state.candidates[state.chosen].is_plain:
+    if estimator.model_.is_plain:
         length = written(estimator.model_).length
         limit = estimator.max_length or max(length, READABLE_LENGTH)
         return Short(
@@ -48,8 +48,8 @@ def facing(estimator: Any, positive: int | None) -> Any:
     twin._state = state = estimator._fitted.model_alone()
     # The member keeps its scores, which its covariance refers to. Errors do not depend on a sign.
     state.front = [member := copy.copy(state.front[0])]
-    outputs = zero, apply(NEG, shared(score))
-    vars(member)["model"] = replace(model, outputs=outputs, classes=model.classes[::-1])
+    link, classes = partial(apply, NEG), model.classes[::-1]
+    vars(member)["model"] = replace(model, outputs=(zero, link(score)), classes=classes, link=link)
     return twin
 
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,15 +10,19 @@ import pandas as pd
 import sympy
 from sklearn.base import clone, is_classifier
 
-from .._export.cases import case_of
-from .._export.literal import terms_of
+from .._core.graph import apply, used_inputs
+from .._core.primitives import MUL
+from .._export.formula import simplify
+from .._model.factors import Factor
+from .._model.formula import Formula
 from .._model.model import Model
+from .._model.sum_of_products import SumOfProducts, Term
 
 RESAMPLES = 10
 
 
 class Recurrence(NamedTuple):
-    """A term of some class's score, without its step, and in how many refits it came back.
+    """A term of some class's score, without its coefficient, and in how many refits it came back.
 
     `same_form` ignores the numbers in it, and `same_columns` all but which columns it reads.
     """
@@ -29,38 +33,34 @@ class Recurrence(NamedTuple):
     same_columns: int
 
 
-@dataclass(frozen=True)
-class _Term:
-    label: Any
-    factors: tuple[sympy.Expr, ...]
-    model: Model
-
-    @property
-    def form(self) -> Any:
-        return self.label, sorted(_form(factor, self.model) for factor in self.factors)
-
-    @property
-    def columns(self) -> set[sympy.Symbol]:
-        return set().union(*(factor.free_symbols for factor in self.factors))
+def _terms(estimator: Any) -> list[Term]:
+    """A law is one term, whose one factor is all of it."""
+    structure = estimator.model_.structure
+    if isinstance(structure, SumOfProducts):
+        return [term for term in structure.terms if term.factors]
+    return [Term(0, (Factor.of(score),)) for score in structure.scores]
 
 
-def _form(expr: sympy.Expr, model: Model) -> str:
+def _form(term: Term, model: Model) -> Any:
     """Labels go by their text, since a resample that lacks one numbers the others anew."""
-    case = case_of(expr, model) if expr.is_Piecewise else None
-    if case is not None and case.stand_in is not None:
-        return str(case.column)
-    if case is not None:
-        return f"{case.column} {case.words if isinstance(case.values, tuple) else case.relation}"
-    if expr.is_Symbol or expr == -1:
-        return str(expr)
-    parts = sorted(_form(part, model) for part in expr.args if not part.is_number or part == -1)
-    return f"{type(expr).__name__}({', '.join(part for part in parts)})"
+
+    def labels(factor: Factor) -> list[Any]:
+        levels: dict[float, str] = dict(enumerate(model.columns[factor.column].levels))
+        return [levels.get(code, code) for code in factor.constants if factor.rules.members]
+
+    return term.score, [(factor.column, factor.kind, labels(factor)) for factor in term.factors]
 
 
-def _terms(estimator: Any) -> list[_Term]:
-    formula, model = estimator.sympy(), estimator.model_
-    scores = formula if isinstance(formula, dict) else {None: formula}
-    return [_Term(label, x, model) for label, score in scores.items() for x in terms_of(score)]
+def _columns(term: Term) -> list[int]:
+    return used_inputs(factor.node() for factor in term.factors)
+
+
+def _shown(term: Term, model: Model) -> tuple[Any, sympy.Expr]:
+    """Its class, and its factors as they are printed."""
+    product = reduce(partial(apply, MUL), [factor.node() for factor in term.factors])
+    alone = Model(model.columns, (product,), None, True, Formula((product,), (), is_literal=True))
+    labels = model.classes or (None,)
+    return labels[term.score + (len(labels) == 2)], simplify(alone)
 
 
 def stability(
@@ -83,16 +83,15 @@ def stability(
             firsts = np.unique(pd.factorize(np.ravel(y))[0], return_index=True)[1]
             draws[firsts] = np.maximum(draws[firsts], 1)
         refit = clone(plain).set_params(max_time=None)
-        refit._settings = replace(plain._settings, laws=plain._settings.laws.hurried())
+        refit._is_hurried = True
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             refit.fit(X, y, draws if weights is None else draws * weights, callback)
-        refits.append(_terms(refit))
+        refits.append([(_form(x, refit.model_), _columns(x)) for x in _terms(refit)])
     return [
         Recurrence(
-            term.label,
-            sympy.Mul(*term.factors),
-            sum(any(other.form == term.form for other in terms) for terms in refits),
-            sum(any(other.columns == term.columns for other in terms) for terms in refits),
+            *_shown(term, plain.model_),
+            sum(any(form == _form(term, plain.model_) for form, _ in found) for found in refits),
+            sum(any(columns == _columns(term) for _, columns in found) for found in refits),
         )
         for term in _terms(plain)
     ]

@@ -8,110 +8,103 @@ from typing import Any
 import numpy as np
 
 from .._climb.stopping import Rule
-from .._data.training import Problem
-from .._select.criterion import Candidate, Limit, count_constants, select
+from .._select.candidate import Candidate, Limit, select
 from .._select.idle_labels import without_idle_labels
 from .._select.judging import Judge
-from .._settings import Settings
+from .._settings import ROWS, TIME
+from .laws.finding import LawSearch
 from .laws.table_laws import TableLaws
 from .running import LEFT_ON_SAMPLE, Search
 
 
 @dataclass(frozen=True)
-class Brief:
-    """`start` is the user's formula or None, and `limit` says which candidates may be the model."""
+class Configuration:
+    """The estimator's arguments. `limit` says which candidates may be the model."""
 
     functions: frozenset[int]
-    start: Any
     limit: Limit | None
     max_length: int | None
-    settings: Settings
+    start: Any
+    template: Any
+    per_group: Any
+    is_hurried: bool
+
+    def admits(self, model: Candidate) -> bool:
+        return self.limit is None or self.limit(model)
 
 
 class ChoosingSearch(Search):
     """A subclass sets these, and turns its climbs into candidates."""
 
-    brief: Brief
+    configuration: Configuration
     laws: TableLaws
     observations: float
-    _found: tuple[list[Candidate], Judge] | None = None
-
-    def __init__(self, problem: Problem, *others: Any) -> None:
-        if problem.trends and len(problem.frame.offsets) > 1:
-            raise ValueError(
-                "monotonic_cst needs a regression or two classes: several have no order."
-            )
-        if problem.trends and self.brief.start is not None:
-            raise ValueError(
-                "monotonic_cst cannot vouch for the form of start: give only one of them."
-            )
-        super().__init__(problem, *others)
+    _judge: Judge | None = None
 
     def _candidates(self, judge: Judge) -> Iterable[Candidate]:
         raise NotImplementedError
 
-    def _before_climbing(
-        self, judge: Judge, has_law: bool, is_late: Callable[[], bool]
-    ) -> Iterable[Candidate]:
-        """Further candidates that need none of the climbs."""
-        return ()
+    def _before_climbing(self, judge: Judge, has_law: bool, is_late: Callable[[], bool]) -> None:
+        """Find any candidates that need none of the climbs."""
 
-    def _settled(self, model: Candidate, judge: Judge) -> Candidate:
+    def _refitted(self, model: Candidate, judge: Judge) -> Candidate:
         """The model, after any further work on all the rows."""
         return model
 
-    def _eligible(self, candidates: list[Candidate]) -> list[Candidate]:
+    def _eligible(self, laws: list[Candidate]) -> list[Candidate]:
         """Those that may stand on the front."""
-        return candidates
+        return laws
 
     def _time_to_keep(self) -> tuple[float, bool]:
-        """The share of `max_time` that the climbs must leave, and whether to settle the model."""
-        settings = self.brief.settings
-        if self.problem.whole.size <= settings.table_rows:
-            return settings.choosing_share, True
-        # Settling takes a few times as long as reading the rows did.
-        has_time = not self.plan.has_spent(settings.settling_share / 2)
-        return settings.settling_share if has_time else 2 * settings.choosing_share, has_time
+        """The share of `max_time` that the climbs must leave, and whether to refit the model."""
+        if self.data.whole.size <= ROWS.table:
+            return TIME.choosing, True
+        # Refitting takes a few times as long as reading the rows did.
+        has_time = not self.plan.has_spent(TIME.refitting / 2)
+        return TIME.refitting if has_time else 2 * TIME.choosing, has_time
 
     def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
-        state, plan, start, brief = self.state, self.plan, self.laws.start, self.brief
-        given = count_constants([start.node]) if start else 0
-        judge, laws = Judge(self.problem, self.observations, given, brief.settings), []
-        reserve, can_settle = self._time_to_keep()
-        is_late = partial(plan.has_spent, brief.settings.early_share)
-        # A law gives the target itself, not a linked score, and keeps to no trend.
-        if self.problem.loss.keeps_units and not self.problem.trends and not is_late():
-            laws = self.laws.find(brief.functions, plan.seed, is_late)
-        found = judge.laws(laws, bool(start))
-        allowed = (each for each in found if brief.limit is None or brief.limit(each))
-        is_exact = any(each.noise and judge.is_exact(each) for each in allowed)
-        found += self._before_climbing(judge, is_exact, is_late)
+        state, plan, data, configuration = self.state, self.plan, self.data, self.configuration
+        start, laws = self.laws.start, []
+        judge = Judge(data, self.observations, start and start[0])
+        (reserve, can_refit), is_late = self._time_to_keep(), partial(plan.has_spent, TIME.early)
+        # A law gives the target itself, not a linked score, and keeps to no monotone constraint.
+        if data.loss.keeps_units and not data.directions and not is_late():
+            given = configuration.functions, is_late, data.known_noise, configuration.is_hurried
+            laws = self.laws.find(LawSearch(*given), plan.seed)
+        self._laws = judge.laws(laws, start)
+        is_exact = any(
+            x.noise and judge.is_exact(x) and configuration.admits(x) for x in self._laws
+        )
+        self._before_climbing(judge, is_exact, is_late)
         self.plan = replace(plan, max_iter=0 if is_exact else plan.max_iter, reserve=reserve)
-        self._found = found, judge
+        self._judge = judge
         super()._find(rules, callbacks, owner)
         if is_exact:
             state.stop_reason = "exact law: a short formula leaves nothing to climb"
-        self._choose(found, judge)
-        if can_settle := can_settle and not plan.has_spent(1 - reserve / 2):
-            model = self._settled(state.front[state.chosen], judge)
-            if brief.limit is None or brief.limit(model):
+        self._choose(judge)
+        if can_refit := can_refit and not plan.has_spent(1 - reserve / 2):
+            model = self._refitted(state.front[state.chosen], judge)
+            if configuration.admits(model):
                 state.front[state.chosen] = model
         state.front = without_idle_labels(state.front, judge)
-        is_sampled = self.problem.whole.size > brief.settings.table_rows and not is_exact
-        if is_sampled and (plan.is_overdue() or not can_settle):
+        if data.whole.size > ROWS.table and not is_exact and (plan.is_overdue() or not can_refit):
             state.stop_reason = plan.out_of_time(LEFT_ON_SAMPLE)
 
     def _admits_earlier(self, model: Candidate) -> bool:
-        return self.brief.limit is None or self.brief.limit(model)
+        return self.configuration.admits(model)
 
     def _choose_early(self) -> None:
-        if self.brief.limit is None:  # no one waits for the climbs' shorter forms
+        if self.configuration.limit is None:  # no one waits for the climbs' shorter forms
             self.plan = replace(self.plan, max_time=0.0)
-        if self._found and self.state.members:
-            self._choose(*self._found)
-            self.state.front = without_idle_labels(self.state.front, self._found[1])
+        if self._judge and self.state.members:
+            self._choose(self._judge)
+            self.state.front = without_idle_labels(self.state.front, self._judge)
 
     @np.errstate(all="ignore")
-    def _choose(self, found: list[Candidate], judge: Judge) -> None:
-        candidates = self._eligible(judge.with_doubts([*found, *self._candidates(judge)]))
-        self.state.front, self.state.chosen = select(candidates, self.brief.limit)
+    def _choose(self, judge: Judge) -> None:
+        others, count = list(self._candidates(judge)), len(self._laws) - bool(self.laws.start)
+        plain = [each for each in others if each.is_plain]
+        laws = [judge.beside_plain(law, plain) for law in self._laws[:count]] + self._laws[count:]
+        candidates = [*self._eligible(laws), *others]
+        self.state.front, self.state.chosen = select(candidates, self.configuration.limit)

@@ -4,16 +4,17 @@ import numpy as np
 
 from .._core.graph import used_inputs
 from .._data.arrays import moments
-from .._data.training import Problem
+from .._data.training import TrainingData
+from .._gsgp.spaces import table_spaces
 
 
-def promising_columns(problem: Problem, most: int) -> list[int]:
+def promising_columns(data: TrainingData, most: int) -> list[int]:
     """The columns that vary; of more than `most`, those that tell most by themselves."""
-    sources = [used_inputs([feature]) for feature in problem.frame.features]
+    sources = [used_inputs([feature]) for feature in data.frame.features]
     merits = dict.fromkeys(sorted({place for source in sources for place in source}), 0.0)
     if len(merits) <= most:
         return list(merits)
-    spaces = problem.spaces
+    spaces = table_spaces(data)
     weights = np.ones(spaces[0].n_rows) if spaces[0].weights is None else spaces[0].weights
     targets = np.array([space.target for space in spaces])
     targets = (targets - np.average(targets, axis=1, weights=weights)[:, None]) * weights

@@ -3,143 +3,175 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
+
+import numpy as np
 
 from .._climb.loop import Climb
 from .._climb.stopping import Rule
-from .._core.graph import Node, addends, apply, shared
-from .._core.primitives import ADD, MAX, MIN, TREE_FUNCTIONS
+from .._core.primitives import MAX, MIN, TREE_FUNCTIONS
 from .._data.losses import Quantile
-from .._data.training import Problem
+from .._data.training import TrainingData
 from .._engine.evaluation import evaluate
-from .._fit.observations import stake_of
+from .._fit.observations import effective_size
+from .._model.factors import Factor
+from .._model.sum_of_products import IDENTITY, SumOfProducts, Term
 from .._select.bounds import bounds_for
-from .._select.criterion import Candidate
-from .._select.ensemble import Ballot, Ensemble, bounded, unbounded
+from .._select.candidate import Candidate
+from .._select.ensemble import Ensemble, Weighting
 from .._select.judging import Judge
-from .choosing import Brief, ChoosingSearch
+from .._settings import CRITERION, ENSEMBLE, PLAIN, ROWS, SMOOTH, SPLINES
+from .choosing import ChoosingSearch, Configuration
+from .laws.reading import tidied
 from .laws.table_laws import TableLaws
-from .line_up import votes_of
-from .members import Crew
-from .patches.boosting import Settler
-from .plain.plain_climb import Errand, PlainClimb
+from .members import EnsembleMembers
+from .plain.climb import PlainClimb, PlainGoal
 from .running import Plan, WarmStartError, run_climb
-from .smooth.short_forms import climbed_candidates
+from .splines.boosting import Booster
+
+# Nobody reads the constants of a climbed formula with more of them, or with more nodes.
+_READABLE, _READABLE_NODES = 12, 500
+_LENGTH_BESIDE_LAW = 8  # beside an exact law, only shorter formulas are of use
 
 
 class DefaultSearch(ChoosingSearch):
-    def __init__(self, problem: Problem, plan: Plan, brief: Brief) -> None:
-        self.brief, self.settings, functions = brief, brief.settings, brief.functions
-        self.laws = TableLaws(problem, self.settings)
-        if brief.start is not None:
-            self.laws.refit_start(brief.start)
-            self.laws.add_start(plan.earlier.frame.features if plan.earlier else ())
+    def __init__(self, data: TrainingData, plan: Plan, configuration: Configuration) -> None:
+        self.configuration, self.laws = configuration, TableLaws(data, configuration.start)
+        self.laws.add_start(plan.earlier.frame.features if plan.earlier else ())
+        functions, earlier = configuration.functions, plan.earlier and plan.earlier.ensemble
         names = sorted(name for name, op in TREE_FUNCTIONS.items() if op in functions)
-        earlier, has_start = plan.earlier and plan.earlier.ensemble, bool(self.laws.start)
-        task = functions, plan.sample_size, has_start, self.settings
-        self.crew = Crew(problem, earlier.roles if earlier else None, *task)
-        self.observations = self.crew.table_rows.observations
+        self.members = EnsembleMembers(data, earlier.roles if earlier else None, functions)
+        self.observations, self._plain = self.members.table_rows.observations, list[Candidate]()
         if earlier and earlier.functions not in (None, names):
             raise WarmStartError(
                 "warm_start needs the same functions that the fit began with. Set "
                 "warm_start=False to fit afresh."
             )
-        super().__init__(problem, len(self.crew.roles), plan)
-        self.ensemble = self.state.ensemble or Ensemble(self.crew.roles, names)
+        super().__init__(data, len(self.members.roles), plan)
+        self.ensemble = self.state.ensemble or Ensemble(self.members.roles, names)
         self.state.ensemble = self.ensemble
 
     def _method(self, place: int) -> Any:
-        return self.crew.method(place, self.state)
+        return self.members.method(place, self.state, self.plan.sample_size, bool(self.laws.start))
 
     def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
-        settings, ensemble, count = self.settings, self.ensemble, self.observations
-        votes = votes_of(ensemble.roles, len(self.problem.frame.features) / count, settings)
-        stake = stake_of(self.crew.table_rows, self.problem.loss, settings)
-        sharpness = settings.sharpness * count / math.sqrt(stake)
-        kin = [place for place, role in enumerate(ensemble.roles) if role == "patches"]
-        ensemble.ballot = Ballot(votes, sharpness, settings.negligible_vote, kin, settings.kinship)
-        if {MIN, MAX} <= self.brief.functions:
-            ensemble.bounds = bounds_for(self.problem, count, settings)
+        ensemble, count = self.ensemble, self.observations
+        size = effective_size(self.members.table_rows, self.data.loss)
+        kin = [place for place, role in enumerate(ensemble.roles) if role == "splines"]
+        sharpness = ENSEMBLE.sharpness * count / math.sqrt(size)
+        ensemble.weighting = Weighting(self.members.votes, sharpness, kin)
+        if {MIN, MAX} <= self.configuration.functions:
+            ensemble.bounds = bounds_for(self.data, count)
         super()._find(rules, callbacks, owner)
 
     def patience(self, place: int) -> int:
-        settings, width = self.settings, len(self.problem.frame.columns)
-        if "patches" not in self.ensemble.roles:
-            return settings.patience
-        if self.ensemble.roles[place] == "patches":
-            return settings.patches.patience
-        return min(settings.patience, settings.least_patience + width // settings.columns_per_wait)
+        roles, width = self.ensemble.roles, len(self.data.frame.columns)
+        if "splines" not in roles:
+            return SMOOTH.patience
+        if roles[place] == "splines":
+            return SPLINES.patience
+        return min(SMOOTH.patience, SMOOTH.least_patience + width // SMOOTH.columns_per_wait)
 
     def _waves(self) -> Iterator[list[int]]:
         """A climb of each family runs first, and shows whether the others of it could matter."""
-        state, roles, ballot = self.state, self.ensemble.roles, self.ensemble.ballot
+        state, roles, weighting = self.state, self.ensemble.roles, self.ensemble.weighting
         wanted = list(range(len(roles)))
-        if ballot and {*roles[:2]} == {"terms", "patches"}:
+        if weighting and {*roles[:2]} == {"terms", "splines"}:
             yield wanted[:2]
-            standings = ballot.standings(state.misfits(state.gen)[:2])
+            standings = weighting.standings(state.misfits(state.gen)[:2])
             loser, wanted = roles[standings.argmin()], wanted[2:]
-            if standings.min() < self.settings.negligible_vote:
-                family = ("patches",) if loser == "patches" else ("terms", "softened", "polynomial")
+            if standings.min() < ENSEMBLE.negligible_vote:
+                family = ("splines",) if loser == "splines" else ("terms", "softened", "polynomial")
                 for place in [at for at in wanted if roles[at] in family]:
                     wanted.remove(place)
                     state.climbs[place] = Climb()  # a shorter fit may have run it
         yield wanted
 
-    def _before_climbing(
-        self, judge: Judge, has_law: bool, is_late: Callable[[], bool]
-    ) -> Iterable[Candidate]:
+    def _before_climbing(self, judge: Judge, has_law: bool, is_late: Callable[[], bool]) -> None:
         """Plain formulas for the front, from a climb that is quickly made again and so not kept."""
-        plan, brief, plain = self.plan, self.brief, self.settings.plain
-        if is_late() and brief.max_length is None:
-            return ()
-        limit, key = brief.max_length or plain.front_length, (self.state.seed, len(self.crew.roles))
-        limit = min(limit, plain.length_beside_law) if has_law else limit
-        errand = Errand(limit, plain.front_effort, plan.sample_size, key, is_late)
-        method = PlainClimb(self.problem, brief.functions, self.settings, errand, Climb())
-        most = min(plan.max_iter, 1 if has_law else plain.front_generations)
-        run_climb(replace(plan, max_iter=most, max_time=None), [], None, method, [])
-        return judge.plain(method.front(), competes=False)
+        plan, configuration = self.plan, self.configuration
+        if is_late() and configuration.max_length is None:
+            return
+        limit = configuration.max_length or PLAIN.front_length
+        limit = min(limit, _LENGTH_BESIDE_LAW) if has_law else limit
+        given = plan.sample_size, (self.state.seed, len(self.members.roles)), is_late
+        goal = PlainGoal(limit, configuration.functions, False, *given)
+        method = PlainClimb(self.data, goal, Climb())
+        run_climb(
+            replace(plan, max_iter=min(plan.max_iter, 1), max_time=None), [], None, method, []
+        )
+        self._plain = judge.plain(method.front(), competes=False)
+
+    def _in_units(self, climbed: SumOfProducts, is_bounded: bool) -> SumOfProducts:
+        frame = self.state.frame
+        link = self.state.bounds if is_bounded else IDENTITY
+        return replace(climbed.scaled(frame.scale, frame.offsets), link=link)
 
     def _candidates(self, judge: Judge) -> Iterable[Candidate]:
-        return climbed_candidates(self.state, self.crew, judge, self.plan.is_overdue)
+        """Plain formulas, the constant, shorter forms of the best smooth climbs, and the average."""
+        state, members = self.state, self.members
+        yield from self._plain
+        yield judge.priced(judge.level, len(judge.level.values))
+        errors = state.priced_errors(state.gen)
+        ranked = [state.places[at] for at in np.argsort(errors, kind="stable")]
+        best = {members.roles[at]: at for at in reversed(ranked) if state.climbs[at].gen}
+        for place in (at for role, at in best.items() if role in ("terms", "polynomial")):
+            forms = members.smooth(place).shorter_forms(state.climbs[place])
+            for form, count, risk in takewhile(lambda _: not self.plan.is_overdue(), forms):
+                is_bounded = risk > CRITERION.clear or count > CRITERION.short
+                yield judge.priced(self._in_units(form, is_bounded), count)
+        pairs = (
+            (term, share * coefficient)
+            for place, share in self._shares().items()
+            for term, coefficient in members.structure(place, state).pairs
+        )
+        mean = SumOfProducts((), (), len(state.frame.offsets)).with_terms(pairs)
+        yield judge.average(self._in_units(mean, True), state.climbs[ranked[0]].records[-1])
 
-    def _settled(self, model: Candidate, judge: Judge) -> Candidate:
+    def _shares(self) -> dict[int, float]:
+        """Of the climbs that count in the average, by their places."""
+        shares = zip(self.state.places, self.state.shares(self.state.gen), strict=True)
+        return {place: share for place, share in shares if share}
+
+    def _refitted(self, model: Candidate, judge: Judge) -> Candidate:
         model = self._on_all_rows(model, judge)
-        # Steps that are tuned on a loss with a corner, and then averaged, miss its exact level.
-        is_climbed = model.origin in ("average", "climb")
-        is_level_rough = is_climbed and isinstance(self.problem.loss, Quantile)
-        if not is_level_rough or self.problem.pool.size < self.problem.whole.size:
+        if not isinstance(total := model.structure, SumOfProducts) or model.is_plain:
             return model
-        (score,), bounds = unbounded(model.scores)
-        misses = judge.target - evaluate([score], judge.columns)[0]
-        (shift,) = self.problem.loss.best_constants(misses, judge.weights)
-        scores = bounded([apply(ADD, shift, shared(score))], bounds)
-        return replace(model, scores=scores, error=judge.error(scores))
+        # Coefficients that are tuned on a loss with a corner, and averaged, miss its exact level.
+        if isinstance(self.data.loss, Quantile) and self.data.pool.size == self.data.whole.size:
+            columns, target, weights, _ = judge.rows
+            residuals = target - evaluate(replace(total, link=IDENTITY).scores, columns)[0]
+            total = total.scaled(1.0, self.data.loss.best_constants(residuals, weights))
+            model = judge.measured(total, model)
+        (score, *others), is_short = model.scores, model.constants <= _READABLE
+        if others or model.is_average or not is_short or score.size > _READABLE_NODES:
+            return model
+        return judge.measured(tidied(score, self.state.frame.columns), model)
 
     def _on_all_rows(self, model: Candidate, judge: Judge) -> Candidate:
-        """Terms that were fitted to all the rows keep their steps, and so do those of a law."""
-        state, size, loose = self.state, self.problem.whole.size, list[Node]()
-        scores, bounds = unbounded(model.scores)
-        if model.origin == "average":
-            for place, share in zip(state.places, state.shares(state.gen), strict=True):
-                if share and self.crew.most_rows(self.ensemble.roles[place]) < size:
-                    loose += state.frame.raw_scores(state.climbs[place].stages[-1])
+        """Terms that were fitted to all the rows keep their coefficients, and so does a formula."""
+        size, total = self.data.whole.size, model.structure
+        if model.is_average:
+            sampled = (at for at in self._shares() if self.members.most_rows(at) < size)
+            loose = [
+                term for at in sampled for term in self.members.structure(at, self.state).terms
+            ]
             if not loose:
                 return model
-        elif size <= self.settings.climb_rows or len(scores) > 1 or judge.is_exact(model):
+        elif size <= ROWS.smooth or len(model.scores) > 1 or judge.is_exact(model):
             return model
-        elif model.origin == "climb":
-            loose = list(scores)
-        places, deadline = self.crew.patch_columns, self.plan.deadline
-        settler = Settler(
-            self.problem, self.observations, places, state.seed, deadline, self.settings
-        )
-        terms = (term for score in loose for term in addends(score))
-        settled, gained = settler.settled(scores, terms)
-        if model.origin in ("law", "start", "curve") and not gained:
+        elif isinstance(total, SumOfProducts) and not model.is_plain:
+            loose = list(total.terms)
+        else:
+            total, loose = SumOfProducts((Term(0, (Factor.of(*model.scores),)),), (1.0,)), []
+        assert isinstance(total, SumOfProducts)
+        given = self.members.spline_columns, self.state.seed, self.plan.deadline
+        booster = Booster(self.data, self.observations, *given)
+        products = dict.fromkeys(term.factors for term in loose)
+        refitted = booster.refitted(replace(total, link=IDENTITY), products)
+        gained = sum(bool(term.factors) for term in {*refitted.terms} - {*total.terms})
+        if model.formula and not gained:
             return model
-        origin = "climb" if gained and model.origin != "average" else model.origin
-        settled_scores = bounded(settled, bounds)
-        return replace(
-            model, origin=origin, scores=settled_scores, error=judge.error(settled_scores)
-        )
+        model = replace(model, is_plain=False, constants=model.constants + gained)
+        return judge.measured(replace(refitted, link=total.link), model)

@@ -1,138 +1,155 @@
-"""The default search's climbs: the rows that each one gets, and its method."""
+"""The members of the default search's average: which climbs run, and on which rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
-from .._core.graph import Node, apply, constant, variable
+from .._core.graph import Node
 from .._core.lazy import lazy
-from .._core.primitives import ADD, MAX, MIN, MUL
-from .._data.arrays import some_rows
+from .._core.primitives import ADD, MAX, MIN, MUL, TANH
 from .._data.rows import Rows
-from .._data.training import Problem
+from .._data.training import TrainingData, held_rows
+from .._data.warps import has_outlier
 from .._engine.evaluation import evaluate
-from .._fit.observations import as_observations, stake_of
-from .._gsgp.methods import OnSample, Recipe, following
-from .._gsgp.samplers import individual_on
-from .._gsgp.space import Space
+from .._fit.observations import as_observations, effective_size
+from .._gsgp.spaces import sample_spaces
+from .._model.sum_of_products import SumOfProducts
 from .._select.ensemble import Role
 from .._select.state import FitState
-from .._settings import Settings
+from .._settings import ENSEMBLE, ROWS, SMOOTH, SPLINES
 from .column_choice import promising_columns
-from .line_up import is_wide, line_up
-from .patches.patch_climb import PatchClimb
+from .smooth.climb import RidgeClimb, SmoothClimb
 from .smooth.features import Features
-from .smooth.ridge import Ridge
-from .smooth.sampler import TermSampler
+from .splines.climb import SplineClimb
 
 
-class Crew:
-    """`roles` are those of an earlier fit, or else the line-up for this table.
+def _planned_roles(data: TrainingData, n_rows: int, functions: frozenset[int]) -> list[Role]:
+    """The first climbs are those that do most good under a time limit."""
+    splines: list[Role] = ["splines"] * SPLINES.climbs if {MIN, MAX} <= functions else []
+    if data.directions and not splines:
+        raise ValueError('monotonic_cst needs "min" and "max" among the functions, or max_length.')
+    if data.directions:  # no other climb can keep to them
+        return splines * 2
+    n_formulas, is_large = len(data.frame.offsets), n_rows > ROWS.smooth
+    splines *= n_rows >= ENSEMBLE.wide_rows * len(data.frame.columns)
+    has_many = n_formulas > ENSEMBLE.many_formulas
+    if splines and has_many and n_rows * n_formulas > ENSEMBLE.most_scores:
+        return [*splines[1:], "ridge"]
+    inputs = data.table.inputs.columns[:, :: 1 + data.rows.size // ROWS.smooth]
+    is_soft = TANH in functions and any(has_outlier(x, None) for x in inputs)
+    second: list[Role] = [] if has_many else ["softened" if is_soft else "terms"]
+    # Tables of labels' effects do what a ridge regression on so many inputs would, and sooner.
+    is_slow = splines and is_large and len(data.frame.features) > ENSEMBLE.ridge_inputs
+    ridge: list[Role] = [] if is_slow else ["ridge"]
+    leaders = [*splines[:1], "terms"] if is_large else ["terms", *splines[:1]]
+    return [*leaders, *second, *splines[1:], "polynomial", *ridge]  # type: ignore[list-item]
 
-    If it `has_start`, that is the table's last input.
+
+class _OnSample:
+    """A method that works on a sample of its own, with its errors measured on everyone's rows.
+
+    `share` is the sample's size over theirs, by which its price for each row is smaller there.
     """
 
-    def __init__(
-        self,
-        problem: Problem,
-        roles: list[Role] | None,
-        functions: frozenset[int],
-        sample_size: int,
-        has_start: bool,
-        settings: Settings,
-    ) -> None:
-        self.problem, self.settings, self._functions = problem, settings, functions
-        self._sample_size, self._has_start = sample_size, has_start
-        self.table_rows = as_observations(problem.rows, problem.loss, settings)
-        self.n_rows = round(self.table_rows.copies.sum())
-        self.roles = roles or line_up(problem, self.n_rows, functions, settings)
-        self._known: dict[tuple[int, bool], tuple[list[Space], Features]] = {}
+    def __init__(self, method: Any, error: Callable[[Sequence[Node]], float], share: float) -> None:
+        self._method, self._error, self._share = method, lru_cache(1)(error), share
 
-    def most_rows(self, role: Role) -> int:
-        settings, frame = self.settings, self.problem.frame
-        if role == "patches":
-            return settings.patches.rows
-        if role == "ridge" and len(frame.features) > settings.ridge_side:
-            return settings.ridge_side
-        most = settings.ridge_rows if role == "ridge" else settings.climb_rows
-        return settings.held_rows(most, len(frame.features))
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._method, name)
+
+    def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:
+        nodes, measures = self._method.describe(current)
+        price = measures.get("price", 0.0) * self._share
+        return nodes, measures | {"error": self._error(nodes), "price": price}
+
+
+class EnsembleMembers:
+    """`roles` are those of an earlier fit, if there is one."""
+
+    def __init__(self, data: TrainingData, roles: list[Role] | None, functions: frozenset[int]):
+        self._data, self._functions = data, functions
+        self.table_rows = as_observations(data.rows, data.loss)
+        self.roles = roles or _planned_roles(data, round(self.table_rows.copies.sum()), functions)
+        self.smooth, self._features = cache(self._smooth), cache(self._features_of)
+
+    @property
+    def votes(self) -> list[float]:
+        """The ridge regression's grow with the inputs for each observation."""
+        n_smooth = max(sum(role not in ("ridge", "splines") for role in self.roles), 1)
+        width = len(self._data.frame.features) / self.table_rows.observations
+        ridge = ENSEMBLE.ridge_votes * (1 + min(width, ENSEMBLE.widest)) * n_smooth
+        return [ridge if role == "ridge" else 1.0 for role in self.roles]
+
+    def most_rows(self, place: int) -> int:
+        role, width = self.roles[place], len(self._data.frame.features)
+        if role == "splines":
+            return ROWS.splines
+        if role == "ridge" and width > ENSEMBLE.ridge_side:
+            return ENSEMBLE.ridge_side
+        return held_rows(ROWS.ridge if role == "ridge" else ROWS.smooth, width)
+
+    def _has_all_rows(self, place: int) -> bool:
+        return self._data.rows.size == self._data.whole.size <= self.most_rows(place)
 
     def _rows(self, place: int) -> Rows:
-        """On many rows, or on a wide table, each climb takes its own sample of them."""
-        problem, role, rows = self.problem, self.roles[place], self.table_rows
-        if not problem.rows.size == problem.whole.size <= self.most_rows(role):
-            sample = problem.sample(self.most_rows(role), place)
-            rows = as_observations(sample, problem.loss, self.settings)
-        if role == "terms" and is_wide(problem, self.n_rows, self.settings):
-            kept = some_rows(rows.size, round(self.settings.wide_share * rows.size), place)
-            rows = rows.take(kept)
-        return rows
+        """On many rows each climb takes its own sample of them."""
+        if self._has_all_rows(place):
+            return self.table_rows
+        return as_observations(self._data.sample(self.most_rows(place), place), self._data.loss)
 
-    def smooth(self, place: int) -> tuple[list[Space], Features]:
-        """The spaces and features of a climb that is not over patches."""
-        softens = self.roles[place] == "softened"
-        if (place, softens) not in self._known:
-            rows, settings = self._rows(place), self.settings
-            if "patches" in self.roles:
-                stake = stake_of(rows, self.problem.loss, settings)
-                least = max(settings.least_saving, settings.modest_share * stake)
-                most = settings.modest_constants
-                settings = replace(settings, most_constants=most, least_saving=least)
-            key = -1 if rows is self.table_rows else place, softens
-            if key not in self._known:
-                spaces = self.problem.spaces_on(rows)
-                own = spaces[0], rows.observations, self._functions, settings, softens
-                self._known[key] = spaces, Features.of(*own)
-            self._known[place, softens] = self._known[key]
-        return self._known[place, softens]
+    def _features_of(self, place: int, softens: bool) -> tuple[Any, Features]:
+        rows = self._rows(place)
+        spaces = sample_spaces(self._data, rows)
+        features = Features.of(spaces[0], rows.observations, self._functions, softens)
+        if "splines" in self.roles:  # which are quicker where many terms pay
+            least = SMOOTH.modest_share * effective_size(rows, self._data.loss)
+            features = replace(features, most_constants=SMOOTH.modest_constants, least_saving=least)
+        return spaces, features
+
+    def _smooth(self, place: int) -> SmoothClimb:
+        role, functions = self.roles[place], self._functions
+        alike = (at for at in range(place) if self.most_rows(at) == self.most_rows(place))
+        first = next(alike, place) if self._has_all_rows(place) else place
+        spaces, features = self._features(first, role == "softened")
+        if role == "polynomial":  # which makes the most readable short formulas
+            functions &= {ADD, MUL}
+            features = replace(features, most_constants=SMOOTH.polynomial_constants)
+        kind = RidgeClimb if role == "ridge" else SmoothClimb
+        return kind(self._data.frame, spaces, features, functions)
 
     @lazy
-    def patch_columns(self) -> list[int]:
-        if not {MIN, MAX} <= self._functions:
-            return []
-        return promising_columns(self.problem, self.settings.patches.most_columns)
+    def spline_columns(self) -> list[int]:
+        is_allowed = {MIN, MAX} <= self._functions
+        return promising_columns(self._data, SPLINES.most_columns) if is_allowed else []
 
-    def method(self, place: int, state: FitState) -> Any:
-        problem, role = self.problem, self.roles[place]
-        if role == "patches":
-            task = self._rows(place), self.patch_columns, self._sample_size, self.settings
-            method: Any = PatchClimb(problem, *task, (state.seed, place), state.climbs[place])
+    def method(self, place: int, state: FitState, sample_size: int, has_start: bool) -> Any:
+        data, key, climb = self._data, (state.seed, place), state.climbs[place]
+        method: Any
+        if self.roles[place] == "splines":
+            method = SplineClimb(
+                data, self._rows(place), self.spline_columns, sample_size, key, climb
+            )
         else:
-            method = following(self._recipe(place), state, place)
-        if (most := self.most_rows(role)) >= problem.whole.size == problem.rows.size:
+            method = self.smooth(place).method(key, climb, sample_size, has_start)
+        if self._has_all_rows(place):
             return method
-        return OnSample(method, self._error, min(most / problem.rows.size, 1.0))
+        return _OnSample(method, self._error, min(self.most_rows(place) / data.rows.size, 1.0))
+
+    def structure(self, place: int, state: FitState) -> SumOfProducts:
+        """Of a climb's latest model, in the units of the climbs."""
+        climb = state.climbs[place]
+        return climb.structure or self.smooth(place).structure(climb.stages[climb.gen])
 
     @lazy
     def _inputs(self) -> Any:
-        table = self.problem.table
+        table = self._data.table
         return np.vstack([table.inputs.columns, table.raw])
 
     @np.errstate(all="ignore")
     def _error(self, formulas: Sequence[Node]) -> float:
-        problem, frame = self.problem, self.problem.frame
+        data, frame = self._data, self._data.frame
         scores = evaluate(frame.all_scores(frame.scores(formulas)), self._inputs)
-        return float(np.fmin(frame.loss.measure(problem.target, scores, problem.weights), 1e300))
-
-    def _recipe(self, place: int) -> Recipe:
-        (spaces, features), role = self.smooth(place), self.roles[place]
-        base, functions, space = constant(0.0), self._functions, spaces[0]
-        if role == "ridge":
-            sample: Any = Ridge(features, functions).sample
-        else:
-            if role == "polynomial":  # which makes the most readable short formulas
-                functions &= {ADD, MUL}
-                if "patches" in self.roles:
-                    most = self.settings.polynomial_constants
-                    features = replace(
-                        features, settings=replace(features.settings, most_constants=most)
-                    )
-            if self._has_start and space._loss.keeps_units:  # it is the last input
-                slope = np.average(space.columns[-1] * space.target, weights=space.weights)
-                base = apply(MUL, float(slope), variable(space.n_inputs - 1))
-            sampler = TermSampler(features)
-            sample = partial(sampler.sample, n=self._sample_size, functions=functions)
-        return Recipe(spaces, lambda space, rng: individual_on(space, base), sample)
+        return float(np.fmin(frame.loss.measure(data.target, scores, data.weights), 1e300))

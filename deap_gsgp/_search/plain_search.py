@@ -3,34 +3,30 @@
 from collections.abc import Iterable
 from typing import Any
 
-from .._data.training import Problem
-from .._select.criterion import Candidate
+from .._data.training import TrainingData
+from .._select.candidate import Candidate
 from .._select.judging import Judge
-from .choosing import Brief, ChoosingSearch
+from .._settings import PLAIN
+from .choosing import ChoosingSearch, Configuration
 from .laws.table_laws import TableLaws
-from .plain.plain_climb import Errand, PlainClimb
+from .plain.climb import PlainClimb, PlainGoal
 from .running import Plan
 
 
 class PlainSearch(ChoosingSearch):
     """It has one climb, whose formulas read the columns as they are and give whole scores."""
 
-    def __init__(self, problem: Problem, plan: Plan, brief: Brief) -> None:
-        assert brief.max_length is not None
-        self.brief, settings = brief, brief.settings
-        super().__init__(problem, 1, plan, problem.frame.unscaled())
-        key, climb = (self.state.seed, 0), self.state.climbs[0]
-        errand = Errand(
-            brief.max_length, settings.plain.full_effort, plan.sample_size, key, plan.is_overdue
-        )
-        self.method = PlainClimb(problem, brief.functions, settings, errand, climb)
+    def __init__(self, data: TrainingData, plan: Plan, configuration: Configuration) -> None:
+        assert configuration.max_length is not None
+        self.configuration, self.laws = configuration, TableLaws(data, configuration.start)
+        super().__init__(data, 1, plan, data.frame.unscaled())
+        given = plan.sample_size, (self.state.seed, 0), plan.is_overdue
+        goal = PlainGoal(configuration.max_length, configuration.functions, True, *given)
+        self.method = PlainClimb(data, goal, self.state.climbs[0])
         self.observations = self.method.rows.observations
-        self.laws = TableLaws(problem, settings)
-        if brief.start is not None:
-            self.laws.refit_start(brief.start)
 
     def patience(self, place: int) -> int:
-        return self.brief.settings.plain.patience
+        return PLAIN.patience
 
     def _method(self, place: int) -> Any:
         return self.method
@@ -38,7 +34,6 @@ class PlainSearch(ChoosingSearch):
     def _candidates(self, judge: Judge) -> Iterable[Candidate]:
         return judge.plain(self.method.front(self.plan.deadline), competes=True)
 
-    def _eligible(self, candidates: list[Candidate]) -> list[Candidate]:
+    def _eligible(self, laws: list[Candidate]) -> list[Candidate]:
         """A law past the limit would end the front, although it cannot be the model."""
-        limit = self.brief.limit
-        return [x for x in candidates if x.origin == "plain" or limit is None or limit(x)]
+        return list(filter(self.configuration.admits, laws))

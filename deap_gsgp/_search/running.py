@@ -14,12 +14,13 @@ from .._climb.neighborhood import Neighborhood
 from .._climb.stopping import Rule, TimeLimit
 from .._core.graph import Node, constant
 from .._data.frame import Frame
-from .._data.training import Problem
+from .._data.training import TrainingData
 from .._engine.evaluation import evaluate
 from .._gsgp.methods import OneFormula
 from .._gsgp.pruning import prune
-from .._select.criterion import Candidate
+from .._select.candidate import Candidate
 from .._select.state import INTERRUPTED, FitState
+from .fingerprint import fingerprint_of
 
 _LAST_START = 0.7  # the share of `max_time` after which a further climb would not end
 _HURRIED = 0.2  # the share of it after which a search begins to leave steps out
@@ -79,14 +80,14 @@ class Search:
     """
 
     def __init__(
-        self, problem: Problem, n_climbs: int, plan: Plan, frame: Frame | None = None
+        self, data: TrainingData, n_climbs: int, plan: Plan, frame: Frame | None = None
     ) -> None:
-        self.problem, self.plan = problem, plan
-        fingerprint, climbs = problem.fingerprint, [Climb() for _ in range(n_climbs)]
-        self.state = FitState(frame or problem.frame, plan.seed, fingerprint, climbs)
+        self.data, self.plan = data, plan
+        fingerprint, climbs = fingerprint_of(data), [Climb() for _ in range(n_climbs)]
+        self.state = FitState(frame or data.frame, plan.seed, fingerprint, climbs)
         if (earlier := plan.earlier) is None:
             return
-        losses = {(x.loss.name, x.loss.level) for x in (earlier.frame, problem.frame)}
+        losses = {(x.loss.name, x.loss.level) for x in (earlier.frame, data.frame)}
         if earlier.fingerprint != fingerprint or len(losses) > 1:
             raise WarmStartError(
                 "warm_start needs the same data, weights, loss, constraints and scaling that the "
@@ -109,7 +110,7 @@ class Search:
 
     def salvage(self) -> bool:
         """Make a model of a run that was cut short, and say whether it is worth having."""
-        state, earlier, (_, target, weights, _) = self.state, self.plan.earlier, self.problem.rows
+        state, earlier, (_, target, weights, _) = self.state, self.plan.earlier, self.data.rows
         if state.n_records <= (earlier.n_records if earlier else 0):
             return False
         if not state.front:
@@ -118,14 +119,14 @@ class Search:
             return False
         state.stop_reason = INTERRUPTED
         self._keep_the_better()
-        levels = [*map(constant, self.problem.loss.best_constants(target, weights))]
+        levels = [*map(constant, self.data.loss.best_constants(target, weights))]
         return self._error(state.front[state.chosen].scores) < (1 - 1e-9) * self._error(levels)
 
     @np.errstate(all="ignore")
     def _error(self, scores: Sequence[Node]) -> float:
-        columns, target, weights, _ = self.problem.rows
+        columns, target, weights, _ = self.data.rows
         values = evaluate(self.state.frame.all_scores(scores), np.asarray(columns, float))
-        return self.problem.loss.measure(target, values, weights)
+        return self.data.loss.measure(target, values, weights)
 
     def _keep_the_better(self) -> None:
         """A warm start that is cut short keeps its progress, but no worse model than it had."""
@@ -155,7 +156,7 @@ class Search:
         yield list(range(len(self.state.climbs)))
 
     def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
-        state, plan, target = self.state, self.plan, self.problem.target
+        state, plan, target = self.state, self.plan, self.data.target
         if target.min() == target.max():
             if not state.members:
                 state.climbs[0].begin(method := self._method(0), method.constant(), 0)
@@ -196,13 +197,13 @@ class OneClimb(Search):
     """`method` takes the frame, the key of the climb's randomness, and the climb."""
 
     def __init__(
-        self, problem: Problem, method: Callable[..., OneFormula], plan: Plan, prunes: bool
+        self, data: TrainingData, method: Callable[..., OneFormula], plan: Plan, prunes: bool
     ) -> None:
-        super().__init__(problem, 1, plan)
+        super().__init__(data, 1, plan)
         self._kind, self._prunes = method, prunes
 
     def _admits_earlier(self, model: Candidate) -> bool:
-        return model.origin == "climb" or not self._prunes
+        return not (model.is_average and self._prunes)
 
     def _choose_early(self) -> None:
         self.state.front = self.state.candidates
@@ -216,7 +217,7 @@ class OneClimb(Search):
             frame, method = self.state.frame, self._method(0)
             nodes, measures = method.describe(method.pruned(prune))
             scores = frame.raw_scores(nodes)
-            self.state.front = [Candidate("climb", frame, scores, measures["error"])]
+            self.state.front = [Candidate(frame, scores, measures["error"])]
 
 
 def _run_together(search: Search, wave: list[int], rules: list[list[Rule]]) -> Any:

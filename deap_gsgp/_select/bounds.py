@@ -2,37 +2,37 @@
 
 import numpy as np
 
-from .._data.training import Problem
+from .._data.training import TrainingData
+from .._data.warps import has_outlier
 from .._engine.algebra import times
 from .._fit.linear_view import LinearView
-from .._search.smooth.warps import has_outlier
-from .._settings import Settings
-from .ensemble import Bounds
+from .._model.sum_of_products import Link
+from .._settings import ENSEMBLE, ROWS
 
 
-def bounds_for(problem: Problem, observations: float, settings: Settings) -> Bounds:
+def bounds_for(data: TrainingData, observations: float) -> Link:
     """Those of the loss, widened by what the steepest trend would add over a further range."""
-    loss, target, weights = problem.loss, problem.target, problem.weights
-    bounds = loss.bounds(target, weights, observations, settings.overshoot)
+    loss, target, weights = data.loss, data.target, data.weights
+    bounds = loss.bounds(target, weights, observations, ENSEMBLE.overshoot)
     if bounds is None or not loss.has_dispersion or target.min() == target.max():
-        return bounds
+        return Link(*bounds or ())
     low, high = bounds
-    reach = settings.trend_ranges * _steepest_trend(problem, low, settings)
+    reach = _steepest_trend(data, low)
     # A falling trend does not take an amount below zero.
     is_amount = loss.keeps_units and target.min() >= 0
     widened = max(low - reach, min(low, 0.0)) if is_amount else low - reach, high + reach
-    return widened if np.isfinite(widened).all() else bounds
+    return Link(*(widened if np.isfinite(widened).all() else bounds))
 
 
-def _steepest_trend(problem: Problem, low: float, settings: Settings) -> float:
+def _steepest_trend(data: TrainingData, low: float) -> float:
     """The most that a linear fit's score changes along one evenly spread input, less its doubt."""
-    frame, rows = problem.frame, slice(None, None, 1 + problem.rows.size // settings.climb_rows)
-    inputs, weights = problem.table.inputs.columns[:, rows], problem.rows.weights[rows]
+    frame, rows = data.frame, slice(None, None, 1 + data.rows.size // ROWS.smooth)
+    inputs, weights = data.table.inputs.columns[:, rows], data.rows.weights[rows]
     are_measures = (len(np.unique(values[:200])) > 2 for values in inputs)
     inputs = inputs[np.fromiter(are_measures, bool)]
-    if not 0 < settings.wide_rows * len(inputs) < min(len(weights), settings.ridge_side):
+    if not 0 < ENSEMBLE.wide_rows * len(inputs) < min(len(weights), ENSEMBLE.ridge_side):
         return 0.0
-    scores = np.maximum(frame.loss.scores_of(problem.target[rows]), low)
+    scores = np.maximum(frame.loss.scores_of(data.target[rows]), low)
     scores, roots = (scores - scores.mean()) / frame.scale, np.sqrt(weights / weights.mean())
     directions = np.vstack([inputs * roots, roots])
     view = LinearView.of(directions, scores * roots, np.ones(len(directions)))

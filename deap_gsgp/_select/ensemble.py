@@ -7,21 +7,20 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from .._core.graph import Node, apply, balanced_sum, shared, used_inputs
-from .._core.primitives import CONST, MAX, MIN, MUL, REF, Array
+from .._core.primitives import MUL, Array
+from .._model.sum_of_products import IDENTITY, Link
+from .._settings import ENSEMBLE
 
-Role = Literal["terms", "softened", "polynomial", "ridge", "patches"]
-Bounds = tuple[float, float] | None
+Role = Literal["terms", "softened", "polynomial", "ridge", "splines"]
 
 
-class Ballot(NamedTuple):
+class Weighting(NamedTuple):
     """How a fit shares the average out among its climbs."""
 
     votes: Sequence[float]
     sharpness: float
-    negligible: float
-    #: The places of some climbs, and the share of the differences among them that counts.
+    #: The places of some climbs that differ mostly by luck.
     kin: Sequence[int]
-    kinship: float
 
     def standings(self, misfits: Array) -> Array:
         """What multiplies each climb's votes: 1 for the best, and less for the others."""
@@ -33,9 +32,9 @@ class Ballot(NamedTuple):
         is_kin = np.isin(places, self.kin)
         best = misfits[is_kin].min(initial=np.inf)
         misfits = misfits.copy()
-        misfits[is_kin] = best + self.kinship * (misfits[is_kin] - best)
+        misfits[is_kin] = best + ENSEMBLE.kinship * (misfits[is_kin] - best)
         shares = np.array([self.votes[place] for place in places]) * self.standings(misfits)
-        shares[shares < self.negligible] = 0.0
+        shares[shares < ENSEMBLE.negligible_vote] = 0.0
         return (shares / shares.sum()).tolist()
 
 
@@ -43,13 +42,13 @@ class Ballot(NamedTuple):
 class Ensemble:
     """What each of the default search's climbs is, and how they are averaged.
 
-    A fit sets `ballot`. A file holds only its outcome: the `shares` after each generation.
+    A fit sets `weighting`. A file holds only its outcome: the `shares` after each generation.
     """
 
     roles: list[Role]
     functions: list[str] | None
-    bounds: Bounds = None
-    ballot: Ballot | None = None
+    bounds: Link = IDENTITY
+    weighting: Weighting | None = None
     shares: list[list[float]] = field(default_factory=list)
 
 
@@ -58,22 +57,5 @@ def weighted_sum(shares: Sequence[float], nodes: Sequence[Node]) -> Node:
     return balanced_sum([apply(MUL, share, shared(node)) for share, node in pairs if share])
 
 
-def bounded(scores: Sequence[Node], bounds: Bounds) -> tuple[Node, ...]:
-    def clipped(node: Node) -> Node:
-        if bounds is None or not used_inputs([node]):
-            return node
-        return apply(MIN, bounds[1], apply(MAX, bounds[0], shared(node)))
-
-    return tuple(map(clipped, scores))
-
-
-def unbounded(scores: Sequence[Node]) -> tuple[list[Node], Bounds]:
-    """Undo `bounded`."""
-    inner, bounds = [], None
-    for score in scores:
-        is_bounded = score.ops == bytes([MIN, CONST, MAX, CONST, REF])
-        inner.append(score.parents[0] if is_bounded else score)
-        if is_bounded:
-            high, low = (item for op, item in score.tokens() if op == CONST)
-            bounds = low, high
-    return inner, bounds
+def bounded(scores: Sequence[Node], bounds: Link) -> tuple[Node, ...]:
+    return tuple(bounds(shared(score)) if used_inputs([score]) else score for score in scores)

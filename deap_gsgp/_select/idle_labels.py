@@ -4,7 +4,6 @@ Such labels are often people's names or addresses, which a saved model would hav
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import chdtri, softmax
@@ -12,34 +11,48 @@ from scipy.special import chdtri, softmax
 from .._core.columns import OTHER_LEVEL, only
 from .._core.folding import held_at
 from .._core.graph import Node, used_inputs
+from .._core.primitives import CONST
 from .._core.unseen import with_shares
 from .._data.describing import FEW_LEVELS
 from .._data.label_evidence import SIGNIFICANCE, labels_matter
 from .._engine.evaluation import evaluate
-from .criterion import Candidate
+from .._model.sum_of_products import SumOfProducts
+from .candidate import Candidate
 from .judging import Judge
 
 
-def _without(scores: Sequence[Node], place: int, judge: Judge) -> tuple[Node, ...]:
+def _without(member: Candidate, place: int, judge: Judge) -> Candidate:
     """As if every row had an unseen label there."""
-    if place not in used_inputs(scores):
-        return tuple(scores)
-    columns = only(judge.frame.columns, {place})
-    return tuple(held_at(with_shares(scores, columns), {place: OTHER_LEVEL}))
+    structure, columns = member.structure, only(judge.frame.columns, {place})
+    if not isinstance(structure, SumOfProducts) or place not in used_inputs(member.scores):
+        return member
+
+    def held(nodes: Sequence[Node]) -> tuple[Node, ...]:
+        return tuple(held_at(with_shares(nodes, columns), {place: OTHER_LEVEL}))
+
+    nodes = {factor: factor.node() for _, factor in structure.factors}
+    pairs = zip(nodes, held([*nodes.values()]), strict=True)
+    changed = {factor: node for factor, node in pairs if node != nodes[factor]}
+    numbers = {x: next(node.tokens())[1] for x, node in changed.items() if node.ops[0] == CONST}
+    mixed = [(k, x) for k, x in structure.factors if x in changed and x not in numbers]
+    structure = structure.replaced({(k, x): x._replace(inputs=held(x.inputs)) for k, x in mixed})
+    structure = structure.holding(numbers)
+    return judge.measured(structure, member)
 
 
 def _pays(model: Candidate, place: int, judge: Judge) -> bool:
     """The labels may shift the residuals, or gain more than chance would in an interaction."""
-    frame, yardstick, scores = judge.frame, judge.yardstick, _without(model.scores, place, judge)
-    gain = yardstick.deviance(judge.error(scores)) - yardstick.deviance(model.error)
-    if gain > chdtri(len(scores) * len(frame.columns[place].levels), SIGNIFICANCE):
+    frame, criterion, without = judge.frame, judge.criterion, _without(model, place, judge)
+    gain = criterion.deviance(without.error) - criterion.deviance(model.error)
+    if gain > chdtri(len(model.scores) * len(frame.columns[place].levels), SIGNIFICANCE):
         return True
-    values = evaluate(scores, judge.columns)
-    if len(scores) > 1:
-        residuals = np.array(frame.loss.targets(judge.target)) - softmax(values, axis=0)
+    columns, target, weights, _ = judge.rows
+    values = evaluate(without.scores, columns)
+    if len(values) > 1:
+        residuals = np.array(frame.loss.targets(target)) - softmax(values, axis=0)
     else:
-        residuals = frame.loss.derivatives(judge.target, values[0])[0][None]
-    return labels_matter(judge.columns[place], residuals, judge.weights, yardstick.observations)
+        residuals = frame.loss.derivatives(target, values[0])[0][None]
+    return labels_matter(columns[place], residuals, weights, criterion.observations)
 
 
 @np.errstate(all="ignore")
@@ -49,8 +62,5 @@ def without_idle_labels(front: Sequence[Candidate], judge: Judge) -> list[Candid
     for place in used_inputs(score for each in front if not each.is_plain for score in each.scores):
         if len(judge.frame.columns[place].levels) <= FEW_LEVELS or _pays(members[0], place, judge):
             continue
-        for at, member in enumerate(members):
-            scores = member.scores if member.is_plain else _without(member.scores, place, judge)
-            if scores != member.scores:
-                members[at] = replace(member, scores=scores, error=judge.error(scores))
+        members = [x if x.is_plain else _without(x, place, judge) for x in members]
     return members

@@ -16,10 +16,11 @@ from .._core.unseen import unseen_rows, with_shares
 from .._data.frame import Frame
 from .._engine.evaluation import evaluate
 from .._fit.covariance import Covariance
-from .._fit.residual_model import Scatter
+from .._fit.residual_model import ResidualModel
 from .._model.model import Model
-from .criterion import Candidate, Limit, best_within
-from .ensemble import Bounds, Ensemble, bounded, weighted_sum
+from .._model.sum_of_products import IDENTITY, Link
+from .candidate import Candidate, Limit, best_within
+from .ensemble import Ensemble, bounded, weighted_sum
 
 RECORD_FIELDS = ("gen", "nevals", "error", "deviation", "tie", "edv")
 INTERRUPTED = "interrupted: the fit has not ended"
@@ -27,10 +28,10 @@ _STAGED_VALUES = 2**22  # the outputs that staged prediction holds at a time
 
 
 class Uncertainty(NamedTuple):
-    """Of a finished formula. An average has no covariance, and classes have no scatter."""
+    """Of a finished formula. An average has no covariance, and classes have no residual model."""
 
     covariance: Covariance | None
-    scatter: Scatter | None
+    residuals: ResidualModel | None
 
 
 @dataclass
@@ -80,9 +81,9 @@ class FitState:
     def shares(self, gen: int) -> list[float]:
         """Each member's weight in the average after a generation."""
         assert self.ensemble is not None
-        if self.ensemble.ballot is None:
+        if self.ensemble.weighting is None:
             return self.ensemble.shares[gen]
-        return self.ensemble.ballot.shares(self.places, self.misfits(gen))
+        return self.ensemble.weighting.shares(self.places, self.misfits(gen))
 
     def misfits(self, gen: int) -> Array:
         loss, errors = self.frame.loss, np.array(self.priced_errors(gen)) / self.frame.scale
@@ -94,8 +95,8 @@ class FitState:
         return [record["error"] + record.get("price", 0.0) for record in records]
 
     @property
-    def bounds(self) -> Bounds:
-        return self.ensemble.bounds if self.ensemble else None
+    def bounds(self) -> Link:
+        return self.ensemble.bounds if self.ensemble else IDENTITY
 
     @property
     def average_scores(self) -> tuple[Node, ...]:
@@ -108,7 +109,9 @@ class FitState:
         if self.front:
             return self.front
         errors = [climb.records[-1]["error"] for climb in self.members] or [math.inf]
-        return [Candidate("average", self.frame, self.average_scores, sum(errors) / len(errors))]
+        return [
+            Candidate(self.frame, self.average_scores, sum(errors) / len(errors), is_average=True)
+        ]
 
     @property
     def model(self) -> Model:

@@ -9,13 +9,14 @@ from .._core.columns import Column, only
 from .._core.folding import held_at
 from .._core.graph import Node, constant, used_inputs
 from .._core.primitives import CONST
+from .._model.sum_of_products import IDENTITY
 from .state import FitState
 
 
 def _read_by(state: FitState, member: int) -> set[int]:
     """Its intervals count, whose pattern reads the prediction after the columns."""
-    scatter = state.uncertainties[member].scatter if state.uncertainties else None
-    roots = [*state.front[member].scores, *([scatter.pattern] if scatter else [])]
+    residuals = state.uncertainties[member].residuals if state.uncertainties else None
+    roots = [*state.front[member].scores, *([residuals.pattern] if residuals else [])]
     return set(used_inputs(roots)) - {len(state.frame.columns)}
 
 
@@ -63,11 +64,13 @@ def trimmed(state: FitState, goes_on: bool) -> FitState:
     result.frame = replace(frame, columns=only(frame.columns, stored), features=features)
     if state.saves == "model" and state.front:
         result.climbs, result.counted = [Climb() for _ in state.climbs], 1
-        result.ensemble = state.ensemble and replace(state.ensemble, bounds=None)
+        result.ensemble = state.ensemble and replace(state.ensemble, bounds=IDENTITY)
     elif not state.climbed_columns <= stored:
         stages = _held_stages(state, inputs) if needs_no_others(state) else [[]] * len(state.climbs)
         pairs = zip(state.climbs, stages, strict=True)
-        result.climbs = [replace(climb, stages=own, populations={}) for climb, own in pairs]
+        result.climbs = [
+            replace(climb, stages=own, populations={}, structure=None) for climb, own in pairs
+        ]
         result.is_resumable = False
     return result
 

@@ -29,15 +29,15 @@ from .._data.frames import as_pandas, check_labels
 from .._data.partitions import heading, in_memory, is_dask, map_lazily, paired, read_partitions
 from .._data.source import read_source
 from .._data.targets import Amounts, Task
-from .._data.training import Problem
+from .._data.training import TrainingData
 from .._data.weighing import weigh_by_sigma
 from .._engine.evaluation import evaluate
 from .._engine.threads import check_n_jobs
 from .._model.model import Model
+from .._search.fingerprint import SAMPLED
 from .._search.running import Plan, Search
 from .._select.state import FitState
 from .._select.trimming import needs_no_others, trimmed
-from .._settings import Settings
 
 Kind = TypeVar("Kind")
 
@@ -71,6 +71,8 @@ class Climber(BaseEstimator):
     random_state: Any = None
     verbose: bool = False
     _sample_setting: ClassVar[str] = "sample_size"
+    #: Whether the search holds only samples of many rows.
+    _samples: ClassVar[bool] = False
 
     @property
     def _sample_size(self) -> int:
@@ -82,7 +84,7 @@ class Climber(BaseEstimator):
         """Whether the model is a product, which needs a target that stays above 0."""
         return False
 
-    def _search(self, problem: Problem, plan: Plan) -> Search:
+    def _search(self, data: TrainingData, plan: Plan) -> Search:
         raise NotImplementedError
 
     def _named_rules(self, patience: int | None) -> dict[str, Rule]:
@@ -91,10 +93,6 @@ class Climber(BaseEstimator):
 
     def _task(self) -> Task:
         raise NotImplementedError
-
-    def _sampling(self) -> Settings | None:
-        """The settings that say how many rows the search holds, or None if it holds them all."""
-        return None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, callback: Any = None) -> Self:
         """Fit on an array of numbers, or on a DataFrame that may have gaps, categories and dates.
@@ -115,21 +113,21 @@ class Climber(BaseEstimator):
         callbacks = as_rules(callback, "callback")
         earlier = self._fitted if self.warm_start and self.__sklearn_is_fitted__() else None
         X, y, weights, sigma = paired(X, y=y, sample_weight=weights, sigma=sigma)
-        X = X if is_dask(X) and self._sampling() else as_pandas(in_memory(X))
+        X = X if is_dask(X) and self._samples else as_pandas(in_memory(X))
         if sigma is not None and isinstance(task := self._task(), Amounts):
             weights, unit = weigh_by_sigma(sigma, weights, X, task.loss)
-        problem = self._problem(X, y, weights, earlier)
-        problem.sigma_unit = unit
+        data = self._training_data(X, y, weights, earlier)
+        data.sigma_unit = unit
         limits = self.max_iter, self._sample_size, self.max_time, self.n_jobs
         seed = earlier.seed if earlier else self._seed()
-        search = self._search(problem, Plan(*limits, seed, started, earlier))
+        search = self._search(data, Plan(*limits, seed, started, earlier))
         before = dict(self.__dict__)
         try:
             rules = self._own_rules(search)
             self._hold(search.state, column_names(X) is not None)  # for callbacks to see
             with _progress_bar(self.verbose, type(self).__name__, self.max_iter) as bar:
                 search.run(rules, bar + callbacks, self)
-            self._conclude(problem)
+            self._conclude(data)
         except BaseException as error:
             # The earlier model is back in one step, before a second Ctrl-C can come.
             unfinished, self.__dict__ = self.__dict__, before
@@ -153,7 +151,7 @@ class Climber(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _conclude(self, problem: Problem) -> None:
+    def _conclude(self, data: TrainingData) -> None:
         """Whatever else needs the rows once the search has ended."""
 
     def _check_settings(self) -> None:
@@ -189,17 +187,23 @@ class Climber(BaseEstimator):
         ours = ([rule for rule in rules if isinstance(rule, Criterion)] for rules in each)
         return [first + own for first, own in zip(ours, copies, strict=True)]
 
-    def _problem(self, X: Any, y: Any, sample_weight: Any, earlier: FitState | None) -> Problem:
+    def _training_data(
+        self, X: Any, y: Any, sample_weight: Any, earlier: FitState | None
+    ) -> TrainingData:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        known, sampling = earlier.frame.columns if earlier else (), self._sampling()
-        given = X, y, sample_weight, self._task(), known
-        is_spread = is_dask(X) and sampling is not None
-        source = read_partitions(*given) if is_spread else read_source(*given, self.n_jobs)
-        standardizes = bool(getattr(self, "standardize", True))
-        return Problem(source, standardizes, self.n_jobs, sampling, earlier, self._multiplies)
+        given = X, y, sample_weight, self._task(), earlier.frame.columns if earlier else ()
+        return TrainingData(
+            read_partitions(*given) if is_dask(X) else read_source(*given, self.n_jobs),
+            self.n_jobs,
+            samples=self._samples,
+            standardizes=bool(getattr(self, "standardize", True)),
+            is_product=self._multiplies,
+            # A fit from a file of format 1 scaled its inputs by all the rows, however many.
+            scales_by_all=earlier is not None and not earlier.fingerprint.startswith(SAMPLED),
+        )
 
     def _seed(self) -> int:
         if self.random_state is None:

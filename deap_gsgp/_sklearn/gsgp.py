@@ -4,9 +4,10 @@ from functools import partial
 from typing import Any
 
 from .._core.checks import check_count, check_number, check_sample_size
-from .._data.training import Problem
+from .._data.training import TrainingData
 from .._engine.growth import Shape
 from .._gsgp.population.evolution import Breeding, Evolution
+from .._gsgp.spaces import table_spaces
 from .._gsgp.variants import form_of
 from .._search.running import OneClimb, Plan, Search
 from .base import with_settings
@@ -83,6 +84,6 @@ class GSGPRegressor(Regressor, PaperMethod):
             raise ValueError(f"step must be above 0, not {self.step}.")
         return low, float(ends[1])
 
-    def _search(self, problem: Problem, plan: Plan) -> Search:
-        method = partial(Evolution, problem.spaces[0], self._breeding())
-        return OneClimb(problem, method, plan, self.prune)
+    def _search(self, data: TrainingData, plan: Plan) -> Search:
+        method = partial(Evolution, table_spaces(data)[0], self._breeding())
+        return OneClimb(data, method, plan, self.prune)

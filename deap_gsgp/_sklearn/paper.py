@@ -4,10 +4,11 @@ from functools import partial
 from typing import Any
 
 from .._climb.stopping import EDV, TIE, Rule, SignalRatio
-from .._data.training import Problem
+from .._data.training import TrainingData
 from .._gsgp.methods import Recipe, method_of
 from .._gsgp.operators import draw_step, is_optimal
 from .._gsgp.samplers import check_layers, first_network, first_tree, sampleNeurons, sampleTrees
+from .._gsgp.spaces import table_spaces
 from .._search.running import OneClimb, Plan, Search
 from .base import Climber, with_settings
 from .tasks import Classifier, Regressor
@@ -56,17 +57,19 @@ class PaperClimber(PaperMethod):
             raise ValueError(f"step must be above 0, not {self.step}.")
         super()._check_settings()
 
-    def _recipe(self, problem: Problem) -> Recipe:
+    def _recipe(self, data: TrainingData) -> Recipe:
         raise NotImplementedError
 
-    def _search(self, problem: Problem, plan: Plan) -> Search:
-        return OneClimb(problem, partial(method_of, self._recipe(problem)), plan, self.prune)
+    def _search(self, data: TrainingData, plan: Plan) -> Search:
+        return OneClimb(data, partial(method_of, self._recipe(data)), plan, self.prune)
 
 
 class TreeClimber(PaperClimber):
-    def _recipe(self, problem: Problem) -> Recipe:
+    def _recipe(self, data: TrainingData) -> Recipe:
         first = partial(first_tree, n=self.sample_size)
-        return Recipe(problem.spaces, first, partial(sampleTrees, n=self.sample_size, ms=self.step))
+        return Recipe(
+            table_spaces(data), first, partial(sampleTrees, n=self.sample_size, ms=self.step)
+        )
 
 
 @with_settings
@@ -79,12 +82,12 @@ class NeuronClimber(PaperClimber):
         check_layers(self.hidden_layers)
         super()._check_settings()
 
-    def _recipe(self, problem: Problem) -> Recipe:
+    def _recipe(self, data: TrainingData) -> Recipe:
         # On centred inputs, neurons with no bias fit only odd functions.
-        options: Any = {"n": self.sample_size, "ls": self.step, "bias": problem.standardizes}
+        options: Any = {"n": self.sample_size, "ls": self.step, "bias": data.standardizes}
         options["hidden_layers"] = self.hidden_layers
         first, sample = partial(first_network, **options), partial(sampleNeurons, **options)
-        return Recipe(problem.spaces, first, sample)
+        return Recipe(table_spaces(data), first, sample)
 
 
 class SSHCRegressor(Regressor, TreeClimber):

@@ -12,22 +12,18 @@ from .._climb.stopping import EDV, Rule, SignalRatio
 from .._core.checks import check_count, check_number
 from .._core.primitives import Array
 from .._data.frames import as_pandas, find_columns
+from .._data.monotone import read_directions
 from .._data.partitions import is_dask
-from .._data.training import Problem
-from .._data.trends import read_trends
+from .._data.training import TrainingData
 from .._data.weighing import without_gaps
-from .._search.choosing import Brief
-from .._search.default import DefaultSearch
+from .._search.choosing import Configuration
+from .._search.entry import search_for
 from .._search.functions import read_functions
-from .._search.plain_search import PlainSearch
-from .._search.running import Plan, Search, WarmStartError
+from .._search.running import Plan, Search
 from .._search.smooth.sampler import Stagnation
 from .._search.templates.reading import read_template
-from .._search.templates.template_form import known_labels
-from .._search.templates.template_search import TemplateSearch
 from .._select.state import FitState, Uncertainty
 from .._select.uncertainty import interval_columns, intervals, uncertainties
-from .._settings import SETTINGS, Settings
 from .base import Climber, with_settings
 from .sizes import SizeLimit, front_table
 from .tasks import Classifier, Regressor
@@ -53,7 +49,9 @@ class Semantic(Climber):
     stop: Any = "tie"
     max_iter: int = 100
     sample_size: int = 120
-    _settings = SETTINGS
+    _samples = True
+    #: Whether the search for laws stops at the easy ones, as in one of many refits.
+    _is_hurried = False
 
     def _check_settings(self) -> None:
         for name in ("max_complexity", "max_length"):
@@ -67,18 +65,9 @@ class Semantic(Climber):
                 'neighbour to the residuals, so stop it with "tie" or "edv".'
             )
 
-    def _sampling(self) -> Settings:
-        return self._settings
-
-    def _climbs_plainly(self) -> bool:
-        """A fit goes on as it began: a copy from `at_length` still holds the accurate climbs."""
-        if self.warm_start and self.__sklearn_is_fitted__():
-            return self._fitted.ensemble is None
-        return self.max_length is not None
-
-    def _conclude(self, problem: Problem) -> None:
+    def _conclude(self, data: TrainingData) -> None:
         state = self._fitted
-        state.uncertainties = state.uncertainties or uncertainties(problem, state)
+        state.uncertainties = state.uncertainties or uncertainties(data, state)
 
     def _uncertainty(self, error: type[Exception], what: str) -> Uncertainty:
         if not (state := self._fitted).uncertainties:
@@ -101,30 +90,28 @@ class Semantic(Climber):
         if len(member.scores) > 1:
             raise AttributeError("constants_ needs one formula, and this has one for each class.")
         if covariance is None:
-            what = "an average of several" if member.origin == "average" else "a long climb's"
+            what = "an average of several" if member.is_average else "a long climb's"
             raise AttributeError(
                 f"constants_ needs one short formula, and this model is {what}. Use "
                 "at_length(25).constants_, or fit with max_length or a template."
             )
-        return constants_table(member, covariance)
+        return constants_table(member.model, covariance)
 
     def _named_rules(self, patience: int | None) -> dict[str, Rule]:
         return {"tie": Stagnation(patience) if patience else Stagnation(), "edv": EDV()}
 
-    def _brief(self) -> Brief:
-        limit = SizeLimit(self.max_complexity, self.max_length)
-        functions, start = read_functions(self.functions), getattr(self, "start", None)
-        return Brief(functions, start, limit or None, self.max_length, self._settings)
-
-    def _search(self, problem: Problem, plan: Plan) -> Search:
-        problem.trends = read_trends(self.monotonic_cst, problem.table.columns)
-        if self._climbs_plainly() and self.max_length is None:
-            raise WarmStartError(
-                "This fit began with max_length or a template, so warm_start needs that too. Set "
-                "warm_start=False to fit afresh."
-            )
-        kind = PlainSearch if self._climbs_plainly() else DefaultSearch
-        return kind(problem, plan, self._brief())
+    def _search(self, data: TrainingData, plan: Plan) -> Search:
+        data.directions = read_directions(self.monotonic_cst, data.table.columns)
+        configuration = Configuration(
+            functions=read_functions(self.functions),
+            limit=SizeLimit(self.max_complexity, self.max_length) or None,
+            max_length=self.max_length,
+            start=getattr(self, "start", None),
+            template=getattr(self, "template", None),
+            per_group=getattr(self, "per_group", None),
+            is_hurried=self._is_hurried,
+        )
+        return search_for(data, plan, configuration)
 
     @property
     def front_(self) -> pd.DataFrame:
@@ -199,27 +186,23 @@ class SemanticRegressor(Regressor, Semantic):
                 raise ValueError(f"A template fixes the form, so it cannot be given with {name}.")
         super()._check_settings()
 
-    def _problem(self, X: Any, y: Any, sample_weight: Any, earlier: FitState | None) -> Problem:
-        problem = super()._problem(X, y, sample_weight, earlier)
+    def _training_data(
+        self, X: Any, y: Any, sample_weight: Any, earlier: FitState | None
+    ) -> TrainingData:
+        data = super()._training_data(X, y, sample_weight, earlier)
         if self.template is None:
-            return problem
-        columns = problem.table.columns
+            return data
+        columns = data.table.columns
         read = read_template(self.template, self.per_group, columns).numbers
         if not (gapped := {at: columns[at].name for at in read if columns[at].had_missing}):
-            return problem
+            return data
         # A median in the place of a measurement would bias the constants.
-        return super()._problem(X, y, without_gaps(X, gapped, sample_weight), earlier)
-
-    def _search(self, problem: Problem, plan: Plan) -> Search:
-        if self.template is None:
-            return super()._search(problem, plan)
-        template = read_template(self.template, self.per_group, problem.table.columns)
-        return TemplateSearch(problem, plan, self._brief(), template)
+        return super()._training_data(X, y, without_gaps(X, gapped, sample_weight), earlier)
 
     def _in_groups(self, X: Any, encoded: Array) -> Array:
         """A template has no value for a label that has no constant of its own."""
         model = self.model_
-        for place, is_known in known_labels(model.outputs[0], encoded) if model.is_template else ():
+        for place, is_known in model.formula.known_groups(encoded) if model.formula else ():
             if not is_known.all():
                 labels = find_columns(as_pandas(X), model.columns)[place]
                 label = labels.iloc[row := is_known.argmin()]
@@ -236,7 +219,7 @@ class SemanticRegressor(Regressor, Semantic):
         """A lower and an upper bound for each row, which hold a new y with the chance `level`."""
         if check_number("level", level, 0, 1) in (0, 1):
             raise ValueError(f"level must lie between 0 and 1, not at {level}.")
-        if self._uncertainty(ValueError, "intervals").scatter is None:
+        if self._uncertainty(ValueError, "intervals").residuals is None:
             raise ValueError(
                 "The fit left no row over to show the noise, so there are no intervals. Give it "
                 "more rows, or sigma."

@@ -8,24 +8,24 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from .._model.model import Model
-from .._select.criterion import Candidate, count_constants
+from .._select.candidate import Candidate, count_constants
 
 
-class Written(NamedTuple):
+class WrittenFormula(NamedTuple):
     formula: Any
     complexity: int
     length: int
 
 
 @lru_cache(maxsize=256)  # a walk along the front asks about each member many times
-def written(model: Model) -> Written:
+def written(model: Model) -> WrittenFormula:
     from .._export.compact import complexity, length  # sympy is slow to import
     from .._export.formula import simplify
     from .._export.unseen_pieces import for_known_labels
 
     formula = simplify(model)
     printed = for_known_labels(formula, model) if model.is_template else formula
-    return Written(formula, complexity(printed), length(printed))
+    return WrittenFormula(formula, complexity(printed), length(printed))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import deap_gsgp
 
 from .._climb.stopping import Criterion, rule_name
 from .._core.primitives import SYMPY_FUNCTIONS
-from .._search.laws.start import MAX_START_NODES
+from .._model.parsing import MAX_NODES
 from .schema import ModelFileError, require
 
 # The number of arguments that each constructor takes, where it is fixed.
@@ -21,7 +21,7 @@ _CONSTRUCTORS |= dict.fromkeys(["Add", "Mul", "Min", "Max"])
 _NAMED_NUMBERS = {"Pi": "pi", "Exp1": "E"}
 
 
-def write_formula(value: Any) -> list[list[Any]] | None:
+def write_expression(value: Any) -> list[list[Any]] | None:
     """The tokens in prefix order, or None if this is no expression for `start` or `template`."""
     sympy = sys.modules.get("sympy")
     if sympy is None or not isinstance(value, sympy.Expr):
@@ -41,14 +41,14 @@ def write_formula(value: Any) -> list[list[Any]] | None:
             tokens.append(["Float", float(part)])
         else:
             return None
-    return tokens if len(tokens) <= MAX_START_NODES else None
+    return tokens if len(tokens) <= MAX_NODES else None
 
 
-def read_formula(tokens: list[Any]) -> Any:
+def read_expression(tokens: list[Any]) -> Any:
     """Rebuild an expression without parsing any text."""
     import sympy  # slow to import, and few files hold a formula
 
-    require(len(tokens) <= MAX_START_NODES, "a formula among the settings is too long")
+    require(len(tokens) <= MAX_NODES, "a formula among the settings is too long")
     stack: list[Any] = []
     for token in reversed(tokens):
         match token:
@@ -106,7 +106,7 @@ def write_setting(value: Any) -> Any:
     if type(value).__name__ in deap_gsgp.__all__ and isinstance(value, Criterion):
         fields = {name: write_setting(each) for name, each in vars(value).items()}
         return {"criterion": [type(value).__name__, fields]}
-    if formula := write_formula(value):
+    if formula := write_expression(value):
         return {"formula": formula}
     if isinstance(value, UnsavedRule):
         return {"callable": value.name}
@@ -129,7 +129,7 @@ def read_setting(value: Any) -> Any:
         case {"criterion": [str(name), dict(fields)]}:
             return public_class(name, Criterion)(**fields)
         case {"formula": list(tokens)}:
-            return read_formula(tokens)
+            return read_expression(tokens)
         case {"callable": str(name)}:
             return UnsavedRule(name)
     raise ModelFileError(f"a setting has the unknown form {str(value)[:60]}")

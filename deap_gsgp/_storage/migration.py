@@ -5,11 +5,16 @@ search can change what an old file predicts.
 """
 
 import math
+from itertools import zip_longest
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from .schema import VERSION, require
+from .._core.columns import Column
+from .nodes import NodeReader, NodeWriter
+from .saved_structures import write_formula, write_sum
+from .schema import VERSION, NodeRows, require
 
 Document = dict[str, Any]
 
@@ -76,7 +81,7 @@ def _shares_of_version_1(model: Document, votes: list[float], sharpness: float) 
 
 
 def _from_version_2(document: Document) -> None:
-    """Version 2 did not say whether x1 is a label or a place, and kept settings of no effect."""
+    """Version 2 had no structures, took the label x1 for a place, and kept idle settings."""
     model = document["model"]
     if model["kind"] != "estimator":
         return
@@ -89,3 +94,37 @@ def _from_version_2(document: Document) -> None:
             settings.pop(name, None)
     if settings.get("loss") == "squared_error":
         del settings["loss"]
+    _add_structures(document, NodeReader(msgspec.convert(document["nodes"], NodeRows), None))
+
+
+def _add_structures(document: Document, reader: NodeReader) -> None:
+    from . import old_formulas  # a toolbox run does not load the searches
+
+    model, writer = document["model"], NodeWriter(document["nodes"], reader.nodes)
+    columns, n_features = msgspec.convert(model["columns"], list[Column]), len(model["features"])
+    has_template = any(member["origin"] == "template" for member in model["front"])
+    is_plain = model["name"].startswith("Semantic") and not has_template
+    roles = model["ensemble"]["roles"] if model["ensemble"] else ["plain"] * is_plain
+    roles[:] = ["splines" if role == "patches" else role for role in roles]
+    for climb, role in zip(model["climbs"], roles, strict=False):
+        if climb["stages"] and role in ("plain", "splines"):
+            stage = reader.take(climb["stages"][-1], n_features + len(columns))
+            if role == "plain":
+                total = old_formulas.plain_sum(stage)
+            else:
+                total = old_formulas.basis_sum(stage, n_features, len(columns))
+            climb["structure"] = write_sum(total, writer)
+    for member, known in zip_longest(model["front"], model.get("uncertainties") or []):
+        origin, covariance = member.pop("origin"), known and known["covariance"]
+        is_plain = origin in ("plain", "law", "start", "template")
+        member |= {"structure": None, "is_plain": is_plain, "is_average": origin == "average"}
+        if known:
+            known["residuals"] = known.pop("scatter")
+        if is_plain or covariance:
+            scores = reader.take(member["scores"], len(columns))
+            is_literal = origin in ("plain", "template")
+            formula = old_formulas.formula_of(scores, is_literal, covariance, columns)
+            if origin == "climb":
+                formula = old_formulas.climbed_formula(formula, covariance, columns)
+                member["scores"] = writer.add(formula.scores)
+            member["structure"] = write_formula(formula)

@@ -44,7 +44,7 @@ def save(obj: Any, path: PathLike) -> None:
 
     The file holds formulas, settings and the log, but no training rows and no code.
     """
-    nodes = NodeWriter()
+    nodes = NodeWriter([])
     saved: Any
     if isinstance(obj, SemanticTree | Run):
         saved = write_individual(obj, nodes)

@@ -8,7 +8,7 @@ from typing import Any
 from .._core.graph import Node, Token, arity, from_tokens, in_order
 from .._core.primitives import CALL, CONST, INPUT, OPCODES, PRIMITIVES, REF
 from .._gsgp.language import language_of
-from .schema import SavedCall, require
+from .schema import NodeRows, SavedCall, require
 
 _LEAF = re.compile(r"([x@])([0-9]{1,9})")
 
@@ -16,14 +16,14 @@ _LEAF = re.compile(r"([x@])([0-9]{1,9})")
 class NodeWriter:
     """Numbers each distinct node once, after those that it refers to."""
 
-    def __init__(self) -> None:
-        self.rows: list[list[float | str | SavedCall]] = []
-        self._places: dict[Node, int] = {}
+    def __init__(self, rows: NodeRows, nodes: Sequence[Node] = ()) -> None:
+        """It appends to the `rows`, which already hold these nodes."""
+        self.rows, self._places = rows, {node: place for place, node in enumerate(nodes)}
 
     def add(self, roots: Sequence[Node]) -> list[int]:
         for node in in_order(roots, self._places):
             self.rows.append([self._spell(*token) for token in node.tokens()])
-            self._places[node] = len(self._places)
+            self._places[node] = len(self.rows) - 1
         return [self._places[root] for root in roots]
 
     def _spell(self, op: int, item: Any) -> float | str | SavedCall:
@@ -39,7 +39,7 @@ class NodeWriter:
 class NodeReader:
     def __init__(self, rows: Iterable[Sequence[float | str | SavedCall]], pset: Any) -> None:
         self._functions = {} if pset is None else language_of(pset).functions
-        self._nodes: list[Node] = []
+        self.nodes: list[Node] = []
         self._inputs_needed: list[int] = []
         for row in rows:
             self._read_row(row)
@@ -50,15 +50,15 @@ class NodeReader:
         for place in places:
             require(place < len(needed), f"node {place} is out of range")
             require(needed[place] <= n_inputs, f"node {place} reads an input out of range")
-        return tuple(self._nodes[place] for place in places)
+        return tuple(self.nodes[place] for place in places)
 
     def _read_row(self, row: Sequence[float | str | SavedCall]) -> None:
         self._inputs_needed.append(0)
         tokens, open_places = [self._token(word) for word in row], 1
         for token in tokens:
             open_places = open_places + arity(token) - 1 if open_places > 0 else -1
-        require(open_places == 0, f"node {len(self._nodes)} is not one whole tree")
-        self._nodes.append(from_tokens(tokens))
+        require(open_places == 0, f"node {len(self.nodes)} is not one whole tree")
+        self.nodes.append(from_tokens(tokens))
 
     def _token(self, word: float | str | SavedCall) -> Token:
         if isinstance(word, float):
@@ -68,17 +68,17 @@ class NodeReader:
         if word in OPCODES:
             return OPCODES[word], None
         leaf = _LEAF.fullmatch(word)
-        require(leaf, f"node {len(self._nodes)} has the unknown token {word[:40]!r}")
+        require(leaf, f"node {len(self.nodes)} has the unknown token {word[:40]!r}")
         number, needed = int(word[1:]), self._inputs_needed
         if word[0] == "x":
             needed[-1] = max(needed[-1], number + 1)
             return INPUT, number
         require(
-            number < len(self._nodes),
-            f"node {len(self._nodes)} refers to node {number}, which is cyclic or out of range",
+            number < len(self.nodes),
+            f"node {len(self.nodes)} refers to node {number}, which is cyclic or out of range",
         )
         needed[-1] = max(needed[-1], needed[number])
-        return REF, self._nodes[number]
+        return REF, self.nodes[number]
 
     def _function(self, word: SavedCall) -> Token:
         token = self._functions.get(word.call)

@@ -10,6 +10,7 @@ from .._gsgp.individual import FitnessMin, SemanticTree, new_individual
 from .._gsgp.runs import Run
 from .._gsgp.vocabulary import Vocabulary
 from .nodes import NodeReader, NodeWriter
+from .saved_structures import write_sum
 from .schema import SavedClimb, SavedIndividual, SavedRun, require
 
 # JSON has no NaN or infinity. Each field has just one of them, so null is enough.
@@ -19,7 +20,9 @@ _NULL_MEANS = {"error": math.inf, "deviation": math.inf, "tie": math.nan, "edv":
 def write_climb(climb: Climb, nodes: NodeWriter) -> SavedClimb:
     stages = [nodes.add(stage) for stage in climb.stages[: len(climb.records)]]
     kept = [(gen, nodes.add(climb.members(gen))) for gen in climb.populations if gen <= climb.gen]
-    return SavedClimb(stages, climb.records, climb.stop_reason, climb.stopped_by, kept or None)
+    ending, structure = (climb.stop_reason, climb.stopped_by), climb.structure
+    saved = structure and write_sum(structure, nodes)
+    return SavedClimb(stages, climb.records, *ending, kept or None, saved)
 
 
 def _read_record(record: dict[str, Any], gen: int) -> dict[str, Any]:

@@ -11,7 +11,9 @@ from .._core.columns import SEVERAL_ZONES, Column, only, zone_named
 from .._data.frame import Frame
 from .._data.losses import LOG_LOSS, REGRESSION_LOSSES
 from .._engine.threads import check_n_jobs
-from .._select.criterion import Candidate
+from .._model.model import Structure
+from .._model.sum_of_products import IDENTITY, Link, SumOfProducts
+from .._select.candidate import Candidate
 from .._select.ensemble import Ensemble
 from .._select.state import FitState
 from .._select.trimming import stored_places, trimmed
@@ -21,8 +23,9 @@ from .._sklearn.tasks import Classifier
 from .arguments import public_class, read_setting, write_setting
 from .nodes import NodeReader, NodeWriter
 from .saved_climbs import read_climb, write_climb
+from .saved_structures import read_formula, read_sum, write_formula, write_sum
 from .saved_uncertainty import read_uncertainty, write_uncertainty
-from .schema import Labels, SavedCandidate, SavedEnsemble, SavedEstimator, require
+from .schema import Labels, SavedCandidate, SavedEnsemble, SavedEstimator, SavedSum, require
 
 # By NumPy's letter for the kind of dtype.
 _LABEL_TYPES: dict[str, Any] = {"U": "text", "O": "object", "b": "bool", "f": "float", "M": "date"}
@@ -62,7 +65,33 @@ def _write_ensemble(state: FitState) -> SavedEnsemble | None:
     if (ensemble := state.ensemble) is None:
         return None
     shares = [state.shares(gen) for gen in range(state.gen + 1)] if state.members else []
-    return SavedEnsemble(ensemble.roles, ensemble.functions, ensemble.bounds, shares)
+    bounds: Any = None if ensemble.bounds == IDENTITY else ensemble.bounds[:2]
+    return SavedEnsemble(ensemble.roles, ensemble.functions, bounds, shares)
+
+
+def _write_candidate(member: Candidate, nodes: NodeWriter) -> SavedCandidate:
+    saved: Any = member.structure
+    if saved is not None:
+        saved = (
+            write_sum(saved, nodes) if isinstance(saved, SumOfProducts) else write_formula(saved)
+        )
+    scores = nodes.add(member.scores)
+    return SavedCandidate(scores, member.error, saved, member.is_plain, member.is_average)
+
+
+def _read_candidate(saved: SavedCandidate, nodes: NodeReader, state: FitState) -> Candidate:
+    frame, n_columns = state.frame, len(state.frame.columns)
+    require(saved.scores is not None or saved.is_average, "a formula is absent")
+    scores = state.average_scores if saved.scores is None else nodes.take(saved.scores, n_columns)
+    require(len(scores) == len(frame.offsets), "a formula lacks an output")
+    structure: Structure | None = None
+    if isinstance(saved.structure, SavedSum):
+        structure = read_sum(saved.structure, nodes, n_columns, len(scores))
+        require(structure.scores == scores, "a formula's terms are not those of its nodes")
+    elif saved.structure:
+        structure = read_formula(saved.structure, scores, n_columns)
+        require(structure.names is None or frame.classes is None, "classes have no template")
+    return Candidate(frame, scores, saved.error, structure, saved.is_plain, saved.is_average)
 
 
 def stored_columns(estimator: Climber) -> tuple[Column, ...]:
@@ -92,7 +121,7 @@ def write_estimator(estimator: Climber, nodes: NodeWriter) -> SavedEstimator:
         climbs=[write_climb(climb, nodes) for climb in state.climbs],
         counted=state.counted,
         ensemble=_write_ensemble(state),
-        front=[SavedCandidate(x.origin, nodes.add(x.scores), x.error) for x in state.front],
+        front=[_write_candidate(member, nodes) for member in state.front],
         chosen=state.chosen,
         stop_reason=state.stop_reason,
         metadata=getattr(estimator, "metadata_", None),
@@ -124,6 +153,9 @@ def _read_frame(saved: SavedEstimator, nodes: NodeReader, classifies: bool) -> F
 def _read_state(saved: SavedEstimator, nodes: NodeReader, frame: Frame) -> FitState:
     n_formulas = len(frame.offsets)
     climbs = [read_climb(climb, nodes, len(frame.inputs), n_formulas) for climb in saved.climbs]
+    for climb, own in zip(climbs, saved.climbs, strict=True):
+        if own.structure:
+            climb.structure = read_sum(own.structure, nodes, len(frame.columns), n_formulas)
     is_staged = all(len(climb.stages) == len(climb.records) for climb in climbs)
     is_finished = saved.front and all(member.scores is not None for member in saved.front)
     require(is_staged or (is_finished and not saved.is_resumable), "a climb lacks its stages")
@@ -134,13 +166,7 @@ def _read_state(saved: SavedEstimator, nodes: NodeReader, frame: Frame) -> FitSt
     state.saves, state.is_resumable = "all", saved.is_resumable
     require(saved.ensemble or len(climbs) == 1, "it has several climbs but no ensemble")
     state.ensemble = _read_ensemble(saved.ensemble, state) if saved.ensemble else None
-    for member in saved.front:
-        require(member.scores is not None or member.origin == "average", "a formula is absent")
-        scores = nodes.take(member.scores or [], len(frame.columns))
-        scores = state.average_scores if member.scores is None else scores
-        require(len(scores) == n_formulas, "a formula lacks an output")
-        require(member.origin != "template" or frame.classes is None, "classes have no template")
-        state.front.append(Candidate(member.origin, frame, scores, member.error))
+    state.front = [_read_candidate(member, nodes, state) for member in saved.front]
     if saved.uncertainties is not None:
         require(len(saved.uncertainties) == len(state.front), "a formula lacks its uncertainty")
         pairs = zip(saved.uncertainties, state.front, strict=True)
@@ -158,7 +184,7 @@ def _read_ensemble(saved: SavedEnsemble, state: FitState) -> Ensemble:
     for record in (record for climb in state.climbs for record in climb.records):
         is_priced = type(record.get("price", 0)) in (float, int) and record["error"] < math.inf
         require(is_priced, "a generation lacks its error or price")
-    return Ensemble(saved.roles, saved.functions, saved.bounds, shares=saved.shares)
+    return Ensemble(saved.roles, saved.functions, Link(*saved.bounds or ()), shares=saved.shares)
 
 
 def read_estimator(saved: SavedEstimator, nodes: NodeReader) -> Climber:

@@ -35,12 +35,40 @@ class SavedCall(Strict):
     arity: Annotated[int, Meta(ge=1, le=255)]
 
 
+NodeRows = list[list[float | str | SavedCall]]
+
+
+class SavedFactor(Strict, array_like=True):
+    column: Annotated[int, Meta(ge=-1)]
+    kind: str
+    constants: Annotated[list[float], Meta(min_length=1)]
+    fill: float | None
+    inputs: list[Index]
+
+
+class SavedSum(Strict, tag_field="kind", tag="sum"):
+    factors: list[SavedFactor]
+    #: Each term's score, and then its factors.
+    terms: list[Annotated[list[Index], Meta(min_length=1)]]
+    coefficients: list[float]
+    link: tuple[float | None, float | None, bool]
+    is_plain: bool
+
+
+class SavedFormula(Strict, tag_field="kind", tag="formula"):
+    places: list[Annotated[list[Index], Meta(min_length=1)]]
+    is_literal: bool
+    names: list[str] | None
+    groups: list[tuple[Index, list[float | None]]]
+
+
 class SavedClimb(Strict):
     stages: list[list[Index]]
     records: list[dict[str, Any]]
     stop_reason: str | None
     stopped_by: str | None
     populations: list[tuple[Index, Annotated[list[Index], Meta(min_length=1)]]] | None = None
+    structure: SavedSum | None = None
 
 
 class SavedRun(Strict):
@@ -63,21 +91,19 @@ class Labels(Strict):
 
 
 class SavedEnsemble(Strict):
-    roles: list[Literal["terms", "softened", "polynomial", "ridge", "patches"]]
+    roles: list[Literal["terms", "softened", "polynomial", "ridge", "splines"]]
     functions: list[str] | None
     bounds: tuple[float, float] | None
     shares: list[list[Annotated[float, Meta(ge=0, le=1)]]]
 
 
 class SavedCovariance(Strict):
-    places: list[Annotated[list[Index], Meta(min_length=1)]]
     root: list[list[float]]
     deviation: Annotated[float, Meta(ge=0)] | None
     confounded: list[Index]
-    names: list[str] | None
 
 
-class SavedScatter(Strict):
+class SavedResiduals(Strict):
     pattern: Index
     power: float
     size: Annotated[float, Meta(ge=0)]
@@ -88,13 +114,15 @@ class SavedScatter(Strict):
 
 class SavedUncertainty(Strict):
     covariance: SavedCovariance | None
-    scatter: SavedScatter | None
+    residuals: SavedResiduals | None
 
 
 class SavedCandidate(Strict):
-    origin: Literal["constant", "law", "start", "template", "curve", "plain", "climb", "average"]
     scores: list[Index] | None
     error: Annotated[float, Meta(ge=0)]
+    structure: SavedSum | SavedFormula | None
+    is_plain: bool
+    is_average: bool
 
 
 class SavedEstimator(Strict, tag_field="kind", tag="estimator"):
@@ -125,4 +153,4 @@ class ModelFile(Strict):
     format: str
     version: int
     model: SavedIndividual | SavedEstimator
-    nodes: list[list[float | str | SavedCall]]
+    nodes: NodeRows

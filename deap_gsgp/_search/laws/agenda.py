@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import cycle
 
+from ..._settings import LAWS
 from .additions import additions
 from .first_guesses import Guesser, Proposal
-from .form import Call, Formula, all_factors, structure
-from .law_fit import Fit
+from .form import Call, Expression, all_factors, structure
+from .law_fit import LawFit
 from .law_rows import LawRows
-from .parts import Part, dearest_part
+from .parts import Subproblem, dearest_part
 from .pool import Pool
 from .screening import is_patternless
 from .symmetry import Reduction, reductions
@@ -19,7 +20,7 @@ from .variants import freed_powers, removals, variants
 _DEEPEST = 2
 
 
-def _kind(fit: Fit) -> Hashable:
+def _kind(fit: LawFit) -> Hashable:
     return frozenset(base.op for base, _ in all_factors(fit.formula) if isinstance(base, Call))
 
 
@@ -35,14 +36,14 @@ class Agenda:
         self._done: set[Hashable] = set()
         self._stale, self._judged = 0, (pool.best, False)
 
-    def search(self, start: Formula, is_spent: Callable[[float, float], bool]) -> Pool:
+    def search(self, start: Expression, is_spent: Callable[[float, float], bool]) -> Pool:
         """After a first look, go on until `is_spent(the best error, the work)`."""
         self._follow([([start], 1)], bool)
         self._follow(self._guesser.first_look(), bool)
         self._follow(self._by_turns(), lambda: is_spent(self.pool.best.error, self.rows.work))
         return self._finished()
 
-    def refine(self, formulas: Sequence[Formula], work: float) -> Pool:
+    def refine(self, formulas: Sequence[Expression], work: float) -> Pool:
         """Choose among the best of a search on fewer rows, and edit while that pays."""
         self._depth = _DEEPEST  # its smaller problems have been tried
         self._follow([(formulas, len(formulas))], bool)
@@ -57,11 +58,11 @@ class Agenda:
             self.pool.consider(*proposal)
 
     def _finished(self) -> Pool:
-        pool, before, most = self.pool, None, 1.2 * self.rows.work + self.rows.settings.near_work
+        pool, before, most = self.pool, None, 1.2 * self.rows.work + LAWS.near_work
         while pool.is_near and pool.best is not before and self.rows.work < most:
             pool.polish(before := pool.best)
             pool.consider(removals(pool.best), 1)
-            if pool.best.exact and pool.best.price > self.rows.settings.plain:
+            if pool.best.exact and pool.best.price > LAWS.plain:
                 pool.consider(variants(pool.best.as_one_term(), self.rows, self.functions, 5), 2)
         return pool
 
@@ -69,7 +70,7 @@ class Agenda:
         """The regressions and the edits get equal shares of the work."""
         pool, error = self.pool, math.inf
         # Where nothing fits yet, a wave may be all there is, and that would pass for noise.
-        if pool.best.error > self.rows.settings.useless or not self._is_only_noisy():
+        if pool.best.error > LAWS.useless or not self._is_only_noisy():
             yield from self._guesser.second_look()
         sources, spent = [self._regressions(), self._best_first()], [0.0, 0.0]
         while min(spent) < math.inf and not self._is_settled(spent[0] == math.inf):
@@ -87,9 +88,7 @@ class Agenda:
         """Whether no law is near, and the best formula has left nothing to find."""
         best, rows = self.pool.best, self.rows
         # Among many inputs, no test would see what is left of values that span decades.
-        is_seen = (
-            not best.noise_model if rows.n_inputs > 2 else rows.work > rows.settings.curve_work
-        )
+        is_seen = not best.noise_model if rows.n_inputs > 2 else rows.work > LAWS.curve_work
         return not self.pool.is_near and is_seen and self._leaves_only_noise()
 
     def _is_settled(self, has_regressed: bool) -> bool:
@@ -97,7 +96,7 @@ class Agenda:
         if self._is_only_noisy():
             return True
         best = self.pool.best
-        is_plain = best.price < self.rows.settings.plain and self.pool.is_near
+        is_plain = best.price < LAWS.plain and self.pool.is_near
         patience = 1 if is_plain else 1 + best.price / 6 if has_regressed else math.inf
         return self._stale >= patience and self._leaves_only_noise()
 
@@ -112,16 +111,16 @@ class Agenda:
         yield from self._guesser.wide_regressions()
 
     def _best_first(self) -> Iterator[Proposal]:
-        pool, settings = self.pool, self.rows.settings
-        record, error, turns = pool.best.length, settings.near / 2, Counter[Hashable]()
-        for most in cycle(settings.edit_prices):
+        pool = self.pool
+        record, error, turns = pool.best.length, LAWS.near / 2, Counter[Hashable]()
+        for most in cycle(LAWS.edit_prices):
             waiting = [fit for key, fit in pool.fits.items() if key not in self._done]
             if not waiting:
                 return
             # Variety serves better than near copies, so the rarer kinds of formula come first.
             fit = min(waiting, key=lambda x: (max(x.price, most), turns[_kind(x)], x.tempered(60)))
-            turns[_kind(fit)] += most < settings.dearest
-            is_due = any(x is pool.best for x in waiting) and pool.best.price < settings.plain
+            turns[_kind(fit)] += most < LAWS.dearest
+            is_due = any(x is pool.best for x in waiting) and pool.best.price < LAWS.plain
             yield from self._edits(pool.best if is_due else fit)
             self._stale = 0 if pool.best.length < record - 1 else self._stale + 1
             record = pool.best.length
@@ -129,9 +128,9 @@ class Agenda:
                 error = pool.best.error
                 yield from self._smaller_problems()
 
-    def _edits(self, fit: Fit) -> Iterator[Proposal]:
+    def _edits(self, fit: LawFit) -> Iterator[Proposal]:
         self._done.add(structure(fit.formula))
-        whole, rows, (products, *others) = fit.as_one_term(), self.rows, self._guesser.stocks
+        whole, rows, (products, *others) = fit.as_one_term(), self.rows, self._guesser.dictionaries
         yield self._guesser.multiplier.edits(whole, 2, 6), 2
         yield additions(whole, [products], rows, 4), 2
         yield additions(whole, others, rows, 2), 2
@@ -141,7 +140,7 @@ class Agenda:
     def _smaller_problems(self) -> Iterator[Proposal]:
         """Search again on fewer columns, for the whole or for a part that looks like a stand-in."""
         pool, rows = self.pool, self.rows
-        if not pool.is_near or pool.best.price < rows.settings.plain:
+        if not pool.is_near or pool.best.price < LAWS.plain:
             return
         for reduction in reductions(pool.best, rows) if not self._depth else ():
             yield from self._within(
@@ -152,15 +151,15 @@ class Agenda:
             yield from self._within(part, (structure(part.fit.formula),), part.rows(rows))
 
     def _within(
-        self, problem: Reduction | Part, key: Hashable, rows: LawRows | None
+        self, data: Reduction | Subproblem, key: Hashable, rows: LawRows | None
     ) -> Iterator[Proposal]:
         if rows is None or key in self._done:
             return
         self._done.add(key)
-        most, near = rows.settings.work_within * min(rows.n_inputs, 2), rows.settings.near / 2
+        most, near = LAWS.work_within * min(rows.n_inputs, 2), LAWS.near / 2
         agenda = Agenda(Pool(rows, self.functions), self._is_late, self._depth + 1)
         front = agenda.search(
             (), lambda error, work: work > most * (3 if error < near else 1)
         ).front()
         self.rows.work += rows.work
-        yield [problem.undo(fit.formula) for fit in front[:4]], 2
+        yield [data.undo(fit.formula) for fit in front[:4]], 2

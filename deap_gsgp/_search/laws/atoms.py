@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.primitives import COS, EXP, MAX, MIN, SIN, Array
-from .form import ONE, Factor, Formula, Free, Term, bracket, call, product_of
+from .form import ONE, Expression, Free, Monomial, Power, bracket, call, product_of
 from .law_rows import LawRows
 from .library import may_be_angle
 from .prices import factor_price, is_allowed
@@ -20,7 +20,7 @@ class Family(NamedTuple):
     """`factor(k)` is the formula of `values[k]`. All its members cost about the same."""
 
     values: Array
-    factor: Callable[[int], Factor]
+    factor: Callable[[int], Power]
 
 
 Kind = Callable[[LawRows], Iterator[Family]]
@@ -42,24 +42,24 @@ class Atoms:
         self.singles, self.squares = self.values, self.values**2
         rows.spend(60 * len(kept), 0.008 * len(values))
 
-    def term(self, index: int, weight: float = 1.0) -> Term:
+    def term(self, index: int, weight: float = 1.0) -> Monomial:
         family, place = self._members[index]
-        return Term(Free(weight / float(self._peaks[index])), (family.factor(place),))
+        return Monomial(Free(weight / float(self._peaks[index])), (family.factor(place),))
 
 
-def _scaled(scale: float, column: int, power: float = 1.0) -> Term:
-    return Term(scale, (Factor(column, power),))
+def _scaled(scale: float, column: int, power: float = 1.0) -> Monomial:
+    return Monomial(scale, (Power(column, power),))
 
 
-def _waves(angles: Array, terms: Callable[[int], Formula]) -> Iterator[Family]:
+def _waves(angles: Array, terms: Callable[[int], Expression]) -> Iterator[Family]:
     for op, wave in _WAVES:
         yield Family(wave(angles), partial(lambda op, k: call(op, *terms(k)), op))
 
 
-def _plane_waves(rows: LawRows, slopes: Array, phase: Formula = ()) -> Iterator[Family]:
+def _plane_waves(rows: LawRows, slopes: Array, phase: Expression = ()) -> Iterator[Family]:
     """Each row of `slopes` has a multiple of each input."""
 
-    def terms(k: int) -> Formula:
+    def terms(k: int) -> Expression:
         kind = Free if phase else float
         return *(_scaled(kind(x), at) for at, x in enumerate(slopes[k].tolist()) if x), *phase
 
@@ -80,9 +80,9 @@ def waves_of_angles(rows: LawRows) -> Iterator[Family]:
     values = np.array([rows.columns[a] * rows.columns[b] ** power for a, b, power in pairs])
     kept = [at for at, each in enumerate(values) if may_be_angle(each)]
 
-    def terms(multiple: float, k: int) -> Formula:
+    def terms(multiple: float, k: int) -> Expression:
         first, second, power = pairs[kept[k]]
-        return (Term(multiple, (Factor(first), Factor(second, power))),)
+        return (Monomial(multiple, (Power(first), Power(second, power))),)
 
     for multiple in (1.0, 2.0) if kept else ():
         yield from _waves((multiple * values[kept]).astype(np.float32), partial(terms, multiple))
@@ -92,7 +92,7 @@ def spectra(rows: LawRows) -> Iterator[Family]:
     """A periodogram of each input and, among a few inputs, of each pair."""
     steps = 2 * np.pi / np.ptp(rows.columns, axis=1) * np.eye(rows.n_inputs)
     turns = np.arange(1, max(rows.n_rows / 4 / rows.n_inputs, 2), 1 / 3)
-    phase = (Term(Free(0.01)),)
+    phase = (Monomial(Free(0.01)),)
     yield from _plane_waves(rows, np.vstack([turns[:, None] * step for step in steps]), phase)
     if 2 <= rows.n_inputs <= 3:
         turns = np.arange(0.25, np.sqrt(rows.n_rows) / 4, 0.5)
@@ -130,15 +130,15 @@ def free_powers(rows: LawRows) -> Iterator[Family]:
         yield Family(rows.columns[column] ** powers[:, None], partial(_power, column, powers))
 
 
-def _power(column: int, powers: Array, k: int) -> Factor:
-    return Factor(column, Free(powers[k]))
+def _power(column: int, powers: Array, k: int) -> Power:
+    return Power(column, Free(powers[k]))
 
 
-def _pole(column: int, power: float, shifts: Array, k: int) -> Factor:
-    return bracket(_scaled(1.0, column, power), Term(Free(shifts[k])), power=-1.0)
+def _pole(column: int, power: float, shifts: Array, k: int) -> Power:
+    return bracket(_scaled(1.0, column, power), Monomial(Free(shifts[k])), power=-1.0)
 
 
-def _exponential(column: int, rates: Array, k: int) -> Factor:
+def _exponential(column: int, rates: Array, k: int) -> Power:
     return call(EXP, _scaled(Free(rates[k]), column))
 
 
@@ -162,19 +162,19 @@ def landmarks(rows: LawRows) -> Iterator[Family]:
         yield Family(values, partial(_extreme_of, op, pairs))
 
 
-def _peak(column: int, centres: Array, width: float, k: int) -> Factor:
-    distance = bracket(_scaled(1.0, column), Term(Free(-centres[k])), power=2.0)
-    return call(EXP, Term(Free(-(width**-2)), (distance,)))
+def _peak(column: int, centres: Array, width: float, k: int) -> Power:
+    distance = bracket(_scaled(1.0, column), Monomial(Free(-centres[k])), power=2.0)
+    return call(EXP, Monomial(Free(-(width**-2)), (distance,)))
 
 
-def _soft_step(column: int, centres: Array, rate: float, k: int) -> Factor:
-    rise = call(EXP, _scaled(Free(rate), column), Term(Free(-rate * centres[k])))
+def _soft_step(column: int, centres: Array, rate: float, k: int) -> Power:
+    rise = call(EXP, _scaled(Free(rate), column), Monomial(Free(-rate * centres[k])))
     return bracket(ONE, product_of(rise), power=-1.0)
 
 
-def _corner(op: int, column: int, corners: Array, k: int) -> Factor:
-    return call(op, _scaled(1.0, column), Term(Free(corners[k])))
+def _corner(op: int, column: int, corners: Array, k: int) -> Power:
+    return call(op, _scaled(1.0, column), Monomial(Free(corners[k])))
 
 
-def _extreme_of(op: int, pairs: list[tuple[int, int]], k: int) -> Factor:
+def _extreme_of(op: int, pairs: list[tuple[int, int]], k: int) -> Power:
     return call(op, *(_scaled(1.0, column) for column in pairs[k]))

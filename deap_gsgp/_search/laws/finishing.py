@@ -7,15 +7,16 @@ from functools import partial
 
 from ..._core import primitives as p
 from ..._core.round_numbers import to_digits
-from ..._fit.covariance import is_fitted
+from ..._model.formula import is_fitted
+from ..._settings import LAWS
 from .form import (
     ONE,
     Address,
     Call,
-    Factor,
-    Formula,
+    Expression,
     Free,
-    Term,
+    Monomial,
+    Power,
     all_factors,
     all_terms,
     bracket,
@@ -23,7 +24,7 @@ from .form import (
     rewrite,
     with_numbers,
 )
-from .law_fit import Fit, fit_law
+from .law_fit import LawFit, fit_law
 from .law_rows import LawRows
 from .poles import is_safe
 from .prices import SIMPLE_POWERS
@@ -45,7 +46,7 @@ _ONE_ERROR, _THREE_ERRORS = 0.5, 4.5
 _SIMPLICITY = 1.4
 
 
-def finished(fit: Fit, rows: LawRows, functions: Set[int]) -> Fit | None:
+def finished(fit: LawFit, rows: LawRows, functions: Set[int]) -> LawFit | None:
     """None if it is not safe on all these rows."""
     formula = tidy(fit.formula if fit.exact else rewrite(fit.formula, _loosened))
     formula = tidy(rewrite(formula, _nearer_wave)) if {p.SIN, p.COS} <= functions else formula
@@ -67,57 +68,59 @@ def finished(fit: Fit, rows: LawRows, functions: Set[int]) -> Fit | None:
     return replace(settled, formula=rewrite(settled.formula, _cleared))
 
 
-def _is_as_close(rounder: Fit, fit: Fit, rows: LawRows) -> bool:
+def _is_as_close(rounder: LawFit, fit: LawFit, rows: LawRows) -> bool:
     """Within a few standard errors, in case the linear model of the rounding was wrong."""
     most = fit.squares + 4 * _THREE_ERRORS * variance_of(fit, rows)
     return rounder.exact if fit.exact else rounder.squares < most
 
 
-def _loosened(_: int, term: Term) -> list[Term]:
+def _loosened(_: int, term: Monomial) -> list[Monomial]:
     """Whole and half powers belong to the form. Any other is a constant to be measured."""
-    factors = (Factor(base, Free(power) if power % 0.5 else power) for base, power in term.factors)
-    return [Term(term.coefficient, tuple(factors))]
+    factors = (Power(base, Free(power) if power % 0.5 else power) for base, power in term.factors)
+    return [Monomial(term.coefficient, tuple(factors))]
 
 
-def _nearer_wave(_: int, term: Term) -> list[Term]:
+def _nearer_wave(_: int, term: Monomial) -> list[Monomial]:
     """A cosine for a sine, or the reverse, if that has the smaller phase."""
     factors = list(term.factors)
     for index, (base, power) in enumerate(factors):
         if isinstance(base, Call) and base.op in (p.SIN, p.COS):
             phase = sum(each.coefficient for each in base.terms if not each.factors)
             if abs(phase) > math.pi / 4:
-                turn = Term(math.pi / 2 if base.op == p.COS else -math.pi / 2)
+                turn = Monomial(math.pi / 2 if base.op == p.COS else -math.pi / 2)
                 factors[index] = call(p.SIN + p.COS - base.op, *base.terms, turn, power=power)
-    return [Term(term.coefficient, tuple(factors))]
+    return [Monomial(term.coefficient, tuple(factors))]
 
 
-def _saturation(formula: Formula) -> Formula:
+def _saturation(formula: Expression) -> Expression:
     """a − b/(c + u) and a·u/(u + c) as a/(1 + c/u), which the first is if it is 0 where u is."""
     match sorted(formula, key=lambda term: len(term.factors)):
-        case [Term(a, []), Term(_, [Factor(Call(p.ADD, [first, second]), -1.0)])]:
+        case [Monomial(a, []), Monomial(_, [Power(Call(p.ADD, [first, second]), -1.0)])]:
             level, u = sorted((first, second), key=lambda term: len(term.factors))
-        case [Term(a, [*above, Factor(Call(p.ADD, [u, level]), -1.0)])] if u.factors == (*above,):
+        case [Monomial(a, [*above, Power(Call(p.ADD, [u, level]), -1.0)])] if u.factors == (
+            *above,
+        ):
             pass
         case _:
             return ()
     ratio = level.times(1.0, [bracket(u, power=-1.0)])
-    return tidy((Term(a, (bracket(ONE, ratio, power=-1.0),)),))
+    return tidy((Monomial(a, (bracket(ONE, ratio, power=-1.0),)),))
 
 
-def _saturating(fit: Fit, rows: LawRows) -> Fit:
+def _saturating(fit: LawFit, rows: LawRows) -> LawFit:
     other = fit_law(new, rows, fit.noise_model, 30) if (new := _saturation(fit.formula)) else None
     most = fit.squares * math.exp(2 / rows.n_rows)
     return other if other and (other.exact or other.squares < most) and _can_clear(other) else fit
 
 
-def _can_clear(fit: Fit) -> bool:
+def _can_clear(fit: LawFit) -> bool:
     """Whether it divides by no input once it is written out."""
     factors = all_factors(rewrite(fit.formula, _cleared))
     return all(isinstance(base, Call) or power > 0 for base, power in factors)
 
 
-def _with_doubts(fit: Fit, rows: LawRows) -> Fit:
-    """Free each simple power of an input that misses by more than its simplicity makes up for.
+def _with_doubts(fit: LawFit, rows: LawRows) -> LawFit:
+    """Free each simple power of an input that residuals by more than its simplicity makes up for.
 
     The better a power is known, the less it would be near a simple value by chance.
     """
@@ -143,35 +146,35 @@ def _with_doubts(fit: Fit, rows: LawRows) -> Fit:
 
 def _savings(rows: LawRows, share: float, slot: Slot, error: float) -> Savings:
     """Rounding a number to fewer digits may cost its `share` of one standard error."""
-    settings, value, is_power = rows.settings, slot.value, slot.address.factor is not None
+    value, is_power = slot.value, slot.address.factor is not None
     if not 0 < abs(value) < math.inf:
         return {}
     found, first_digit = Savings(), 10.0 ** math.floor(math.log10(abs(value)))
     for digits in range(11, 0, -1):
         step = first_digit / 10 ** (digits - 1) / (1.0 if is_power else abs(value))
-        most = _THREE_ERRORS if error < settings.striking * step else share
+        most = _THREE_ERRORS if error < LAWS.striking * step else share
         found[to_digits(value, digits)] = most * (1 - 0.06 * digits)
     # These would pass for a part of the form, and so lose their standard errors.
     found = {x: saved for x, saved in found.items() if is_fitted(x, is_power)}
     if is_power:
-        simple = [power for power in POWERS if power and error < settings.telling[0]]
+        simple = [power for power in POWERS if power and error < LAWS.telling[0]]
     else:
         simple = list(simple_sizes(slot, error, rows))
     for number in simple:
-        found[number] = _THREE_ERRORS if error < settings.striking / 10 else _ONE_ERROR
+        found[number] = _THREE_ERRORS if error < LAWS.striking / 10 else _ONE_ERROR
     return found
 
 
-def _cleared(_: int, term: Term) -> list[Term]:
+def _cleared(_: int, term: Monomial) -> list[Monomial]:
     """1/(1 + K/x) as x/(x + K), which is also defined at 0."""
-    factors: list[Factor] = []
+    factors: list[Power] = []
     for factor in term.factors:
         match factor:
-            case Factor(Call(p.ADD, [Term(a, []), Term(b, [Factor(int(x), own)])]), -1.0) if (
+            case Power(Call(p.ADD, [Monomial(a, []), Monomial(b, [Power(int(x), own)])]), -1.0) if (
                 own < 0
             ):
-                raised = Factor(x, -own)
-                factors += [raised, bracket(Term(a, (raised,)), Term(b), power=-1.0)]
+                raised = Power(x, -own)
+                factors += [raised, bracket(Monomial(a, (raised,)), Monomial(b), power=-1.0)]
             case _:
                 factors.append(factor)
-    return [Term(term.coefficient, merged(factors))]
+    return [Monomial(term.coefficient, merged(factors))]

@@ -6,10 +6,10 @@ from itertools import chain, combinations, islice
 from ..._core.lazy import lazy
 from ..._core.primitives import DIV
 from . import atoms, library, sparse
-from .additions import Stock, additions, pursuit
+from .additions import Dictionary, additions, pursuit
 from .atoms import Atoms
-from .form import Factor, Formula, product_of, structure
-from .law_fit import Fit
+from .form import Expression, Power, product_of, structure
+from .law_fit import LawFit
 from .library import Library
 from .multipliers import Multiplier, Site
 from .pool import Pool
@@ -18,7 +18,7 @@ from .screening import separable_powers
 from .transforms import Aims
 
 # Formulas to tune, and how many of them to polish.
-Proposal = tuple[Iterable[Formula], int]
+Proposal = tuple[Iterable[Expression], int]
 
 # The kinds of atom that share a table, and about how many products with inputs it is tried in.
 _TABLES = {
@@ -58,7 +58,7 @@ class Guesser:
             # Powers beside it would let any shape fit.
             yield self.multiplier.edits(self._blank, 1, 12, is_bare=True), 4
         yield self.multiplier.edits(self._blank, 3, 20), 4
-        yield additions(self._blank, self.stocks[1:], self._rows, 2), 2
+        yield additions(self._blank, self.dictionaries[1:], self._rows, 2), 2
 
     def narrow_regressions(self) -> Iterator[Proposal]:
         """With fewer stand-ins, a small library finds true terms more surely."""
@@ -78,7 +78,7 @@ class Guesser:
             yield from self._transforms(narrow, outer, 2)
         yield from self._transforms(Library(self._all_factors, rows, 2000, set(outer)), outer, 3)
 
-    def reuses(self, fit: Fit) -> Iterator[Proposal]:
+    def reuses(self, fit: LawFit) -> Iterator[Proposal]:
         """Regressions in which the functions that a fit has found may stand anywhere."""
         found = library.functions_within(fit.formula, self._rows)
         new = {structure((product_of(x),)): x for x in self._allowed(found) if x not in self._calls}
@@ -96,8 +96,8 @@ class Guesser:
             table = Atoms(rows, self._functions, atoms.level, *kinds)
             yield sparse.sums(table, Aims(rows, 0, {}).plain, rows, 1)[-4:], 2
             if rows.n_inputs == 1:
-                stock = Stock(table, self.stocks[0].products)
-                yield from (([each], 1) for each in pursuit(self._blank, stock, rows))
+                dictionary = Dictionary(table, self.dictionaries[0].products)
+                yield from (([each], 1) for each in pursuit(self._blank, dictionary, rows))
             if kinds == [decays]:
                 aims = self._aims().powers(self._functions)
                 yield [x for aim in aims for x in sparse.sums(table, aim, rows, 1)[-2:]], 2
@@ -117,22 +117,22 @@ class Guesser:
     def _aims(self, outer: Mapping[int, float] | None = None) -> Aims:
         return Aims(self._rows, self._pool.best.noise_model, outer or {})
 
-    def _allowed(self, *groups: Iterable[Factor]) -> list[Factor]:
+    def _allowed(self, *groups: Iterable[Power]) -> list[Power]:
         return [factor for factor in chain(*groups) if is_allowed(factor, self._functions)]
 
     def _separable(self) -> dict[int, float]:
         return separable_powers(self._pool.best, self._rows) if self._pool.is_near else {}
 
     @lazy
-    def _calls(self) -> list[Factor]:
+    def _calls(self) -> list[Power]:
         return self._allowed(library.functions_of_inputs(self._rows))
 
     @lazy
-    def _polynomial(self) -> list[Factor]:
+    def _polynomial(self) -> list[Power]:
         return self._allowed(library.powers_of_inputs(self._rows, (1.0, 2.0, 3.0, 4.0, 5.0, 6.0)))
 
     @lazy
-    def _all_factors(self) -> list[Factor]:
+    def _all_factors(self) -> list[Power]:
         rows = self._rows
         return self._allowed(self._factors, library.pairs_of_inputs(rows), library.waves(rows))
 
@@ -141,14 +141,14 @@ class Guesser:
         return Multiplier(self._rows, self._functions, 1000)
 
     @lazy
-    def stocks(self) -> list[Stock]:
+    def dictionaries(self) -> list[Dictionary]:
         """The library, and then each table of atoms."""
         rows = self._rows
         simple = self._allowed(library.powers_of_inputs(rows, (1.0, -1.0, 2.0, -2.0)))
         products = Library(simple, rows, 150)
-        stocks = [Stock(Library(self._all_factors, rows, 1500), products)]
+        dictionaries = [Dictionary(Library(self._all_factors, rows, 1500), products)]
         for kinds, size in _TABLES.items():
             table = Atoms(rows, self._functions, *kinds)
             width = min(max(size // (len(table.values) + 1), 1), len(products.values))
-            stocks.append(Stock(table, products, width))
-        return stocks
+            dictionaries.append(Dictionary(table, products, width))
+        return dictionaries

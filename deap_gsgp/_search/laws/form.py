@@ -19,44 +19,44 @@ class Call(NamedTuple):
     """
 
     op: int
-    terms: "Formula"
+    terms: "Expression"
 
 
-class Factor(NamedTuple):
+class Power(NamedTuple):
     base: int | Call  # an int is an input
     power: float = 1.0
 
 
-class Term(NamedTuple):
+class Monomial(NamedTuple):
     coefficient: float
-    factors: tuple[Factor, ...] = ()
+    factors: tuple[Power, ...] = ()
 
-    def times(self, scale: float, factors: Iterable[Factor]) -> "Term":
-        return Term(Free(self.coefficient * scale), (*self.factors, *factors))
-
-
-Formula: TypeAlias = tuple[Term, ...]
-
-ONE = Term(1.0)
+    def times(self, scale: float, factors: Iterable[Power]) -> "Monomial":
+        return Monomial(Free(self.coefficient * scale), (*self.factors, *factors))
 
 
-def product_of(*factors: Factor) -> Term:
-    return Term(1.0, factors)
+Expression: TypeAlias = tuple[Monomial, ...]
+
+ONE = Monomial(1.0)
 
 
-def call(op: int, *terms: Term, power: float = 1.0) -> Factor:
-    return Factor(Call(op, terms), power)
+def product_of(*factors: Power) -> Monomial:
+    return Monomial(1.0, factors)
 
 
-def bracket(*terms: Term, power: float = 1.0) -> Factor:
+def call(op: int, *terms: Monomial, power: float = 1.0) -> Power:
+    return Power(Call(op, terms), power)
+
+
+def bracket(*terms: Monomial, power: float = 1.0) -> Power:
     return call(ADD, *terms, power=power)
 
 
-def is_bracket(factor: Factor) -> bool:
+def is_bracket(factor: Power) -> bool:
     return isinstance(factor.base, Call) and factor.base.op == ADD
 
 
-def all_terms(formula: Formula) -> Iterator[Term]:
+def all_terms(formula: Expression) -> Iterator[Monomial]:
     """Every term at every depth, each before those inside it. A term's place is its index here."""
     for term in formula:
         yield term
@@ -65,7 +65,7 @@ def all_terms(formula: Formula) -> Iterator[Term]:
                 yield from all_terms(base.terms)
 
 
-def joins(formula: Formula, op: int = ADD) -> Iterator[tuple[int, int]]:
+def joins(formula: Expression, op: int = ADD) -> Iterator[tuple[int, int]]:
     """For each place, the primitive around its term, and the term's index within that."""
     for index, term in enumerate(formula):
         yield op, index
@@ -74,46 +74,48 @@ def joins(formula: Formula, op: int = ADD) -> Iterator[tuple[int, int]]:
                 yield from joins(base.terms, base.op)
 
 
-def all_factors(formula: Formula) -> list[Factor]:
+def all_factors(formula: Expression) -> list[Power]:
     return [factor for term in all_terms(formula) for factor in term.factors]
 
 
-def inputs_of(formula: Formula) -> set[int]:
+def inputs_of(formula: Expression) -> set[int]:
     return {base for base, _ in all_factors(formula) if type(base) is int}
 
 
-def rewrite(formula: Formula, change: Callable[[int, Term], Iterable[Term]]) -> Formula:
+def rewrite(
+    formula: Expression, change: Callable[[int, Monomial], Iterable[Monomial]]
+) -> Expression:
     """Replace each term by the terms that `change(place, term)` gives, innermost first."""
     count = 0
 
-    def visit(terms: Formula) -> Formula:
+    def visit(terms: Expression) -> Expression:
         nonlocal count
-        rewritten: list[Term] = []
+        rewritten: list[Monomial] = []
         for coefficient, factors in terms:
             place, count = count, count + 1
             inner = [
-                Factor(Call(base.op, visit(base.terms)) if isinstance(base, Call) else base, power)
+                Power(Call(base.op, visit(base.terms)) if isinstance(base, Call) else base, power)
                 for base, power in factors
             ]
-            rewritten += change(place, Term(coefficient, tuple(inner)))
+            rewritten += change(place, Monomial(coefficient, tuple(inner)))
         return tuple(rewritten)
 
     return visit(formula)
 
 
-def replace_term(formula: Formula, place: int, *terms: Term) -> Formula:
+def replace_term(formula: Expression, place: int, *terms: Monomial) -> Expression:
     return rewrite(formula, lambda at, term: terms if at == place else [term])
 
 
-def with_inputs(formula: Formula, inputs: Sequence[Formula]) -> Formula:
+def with_inputs(formula: Expression, inputs: Sequence[Expression]) -> Expression:
     """With `inputs[j]` in the place of input j."""
 
-    def change(_: int, term: Term) -> list[Term]:
+    def change(_: int, term: Monomial) -> list[Monomial]:
         factors = (
             each if isinstance(each.base, Call) else bracket(*inputs[each.base], power=each.power)
             for each in term.factors
         )
-        return [Term(term.coefficient, tuple(factors))]
+        return [Monomial(term.coefficient, tuple(factors))]
 
     return rewrite(formula, change)
 
@@ -125,26 +127,26 @@ class Address(NamedTuple):
     factor: int | None = None
 
 
-def with_numbers(formula: Formula, numbers: Mapping[Any, float]) -> Formula:
+def with_numbers(formula: Expression, numbers: Mapping[Any, float]) -> Expression:
     """The formula with a new number at each `Address` in `numbers`."""
 
-    def change(place: int, term: Term) -> list[Term]:
+    def change(place: int, term: Monomial) -> list[Monomial]:
         factors = [
-            Factor(base, numbers.get((place, index), power))
+            Power(base, numbers.get((place, index), power))
             for index, (base, power) in enumerate(term.factors)
         ]
-        return [Term(numbers.get((place, None), term.coefficient), tuple(factors))]
+        return [Monomial(numbers.get((place, None), term.coefficient), tuple(factors))]
 
     return rewrite(formula, change)
 
 
-def structure(formula: Formula) -> Hashable:
+def structure(formula: Expression) -> Hashable:
     """Equal for formulas that differ only in their order and in the sizes of their numbers."""
     terms = ((term.coefficient > 0, frozenset(map(_outline, term.factors))) for term in formula)
     return len(formula), frozenset(terms)
 
 
-def _outline(factor: Factor) -> Hashable:
+def _outline(factor: Power) -> Hashable:
     base, power = factor
     halves = round(2 * power, 0) + 0.25 if isinstance(power, Free) else 2 * power
     return (base.op, structure(base.terms)) if isinstance(base, Call) else base, halves

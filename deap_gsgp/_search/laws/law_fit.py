@@ -8,8 +8,9 @@ import numpy as np
 from ..._core.lazy import lazy
 from ..._core.primitives import Array
 from ..._fit.linear_view import LinearView
-from ..._fit.tuner import Scored, tune
-from .form import Formula, Free, Term, all_terms, bracket, product_of, with_numbers
+from ..._fit.tuner import EXACTING, Scored, tune
+from ..._settings import LAWS
+from .form import Expression, Free, Monomial, all_terms, bracket, product_of, with_numbers
 from .law_rows import ROUNDING, LawRows
 from .prices import law_price
 from .trees import Slot, Tree
@@ -29,16 +30,16 @@ def flat_view(directions: Array, goal: Array) -> LinearView:
 
 
 @dataclass(frozen=True)
-class Fit:
+class LawFit:
     """A tuned formula. `length` is the nats that it takes to state it and then its residuals."""
 
-    formula: Formula
+    formula: Expression
     price: float
     length: float
     outputs: Array
     noise_model: int
     error: float  # as a share of the target's standard deviation, both on that model's scale
-    weights: Array  # what turns the misses into the residuals
+    weights: Array  # what turns raw residuals into those on that scale
     residuals: Array
     squares: float  # their sum of squares
     exact: bool
@@ -60,7 +61,7 @@ class Fit:
         """With every coefficient free."""
         return flat_view(np.vstack([self.jacobian, self.influences]) * self.weights, self.residuals)
 
-    def as_one_term(self) -> "Fit":
+    def as_one_term(self) -> "LawFit":
         """In brackets if it is a sum, so that an edit of a term can reach all of it."""
         if len(self.formula) == 1:
             return self
@@ -70,13 +71,13 @@ class Fit:
 
 def _digits(error: float, rows: LawRows) -> float:
     """What a free number costs beyond its price: more in a close fit, and less on few rows."""
-    settings, scarcity = rows.settings, max(rows.settings.rows / rows.n_rows, 1.0)
-    closeness = math.log(settings.fine / min(max(error, ROUNDING), 1.0))
+    scarcity = max(LAWS.rows / rows.n_rows, 1.0)
+    closeness = math.log(LAWS.fine / min(max(error, ROUNDING), 1.0))
     relief = (1 - 1 / scarcity) * (math.log(scarcity) / 2 + max(-closeness, 0.0))
-    return max(closeness, 0.0) - min(relief, settings.most_relief)
+    return max(closeness, 0.0) - min(relief, LAWS.most_relief)
 
 
-class _Problem:
+class _Parameters:
     """How a step in a formula's free numbers moves its slots, and where its derivatives come from.
 
     An input's power needs no tree of its own: its derivative is its term's influence times the
@@ -84,7 +85,7 @@ class _Problem:
     so that a power of an input near 1e-19 is as easy to tune as one near 1.
     """
 
-    def __init__(self, formula: Formula, rows: LawRows) -> None:
+    def __init__(self, formula: Expression, rows: LawRows) -> None:
         self.formula, self.rows, self.tree = formula, rows, Tree(formula, logs_from=rows.n_inputs)
         slots = self.tree.slots
         nudged = [at for at, slot in enumerate(slots) if slot.column is None]
@@ -117,14 +118,14 @@ class _Problem:
         return np.array([[float(place in places and index is None)] for place, index in addresses])
 
 
-class _Point(Scored):
+class _LawPoint(Scored):
     """`slopes` holds the outputs' derivatives by the logarithm of each nudged number."""
 
-    def __init__(self, problem: _Problem, noise_model: int | None, numbers: Array) -> None:
-        self.problem, self.numbers = problem, numbers
-        rows, tree = problem.rows, problem.tree
-        rows.spend(150, 0.0012 * len(problem.nudges) * len(tree.tokens))
-        outputs = problem.evaluate(problem.nudges * numbers)
+    def __init__(self, data: _Parameters, noise_model: int | None, numbers: Array) -> None:
+        self.data, self.numbers = data, numbers
+        rows, tree = data.rows, data.tree
+        rows.spend(150, 0.0012 * len(data.nudges) * len(tree.tokens))
+        outputs = data.evaluate(data.nudges * numbers)
         self.values, self.slopes = outputs[0], (outputs[1:] - outputs[0]) / _NUDGE
         self.slopes[~np.isfinite(self.slopes)] = 0.0
         if noise_model is None:
@@ -135,62 +136,62 @@ class _Point(Scored):
 
     @lazy
     def jacobian(self) -> Array:
-        return self.slopes[self.problem.sources] * self.problem.chain
+        return self.slopes[self.data.sources] * self.data.chain
 
     @lazy
     def view(self) -> LinearView:
         scales, residuals, *_ = self.quadratic
-        weights = self.noise.slopes(self.values) * self.problem.rows.roots
+        weights = self.noise.slopes(self.values) * self.data.rows.roots
         return LinearView.of(self.jacobian * (weights * scales), residuals, slack=1e-14)
 
-    def rescaled(self) -> "_Point":
-        """With the outermost coefficients at their best, which is a linear problem."""
-        problem, rows = self.problem, self.problem.rows
-        outer, misses = problem.outer_coefficients(), rows.target - self.values
+    def rescaled(self) -> "_LawPoint":
+        """With the outermost coefficients at their best, which is a linear data."""
+        data, rows = self.data, self.data.rows
+        outer, residuals = data.outer_coefficients(), rows.target - self.values
         weights = np.minimum(rows.precisions[self.noise_model], self.noise.slopes(self.values))
-        step = LinearView.of(self.jacobian * weights * outer, misses * weights).step
+        step = LinearView.of(self.jacobian * weights * outer, residuals * weights).step
         return min(self, self.moved(step), key=lambda point: point.misfit)
 
-    def moved(self, step: Array) -> "_Point":
-        problem = self.problem
-        scale = (1 + problem.relative @ step) * np.exp(problem.centring @ step)
-        return _Point(problem, self.noise_model, self.numbers * scale + problem.additive @ step)
+    def moved(self, step: Array) -> "_LawPoint":
+        data = self.data
+        scale = (1 + data.relative @ step) * np.exp(data.centring @ step)
+        return _LawPoint(data, self.noise_model, self.numbers * scale + data.additive @ step)
 
-    def as_fit(self) -> Fit:
-        problem, outputs = self.problem, self.values
-        rows, slots = problem.rows, problem.tree.slots
-        free = [slots[at]._replace(value=Free(self.numbers[at])) for at in problem.free]
-        tuned = with_numbers(problem.formula, {slot.address: slot.value for slot in free})
+    def as_fit(self) -> LawFit:
+        data, outputs = self.data, self.values
+        rows, slots = data.rows, data.tree.slots
+        free = [slots[at]._replace(value=Free(self.numbers[at])) for at in data.free]
+        tuned = with_numbers(data.formula, {slot.address: slot.value for slot in free})
         all_residuals = rows.goals - rows.warped(outputs)
         sums = np.fmin((all_residuals**2).sum(axis=1), np.inf)
         misfits, exact = rows.misfits(sums), bool(sums[rows.finest] < rows.floor)
         model = rows.finest if exact else int(misfits.argmin())
-        residuals, squares, misses = all_residuals[model], float(sums[model]), rows.target - outputs
+        residuals, squares, raw = all_residuals[model], float(sums[model]), rows.target - outputs
         # The secant, so that adding just what is missing would leave no residual.
-        weights = np.where(np.abs(residuals) > 1e-6, residuals / misses, rows.precisions[model])
+        weights = np.where(np.abs(residuals) > 1e-6, residuals / raw, rows.precisions[model])
         error, cost = math.sqrt(squares / rows.spreads[model]), law_price(tuned)
         length = float(misfits[model]) + cost + (3.0 if exact else _digits(error, rows)) * len(free)
         gain = min(self.view.gain / rows.n_rows, 0.9) if free and not exact else 0.0
         promise = -rows.n_rows / 2 * math.log1p(-gain) if gain > 0 else 0.0
         measures = (model, error, weights, residuals, squares, exact, promise)
-        influences = self.slopes[problem.term_rows]
-        return Fit(tuned, cost, length, outputs, *measures, influences, free, self.jacobian)
+        influences = self.slopes[data.term_rows]
+        return LawFit(tuned, cost, length, outputs, *measures, influences, free, self.jacobian)
 
 
 def fit_law(
-    formula: Formula, rows: LawRows, noise_model: int | None, steps: int = 12
-) -> Fit | None:
+    formula: Expression, rows: LawRows, noise_model: int | None, steps: int = 12
+) -> LawFit | None:
     """The formula after about `steps` steps of tuning, or None if it is undefined on a row.
 
     With no `noise_model`, it is tuned under the one that is likeliest at the start.
     """
-    problem = _Problem(formula or (Term(0.0),), rows)
-    rows.spend(400 + 30 * len(problem.tree.tokens), 0)
-    best = _Point(problem, noise_model, np.array([slot.value for slot in problem.tree.slots]))
+    data = _Parameters(formula or (Monomial(0.0),), rows)
+    rows.spend(400 + 30 * len(data.tree.tokens), 0)
+    best = _LawPoint(data, noise_model, np.array([slot.value for slot in data.tree.slots]))
     if best.misfit == math.inf:
         return None
-    if problem.free and steps:
+    if data.free and steps:
         if best.total > 0.5 * min(rows.totals[best.noise_model], rows.n_rows):
             best = best.rescaled()  # the fit is hardly better than none
-        best = tune(best, rows.settings.schedule, steps)
+        best = tune(best, EXACTING, steps)
     return best.as_fit()

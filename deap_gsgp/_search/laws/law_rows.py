@@ -8,9 +8,9 @@ import numpy as np
 from ..._core.lazy import lazy
 from ..._core.primitives import Array
 from ..._data.losses import SQUARED_ERROR
+from ..._data.rows import Rows
 from ..._fit.noise import Noise, beside_known, kinds_of_noise
 from ..._fit.objective import Objective
-from .law_settings import LawSettings
 
 # Errors below this share of the target's size are rounding.
 ROUNDING = 1e-11
@@ -20,20 +20,14 @@ TINY = 1e-300
 class LawRows:
     """Raw columns and target. A noise model is a place in `noises`, and in the lists like it.
 
-    Given `scatter`, the weighted RMSE of the noise alone, the weights are the rows' precisions and
+    Given `known_noise`, the weighted RMSE of the noise alone, the weights are the rows' precisions and
     no other noise is considered. It is 0 where they are known only up to a factor.
     """
 
-    def __init__(
-        self,
-        columns: Array,
-        target: Array,
-        weights: Array,
-        settings: LawSettings,
-        scatter: float | None,
-    ) -> None:
+    def __init__(self, rows: Rows, known_noise: float | None) -> None:
+        columns, target, weights, _ = rows
+        self.columns, self.target = columns, target
         self.n_inputs, self.n_rows = columns.shape
-        self.columns, self.target, self.settings = columns, target, settings
         self.positive: Any = (columns > 0).all(axis=1)
         self.non_negative: Any = (columns >= 0).all(axis=1)
         logs = np.log(np.maximum(np.abs(columns), TINY))
@@ -43,10 +37,10 @@ class LawRows:
         self.centred_logs = np.maximum(logs - self.log_centres[:, None], -20.0)
 
         self.unit = float(np.abs(target).max())
-        self.noises = kinds_of_noise(target) if scatter is None else [Noise(self.unit)]
-        self.weights, self.roots = weights, np.sqrt(weights / weights.mean())
+        self.noises = kinds_of_noise(target) if known_noise is None else [Noise(self.unit)]
+        self.roots = np.sqrt(weights / weights.mean())
         #: The sum of squares that the known noise accounts for, or 0.
-        self.expected = self.n_rows * min((scatter or 0.0) / self.unit, 1e100) ** 2
+        self.expected = self.n_rows * min((known_noise or 0.0) / self.unit, 1e100) ** 2
         self.offsets = np.array([noise.offset for noise in self.noises])
         self.goals = self.warped(target)
         #: The reciprocal of each row's noise level, but for a common factor.
@@ -66,11 +60,11 @@ class LawRows:
         self.work = 0.0
 
     def derived(self, columns: Array, target: Array, precisions: Array) -> "LawRows | None":
-        """The rows of a smaller problem, or None if it is undefined or has nothing to find."""
+        """The rows of a smaller data, or None if it is undefined or has nothing to find."""
         weights = (precisions / precisions.max()) ** 2
         if not (np.isfinite([target, weights, *columns]).all() and np.ptp(target)):
             return None
-        return LawRows(columns, target, weights, self.settings, scatter=0.0)
+        return LawRows(Rows(columns, target, weights, np.ones(len(target))), known_noise=0.0)
 
     def warped(self, values: Array) -> Array:
         """On the scale of each noise model, and weighted."""

@@ -10,10 +10,10 @@ from ..._core.lazy import lazy
 from ..._core.primitives import ADD, COS, EXP, LN, SIN, TAN, Array
 from .form import (
     Call,
-    Factor,
-    Formula,
+    Expression,
     Free,
-    Term,
+    Monomial,
+    Power,
     all_factors,
     bracket,
     call,
@@ -36,7 +36,7 @@ class Library:
 
     def __init__(
         self,
-        factors: list[Factor],
+        factors: list[Power],
         rows: LawRows,
         size: int,
         doubtful: Set[int] = frozenset(),
@@ -69,14 +69,14 @@ class Library:
     def squares(self) -> Array:
         return self.singles**2
 
-    def term(self, index: int, weight: float = 1.0) -> Term:
+    def term(self, index: int, weight: float = 1.0) -> Monomial:
         """`weight` times row `index` of `values`, in raw units."""
         members = self.members[index]
         factors = tuple(self.factors[at] for at in members if at >= 0)
-        return Term(Free(weight / self.peaks[members].prod() / self.sizes[index]), factors)
+        return Monomial(Free(weight / self.peaks[members].prod() / self.sizes[index]), factors)
 
 
-def _price(factor: Factor, doubtful: Set[int]) -> float:
+def _price(factor: Power, doubtful: Set[int]) -> float:
     """A factor's price, bent so that room in the library goes where it is likely to be needed."""
     price = factor_price(factor)
     if isinstance(factor.base, Call):
@@ -106,14 +106,14 @@ def _cheapest_products(
     return members, totals
 
 
-def powers_of_inputs(rows: LawRows, powers: tuple[float, ...] = _POWERS) -> list[Factor]:
+def powers_of_inputs(rows: LawRows, powers: tuple[float, ...] = _POWERS) -> list[Power]:
     """Those of the powers that are defined across each input's range."""
     sizes = np.sort(np.abs(rows.columns), axis=1)
     # An input of both signs may divide if it keeps away from zero.
     avoids_zero = sizes[:, 0] > 0.5 * sizes[:, 2 + rows.n_rows // 30]
     can_divide = rows.positive | (rows.columns < 0).all(axis=1) | (avoids_zero & (rows.n_rows > 60))
     return [
-        Factor(column, power)
+        Power(column, power)
         for column in range(rows.n_inputs)
         for power in powers
         if (power > 0 or can_divide[column]) and (power % 1 == 0 or rows.non_negative[column])
@@ -125,53 +125,53 @@ def may_be_angle(values: Array) -> bool:
     return bool(0.3 < np.abs(values).max() < 40)
 
 
-def functions_of_inputs(rows: LawRows) -> Iterator[Factor]:
+def functions_of_inputs(rows: LawRows) -> Iterator[Power]:
     """Logarithms, and the sine and cosine of what may be an angle."""
     for column, values in enumerate(rows.columns):
         waves = [SIN, COS] if may_be_angle(values) else []
         for op in waves + [LN] * int(rows.positive[column]):
-            yield call(op, product_of(Factor(column)))
+            yield call(op, product_of(Power(column)))
 
 
-def waves(rows: LawRows) -> Iterator[Factor]:
+def waves(rows: LawRows) -> Iterator[Power]:
     """The other common functions of an angle: squares, reciprocals and the tangent."""
     for factor in functions_of_inputs(rows):
         if isinstance(factor.base, Call) and factor.base.op == COS:
-            sine = Factor(Call(SIN, factor.base.terms))
+            sine = Power(Call(SIN, factor.base.terms))
             yield from (sine._replace(power=2.0), factor._replace(power=2.0))
-            tangent = Factor(Call(TAN, factor.base.terms))
+            tangent = Power(Call(TAN, factor.base.terms))
             yield from (tangent, tangent._replace(power=-1.0))
             yield from (x._replace(power=power) for x in (sine, factor) for power in (-1.0, -2.0))
 
 
-def functions_within(formula: Formula, rows: LawRows) -> Iterator[Factor]:
+def functions_within(formula: Expression, rows: LawRows) -> Iterator[Power]:
     """Each innermost wave or logarithm and its square, and a wave of each difference of angles."""
     for base, _ in all_factors(formula):
         if not isinstance(base, Call) or any(type(x) is Call for x, _ in all_factors(base.terms)):
             continue
         if base.op in (SIN, COS, LN):
-            yield from (Factor(base), Factor(base, 2.0))
+            yield from (Power(base), Power(base, 2.0))
         match base:
-            case Call(op, [Term(a, [Factor(int(x), 1.0)]), Term(b, [Factor(int(y), 1.0)])]):
+            case Call(op, [Monomial(a, [Power(int(x), 1.0)]), Monomial(b, [Power(int(y), 1.0)])]):
                 if op == ADD and 0.8 < -b / a < 1.25 and may_be_angle(rows.columns[[x, y]]):
-                    yield call(COS, product_of(Factor(x)), Term(-1.0, (Factor(y),)))
+                    yield call(COS, product_of(Power(x)), Monomial(-1.0, (Power(y),)))
 
 
-def decays(rows: LawRows) -> Iterator[Factor]:
+def decays(rows: LawRows) -> Iterator[Power]:
     """A falling and a rising exponential of each input, at rates that tuning will mend."""
     for column, peak in enumerate(np.abs(rows.columns).max(axis=1)):
         for rate in (-3 / peak, 2 / peak):
-            yield call(EXP, Term(float(rate), (Factor(column),)))
+            yield call(EXP, Monomial(float(rate), (Power(column),)))
 
 
-def pairs_of_inputs(rows: LawRows) -> Iterator[Factor]:
+def pairs_of_inputs(rows: LawRows) -> Iterator[Power]:
     """Sums, differences and log ratios of inputs that may share a unit."""
     peaks = np.abs(rows.columns).max(axis=1)
     for first, second in combinations(range(rows.n_inputs), 2):
         if not 1 / 12 < peaks[first] / peaks[second] < 12:
             continue
         for sign in (-1.0, 1.0):
-            terms = product_of(Factor(first)), Term(sign, (Factor(second),))
+            terms = product_of(Power(first)), Monomial(sign, (Power(second),))
             total = rows.columns[first] + sign * rows.columns[second]
             yield bracket(*terms, power=2.0 if sign < 0 else 1.0)
             if sign < 0:
@@ -179,4 +179,4 @@ def pairs_of_inputs(rows: LawRows) -> Iterator[Factor]:
             if total.min() * total.max() > 0:
                 yield bracket(*terms, power=-1.0)
         if rows.positive[first] and rows.positive[second]:
-            yield call(LN, product_of(Factor(first), Factor(second, -1.0)))
+            yield call(LN, product_of(Power(first), Power(second, -1.0)))

@@ -9,20 +9,20 @@ from ..._core.primitives import ADD, COS, EXP, SIN, Array
 from ..._fit.linear_view import LinearView
 from . import prices
 from .form import (
-    Factor,
-    Formula,
+    Expression,
     Free,
-    Term,
+    Monomial,
+    Power,
     all_terms,
     call,
     is_bracket,
     product_of,
     replace_term,
 )
-from .law_fit import Fit, finite, flat_view
+from .law_fit import LawFit, finite, flat_view
 from .law_rows import LawRows
 from .library import Library, pairs_of_inputs, powers_of_inputs
-from .shapes import POWERS, SHAPES, Grid
+from .shapes import POWERS, SHAPES, ShapeGrid
 
 _SHAPE_POWERS = np.array(POWERS)
 _IS_UNFIT = np.array([[power not in shape.powers for shape in SHAPES] for power in POWERS])
@@ -37,7 +37,7 @@ class Site:
     """
 
     def __init__(
-        self, fit: Fit, place: int, rows: LawRows, noise_model: int, is_bare: bool = False
+        self, fit: LawFit, place: int, rows: LawRows, noise_model: int, is_bare: bool = False
     ) -> None:
         self.formula, self.place, self.rows, self._is_bare = fit.formula, place, rows, is_bare
         now = fit.influences[place]
@@ -68,7 +68,7 @@ class Site:
         best *= bool(abs(matches[best]) > abs(matches[0]) + 0.2 * np.abs(self.signs).sum())
         return best, 1.0 if matches[best] >= 0 else -1.0
 
-    def power_law(self, logs: Array | float = 0.0, signs: Array | float = 1.0) -> Term:
+    def power_law(self, logs: Array | float = 0.0, signs: Array | float = 1.0) -> Monomial:
         """The best one beside a factor with these logarithms and signs."""
         rows, goal = self.rows, finite(self.goal - self.weights * logs)
         norms = np.maximum(np.linalg.norm(self.design, axis=1), 1e-300)
@@ -82,20 +82,20 @@ class Site:
         )
         powers = np.where(drifts, powers, whole.round())
         sign *= (-1.0) ** powers[~rows.non_negative & ~sets[-1]].sum()
-        law = (Factor(j, Free(p) if drifts[j] else p) for j, p in enumerate(powers.tolist()))
-        return Term(sign * np.exp(steps[0] - powers @ rows.log_centres), tuple(law))
+        law = (Power(j, Free(p) if drifts[j] else p) for j, p in enumerate(powers.tolist()))
+        return Monomial(sign * np.exp(steps[0] - powers @ rows.log_centres), tuple(law))
 
-    def multiplied(self, *terms: Term) -> Formula:
+    def multiplied(self, *terms: Monomial) -> Expression:
         term = list(all_terms(self.formula))[self.place]
         for each in terms:
             term = term.times(*each)
         return replace_term(self.formula, self.place, term)
 
 
-class _Offer(NamedTuple):
+class _Multiple(NamedTuple):
     length: float
     site: Site
-    grid: Grid
+    grid: ShapeGrid
     row: int | None  # None for the plain exponential
     power: float
 
@@ -120,7 +120,7 @@ class Multiplier:
         self.products = Library(factors + gaps, rows, size)
         self.distinct = [at for at in range(1, len(self.products.values)) if self._is_primitive(at)]
         self.orders = np.argsort(self.products.values[self.distinct], axis=1)
-        self.grids: dict[tuple[int, float], Grid] = {}
+        self.grids: dict[tuple[int, float], ShapeGrid] = {}
         rows.spend(5 * size, 0.02 * len(self.distinct))
 
     def _is_primitive(self, index: int) -> bool:
@@ -130,8 +130,10 @@ class Multiplier:
             return True
         return factors[0].power > 0 and any(abs(power) == 1 for _, power in factors)
 
-    def edits(self, fit: Fit, n_products: int, count: int, is_bare: bool = False) -> list[Formula]:
-        offers: list[_Offer] = []
+    def edits(
+        self, fit: LawFit, n_products: int, count: int, is_bare: bool = False
+    ) -> list[Expression]:
+        offers: list[_Multiple] = []
         for place in range(len(fit.influences)):
             site = Site(fit, place, self.rows, fit.noise_model, is_bare)
             self.rows.spend(300, 0.008 * len(self.distinct))
@@ -146,10 +148,14 @@ class Multiplier:
         ranked = sorted(varied, key=lambda offer: (offer is not plain, offer.length))
         return [self._applied(offer) for offer in ranked[:count]]
 
-    def _promising_grids(self, site: Site, count: int) -> list[Grid]:
+    def _promising_grids(self, site: Site, count: int) -> list[ShapeGrid]:
         """The products along which neighbouring rows miss alike, in size or in sign."""
-        misses = np.tanh(site.view.remainder / (2 * site.view.remainder.std()))
-        signals = [(misses, count), (site.ranks, count // 2), (site.flips, int(site.changes_sign))]
+        residuals = np.tanh(site.view.remainder / (2 * site.view.remainder.std()))
+        signals = [
+            (residuals, count),
+            (site.ranks, count // 2),
+            (site.flips, int(site.changes_sign)),
+        ]
         handicaps = 1 + 0.01 * self.products.prices[self.distinct]
         best: list[int] = []
         for signal, number in signals:
@@ -162,17 +168,19 @@ class Multiplier:
             if power > 0 or self.products.values[index].min() > 0
         ]
 
-    def _grid(self, index: int, power: float) -> Grid:
+    def _grid(self, index: int, power: float) -> ShapeGrid:
         if (index, power) not in self.grids:
             self.rows.spend(300, 1.5)
             coefficient, factors = self.products.term(index)
-            raised = tuple(Factor(base, each * power) for base, each in factors)
-            product = Term(float(np.float64(coefficient) ** power), raised)
+            raised = tuple(Power(base, each * power) for base, each in factors)
+            product = Monomial(float(np.float64(coefficient) ** power), raised)
             allowed = self.allowed if abs(power) == 1 else self.allowed - {SIN, COS}
-            self.grids[index, power] = Grid(product, self.products.values[index] ** power, allowed)
+            self.grids[index, power] = ShapeGrid(
+                product, self.products.values[index] ** power, allowed
+            )
         return self.grids[index, power]
 
-    def _offers(self, site: Site, grid: Grid) -> Iterator[_Offer]:
+    def _offers(self, site: Site, grid: ShapeGrid) -> Iterator[_Multiple]:
         """The best scale and power for each shape of one product."""
         self.rows.spend(250, 0.5)
         half, size = self.rows.n_rows / 2, np.sqrt(site.squares)
@@ -194,19 +202,19 @@ class Multiplier:
             leaders = np.lexsort((best, grid.shapes))[firsts]
             for row in leaders[best[leaders] < np.inf].tolist():
                 power = float(_SHAPE_POWERS[group][lengths[group, row].argmin()])
-                yield _Offer(best[row] + cost, site, grid, row, power)
+                yield _Multiple(best[row] + cost, site, grid, row, power)
         if site.changes_sign:
             # Logarithms are blind to signs, which are the surest mark of a wave.
             match = np.abs(grid.signs @ site.flips.astype(np.float32)) / np.abs(site.flips).sum()
             if match.max() > 0.5:
-                yield _Offer(cost - 2 * half * match.max() ** 2, site, grid, match.argmax(), 1.0)
+                yield _Multiple(cost - 2 * half * match.max() ** 2, site, grid, match.argmax(), 1.0)
         change = weights * grid.values
         (along,), (novel,) = site.view.beyond(change[None], change @ change)
         if EXP in self.allowed and novel > 0:
             length = half * np.log(max(1 - (along / size) ** 2 / novel, 1e-4))
-            yield _Offer(length + cost, site, grid, None, along / size / novel)
+            yield _Multiple(length + cost, site, grid, None, along / size / novel)
 
-    def _applied(self, offer: _Offer) -> Formula:
+    def _applied(self, offer: _Multiple) -> Expression:
         _, site, grid, row, power = offer
         if row is None:
             rise = product_of(call(EXP, grid.product.times(power, ())))
@@ -215,4 +223,4 @@ class Multiplier:
         signs = grid.signs[row] if power % 2 == 1 else 1.0
         shape = grid.base(row)
         signs = -signs if grid.negative[row] and shape.op == ADD and power % 2 == 1 else signs
-        return site.multiplied(site.power_law(logs, signs), product_of(Factor(shape, power)))
+        return site.multiplied(site.power_law(logs, signs), product_of(Power(shape, power)))

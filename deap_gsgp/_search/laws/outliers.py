@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from .law_fit import Fit, fit_law
+from ..._settings import LAWS
+from .law_fit import LawFit, fit_law
 from .law_rows import LawRows
 from .tidying import tidy
 
 
-def unswayed(front: list[Fit], rows: LawRows) -> list[Fit]:
+def unswayed(front: list[LawFit], rows: LawRows) -> list[LawFit]:
     """The front, from its first member on that does not rest on one row."""
     for place, fit in enumerate(front):
         if not _chases_a_row(fit, front[place + 1 :], rows):
@@ -15,10 +16,10 @@ def unswayed(front: list[Fit], rows: LawRows) -> list[Fit]:
     return []
 
 
-def _chases_a_row(fit: Fit, cheaper: list[Fit], rows: LawRows) -> bool:
+def _chases_a_row(fit: LawFit, cheaper: list[LawFit], rows: LawRows) -> bool:
     """Whether, but for one row that it follows wherever that lies, a cheaper formula would do."""
     leverages = fit.view().leverages
-    if leverages.max() < rows.settings.leverage or rows.n_rows < 2 * rows.settings.fewest_rows:
+    if leverages.max() < LAWS.leverage or rows.n_rows < 8:
         return False
     kept = np.arange(rows.n_rows) != leverages.argmax()
     others = rows.derived(

@@ -3,42 +3,45 @@
 import numpy as np
 
 from ..._core.primitives import COS, LN, TAN, Array
-from .form import Call, Factor, Formula, all_factors, call, product_of
-from .law_fit import Fit
+from ..._settings import LAWS
+from .form import Call, Expression, Power, all_factors, call, product_of
+from .law_fit import LawFit
 from .law_rows import TINY, LawRows
 from .trees import evaluate_all
 
 _MIXES = np.array([0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9])[:, None]
 
 
-def is_safe(fit: Fit, rows: LawRows) -> bool:
+def is_safe(fit: LawFit, rows: LawRows) -> bool:
     """Only a fit to noiseless data may have a pole that the rows do not show."""
-    return fit.error < rows.settings.noiseless or is_defined_between_rows(fit.formula, rows)
+    return fit.error < LAWS.noiseless or is_defined_between_rows(fit.formula, rows)
 
 
 def _shows_a_pole(divisor: Array, rows: LawRows) -> bool:
     """Whether the target grows towards the divisor's zero from both sides."""
     sides = divisor > 0, divisor < 0
-    if min(side.sum() for side in sides) < rows.settings.side_rows:
+    if min(side.sum() for side in sides) < LAWS.side_rows:
         return False
     logs = np.log(np.abs([divisor, rows.target]) + TINY)
-    return all(np.corrcoef(logs[:, side])[0, 1] < -rows.settings.blow_up for side in sides)
+    return all(np.corrcoef(logs[:, side])[0, 1] < -LAWS.blow_up for side in sides)
 
 
-def is_defined_between_rows(formula: Formula, rows: LawRows) -> bool:
+def is_defined_between_rows(formula: Expression, rows: LawRows) -> bool:
     """Look along lines between rows for a pole, or for a root or logarithm of a negative number."""
     rows.spend(500, 2)
     factors = all_factors(formula)
-    divisors: list[Formula] = [(product_of(Factor(base)),) for base, power in factors if power < 0]
+    divisors: list[Expression] = [
+        (product_of(Power(base)),) for base, power in factors if power < 0
+    ]
     divisors += [base.terms for base, _ in factors if isinstance(base, Call) and base.op == LN]
     tangents = [base.terms for base, _ in factors if isinstance(base, Call) and base.op == TAN]
     divisors += [(product_of(call(COS, *angle)),) for angle in tangents]
-    radicands = [(product_of(Factor(base)),) for base, power in factors if power % 1]
+    radicands = [(product_of(Power(base)),) for base, power in factors if power % 1]
     watched = [*divisors, *radicands, formula]
     on_rows = evaluate_all(watched, rows.columns)
     # Trouble is likeliest near the rows that come closest to it.
     closest = np.abs(on_rows[:-1]).argmin(axis=1).tolist()
-    ends = rows.columns[:, : rows.settings.rows]
+    ends = rows.columns[:, : LAWS.rows]
     partners = [np.roll(ends, shift, axis=1) for shift in (1, 2)]
     partners += [rows.columns[:, [row]] for row in dict.fromkeys(closest)]
     start = ends[:, None]
@@ -48,6 +51,6 @@ def is_defined_between_rows(formula: Formula, rows: LawRows) -> bool:
         sign = np.sign(seen[0])
         if _shows_a_pole(seen, rows):
             continue
-        if not 0 < rows.settings.pole_margin * (sign * seen).min() <= (sign * unseen).min():
+        if not 0 < LAWS.pole_margin * (sign * seen).min() <= (sign * unseen).min():
             return False
     return bool(np.isfinite(between).all())

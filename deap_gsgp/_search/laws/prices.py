@@ -7,7 +7,7 @@ import math
 from collections.abc import Container
 
 from ..._core.primitives import ADD, COS, DIV, EXP, LN, LOG, SIN, SQRT
-from .form import Call, Factor, Formula, Free, Term, all_factors
+from .form import Call, Expression, Free, Monomial, Power, all_factors
 
 TERM, INPUT, RARE_FUNCTION, _UNUSUAL, _FAMILIAR = 1.5, 1.8, 5.5, 2.0, 3.5
 _FUNCTIONS = {ADD: 0.3} | dict.fromkeys([EXP, LN, SIN, COS], 2.5)
@@ -32,11 +32,11 @@ def coefficient_price(value: float) -> float:
     return FREE_COEFFICIENT - 1.5 * (abs(abs(value) - 1) < 0.02)
 
 
-def _is_function(factor: Factor) -> bool:
+def _is_function(factor: Power) -> bool:
     return isinstance(factor.base, Call) and factor.base.op != ADD
 
 
-def _bracket_surcharge(terms: Formula, power: float) -> float:
+def _bracket_surcharge(terms: Expression, power: float) -> float:
     """Squared sums are rare, as are roots of exponentials; 1 − exp(u) and 1 + exp(u) are common."""
     calls = [base for term in terms for base, _ in term.factors if isinstance(base, Call)]
     if any(each.op == EXP for each in calls):
@@ -45,7 +45,7 @@ def _bracket_surcharge(terms: Formula, power: float) -> float:
     return _UNUSUAL / 2 * (abs(power) > 1)
 
 
-def factor_price(factor: Factor) -> float:
+def factor_price(factor: Power) -> float:
     base, power = factor
     raised = FREE_POWER if isinstance(power, Free) else SIMPLE_POWERS.get(power, FREE_POWER)
     if isinstance(base, Call):
@@ -60,20 +60,20 @@ def factor_price(factor: Factor) -> float:
     return raised + INPUT
 
 
-def term_price(term: Term) -> float:
+def term_price(term: Monomial) -> float:
     cost = coefficient_price(term.coefficient) + sum(map(factor_price, term.factors))
     for base, power in term.factors:
         match base:  # x/(x + K) is 1/(1 + K/x), which names x once
-            case Call(op, [Term(_, [x]), Term(_, [])]) if (op, power) == (ADD, -1.0):
+            case Call(op, [Monomial(_, [x]), Monomial(_, [])]) if (op, power) == (ADD, -1.0):
                 cost -= factor_price(x) if x in term.factors else 0.0
     return cost
 
 
-def price(formula: Formula) -> float:
+def price(formula: Expression) -> float:
     return TERM * (len(formula) - 1) + sum(map(term_price, formula))
 
 
-def law_price(formula: Formula) -> float:
+def law_price(formula: Expression) -> float:
     """Of a whole formula. A line or a parabola is what anyone would try first."""
     factors = all_factors(formula)
     is_familiar = len(formula) > 1 and len({base for base, _ in factors}) == 1
@@ -81,7 +81,7 @@ def law_price(formula: Formula) -> float:
     return price(formula) - _FAMILIAR * is_familiar
 
 
-def is_allowed(factor: Factor, functions: Container[int]) -> bool:
+def is_allowed(factor: Power, functions: Container[int]) -> bool:
     """`functions` holds the protected opcodes by which users name division, root and logarithm."""
     base, power = factor
     op = base.op if isinstance(base, Call) else ADD
@@ -92,5 +92,5 @@ def is_allowed(factor: Factor, functions: Container[int]) -> bool:
     )
 
 
-def uses_only(formula: Formula, functions: Container[int]) -> bool:
+def uses_only(formula: Expression, functions: Container[int]) -> bool:
     return all(is_allowed(factor, functions) for factor in all_factors(formula))

@@ -8,7 +8,8 @@ from scipy.special import chdtrc
 
 from ..._core.primitives import Array
 from ..._fit.linear_view import LinearView
-from .law_fit import Fit
+from ..._settings import LAWS
+from .law_fit import LawFit
 from .law_rows import TINY, LawRows
 from .trees import evaluate_all
 
@@ -50,7 +51,7 @@ def _matching_pursuit(features: np.ndarray, goal: Array, most: int) -> np.ndarra
     return np.array(picked)
 
 
-def separable_powers(fit: Fit, rows: LawRows) -> dict[int, float]:
+def separable_powers(fit: LawFit, rows: LawRows) -> dict[int, float]:
     """The inputs that act on a fit only as one power in front of it, or with power 0 not at all."""
     powers = {}
     for column, values in enumerate(rows.columns):
@@ -82,7 +83,7 @@ def monomials(rows: LawRows, most: float) -> Array:
 
 def _polynomial(rows: LawRows, goal: Array) -> LinearView:
     rows.spend(300, 4)
-    design = monomials(rows, min(rows.n_rows / 2, rows.settings.monomials))
+    design = monomials(rows, min(rows.n_rows / 2, LAWS.monomials))
     return LinearView.of(design, goal, np.full(len(design), 1e-6 * rows.n_rows))
 
 
@@ -91,13 +92,13 @@ def smooth_error(rows: LawRows) -> float:
     y = rows.target / rows.unit
     logs = np.log(np.abs(y) + np.quantile(np.abs(y[y != 0]), 0.01))
     goals = standardized(np.array([y, y * np.abs(y), logs if np.ptp(logs) > 1 else y]))
-    misses = _polynomial(rows, goals[0]).left_out(goals)
-    return float(np.sqrt(np.square(misses).mean(axis=-1)).min())
+    residuals = _polynomial(rows, goals[0]).left_out(goals)
+    return float(np.sqrt(np.square(residuals).mean(axis=-1)).min())
 
 
 def _neighbours(rows: LawRows) -> np.ndarray:
     """Two rows of places: the first rows, and the nearest other one to each."""
-    points = _scaled_inputs(rows)[:, : rows.settings.rows].T
+    points = _scaled_inputs(rows)[:, : LAWS.rows].T
     return KDTree(points).query(points, 2)[1].T
 
 
@@ -127,7 +128,7 @@ def has_pattern(residuals: Array, rows: LawRows) -> bool:
     return bool(view.remainder @ view.remainder < (1 - max(0.1, by_chance)) * spare)
 
 
-def is_patternless(fit: Fit, rows: LawRows) -> bool:
+def is_patternless(fit: LawFit, rows: LawRows) -> bool:
     """A long formula that only just passes for exact may be no more than a close approximation."""
-    is_sure = fit.exact and (fit.price < 2 * rows.settings.plain or fit.squares < rows.floor / 1e4)
+    is_sure = fit.exact and (fit.price < 2 * LAWS.plain or fit.squares < rows.floor / 1e4)
     return is_sure or not has_pattern(fit.residuals, rows)

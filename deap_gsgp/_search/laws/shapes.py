@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.primitives import ADD, ASIN, ATAN, COS, COSH, EXP, LN, LOG, SIN, TAN, TANH, Array
-from .form import ONE, Call, Term, call
+from .form import ONE, Call, Monomial, call
 
 _BEYOND = np.array([1.01, 1.04, 1.1, 1.25, 1.5, 2.0, 3.0, 6.0])
 _ANGLES = np.array([1.0, 2.0, 0.5, np.pi, 2 * np.pi, np.pi / 180])
@@ -45,23 +45,23 @@ def _within_a_quarter_turn(u: Array, unit: float) -> Array:
     return np.append(np.pi / 2 * _within_one(u, unit), unit)
 
 
-def _minus(term: Term) -> Term:
+def _minus(term: Monomial) -> Monomial:
     return term.times(-1.0, ())
 
 
-def _exp(term: Term) -> Term:
-    return Term(1.0, (call(EXP, term),))
+def _exp(term: Monomial) -> Monomial:
+    return Monomial(1.0, (call(EXP, term),))
 
 
-def _one_plus(term: Term) -> Call:
+def _one_plus(term: Monomial) -> Call:
     return Call(ADD, (ONE, term))
 
 
-class Shape(NamedTuple):
+class Modulation(NamedTuple):
     needs: int
     scales: Callable[[Array, float], Array]
     values: Callable[[Array], Array]
-    base: Callable[[Term], Call]
+    base: Callable[[Monomial], Call]
     powers: tuple[float, ...] = (1.0, -1.0)
 
 
@@ -70,43 +70,53 @@ _EVEN = (1.0, -1.0, 2.0, -2.0)
 _OF_WAVES = (*_EVEN, 4.0, -4.0)
 
 SHAPES = [
-    Shape(ADD, _around_one, lambda u: 1 + u, _one_plus, POWERS),
-    Shape(ADD, _crossing_one, lambda u: 1 - u, lambda u: _one_plus(_minus(u)), POWERS),
-    Shape(LOG, _crossing_one, np.log, lambda u: Call(LN, (u,))),
-    Shape(LOG, _around_one, lambda u: np.log(1 + u), lambda u: Call(LN, (ONE, u))),
-    Shape(SIN, _usual_angles, np.sin, lambda u: Call(SIN, (u,)), _OF_WAVES),
-    Shape(COS, _usual_angles, np.cos, lambda u: Call(COS, (u,)), _OF_WAVES),
-    Shape(SIN, _frequencies, np.sin, lambda u: Call(SIN, (u,)), _OF_WAVES),
-    Shape(COS, _frequencies, np.cos, lambda u: Call(COS, (u,)), _OF_WAVES),
-    Shape(SIN, _frequencies, lambda u: np.sin(u + 0.8), lambda u: Call(SIN, (u, Term(0.8)))),
-    Shape(COS, _frequencies, lambda u: np.cos(u + 0.8), lambda u: Call(COS, (u, Term(0.8)))),
-    Shape(
-        EXP, _around_one, lambda u: np.exp(u) - 1, lambda u: Call(ADD, (Term(-1.0), _exp(u))), _EVEN
+    Modulation(ADD, _around_one, lambda u: 1 + u, _one_plus, POWERS),
+    Modulation(ADD, _crossing_one, lambda u: 1 - u, lambda u: _one_plus(_minus(u)), POWERS),
+    Modulation(LOG, _crossing_one, np.log, lambda u: Call(LN, (u,))),
+    Modulation(LOG, _around_one, lambda u: np.log(1 + u), lambda u: Call(LN, (ONE, u))),
+    Modulation(SIN, _usual_angles, np.sin, lambda u: Call(SIN, (u,)), _OF_WAVES),
+    Modulation(COS, _usual_angles, np.cos, lambda u: Call(COS, (u,)), _OF_WAVES),
+    Modulation(SIN, _frequencies, np.sin, lambda u: Call(SIN, (u,)), _OF_WAVES),
+    Modulation(COS, _frequencies, np.cos, lambda u: Call(COS, (u,)), _OF_WAVES),
+    Modulation(
+        SIN, _frequencies, lambda u: np.sin(u + 0.8), lambda u: Call(SIN, (u, Monomial(0.8)))
     ),
-    Shape(EXP, _around_one, lambda u: 1 + np.exp(u), lambda u: _one_plus(_exp(u)), _EVEN),
-    Shape(EXP, _around_one, lambda u: 1 + np.exp(-u), lambda u: _one_plus(_exp(_minus(u))), _EVEN),
-    Shape(
+    Modulation(
+        COS, _frequencies, lambda u: np.cos(u + 0.8), lambda u: Call(COS, (u, Monomial(0.8)))
+    ),
+    Modulation(
+        EXP,
+        _around_one,
+        lambda u: np.exp(u) - 1,
+        lambda u: Call(ADD, (Monomial(-1.0), _exp(u))),
+        _EVEN,
+    ),
+    Modulation(EXP, _around_one, lambda u: 1 + np.exp(u), lambda u: _one_plus(_exp(u)), _EVEN),
+    Modulation(
+        EXP, _around_one, lambda u: 1 + np.exp(-u), lambda u: _one_plus(_exp(_minus(u))), _EVEN
+    ),
+    Modulation(
         EXP,
         _around_one,
         lambda u: 1 - np.exp(-u),
         lambda u: _one_plus(_minus(_exp(_minus(u)))),
         _EVEN,
     ),
-    Shape(TANH, _around_one, np.tanh, lambda u: Call(TANH, (u,))),
-    Shape(ATAN, _around_one, np.arctan, lambda u: Call(ATAN, (u,))),
-    Shape(COSH, _around_one, np.cosh, lambda u: Call(COSH, (u,)), _EVEN),
-    Shape(ASIN, _within_one, np.arcsin, lambda u: Call(ASIN, (u,))),
-    Shape(TAN, _within_a_quarter_turn, np.tan, lambda u: Call(TAN, (u,))),
+    Modulation(TANH, _around_one, np.tanh, lambda u: Call(TANH, (u,))),
+    Modulation(ATAN, _around_one, np.arctan, lambda u: Call(ATAN, (u,))),
+    Modulation(COSH, _around_one, np.cosh, lambda u: Call(COSH, (u,)), _EVEN),
+    Modulation(ASIN, _within_one, np.arcsin, lambda u: Call(ASIN, (u,))),
+    Modulation(TAN, _within_a_quarter_turn, np.tan, lambda u: Call(TAN, (u,))),
 ]
 
 
-class Grid:
+class ShapeGrid:
     """Every shape of one product at every scale, as the logarithm of its size.
 
     These single-precision values only rank the candidates; the engine evaluates those chosen.
     """
 
-    def __init__(self, product: Term, values: Array, allowed: Container[int]) -> None:
+    def __init__(self, product: Monomial, values: Array, allowed: Container[int]) -> None:
         typical = float(np.median(np.abs(values))) or 1.0
         self.product = product.times(1 / typical, ())
         self.values: np.ndarray = (values / typical).astype(np.float32)

@@ -6,9 +6,10 @@ import numpy as np
 
 from ..._core.primitives import Array
 from ..._fit.linear_view import LinearView
+from ..._settings import LAWS
 from . import prices
 from .atoms import Atoms
-from .form import Formula, Free, Term, bracket, product_of
+from .form import Expression, Free, Monomial, bracket, product_of
 from .law_rows import LawRows
 from .library import Library
 from .transforms import Aim
@@ -19,12 +20,12 @@ _RESOLUTION = 1e-12  # of a sum of squares that comes from a Gram matrix
 _RIDGE = 1e-9
 
 
-def sums(library: Library | Atoms, aim: Aim, rows: LawRows, width: int) -> list[Formula]:
+def sums(library: Library | Atoms, aim: Aim, rows: LawRows, width: int) -> list[Expression]:
     subsets = _best_subsets(library.values, library.prices, aim.goal, aim.weights, rows, width)
     return [aim.undo(*map(library.term, subset, steps)) for subset, steps in subsets]
 
 
-def ratios(library: Library, aim: Aim, rows: LawRows, width: int) -> Iterator[Formula]:
+def ratios(library: Library, aim: Aim, rows: LawRows, width: int) -> Iterator[Expression]:
     """Formulas P/Q, from y·Q = P. Q's mean is held at 1, or P = Q = 0 would fit anything."""
     count = (len(library.values) + 1) // 2
     values, (y, weights, undo) = library.values[:count], aim
@@ -39,7 +40,7 @@ def ratios(library: Library, aim: Aim, rows: LawRows, width: int) -> Iterator[Fo
         below = [library.term(at - count, step) for at, step in pairs if at >= count]
         rest = 1 - sum(step * means[at - count] for at, step in pairs if at >= count)
         if above and below:
-            below += [Term(Free(rest))] if abs(rest) > 1e-6 else []
+            below += [Monomial(Free(rest))] if abs(rest) > 1e-6 else []
             yield undo(product_of(bracket(*above), bracket(*below, power=-1.0)))
 
 
@@ -68,18 +69,18 @@ class _Beam:
     """
 
     def __init__(self, features: Array, goal: Array, costs: Array, rows: LawRows) -> None:
-        self.features, self.rows, self.tempers = features, rows, rows.settings.beam_tempers
+        self.features, self.rows, self.tempers = features, rows, LAWS.beam_tempers
         self.costs = costs + prices.TERM + prices.FREE_COEFFICIENT
-        self.pulls = features @ goal
+        self.alongs = features @ goal
         self.overlaps: dict[int, Array] = {}
-        most = min(rows.settings.terms, max(rows.n_rows // 3, min(rows.n_rows - 1, 3)))
+        most = min(LAWS.terms, max(rows.n_rows // 3, min(rows.n_rows - 1, 3)))
         # For each size, each subset's misfit and price.
         self.levels: list[dict[Subset, tuple[float, float]]] = [{} for _ in range(most + 1)]
         self.exact = False
 
     def search(self, width: int) -> list[Subset]:
         """The best subset of each size, up to the best size."""
-        misfits = _misfit(1 - self.pulls**2)
+        misfits = _misfit(1 - self.alongs**2)
         self._note_longer((), misfits, self.costs, width)
         self.levels[1][0,] = misfits[0], self.costs[0]
         fresh = [*self.levels[1], *(self._by_elimination() if width > 1 else [])]
@@ -99,10 +100,10 @@ class _Beam:
         This finds terms that are of use only together, which no forward step can see.
         """
         self.rows.spend(5000, 2)
-        count = min(self.rows.settings.crowd, 2 * self.rows.n_rows // 5)
+        count = min(LAWS.crowd, 2 * self.rows.n_rows // 5)
         members = np.argsort(self.costs, kind="stable")[:count]
         crowd, costs = self.features[members], self.costs[members]
-        view = LinearView(crowd @ crowd.T, self.pulls[members], slack=_RIDGE)
+        view = LinearView(crowd @ crowd.T, self.alongs[members], slack=_RIDGE)
         posterior, squares = view.posterior(view.step), max(1 - view.gain, 0.0) + 10 * _RIDGE
         kept = np.ones(len(members), bool)
         for _ in range(len(members) - len(self.levels) + 1):
@@ -131,7 +132,7 @@ class _Beam:
         self.rows.spend(150 + 0.05 * len(self.features), 0)
         members = list(subset)
         overlaps = np.array([self.overlaps[at] for at in subset])
-        view = LinearView(overlaps.take(members, axis=1), self.pulls[members], slack=0.0)
+        view = LinearView(overlaps.take(members, axis=1), self.alongs[members], slack=0.0)
         if not view.gain < 2:  # the members depend on one another
             return
         squares, cost = 1 - view.gain, self.costs[members].sum()
@@ -144,7 +145,7 @@ class _Beam:
                 self.levels[len(shorter)][shorter] = misfit, cost - self.costs[subset[index]]
         if len(subset) + 1 < len(self.levels):
             novelty = view.novelties(overlaps, 1.0)
-            falls = (self.pulls - view.step @ overlaps) ** 2 / novelty
+            falls = (self.alongs - view.step @ overlaps) ** 2 / novelty
             misfits = np.where(novelty > 1e-9, _misfit(squares - falls), np.inf)
             self._note_longer(subset, misfits, cost + self.costs, width)
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.primitives import Array
-from .form import ONE, Factor, Formula, Term, bracket, product_of, with_inputs
-from .law_fit import Fit, finite
+from .form import ONE, Expression, Monomial, Power, bracket, product_of, with_inputs
+from .law_fit import LawFit, finite
 from .law_rows import LawRows
 from .trees import evaluate_all
 
@@ -23,8 +23,8 @@ _ALIKE, _WHOLE = 0.2, 0.2
 class Reduction(NamedTuple):
     """The target is `outer` times a function of the `columns`."""
 
-    outer: Term
-    columns: tuple[Formula, ...]
+    outer: Monomial
+    columns: tuple[Expression, ...]
 
     def rows(self, whole: LawRows, noise_model: int) -> LawRows | None:
         """Those of that function, with the noise that this model gives the whole."""
@@ -32,15 +32,15 @@ class Reduction(NamedTuple):
         roots = np.abs(divisor) * whole.precisions[noise_model]
         return whole.derived(np.array(columns), whole.target / divisor, roots)
 
-    def undo(self, formula: Formula) -> Formula:
+    def undo(self, formula: Expression) -> Expression:
         return (self.outer.times(1.0, [bracket(*with_inputs(formula, self.columns))]),)
 
 
-def _product(powers: Array) -> Term:
-    return product_of(*(Factor(at, x) for at, x in enumerate(powers.tolist()) if x))
+def _product(powers: Array) -> Monomial:
+    return product_of(*(Power(at, x) for at, x in enumerate(powers.tolist()) if x))
 
 
-def reductions(fit: Fit, rows: LawRows) -> Iterator[Reduction]:
+def reductions(fit: LawFit, rows: LawRows) -> Iterator[Reduction]:
     """By sums and differences of two inputs, and then by products of any."""
     if (count := rows.n_inputs) < 2:
         return
@@ -58,14 +58,14 @@ def reductions(fit: Fit, rows: LawRows) -> Iterator[Reduction]:
 
 def _by_sums(slopes: Array) -> Iterator[Reduction]:
     """An input joins another if the fit follows both alike, or oppositely."""
-    columns: dict[int, Formula] = {}
+    columns: dict[int, Expression] = {}
     for at, own in enumerate(slopes):
         most = _ALIKE * np.abs(own).sum()
         kin = (
             (x, s) for x in columns for s in (1.0, -1.0) if np.abs(own - s * slopes[x]).sum() < most
         )
         home, sign = next(kin, (at, 1.0))
-        columns[home] = (*columns.get(home, ()), Term(sign, (Factor(at),)))
+        columns[home] = (*columns.get(home, ()), Monomial(sign, (Power(at),)))
     if len(columns) < len(slopes):
         yield Reduction(ONE, tuple(columns.values()))
 

@@ -1,83 +1,85 @@
 """The search for laws on a fit's table, and the user's starting formula."""
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..._core.graph import Node, apply, substitute, used_inputs
+from ..._core.graph import Node, apply, used_inputs
+from ..._core.lazy import lazy
 from ..._core.primitives import MUL, SUB
 from ..._data.encoding import features_of, is_plain
+from ..._data.rows import Rows
 from ..._data.table import standardize
-from ..._data.training import Problem
+from ..._data.training import TrainingData
 from ..._engine.evaluation import evaluate
-from ..._fit.noise import Noise
-from ..._settings import Settings
-from .finding import Law, Sample, find_laws
+from ..._select.judging import Law
+from ..._settings import LAWS
+from .finding import LawSearch
+from .form import Expression
 from .law_fit import fit_law
-from .start import Start, read_start
+from .law_rows import LawRows
+from .reading import read_start
 from .tidying import tidy
+from .trees import to_formula
+
+_MOST_VALUES = 200_000
 
 
-def _is_defined(formula: Node, rows: Any, first: int) -> bool:
-    return bool(np.isfinite(evaluate([formula], rows.columns)).all())
+def _is_defined(scores: Sequence[Node], rows: Rows, first: int) -> bool:
+    return bool(np.isfinite(evaluate(scores, rows.columns)).all())
 
 
 class TableLaws:
-    """Laws read the columns with categories and gaps encoded, but nothing scaled."""
+    """Laws read the columns with categories and missing values encoded, but nothing scaled."""
 
-    def __init__(self, problem: Problem, settings: Settings) -> None:
-        self._table, self._target, self._weights = problem.table, problem.target, problem.weights
-        self._problem, self._settings = problem, settings
-        self.start: Start | None = None
-        self._start_noise: Noise | None = None
+    def __init__(self, data: TrainingData, start: Any) -> None:
+        self._data, self._features = data, features_of(data.table.columns)
+        self._given: tuple[Expression, list[int]] = (), []
+        self.start = None if start is None else self._refitted(start)
 
-    def _sample(self) -> Sample:
-        table, settings = self._table, self._settings.laws
-        most = min(settings.settling_rows, settings.settling_values // len(table.features))
-        columns, target, weights, _ = self._problem.sample(max(settings.rows, most))
-        if not is_plain(table.columns):
-            columns = evaluate(features_of(table.columns), columns)
-        return Sample(columns, target, weights, self._settings, self._problem.scatter)
+    @lazy
+    def _rows(self) -> Rows:
+        most = min(LAWS.final_rows, _MOST_VALUES // len(self._features))
+        rows = self._data.sample(max(LAWS.rows, most))
+        if is_plain(self._data.table.columns):
+            return rows
+        return rows._replace(columns=evaluate(self._features, rows.columns))
 
-    def _in_raw_columns(self, formulas: list[Node]) -> list[Node]:
-        return substitute(formulas, features_of(self._table.columns))
+    def find(self, search: LawSearch, seed: int) -> list[Law]:
+        """Best first."""
+        found = search.find(self._rows, seed, *self._given)
+        return [(formula.reading(self._features), noise) for formula, noise in found]
 
-    def find(self, functions: Set[int], seed: int, is_late: Callable[[], bool]) -> list[Law]:
-        """The laws that the search finds, best first, and then the refitted start."""
-        laws = find_laws(self._sample(), functions, seed, self.start, is_late)
-        laws += [Law(self.start.node, self._start_noise)] if self.start else []
-        nodes = self._in_raw_columns([law.node for law in laws])
-        return [law._replace(node=node) for law, node in zip(laws, nodes, strict=True)]
-
-    def refit_start(self, start: Any) -> None:
-        table, numeric = self._table, dict[str, int]()
-        for place, feature in enumerate(features_of(table.columns)):
-            column = table.columns[used_inputs([feature])[0]]
+    @np.errstate(all="ignore")
+    def _refitted(self, start: Any) -> Law | None:
+        numeric = dict[str, int]()
+        for place, feature in enumerate(self._features):
+            column = self._data.table.columns[used_inputs([feature])[0]]
             if column.kind in ("number", "boolean"):
                 numeric.setdefault(column.name, place)
-        given, sample = read_start(start, numeric), self._sample()
-        if not given.inputs or sample.target.min() == sample.target.max():
-            return
-        with np.errstate(all="ignore"):
-            fit = fit_law(tidy(given.formula), rows := sample.rows(given.inputs), 0, steps=200)
-            self._start_noise = rows.noises[0] if fit and fit.exact else None
-        self.start = None if fit is None else Start(fit.formula, given.inputs)
-        (node,) = self._in_raw_columns([(self.start or given).node])
-        if self.start is None or not self._problem.whole.total(partial(_is_defined, node), min):
-            raise ValueError(
-                "start is undefined or overflows on some training rows, so it cannot be refitted. "
-                "Check its logarithms, roots and divisions, and the size of its constants."
-            )
+        (given, inputs), sample = read_start(start, numeric), self._rows
+        if not inputs or sample.target.min() == sample.target.max():
+            return None
+        rows = LawRows(sample._replace(columns=sample.columns[inputs]), self._data.known_noise)
+        if fit := fit_law(tidy(given), rows, 0, steps=200):
+            self._given = fit.formula, inputs
+            formula = to_formula(fit.formula, [self._features[at] for at in inputs])
+            if self._data.whole.total(partial(_is_defined, formula.scores), min):
+                return formula, rows.noises[0] if fit.exact else None
+        raise ValueError(
+            "start is undefined or overflows on some training rows, so it cannot be refitted. "
+            "Check its logarithms, roots and divisions, and the size of its constants."
+        )
 
     def add_start(self, earlier_inputs: Sequence[Node]) -> None:
         """Make any refitted start the table's last input, so that terms can build on it too."""
         if self.start is None:
             return
-        table, (node,) = self._table, self._in_raw_columns([self.start.node])
+        table, (node,) = self._data.table, self.start[0].scores
         values = table.evaluate(node)
-        mean, factor = standardize(values, self._weights)
+        mean, factor = standardize(values, self._data.weights)
         feature = apply(MUL, factor, apply(SUB, node, mean))
         # A fit that goes on keeps its own refit: another release or machine gets other digits.
         can_keep = len(earlier_inputs) == len(table.features) + 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._core import primitives as p
 from ..._core.primitives import Array
-from .form import Factor, Formula, Free, Term, bracket, call, product_of
+from .form import Expression, Free, Monomial, Power, bracket, call, product_of
 from .law_rows import TINY, LawRows
 from .prices import is_allowed
 from .trees import evaluate_all
@@ -25,10 +25,10 @@ class Aim(NamedTuple):
 
     goal: Array
     weights: Array
-    undo: Callable[..., Formula]
+    undo: Callable[..., Expression]
 
 
-def _aim(goal: Array, weights: Array, outer: Term, op: int, power: float = 1.0) -> Aim:
+def _aim(goal: Array, weights: Array, outer: Monomial, op: int, power: float = 1.0) -> Aim:
     return Aim(goal, weights, lambda *terms: (outer.times(1.0, [call(op, *terms, power=power)]),))
 
 
@@ -40,11 +40,11 @@ class Aims:
 
     def __init__(self, rows: LawRows, noise_model: int, powers: Mapping[int, float]) -> None:
         self._rows, self._precisions = rows, rows.precisions[noise_model]
-        factors = tuple(Factor(*pair) for pair in powers.items() if pair[1])
+        factors = tuple(Power(*pair) for pair in powers.items() if pair[1])
         divisor = evaluate_all([(product_of(*factors),)], rows.columns)[0]
         y = rows.target / divisor
         scale = np.abs(y).max() * (1.0 if np.median(y) > 0 else -1.0)
-        outer = Term(Free(scale), factors)
+        outer = Monomial(Free(scale), factors)
         self.plain = _aim(y / scale, self._precisions * np.abs(divisor), outer, p.ADD)
         self._outer, self._is_relative = outer, noise_model > 0
 
@@ -72,4 +72,4 @@ class Aims:
             if op in functions and low - 0.05 < y.min() and 0.3 < np.abs(y).max() < high + 0.05:
                 weights = self._precisions / np.maximum(np.abs(slope(y)), 0.1)
                 # Shrunk a little, so that no row starts outside the function's domain.
-                yield _aim(0.995 * forward(y), weights, Term(Free(1.0)), op)
+                yield _aim(0.995 * forward(y), weights, Monomial(Free(1.0)), op)

@@ -10,7 +10,8 @@ from ..._core.graph import Node, Token, from_tokens
 from ..._core.primitives import Array
 from ..._engine.evaluation import run
 from ..._engine.program import SCALE, for_trees
-from .form import EXTREMES, Address, Call, Factor, Formula, Free, Term
+from ..._model.formula import Formula, is_fitted
+from .form import EXTREMES, Address, Call, Expression, Free, Monomial, Power, rewrite
 
 
 class Slot(NamedTuple):
@@ -29,7 +30,7 @@ class Tree:
     of a term share one exponential, which is much quicker than a power each.
     """
 
-    def __init__(self, formula: Formula, logs_from: int | None = None) -> None:
+    def __init__(self, formula: Expression, logs_from: int | None = None) -> None:
         self.tokens: list[Token] = []
         self.slots: list[Slot] = []
         self.n_terms = 0
@@ -66,12 +67,12 @@ class Tree:
         self.slots.append(Slot(address, len(self.tokens), value, column))
         self.tokens.append((ops.CONST, value))
 
-    def _sum(self, formula: Formula, join: int = ops.ADD) -> None:
+    def _sum(self, formula: Expression, join: int = ops.ADD) -> None:
         self._repeat(join, len(formula) - 1)
-        for term in formula or [Term(0.0)]:
+        for term in formula or [Monomial(0.0)]:
             self._term(term)
 
-    def _term(self, term: Term) -> None:
+    def _term(self, term: Monomial) -> None:
         place, self.n_terms = self.n_terms, self.n_terms + 1
         factors = {Address(place, index): each for index, each in enumerate(term.factors)}
         logged = {at: each for at, each in factors.items() if self._is_logged(each)}
@@ -91,11 +92,11 @@ class Tree:
         for address, factor in plain.items():
             self._factor(address, factor)
 
-    def _is_logged(self, factor: Factor) -> bool:
+    def _is_logged(self, factor: Power) -> bool:
         is_input = not isinstance(factor.base, Call)
         return self.logs_from is not None and is_input and isinstance(factor.power, Free)
 
-    def _factor(self, address: Address, factor: Factor) -> None:
+    def _factor(self, address: Address, factor: Power) -> None:
         base, power = factor
         chain = None if isinstance(power, Free) else _CHAINS.get(abs(power))
         self.tokens += [(op, 0.0) for op in ([ops.POWER] if chain is None else chain)]
@@ -113,18 +114,33 @@ class Tree:
 _CHAINS = {1.0: [], 2.0: [ops.SQUARE], 4.0: [ops.SQUARE] * 2, 0.5: [ops.ROOT]}
 
 
-def _divides(factor: Factor) -> bool:
+def _divides(factor: Power) -> bool:
     return factor.power < 0 and not isinstance(factor.power, Free)
 
 
-def evaluate_all(formulas: Sequence[Formula], columns: Array) -> Array:
+def evaluate_all(formulas: Sequence[Expression], columns: Array) -> Array:
     """Each formula's outputs, one formula a row."""
     codes, args = zip(*(Tree(formula).arrays() for formula in formulas), strict=True)
     ends = np.cumsum([len(each) for each in codes])
     return run(for_trees(np.concatenate(codes), np.concatenate(args), ends, len(columns)), columns)
 
 
-def to_node(formula: Formula, inputs: Sequence[int]) -> Node:
-    """The formula as a model, reading column `inputs[j]` for its input j."""
-    tokens = Tree(formula).tokens
-    return from_tokens((op, inputs[item] if op == ops.INPUT else item) for op, item in tokens)
+def _measured(_: int, term: Monomial) -> list[Monomial]:
+    factors = (Power(base, Free(x) if is_fitted(x, True) else float(x)) for base, x in term.factors)
+    return [Monomial(term.coefficient, tuple(factors))]
+
+
+def named_tree(expression: Expression, values: list[float]) -> Node:
+    """With a constant, which joins the `values`, for each number that is no part of the form."""
+    tree = Tree(rewrite(expression, _measured))
+    for slot in tree.slots:
+        if is_fitted(slot.value, slot.address.factor is not None):
+            tree.tokens[slot.position] = ops.INPUT, ~len(values)
+            values.append(float(slot.value))
+    return from_tokens(tree.tokens)
+
+
+def to_formula(expression: Expression, inputs: Sequence[Node]) -> Formula:
+    """The result, which reads `inputs[j]` for the expression's input j."""
+    values: list[float] = []
+    return Formula((named_tree(expression, values),), tuple(values)).reading(inputs)

@@ -6,14 +6,15 @@ from collections.abc import Iterator, Set
 import numpy as np
 
 from ..._core import primitives as p
+from ..._settings import LAWS
 from .form import (
     EXTREMES,
     ONE,
     Call,
-    Factor,
-    Formula,
+    Expression,
     Free,
-    Term,
+    Monomial,
+    Power,
     all_terms,
     bracket,
     call,
@@ -21,7 +22,7 @@ from .form import (
     product_of,
     replace_term,
 )
-from .law_fit import Fit, finite
+from .law_fit import LawFit, finite
 from .law_rows import LawRows
 from .prices import price, uses_only
 from .tidying import raised
@@ -39,15 +40,15 @@ _BENDS = {
 _POWERS = (1.0, -1.0, 0.5, -0.5, 2.0, -2.0)
 
 
-def _calls(fit: Fit) -> Iterator[tuple[int, Term, Factor]]:
+def _calls(fit: LawFit) -> Iterator[tuple[int, Monomial, Power]]:
     """Each function or bracket, with its term's place and the rest of that term."""
     for place, (coefficient, factors) in enumerate(all_terms(fit.formula)):
         for index, factor in enumerate(factors):
             if isinstance(factor.base, Call):
-                yield place, Term(coefficient, factors[:index] + factors[index + 1 :]), factor
+                yield place, Monomial(coefficient, factors[:index] + factors[index + 1 :]), factor
 
 
-def freed_powers(fit: Fit) -> Iterator[Formula]:
+def freed_powers(fit: LawFit) -> Iterator[Expression]:
     """Set one bracket's power free."""
     for place, rest, factor in _calls(fit):
         if is_bracket(factor) and (factor.power != 1 or rest.factors):
@@ -55,14 +56,14 @@ def freed_powers(fit: Fit) -> Iterator[Formula]:
             yield replace_term(fit.formula, place, freed)
 
 
-def removals(fit: Fit) -> Iterator[Formula]:
+def removals(fit: LawFit) -> Iterator[Expression]:
     """Drop one term or function, or set a bracket's power free."""
     yield from (replace_term(fit.formula, place) for place in range(len(fit.influences)))
     yield from (replace_term(fit.formula, place, rest) for place, rest, _ in _calls(fit))
     yield from freed_powers(fit)
 
 
-def _recast(base: Call, power: float) -> Iterator[Term]:
+def _recast(base: Call, power: float) -> Iterator[Monomial]:
     """Other functions that agree with this one to first order."""
     op, terms = base
     if op == p.EXP:
@@ -76,34 +77,38 @@ def _recast(base: Call, power: float) -> Iterator[Term]:
             for new in set(_POWERS) - {power}:
                 yield product_of(outside, bracket(ONE, ratio.times(1 / new, ()), power=new))
     elif op in _BENDS:
-        yield from (Term(1.0, (call(new, *terms, power=power),)) for new in (*_BENDS, p.ADD))
+        yield from (Monomial(1.0, (call(new, *terms, power=power),)) for new in (*_BENDS, p.ADD))
     if op in (p.TANH, p.ATAN):  # other ways to level off
         yield product_of(
             bracket(
-                ONE, Term(-1.0, (call(p.EXP, *(x.times(-1.0, ()) for x in terms)),)), power=power
+                ONE,
+                Monomial(-1.0, (call(p.EXP, *(x.times(-1.0, ()) for x in terms)),)),
+                power=power,
             )
         )
     match base:
-        case Call(p.ADD, [Term(a, []), Term(b, [Factor(Call(p.EXP, rate), 1.0)])]) if a * b < 0:
+        case Call(p.ADD, [Monomial(a, []), Monomial(b, [Power(Call(p.EXP, rate), 1.0)])]) if (
+            a * b < 0
+        ):
             rise = (x.times(-0.6, ()) for x in rate)
             yield product_of(call(p.TANH, *rise, power=math.copysign(1.0, power)))
     if op in (p.SIN, p.COS):
-        turn = Term(Free(math.pi / 2 if op == p.COS else -math.pi / 2))
+        turn = Monomial(Free(math.pi / 2 if op == p.COS else -math.pi / 2))
         yield product_of(call(p.SIN + p.COS - op, *terms, turn, power=power))
-        yield product_of(call(op, *terms, Term(Free(0.01)), power=power))
+        yield product_of(call(op, *terms, Monomial(Free(0.01)), power=power))
 
 
-def _cornered(base: Call, power: float) -> Iterator[Term]:
+def _cornered(base: Call, power: float) -> Iterator[Monomial]:
     """A sum of two terms, or a root of it, is a rounded maximum, and its reciprocal a minimum."""
     if base.op == p.ADD and len(base.terms) == 2 and min(x.coefficient for x in base.terms) > 0:
         parts = [
-            Term(Free(raised(size, power)), tuple(Factor(x, own * power) for x, own in factors))
+            Monomial(Free(raised(size, power)), tuple(Power(x, own * power) for x, own in factors))
             for size, factors in base.terms
         ]
         yield product_of(call(p.MAX if power > 0 else p.MIN, *parts))
 
 
-def _regrouped(term: Term, index: int) -> Iterator[Term]:
+def _regrouped(term: Monomial, index: int) -> Iterator[Monomial]:
     """Let a function multiply all of a bracket's terms, or only one of them."""
     (base, power), rest = term.factors[index], term.factors[:index] + term.factors[index + 1 :]
     if not isinstance(base, Call) or base.op != p.ADD:
@@ -111,29 +116,29 @@ def _regrouped(term: Term, index: int) -> Iterator[Term]:
     for at, inner in enumerate(base.terms):
         others = base.terms[:at] + base.terms[at + 1 :]
         for moved in (x for x in inner.factors if isinstance(x.base, Call)):
-            bare = Term(inner.coefficient, tuple(x for x in inner.factors if x is not moved))
-            outside = Factor(moved.base, moved.power * power)
-            yield Term(term.coefficient, (*rest, outside, bracket(bare, *others, power=power)))
+            bare = Monomial(inner.coefficient, tuple(x for x in inner.factors if x is not moved))
+            outside = Power(moved.base, moved.power * power)
+            yield Monomial(term.coefficient, (*rest, outside, bracket(bare, *others, power=power)))
         for moved in (x for x in rest if isinstance(x.base, Call) and power):
-            laden = inner.times(1.0, [Factor(moved.base, moved.power / power)])
+            laden = inner.times(1.0, [Power(moved.base, moved.power / power)])
             kept = (x for x in rest if x is not moved)
-            yield Term(term.coefficient, (*kept, bracket(laden, *others, power=power)))
+            yield Monomial(term.coefficient, (*kept, bracket(laden, *others, power=power)))
 
 
-def _replacements(term: Term, peak: float) -> Iterator[Term]:
+def _replacements(term: Monomial, peak: float) -> Iterator[Monomial]:
     for index, (base, power) in enumerate(term.factors):
         if isinstance(base, Call) and base.op not in EXTREMES:
-            rest = Term(term.coefficient, term.factors[:index] + term.factors[index + 1 :])
+            rest = Monomial(term.coefficient, term.factors[:index] + term.factors[index + 1 :])
             yield from (
                 rest.times(*new) for new in (*_recast(base, power), *_cornered(base, power))
             )
             yield from _regrouped(term, index)
     for op, sizes in _BENDS.items() if term.factors and 0 < peak < math.inf else ():
         for size in sizes:
-            yield Term(Free(peak / size), (call(op, term.times(size / peak, ())),))
+            yield Monomial(Free(peak / size), (call(op, term.times(size / peak, ())),))
 
 
-def variants(fit: Fit, rows: LawRows, functions: Set[int], count: int) -> list[Formula]:
+def variants(fit: LawFit, rows: LawRows, functions: Set[int], count: int) -> list[Expression]:
     """The best few, by how well each would fit if the fit's numbers moved to make up for it."""
     terms = list(all_terms(fit.formula))
     peaks = np.abs(evaluate_all([(term,) for term in terms], rows.columns)).max(axis=1)
@@ -147,8 +152,8 @@ def variants(fit: Fit, rows: LawRows, functions: Set[int], count: int) -> list[F
         return []
     rows.spend(len(formulas) * (30 + 15 * len(terms)), 0.01 * len(formulas) * len(terms))
     outputs, noise = evaluate_all(formulas, rows.columns), rows.noises[fit.noise_model]
-    misses = rows.goals[fit.noise_model] - noise.warped(outputs) * rows.roots
-    squares = (fit.view().unexplained(finite(misses)) ** 2).sum(axis=1)
-    lengths = rows.settings.addition_tempers[1] / 2 * np.log(squares) + list(map(price, formulas))
-    lengths[~np.isfinite(misses).all(axis=1)] = np.inf
+    residuals = rows.goals[fit.noise_model] - noise.warped(outputs) * rows.roots
+    squares = (fit.view().unexplained(finite(residuals)) ** 2).sum(axis=1)
+    lengths = LAWS.addition_tempers[1] / 2 * np.log(squares) + list(map(price, formulas))
+    lengths[~np.isfinite(residuals).all(axis=1)] = np.inf
     return [formulas[at] for at in np.argsort(lengths)[:count] if lengths[at] < np.inf]

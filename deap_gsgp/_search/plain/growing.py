@@ -8,10 +8,12 @@ import numpy as np
 from ..._core.primitives import Array
 from ..._engine.algebra import cross, mix, times
 from ..._fit.linear_view import LinearView, Posterior
-from .library import Stock
-from .monotone import step_limits
+from ..._model.factors import coefficient_limits
+from ..._model.sum_of_products import SumOfProducts
+from ..._settings import PLAIN
+from .length import length_of
+from .library import FactorLibrary
 from .plain_fit import Basis, PlainFit
-from .plain_formula import PlainFormula, length_of
 from .shortlist import Entry, shortlist
 
 
@@ -19,19 +21,19 @@ class Move(NamedTuple):
     """A formula to tune, and the deviance that it is likely to save."""
 
     saving: float
-    formula: PlainFormula
+    formula: SumOfProducts
 
 
 def new_factors(
-    fit: PlainFit, stock: Stock, room: int, count: int, rng: np.random.Generator
+    fit: PlainFit, library: FactorLibrary, room: int, count: int, rng: np.random.Generator
 ) -> Iterator[Move]:
     """The most promising few of `count` moves that add at most `room` to the length."""
-    terms, plain, whole = fit.formula.terms, fit.rows.plain, length_of(fit.formula.terms)
+    terms, whole = fit.formula.terms, length_of(fit.formula.terms)
     spared = np.array([whole - length_of(terms[:k] + terms[k + 1 :]) for k in range(len(terms))])
-    scores = rng.permutation(fit.rows.n_scores)[: plain.scanned_scores].tolist()
+    scores = rng.permutation(fit.rows.n_scores)[: PLAIN.scanned_scores].tolist()
     count = max(count // min(len(scores), 2), 2)
-    for basis in map(fit.basis, scores if stock.factors else ()):
-        if entries := shortlist(fit, stock, basis, room + spared.max(), count, rng):
+    for basis in map(fit.basis, scores if library.factors else ()):
+        if entries := shortlist(fit, library, basis, room + spared.max(), count, rng):
             yield from _best_moves(fit, basis, entries, spared, room)
 
 
@@ -51,16 +53,16 @@ def _best_moves(
     noisiness: Any = noises / energies
     if not fit.objective.loss.has_dispersion:  # a few surprising rows promise more than they give
         novelties, noisiness = novelties * np.maximum(noisiness, 1.0), 1.0
-    # How far each old step must give way to a unit of each entry.
+    # How far each old coefficient must give way to a unit of each entry.
     yields = mix(known, fit.linear.whitened(np.eye(len(terms))))
     posterior = fit.posterior
     means, variances = posterior.means, posterior.variances
     along = np.column_stack([alongs, alongs[:, None] + yields * (means / variances)])
     novelty = np.column_stack([novelties, novelties[:, None] + yields**2 / variances])
     gains = along**2 / novelty - np.append(0.0, posterior.rises())
-    is_bracket = np.array([bool(entry.lever.replaces) for entry in entries])
+    is_bracket = np.array([bool(entry.parent.replaces) for entry in entries])
     for place in np.flatnonzero(is_bracket).tolist():
-        gone = list(entries[place].lever.replaces)
+        gone = list(entries[place].parent.replaces)
         together = LinearView(posterior.covariance.take(gone, 0).take(gone, 1), means[gone])
         pull = float(together.step @ yields[place, gone])
         rise, extra = together.gain, (together.whitened(yields[place, gone, None]) ** 2).sum()
@@ -68,17 +70,17 @@ def _best_moves(
         novelty[place, 0] += extra
         gains[place, 0] = along[place, 0] ** 2 / novelty[place, 0] - rise
     savings = fit.objective.saving(gains)
-    savings[:, 0] -= fit.price_of_step(noisiness) * ~is_bracket
+    savings[:, 0] -= fit.price_of_term(noisiness) * ~is_bracket
     far -= mix(yields, fit.products[:, rows.n_rows :].copy())
     savings -= np.reshape(fit.risks(far * (alongs / novelties)[:, None]) - fit.risks(), (-1, 1))
     added = np.array([entry.length for entry in entries])[:, None] - np.append(0, spared)
-    clutter = np.array([x.clutter for x in entries])[:, None] - [0, *(x.clutter for x in terms)]
+    clutter = np.array([x.clutter for x in entries])[:, None] - [0, *map(rows.clutter, terms)]
     worths = rows.merits(savings, added, clutter)
     worths[~((added <= room) & is_supported[:, None] & np.isfinite(worths))] = -np.inf
     worths[:, [1 + at for at, term in enumerate(terms) if not term.factors]] = -np.inf
     worths[is_bracket, 1:] = -np.inf
-    if rows.trends:
-        worths[~_keeps_trends(entries, along, rows.trends)] = -np.inf
+    if rows.directions:
+        worths[~_is_monotone(entries, along, rows.directions)] = -np.inf
     # A swap rests on two guesses and often fails, so it must not crowd out the additions.
     swap = divmod(int(worths[:, 1:].argmax()), len(terms))
     ranked = np.argsort(-worths[:, 0], kind="stable")
@@ -86,31 +88,33 @@ def _best_moves(
     additions = dict.fromkeys([*ranked[:2], *ranked[added[ranked, 0] <= 2][:1]])
     for place, way in [(swap[0], swap[1] + 1), *((place, 0) for place in additions)]:
         if worths[place, way] > 0:
-            entry, step = entries[place], along[place, way] / novelty[place, way]
-            shifted = Posterior(means - step * yields[place], posterior.covariance)
-            gone = [way - 1] if way else list(entry.lever.replaces)
-            yield Move(float(savings[place, way]), _applied(fit, entry, step, shifted, gone))
+            entry, coefficient = entries[place], along[place, way] / novelty[place, way]
+            shifted = Posterior(means - coefficient * yields[place], posterior.covariance)
+            gone = [way - 1] if way else list(entry.parent.replaces)
+            yield Move(float(savings[place, way]), _applied(fit, entry, coefficient, shifted, gone))
 
 
-def _keeps_trends(entries: list[Entry], signs: Array, trends: Mapping[int, int]) -> Any:
-    """Whether each entry may take steps of the signs in its row."""
+def _is_monotone(entries: list[Entry], signs: Array, directions: Mapping[int, int]) -> Any:
+    """Whether each entry may take coefficients of the signs in its row."""
     allowed = np.ones(signs.shape, bool)
     for row, ((stems, sizes, _), factor, *_) in enumerate(entries):
         for stem, size in zip(stems, sizes, strict=True):
-            low, high = step_limits((stem.times(factor) if factor else stem).factors, trends)
+            low, high = coefficient_limits(
+                (stem.times(factor) if factor else stem).factors, directions
+            )
             allowed[row] &= (low <= size * signs[row]) & (size * signs[row] <= high)
     return allowed
 
 
 def _applied(
-    fit: PlainFit, entry: Entry, step: float, old: Posterior, gone: list[int]
-) -> PlainFormula:
-    formula, (stems, sizes, _), factor = fit.formula, entry.lever, entry.factor
+    fit: PlainFit, entry: Entry, coefficient: float, old: Posterior, gone: list[int]
+) -> SumOfProducts:
+    formula, (stems, sizes, _), factor = fit.formula, entry.parent, entry.factor
     for place in gone:
         old = old.given(place, 0.0)
     pairs = [(term, old.means[at]) for at, term in enumerate(formula.terms) if at not in gone]
     pairs += [
-        (x.times(factor) if factor else x, step * size)
+        (x.times(factor) if factor else x, coefficient * size)
         for x, size in zip(stems, sizes, strict=True)
     ]
-    return formula.with_terms((term, size * formula.link.step_unit) for term, size in pairs)
+    return formula.with_terms((term, size * fit.layout.unit) for term, size in pairs)

@@ -10,29 +10,29 @@ from ..._core.primitives import Array
 from ..._engine.binned import BinnedFactors, project
 from ..._engine.evaluation import run
 from ..._engine.program import for_trees
-from ..._model.factors import FACTORS
-from .monotone import moves_with, step_limits
+from ..._model.factors import FACTORS, Factor, coefficient_limits
+from ..._model.sum_of_products import Term
+from ..._settings import PLAIN
 from .plain_fit import Basis
-from .plain_formula import PlainFactor, Term
 from .plain_rows import PlainRows
 
 
-class Stock:
+class FactorLibrary:
     def __init__(self, rows: PlainRows) -> None:
-        self.rows, self.factors = rows, list[PlainFactor]()
-        kinds = {x: kind.plain for x, kind in FACTORS.items() if kind.needs <= rows.functions}
+        self.rows, self.factors = rows, list[Factor]()
+        kinds = {x: kind.offers for x, kind in FACTORS.items() if kind.needs <= rows.functions}
         bins, tables, self._own = [], [], dict[int, slice]()
-        for column, spread in rows.spreads.items():
+        for column, summary in rows.summaries.items():
             offered = [
-                rows.wording.factor(column, name, constant)
-                for name, rules in kinds.items()
-                for constant in (rules.offers(spread) if rules else ())
+                rows.factor(column, name, constant)
+                for name, offers in kinds.items()
+                for constant in (offers(summary) if offers else ())
             ]
-            if column in rows.trends:
-                offered = [x for x in offered if x.rules.slant or not moves_with(x)]
+            if column in rows.directions:
+                offered = [x for x in offered if x.rules.direction != 0]
             self._own[column] = slice(len(self.factors), len(self.factors) + len(offered))
             if offered:
-                of_row, means = spread.bins()
+                of_row, means = summary.bins(summary.edges)
                 bins.append(np.pad(of_row, (0, len(rows.weights) - rows.n_rows)))
                 tables.append(self._on_bins(offered, means))
                 self.factors += offered
@@ -41,11 +41,11 @@ class Stock:
         self._is_test = np.array([factor.rules.is_test for factor in self.factors])
         self._repeats = np.array([factor.rules.repeats for factor in self.factors])
         self._is_offered = np.ones(len(self.factors), bool)
-        self.clutters = np.array([factor.clutter for factor in self.factors])
+        self.clutters = np.array([rows.clutter(Term(0, (factor,))) for factor in self.factors])
 
-    def _on_bins(self, factors: list[PlainFactor], means: Array) -> Array:
+    def _on_bins(self, factors: list[Factor], means: Array) -> Array:
         """Their values at the bins' means, scaled to at most 1."""
-        nodes = list(map(self.rows.wording.factor_node, factors))
+        nodes = [factor.node() for factor in factors]
         ops = np.frombuffer(b"".join(node.ops for node in nodes), np.uint8)
         args = np.frombuffer(bytearray().join(node.args for node in nodes))
         ends, width = np.cumsum([len(node.ops) for node in nodes]), factors[0].column + 1
@@ -53,7 +53,7 @@ class Stock:
         table[~np.isfinite(table)] = 0.0
         return table / np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-300)
 
-    def without(self, columns: Iterable[int]) -> "Stock":
+    def without(self, columns: Iterable[int]) -> "FactorLibrary":
         """A copy that allows no factor of these columns."""
         fewer = copy.copy(self)
         fewer._is_offered = self._is_offered.copy()
@@ -61,10 +61,10 @@ class Stock:
             fewer._is_offered[self._own[column]] = False
         return fewer
 
-    def allowed_with(self, lever: Iterable[PlainFactor]) -> Any:
+    def allowed_with(self, parent: Iterable[Factor]) -> Any:
         """A product reads a column twice only as x · x, or on one side of a threshold."""
         allowed = self._is_offered.copy()
-        for factor in lever:
+        for factor in parent:
             own = self._own[factor.column]
             if not factor.rules.is_test:
                 allowed[own] &= self._is_test[own] | (self._repeats[own] & factor.rules.repeats)
@@ -73,19 +73,22 @@ class Stock:
         return allowed
 
     def monotone_with(self, stems: Sequence[Term]) -> Any:
-        """Which factors can multiply these terms and keep to the trends, for some sign."""
-        if not self.rows.trends:
+        """Which factors can multiply these terms and keep to the directions, for some sign."""
+        if not self.rows.directions:
             return True
         alike = {(x.column, x.kind): x for x in self.factors}
         are_free = {
-            key: all(any(step_limits(stem.times(x).factors, self.rows.trends)) for stem in stems)
+            key: all(
+                any(coefficient_limits(stem.times(x).factors, self.rows.directions))
+                for stem in stems
+            )
             for key, x in alike.items()
         }
         return np.array([are_free[x.column, x.kind] for x in self.factors])
 
-    def gains(self, levers: Sequence[Array], basis: Basis) -> Array:
-        """About what each lever times each factor would gain, if all the steps adjusted to it."""
-        table = np.array(levers)
+    def gains(self, parents: Sequence[Array], basis: Basis) -> Array:
+        """About what each parent times each factor would gain, if all the coefficients adjusted to it."""
+        table = np.array(parents)
         table /= np.abs(table).max(axis=1, keepdims=True)
         probes = np.vstack([basis.remainder, basis.known]) * basis.scales
         alongs, knowns, wholes = project(
@@ -97,7 +100,7 @@ class Stock:
     def best(self, worths: Array, count: int) -> Iterator[tuple[int, int]]:
         """Places in a table like that of `gains`.
 
-        Neighbouring knots score alike, so each lever and column sends only its best few kinds.
+        Neighbouring knots score alike, so each parent and column sends only its best few kinds.
         """
         flat, kinds = worths.ravel(), dict[tuple[int, int], list[str]]()
         least = max(
@@ -108,7 +111,7 @@ class Stock:
             row, at = divmod(place, worths.shape[1])
             factor = self.factors[at]
             rivals = kinds.setdefault((row, factor.column), [])
-            if len(rivals) < self.rows.plain.rival_kinds and factor.kind not in rivals:
+            if len(rivals) < PLAIN.rival_kinds and factor.kind not in rivals:
                 rivals.append(factor.kind)
                 yield row, at
                 if not (count := count - 1):

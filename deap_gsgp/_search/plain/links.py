@@ -1,38 +1,35 @@
-"""The links that keep a plain formula's output positive, each as a loss of its own."""
+"""The links that keep a plain formula's output positive."""
 
 import math
 from collections.abc import Set
 
 import numpy as np
 
-from ..._core.graph import Node, apply
 from ..._core.primitives import EXP, MAX, Array
 from ..._data.losses import Loss
-from ..._settings import PlainSettings
+from ..._model.sum_of_products import IDENTITY, Link
 
 
-class Link(Loss):
-    """The search's `loss` at a function of the score; this one leaves the score as it is.
+class LinkedLoss(Loss):
+    """A `loss` at the link of a sum. It sees the target in some `unit`.
 
-    The loss sees the target in some `unit`. A step is in units of `step_unit`, and scores are
-    moved by `offset` to match.
+    A coefficient is fitted in `coefficient_unit`, and sums are moved by `offset` to match.
     """
 
-    #: What the link adds to a formula's length.
-    length = 0
-    offset = 0.0
+    def __init__(self, loss: Loss, link: Link, unit: float) -> None:
+        self.loss, self._link, self.has_dispersion = loss, link, loss.has_dispersion
+        self.floor = None if link.low is None else link.low / unit
+        self.coefficient_unit = 1.0 if link.is_exponential else unit
+        self.offset = -math.log(unit) if link.is_exponential else 0.0
 
-    def __init__(self, loss: Loss, unit: float) -> None:
-        self.loss, self.unit, self.step_unit = loss, unit, unit
-        self.has_dispersion = loss.has_dispersion
-
-    def means(self, scores: Array) -> tuple[Array, Array | float]:
+    def means(self, sums: Array) -> tuple[Array, Array | float]:
         """The scores that the loss sees, and their slopes."""
-        return scores, 1.0
-
-    def clutter(self, plain: PlainSettings, noise_power: float) -> float:
-        """How far it counts against a formula, where the variance is that power of the target."""
-        return max(plain.additive_clutter * noise_power - plain.exponential_clutter, 0.0)
+        if self._link.is_exponential:
+            return (means := np.exp(np.minimum(sums, 100.0))), means
+        if self.floor is None:
+            return sums, 1.0
+        # With a little slope below the floor, a formula that has sunk there can rise again.
+        return np.maximum(sums, self.floor), np.where(sums > self.floor, 1.0, 1e-2)
 
     def deviances(self, target: Array, scores: Array) -> Array:
         return self.loss.deviances(target, self.means(scores)[0])
@@ -43,47 +40,11 @@ class Link(Loss):
         return fall * slopes, curvature * slopes * slopes
 
 
-class Floor(Link):
-    def __init__(self, loss: Loss, unit: float, floor: float) -> None:
-        super().__init__(loss, unit)
-        self.floor, self.length = floor, int(floor not in (0, 1))
-
-    def means(self, scores: Array) -> tuple[Array, Array]:
-        floor = self.floor / self.unit
-        # With a little slope below the floor, a formula that has sunk there can rise again.
-        return np.maximum(scores, floor), np.where(scores > floor, 1.0, 1e-2)
-
-    def clutter(self, plain: PlainSettings, noise_power: float) -> float:
-        return super().clutter(plain, noise_power) + plain.floor_clutter
-
-    def link(self, score: Node) -> Node:
-        return apply(MAX, score, self.floor)
-
-
-class Exponential(Link):
-    def __init__(self, loss: Loss, unit: float) -> None:
-        super().__init__(loss, unit)
-        self.step_unit, self.offset = 1.0, -math.log(unit)
-
-    def means(self, scores: Array) -> tuple[Array, Array]:
-        means = np.exp(np.minimum(scores, 100.0))
-        return means, means
-
-    def clutter(self, plain: PlainSettings, noise_power: float) -> float:
-        return max(plain.exponential_clutter - plain.additive_clutter * noise_power, 0.0)
-
-    def link(self, score: Node) -> Node:
-        return apply(EXP, score)
-
-    def scores_of(self, predictions: Array) -> Array:
-        return np.log(predictions)
-
-
-def links_for(loss: Loss, target: Array, unit: float, functions: Set[int]) -> list[Link]:
+def links_for(loss: Loss, target: Array, functions: Set[int]) -> list[Link]:
     """A target that is never negative, or always positive, gets only links that keep it so."""
     least = float(target.min())
     if not loss.keeps_units or least < 0 or not target.any():
-        return [Link(loss, unit)]
+        return [IDENTITY]
     floor = least and min(1.0, float(f"1e{math.floor(math.log10(least))}"))
-    links = [Floor(loss, unit, floor) if MAX in functions else Link(loss, unit)]
-    return [*links, Exponential(loss, unit)] if EXP in functions else links
+    links = [Link(floor) if MAX in functions else IDENTITY]
+    return [*links, Link(is_exponential=True)] if EXP in functions else links

@@ -7,88 +7,89 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.primitives import Array
+from ..._model.sum_of_products import SumOfProducts, Term
+from ..._settings import PLAIN
 from .growing import Move, new_factors
-from .library import Stock
-from .links import Link
+from .length import length_of
+from .library import FactorLibrary
 from .plain_fit import PlainFit
-from .plain_formula import PlainFormula, Term
-from .plain_rows import PlainRows
 from .revising import mergers, removals, retests, rewordings, without_term
 
+_LEAST_SAVING, _MOST_CONSTANTS = 0.1, 128
 
-class Met(NamedTuple):
+
+class Visited(NamedTuple):
     cost: float
     length: int
-    formula: PlainFormula
+    formula: SumOfProducts
 
 
-def level(rows: PlainRows, link: Link) -> PlainFormula:
-    """The best constant for each score. The first of several has none, as it would be redundant."""
-    means = np.array(rows.loss.best_constants(rows.target, rows.weights))
-    first, *others = ((link.scores_of(means) - link.offset) * link.step_unit).tolist()
-    pairs = [(Term(score), step - first) for score, step in enumerate(others, 1)]
-    return PlainFormula(link, (), ()).with_terms(pairs or [(Term(0), first)])
+def _with_idle(formula: SumOfProducts, terms: Iterable[Term]) -> SumOfProducts:
+    """With these terms too, each at a coefficient of 0."""
+    return formula.with_terms([*formula.pairs, *((term, 0.0) for term in terms)])
 
 
-class Walk:
+class LocalSearch:
     """Moves from formula to formula, and keeps in `seen` the cheapest one of each length.
 
     Each move is the best of `count` that are judged on the rows.
     """
 
-    def __init__(self, stock: Stock, count: int, seed: int, is_late: Callable[[], bool]) -> None:
-        self.stock, self.rows, self.plain = stock, stock.rows, stock.rows.plain
+    def __init__(
+        self, library: FactorLibrary, count: int, seed: int, is_late: Callable[[], bool]
+    ) -> None:
+        self.library, self.rows = library, library.rows
         self._count, self._rng, self._is_late = count, np.random.default_rng(seed), is_late
-        self.seen: dict[int, Met] = {}
+        self.seen: dict[int, Visited] = {}
 
-    def note(self, met: Met) -> None:
+    def note(self, met: Visited) -> None:
         if met.cost < (self.seen[met.length].cost if met.length in self.seen else math.inf):
             self.seen[met.length] = met
 
-    def best(self, limit: int) -> Met | None:
+    def best(self, limit: int) -> Visited | None:
         within = [met for met in self.seen.values() if met.length <= limit]
         return min(within, key=lambda met: met.cost, default=None)
 
-    def tuned(self, formula: PlainFormula) -> PlainFit:
+    def tuned(self, formula: SumOfProducts) -> PlainFit:
         fit = PlainFit.of(formula, self.rows).tuned()
-        self.note(Met(fit.cost, fit.length, fit.formula))
+        self.note(Visited(fit.cost, fit.length, fit.formula))
         return fit
 
-    def rebuild(self, formula: PlainFormula, limit: int) -> None:
-        rng, plain = self._rng, self.plain
+    def rebuild(self, formula: SumOfProducts, limit: int) -> None:
+        rng = self._rng
         fit, shunned = PlainFit.of(self._with_intercepts(formula), self.rows), set[int]()
-        for _ in range(rng.integers(1, plain.most_dropped + 1)):
+        for _ in range(rng.integers(1, PLAIN.most_dropped + 1)):
             varying = [place for place, term in enumerate(fit.formula.terms) if term.factors]
-            if varying and len(fit.steps) > 1 and fit.misfit < math.inf:
+            if varying and len(fit.coefficients) > 1 and fit.misfit < math.inf:
                 factors = fit.formula.terms[place := int(rng.choice(varying))].factors
                 shunned.add(factors[rng.integers(len(factors))].column)
                 fit = PlainFit.of(without_term(fit, place), self.rows).tuned()
         # Many classes' intercepts may fill the limit by themselves.
-        reach = max(limit, self.rows.n_scores + limit // 2) + int(rng.integers(*plain.overshoots))
+        reach = max(limit, self.rows.n_scores + limit // 2) + int(rng.integers(*PLAIN.overshoots))
         fit = self.tuned(fit.formula)
-        for _ in range(rng.integers(plain.detours + 1) if shunned else 0):
+        for _ in range(rng.integers(PLAIN.detours + 1) if shunned else 0):
             fit = self.improved(fit, reach, shunned) or fit
         fit = self._grown(fit, reach, enough=reach - 1)
         if fit.length > limit:
             fit = self._grown(self.deflated(fit, limit), limit, enough=math.inf)
         self._reword(fit, limit)
 
-    def relink(self, formula: PlainFormula) -> None:
+    def relink(self, formula: SumOfProducts) -> None:
         """Try the same terms under the other links."""
-        for link in (link for link in self.rows.links if link is not formula.link):
-            self.tuned(level(self.rows, link).with_idle(formula.terms))
+        for link in (link for link in self.rows.links if link != formula.link):
+            self.tuned(_with_idle(self.rows.level(link), formula.terms))
 
-    def _with_intercepts(self, formula: PlainFormula) -> PlainFormula:
+    def _with_intercepts(self, formula: SumOfProducts) -> SumOfProducts:
         """New terms are judged with every score free to shift, whatever that adds to the length."""
         absent = [Term(k) for k in range(self.rows.n_scores) if Term(k) not in formula.terms]
-        return formula.with_idle(absent[self.rows.n_scores > 1 :])
+        return _with_idle(formula, absent[self.rows.n_scores > 1 :])
 
     def improved(self, fit: PlainFit, limit: int, shunned: Iterable[int] = ()) -> PlainFit | None:
         """The first of the most promising neighbours within the limit that is indeed cheaper."""
         if fit.misfit == math.inf or self._is_late():
             return None
-        stock = self.stock.without(shunned)
-        moves = list(new_factors(fit, stock, limit - fit.length, self._count, self._rng))
+        library = self.library.without(shunned)
+        moves = list(new_factors(fit, library, limit - fit.length, self._count, self._rng))
         moves += [*retests(fit), *mergers(fit), *removals(fit, of_intercepts=False)]
         savings, added, clutter = _changes(fit, moves)
         worths = np.where(
@@ -96,12 +97,14 @@ class Walk:
         )
         hopeful = [moves[at].formula for at in np.argsort(-worths, kind="stable") if worths[at] > 0]
         # If the first fails, an addition is the safest bet.
-        hopeful[1:] = sorted(hopeful[1:], key=lambda formula: len(formula.terms) <= len(fit.steps))
-        rows, plain = self.rows, self.plain
-        is_rough = savings.max(initial=0.0) > plain.rough_share * rows.stake
+        hopeful[1:] = sorted(
+            hopeful[1:], key=lambda formula: len(formula.terms) <= len(fit.coefficients)
+        )
+        rows = self.rows
+        is_rough = savings.max(initial=0.0) > PLAIN.rough_share * rows.size
         is_rough &= not rows.loss.has_dispersion
-        tried = map(self.tuned, hopeful[: plain.rough_moves if is_rough else plain.tried_moves])
-        enough = fit.cost - rows.settings.least_saving
+        tried = map(self.tuned, hopeful[: PLAIN.rough_moves if is_rough else PLAIN.tried_moves])
+        enough = fit.cost - _LEAST_SAVING
         better = (moved for moved in tried if moved.length <= limit and moved.cost < enough)
         if not is_rough:
             return next(better, None)
@@ -112,7 +115,7 @@ class Walk:
         )
 
     def _grown(self, fit: PlainFit, limit: int, enough: float) -> PlainFit:
-        while fit.length < enough and len(fit.constants) < self.rows.settings.most_constants:
+        while fit.length < enough and len(fit.constants) < _MOST_CONSTANTS:
             if (better := self.improved(fit, limit)) is None:
                 break
             fit = better
@@ -132,13 +135,15 @@ class Walk:
 
     def _reword(self, fit: PlainFit, limit: int) -> None:
         for formula in rewordings(fit):
-            if formula.length <= limit and (moved := self.tuned(formula)).cost < fit.cost:
+            if length_of(formula.terms) <= limit and (moved := self.tuned(formula)).cost < fit.cost:
                 self._reword(moved, limit)
                 return
 
 
 def _changes(fit: PlainFit, moves: Sequence[Move]) -> Array:
     """What the moves save, and what they add to the length and to the clutter."""
-    length, clutter = fit.formula.length, fit.formula.clutter
-    table = [(x.saving, x.formula.length - length, x.formula.clutter - clutter) for x in moves]
+    length, clutter = length_of(fit.formula.terms), fit.rows.clutter_of(fit.formula)
+    table = [
+        (x, length_of(new.terms) - length, fit.rows.clutter_of(new) - clutter) for x, new in moves
+    ]
     return np.reshape(table, (-1, 3)).T

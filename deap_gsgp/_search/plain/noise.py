@@ -24,9 +24,9 @@ def noise_law(inputs: Array, target: Array, weights: Array) -> tuple[Array, floa
     squares = (np.exp(logs) - np.exp(sizes)) ** 2
     squares += 1e-3 * np.average(squares, weights=weights) + 1e-300
     sizes -= np.average(sizes, weights=weights)
-    lever = float((weights * sizes**2).sum()) + 1e-9
-    slope = float((weights * sizes * np.log(squares)).sum()) / lever
+    parent = float((weights * sizes**2).sum()) + 1e-9
+    slope = float((weights * sizes * np.log(squares)).sum()) / parent
     # It is shrunk by its own uncertainty, which is great where the target varies little.
-    trust = 1 - _DOUBT * _LOG_SQUARE_VARIANCE / (lever * slope**2 + 1e-9)
+    trust = 1 - _DOUBT * _LOG_SQUARE_VARIANCE / (parent * slope**2 + 1e-9)
     power = min(max(slope, 0.0) * max(trust, 0.0), _STEEPEST)
     return np.exp(power * sizes), power

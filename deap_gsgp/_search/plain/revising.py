@@ -1,100 +1,104 @@
 """Neighbours of a plain formula that change what it has: its terms, labels and thresholds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from ..._core.primitives import Array
-from ..._model.factors import FACTORS
+from ..._model.factors import FACTORS, Factor
+from ..._model.sum_of_products import SumOfProducts, Term
+from ..._settings import PLAIN
 from .growing import Move
 from .plain_fit import PlainFit
-from .plain_formula import PlainFactor, PlainFormula, Term
 
 
-def _with_steps(formula: PlainFormula, steps: Array, gone: int) -> PlainFormula:
-    pairs = list(zip(formula.terms, steps * formula.link.step_unit, strict=True))
-    return formula.with_terms(pairs[:gone] + pairs[gone + 1 :])
+def _with_terms(
+    fit: PlainFit, terms: Sequence[Term], coefficients: Array, gone: int
+) -> SumOfProducts:
+    pairs = list(zip(terms, coefficients * fit.layout.unit, strict=True))
+    return fit.formula.with_terms(pairs[:gone] + pairs[gone + 1 :])
 
 
-def without_term(fit: PlainFit, place: int) -> PlainFormula:
-    """The other steps make up for it."""
-    return _with_steps(fit.formula, fit.posterior.given(place, 0.0).means, place)
+def without_term(fit: PlainFit, place: int) -> SumOfProducts:
+    """The other coefficients make up for it."""
+    return _with_terms(fit, fit.formula.terms, fit.posterior.given(place, 0.0).means, place)
 
 
 def removals(fit: PlainFit, of_intercepts: bool) -> Iterator[Move]:
     """Each term dropped, unless it is the last."""
-    savings = fit.objective.saving(-fit.posterior.rises()) + 2 * fit.rows.plain.wariness
+    savings = fit.objective.saving(-fit.posterior.rises()) + 2 * PLAIN.wariness
     for place, saving in enumerate(savings.tolist() if len(savings) > 1 else ()):
         if of_intercepts or fit.formula.terms[place].factors:
             yield Move(saving, without_term(fit, place))
 
 
 def mergers(fit: PlainFit) -> Iterator[Move]:
-    """Two terms that differ only in a column's labels, made to share one step."""
+    """Two terms that differ only in a column's labels, made to share one coefficient."""
     formula, (means, covariance) = fit.formula, fit.posterior
-    alike: dict[tuple[Term, int], list[tuple[int, PlainFactor]]] = {}
+    alike: dict[tuple[Term, int], list[tuple[int, Factor]]] = {}
     for place, term in enumerate(formula.terms):
         for factor in (factor for factor in term.factors if factor.rules.members > 0):
             alike.setdefault((term.over(factor), factor.column), []).append((place, factor))
-    for (rest, column), members in alike.items():
+    for (rest, _), members in alike.items():
         for (first, one), (second, other) in combinations(members, 2):
             if set(one.constants).isdisjoint(other.constants):
                 pull, gap = covariance[first] - covariance[second], means[first] - means[second]
                 variance = max(pull[first] - pull[second], 1e-300)
                 labels = sorted(one.constants + other.constants)
                 terms = list(formula.terms)
-                terms[first] = rest.times(fit.rows.wording.factor(column, one.kind, *labels))
-                merged = _with_steps(
-                    formula._replace(terms=tuple(terms)), means - pull * gap / variance, second
-                )
-                saving = fit.objective.saving(-(gap**2) / variance) + 2 * fit.rows.plain.wariness
+                terms[first] = rest.times(one.at(*labels))
+                merged = _with_terms(fit, terms, means - pull * gap / variance, second)
+                saving = fit.objective.saving(-(gap**2) / variance) + 2 * PLAIN.wariness
                 yield Move(float(saving), merged)
 
 
-def rewordings(fit: PlainFit) -> Iterator[PlainFormula]:
+def rewordings(fit: PlainFit) -> Iterator[SumOfProducts]:
     """Each factor as its plainer kind, where the term that makes up the difference is at hand."""
     formula, rows = fit.formula, fit.rows
     for score, old in formula.factors:
         if (kind := old.rules.plainer) is None or not FACTORS[kind].needs <= rows.functions:
             continue
-        spread, constants = rows.spreads[old.column], old.constants
+        summary, constants = rows.summaries[old.column], old.constants
         if old.rules.side:
-            cut = spread.count_below(constants[0], old.rules.side) - 1
-            constants = (spread.threshold(cut, cut, -old.rules.side),)
-        new = rows.wording.factor(old.column, kind, *constants)
+            cut = summary.count_below(constants[0], old.rules.side) - 1
+            constants = (summary.threshold(cut, cut, -old.rules.side),)
+        new = rows.factor(old.column, kind, *constants)
         before, after = rows.outputs(old), rows.outputs(new)
         low, high = after.argmin(), after.argmax()
         sign = np.sign(before[high] - before[low])
         shift = before[low] - sign * after[low]
-        if (spread.is_remote and not old.rules.is_test) or not np.allclose(
+        if (summary.is_remote and not old.rules.is_test) or not np.allclose(
             before, shift + sign * after
         ):
             continue
         pairs = []
-        for term, step in zip(formula.terms, formula.steps, strict=True):
+        for term, coefficient in formula.pairs:
             if term.score == score and old in term.factors:
-                pairs += [(term.over(old).times(new), sign * step), (term.over(old), shift * step)]
+                pairs += [
+                    (term.over(old).times(new), sign * coefficient),
+                    (term.over(old), shift * coefficient),
+                ]
             else:
-                pairs.append((term, step))
+                pairs.append((term, coefficient))
         yield formula.with_terms(pairs)
 
 
-def _gains_by_value(fit: PlainFit, score: int, factor: PlainFactor) -> tuple[Any, Any]:
+def _gains_by_value(fit: PlainFit, score: int, factor: Factor) -> tuple[Any, Any]:
     """What it gains to add the rows at each of a test's values to it, and to take them out.
 
     For a threshold, adding them puts them above it.
     """
-    spread, rows = fit.rows.spreads[factor.column], fit.rows
+    summary, rows = fit.rows.summaries[factor.column], fit.rows
     scales, residuals, _, shares = fit.quadratic
     if shares is not None:
         scales, residuals = scales[score], residuals[score]
     sign = factor.rules.members or factor.rules.side
-    change = (sign * fit.lever(score, factor) * scales)[: rows.n_rows]
+    change = (sign * fit.parent(score, factor) * scales)[: rows.n_rows]
     energies = change**2 * (1.0 if shares is None else 1 - shares[score] ** 2)
     alongs, energies = (
-        np.bincount(spread.cells, each)[: len(spread.values)]
+        np.bincount(summary.cells, each)[: len(summary.values)]
         for each in (2 * change * residuals[: rows.n_rows], energies)
     )
     return alongs - energies, -alongs - energies
@@ -106,39 +110,37 @@ def retests(fit: PlainFit) -> Iterator[Move]:
         yield from retested(fit, score, factor)
 
 
-def retested(fit: PlainFit, score: int, factor: PlainFactor) -> Iterator[Move]:
+def retested(fit: PlainFit, score: int, factor: Factor) -> Iterator[Move]:
     revise = _thresholds if factor.rules.side else _labels if factor.rules.members else None
     for gain, constants in revise(fit, score, factor) if revise else ():
-        new = fit.rows.wording.factor(factor.column, factor.kind, *constants)
-        yield Move(float(fit.objective.saving(gain)), fit.formula.replaced(score, factor, new))
+        formula = fit.formula.replaced({(score, factor): factor.at(*constants)})
+        yield Move(float(fit.objective.saving(gain)), formula)
 
 
-def _labels(fit: PlainFit, score: int, factor: PlainFactor) -> Iterator[tuple[float, list[float]]]:
-    spread = fit.rows.spreads[factor.column]
+def _labels(fit: PlainFit, score: int, factor: Factor) -> Iterator[tuple[float, list[float]]]:
+    summary = fit.rows.summaries[factor.column]
     joining, leaving = _gains_by_value(fit, score, factor)
-    others = [label for label in spread.minor_labels if label not in factor.constants]
+    others = [label for label in summary.minor_labels if label not in factor.constants]
     for labels, gains in ((others, joining), (factor.constants, leaving)):
         if len(labels) > 1:
-            own = gains[spread.values.searchsorted(labels)]
+            own = gains[summary.values.searchsorted(labels)]
             yield own.max(), sorted({*factor.constants} ^ {labels[own.argmax()]})
 
 
-def _thresholds(
-    fit: PlainFit, score: int, factor: PlainFactor
-) -> Iterator[tuple[float, list[float]]]:
+def _thresholds(fit: PlainFit, score: int, factor: Factor) -> Iterator[tuple[float, list[float]]]:
     """The roundest one that is as good as the best, within the noise."""
-    spread, side, (old,) = fit.rows.spreads[factor.column], factor.rules.side, factor.constants
+    summary, side, (old,) = fit.rows.summaries[factor.column], factor.rules.side, factor.constants
     falling, rising = _gains_by_value(fit, score, factor)
-    below = spread.count_below(old, side)
+    below = summary.count_below(old, side)
     # The gain of a cut after each value: those between it and the old one change sides.
     gains = np.concatenate(
         [falling[below - 1 : 0 : -1].cumsum()[::-1], [0.0], rising[below:-1].cumsum()]
     )
-    gains[~spread.can_cut] = -np.inf
+    gains[~summary.can_cut] = -np.inf
     best = int(gains.argmax())
-    is_worse = np.append(gains < gains[best] - fit.rows.plain.threshold_slack, True)
+    is_worse = np.append(gains < gains[best] - PLAIN.threshold_slack, True)
     first = best - int(np.append(is_worse[:best][::-1], True).argmax())
     last = best + int(is_worse[best:].argmax()) - 1
-    new = spread.threshold(first, last, side)
+    new = summary.threshold(first, last, side)
     if new != old:
-        yield gains[spread.count_below(new, side) - 1], [new]
+        yield gains[summary.count_below(new, side) - 1], [new]

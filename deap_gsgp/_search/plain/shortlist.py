@@ -8,12 +8,15 @@ import numpy as np
 
 from ..._core.primitives import Array
 from ..._engine.algebra import mix
-from .library import Stock
+from ..._model.factors import Factor
+from ..._model.sum_of_products import Term
+from ..._settings import PLAIN
+from .length import MOST_FACTORS, PRODUCT_CLUTTER, length_of
+from .library import FactorLibrary
 from .plain_fit import Basis, PlainFit
-from .plain_formula import MOST_FACTORS, PRODUCT_CLUTTER, PlainFactor, Term, length_of
 
 
-class Lever(NamedTuple):
+class Parent(NamedTuple):
     """What a new factor multiplies: Σ size · stem. A bracket `replaces` some of the terms."""
 
     stems: tuple[Term, ...]
@@ -22,27 +25,27 @@ class Lever(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """A lever's outputs times a factor, or alone, and what that adds to length and clutter."""
+    """A parent's outputs times a factor, or alone, and what that adds to length and clutter."""
 
-    lever: Lever
-    factor: PlainFactor | None
+    parent: Parent
+    factor: Factor | None
     outputs: Array
     length: int
     clutter: float
 
 
-def _bracket(fit: PlainFit, stems: dict[int, Term]) -> Lever:
-    """The terms in these places with their steps, or a lone stem, which needs none."""
+def _bracket(fit: PlainFit, stems: dict[int, Term]) -> Parent:
+    """The terms in these places with their coefficients, or a lone stem, which needs none."""
     if len(stems) == 1:
-        return Lever((*stems.values(),))
-    return Lever((*stems.values(),), (*fit.steps[[*stems]],), (*stems,))
+        return Parent((*stems.values(),))
+    return Parent((*stems.values(),), (*fit.coefficients[[*stems]],), (*stems,))
 
 
-def _levers(fit: PlainFit, own: dict[int, Term]) -> Iterator[Lever]:
+def _parents(fit: PlainFit, own: dict[int, Term]) -> Iterator[Parent]:
     """The products in a score's terms, their sum, and each bracket with or without its factor."""
     for score, factors in own.values():
         for size in range(1, MOST_FACTORS):
-            yield from (Lever((Term(score, part),)) for part in combinations(factors, size))
+            yield from (Parent((Term(score, part),)) for part in combinations(factors, size))
     brackets = [own]
     for factor in dict.fromkeys(factor for term in own.values() for factor in term.factors):
         inside = {at: term for at, term in own.items() if factor in term.factors}
@@ -52,49 +55,54 @@ def _levers(fit: PlainFit, own: dict[int, Term]) -> Iterator[Lever]:
             yield _bracket(fit, stems)
 
 
-def _bare(fit: PlainFit, lever: Lever) -> Entry:
-    terms, products = fit.formula.terms, [fit.rows.product(x.factors) for x in lever.stems]
-    outputs = mix(np.array([lever.sizes]), np.array(products)) if lever.replaces else products
-    kept = tuple(term for at, term in enumerate(terms) if at not in lever.replaces)
-    gone = sum(terms[at].clutter for at in lever.replaces)
-    length = length_of(kept + lever.stems) - length_of(terms)
-    return Entry(lever, None, outputs[0], length, sum(x.clutter for x in lever.stems) - gone)
+def _bare(fit: PlainFit, parent: Parent) -> Entry:
+    terms, products = fit.formula.terms, [fit.rows.product(x.factors) for x in parent.stems]
+    outputs = mix(np.array([parent.sizes]), np.array(products)) if parent.replaces else products
+    kept = tuple(term for at, term in enumerate(terms) if at not in parent.replaces)
+    gone = sum(fit.rows.clutter(terms[at]) for at in parent.replaces)
+    length = length_of(kept + parent.stems) - length_of(terms)
+    return Entry(parent, None, outputs[0], length, sum(map(fit.rows.clutter, parent.stems)) - gone)
 
 
 def shortlist(
-    fit: PlainFit, stock: Stock, basis: Basis, room: int, count: int, rng: np.random.Generator
+    fit: PlainFit,
+    library: FactorLibrary,
+    basis: Basis,
+    room: int,
+    count: int,
+    rng: np.random.Generator,
 ) -> list[Entry]:
-    """A sample of levers, and the best `count` of their products that add at most `room`.
+    """A sample of parents, and the best `count` of their products that add at most `room`.
 
     Bins cannot tell one curve from a like one, so one old factor also meets all its rivals.
     """
     terms, score = fit.formula.terms, basis.score
     own = {at: term for at, term in enumerate(terms) if term.score == score and term.factors}
-    levers = list(dict.fromkeys(_levers(fit, own)))
-    levers = [levers[at] for at in rng.permutation(len(levers))[: fit.rows.plain.levers]]
-    first, curves = [Lever((Term(score),))], [x for k, x in fit.formula.factors if k == score]
+    parents = list(dict.fromkeys(_parents(fit, own)))
+    parents = [parents[at] for at in rng.permutation(len(parents))[: PLAIN.parents]]
+    first, curves = [Parent((Term(score),))], [x for k, x in fit.formula.factors if k == score]
     if curves := [factor for factor in curves if not factor.rules.members]:
         old = curves[rng.integers(len(curves))]
         first.insert(0, _bracket(fit, {k: x.over(old) for k, x in own.items() if old in x.factors}))
-    bare = [_bare(fit, lever) for lever in dict.fromkeys(first + levers)]
+    bare = [_bare(fit, parent) for parent in dict.fromkeys(first + parents)]
 
-    added = np.array([entry.length for entry in bare])[:, None] + stock.lengths
+    added = np.array([entry.length for entry in bare])[:, None] + library.lengths
     clutter, allowed = np.empty(added.shape), added <= room
-    for row, (lever, _, _, _, before) in enumerate(bare):
-        sizes = [len(stem.factors) for stem in lever.stems]
+    for row, (parent, _, _, _, before) in enumerate(bare):
+        sizes = [len(stem.factors) for stem in parent.stems]
         longer = sum(PRODUCT_CLUTTER[size + 1] - PRODUCT_CLUTTER[size] for size in sizes)
-        clutter[row] = before + longer + len(sizes) * stock.clutters
-        allowed[row] &= stock.allowed_with({x for stem in lever.stems for x in stem.factors})
-        allowed[row] &= stock.monotone_with(lever.stems)
-    gains = stock.gains([entry.outputs for entry in bare], basis)
+        clutter[row] = before + longer + len(sizes) * library.clutters
+        allowed[row] &= library.allowed_with({x for stem in parent.stems for x in stem.factors})
+        allowed[row] &= library.monotone_with(parent.stems)
+    gains = library.gains([entry.outputs for entry in bare], basis)
     worths = np.where(allowed, fit.rows.merits(gains, added, clutter), -np.inf)
-    places = [*stock.best(worths, count)]
-    places += [(0, at) for at in stock.best_of_each_kind(worths[0], old.column)] if curves else []
+    places = [*library.best(worths, count)]
+    places += [(0, at) for at in library.best_of_each_kind(worths[0], old.column)] if curves else []
 
-    stems = (x for x in bare if x.lever.stems[0].factors or x.lever.replaces)
-    entries = [x for x in stems if x.lever.replaces or x.lever.stems[0] not in terms]
+    stems = (x for x in bare if x.parent.stems[0].factors or x.parent.replaces)
+    entries = [x for x in stems if x.parent.replaces or x.parent.stems[0] not in terms]
     for row, at in dict.fromkeys(places):
-        factor, (lever, _, outputs, *_) = stock.factors[at], bare[row]
+        factor, (parent, _, outputs, *_) = library.factors[at], bare[row]
         outputs = outputs * fit.rows.outputs(factor)
-        entries.append(Entry(lever, factor, outputs, added[row, at], clutter[row, at]))
+        entries.append(Entry(parent, factor, outputs, added[row, at], clutter[row, at]))
     return entries

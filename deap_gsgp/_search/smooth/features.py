@@ -7,15 +7,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..._core.columns import Column
 from ..._core.graph import Node, constant, variable
 from ..._core.primitives import Array
 from ..._core.round_numbers import power_of_two_near
 from ..._data.arrays import moments
+from ..._data.column_summary import ColumnSummary
+from ..._data.warps import scaled, softened, tamed, twins
 from ..._engine.evaluation import evaluate
-from ..._fit.objective import Objective
+from ..._fit.objective import FLAT_PRIOR, Objective
 from ..._gsgp.space import Space
-from ..._settings import Settings
-from .warps import scaled, softened, tamed, twins
+from ..._settings import SMOOTH
 
 # Off the simple fractions, so that rounding never decides which row a quantile falls on.
 _LEVELS = (np.arange(32) + math.sqrt(0.26)) / 32
@@ -40,7 +42,10 @@ class Features:
     columns: Array  # the space's own, on the same rows
     weights: Array  # sums to `observations`
     observations: float
-    settings: Settings
+    #: A climb stops growing here, since a step's time grows with the square of its constants.
+    most_constants: int = SMOOTH.most_constants
+    #: A smaller saving is not worth a generation.
+    least_saving: float = 0.1
 
     @classmethod
     def of(
@@ -48,7 +53,6 @@ class Features:
         space: Space,
         observations: float,
         functions: Set[int],
-        settings: Settings,
         softens: bool = False,
     ) -> Self:
         nodes, others, measures = [constant(1.0)], {}, []
@@ -62,26 +66,19 @@ class Features:
                 nodes.append(scaled(x, low, 2 / (high - low)))
             elif moments(column, shares)[1] > 1e-300:
                 measures.append(x)
-                nodes.append(
-                    (softened if softens else tamed)(x, column, shares, functions, settings)
-                )
-        nodes += twins(measures, space.columns, shares, settings)
+                nodes.append((softened if softens else tamed)(x, column, shares, functions))
+        nodes += twins(measures, space.columns, shares)
         count = len(nodes)
         opposites = np.zeros(count, np.int64)
         opposites[list(others)] = count + np.arange(len(others))
         nodes += others.values()
         values = evaluate(nodes, space.columns)
-        quantiles = np.array([_quantiles(row, shares) for row in values[:count]])
+        summaries = (ColumnSummary.of(Column("x"), row, shares) for row in values[:count])
+        quantiles = np.array([summary.quantiles(_LEVELS) for summary in summaries])
         weights = shares * (observations / space.n_rows)
         inputs = np.array([*range(count), *others])
-        rows = (space.columns, weights, observations, settings)
+        rows = (space.columns, weights, observations)
         return cls(nodes, values, count - 1, opposites, inputs, quantiles, *rows)
-
-
-def _quantiles(values: Array, weights: Array) -> Array:
-    order = values.argsort()
-    mass = weights[order].cumsum()
-    return values[order[mass.searchsorted(_LEVELS * mass[-1])]]
 
 
 @dataclass(frozen=True)
@@ -89,35 +86,31 @@ class Goal:
     """What the terms must add to a base formula, under the space's loss.
 
     Scores are measured in `unit`. For a target in its own units that is a power of two near its
-    spread, so that a step passes to a formula and back without rounding.
+    spread, so that a coefficient passes to a formula and back without rounding.
     """
 
     features: Features
     objective: Objective
     unit: float
-    step_precision: float
-    settings: Settings
+    coefficient_precision: float
 
     @classmethod
     def of(cls, space: Space, features: Features, base: Node) -> Self:
-        loss, settings = space._loss, features.settings
-        unit, spread, precision = 1.0, 1.0, settings.linked_step_precision
+        loss = space._loss
+        unit, spread, precision = 1.0, 1.0, SMOOTH.linked_coefficient_precision
         if loss.keeps_units:
             spread = moments(space.target, space.weights)[1] or 1.0
             unit = power_of_two_near(spread)
             spread /= unit
-            precision = settings.step_precision / spread**2
+            precision = SMOOTH.coefficient_precision / spread**2
         offset = (evaluate([base], features.columns)[0] + space._offset) / unit
-        objective = Objective.of(
-            loss, space.target / unit, features.weights, offset, settings.exact
-        )
-        return cls(features, objective, unit, precision, settings)
+        objective = Objective.of(loss, space.target / unit, features.weights, offset)
+        return cls(features, objective, unit, precision)
 
     def precisions(self, n_terms: int, slots: Any) -> Array:
-        """The priors on the intercept, the other terms' steps, and the weights in these slots."""
-        settings = self.settings
-        steps = [settings.intercept_precision] + [self.step_precision] * (n_terms - 1)
-        inner = settings.bias_precision, settings.weight_precision
+        """The priors on the intercept, the other terms' coefficients, and the weights in these slots."""
+        steps = [FLAT_PRIOR] + [self.coefficient_precision] * (n_terms - 1)
+        inner = SMOOTH.bias_precision, SMOOTH.weight_precision
         return np.array(steps + [inner[feature > 0] for feature in slots[:, 1].tolist()])
 
     def as_error(self, deviance: Any) -> Any:

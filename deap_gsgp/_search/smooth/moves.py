@@ -12,15 +12,17 @@ from ..._core.primitives import ADD, INPUT, MUL, Array
 from ..._engine.algebra import sum_products
 from ..._engine.evaluation import run
 from ..._engine.program import for_trees
-from ..._model.factors import FACTORS, FactorKind, Opening
-from .term_fit import Fit
-from .terms import Factor, Terms
+from ..._fit.sum_fit import TunedFactor
+from ..._model.factors import FACTORS, Draw, FactorKind
+from ..._settings import SMOOTH
+from .smooth_fit import SmoothFit
+from .terms import SmoothTerms
 
 # w0 + w1·a + w2·b + w3·c·d. NaN marks its constants, which are found again in a factor's formula.
 _ANY = variable(0)
 _SUMMANDS = [apply(MUL, np.nan, each) for each in (_ANY, _ANY, apply(MUL, _ANY, _ANY))]
 _ARGUMENT = reduce(partial(apply, ADD), _SUMMANDS, constant(np.nan))
-_STOCK = 1024  # each opening's weights are drawn this often once, and then picked from
+_DRAWN = 1024  # each opening's weights are drawn this often once, and then picked from
 
 
 class Moves(NamedTuple):
@@ -31,7 +33,7 @@ class Moves(NamedTuple):
     Its term starts at `steps[k]`: at 0 the data would say nothing of those weights.
     """
 
-    kinds: list[FactorKind]
+    kinds: list[str]
     first_summand: int
     parents: Any
     reads: Any
@@ -42,17 +44,19 @@ class Moves(NamedTuple):
         a, b, c, d = self.reads[index].tolist()
         return [(0, 0), *(pair for pair in ((a, 0), (b, 0), (c, d)) if pair[0])]
 
-    def applied(self, index: int, terms: Terms) -> Terms:
+    def applied(self, index: int, terms: SmoothTerms) -> SmoothTerms:
         parent, (a, b) = int(self.parents[index]), self.reads[index, :2].tolist()
         if index >= self.first_summand:
             return terms.with_pair(parent, (a, b))
         if index >= len(self.kinds):
             return terms.with_term(parent, a)
         pairs = tuple(self.pairs(index))
-        factor = Factor(self.kinds[index], pairs, tuple(self.weights[index, : len(pairs)].tolist()))
+        factor = TunedFactor(
+            self.kinds[index], pairs, tuple(self.weights[index, : len(pairs)].tolist())
+        )
         return terms.with_term(parent, factor, self.steps.item(index))
 
-    def changes(self, fit: Fit) -> Array:
+    def changes(self, fit: SmoothFit) -> Array:
         """The scaled direction in which each move would take the model's outputs."""
         values, scales = fit.goal.features.values, fit.quadratic.scales
         count, split = len(self.kinds), self.first_summand
@@ -67,7 +71,7 @@ class Moves(NamedTuple):
         return sum_products(out, table[split:], None, values, fit.by_argument, values[0])
 
     def _factor_outputs(self, features: Array) -> Array:
-        ops, args, repeats = zip(*map(_template, self.kinds), strict=True)
+        ops, args, repeats = zip(*(_template(FACTORS[x]) for x in self.kinds), strict=True)
         ends, codes = np.cumsum([*map(len, ops)]), np.frombuffer(b"".join(ops), np.uint8)
         numbers = np.frombuffer(bytearray().join(args))
         # A function that reads its argument twice takes the same numbers twice.
@@ -84,20 +88,22 @@ def _template(kind: FactorKind) -> tuple[bytes, bytes, int]:
 
 
 class _Menu:
-    """Some kinds' openings as arrays, and after them a plain feature and a summand."""
+    """Some kinds' draws as arrays, and after them a plain feature and a summand."""
 
-    def __init__(self, kinds: tuple[FactorKind, ...], other_odds: tuple[float, float]) -> None:
-        self.kinds = [kind for kind in kinds for _ in kind.openings]
+    def __init__(
+        self, kinds: tuple[tuple[str, FactorKind], ...], other_odds: tuple[float, float]
+    ) -> None:
+        self.kinds = [name for name, kind in kinds for _ in kind.draws]
         self.plain, self.summand = len(self.kinds), len(self.kinds) + 1
-        ways = [way for kind in kinds for way in kind.openings]
+        ways = [way for _, kind in kinds for way in kind.draws]
         for odds in other_odds:
-            ways.append(Opening(odds, lambda _: (0.0, 0.0), takes_flags=True))
+            ways.append(Draw(odds, lambda _: (0.0, 0.0), takes_flags=True))
         self.odds, _, self.is_product, self.has_knot, self.extends, self.takes_flags = map(
             np.array, zip(*ways, strict=True)
         )
         rng = Random(0)
-        drawn = [[way.weights(rng) for _ in range(_STOCK)] for way in ways]
-        self.stock = np.array([[(*each, 0.0, 0.0)[:4] for each in own] for own in drawn])
+        drawn = [[way.weights(rng) for _ in range(_DRAWN)] for way in ways]
+        self.drawn_weights = np.array([[(*each, 0.0, 0.0)[:4] for each in own] for own in drawn])
         self.n_inputs = np.array([len(own[0]) - 1 for own in drawn])
 
 
@@ -109,13 +115,13 @@ def _pick(chances: Array, uniforms: Array) -> Any:
     return cumulative[:-1].searchsorted(uniforms * cumulative[-1], "right")
 
 
-def draw(fit: Fit, count: int, functions: Set[int], seed: int) -> Moves:
-    features, layout, settings = fit.goal.features, fit.terms.layout, fit.goal.settings
-    drawn = (kind for kind in FACTORS.values() if kind.openings and kind.needs <= functions)
-    menu = _menu(tuple(drawn), (settings.plain_odds, settings.summand_odds))
+def draw(fit: SmoothFit, count: int, functions: Set[int], seed: int) -> Moves:
+    features, layout = fit.goal.features, fit.terms.layout
+    drawn = ((x, kind) for x, kind in FACTORS.items() if kind.draws and kind.needs <= functions)
+    menu = _menu(tuple(drawn), (SMOOTH.plain_odds, SMOOTH.summand_odds))
     u = np.random.default_rng(seed).random((8, count))
-    favours = settings.favour * np.minimum(fit.uses, settings.favoured_uses)
-    chances = 1 / features.n_inputs + favours / max(1.0, favours.sum() / settings.most_favour)
+    favours = SMOOTH.favour * np.minimum(fit.uses, SMOOTH.favoured_uses)
+    chances = 1 / features.n_inputs + favours / max(1.0, favours.sum() / SMOOTH.most_favour)
     chances[0] = 0.0
     inputs, picks = _pick(chances, u[:3]), _pick(menu.odds, u[3])
     picks[(features.opposites[inputs[0]] > 0) > menu.takes_flags[picks]] = menu.plain
@@ -130,19 +136,19 @@ def draw(fit: Fit, count: int, functions: Set[int], seed: int) -> Moves:
     b *= (n_inputs > 1) & (b != a)
     c = np.where(is_product, a, c * ((c != a) & (c != b))) * ((n_inputs > 2) & (b > 0))
     reads = np.array([a, b, c, b * is_product]).T.copy()
-    weights = menu.stock[picks, (u[4] * _STOCK).astype(int)]
+    weights = menu.drawn_weights[picks, (u[4] * _DRAWN).astype(int)]
     weights[:, 1:] *= reads[:, :3] > 0
     knots = features.quantiles[a, (u[5] * features.quantiles.shape[1]).astype(int)]
     weights[:, 0] -= weights[:, 1] * knots * menu.has_knot[picks]
     extendable = np.flatnonzero(layout.members[:, -1] == 0)
     parents = extendable[(u[6] * len(extendable)).astype(int)]
-    parents *= menu.extends[picks] & (u[7] >= settings.fresh)
+    parents *= menu.extends[picks] & (u[7] >= SMOOTH.fresh)
 
     own = slice(first_plain, first_summand)
     opposites = features.opposites[a[own]] * (u[4, own] < 0.5)
     reads[own, 0] = np.where(opposites, opposites, a[own])
     own = slice(first_summand, count)
     parents[own], first, second = layout.slots[(u[4, own] * len(layout.slots)).astype(int)].T
-    reads[own, 1] = first * ((u[5, own] < settings.product_summands) & (second == 0))
+    reads[own, 1] = first * ((u[5, own] < SMOOTH.product_summands) & (second == 0))
     kinds = [menu.kinds[pick] for pick in picks[:first_plain].tolist()]
     return Moves(kinds, first_summand, parents, reads, weights, np.zeros(count))

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Container
+from dataclasses import replace
 
 import numpy as np
 
 from ..._climb.neighborhood import Neighborhood
 from ..._climb.randomness import Rng
-from ..._core.graph import Node, apply, balanced_sum, constant, shared
-from ..._core.primitives import CONST, MUL, TANH, Array
+from ..._core.graph import Node, apply, constant, shared
+from ..._core.primitives import MUL, TANH, Array
 from ..._engine.algebra import cross, mix, times
 from ..._engine.evaluation import evaluate
 from ..._fit.linear_view import LinearView
@@ -17,7 +18,9 @@ from ..._gsgp.individual import SemanticTree
 from ..._gsgp.space import Space
 from .features import Features, Goal
 from .sampler import PricedNeighborhood
+from .terms import SmoothTerms, read_terms
 
+_LEAST_SAVING = 0.5
 _PENALTIES = np.logspace(-1, 5, 13).tolist()
 # A whole Newton step may overshoot.
 _LENGTHS = (1.0, 0.5, 0.1)
@@ -27,28 +30,30 @@ class Ridge:
     """Σ coefficient · tanh(x / 2), which is nearly linear in x and yet safe from outliers."""
 
     def __init__(self, features: Features, functions: Container[int]) -> None:
-        self.features = features
+        def term(place: int) -> Node:
+            node = features.nodes[place]
+            is_squashed = place and TANH in functions and not features.opposites[place]
+            soft = apply(MUL, 2.0, apply(TANH, apply(MUL, 0.5, shared(node))))
+            return soft if is_squashed else node
+
+        nodes = [*map(term, range(features.n_inputs + 1))]
+        self.values = evaluate(nodes, features.columns)
+        self.features = replace(features, nodes=nodes, values=self.values)
+        self._products = ((), *((place,) for place in range(1, len(nodes))))
         self._settled: tuple[Space, Node, Array] | None = None
-        self.terms = [constant(1.0)]
-        for place in range(1, features.n_inputs + 1):
-            term = shared(features.nodes[place])
-            squashed = TANH in functions and not features.opposites[place]
-            soft = apply(MUL, 2.0, apply(TANH, apply(MUL, 0.5, term)))
-            self.terms.append(soft if squashed else term)
-        self.values = evaluate(self.terms, features.columns)
 
     @np.errstate(all="ignore")
     def sample(self, individual: SemanticTree, space: Space, rng: Rng) -> Neighborhood:
         """The one neighbour is a Newton step."""
         node = individual._root
         if self._settled is None or self._settled[:2] != (space, node):
-            goal, start = Goal.of(space, self.features, constant(0.0)), np.zeros(len(self.terms))
-            if list(node.parents) == self.terms:
-                start[:] = [x / goal.unit for op, x in node.tokens() if op == CONST]
+            goal = Goal.of(space, self.features, constant(0.0))
+            terms = read_terms(node, self.features, goal.unit)
+            start = terms.constants if terms.products == self._products else 0 * self.values[:, 0]
             best, cost, before = self.step(goal.objective, start)
-            if cost < before - goal.settings.least_ridge_saving:
-                pairs = zip((best * goal.unit).tolist(), self.terms, strict=True)
-                winner = balanced_sum([apply(MUL, size, shared(term)) for size, term in pairs])
+            if cost < before - _LEAST_SAVING:
+                terms = SmoothTerms(constant(0.0), self._products, tuple(best.tolist()))
+                winner = terms.node(self.features, goal.unit)
                 errors = goal.as_error(np.array([before, cost]))
                 return PricedNeighborhood(individual, space, errors.item(0), errors[1:], winner)
             self._settled = space, node, goal.as_error(np.array([before]))

@@ -22,13 +22,13 @@ from ..._engine.algebra import cross, mix
 from ..._fit.observations import as_observations
 from ..._gsgp.individual import SemanticTree, become, memo_of
 from ..._gsgp.space import Space
-from ..._settings import SETTINGS
+from ..._settings import ROWS, SMOOTH
 from ..functions import read_functions
 from .features import Features, Goal
 from .moves import Moves, draw
 from .scoring import savings
-from .term_fit import Fit, refit_without, weakest
-from .terms import Terms, read_terms
+from .smooth_fit import SmoothFit, refit_without, weakest
+from .terms import SmoothTerms, read_terms
 
 
 @dataclass(frozen=True)
@@ -48,29 +48,32 @@ class Stagnation(Criterion):
         return f"no neighbour improved in {self.generations} generations"
 
 
-def fit_of(node: Node, space: Space, features: Features) -> Fit:
+def fit_of(node: Node, space: Space, features: Features) -> SmoothFit:
     """A formula as it stands."""
     terms = read_terms(node, features, Goal.of(space, features, constant(0.0)).unit)
-    return Fit(terms, Goal.of(space, features, terms.base))
+    return SmoothFit(terms, Goal.of(space, features, terms.base))
 
 
-def _levelled(fit: Fit, space: Space) -> Fit:
-    """Fit the intercept of a model with no terms, and let go of a base that does not pay."""
+def _levelled(fit: SmoothFit, space: Space) -> SmoothFit:
+    """SmoothFit the intercept of a model with no terms, and let go of a base that does not pay."""
     features, base = fit.goal.features, fit.terms.base
     is_level = np.any(space._offset)  # under a link, an estimator's offset holds the level
     level = constant(
         0.0 if is_level else space._loss.best_constants(space.target, space.weights)[0]
     )
-    flat, based = Fit(Terms(level), Goal.of(space, features, level)).tuned(), fit.tuned()
-    size = min(base.size, features.settings.dearest_base) if used_inputs([base]) else 0
+    flat, based = (
+        SmoothFit(SmoothTerms(level), Goal.of(space, features, level)).tuned(),
+        fit.tuned(),
+    )
+    size = min(base.size, SMOOTH.dearest_base) if used_inputs([base]) else 0
     return based if based.cost + size * math.log(features.observations) < flat.cost else flat
 
 
-def _deflated(fit: Fit) -> Fit:
+def _deflated(fit: SmoothFit) -> SmoothFit:
     """Drop the terms and summands that no longer pay."""
     while True:
         index, rise = weakest(fit)
-        is_weak = rise < fit.goal.settings.doubtful_removal
+        is_weak = rise < SMOOTH.doubtful_removal
         if not is_weak or not (smaller := refit_without(fit, index)).cost < fit.cost:
             return fit
         fit = smaller
@@ -83,28 +86,30 @@ class Explored(NamedTuple):
     """
 
     costs: Array
-    best: Fit
+    best: SmoothFit
     place: int
-    base: Fit
+    base: SmoothFit
     moves: Moves | None
 
 
-def explore(current: Fit, space: Space, count: int, functions: Set[int], seed: int) -> Explored:
+def explore(
+    current: SmoothFit, space: Space, count: int, functions: Set[int], seed: int
+) -> Explored:
     """Score `count` neighbours. The best model may be `current`."""
-    settings = current.goal.settings
-    is_bare = len(current.terms.steps) == 1 or current.cost == np.inf
+    features = current.goal.features
+    is_bare = len(current.terms.coefficients) == 1 or current.cost == np.inf
     base = best = _levelled(current, space) if is_bare else current
     costs, index, sample = np.full(count, current.cost), 0, None
-    if best.goal.features.n_inputs and len(best.constants) < settings.most_constants:
+    if features.n_inputs and len(best.constants) < features.most_constants:
         sample = draw(best, count, functions, seed)
         costs = best.cost - savings(best, sample)
         index = int(costs.argmin())
-        if costs[index] < best.cost + settings.benefit_of_doubt:
-            grown = Fit(sample.applied(index, best.terms), best.goal).tuned()
+        if costs[index] < best.cost + SMOOTH.benefit_of_doubt:
+            grown = SmoothFit(sample.applied(index, best.terms), best.goal).tuned()
             best = grown if grown.cost < best.cost else best
     if best is current and not current.view.gain < 1:
         best = current.tuned()
-    if not best.cost < current.cost - settings.least_saving:
+    if not best.cost < current.cost - features.least_saving:
         return Explored(np.maximum(costs, current.cost), current, index, base, sample)
     best = _deflated(best)
     costs[index] = best.cost
@@ -112,11 +117,11 @@ def explore(current: Fit, space: Space, count: int, functions: Set[int], seed: i
     return Explored(np.maximum(costs, best.cost), best, index, base, sample)
 
 
-def moved_outputs(fit: Fit, moves: Moves) -> Array:
+def moved_outputs(fit: SmoothFit, moves: Moves) -> Array:
     """Each neighbour's outputs as it is scored: after a Gauss-Newton step in all its constants."""
     view, changes = fit.view, moves.changes(fit)
-    precisions = np.full(len(changes), fit.goal.step_precision)
-    precisions[moves.first_summand :] = fit.goal.settings.weight_precision
+    precisions = np.full(len(changes), fit.goal.coefficient_precision)
+    precisions[moves.first_summand :] = SMOOTH.weight_precision
     alongs, energies = view.beyond(changes, np.einsum("kn,kn->k", changes, changes))
     steps = (alongs / (energies + precisions))[:, None]
     known = view.whitened(cross(view.directions, changes)).T.copy()
@@ -124,7 +129,7 @@ def moved_outputs(fit: Fit, moves: Moves) -> Array:
     return fit.outputs + (steps * changes + shifts) / fit.quadratic.scales
 
 
-def _deviation(fit: Fit, outputs: Array, rows: Space) -> float:
+def _deviation(fit: SmoothFit, outputs: Array, rows: Space) -> float:
     return rows.measure((outputs + fit.goal.objective.offset) * fit.goal.unit - rows._offset)[1]
 
 
@@ -162,7 +167,7 @@ class TermSampler:
     def __init__(self, features: Features, rows: Space | None = None) -> None:
         """Neighbours are judged on `rows`, if those are not the space that is sampled."""
         self.features, self._rows = features, rows
-        self._latest: tuple[Node, Any, Fit] | None = None
+        self._latest: tuple[Node, Any, SmoothFit] | None = None
 
     @np.errstate(all="ignore")
     def sample(
@@ -221,10 +226,8 @@ def _sampler_on(space: Space, functions: Set[int]) -> TermSampler:
     weights = np.ones(space.n_rows) if space.weights is None else space.weights
     copies = np.maximum(weights * (space.repeats / space.n_rows), 1.0)
     rows = Rows(space.columns, space.target, weights, copies)
-    rows = as_observations(
-        rows.take(some_rows(rows.size, SETTINGS.table_rows)), space._loss, SETTINGS
-    )
+    rows = as_observations(rows.take(some_rows(rows.size, ROWS.table)), space._loss)
     own = Space(
         space.language, Inputs.of(rows.columns), rows.target, rows.weights, loss=space._loss
     )
-    return TermSampler(Features.of(own, rows.observations, functions, SETTINGS), own)
+    return TermSampler(Features.of(own, rows.observations, functions), own)

@@ -8,26 +8,29 @@ import numpy as np
 from ..._core.primitives import Array
 from ..._engine.algebra import energies_and_supports, sum_products
 from ..._fit.linear_view import LinearView
-from ..._fit.tuner import tune
-from ..._model.factors import activate
+from ..._fit.sum_fit import arguments
+from ..._fit.tuner import STANDARDISED, tune
+from ..._model.factors import FACTORS, activate
+from ..._settings import SMOOTH
 from .moves import Moves
-from .term_fit import Fit, arguments
+from .smooth_fit import SmoothFit
 
+_SCHEDULE = STANDARDISED._replace(least_promise=0.0, failure_cost=1.0)
 _HOPELESS = -50.0  # a saving that is never tried, yet gives a finite error
 
 
-def savings(fit: Fit, moves: Moves) -> Array:
+def savings(fit: SmoothFit, moves: Moves) -> Array:
     """The likely fall in cost for each move. Tuned weights and steps are written into the moves."""
-    features, settings = fit.goal.features, fit.goal.settings
-    precisions = np.full(len(moves.parents), fit.goal.step_precision)
-    precisions[moves.first_summand :] = settings.weight_precision
+    features = fit.goal.features
+    precisions = np.full(len(moves.parents), fit.goal.coefficient_precision)
+    precisions[moves.first_summand :] = SMOOTH.weight_precision
     changes = moves.changes(fit)
     energies, supports = energies_and_supports(changes, fit.quadratic.scales, features.weights)
     alongs, energies = fit.view.beyond(changes, energies)
-    gains = np.where(supports > settings.fewest_rows, alongs**2 / (energies + precisions), 0.0)
+    gains = np.where(supports > SMOOTH.fewest_rows, alongs**2 / (energies + precisions), 0.0)
     volumes = np.log1p(energies / precisions)
 
-    urn = fit.uses + settings.urn / features.n_inputs
+    urn = fit.uses + SMOOTH.urn / features.n_inputs
     prices = np.log(urn[1:].sum() / urn)
     prices[0] = 0.0
     # The product in a new factor reads inputs that its other summands have named.
@@ -37,11 +40,11 @@ def savings(fit: Fit, moves: Moves) -> Array:
 
     new = np.flatnonzero(gains[: len(moves.kinds)] > 0)
     ranked = np.argsort(naming[new] / 2 - gains[new], kind="stable")
-    promising = new[ranked[: settings.tuned_factors]]
+    promising = new[ranked[: SMOOTH.tuned_factors]]
     if len(promising):
         volumes[new] = math.inf  # the price of a factor's weights is known only once they are tuned
         batch = _Batch(fit, moves, promising)
-        tune(_Trial(batch, batch.weights), settings.factor_schedule, settings.factor_steps)
+        tune(_Trial(batch, batch.weights), _SCHEDULE, SMOOTH.steps)
         for owner, index in enumerate(promising.tolist()):
             best = max(batch.trials, key=lambda trial: trial.gains[owner])
             own, weights = batch.is_own[owner], best.weights[batch.slots[:, 0] == owner]
@@ -57,17 +60,17 @@ class _Batch:
     The constants are a step for each, and then the weights of their factors.
     """
 
-    def __init__(self, fit: Fit, moves: Moves, chosen: Any) -> None:
+    def __init__(self, fit: SmoothFit, moves: Moves, chosen: Any) -> None:
         count, listed = len(chosen), chosen.tolist()
         rows = [
             (owner, a, b, moves.weights.item(index, at))
             for owner, index in enumerate(listed)
             for at, (a, b) in enumerate(moves.pairs(index))
         ]
-        self.fit, self.kinds = fit, tuple(moves.kinds[index] for index in listed)
+        self.fit, self.kinds = fit, tuple(FACTORS[moves.kinds[index]] for index in listed)
         self.slots = np.array([row[:3] for row in rows])
         self.weights = np.array([row[3] for row in rows])
-        self.levers = fit.view.directions[moves.parents[listed + listed]]
+        self.parents = fit.view.directions[moves.parents[listed + listed]]
         table = [(owner, 0, 0, ~owner) for owner in range(count)]
         table += [(at, a, b, ~(count + owner)) for at, (owner, a, b, *_) in enumerate(rows, count)]
         self.table = np.array(table)
@@ -84,7 +87,7 @@ class _Trial:
         self._batch, self.weights = batch, weights
         count, owners, values = len(batch.kinds), batch.owners, batch.fit.goal.features.values
         factors = activate(batch.kinds, arguments(batch.slots, weights, count, values))
-        factors *= batch.levers
+        factors *= batch.parents
         changes = np.empty((len(owners), values.shape[1]))
         sum_products(changes, batch.table, None, values, factors, values[0])
         alongs, gram = batch.fit.view.beyond_together(changes)

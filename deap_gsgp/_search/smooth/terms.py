@@ -1,52 +1,36 @@
-"""A model as the default search sees it: a base plus a weighted sum of products of factors."""
+"""A smooth climb's working form: a base plus a sum of products, over a table of features."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
-from struct import pack
-from typing import Any, NamedTuple, Self
+from itertools import islice
+from typing import Any, Self
 
 import numpy as np
 
-from ..._core.graph import Node, add_steps, constant, product_of, split_steps, variable
+from ..._core.graph import Node, add_steps, apply, constant, product_of, shared, split_steps
+from ..._core.graph import variable as input_node
 from ..._core.lazy import lazy
 from ..._core.primitives import ADD, CONST, INPUT, MUL, REF, Array
-from ..._model.factors import FACTORS, FactorKind
+from ..._fit.sum_fit import MAX_FACTORS, TermLayout, TunedFactor
+from ..._model.factors import DERIVED, FACTORS, Factor, Product
 from .features import Features
 
-MAX_FACTORS = 6
-
-_MONOMIALS = [bytes([CONST]), bytes([MUL, CONST, REF]), bytes([MUL, CONST, MUL, REF, REF])]
 _ONE = constant(1.0)
 
 
-class Factor(NamedTuple):
-    """Its argument u sums weight × feature × feature over the `pairs`. The first is (0, 0).
-
-    A plain kind also reads the feature `subject`.
-    """
-
-    kind: FactorKind
-    pairs: tuple[tuple[int, int], ...]
-    weights: tuple[float, ...]
-    subject: int = 0
-
-    def node(self, features: Features) -> Node:
-        ops = bytes([ADD]) * (len(self.pairs) - 1)
-        args = [0.0] * len(ops)
-        parents = []
-        for pair, weight in zip(self.pairs, self.weights, strict=True):
-            used = [features.nodes[feature] for feature in pair if feature]
-            ops += _MONOMIALS[len(used)]
-            args += [weight if op == CONST else 0.0 for op in _MONOMIALS[len(used)]]
-            parents += used
-        u = Node(ops, pack(f"{len(args)}d", *args), tuple(parents))
-        return self.kind.value(u, features.nodes[self.subject])
+def _factor_over(factor: TunedFactor, nodes: Sequence[Node]) -> Factor:
+    """Its first pair is (0, 0), whose weight is the bias."""
+    inputs = (
+        apply(MUL, shared(nodes[a]), shared(nodes[b])) if b else shared(nodes[a])
+        for a, b in factor.pairs[1:]
+    )
+    return Factor(DERIVED, factor.kind, factor.weights, None, tuple(inputs))
 
 
-def _read_factor(node: Node, features: Features, places: dict[Node, int]) -> Factor:
-    """Undo `Factor.node`, or raise LookupError."""
-    for kind in (kind for kind in FACTORS.values() if kind.openings):
-        start = kind.value(variable(0), _ONE).ops.index(INPUT)
+def _read_factor(node: Node, features: Features, places: dict[Node, int]) -> TunedFactor:
+    """Or raise LookupError."""
+    for name, kind in ((name, kind) for name, kind in FACTORS.items() if kind.draws):
+        start = kind.value(input_node(0), _ONE).ops.index(INPUT)
         count = 1 + len(node.ops[start:]) - len(node.ops[start:].lstrip(bytes([ADD])))
         weights: list[float] = []
         pairs: list[list[int]] = []
@@ -56,30 +40,16 @@ def _read_factor(node: Node, features: Features, places: dict[Node, int]) -> Fac
                 pairs.append([])
             elif op == REF and pairs:
                 pairs[-1].append(places[item])
-        filled = tuple((*pair, 0, 0)[:2] for pair in pairs[:count])
-        factor = Factor(kind, filled, tuple(weights[:count]))  # type: ignore[arg-type]
-        if weights and factor.node(features) == node:
+        filled: Any = tuple((*pair, 0, 0)[:2] for pair in pairs[:count])
+        factor = TunedFactor(name, filled, tuple(weights[:count]))
+        if len(weights) > 1 and _factor_over(factor, features.nodes).node() == node:
             return factor
     raise LookupError
 
 
-class Layout(NamedTuple):
-    """The structure as tables for `sum_products`, whose positive members are features."""
-
-    kinds: tuple[FactorKind, ...]
-    subjects: list[int]  # of each factor, if any has one
-    slots: Any  # (factor, feature, feature) for each weight
-    members: Any  # (term, its members)
-    # (factor, the members of a term that holds it, with its slope in its place), and that term
-    chains: Any
-    chain_terms: Any
-    # (constant, feature, feature, ~factor) for each weight
-    by_weight: Any
-
-
 @dataclass(frozen=True)
-class Terms:
-    """base + Σ steps[t] · Π products[t], where the first product is empty: the intercept.
+class SmoothTerms:
+    """base + Σ coefficients[t] · Π products[t], where the first product is empty: the intercept.
 
     A product's member k is feature k if positive, else `factors[~k]`. Products share factors,
     which are numbered in order of first use, so a node is read back exactly as it was written.
@@ -87,52 +57,40 @@ class Terms:
 
     base: Node
     products: tuple[tuple[int, ...], ...] = ((),)
-    steps: tuple[float, ...] = (0.0,)
-    factors: tuple[Factor, ...] = ()
+    coefficients: tuple[float, ...] = (0.0,)
+    factors: tuple[TunedFactor, ...] = ()
 
     @lazy
-    def layout(self) -> Layout:
-        slots = [(place, *pair) for place, each in enumerate(self.factors) for pair in each.pairs]
-        members = [each + (0,) * (MAX_FACTORS - len(each)) for each in self.products]
-        chains = sorted(
-            (~member, *each[:at], member - len(self.factors), *each[at + 1 :], term)
-            for term, each in enumerate(members)
-            for at, member in enumerate(each)
-            if member < 0
-        )
-        by_weight = [(at, a, b, ~place) for at, (place, a, b) in enumerate(slots, len(members))]
-        subjects = [factor.subject for factor in self.factors]
-        return Layout(
-            tuple(factor.kind for factor in self.factors),
-            subjects if any(subjects) else [],
-            _table(slots, 3),
-            _table([(term, *each) for term, each in enumerate(members)], 1 + MAX_FACTORS),
-            _table([row[:-1] for row in chains], 1 + MAX_FACTORS),
-            np.array([row[-1] for row in chains], np.int64),
-            _table(by_weight, 4),
-        )
+    def layout(self) -> TermLayout:
+        return TermLayout(self.products, self.factors)
 
     @property
     def constants(self) -> Array:
-        """The steps, then the weights of each factor."""
-        return np.array([*self.steps, *(each for f in self.factors for each in f.weights)])
+        """The coefficients, then the weights of each factor."""
+        return np.array([*self.coefficients, *(each for f in self.factors for each in f.weights)])
 
-    def with_constants(self, constants: Array) -> "Terms":
+    def with_constants(self, constants: Array) -> "SmoothTerms":
         values = iter(constants.tolist())
-        steps = tuple(islice(values, len(self.steps)))
+        coefficients = tuple(islice(values, len(self.coefficients)))
         factors = (
-            Factor(kind, pairs, tuple(islice(values, len(pairs))), subject)
+            TunedFactor(kind, pairs, tuple(islice(values, len(pairs))), subject)
             for kind, pairs, _, subject in self.factors
         )
-        changed = Terms(self.base, self.products, steps, tuple(factors))
+        changed = SmoothTerms(self.base, self.products, coefficients, tuple(factors))
         changed.__dict__["layout"] = self.layout
         return changed
 
-    def with_term(self, parent: int, factor: int | Factor, step: float = 0.0) -> "Terms":
+    def with_term(
+        self, parent: int, factor: int | TunedFactor, coefficient: float = 0.0
+    ) -> "SmoothTerms":
         """One more term: term `parent` times a feature or a new factor."""
-        member, new = (~len(self.factors), [factor]) if isinstance(factor, Factor) else (factor, [])
+        member, new = (
+            (~len(self.factors), [factor]) if isinstance(factor, TunedFactor) else (factor, [])
+        )
         products = (*self.products, (*self.products[parent], member))
-        return Terms(self.base, products, (*self.steps, step), (*self.factors, *new))
+        return SmoothTerms(
+            self.base, products, (*self.coefficients, coefficient), (*self.factors, *new)
+        )
 
     def with_pair(self, place: int, pair: tuple[int, int]) -> Self:
         """One more summand, with a weight of zero, in the argument of a factor."""
@@ -143,19 +101,19 @@ class Terms:
         factor = self.factors[place]._replace(pairs=pairs, weights=weights)
         return replace(self, factors=(*self.factors[:place], factor, *self.factors[place + 1 :]))
 
-    def without(self, index: int) -> "Terms":
+    def without(self, index: int) -> "SmoothTerms":
         """Without the term or the summand that owns `constants[index]`."""
-        if index >= len(self.steps):
+        if index >= len(self.coefficients):
             owners = self.layout.slots[:, 0].tolist()
-            place = owners[index - len(self.steps)]
-            at = index - len(self.steps) - owners.index(place)
+            place = owners[index - len(self.coefficients)]
+            at = index - len(self.coefficients) - owners.index(place)
             _, pairs, weights, _ = self.factors[place]
             return self._with_argument(place, _omit(pairs, at), _omit(weights, at))
         kept = _omit(self.products, index)
         used = list(dict.fromkeys(member for each in kept for member in each if member < 0))
         products = tuple(tuple(m if m > 0 else ~used.index(m) for m in each) for each in kept)
         factors = tuple(self.factors[~member] for member in used)
-        return Terms(self.base, products, _omit(self.steps, index), factors)
+        return SmoothTerms(self.base, products, _omit(self.coefficients, index), factors)
 
     def uses(self, features: Features) -> Array:
         """How many plain members and factors read each input; entry 0 is unused."""
@@ -166,24 +124,31 @@ class Terms:
             read += {feature for pair in factor.pairs for feature in pair if feature}
         return np.bincount(features.inputs[read], minlength=features.n_inputs + 1).astype(float)
 
+    def pairs(self, nodes: Sequence[Node], unit: float) -> Iterator[tuple[Product, float]]:
+        """Each product but the base, with these nodes for the features, and its coefficient."""
+        factors = [_factor_over(factor, nodes) for factor in self.factors]
+        for product, size in zip(self.products, self.coefficients, strict=True):
+            yield tuple(Factor.of(nodes[x]) if x > 0 else factors[~x] for x in product), size * unit
+
     def node(self, features: Features, unit: float) -> Node:
         """The formula, in the units of the space."""
-        parts = features.nodes + [factor.node(features) for factor in reversed(self.factors)]
+        parts = features.nodes + [
+            _factor_over(x, features.nodes).node() for x in self.factors[::-1]
+        ]
         terms = [product_of([parts[each] for each in product]) for product in self.products]
-        return add_steps(self.base, zip([step * unit for step in self.steps], terms, strict=True))
-
-
-def _table(rows: list[Any], width: int) -> Any:
-    return np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, width)
+        return add_steps(
+            self.base,
+            zip([coefficient * unit for coefficient in self.coefficients], terms, strict=True),
+        )
 
 
 def _omit(items: tuple[Any, ...], place: int) -> tuple[Any, ...]:
     return items[:place] + items[place + 1 :]
 
 
-def read_terms(node: Node, features: Features, unit: float) -> Terms:
-    """Undo `Terms.node`. Any other formula becomes the base of a model with no terms yet."""
-    root, steps = split_steps(node)
+def read_terms(node: Node, features: Features, unit: float) -> SmoothTerms:
+    """Undo `SmoothTerms.node`. Any other formula becomes the base of a model with no terms yet."""
+    root, coefficients = split_steps(node)
     places = {feature: place for place, feature in enumerate(features.nodes)}
     factors: dict[Node, int] = {}
 
@@ -191,15 +156,15 @@ def read_terms(node: Node, features: Features, unit: float) -> Terms:
         return places.get(part) or ~factors.setdefault(part, len(factors))
 
     try:
-        first = max(place for place, (_, term) in enumerate(steps) if term == _ONE)
-        products = tuple(tuple(map(member, term.parents)) for _, term in steps[first:])
-        terms = Terms(
-            add_steps(root, steps[:first]),
+        first = max(place for place, (_, term) in enumerate(coefficients) if term == _ONE)
+        products = tuple(tuple(map(member, term.parents)) for _, term in coefficients[first:])
+        terms = SmoothTerms(
+            add_steps(root, coefficients[:first]),
             products,
-            tuple(step / unit for step, _ in steps[first:]),
+            tuple(coefficient / unit for coefficient, _ in coefficients[first:]),
             tuple(_read_factor(factor, features, places) for factor in factors),
         )
     except (LookupError, ValueError):
-        return Terms(node)
+        return SmoothTerms(node)
     fits = max(map(len, products)) <= MAX_FACTORS and terms.node(features, unit) == node
-    return terms if fits else Terms(node)
+    return terms if fits else SmoothTerms(node)

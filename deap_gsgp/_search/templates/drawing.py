@@ -14,7 +14,7 @@ from ..._core import primitives as p
 from ..._core.expansion import fold
 from ..._core.primitives import Array
 from ..._data.rows import Rows
-from .template_form import Form
+from .template_form import TemplateForm
 
 _SUMS, _PRODUCTS = (p.ADD, p.SUB, p.MIN, p.MAX), (p.MUL, p.QUOTIENT)
 _FASTEST = 2000  # half turns of a wave over the rows
@@ -27,12 +27,14 @@ class _Branch(NamedTuple):
     reads_rows: bool
 
 
-class _Draw:
+class _StartDraw:
     """Values have a row for each of the two rows of data, and a column for each start."""
 
-    def __init__(self, form: Form, rows: Rows, kept: Mapping[int, Any], count: int, rng: Any):
+    def __init__(
+        self, form: TemplateForm, rows: Rows, kept: Mapping[int, Any], count: int, rng: Any
+    ):
         self.values, self._count, self._rng = dict(kept), count, rng
-        self._n_columns, self._columns = form.n_columns, rows.columns
+        self._columns = rows.columns
         self._pairs = rng.integers(rows.size, size=(2, count))
         self._half_turns = min(rows.weights.sum(), _FASTEST)
         # Years and other columns far from zero act by their differences.
@@ -40,7 +42,7 @@ class _Draw:
         self._is_positive = self._chance(0.4)  # as most constants in science are
 
         def branch(token: Any, operands: list[_Branch]) -> _Branch:
-            is_column = token[0] == p.INPUT and token[1] < form.n_columns
+            is_column = token[0] == p.INPUT and token[1] >= 0
             return _Branch(
                 token[0], token[1], operands, is_column or any(x.reads_rows for x in operands)
             )
@@ -65,7 +67,7 @@ class _Draw:
     def _can_scale(self, branch: _Branch) -> bool:
         op, item, operands, _ = branch
         if op == p.INPUT:
-            return item >= self._n_columns and item not in self.values
+            return item < 0 and item not in self.values
         if op in _SUMS or op in _PRODUCTS:
             return (all if op in _SUMS else any)([*map(self._can_scale, operands)])
         return op in (p.NEG, p.ABS, p.SQUARE, p.ROOT, p.POWER) and self._can_scale(operands[0])
@@ -120,7 +122,7 @@ class _Draw:
         return compute(other, own) if last else compute(own, other)
 
 
-def draw(form: Form, rows: Rows, kept: Mapping[int, Any], count: int, rng: Any) -> Array:
+def draw(form: TemplateForm, rows: Rows, kept: Mapping[int, Any], count: int, rng: Any) -> Array:
     """A column of values for each start. The shape's inputs in `kept` have those values."""
-    values = _Draw(form, rows, kept, count, rng).values
+    values = _StartDraw(form, rows, kept, count, rng).values
     return np.array([np.broadcast_to(values[owner], count) for owner in form.owners])

@@ -5,7 +5,7 @@ it. Solving each row for the function's value then gives a target for the search
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import combinations_with_replacement
@@ -14,38 +14,39 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core import primitives as p
-from ..._core.expansion import expand, fold
-from ..._core.graph import Node, Token, addends, apply, constant, from_tokens, variable
+from ..._core.expansion import fold
+from ..._core.graph import Node, Token, addends, apply, constant, from_tokens, used_inputs, variable
 from ..._core.primitives import Array
 from ..._core.round_numbers import roundest
+from ..._data.rows import Rows
 from ..._engine.evaluation import evaluate
-from ..._fit.covariance import fitted_numbers
-from ..._fit.parametric import freed, put
-from ..._settings import Settings
-from ..laws.finding import Sample, find_laws
-from .points import Point
+from ..._fit.formula_fit import FormulaFit
+from ..._fit.parametric import Parametric
+from ..._model.formula import Formula, put
+from ..._model.sum_of_products import total_of
+from ..._settings import TEMPLATES
+from ..laws.finding import LawSearch
 from .reading import Unknown
 from .starts import Fitter
-from .template_form import Form, total_of
-from .template_settings import TEMPLATES
+from .template_form import TemplateForm
 
 _NEWTON_STEPS = 25
 _ZERO, _ONE = constant(0.0), constant(1.0)
 
 
-class Part(NamedTuple):
-    """What stands for a function: it reads the columns, and after them its own `values`."""
+class Filling(NamedTuple):
+    """What stands for a function: it reads the columns, and `values[k]` as input ~k."""
 
     node: Node
     values: tuple[float, ...]
 
 
-class Filled(NamedTuple):
+class FilledTemplate(NamedTuple):
     """A part for each of the shape's inputs that is a function, and the fit of the whole."""
 
     cost: float
-    point: Point
-    parts: dict[int, Part]
+    point: FormulaFit
+    parts: dict[int, Filling]
 
 
 def _pruned(token: Token, operands: list[Node]) -> Node:
@@ -62,56 +63,54 @@ def _pruned(token: Token, operands: list[Node]) -> Node:
 class Filler:
     """`bare` is the template's form, in which each function is still one value."""
 
-    bare: Form
+    bare: TemplateForm
     fitter: Fitter
-    functions: Set[int]
-    settings: Settings
-    admits: Callable[[Node], bool]
-    is_late: Callable[[], bool]
+    laws: LawSearch
+    admits: Callable[[Formula], bool]
 
     @property
     def _holes(self) -> dict[int, Unknown]:
-        listed = enumerate(self.bare.unknowns, self.bare.n_columns)
-        return {at: unknown for at, unknown in listed if unknown.arguments}
+        return {~k: unknown for k, unknown in enumerate(self.bare.unknowns) if unknown.arguments}
 
-    def _form(self, parts: Mapping[int, Part]) -> tuple[Form, dict[str, float]]:
+    def _form(self, parts: Mapping[int, Filling]) -> tuple[TemplateForm, dict[str, float]]:
         bare, nodes, values = self.bare, {}, dict[str, float]()
-        unknowns, first = list(bare.unknowns), bare.n_columns
+        unknowns = list(bare.unknowns)
         for at, part in parts.items():
-            own = {f"{unknowns[at - first].name}.c{k}": x for k, x in enumerate(part.values, 1)}
+            own = {f"{unknowns[~at].name}.c{k}": x for k, x in enumerate(part.values, 1)}
             nodes[at] = put(
-                part.node, {first + k: variable(first + len(unknowns) + k) for k in range(len(own))}
+                part.node, {~k: variable(~(len(unknowns) + k)) for k in range(len(own))}
             )
             unknowns, values = [*unknowns, *map(Unknown, own)], values | own
         return bare.with_shape(put(bare.shape, nodes), unknowns), values
 
-    def _filled(self, point: Point, parts: Mapping[int, Part]) -> Filled:
+    def _filled(self, point: FormulaFit, parts: Mapping[int, Filling]) -> FilledTemplate:
         """Fewer numbers, nodes and minus signs cost less."""
-        found, tuned = dict(zip(point.form.names, point.values.tolist(), strict=True)), {}
+        found, tuned = dict(zip(point.form.names, point.parameters.tolist(), strict=True)), {}
         for at, (node, values) in parts.items():
             names = (f"{self._holes[at].name}.c{k + 1}" for k in range(len(values)))
-            tuned[at] = Part(node, tuple(found.get(name, 0.0) for name in names))
+            tuned[at] = Filling(node, tuple(found.get(name, 0.0) for name in names))
         price = (
-            len(found) * math.log(point.ground.count) + TEMPLATES.node_price * point.form.shape.size
+            len(found) * math.log(point.objective.observations)
+            + TEMPLATES.node_price * point.form.shape.size
         )
         numbers = [*found.values(), *(x for op, x in point.form.shape.tokens() if op == p.CONST)]
         price += 2 * TEMPLATES.node_price * sum(number < 0 for number in numbers)
-        return Filled(self.fitter.cost(point) + price, point, tuned)
+        return FilledTemplate(self.fitter.cost(point) + price, point, tuned)
 
     def _refitted(
-        self, like: Filled, parts: Mapping[int, Part], fitter: Fitter | None = None
-    ) -> Filled:
+        self, like: FilledTemplate, parts: Mapping[int, Filling], fitter: Fitter | None = None
+    ) -> FilledTemplate:
         """With these parts in the place of its own, and all the constants tuned together."""
         form, own = self._form(parts := {**like.parts, **parts})
-        known = dict(zip(like.point.form.names, like.point.values, strict=True)) | own
+        known = dict(zip(like.point.form.names, like.point.parameters, strict=True)) | own
         values = np.array([known[name] for name in form.names])
         return self._filled(
             (fitter or self.fitter).tuned(form, values, 3 * TEMPLATES.brief_steps), parts
         )
 
-    def _polynomials(self, degree: int, lower: Mapping[int, Part]) -> dict[int, Part]:
+    def _polynomials(self, degree: int, lower: Mapping[int, Filling]) -> dict[int, Filling]:
         """They begin as the `lower` ones. One that would have too many terms keeps its degree."""
-        parts, first = {}, self.bare.n_columns
+        parts = {}
         most = min(TEMPLATES.most_monomials, self.fitter.rows.size // (2 * len(self._holes)))
         for at, hole in self._holes.items():
             bases, monomials = list(map(self._base, hole.arguments)), [_ONE]
@@ -119,10 +118,10 @@ class Filler:
                 products = list(combinations_with_replacement(bases, power))
                 if power == 1 or len(monomials) + len(products) <= most:
                     monomials += [_monomial(each) for each in products]
-            terms = [apply(p.MUL, variable(first + k), x) for k, x in enumerate(monomials)]
+            terms = [apply(p.MUL, variable(~k), x) for k, x in enumerate(monomials)]
             values = lower[at].values if lower else ()
             node = fold(total_of(terms).tokens(), _pruned)
-            parts[at] = Part(node, values + (0.0,) * (len(terms) - len(values)))
+            parts[at] = Filling(node, values + (0.0,) * (len(terms) - len(values)))
         return parts
 
     def _base(self, argument: Node) -> Node:
@@ -132,19 +131,19 @@ class Filler:
             raise ValueError(
                 "An argument of the template's unknown function is undefined on some rows."
             )
-        if low > 0 and TEMPLATES.skew * np.median(values) < high and p.LOG in self.functions:
+        if low > 0 and TEMPLATES.skew * np.median(values) < high and p.LOG in self.laws.functions:
             return apply(p.LN, argument)
         is_remote = min(abs(low), abs(high)) > 3 * (high - low) > 0
         return apply(p.SUB, argument, roundest(low, high)) if is_remote else argument
 
-    def _stand_ins(self, rng: Any) -> Iterator[Filled]:
+    def _stand_ins(self, rng: Any) -> Iterator[FilledTemplate]:
         """Polynomials of each degree, from the best few starts."""
         form, _ = self._form(parts := self._polynomials(1, {}))
         firsts = [
             self._filled(x, parts) for x in self.fitter.search(form, rng)[: TEMPLATES.finalists]
         ]
         for _ in range(TEMPLATES.centres if form.angles else 0):
-            if self.is_late() or any(self.fitter.is_exact(each.point) for each in firsts):
+            if self.laws.is_late() or any(self.fitter.is_exact(each.point) for each in firsts):
                 break
             firsts += self._unwrapped(form, parts, rng)
         for filled in firsts:
@@ -154,7 +153,9 @@ class Filler:
                 if sum(len(parts[at].values) - len(x.values) for at, x in filled.parts.items()) > 0:
                     yield (filled := self._refitted(filled, parts))
 
-    def _unwrapped(self, form: Form, parts: dict[int, Part], rng: Any) -> Iterator[Filled]:
+    def _unwrapped(
+        self, form: TemplateForm, parts: dict[int, Filling], rng: Any
+    ) -> Iterator[FilledTemplate]:
         """Follow a wave outwards from one row: near it, the angle is about linear."""
         rows, fitter = self.fitter.rows, self.fitter
         places = evaluate(
@@ -177,15 +178,15 @@ class Filler:
                 filled = self._refitted(filled, higher, nearest(count))
             yield self._refitted(filled, {})
 
-    def _implied(self, filled: Filled, at: int) -> Sample:
+    def _implied(self, filled: FilledTemplate, at: int) -> Rows:
         """What the function must be on each row, by Newton's method, where that is beyond doubt."""
         bare, rows, point = self.bare, self.fitter.rows, filled.point
-        found = dict(zip(point.form.names, point.values, strict=True))
+        found = dict(zip(point.form.names, point.parameters, strict=True))
         values = np.array([np.full(rows.size, found.get(name, 0.0)) for name in bare.names])
         for place, part in filled.parts.items():
-            own = bare.sloped(part.node, ()).at(np.array(part.values), rows.columns)[0]
+            own = Parametric(part.node, ()).at(np.array(part.values), rows.columns)[0]
             values[bare.owners.index(place)] = own
-        formula = bare.sloped(bare.formula, [k := bare.owners.index(at)])
+        formula = Parametric(bare.formula, [k := bare.owners.index(at)])
         guess, lengths = values[k].copy(), np.ones(rows.size)
 
         def tried(own: Array) -> Array:
@@ -205,53 +206,42 @@ class Filler:
         is_sure = np.abs(rows.target - outputs) <= 1e-6 * np.abs(rows.target).max()
         is_sure &= weights > TEMPLATES.faint * np.nanmedian(weights)
         # Near a crest, the solution on its other side would do as well.
-        doubt = 4 * np.median(np.abs(implied - guess))
-        is_clear = is_sure & (tried(implied - doubt)[1] * tried(implied + doubt)[1] > 0)
+        margin = 4 * np.median(np.abs(implied - guess))
+        is_clear = is_sure & (tried(implied - margin)[1] * tried(implied + margin)[1] > 0)
         is_sure = is_clear if 2 * is_clear.sum() > is_sure.sum() else is_sure
         arguments = evaluate(self._holes[at].arguments, rows.columns)
-        return Sample(arguments[:, is_sure], implied[is_sure], weights[is_sure], self.settings)
+        return Rows(arguments, implied, weights, rows.copies).take(is_sure)
 
-    def _laws(self, filled: Filled, at: int, seed: int) -> Iterator[Part]:
+    def _laws(self, filled: FilledTemplate, at: int, seed: int) -> Iterator[Filling]:
         """Each also without its intercept, and mirrored: a wave hides both."""
-        sample, first = self._implied(filled, at), self.bare.n_columns
-        laws = (
-            find_laws(sample, self.functions, seed, is_late=self.is_late)
-            if len(sample.target)
-            else []
-        )
-        for law, _ in laws:
-            terms = {term: step for term, step in addends(law).items() if term != _ONE}
-            variants = (
-                total_of([apply(p.MUL, sign * step, term) for term, step in terms.items()])
-                for sign in (1, -1) * bool(terms)
+        rows = self._implied(filled, at)
+        for law, _ in self.laws.find(rows, seed) if rows.size else ():
+            (tree,) = law.reading(self._holes[at].arguments).trees
+            terms = {x: size for x, size in addends(tree).items() if _reads_rows(x)}
+            varying = (
+                [total_of([apply(p.MUL, size, x) for x, size in terms.items()])] if terms else []
             )
-            for node in (law, *variants):
-                node = put(node, dict(enumerate(self._holes[at].arguments)))
-                tokens = list(expand(fold(node.tokens(), _pruned)))
-                places = fitted_numbers(tokens)
-                node = from_tokens(freed(tokens, [[place] for place in places], first))
-                yield Part(node, tuple(tokens[place][1] for place in places))
+            for node in (tree, *varying, *(apply(p.MUL, -1.0, each) for each in varying)):
+                yield Filling(fold(node.tokens(), _pruned), law.values)
 
-    def _snapped(self, filled: Filled) -> Filled:
+    def _snapped(self, filled: FilledTemplate) -> FilledTemplate:
         """Fix the parts' numbers at simple values where the template's own can make up for it."""
-        first = self.bare.n_columns
-        for at in filled.parts:
-            for k in reversed(range(len(filled.parts[at].values))):
+        for at, part in list(filled.parts.items()):
+            for k in reversed(range(len(part.values))):
                 node, values = filled.parts[at]
-                if (p.INPUT, first + k) not in node.tokens():
+                if (p.INPUT, ~k) not in node.tokens():
                     continue
-                later = {first + j: variable(first + j - 1) for j in range(k + 1, len(values))}
                 half = float(np.round(2 * values[k]) / 2)
-                is_near = abs(values[k] - half) < TEMPLATES.near * min(abs(half), 1)
+                is_near = abs(values[k] - half) < 0.02 * min(abs(half), 1)
                 for number in dict.fromkeys([0.0, 1.0, *[half] * is_near]):
-                    fixed = fold(put(node, later | {first + k: constant(number)}).tokens(), _pruned)
-                    trial = self._refitted(filled, {at: Part(fixed, values[:k] + values[k + 1 :])})
+                    fixed = fold(put(node, {~k: constant(number)}).tokens(), _pruned)
+                    trial = self._refitted(filled, {at: Filling(fixed, values)})
                     if trial.cost < filled.cost:
                         filled = trial
                         break
         return filled
 
-    def fill(self, rng: Any) -> Point | None:
+    def fill(self, rng: Any) -> FormulaFit | None:
         """None if it is undefined at every start."""
         found = sorted((x for x in self._stand_ins(rng) if x.cost < math.inf), key=_cost)
         if not found:
@@ -259,7 +249,7 @@ class Filler:
         best, offers = found[0], found[:1]
         for _ in range(TEMPLATES.rounds if len(self.bare.inputs) > 1 else 1):
             before = best
-            for at in () if self.is_late() else self._holes:
+            for at in () if self.laws.is_late() else self._holes:
                 laws = dict.fromkeys(self._laws(best, at, int(rng.integers(2**31))))
                 tried = sorted((self._refitted(best, {at: law}) for law in laws), key=_cost)
                 offers += [
@@ -270,10 +260,14 @@ class Filler:
                 break
         offers.append(self._snapped(offers[0]))
         ranked = [each.point for each in sorted(offers + found, key=_cost) if each.cost < math.inf]
-        return next((x for x in ranked if self.admits(x.form.node(x.values))), ranked[0])
+        return next((x for x in ranked if self.admits(x.form.fitted(x.parameters))), ranked[0])
 
 
-def _cost(filled: Filled) -> float:
+def _reads_rows(node: Node) -> bool:
+    return any(at >= 0 for at in used_inputs([node]))
+
+
+def _cost(filled: FilledTemplate) -> float:
     return filled.cost
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..._core.columns import Column
 from ..._core.graph import Node, used_inputs, variable
-from .parsing import FUNCTION_NAMES, parse, suggestion
+from ..._model.parsing import FUNCTION_NAMES, parse, suggestion
 
 _LOOKALIKE = 0.74  # one wrong letter in four
 
@@ -21,24 +21,24 @@ class Unknown(NamedTuple):
 
 
 class Template(NamedTuple):
-    """`shape` reads the columns, and then unknown k as input k after them."""
+    """`shape` reads the columns, and unknown k as input ~k."""
 
     shape: Node
     unknowns: list[Unknown]
     #: The columns that it reads as numbers.
     numbers: list[int]
-    doubts: list[str]
+    notices: list[str]
 
     @property
     def columns(self) -> list[int]:
         return sorted({*self.numbers, *(x.column for x in self.unknowns if x.column is not None)})
 
     def warn(self) -> None:
-        for doubt in self.doubts:
-            warnings.warn(doubt, stacklevel=2)
+        for warning in self.notices:
+            warnings.warn(warning, stacklevel=2)
 
 
-class _Names:
+class _TableNames:
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = {column.name: place for place, column in enumerate(columns)}
         self._described, self.unknowns, self.read = columns, list[Unknown](), set[int]()
@@ -51,7 +51,7 @@ class _Names:
                     "the same arguments wherever it stands, and a product needs its *."
                 )
             self.unknowns.append(unknown)
-        return variable(len(self.columns) + self.unknowns.index(unknown))
+        return variable(~self.unknowns.index(unknown))
 
     def value(self, name: str) -> Node:
         if (place := self.columns.get(name)) is None:
@@ -66,7 +66,7 @@ class _Names:
 
     def call(self, name: str, arguments: list[Node]) -> Node:
         inputs, hint = used_inputs(arguments), suggestion(name, FUNCTION_NAMES, 0.66)
-        has_only_columns = bool(inputs) and inputs[-1] < len(self.columns)
+        has_only_columns = bool(inputs) and inputs[0] >= 0
         if name in self.columns:
             raise ValueError(f"In the template, column {name!r} lacks a * before its bracket.")
         is_short = re.fullmatch(r".\d*(_.*)?", name)
@@ -91,7 +91,7 @@ def _is_special(name: str) -> bool:
     return name.rpartition(".")[2].lower() in names
 
 
-def _doubt(name: str, columns: Sequence[str]) -> str | None:
+def _warning(name: str, columns: Sequence[str]) -> str | None:
     """T0 beside a column T is a constant, but cnoc beside conc is likely a slip."""
     is_numbered = re.compile(r"x\d+").fullmatch
     if is_numbered(name) and all(map(is_numbered, columns)):
@@ -104,10 +104,10 @@ def _doubt(name: str, columns: Sequence[str]) -> str | None:
 
 
 def read_template(template: Any, per_group: Any, columns: Sequence[Column]) -> Template:
-    names, listed = _Names(columns), [column.name for column in columns]
+    names, listed = _TableNames(columns), [column.name for column in columns]
     shape = parse(template, names)
     constants = {x.name: at for at, x in enumerate(names.unknowns) if not x.arguments}
-    doubts = list(filter(None, (_doubt(name, listed) for name in constants)))
+    notices = list(filter(None, (_warning(name, listed) for name in constants)))
     if not isinstance(per_group, Mapping | None):
         raise TypeError(f'per_group must be a dict such as {{"Vmax": "state"}}, not {per_group!r}.')
     for name, column in (per_group or {}).items():
@@ -119,11 +119,11 @@ def read_template(template: Any, per_group: Any, columns: Sequence[Column]) -> T
         if (column := str(column)) not in listed:
             raise ValueError(f"per_group names no column: {column!r}.{suggestion(column, listed)}")
         names.unknowns[constants[name]] = Unknown(name, column=names.columns[column])
-    read = Template(shape, names.unknowns, sorted(names.read), doubts)
+    read = Template(shape, names.unknowns, sorted(names.read), notices)
     if not read.columns:
         raise ValueError(
             f"The template reads no column: it has only {', '.join(constants) or 'numbers'}, and "
             f"the columns are {', '.join(listed[:20])}{', ...' * (len(listed) > 20)}."
-            + "".join(f" {doubt}" for doubt in doubts)
+            + "".join(f" {warning}" for warning in notices)
         )
     return read

@@ -12,46 +12,59 @@ from ..._data.losses import Loss, SquaredError
 from ..._data.rows import Rows
 from ..._engine.evaluation import evaluate
 from ..._fit.covariance import own_root
-from ..._fit.tuner import tune
+from ..._fit.formula_fit import ROUNDING, FormulaFit, ProjectedFit, objective_on
+from ..._fit.tuner import FROM_AFAR, tune
+from ..._settings import TEMPLATES
 from .drawing import draw
-from .points import Ground, Point, Projected
-from .template_form import Form
-from .template_settings import TEMPLATES
+from .template_form import TemplateForm
+
+TO_THE_END = FROM_AFAR._replace(first=0.0, least_promise=1e-12)
+# Errors below this share of the target's size leave nothing to search for.
+_EXACT = 1e-10
+# A smaller saving, in deviance, is the same valley.
+LEAST_SAVING = 0.01
+_MOST_VALUES = 3_000_000
 
 
 class Fitter:
     """Works on a few rows, which are in random order. `effort` is the estimator's `sample_size`."""
 
     def __init__(self, rows: Rows, loss: Loss, effort: int) -> None:
-        self.rows, self.loss, self.effort, self.ground = rows, loss, effort, Ground.of(rows, loss)
+        self.rows, self.loss, self.effort = rows, loss, effort
+        self.objective = objective_on(rows, loss)
+        self._exact = self.objective.floor * rows.size * (_EXACT / ROUNDING) ** 2
 
-    def point(self, form: Form, values: Array) -> Point:
+    def point(self, form: TemplateForm, values: Array) -> FormulaFit:
         is_projected = isinstance(self.loss, SquaredError) and form.is_linear.any()
-        return (Projected if is_projected else Point)(form, self.ground, values)
-
-    def tuned(self, form: Form, values: Array, steps: int = TEMPLATES.long_steps) -> Point:
-        point = self.point(form, values)
-        return tune(point, TEMPLATES.schedule, steps) if point.misfit < math.inf else point
-
-    def is_exact(self, point: Point) -> bool:
-        return point.total < TEMPLATES.exact**2 * self.ground.size
-
-    def cost(self, point: Point) -> float:
-        """The misfit, with a price for each wave that may be an alias."""
-        cost = (
-            self.ground.misfit(point.total, TEMPLATES.exact)
-            if point.misfit < math.inf
-            else math.inf
+        return (ProjectedFit if is_projected else FormulaFit)(
+            form, self.rows.columns, self.objective, values
         )
+
+    def tuned(
+        self, form: TemplateForm, values: Array, steps: int = TEMPLATES.long_steps
+    ) -> FormulaFit:
+        return tune(self.point(form, values), FROM_AFAR, steps)
+
+    def is_exact(self, point: FormulaFit) -> bool:
+        return point.total < self._exact
+
+    def cost(self, point: FormulaFit) -> float:
+        """The misfit, with a price for each wave that may be an alias."""
+        total = max(point.total, 0.0) + self._exact if point.misfit < math.inf else math.inf
+        cost = self.rows.size * math.log(total)
         for angle in point.form.angles if cost < math.inf else ():
-            angles = np.unique(angle.at(point.values, self.rows.columns)[0])
+            angles = np.unique(angle.at(point.parameters, self.rows.columns)[0])
             if (speed := np.ptp(angles) / (math.pi * max(len(angles) - 1, 1))) > 1:
                 cost += TEMPLATES.alias_price * (1 + math.log(speed))
         return cost
 
     def search(
-        self, form: Form, rng: Any, base: Point | None = None, redrawn: Collection[int] = ()
-    ) -> list[Point]:
+        self,
+        form: TemplateForm,
+        rng: Any,
+        base: FormulaFit | None = None,
+        redrawn: Collection[int] = (),
+    ) -> list[FormulaFit]:
         """Tuned points, best first. They start with the values of any `base`, but the `redrawn`."""
         share = 1.0 if base is None else 0.35
         count = math.ceil(TEMPLATES.tuned_share * self.effort * share) + 1
@@ -59,11 +72,11 @@ class Fitter:
         tried = (self.tuned(form, values, TEMPLATES.brief_steps) for values in starts)
         points = sorted((x for x in tried if x.misfit < math.inf), key=self.cost)
         for at, point in enumerate(points[: math.ceil(TEMPLATES.finalists * share)]):
-            points[at] = tune(point, TEMPLATES.schedule, TEMPLATES.long_steps)
+            points[at] = tune(point, FROM_AFAR, TEMPLATES.long_steps)
         return sorted(points, key=self.cost)
 
     def _starts(
-        self, form: Form, rng: Any, base: Point | None, redrawn: Collection[int]
+        self, form: TemplateForm, rng: Any, base: FormulaFit | None, redrawn: Collection[int]
     ) -> Iterable[Array]:
         """The most promising first, and no two with nearly the same outputs."""
         if not (size := len(form.names)):
@@ -72,12 +85,12 @@ class Fitter:
         rows = self.rows.take(
             slice(max(TEMPLATES.screened_rows, TEMPLATES.rows_per_constant * size))
         )
-        count = min(TEMPLATES.draws * self.effort, TEMPLATES.screened_values // (size * rows.size))
+        count = min(TEMPLATES.draws * self.effort, _MOST_VALUES // (size * rows.size))
         is_kept = np.isin(form.owners, [x for x in form.curved if base and x not in redrawn])
-        kept = {form.owners[k]: base.values[k] for k in np.flatnonzero(is_kept)} if base else {}
+        kept = {form.owners[k]: base.parameters[k] for k in np.flatnonzero(is_kept)} if base else {}
         values = draw(form, self.rows, kept, max(count, 20), rng)
         if base is not None:
-            values[is_kept], values[:, 0] = base.values[is_kept, None], base.values
+            values[is_kept], values[:, 0] = base.parameters[is_kept, None], base.parameters
         outputs, deviances = self._solved(form, values, rows)
         totals = deviances.sum(axis=1)
         order: Any = np.argsort(totals, kind="stable")[: np.isfinite(totals).sum()]
@@ -99,7 +112,7 @@ class Fitter:
                 return
             yield values[:, last := order[0]].copy()
 
-    def _solved(self, form: Form, values: Array, rows: Rows) -> tuple[Array, Array]:
+    def _solved(self, form: TemplateForm, values: Array, rows: Rows) -> tuple[Array, Array]:
         """Give each start its linear constants by least squares; its outputs, and deviances."""
         drawn = values[form.is_linear].T
         found = form.by_linear.at(
@@ -124,31 +137,33 @@ class Fitter:
         values[form.is_linear] = solved.T
         return measured(solved)
 
-    def basis(self, form: Form, values: Array) -> tuple[Array, Any]:
+    def basis(self, form: TemplateForm, values: Array) -> tuple[Array, Any]:
         """Steps that are about orthogonal, and the constants that they hold as only repeats."""
         slopes = form.by_all.at(values, self.rows.columns)[1:] * np.sqrt(self.rows.weights)
         return own_root(slopes)
 
-    def anchored(self, point: Point) -> Point:
+    def anchored(self, point: FormulaFit) -> FormulaFit:
         """With each constant that only repeats others at 0 or 1, if the fit allows."""
         form = point.form
-        for k in np.flatnonzero(is_idle := self.basis(form, point.values)[1]):
+        for k in np.flatnonzero(is_idle := self.basis(form, point.parameters)[1]):
             for number in (0.0, 1.0) if form.is_linear[k] else (1.0,):  # it may be a divisor
-                values = np.where(np.arange(len(is_idle)) == k, number, point.values)
+                values = np.where(np.arange(len(is_idle)) == k, number, point.parameters)
                 # The linear constants go first, since they may be far out.
                 for moving in (form.is_linear & ~is_idle, ~is_idle):
-                    trial = Point(form, self.ground, values, np.eye(len(values))[moving])
-                    if moving.any() and trial.misfit < math.inf:
-                        trial = tune(trial, TEMPLATES.last_schedule, TEMPLATES.long_steps)
-                    values = trial.values
-                if self.cost(trial) < self.cost(point) + TEMPLATES.least_saving:
+                    trial = FormulaFit(
+                        form, self.rows.columns, self.objective, values, np.eye(len(values))[moving]
+                    )
+                    if moving.any():
+                        trial = tune(trial, TO_THE_END, TEMPLATES.long_steps)
+                    values = trial.parameters
+                if self.cost(trial) < self.cost(point) + LEAST_SAVING:
                     point = trial
                     break
         return point
 
-    def tidied(self, point: Point) -> Array:
+    def tidied(self, point: FormulaFit) -> Array:
         """Of values that give the same curve, those with positive widths and a phase within ±π."""
-        form, columns, values = point.form, self.rows.columns[:, :50], point.values
+        form, columns, values = point.form, self.rows.columns[:, :50], point.parameters
         curve = form.by_linear.at(values, columns)[0]
 
         def agree(trials: Array) -> Any:

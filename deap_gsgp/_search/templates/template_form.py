@@ -1,8 +1,7 @@
 """A template with a place for each number to find: one for each label of a grouped constant."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial, reduce
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,51 +9,47 @@ import numpy as np
 from ..._core import primitives as p
 from ..._core.columns import Column, date_text, level_label
 from ..._core.expansion import fold
-from ..._core.graph import Node, Token, apply, arity, constant, from_tokens, used_inputs, variable
+from ..._core.graph import Node, Token, apply, arity, from_tokens, used_inputs, variable
 from ..._core.lazy import lazy
 from ..._core.primitives import Array
 from ..._data.describing import MAX_LEVELS
 from ..._data.losses import Loss
 from ..._data.rows import Blocks, Rows
-from ..._fit.parametric import Parametric, put
+from ..._fit.parametric import Parametric
+from ..._model.formula import Formula, put
+from ..._model.sum_of_products import total_of
 from .reading import Unknown
 
-# For a column, each label and the formula that is 1 on its rows.
-Labels = Mapping[int, Mapping[str, Node]]
+# For a column, each label and its code, or None for a missing value.
+Labels = Mapping[int, Mapping[str, float | None]]
 
 
 def _distinct(place: int, rows: Rows, first: int) -> Array:
     return np.unique(rows.columns[place])[: MAX_LEVELS + 1]
 
 
-def labels_of(column: Column, place: int, whole: Blocks) -> dict[str, Node]:
-    """Numbers and dates may be labels too, and a gap is one."""
+def _test(place: int, code: float | None) -> Node:
+    x = variable(place)
+    return apply(p.MISSING, x) if code is None else apply(p.EQUAL, x, code)
+
+
+def labels_of(column: Column, place: int, whole: Blocks) -> dict[str, float | None]:
+    """Numbers and dates may be labels too, and a missing value is one."""
     codes = whole.total(partial(_distinct, place), np.union1d)
     if column.kind == "unused" or len(codes) > MAX_LEVELS or (column.levels and codes[0] < 0):
         raise ValueError(
             f"per_group cannot use column {column.name!r}: it needs labels that repeat, and at "
             f"most {MAX_LEVELS} of them."
         )
-    levels, tests = column.levels or ("false", "true") * (column.kind == "boolean"), {}
+    levels, tests = (
+        column.levels or ("false", "true") * (column.kind == "boolean"),
+        dict[str, Any](),
+    )
     for code in codes[~np.isnan(codes)].tolist():
         label = date_text(code) if column.kind == "date" else level_label(code)
-        tests[levels[int(code)] if levels else label] = apply(p.EQUAL, variable(place), code)
+        tests[levels[int(code)] if levels else label] = code
     gap = "(missing)" if "missing" in tests else "missing"
-    return tests | ({gap: apply(p.MISSING, variable(place))} if np.isnan(codes).any() else {})
-
-
-def known_labels(formula: Node, columns: Array) -> Iterator[tuple[int, Any]]:
-    """For each column whose labels a fitted template tests, its place and the rows that pass."""
-    tokens, codes = list(formula.tokens()), defaultdict(list)
-    for at, (op, _) in enumerate(tokens):
-        if op in (p.EQUAL, p.MISSING) and tokens[at + 1][0] == p.INPUT:
-            codes[tokens[at + 1][1]].append(tokens[at + 2][1] if op == p.EQUAL else np.nan)
-    for place, own in codes.items():
-        yield place, np.isin(columns[place], own) | (np.isnan(columns[place]) & np.isnan(own).any())
-
-
-def total_of(parts: Sequence[Node]) -> Node:
-    return reduce(partial(apply, p.ADD), parts)
+    return tests | ({gap: None} if np.isnan(codes).any() else {})
 
 
 def _is_linear(shape: Node, inputs: set[int]) -> bool:
@@ -69,29 +64,27 @@ def _is_linear(shape: Node, inputs: set[int]) -> bool:
     return fold(shape.tokens(), degree) < 2
 
 
-class Form:
+class TemplateForm:
     """Value k is called `names[k]`, and belongs to the input `owners[k]` of the `shape`."""
 
-    def __init__(
-        self, shape: Node, unknowns: Sequence[Unknown], labels: Labels, n_columns: int, loss: Loss
-    ) -> None:
-        self.shape, self.unknowns, self.labels = shape, unknowns, labels
-        self.n_columns, self.loss = n_columns, loss
-        self.inputs = [at for at in used_inputs([shape]) if at >= n_columns]
+    def __init__(self, shape: Node, unknowns: Sequence[Unknown], labels: Labels, loss: Loss):
+        self.shape, self.unknowns, self.labels, self.loss = shape, unknowns, labels, loss
+        self.inputs = [at for at in reversed(used_inputs([shape])) if at < 0]
         self.names, self.owners, parts = list[str](), list[int](), dict[int, Node]()
         #: For each label's test, the values that act only on its rows.
         self.members: dict[Node, list[int]] = {}
         for at in self.inputs:
-            (name, _, column), first = unknowns[at - n_columns], len(self.names)
-            tests = {} if column is None else labels[column]
+            (name, _, column), first = unknowns[~at], len(self.names)
+            codes = {} if column is None else labels[column]
+            tests = {label: _test(column or 0, code) for label, code in codes.items()}
             self.names += [f"{name}[{label}]" for label in tests] or [name]
             self.owners += [at] * (len(self.names) - first)
-            parts[at] = variable(n_columns + first)
+            parts[at] = variable(~first)
             if tests:
                 pairs = list(enumerate(tests.values(), first))
-                steps = [apply(p.MUL, variable(n_columns + k), test) for k, test in pairs]
+                terms = [apply(p.MUL, variable(~k), test) for k, test in pairs]
                 # The divisor is 1, but for an unseen label, where the formula is then undefined.
-                parts[at] = apply(p.QUOTIENT, total_of(steps), total_of([*tests.values()]))
+                parts[at] = apply(p.QUOTIENT, total_of(terms), total_of([*tests.values()]))
                 for k, test in pairs:
                     self.members.setdefault(test, []).append(k)
         self.formula, linear = put(shape, parts), set[int]()
@@ -104,8 +97,8 @@ class Form:
         self.is_linked = loss.link(variable(0)) != variable(0)
         self.score = apply(p.LN, self.formula) if self.is_linked else self.formula
 
-    def with_shape(self, shape: Node, unknowns: Sequence[Unknown]) -> "Form":
-        return Form(shape, unknowns, self.labels, self.n_columns, self.loss)
+    def with_shape(self, shape: Node, unknowns: Sequence[Unknown]) -> "TemplateForm":
+        return TemplateForm(shape, unknowns, self.labels, self.loss)
 
     def precisions(self, rows: Rows, predicted: Array) -> Array:
         """Weights for least squares. Under a loss with a link, noise grows with the prediction."""
@@ -114,16 +107,13 @@ class Form:
         level = self.loss.scores_of(np.abs(predicted) + 0.1 * rows.target.mean())
         return rows.weights * self.loss.derivatives(rows.target, level)[1] * np.exp(-2 * level)
 
-    def sloped(self, node: Node, wanted: Sequence[int]) -> Parametric:
-        return Parametric(list(node.tokens()), self.n_columns, wanted)
-
     @lazy
     def by_all(self) -> Parametric:
-        return self.sloped(self.score, range(len(self.names)))
+        return Parametric(self.score, range(len(self.names)))
 
     @lazy
     def by_linear(self) -> Parametric:
-        return self.sloped(self.formula, np.flatnonzero(self.is_linear).tolist())
+        return Parametric(self.formula, np.flatnonzero(self.is_linear).tolist())
 
     @lazy
     def angles(self) -> list[Parametric]:
@@ -132,21 +122,9 @@ class Form:
         for at in (at for at, (op, _) in enumerate(tokens) if op in (p.SIN, p.COS, p.TAN)):
             lacking = np.cumsum([arity(token) - 1 for token in tokens[at + 1 :]])
             found.append(from_tokens(tokens[at + 1 : at + 2 + int((lacking < 0).argmax())]))
-        tuned = (
-            x for x in dict.fromkeys(found) if max(used_inputs([x]), default=0) >= self.n_columns
-        )
-        return [self.sloped(angle, ()) for angle in tuned]
+        tuned = (x for x in dict.fromkeys(found) if min(used_inputs([x]), default=0) < 0)
+        return [Parametric(angle, ()) for angle in tuned]
 
-    def node(self, values: Array) -> Node:
-        """The score, with the numbers in place."""
-        numbers = enumerate(values.tolist(), self.n_columns)
-        return put(self.score, {at: constant(number) for at, number in numbers})
-
-    @property
-    def places(self) -> list[list[int]]:
-        """Those of each value among the tokens of `node`."""
-        places: list[list[int]] = [[] for _ in self.names]
-        for at, (op, item) in enumerate(self.score.tokens()):
-            if op == p.INPUT and item >= self.n_columns:
-                places[item - self.n_columns].append(at)
-        return places
+    def fitted(self, values: Array) -> Formula:
+        groups = tuple((place, tuple(codes.values())) for place, codes in self.labels.items())
+        return Formula((self.score,), tuple(values.tolist()), True, tuple(self.names), groups)

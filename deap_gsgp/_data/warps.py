@@ -1,16 +1,16 @@
-"""Inputs for the smooth factors that skew and wild cells cannot spoil, each standardised."""
+"""Inputs that skew and wild cells cannot spoil, each standardised."""
 
 import math
 from collections.abc import Sequence, Set
 
 import numpy as np
 
-from ..._core.graph import Node, apply, substitute, variable
-from ..._core.primitives import ADD, LN, LOG, MAX, MIN, MUL, SUB, TANH, Array
-from ..._data.arrays import moments
-from ..._engine.algebra import cross
-from ..._engine.evaluation import evaluate
-from ..._settings import Settings
+from .._core.graph import Node, apply, substitute, variable
+from .._core.primitives import ADD, LN, LOG, MAX, MIN, MUL, SUB, TANH, Array
+from .._engine.algebra import cross
+from .._engine.evaluation import evaluate
+from .._settings import SMOOTH
+from .arrays import moments
 
 
 def scaled(x: Node, origin: float, scale: float) -> Node:
@@ -30,48 +30,42 @@ def has_outlier(values: Array, weights: Array | None) -> bool:
     return count > 2 and np.abs(values - mean).max() > reach * deviation
 
 
-def _without_wild_cells(
-    x: Node, values: Array, functions: Set[int], settings: Settings
-) -> tuple[Node, Array]:
+def _without_wild_cells(x: Node, values: Array, functions: Set[int]) -> tuple[Node, Array]:
     """A few values that lie many ranges beyond the rest are taken as the last of the rest."""
-    distinct, few = np.unique(values), 1 + int(settings.wild_share * len(values))
+    distinct, few = np.unique(values), 1 + int(SMOOTH.wild_share * len(values))
     if len(distinct) < 8 * few or not {MIN, MAX} <= functions:
         return x, values
     low, high = distinct[few], distinct[-1 - few]
-    reach = settings.wild_ranges * (high - low)
+    reach = SMOOTH.wild_ranges * (high - low)
     tame = distinct[(distinct >= low - reach) & (distinct <= high + reach)]
     x = apply(MAX, x, tame.item(0)) if tame[0] > distinct[0] else x
     x = apply(MIN, x, tame.item(-1)) if tame[-1] < distinct[-1] else x
     return x, values.clip(tame[0], tame[-1])
 
 
-def tamed(x: Node, values: Array, weights: Array, functions: Set[int], settings: Settings) -> Node:
-    return _standardised(*_without_wild_cells(x, values, functions, settings), weights)
+def tamed(x: Node, values: Array, weights: Array, functions: Set[int]) -> Node:
+    return _standardised(*_without_wild_cells(x, values, functions), weights)
 
 
-def softened(
-    x: Node, values: Array, weights: Array, functions: Set[int], settings: Settings
-) -> Node:
+def softened(x: Node, values: Array, weights: Array, functions: Set[int]) -> Node:
     """As `tamed`, and then a long tail is drawn in: by a logarithm, or else by a `tanh`."""
-    x, values = _without_wild_cells(x, values, functions, settings)
+    x, values = _without_wild_cells(x, values, functions)
     if not has_outlier(values, weights):
         return _standardised(x, values, weights)
     (mean, deviation), low, u = moments(values, weights), float(values.min()), variable(0)
     middle = float(np.quantile(np.unique(values), 0.4))
-    if {LOG, MAX} <= functions and mean - low < settings.soft_limit * deviation:
+    if {LOG, MAX} <= functions and mean - low < SMOOTH.soft_limit * deviation:
         warp = apply(LN, apply(ADD, 1.0, apply(MAX, scaled(u, low, 1 / (middle - low)), 0.0)))
     elif TANH in functions:
-        warp = apply(TANH, scaled(u, mean, 1 / deviation / settings.soft_limit))
+        warp = apply(TANH, scaled(u, mean, 1 / deviation / SMOOTH.soft_limit))
     else:
         warp = u
     return _standardised(substitute([warp], [x])[0], evaluate([warp], values[None])[0], weights)
 
 
-def twins(
-    measures: Sequence[Node], columns: Array, weights: Array, settings: Settings
-) -> list[Node]:
+def twins(measures: Sequence[Node], columns: Array, weights: Array) -> list[Node]:
     """What sets apart two measures that nearly coincide, as two timestamps do."""
-    measures = measures[: settings.twin_columns]
+    measures = measures[: SMOOTH.twin_columns]
     if len(measures) < 2 or len(weights) < 3 * len(measures):
         return []
     values = evaluate(measures, columns)
@@ -81,7 +75,7 @@ def twins(
     found = []
     for later, earlier in enumerate(np.abs(likeness).argmax(axis=1).tolist()):
         # Below the lower limit the difference is only rounding.
-        if 1e-13 < 1 - likeness[later, earlier] ** 2 < settings.twin_gap**2:
+        if 1e-13 < 1 - likeness[later, earlier] ** 2 < SMOOTH.twin_gap**2:
             slope = likeness[later, earlier] * deviations[later] / deviations[earlier]
             gap = apply(SUB, measures[later], apply(MUL, float(slope), measures[earlier]))
             found.append(_standardised(gap, values[later] - slope * values[earlier], weights))

@@ -1,4 +1,4 @@
-"""A template, as text or sympy, to a tree. Nothing that the user wrote is run or given to sympy."""
+"""A user's formula, as text or sympy, to a tree. Nothing that the user wrote is run or given to sympy."""
 
 import ast
 import math
@@ -8,10 +8,11 @@ from difflib import get_close_matches
 from functools import partial, reduce
 from typing import Any, Protocol
 
-from ..._core import primitives as p
-from ..._core.graph import Node, apply, constant
+from .._core import primitives as p
+from .._core.graph import Node, apply, constant
 
-MAX_TEMPLATE_NODES = 500
+MAX_NODES = 500
+_TEMPLATE = "The template"
 _FUNCTIONS = {name.lower(): op for name, op in p.SYMPY_FUNCTIONS.items()}
 _FUNCTIONS |= {"ln": p.LN, "sqrt": p.ROOT, "pow": p.POWER, "sigmoid": p.SIGMOID}
 FUNCTION_NAMES = [*_FUNCTIONS, "log10", "log2"]
@@ -26,7 +27,7 @@ _WORDS = (
 )
 
 
-class Names(Protocol):
+class Namespace(Protocol):
     """What the names in a template stand for."""
 
     columns: dict[str, int]
@@ -68,15 +69,15 @@ def _power(base: Node, exponent: Node) -> Node:
     return apply(p.POWER, base, exponent)
 
 
-def _number(value: Any) -> Node:
+def _number(value: Any, role: str = _TEMPLATE) -> Node:
     if not getattr(value, "is_real", True) or not math.isfinite(number := float(value)):
-        raise ValueError(f"The template holds the number {value}, which is not real and finite.")
+        raise ValueError(f"{role} holds the number {value}, which is not real and finite.")
     return constant(number)
 
 
-def _check_size(size: int) -> None:
-    if size > MAX_TEMPLATE_NODES:
-        raise ValueError(f"The template passes the limit of {MAX_TEMPLATE_NODES} nodes.")
+def _check_size(size: int, role: str = _TEMPLATE) -> None:
+    if size > MAX_NODES:
+        raise ValueError(f"{role} passes the limit of {MAX_NODES} nodes.")
 
 
 def _words(text: str, columns: Sequence[str]) -> list[tuple[str, str]]:
@@ -121,7 +122,7 @@ def _right_side(words: list[tuple[str, str]]) -> list[tuple[str, str]]:
     return words[len(left) + 1 :]
 
 
-def from_text(text: str, names: Names) -> Node:
+def from_text(text: str, names: Namespace) -> Node:
     words = _right_side(_words(text, list(names.columns)))
     # Python never sees a name, which it might take for a keyword or spell in another way.
     source = " ".join(word if kind == "sign" else f"w{at}" for at, (kind, word) in enumerate(words))
@@ -165,36 +166,42 @@ def from_text(text: str, names: Names) -> Node:
     return node
 
 
-def from_sympy(expr: Any, other: Callable[[Any], Node | None]) -> Node:
+def from_sympy(expr: Any, other: Callable[[Any], Node | None], role: str = _TEMPLATE) -> Node:
     """`other` has the first say on each part, and must read all that is not arithmetic."""
     if (node := other(expr)) is not None:
         return node
     if not expr.args:
-        return _number(expr)
-    name, parts = type(expr).__name__, [from_sympy(each, other) for each in expr.args]
+        return _number(expr, role)
+    name, parts = type(expr).__name__, [from_sympy(each, other, role) for each in expr.args]
     if expr.is_Add or expr.is_Mul:
         return reduce(partial(apply, p.ADD if expr.is_Add else p.MUL), parts)
     if (node := known_call(name, parts)) is None:
-        raise ValueError(f"A template cannot hold {name}. It has {', '.join(FUNCTION_NAMES)}.")
+        raise ValueError(
+            f"{role} uses {name}, but may hold only arithmetic, {', '.join(FUNCTION_NAMES)}."
+        )
     return node
 
 
-def parse(template: Any, names: Names) -> Node:
-    if isinstance(template, str):
-        return from_text(template, names)
+def checked_expression(expr: Any, role: str) -> Any:
     import sympy  # slow to import, but whoever passes an expression has it loaded
 
-    if not isinstance(template, sympy.Expr):
-        raise TypeError(
-            f'template must be text such as "a*exp(-k*t)" or a sympy expression, not {template!r}.'
-        )
-    for count, _ in enumerate(sympy.preorder_traversal(template), 1):
-        _check_size(count)
+    if not isinstance(expr, sympy.Expr):
+        example = 'or text such as "a*exp(-k*t)"' if role == _TEMPLATE else "in the columns' names"
+        raise TypeError(f"{role} must be a sympy expression {example}, not {expr!r}.")
+    for count, _ in enumerate(sympy.preorder_traversal(expr), 1):
+        _check_size(count, role)
+    return expr
+
+
+def parse(template: Any, names: Namespace) -> Node:
+    if isinstance(template, str):
+        return from_text(template, names)
+    from sympy.core.function import AppliedUndef
 
     def named(part: Any) -> Node | None:
-        if isinstance(part, sympy.core.function.AppliedUndef):
+        if isinstance(part, AppliedUndef):
             arguments = [from_sympy(each, named) for each in part.args]
             return known_call(part.name, arguments) or names.call(part.name, arguments)
         return names.value(part.name) if part.is_Symbol else None
 
-    return from_sympy(template, named)
+    return from_sympy(checked_expression(template, _TEMPLATE), named)

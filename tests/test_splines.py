@@ -1,4 +1,4 @@
-"""The climb over patches, against plain NumPy."""
+"""The climb over splines, against plain NumPy."""
 
 import numpy as np
 import pytest
@@ -11,8 +11,8 @@ from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
 from deap_gsgp._core.primitives import ADD, MUL, SIN, SUB
 from deap_gsgp._engine.algebra import cross, mix_singles
 from deap_gsgp._engine.binned import BinnedFactors, contrasts
-from deap_gsgp._search.patches.patch_fit import PatchFit
 from deap_gsgp._search.running import Plan
+from deap_gsgp._search.splines.basis_fit import BasisFit
 
 rng = np.random.default_rng(0)
 
@@ -25,9 +25,9 @@ def climb_of(classes):
     y = np.digitize(y, np.quantile(y, np.linspace(0, 1, classes + 1)[1:-1])) if classes else y
     estimator = (gs.SemanticClassifier if classes else gs.SemanticRegressor)()
     search = estimator._search(
-        estimator._problem(X, y, None, None), Plan(9, 120, None, 1, 0, 0.0, None)
+        estimator._training_data(X, y, None, None), Plan(9, 120, None, 1, 0, 0.0, None)
     )
-    method = search._method(search.ensemble.roles.index("patches"))
+    method = search._method(search.ensemble.roles.index("splines"))
     fit = method.first()
     for gen in range(1, 5):
         fit = method.sample(fit, gen).best or fit
@@ -60,38 +60,40 @@ def test_a_contrast_is_the_gain_once_the_lever_is_projected_out(scores):
 
 
 @pytest.mark.parametrize("classes", [0, 2, 4])
-def test_a_stage_computes_what_its_fit_holds_and_is_read_back_exactly(classes):
+def test_a_stage_computes_what_its_fit_holds_and_its_structure_resumes_exactly(classes):
     method, fit = climb_of(classes)
     stage, _ = method.describe(fit)
-    inputs = np.vstack([np.zeros((method._first, 400)), fit.ground.rows.columns])
-    assert len(fit.quilt.products) > 6
+    inputs = np.vstack([np.zeros((len(method._frame.features), 400)), fit.design.rows.columns])
+    assert len(fit.matrix.products) > 6
     np.testing.assert_allclose(
         evaluate_with_numpy(stage, inputs), np.atleast_2d(fit.outputs), atol=1e-4
     )
     method.climb.begin(method, fit, 0)
     again = method.resume()
-    assert again.quilt.products == fit.quilt.products and again.misfit == fit.misfit
+    assert again.matrix.products == fit.matrix.products and again.misfit == fit.misfit
     np.testing.assert_array_equal(again.view.gram, fit.view.gram)
 
 
 def test_a_move_leaves_the_steps_of_a_ridge_regression():
     _, fit = climb_of(0)
-    values, (_, target, weights, _) = fit.quilt.values.astype(float), fit.ground.rows
-    ridge = np.diag(fit.quilt.precisions * fit.quadratic.dispersion)
+    values, (_, target, weights, _) = fit.matrix.values.astype(float), fit.design.rows
+    ridge = np.diag(fit.matrix.precisions * fit.quadratic.dispersion)
     steps = np.linalg.solve(values * weights @ values.T + ridge, values @ (weights * target))
     np.testing.assert_allclose(fit.outputs, steps @ values, atol=0.06)  # the noise has moved
 
 
 def test_shared_steps_converge_to_the_softmaxs_optimum():
     _, fit = climb_of(4)
-    fit = PatchFit(fit.quilt, 0 * fit.steps)
+    fit = BasisFit(fit.matrix, 0 * fit.coefficients)
     for _ in range(15):
         fit = fit.tuned()
-    rows = fit.ground.rows
+    rows = fit.design.rows
     misses = (rows.target == np.arange(4)[:, None]) - softmax(
         fit.outputs + fit.objective.offset, axis=0
     )
-    gradient = misses * rows.weights @ fit.quilt.values.T - fit.quilt.precisions * fit.steps
+    gradient = (
+        misses * rows.weights @ fit.matrix.values.T - fit.matrix.precisions * fit.coefficients
+    )
     assert np.abs(gradient).max() < 1
 
 
@@ -108,4 +110,4 @@ def test_thresholds_that_interact_are_learned_far_better_than_by_smooth_terms():
     model = gs.SemanticRegressor(random_state=0).fit(X[:1500], y[:1500])
     assert model.score(X[1500:], y[1500:]) > 0.97
     ran = [model._fitted.ensemble.roles[place] for place in model._fitted.places]
-    assert ran.count("terms") == 1 and ran.count("patches") == 3
+    assert ran.count("terms") == 1 and ran.count("splines") == 3

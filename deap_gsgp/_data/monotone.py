@@ -23,8 +23,8 @@ def _place(key: Any, columns: Sequence[Column]) -> int:
     return readings[0]
 
 
-def read_trends(given: Any, columns: Sequence[Column]) -> dict[int, int]:
-    """1 or −1 by the place of each column that has a trend.
+def read_directions(given: Any, columns: Sequence[Column]) -> dict[int, int]:
+    """1 or −1 by the place of each column that must be monotone.
 
     `given` is None, a dict by the columns' names or places, or a sequence with an item for each.
     """
@@ -33,21 +33,23 @@ def read_trends(given: Any, columns: Sequence[Column]) -> dict[int, int]:
     if isinstance(given, str) or not hasattr(given, "__len__"):
         raise TypeError(f'monotonic_cst must be a dict such as {{"age": 1}}, not {given!r}.')
     if hasattr(given, "items"):
-        pairs = [(_place(key, columns), trend) for key, trend in given.items()]
+        pairs = [(_place(key, columns), direction) for key, direction in given.items()]
     elif len(pairs := list(enumerate(given))) != len(columns):
         raise ValueError(
             f"monotonic_cst has {len(given)} item(s), but X has {len(columns)} column(s)."
         )
-    trends = {}
-    for place, trend in pairs:
+    directions = {}
+    for place, direction in pairs:
         column = columns[place]
-        if isinstance(trend, str) or trend not in (-1, 0, 1):
-            raise ValueError(f"monotonic_cst takes 1, -1 or 0 for {column.name!r}, not {trend!r}.")
-        if trend and column.kind == "category":
+        if isinstance(direction, str) or direction not in (-1, 0, 1):
+            raise ValueError(
+                f"monotonic_cst takes 1, -1 or 0 for {column.name!r}, not {direction!r}."
+            )
+        if direction and column.kind == "category":
             raise ValueError(
                 f"Column {column.name!r} holds labels, which have no order to rise or fall along. "
                 "Give it as numbers, or as true and false."
             )
-        if trend:
-            trends[place] = int(trend)
-    return trends
+        if direction:
+            directions[place] = int(direction)
+    return directions

@@ -1,0 +1,26 @@
+"""The one way into the searches of `SemanticRegressor` and `SemanticClassifier`."""
+
+from .._data.training import TrainingData
+from .choosing import Configuration
+from .default import DefaultSearch
+from .plain_search import PlainSearch
+from .running import Plan, Search, WarmStartError
+from .templates.template_search import TemplateSearch
+
+
+def search_for(data: TrainingData, plan: Plan, configuration: Configuration) -> Search:
+    if configuration.template is not None:
+        return TemplateSearch(data, plan, configuration)
+    if data.directions and len(data.frame.offsets) > 1:
+        raise ValueError("monotonic_cst needs a regression or two classes: several have no order.")
+    if data.directions and configuration.start is not None:
+        raise ValueError("monotonic_cst cannot vouch for the form of start: give only one of them.")
+    # A fit goes on as it began: a copy from `at_length` still holds the accurate climbs.
+    has_length = configuration.max_length is not None
+    is_plain = plan.earlier.ensemble is None if plan.earlier else has_length
+    if is_plain and not has_length:
+        raise WarmStartError(
+            "This fit began with max_length or a template, so warm_start needs that too. Set "
+            "warm_start=False to fit afresh."
+        )
+    return (PlainSearch if is_plain else DefaultSearch)(data, plan, configuration)

@@ -1,0 +1,29 @@
+"""A hash of a fit's data, by which a warm start refuses any other."""
+
+import operator
+
+import numpy as np
+from xxhash import xxh3_128
+
+from .._data.rows import Rows
+from .._data.training import TrainingData
+from .._gsgp.spaces import table_spaces
+
+SAMPLED = "sampled "  # how it begins if the table holds only some rows
+
+
+def fingerprint_of(data: TrainingData) -> str:
+    frame = data.frame
+    content = xxh3_128(table_spaces(data)[0].fingerprint.encode())
+    content.update(ascii(([each.name for each in frame.columns], frame.labels)).encode())
+    content.update(b"".join(feature.digest for feature in frame.features))
+    content.update(np.ascontiguousarray(data.target).data)
+    content.update(ascii(sorted(data.directions.items())).encode() if data.directions else b"")
+    if data.rows.size == data.whole.size:
+        return content.hexdigest()
+    content.update(data.whole.total(_digest, operator.add))
+    return SAMPLED + content.hexdigest()
+
+
+def _digest(rows: Rows, first: int) -> bytes:
+    return b"".join(xxh3_128(np.ascontiguousarray(field).data).digest() for field in rows[:3])

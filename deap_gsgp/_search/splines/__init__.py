@@ -1,0 +1,1 @@
+"""Climbs in the manner of MARS: many basis functions, each a product of ramps and tests."""

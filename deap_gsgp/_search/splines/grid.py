@@ -1,0 +1,140 @@
+"""The factors of the basis functions: ramps between a column's quantiles, and tests."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._core.columns import Column
+from ..._core.primitives import Array
+from ..._core.round_numbers import roundest
+from ..._data.column_summary import ColumnSummary
+from ..._data.warps import twins
+from ..._engine.binned import BinnedFactors
+from ..._model.factors import Factor
+from ..._settings import ROWS, SPLINES
+from .basis_fit import BasisRows
+
+_LEEWAY = 0.005
+
+
+def complement(factor: Factor) -> Factor:
+    return factor._replace(kind=str(factor.rules.complement))
+
+
+class Axis(NamedTuple):
+    """A column, or what sets two apart. `labels` are its values, if it has many of those."""
+
+    itself: Factor
+    direction: int
+    labels: Array | None
+    #: What a test for one of those pays on top, since the best of many looks better by chance.
+    surcharge: float
+
+
+class FactorGrid:
+    """`binned` has the values of the factors of each of the `axes`, which `factor` builds.
+
+    `columns` describes those of the design that may be read. Each climb draws its own quantiles.
+    """
+
+    def __init__(self, design: BasisRows, columns: dict[int, Column], rng: np.random.Generator):
+        self._design, self.axes, bins, tables = design, list[Axis](), [], []
+        # Each factor's axis and kind, and the ends of a ramp or the label of a test.
+        self._offers: list[Any] = []
+        for itself, summary in self._subjects(columns):
+            is_label, direction = (
+                bool(summary.column.levels),
+                design.directions.get(itself.column, 0),
+            )
+            knots = summary.values if is_label else _knots(summary, rng)
+            of_row, offers, table = _axis(summary, knots, tests_values=not direction)
+            if offers:
+                self._offers += [(len(self.axes), *offer) for offer in offers]
+                crowding = math.log(len(knots) / SPLINES.few_labels) * is_label
+                many = (knots, SPLINES.crowding * crowding) if crowding > 0 else (None, 0.0)
+                self.axes.append(Axis(itself, direction, *many))
+                bins.append(of_row)
+                tables.append(table)
+        self.binned = BinnedFactors.of(bins, tables)
+        #: The sign that each factor's slope must have, where its column is monotone.
+        self.directions = np.array(
+            [self.axes[at].direction * (kind == "ramp up") for at, kind, *_ in self._offers]
+        )
+        self.factor = cache(self._factor)
+
+    def _subjects(self, columns: dict[int, Column]) -> Iterator[tuple[Factor, ColumnSummary]]:
+        design, measures = self._design, []
+        raw, _, weights, _ = design.rows
+        for place, column in columns.items():
+            summary = ColumnSummary.of(column, raw[place], weights)
+            if len(summary.values):
+                fill = summary.median if summary.missing or column.had_missing else None
+                yield (itself := Factor(place, "itself", fill=fill)), summary
+                measures += [itself.x] * summary.is_measure
+        for difference in map(
+            Factor.of, () if design.directions else twins(measures, raw, weights)
+        ):
+            values = design.outputs(difference).astype(float)
+            yield difference, ColumnSummary.of(Column("difference"), values, weights)
+
+    def _factor(self, place: int, is_complement: bool) -> Factor:
+        if is_complement:
+            return complement(self.factor(place, False))
+        axis, kind, low, high = self._offers[place]
+        factor = self.axes[axis].itself._replace(kind=kind)
+        if factor.rules.is_test:
+            return factor._replace(constants=(low,), fill=None)
+        # Round numbers are shorter, and repeat no user's cell.
+        start = roundest(low, low + _LEEWAY * (high - low))
+        return factor.at(start, roundest(1 / (high - start), (1 + _LEEWAY) / (high - start)))
+
+    def effects(self, axis: int, effects: Array) -> Factor:
+        """A factor that has each label's own effect."""
+        itself, _, labels, _ = self.axes[axis]
+        return Factor(itself.column, "effects", tuple(np.ravel([labels, effects], "F").tolist()))
+
+
+def _knots(summary: ColumnSummary, rng: np.random.Generator) -> Array:
+    count, tail = SPLINES.bins, SPLINES.tail
+    if len(summary.values) <= count + 1:
+        return summary.values
+    levels = (np.arange(1, count) + rng.uniform(-0.5, 0.5, count - 1)) / count
+    knots = np.unique(summary.quantiles(np.array([tail, *levels, 1 - tail])))
+    # A column that is mostly one value would get no knots among its others.
+    most = min(3 * count, len(summary.cells) // count) + 2
+    spaced = summary.values[np.linspace(0, len(summary.values) - 1, most).astype(int)]
+    return knots if len(knots) > count // 2 else np.union1d(knots, spaced)
+
+
+def _axis(summary: ColumnSummary, knots: Array, tests_values: bool) -> tuple[Any, list[Any], Array]:
+    """Each row's bin, which is that of its nearest knot; the offers; and their values there."""
+    count, values, places = len(knots), summary.values, summary.values.searchsorted(knots)
+    middles = values.searchsorted(knots[1:] / 2 + knots[:-1] / 2, "right") - 1
+    of_row, means = summary.bins(middles.clip(places[:-1], places[1:] - 1), knots[0], knots[-1])
+    is_label, offers, table = bool(summary.column.levels), [], np.empty((0, count + 1))
+    if not is_label and count > 1:
+        low, high = knots[_spans(count - 1, SPLINES.widths).T]
+        table = (np.nan_to_num(means, nan=summary.median) - low[:, None]) / (high - low)[:, None]
+        offers = [("ramp up", *ends) for ends in zip(low.tolist(), high.tolist(), strict=True)]
+    are_codes = tests_values and len(values) <= ROWS.few_values
+    tested = list(range(1, count - 1) if are_codes else ())
+    tested = list(range(count == 2 and not summary.missing, count)) if is_label else tested
+    tested = tested if count > 1 or summary.missing else []
+    offers += [("among", knots.item(place), 0.0) for place in tested]
+    if summary.missing:
+        offers.append(("missing", 0.0, 0.0))
+        tested.append(count)
+    return of_row, offers, np.vstack([table.clip(0, 1), np.eye(count + 1)[tested]])
+
+
+@cache
+def _spans(last: int, widths: tuple[int, ...]) -> Any:
+    """The first and last knot of each ramp. Those of one width overlap by half."""
+    spans = {(0, last)}
+    for width in widths:
+        stride = max(width // 2, 1)
+        spans |= {(max(at, 0), min(at + width, last)) for at in range(stride - width, last, stride)}
+    return np.array(sorted(spans))

@@ -1,0 +1,93 @@
+"""A finished formula that may become the model, and the choice among such."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from .._core.columns import only
+from .._core.graph import Node, in_order, used_inputs
+from .._core.lazy import lazy
+from .._core.primitives import CONST
+from .._data.frame import Frame
+from .._fit.noise import Noise
+from .._model.formula import Formula
+from .._model.model import Model, Structure
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A formula for each score, over the user's columns, with its training error.
+
+    `constants` counts the numbers that were fitted, and `cost` is −2 log of the evidence. Only
+    the fit that made a candidate knows those two, and the kind of `noise` of a law that leaves
+    nothing else.
+    """
+
+    frame: Frame = field(repr=False, compare=False)
+    scores: tuple[Node, ...]
+    error: float
+    structure: Structure | None = field(default=None, compare=False)
+    #: Whether it is a plain formula, a law or a template, which a limit on length may pick.
+    is_plain: bool = False
+    is_average: bool = False
+    constants: int = 0
+    cost: float = math.inf
+    noise: Noise | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "model"}
+
+    @property
+    def formula(self) -> Formula | None:
+        return self.structure.formula if self.structure else None
+
+    @lazy
+    def model(self) -> Model:
+        frame = self.frame
+        columns = only(frame.columns, set(used_inputs(self.scores)))
+        if self.formula and self.formula.names is not None:  # a template fills nothing in
+            columns = tuple(replace(column, fill=None, shares=()) for column in columns)
+        outputs = frame.outputs(self.scores)
+        return Model(columns, outputs, frame.labels, self.is_plain, self.structure, frame.loss.link)
+
+
+Limit = Callable[[Candidate], bool]
+
+
+def count_constants(scores: Sequence[Node]) -> int:
+    """The numbers in the formulas, other than simple ones such as 2 and 0.5."""
+    nodes = in_order(scores)
+    ops = np.frombuffer(b"".join(node.ops for node in nodes), np.uint8)
+    sizes = np.abs(np.frombuffer(b"".join(node.args for node in nodes))[ops == CONST])
+    return int(((sizes > 10) | (sizes % 0.5 != 0)).sum())
+
+
+def select(candidates: Sequence[Candidate], limit: Limit | None) -> tuple[list[Candidate], int]:
+    """The front, and the place in it of the model: the cheapest candidate, if the limit allows.
+
+    Where a formula is cheaper than the average, whatever fits better only fits the noise, so the
+    front ends there. Only plain formulas outlast a model that is not one, to be picked by length.
+    """
+    defined = [each for each in candidates if each.error < math.inf]
+    best = min(defined, key=lambda each: each.cost)
+    others = [each for each in defined if each is not best]
+    if not best.is_average:
+        spares_plain = not best.is_plain and used_inputs(best.scores)
+        others = [
+            x
+            for x in others
+            if (x.is_plain and spares_plain) or (x.error >= best.error and not x.is_average)
+        ]
+    front = [best, *others]
+    return front, 0 if limit is None or limit(best) else best_within(front, limit)
+
+
+def best_within(front: Sequence[Candidate], limit: Limit) -> int:
+    """The place of the member with the lowest error that the limit allows."""
+    for place in sorted(range(len(front)), key=lambda place: front[place].error):
+        if limit(front[place]):
+            return place
+    raise ValueError(f"No formula has {limit}.")
