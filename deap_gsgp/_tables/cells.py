@@ -15,11 +15,11 @@ from .messages import tidy
 _SHEET_ERRORS = "#N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #NV #WERT!"
 MISSING_LABELS = frozenset(f"? NA N/A n/a NaN nan NULL null <NA> \\N {_SHEET_ERRORS}".split())
 # Among labels these can mean something: a blood group's sign, or "None" for no garage.
-_GAPS = "- -- --- – — . .. na Na n.a. N.A. N/a NAN -nan Null None none NONE nil NaT missing"
-MISSING_NUMBERS = MISSING_LABELS.union(_GAPS.split())
+_AMBIGUOUS = "- -- --- – — . .. na Na n.a. N.A. N/a NAN -nan Null None none NONE nil NaT missing"
+MISSING_NUMBERS = MISSING_LABELS.union(_AMBIGUOUS.split())
 _SAMPLE_SIZE = 300
 _MANY_ROWS = 10_000
-# Fewer odd cells than this share, or than this many different ones, are strays among numbers.
+# Fewer odd cells than this share, or than this many different ones, are typing errors.
 _CODE_SHARE, _FEW = 0.1, 5
 _CODE = re.compile(r"(?![<>≤≥~≈])(?=.*[0-9]).*(?:[A-Z]|[0-9][-/][0-9])")
 _LETTERED = re.compile(r"[0-9]{3,}[A-Z]")
@@ -111,21 +111,22 @@ class Cells:
         cells = self.as_labels()
         return cells.labels.array.take(cells.codes, allow_fill=True)
 
-    def sample(self) -> list[str]:
-        """The texts of some filled cells, from all along the column."""
+    def sample(self, markers: Collection[str] = ()) -> list[str]:
+        """The texts of some filled cells from all along the column, other than the `markers`."""
         rows = np.flatnonzero(self.filled())
         if len(rows) > _SAMPLE_SIZE:
             rows = np.sort(np.random.default_rng(0).choice(rows, _SAMPLE_SIZE, replace=False))
         codes = np.full(len(rows), -1) if self.codes is None else self.codes[rows]
         labels = iter(self.labels[codes[codes >= 0]].tolist())  # one at a time is slow
         pairs = zip(codes.tolist(), self.parsed[rows].tolist(), strict=True)
-        return [next(labels) if code >= 0 else as_text(number) for code, number in pairs]
+        texts = (next(labels) if code >= 0 else as_text(number) for code, number in pairs)
+        return [text for text in texts if text not in markers]
 
     def kind(self, markers: Collection[str]) -> str:
         """What most of the cells are: "number", "date" or "category"."""
         if self.codes is None:
             return "number"
-        texts = [text for text in self.sample() if text not in markers]
+        texts = self.sample(markers)
         return commonest_kind(texts if len(texts) > 50 else self.without(markers).sample())
 
 
@@ -155,25 +156,25 @@ def is_word(text: str, markers: Collection[str]) -> bool:
 def commonest_kind(texts: Sequence[str]) -> str:
     """The kind of more than half of the texts, or else "category". No texts count as numbers."""
     if all(map(numbers.PLAIN["."].fullmatch, texts)):
-        return "category" if long_digits_among(texts) else "number"
+        return "category" if has_long_digits(texts) else "number"
     if 2 * sum(dates.take_apart(text) is not None for text in texts) > len(texts):
         return "date"
-    written = [(text, numbers.take_apart(text)) for text in texts]
-    units = [number.unit for _, number in written if number]
+    written = [(text, number.unit) for text in texts if (number := numbers.take_apart(text))]
+    units = [unit for _, unit in written]
     # Labels such as 1st, 2nd and 3rd, or 4A and 4B, are not amounts of one thing.
     unit = max(sorted(set(units)), key=units.count, default="")
-    amounts = [text for text, number in written if number and number.unit == unit]
+    amounts = [text for text, own in written if own == unit]
     is_varied = 2 * len(units) > len(texts) and len(set(texts)) > 30
     if codes_among(texts) or (unit.isalpha() and _are_names(amounts, len(texts))):
         return "category"
     return "number" if 2 * len(amounts) > len(texts) or is_varied else "category"
 
 
-def long_digits_among(texts: Sequence[str]) -> list[str]:
-    """Among whole numbers, those with more digits than a float keeps: they are identifiers."""
+def has_long_digits(texts: Sequence[str]) -> bool:
+    """Whether they are whole numbers, some with more digits than a float keeps: identifiers."""
     digits = [text.lstrip("-") for text in texts]
     is_whole = all(map(str.isdigit, digits))
-    return [x for x in digits if is_whole and len(x.strip("0")) > 15 and float(x) >= 2**53]
+    return is_whole and any(len(x.strip("0")) > 15 and float(x) >= 2**53 for x in digits)
 
 
 def codes_among(texts: Sequence[str]) -> list[str]:

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from .._core.columns import TRUTHS
-from . import dates, doubts, marks, numbers
-from .cells import MISSING_LABELS, Cells, long_digits_among
+from . import column_warnings, dates, marks, numbers
+from .cells import MISSING_LABELS, Cells
 from .marks import MARK_WORDS
-from .messages import TableError, fold, listing, name_lines, quote, tidy
+from .messages import TableError, listing, name_lines, quote, tidy
 from .options import Reading
 
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -35,6 +35,7 @@ class Converter:
         self._lines, self._options, self._precedent = lines, reading.options, reading.precedent
         self._earlier, self._spelling = reading.earlier, reading.spelling
         self._markers, self._notify = reading.markers, reading.notify
+        self._levels = reading.precedent.levels if reading.precedent else {}
 
     def convert(self, columns: Mapping[str, Cells], known: Mapping[str, str]) -> dict[str, Any]:
         """Each column as its `known` kind, or else as what most of its cells are."""
@@ -45,17 +46,12 @@ class Converter:
             by_kind[kind][name] = cells if kind == "category" else cells.without(self._markers)
         numeric = self._to_numbers(by_kind["number"])
         values: dict[str, Any] = numeric | self._to_dates(by_kind["date"])
-        samples = {}
-        for name, cells in by_kind["category"].items():
-            values[name] = self._to_labels(name, cells)
-            if name not in known:
-                samples[name] = [text for text in cells.sample() if text not in self._markers]
-                doubts.warn_of_numbers_among_labels(name, samples[name], self._notify)
-        if long := [name for name, texts in samples.items() if long_digits_among(texts)]:
-            self._notify(f"Read {listing(long)} as labels: as numbers, they would lose digits.")
+        labelled = by_kind["category"]
+        values |= {name: self._to_labels(name, cells) for name, cells in labelled.items()}
+        samples = {x: labelled[x].sample(self._markers) for x in labelled if x not in known}
+        column_warnings.warn_of_labels(samples, self._notify)
         if self._precedent is None:
-            doubts.warn_of_markers(numeric, self._notify)
-            doubts.warn_of_serial_dates(numeric, self._notify)
+            column_warnings.warn_of_numbers(numeric, self._notify)
         return {name: values[name] for name in columns}
 
     def _kind(self, name: str, cells: Cells) -> str:
@@ -63,10 +59,9 @@ class Converter:
         if kind != "number" or (cells.codes is None and np.fmax.reduce(cells.parsed) < 190001):
             return kind
         # A sample spares most columns from being written out.
-        parts = cells.sample, lambda: cells.as_labels().labels
-        is_date = all(dates.are_digit_dates(name, set(part()) - self._markers) for part in parts)
-        if not is_date:
-            return kind
+        for part in (cells.sample, lambda: cells.as_labels().labels):
+            if not dates.are_digit_dates(name, set(part()) - self._markers):
+                return kind
         self._spelling.digit_dates.append(name)
         self._notify(f"Read the digits in column {quote(name)} as dates.")
         return "date"
@@ -96,7 +91,7 @@ class Converter:
         return result
 
     def _written(self, name: str, cells: Cells) -> _Written:
-        words = {"true", "false", *self._precedent.levels.get(name, ())} if self._precedent else ()
+        words = {"true", "false", *self._levels.get(name, ())} if self._precedent else ()
         texts = (str(TRUTHS[x.lower()]) if x.lower() in words else x for x in cells.labels.tolist())
         return list(map(numbers.take_apart, texts))
 
@@ -138,8 +133,7 @@ class Converter:
         values = cells.parsed
         if cells.codes is not None:
             is_text = cells.spread([number is None for number in written], False)
-            takes_truths = self._precedent and self._precedent.levels.get(name)
-            why = "is not true, false or a number" if takes_truths else "is not a number"
+            why = "is not true, false or a number" if self._levels.get(name) else "is not a number"
             self._refuse_any(name, cells, is_text, why)
             found = [number for number in written if number]
             is_foreign = cells.spread([mark not in number.marks for number in found], False)
@@ -239,7 +233,7 @@ class Converter:
 
     def _to_labels(self, name: str, cells: Cells) -> pd.api.extensions.ExtensionArray:
         """A text column."""
-        levels = self._precedent.levels.get(name, ()) if self._precedent else ()
+        levels = self._levels.get(name, ())
         known = {*levels, *map(tidy, levels)}
         cells = cells.as_labels()
         cells = cells.without(self._missing_labels(name, cells.labels, known))
@@ -247,7 +241,7 @@ class Converter:
             return cells.texts()
         texts = [text if text in known else canonical(text) for text in cells.labels.tolist()]
         if not known and len(texts) <= max(10, len(cells.parsed) / 2):  # or it is an identifier
-            self._warn_of_twins(name, texts)
+            column_warnings.warn_of_similar_labels(name, texts, self._notify)
         respelled = replace(cells, labels=pd.Index(texts, dtype=str))
         return respelled.without([*map(canonical, self._spelling.na)]).texts()
 
@@ -259,17 +253,6 @@ class Converter:
         if found:
             self._notify(f"Read {listing(sorted(found))} in column {quote(name)} as missing.")
         return found.union(self._spelling.na)
-
-    def _warn_of_twins(self, name: str, texts: list[str]) -> None:
-        alike = defaultdict(list)
-        for text in dict.fromkeys(texts):
-            alike[fold(text).rstrip(".")].append(text)
-        twins = [listing(group) for group in alike.values() if len(group) > 1]
-        if twins:
-            self._notify(
-                f"Column {quote(name)} has labels that differ only in case, spacing or a full "
-                f"stop, and they count as different: {'; '.join(twins[:3])}."
-            )
 
 
 def canonical(label: str) -> str:

@@ -17,7 +17,7 @@ from . import marks, numbers
 from .cells import MISSING_NUMBERS, Cells, commonest_kind, is_word
 from .layout import Body, Row, TableLayout, Verbatim, head_length
 from .messages import TableError, fold, quote, tidy
-from .options import Precedent, Reading, check_width
+from .options import Reading, check_width
 
 # Parsers need a character even where there is no separator, or no decimal mark is known yet.
 _NO_SEPARATOR, _NO_MARK = "\x1f", "\x1e"
@@ -78,7 +78,7 @@ class Delimited:
             lines = enumerate(data.split(b"\n"), start=1)
             self._data = b"\n".join(b"" if number in skipped else line for number, line in lines)
         given = options.separator
-        self.separator = self._sniff(reading.precedent) if given is None else given
+        self.separator = self._sniff() if given is None else given
         reading.spelling.separator = self.separator
 
     def _iter_lines(self, first: int = 1) -> Iterator[str]:
@@ -96,8 +96,8 @@ class Delimited:
     def _line(self, number: int) -> str:
         return self._data[self._line_ends[number - 1] + 1 : self._line_ends[number]].decode()
 
-    def _sniff(self, precedent: Precedent | None) -> str:
-        start = max((self._options.header or 1) - 1, 0)
+    def _sniff(self) -> str:
+        precedent, start = self._reading.precedent, max((self._options.header or 1) - 1, 0)
         filled = filter(str.strip, islice(self._iter_lines(), start, None))
         lines = list(islice((line for line in filled if not line.startswith("# ")), 100))
         # Commas and spaces under a lone name are within the values.
@@ -159,6 +159,7 @@ class Delimited:
         """All rows below the header."""
         width = max([len(layout.names), *(len(row.cells) for row in layout.first_rows)])
         mark, plain, whole, wordy = self._first_look(layout, width)
+        self._reading.spelling.decimal = mark
         plain -= set(verbatim)
         # pandas finds text faster than it makes it to order, but may take some of it for numbers.
         as_text = set(range(width)) - plain - wordy | set(verbatim)
@@ -177,8 +178,8 @@ class Delimited:
         for row in np.flatnonzero(is_blank):
             is_blank[row] = not self._line(lines[row]).strip(padding)
         last = max(place for place, name in enumerate(layout.names) if name)
-        unfinished = lines[~is_blank & ~columns[last].filled()]
-        return Body(columns, lines, is_blank, self._short_lines(unfinished, last + 1), mark)
+        short = self._short_lines(lines[~is_blank & ~columns[last].filled()], last + 1)
+        return Body(columns, lines, is_blank, short)
 
     def _first_look(
         self, layout: TableLayout, width: int
@@ -215,7 +216,7 @@ class Delimited:
         data = io.BytesIO(self._data)
         for _ in range(layout.start - 1):
             data.readline()
-        gaps = {j: ["", *MISSING_NUMBERS] if j in plain else [""] for j in range(min(width, _WIDE))}
+        na = {j: ["", *MISSING_NUMBERS] if j in plain else [""] for j in range(min(width, _WIDE))}
         # Skipping spaces is slow, and only a quotation mark after one changes the result.
         is_padded = self._has_quotes and b' "' in self._data
         try:
@@ -230,7 +231,7 @@ class Delimited:
                     dtype=dict.fromkeys(as_text, str),
                     decimal=mark or _NO_MARK,
                     keep_default_na=False,
-                    na_values=gaps if width <= _WIDE else [""],
+                    na_values=na if width <= _WIDE else [""],
                     skip_blank_lines=False,
                     skipinitialspace=self.separator != " " and is_padded,
                     **EXACT_FLOATS,

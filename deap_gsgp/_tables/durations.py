@@ -51,7 +51,7 @@ def _holds_durations(name: str, cells: Cells, reading: Reading) -> bool:
     was_number = (earlier.separator is not None or earlier.sheet) and name not in earlier.durations
     if cells.codes is None or was_number or name in earlier.units:
         return False
-    texts = [text for text in cells.sample() if text not in reading.markers]
+    texts = cells.sample(reading.markers)
     found = [text for text in texts if re.fullmatch(f"{_DURATION}|{_TWO_FIELDS}", text)]
     if 2 * len(found) <= len(texts):
         return False

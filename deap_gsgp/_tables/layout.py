@@ -49,8 +49,6 @@ class Body:
     is_blank: np.ndarray
     # The lines that end before the header does.
     short_lines: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
-    # The decimal mark under which numbers were parsed from text, if any were.
-    decimal: str | None = None
     # By place, the zones that the file gives to columns whose times are then in UTC.
     zones: dict[int, tzinfo] = field(default_factory=dict)
 
@@ -60,13 +58,15 @@ def head_length(width: int) -> int:
     return max(6, min(100, 30_000 // max(width, 1)))
 
 
-def find_layout(head: Sequence[Row], reading: Reading) -> TableLayout:
+def find_layout(rows: list[Row], reading: Reading) -> TableLayout:
+    """Find the header among the first rows that are not empty."""
     header_line, precedent = reading.options.header, reading.precedent
-    rows = [row for row in head if any(row.cells)]
     if not rows:
         raise TableError("The table is empty.")
     if header_line is not None:
-        header = _row_at(header_line, rows) if header_line else None
+        header = next((row for row in rows if row.line == header_line), None)
+        if header_line and not header:
+            raise TableError(f"--header {header_line} points to an empty line, or past the end.")
     elif precedent and (found := _row_with_names(rows, precedent)):
         header = found
     elif reading.earlier.unnamed_width:
@@ -74,20 +74,12 @@ def find_layout(head: Sequence[Row], reading: Reading) -> TableLayout:
     else:
         header = _likeliest_header(rows, reading.markers)
     if header is None:
-        return TableLayout(
-            None, _numbered_names(max(len(row.cells) for row in rows), precedent), rows
-        )
+        width = max(len(row.cells) for row in rows)
+        return TableLayout(None, _numbered_names(width, precedent), rows)
     if above := [row.line for row in rows if row.line < header.line]:
         reading.notify(f"Skipped {name_lines(above)}, above the header on line {header.line}.")
     below = [row for row in rows if row.line > header.line]
     return TableLayout(header, _distinct_names(header.cells, reading.notify), below)
-
-
-def _row_at(line: int, rows: Sequence[Row]) -> Row:
-    for row in rows:
-        if row.line == line:
-            return row
-    raise TableError(f"--header {line} points to a line that is empty or past the table's end.")
 
 
 def _row_with_names(rows: Sequence[Row], precedent: Precedent) -> Row | None:
@@ -119,8 +111,9 @@ def _likeliest_header(rows: Sequence[Row], markers: Collection[str]) -> Row:
 
     best = max(map(merit, candidates))
     tied = [row for row in candidates if merit(row) == best]
-    # Of equals, a title stands before a gap, and a row of units stands after the names.
-    return next((row for row in tied if _has_neighbour_below(row, rows)), tied[0])
+    # Of equals, a title stands before an empty line, and a row of units stands after the names.
+    filled_lines = {row.line for row in rows}
+    return next((row for row in tied if row.last_line + 1 in filled_lines), tied[0])
 
 
 def _cell(row: Row, column: int) -> str:
@@ -147,10 +140,6 @@ def _first_data_row(
         if is_full and 2 * n_values(row) > usual_values and not any(words):
             return place
     return len(rows)
-
-
-def _has_neighbour_below(row: Row, rows: Sequence[Row]) -> bool:
-    return any(other.line == row.last_line + 1 for other in rows)
 
 
 def _distinct_names(cells: Sequence[str], notify: Notify) -> list[str]:

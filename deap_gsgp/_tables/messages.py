@@ -61,17 +61,12 @@ class HeaderNames:
         for name in self._exact:
             self._folded[fold(name)].append(name)
 
-    def get(self, wanted: str) -> str | None:
-        if wanted in self._exact:
-            return wanted
-        alike = self._folded.get(fold(wanted), [])
-        return alike[0] if len(alike) == 1 else None
-
     def find(self, wanted: str, what: str = "column") -> str:
         """The name meant by `wanted`, or an error that offers the nearest."""
-        found = self.get(wanted)
-        if found is not None:
-            return found
+        if wanted in self._exact:
+            return wanted
+        if len(alike := self._folded.get(fold(wanted), [])) == 1:
+            return alike[0]
         near = difflib.get_close_matches(fold(wanted), self._folded, n=1)
         guess = f" Did you mean {quote(self._folded[near[0]][0])}?" if near else ""
         raise TableError(

@@ -19,7 +19,7 @@ SEPARATOR_NAMES = {
     "space": " ",
     "none": "",
 }
-MARK_NAMES = {"point": ".", ".": ".", "comma": ",", ",": ","}
+MARK_NAMES = {"point": ".", "comma": ","}
 
 
 @dataclass
@@ -45,10 +45,9 @@ class Options:
                     "--separator takes comma, semicolon, tab, pipe, space, none or one ASCII "
                     f"character, not {quote(self.separator)}."
                 )
-        if self.decimal is not None:
-            if self.decimal not in MARK_NAMES:
-                raise TableError(f"--decimal takes point or comma, not {quote(self.decimal)}.")
-            self.decimal = MARK_NAMES[self.decimal]
+        self.decimal = self.decimal and MARK_NAMES.get(self.decimal, self.decimal)
+        if self.decimal not in (None, ".", ","):
+            raise TableError(f"--decimal takes point or comma, not {self.decimal!r}.")
         if self.dates not in (None, *DATE_ORDERS):
             raise TableError(f"--dates takes dmy, mdy or ymd, not {self.dates!r}.")
         if self.header is not None and self.header < 0:
@@ -96,8 +95,9 @@ class Reading:
     def __init__(self, options: Options, notify: Notify, precedent: Precedent | None) -> None:
         self.options, self.notify, self.precedent = options, notify, precedent
         self.earlier = precedent.spelling if precedent else Spelling()
-        self.spelling = Spelling(options.encoding, na=[*self.earlier.na, *options.na])
-        self.markers = MISSING_NUMBERS | set(self.spelling.na)
+        na = [*self.earlier.na, *options.na]
+        self.spelling = Spelling(options.encoding, decimal=options.decimal, na=na)
+        self.markers = MISSING_NUMBERS | set(na)
 
 
 def check_width(n_columns: int) -> None:

@@ -19,9 +19,9 @@ from .delimited import Delimited, too_many_cells
 from .durations import as_seconds
 from .layout import Body, TableLayout, find_layout
 from .messages import HeaderNames, Notify, TableError, listing, name_lines, quote
+from .non_data import data_rows
 from .options import MAX_UNPACKED_BYTES, Options, Precedent, Reading, Spelling
 from .parquet import Parquet
-from .strays import data_rows
 from .workbook import Workbook
 
 
@@ -96,7 +96,8 @@ def read(
     source, spelling = _open(Path(path), reading), reading.spelling
     layout = find_layout(source.head(), reading)
     places, kinds = _wanted_columns(layout, reading)
-    copied = _copied_columns(layout, precedent)
+    found = map(HeaderNames(layout.names).find, precedent.copied) if precedent else ()
+    copied = {name: layout.names.index(name) for name in found}
     levels = precedent.levels if precedent else {}
     labelled = {places[name]: levels.get(name, ()) for name in kinds if kinds[name] == "category"}
     body = source.body(layout, dict.fromkeys(copied.values(), ()) | labelled)
@@ -104,7 +105,6 @@ def read(
     for name, place in places.items():
         if kinds.get(name, "number") == "number":
             body.columns[place] = as_seconds(name, body.columns[place], body.lines, reading)
-    spelling.decimal = options.decimal or body.decimal
     spelling.unnamed_width = None if layout.header else len(layout.names)
 
     rows = data_rows(body, layout, {places[name]: kinds[name] for name in kinds}, reading)
@@ -113,7 +113,7 @@ def read(
     cells = body.columns if rows.all() else [column.take(rows) for column in body.columns]
     columns = {name: cells[place] for name, place in places.items()}
     if precedent is None:
-        columns = _worthwhile(columns, layout, lines, notify)
+        columns = _data_columns(columns, layout, lines, notify)
     zones = {name: body.zones[place] for name, place in places.items() if place in body.zones}
     values = Converter(lines, zones, reading).convert(columns, kinds)
     kept = pd.DataFrame({name: cells.take(rows).texts() for name, cells in texts.items()}, lines)
@@ -152,16 +152,9 @@ def _wanted_columns(layout: TableLayout, reading: Reading) -> tuple[dict[str, in
         return wanted, {name: kind for name, kind in kinds.items() if name in wanted}
     wanted = {name: places[names.find(name)] for name in precedent.kinds}
     if len(set(wanted.values())) < len(wanted):
-        twin = next(name for name in wanted if name not in places)
-        raise TableError(f"There is no column {quote(twin)}, only one with a similar name.")
+        absent = next(name for name in wanted if name not in places)
+        raise TableError(f"There is no column {quote(absent)}, only one with a similar name.")
     return wanted, dict(precedent.kinds)
-
-
-def _copied_columns(layout: TableLayout, precedent: Precedent | None) -> dict[str, int]:
-    if precedent is None or not precedent.copied:
-        return {}
-    found = map(HeaderNames(layout.names).find, precedent.copied)
-    return {name: layout.names.index(name) for name in found}
 
 
 def _check_rows(body: Body, rows: np.ndarray, layout: TableLayout, reading: Reading) -> None:
@@ -185,7 +178,7 @@ def _check_rows(body: Body, rows: np.ndarray, layout: TableLayout, reading: Read
     if len(short := body.lines[is_short]):
         raise TableError(
             f"There are too few cells on {name_lines(short)}, and nothing shows which are "
-            f"missing. Write NA in the gaps, or pass --skip-lines {short[0]}."
+            f"missing. Write NA for them, or pass --skip-lines {short[0]}."
         )
     end = body.lines[rows][-1]
     if len(empty := body.lines[body.is_blank & is_wanted & (body.lines < end)]):
@@ -198,7 +191,7 @@ def _ends_in_remarks(body: Body, layout: TableLayout, reading: Reading) -> bool:
     return before != "category" and last == "category"
 
 
-def _worthwhile(
+def _data_columns(
     columns: dict[str, Cells], layout: TableLayout, lines: np.ndarray, notify: Notify
 ) -> dict[str, Cells]:
     """Leave out empty columns, and unnamed ones that hold row numbers or remarks."""

@@ -1,7 +1,7 @@
 """Rows below the header that are not data: units, titles, notes, repeated headers and totals."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import islice
@@ -23,7 +23,7 @@ _SUMMARY = (
 _WHOLE = re.compile(r"(?:alle?|overall|insgesamt|tous|todos|tutti)\b", re.IGNORECASE)
 _NOTE = re.compile(r"# |```|~~~|(?:source|notes?):", re.IGNORECASE)
 _DASHES = re.compile("[-–—]{1,2}|[-–—=:]{3,}|")
-_BATCH = 1000
+_MOST_SUMMED = 1000
 # So many numbers of a row are enough to tell whether it is a total.
 _COMPARED = 4
 # The odds against a chance sum at which a row is a total, and what a total's label adds to them.
@@ -44,21 +44,19 @@ def data_rows(
     columns = body.columns[first:]
     kinds = [known.get(j) or cells.kind(markers) for j, cells in enumerate(columns, start=first)]
     header = layout.header.cells[first:] if layout.header else []
-    rows = _Body(replace(body, columns=columns), kinds, markers)
+    rows = _RowFinder(replace(body, columns=columns), kinds, reading)
     repeats = rows.repeated_headers(header)
     is_data = ~body.is_blank
 
-    def skip(is_stray: np.ndarray, what: str) -> None:
-        if (is_stray := is_stray & is_data).any():
-            notify(f"Skipped {name_lines(body.lines[is_stray])}: {what}.")
-            is_data[is_stray] = False
+    def skip(is_found: np.ndarray, what: str) -> None:
+        if (is_found := is_found & is_data).any():
+            notify(f"Skipped {name_lines(body.lines[is_found])}: {what}.")
+            is_data[is_found] = False
 
     skip(repeats, "the header again")
     if len(kinds) > 1:
-        skip(
-            rows.units(repeats, layout.first_rows) if header else repeats,
-            "units or a rule under the header",
-        )
+        if header:
+            skip(rows.units(repeats, layout.first_rows), "units or a rule under the header")
         skip(rows.titles(repeats), "a title or a note")
         skip(rows.totals(is_data), "a total or an average of other rows")
     is_fit = reading.precedent is None
@@ -71,12 +69,12 @@ def data_rows(
     return is_data
 
 
-class _Body:
-    def __init__(self, body: Body, kinds: Sequence[str], markers: Collection[str]) -> None:
-        self._body, self._kinds, self._markers = body, kinds, markers
+class _RowFinder:
+    def __init__(self, body: Body, kinds: Sequence[str], reading: Reading) -> None:
+        self._body, self._kinds = body, kinds
+        self._markers, self._spelling = reading.markers, reading.spelling
         self._used = np.flatnonzero(~body.is_blank)
-        self._typed = [j for j, kind in enumerate(kinds) if kind != "category"]
-        self._numeric = [j for j, kind in enumerate(kinds) if kind == "number"][:_BATCH]
+        self._numeric = [j for j, kind in enumerate(kinds) if kind == "number"][:_MOST_SUMMED]
 
     def _texts(self, row: int) -> list[str]:
         return [cells.text(row) for cells in self._body.columns]
@@ -100,17 +98,17 @@ class _Body:
     def units(self, repeats: np.ndarray, first_rows: Sequence[Row]) -> np.ndarray:
         """Rows straight under a header that have words or dashes where values belong."""
         found, used = self._nowhere(), self._used
-        # A parser of numbers has made gaps of the dashes.
+        is_label = np.equal(self._kinds, "category")
+        # A parser of numbers has made missing values of the dashes.
         as_written = {row.line: row.cells for row in first_rows}
         for row in {used[0], *used[1:][repeats[used[:-1]]]} if len(used) > 1 else ():
-            texts = self._texts(row)
-            typed = [texts[j] for j in self._typed if texts[j] and texts[j] not in self._markers]
-            labels = [texts[j] for j, kind in enumerate(self._kinds) if kind == "category"]
-            has_label = not all(map(_DASHES.fullmatch, labels))
+            texts = np.array(self._texts(row), dtype=object)
+            typed = [text for text in texts[~is_label] if text and text not in self._markers]
+            has_label = not all(map(_DASHES.fullmatch, texts[is_label]))
             # One word beside a label, or a word with a number, is likelier a mistyped value.
             is_units = len(typed) > has_label and not any(map(is_value, typed))
-            texts = as_written.get(self._body.lines[row], texts)
-            is_rule = all(map(_DASHES.fullmatch, texts)) and (any(texts) or row > used[0])
+            written = as_written.get(self._body.lines[row], texts)
+            is_rule = all(map(_DASHES.fullmatch, written)) and (any(written) or row > used[0])
             found[row] = is_rule or (is_units and not re.search(r"(^| )-?\d", " ".join(typed)))
         return found
 
@@ -208,7 +206,7 @@ class _Body:
         """The likely decimal mark, before the file's is settled."""
         texts = (text for j in self._numeric for text in self._body.columns[j].labels[:100])
         written = filter(None, map(numbers.take_apart, texts))
-        return self._body.decimal or numbers.proven_mark(written) or "."
+        return self._spelling.decimal or numbers.proven_mark(written) or "."
 
     def _rough_numbers(self, cells: Cells) -> np.ndarray:
         """A column's finite numbers."""
