@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import combinations
-from typing import Any
 
 import pandas as pd
 from scipy.stats import mannwhitneyu
 
 _GROUPS = ["dataset", "estimator"]
+_TEST_COLUMNS = ["dataset", "first", "second", "first_median", "second_median", "u", "p"]
 
 
 def summarize_experiment(
@@ -34,27 +34,19 @@ def compare_estimators(results: pd.DataFrame, measure: str, alpha: float = 0.05)
     _check_columns(results, [measure])
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must lie between 0 and 1, not {alpha!r}.")
-    rows = [
-        {"dataset": name, **test}
-        for name, runs in results.dropna(subset=measure).groupby("dataset", sort=False)
-        for test in _pairwise_tests(runs, measure)
-    ]
+    rows = []
+    for name, runs in results.dropna(subset=measure).groupby("dataset", sort=False):
+        samples = runs.groupby("estimator", sort=False)[measure]
+        for (first, a), (second, b) in combinations(samples, 2):
+            u, p = mannwhitneyu(a, b, alternative="two-sided")
+            rows.append((name, first, second, a.median(), b.median(), u, p))
     if not rows:
         raise ValueError(f"No data set has values of {measure!r} for two estimators.")
-    tests = pd.DataFrame(rows)
+    tests = pd.DataFrame(rows, columns=_TEST_COLUMNS)
     pairs = tests.groupby("dataset")["p"].transform("size")
     tests["p_bonferroni"] = (tests["p"] * pairs).clip(upper=1)
     tests["significant"] = tests["p_bonferroni"] < alpha
     return tests
-
-
-def _pairwise_tests(runs: pd.DataFrame, measure: str) -> list[dict[str, Any]]:
-    samples = runs.groupby("estimator", sort=False)[measure]
-    return [
-        {"first": first, "second": second, "first_median": a.median(), "second_median": b.median()}
-        | dict(zip(("u", "p"), mannwhitneyu(a, b, alternative="two-sided"), strict=True))
-        for (first, a), (second, b) in combinations(samples, 2)
-    ]
 
 
 def _check_columns(results: pd.DataFrame, measures: list[str]) -> None:
