@@ -160,6 +160,12 @@ def test_a_frequency_table_gives_what_its_rows_give():
     assert found["rows"] == 2400 and found["test_auc"] == pytest.approx(best, abs=0.03)
 
 
+@pytest.mark.parametrize("ids", [range(12), [*"abcdefghijk", None]])
+def test_an_identifier_does_not_hide_a_frequency_table(ids):
+    found = fit_json(*saved(doses(10).assign(id=ids)), "--weights", "n", *QUICK)
+    assert (found["inputs"], found["rows"]) == (["dose"], 60)
+
+
 def test_a_frequency_tables_labels_are_no_identifier():
     table = pd.DataFrame(
         {"region": [f"r{k // 2}" for k in range(23)], "y": ["u", "v"] * 11 + ["u"]}

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 from inspect import Signature, signature
 from itertools import chain
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -14,22 +13,14 @@ from typer.core import TyperCommand
 from .. import __version__
 from .request import (
     FIT_SECTIONS,
-    File,
+    ExportRequest,
     FitRequest,
-    Format,
-    SqlDialect,
+    PredictRequest,
     TableOptions,
-    TablePath,
-    Texts,
     check_outputs,
-    option,
 )
 from .terminal import Notices, reporting
 
-ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file saved by fit --out.")]
-Length = Annotated[
-    int | None, option("N", "Use the model's best plain formula within this length.", min=1)
-]
 _NUMBER = re.compile(r"[-+]?[0-9.]+(e-?[0-9]+|%)?")
 
 app = typer.Typer(
@@ -69,12 +60,11 @@ class _Command(TyperCommand):
 def _command(work: Callable[..., None]) -> Callable[..., None]:
     """Register `work`, which is given the notices and then what the user typed.
 
-    typer cannot share or group options, so a parameter that is a dataclass stands for its fields.
+    typer cannot share or group options, so each parameter is a dataclass of them.
     """
     _, *own = signature(work).parameters.values()
-    groups: dict[str, Any] = {x.name: x.annotation for x in own if is_dataclass(x.annotation)}
-    listed = [each for each in own if each.name not in groups]
-    listed += [each for group in groups.values() for each in signature(group).parameters.values()]
+    groups: dict[str, Any] = {each.name: each.annotation for each in own}
+    listed = [each for group in groups.values() for each in signature(group).parameters.values()]
 
     def run(**given: Any) -> None:
         with reporting() as notices:
@@ -120,50 +110,22 @@ def fit(notices: Notices, request: FitRequest, reading: TableOptions) -> None:
 
 
 @_command
-def predict(
-    notices: Notices,
-    reading: TableOptions,
-    model: ModelPath,
-    table: TablePath,
-    out: Annotated[
-        File, option("FILE", "Write here, not to standard output.", "--out", "-o")
-    ] = None,
-    keep: Annotated[Texts, option("COLUMN", "Copy it to the output. Repeatable.")] = None,
-    length: Length = None,
-    interval: Annotated[
-        float | None, option("[LEVEL]", "Add bounds that hold a new value. Default level: 0.9.")
-    ] = None,
-) -> None:
+def predict(notices: Notices, request: PredictRequest, reading: TableOptions) -> None:
     """Write CSV with a prediction for each row of a table.
 
     Columns are found by name, and read the way that fit read them.
     """
-    if interval is not None and not 0 < interval < 1:
-        raise ValueError(f"--interval takes a level between 0 and 1, such as 0.9, not {interval}.")
     from .predict import run_predict
 
-    run_predict(model, length, interval, table, out, keep or [], reading.options(), notices)
+    run_predict(request, reading.options(), notices)
 
 
 @_command
-def export(
-    notices: Notices,
-    reading: TableOptions,
-    model: ModelPath,
-    to: Annotated[Format, typer.Option(help="The form to write.", case_sensitive=False)],
-    out: Annotated[
-        File, option("FILE", "Write here. Default: standard output, or MODEL.xlsx.", "--out", "-o")
-    ] = None,
-    table: Annotated[File, option("TABLE", "Fill the workbook with these rows.")] = None,
-    dialect: Annotated[
-        SqlDialect | None, typer.Option(help="Of SQL. Default: sqlite.", case_sensitive=False)
-    ] = None,
-    length: Length = None,
-) -> None:
+def export(notices: Notices, request: ExportRequest, reading: TableOptions) -> None:
     """Write a model as a formula, a program, a workbook or SQL."""
     from .export import run_export
 
-    run_export(model, length, to, dialect, out, table, reading.options(), notices)
+    run_export(request, reading.options(), notices)
 
 
 @_command

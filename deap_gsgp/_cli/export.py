@@ -1,6 +1,5 @@
 """`deap-gsgp export`: a saved model as a formula, a program, a workbook or SQL."""
 
-from pathlib import Path
 from typing import Any
 
 import typer
@@ -12,45 +11,25 @@ from .._export.naming import named_model
 from .._tables import Options, Spelling
 from .._tables.cells import MISSING_LABELS, MISSING_NUMBERS
 from .._tables.messages import Notify, listing
-from .request import Format, SqlDialect, check_outputs
+from .request import ExportRequest, Format, SqlDialect
 from .saved import load_estimator, origin_of, read_inputs
 from .summary import saved_equations
 from .terminal import printable, tell
 
 
-def run_export(
-    model: Path,
-    length: int | None,
-    to: Format,
-    dialect: SqlDialect | None,
-    out: Path | None,
-    table: Path | None,
-    options: Options,
-    notify: Notify,
-) -> None:
-    if table and to != Format.excel:
-        raise ValueError("--table fills a workbook, so it needs --to excel.")
-    if dialect and to != Format.sql:
-        raise ValueError("--dialect names a kind of SQL, so it needs --to sql.")
-    if out is None and to == Format.excel:
-        check_outputs([], inputs=[model])
-        out = model.with_suffix(".xlsx")
-        # It may well be the table that the model was fitted on.
-        if out.exists():
-            raise FileExistsError(f"{out} exists already. Name the workbook with --out.")
-    check_outputs([out], inputs=[model, table])
-    saved = load_estimator(model, length) if table or length else gs.load(model)
+def run_export(request: ExportRequest, options: Options, notify: Notify) -> None:
+    model, to, out, table = request.model, request.to, request.out, request.table
+    saved = load_estimator(model, request.length) if table or request.length else gs.load(model)
     _point_out_spelling(origin_of(saved).spelling, to, notify)
     if out is None:
-        typer.echo(_text(saved, to, dialect), nl=False)
+        typer.echo(_text(saved, to, request.dialect), nl=False)
         return
     if to == Format.excel:
         rows = table and read_inputs(saved, saved.model_.columns, table, options, notify)[0]
         gs.to_excel(saved, out, rows)
     else:
-        text = _text(saved, to, dialect)
         with atomic_path(out) as scratch:
-            scratch.write_text(text, encoding="utf-8")
+            scratch.write_text(_text(saved, to, request.dialect), encoding="utf-8")
     tell(f"Wrote {out}.")
 
 
@@ -68,7 +47,7 @@ def _point_out_spelling(spelling: Spelling, to: Format, notify: Notify) -> None:
     if to not in (Format.python, Format.c, Format.excel, Format.sql):
         return
     if spelling.na and to != Format.sql:
-        notify(f"The export takes {listing(spelling.na)} at face value: make those gaps first.")
+        notify(f"The export takes {listing(spelling.na)} at face value: empty those cells first.")
     if spelling.units:
         notify(f"The export needs bare numbers in {listing([*spelling.units])}, with 45% as 0.45.")
     if spelling.durations:
@@ -80,7 +59,7 @@ def _point_out_spelling(spelling: Spelling, to: Format, notify: Notify) -> None:
 
 
 def _sql(obj: Any, dialect: str) -> str:
-    """Like `predict`, it trims labels and knows the table's markers for a gap."""
+    """Like `predict`, it trims labels and knows the table's markers for a missing value."""
     from .._export.sql import select_list, write_sql
 
     markers = origin_of(obj).spelling.na, MISSING_LABELS, MISSING_NUMBERS

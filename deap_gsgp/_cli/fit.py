@@ -85,13 +85,9 @@ def _recurrences(
     question: Question, request: FitRequest, outcome: Outcome, notices: Notices
 ) -> list[Recurrence] | None:
     """The stability of the plain formula's terms; None where it is not measured."""
-    short, is_quick = (
-        short_of(outcome.estimator, outcome.assessment),
-        len(question.y) <= _QUICK_ROWS,
-    )
-    is_wanted = (
-        is_quick and not request.max_time if request.stability is None else request.stability
-    )
+    short, is_wanted = short_of(outcome.estimator, outcome.assessment), request.stability
+    if is_wanted is None:
+        is_wanted = len(question.y) <= _QUICK_ROWS and not request.max_time
     if outcome.is_interrupted or not (is_wanted and short and short.estimator.model_.is_literal):
         return None
     rows = question.X, question.y, question.precisions, outcome.assessment.split.blocks
@@ -120,19 +116,17 @@ def search(question: Question, request: FitRequest, notices: Notices) -> Outcome
     )
     for notice in split.notices:
         notices(notice)
-    if split.turns is not None:
-        return _search_in_turn(question, request, split, notices)
-    try:
-        return _search_twice(question, request, split, notices)
-    except TooFewRowsError:
-        return _search_in_turn(question, request, split.unmeasured(), notices)
+    if split.turns is None:
+        try:
+            return _search_twice(question, request, split, notices)
+        except TooFewRowsError:
+            split = split.unmeasured()
+    return _search_in_turn(question, request, split, notices)
 
 
 def _measure(question: Question, trial: Any, split: Split, fits: Any = ()) -> Assessment:
-    rows = question.X, question.y
-    return measure(
-        trial, *rows, split, question.precisions, fits, question.positive, question.counts
-    )
+    X, y, weights = question.X, question.y, question.precisions
+    return measure(trial, X, y, split, weights, fits, question.positive, question.counts)
 
 
 def _rows(question: Question, places: Any = slice(None)) -> dict[str, Any]:
@@ -229,7 +223,7 @@ def _estimator(question: Question, request: FitRequest, checkpoint: Path | None)
     estimator = getattr(gs, _FAMILIES[request.method] + role)(random_state=request.seed)
     if request.method == MethodName.semantic:
         estimator.set_params(max_complexity=request.max_complexity, max_length=request.max_length)
-        estimator.set_params(monotonic_cst=question.trends, functions=request.function_names)
+        estimator.set_params(monotonic_cst=question.monotone, functions=request.function_names)
     else:
         estimator.set_params(prune=request.prune)
     if request.variant is not None:

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .._engine.evaluation import evaluate
-from .._report.assessment import target_values
+from .._report.assessment import outputs_of, target_values
+from .._report.baselines import error_of
 from .question import Question
 from .saved import load_estimator, origin_of
 
@@ -17,14 +17,10 @@ def error_on(question: Question, estimator: Any) -> float:
     model, loss = estimator.model_, estimator._fitted.frame.loss
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         columns = estimator._columns(question.X)
-    scores = evaluate(model.outputs_for(columns), columns)
     target = target_values(model, question.y)
-    if model.classes is None:
-        scores = loss.scores_of(scores)
-    elif target.min() < 0:  # a class that the model lacks
+    if model.classes is not None and target.min() < 0:  # a class that the model lacks
         return math.inf
-    error = loss.measure(target, scores, question.precisions)
-    return error if error < math.inf else math.inf
+    return error_of(loss, target, outputs_of(model, columns), question.precisions)
 
 
 def _aim(estimator: Any) -> tuple[Any, ...]:

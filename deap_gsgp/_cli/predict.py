@@ -3,7 +3,6 @@
 import re
 import sys
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from .._engine.evaluation import evaluate
 from .._select.uncertainty import interval_columns
 from .._tables import Options
 from .._tables.messages import Notify, listing, name_lines, quote
-from .request import check_outputs
+from .request import PredictRequest
 from .saved import load_estimator, read_inputs
 from .terminal import printable, tell
 
@@ -26,29 +25,20 @@ from .terminal import printable, tell
 _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![0-9.,]*(?:[eE][-+]?[0-9]+)?$))")
 
 
-def run_predict(
-    model: Path,
-    length: int | None,
-    level: float | None,
-    table: Path,
-    out: Path | None,
-    keep: list[str],
-    options: Options,
-    notify: Notify,
-) -> None:
-    check_outputs([out], inputs=[model, table])
-    estimator = load_estimator(model, length)
+def run_predict(request: PredictRequest, options: Options, notify: Notify) -> None:
+    model, level, out = request.model, request.interval, request.out
+    estimator = load_estimator(model, request.length)
     if level and not hasattr(estimator, "predict_interval"):
         raise ValueError(f"--interval needs a regression by --method semantic; {model} is none.")
     columns = interval_columns(estimator._fitted) if level else estimator.model_.columns
-    X, kept = read_inputs(estimator, columns, table, options, notify, keep)
+    X, kept = read_inputs(estimator, columns, request.table, options, notify, request.keep or ())
     warnings.simplefilter("ignore", UnseenLabelWarning)  # ours names the lines
     encoded = encode(X, columns)
     for column, values in zip(columns, encoded, strict=True):
-        _warn_of_novelty(column, X[column.name], values, notify)
+        _warn_of_extrapolation(column, X[column.name], values, notify)
     is_defined = np.isfinite(evaluate(estimator.model_.outputs_for(encoded), encoded)).all(axis=0)
-    for gaps in unfilled_gaps(encoded, columns).values():
-        is_defined &= ~gaps
+    for is_missing in unfilled_gaps(encoded, columns).values():
+        is_defined &= ~is_missing
     if is_defined.all():
         predicted = _predictions(estimator, X, level)
     else:
@@ -91,7 +81,9 @@ def _inert(value: object) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def _warn_of_novelty(column: Column, given: pd.Series, encoded: Array, notify: Notify) -> None:
+def _warn_of_extrapolation(
+    column: Column, given: pd.Series, encoded: Array, notify: Notify
+) -> None:
     """Name the values that are unlike any in training, where the formula is a guess."""
     name = quote(column.name)
     if column.kind == "category" and len(new := given[encoded == OTHER_LEVEL]):

@@ -19,6 +19,7 @@ from .._tables import Options, Spelling, read
 from .._tables.conversion import canonical
 from .._tables.messages import HeaderNames, Notify, fold, listing, name_lines, quote
 from .request import FitRequest, TaskName
+from .terminal import Notices
 
 _FEW_VALUES = 10
 _ROLES = "target", "weights", "exposure", "sigma", "group", "time"
@@ -38,7 +39,7 @@ class Question:
     weights: np.ndarray | None = None
     groups: pd.Series | None = None
     times: pd.Series | None = None
-    trends: dict[str, int] | None = None
+    monotone: dict[str, int] | None = None
     sigma: np.ndarray | None = None
     per_group: dict[str, str] | None = None
     positive: Any = None
@@ -95,20 +96,14 @@ def _beside(X: pd.DataFrame, *keys: pd.Series | None) -> pd.DataFrame:
     return pd.concat([X, *(each for each in keys if each is not None)], axis=1)
 
 
-def read_question(request: FitRequest, options: Options, notify: Notify) -> Question:
-    asked = {role: getattr(request, role) for role in _ROLES}
-    roles = {role: name for role, name in asked.items() if name is not None}
+def read_question(request: FitRequest, options: Options, notify: Notices) -> Question:
+    roles = {role: name for role in _ROLES if (name := getattr(request, role)) is not None}
     # An ignored column may still choose the held-back rows.
     spared = [name for name in request.ignore or () if fold(name) in map(fold, roles.values())]
     options.ignore = [name for name in request.ignore or () if name not in spared]
     options.category = [*(request.category or ()), *filter(None, [request.group])]
-    said: list[str] = []
-
-    def relay(notice: str) -> None:
-        said.append(notice)
-        notify(notice)
-
-    table = read(request.table, options, relay)
+    table = read(request.table, options, notify)
+    said = list(notify)
     names = HeaderNames(table.frame.columns)
     sigma = None if request.sigma in table.frame else _as_sigma(request.sigma)
     if sigma is not None:
@@ -123,21 +118,17 @@ def read_question(request: FitRequest, options: Options, notify: Notify) -> Ques
     per_group = {name: names.find(column) for name, column in request.grouped.items()}
     read_by, numbers = _template_columns(request.template, per_group, table.frame, not_inputs)
     frame = _usable_rows(table.frame, roles, numbers, notify)
-    y, task = _target(
-        frame[roles["target"]],
-        TaskName.regression if request.is_regression else request.task,
-        notify,
-    )
+    task = TaskName.regression if request.is_regression else request.task
+    y, task = _target(frame[roles["target"]], task, notify)
     X = frame[read_by] if read_by else frame.drop(columns=list(not_inputs))
     column: dict[str, Any] = {role: frame[name] for role, name in roles.items()}
     weights = column["weights"].to_numpy() if "weights" in roles else None
     are_whole = weights is not None and not (weights % 1).any() and weights.sum() < 2**53
-    keys, classes = (
-        [*map(column.get, ("group", "time", "exposure"))],
-        task == TaskName.classification,
-    )
+    classes = task == TaskName.classification
+    keys = [column.get(role) for role in ("group", "time", "exposure")]
+    # A frequency table's labels would pass for identifiers, but a true one would hide the table.
     is_tally = are_whole and are_frequencies(weights, _beside(X, *keys), y, classes)
-    if not (is_tally or read_by):  # a frequency table's labels would pass for identifiers
+    if not (is_tally or read_by):
         X = _inputs(X, y, notify)
         is_tally = are_whole and are_frequencies(weights, _beside(X, *keys), y, classes)
     if is_tally:  # a row's observations may then lie on both sides of a split
@@ -152,13 +143,13 @@ def read_question(request: FitRequest, options: Options, notify: Notify) -> Ques
         y = (y / column["exposure"]).rename(f"{y.name} per {roles['exposure']}")
         weights = column["exposure"].to_numpy() * (1.0 if weights is None else weights)
     held = column.get("group"), column.get("time")
-    spread = None if request.sigma is None else np.full(len(y), column.get("sigma", sigma))
-    trends, positive = _trends(request, names, X), _positive(request.positive, y, task)
-    if trends and positive is not None and positive == y.min():  # the formula is for the other
-        trends = {name: -trend for name, trend in trends.items()}
+    sigmas = None if request.sigma is None else np.full(len(y), column.get("sigma", sigma))
+    monotone, positive = _directions(request, names, X), _positive(request.positive, y, task)
+    if monotone and positive is not None and positive == y.min():  # the formula is for the other
+        monotone = {name: -direction for name, direction in monotone.items()}
     others = [name for name in table.frame if name not in roles.values() or name in X]
     quoting = {notice: [name for name in others if quote(name) in notice] for notice in said}
-    given = weights, *held, trends, spread, per_group or None, positive
+    given = weights, *held, monotone, sigmas, per_group or None, positive
     return Question(X, y, task, table.spelling, *given, counts, is_tally, quoting)
 
 
@@ -206,16 +197,17 @@ def _template_columns(
     return read_by, list(frame.columns[template.numbers])
 
 
-def _trends(request: FitRequest, names: HeaderNames, X: pd.DataFrame) -> dict[str, int] | None:
-    trends: dict[str, int] = {}
-    for trend, typed in ((1, request.increasing), (-1, request.decreasing)):
-        ignored = {fold(name) for name in request.ignore or ()}
+def _directions(request: FitRequest, names: HeaderNames, X: pd.DataFrame) -> dict[str, int] | None:
+    """The monotone constraints: 1 for each column named as increasing, and −1 as decreasing."""
+    directions: dict[str, int] = {}
+    ignored = {fold(name) for name in request.ignore or ()}
+    for direction, typed in ((1, request.increasing), (-1, request.decreasing)):
         for name in (name if fold(name) in ignored else names.find(name) for name in typed or ()):
             if name not in X:
-                raise ValueError(f"{quote(name)} is not an input, so it cannot have a trend.")
-            if trends.setdefault(name, trend) != trend:
+                raise ValueError(f"{quote(name)} is not an input, so it cannot be constrained.")
+            if directions.setdefault(name, direction) != direction:
                 raise ValueError(f"{quote(name)} is named by both --increasing and --decreasing.")
-    return trends or None
+    return directions or None
 
 
 def _usable_rows(

@@ -21,6 +21,7 @@ _MAX_SKIPPED_LINES = 10**7
 Text = str | None
 Texts = list[str] | None
 File = Path | None
+ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file saved by fit --out.")]
 TablePath = Annotated[
     Path, typer.Argument(metavar="TABLE", help="A text table, a workbook or a Parquet file.")
 ]
@@ -28,6 +29,11 @@ TablePath = Annotated[
 
 def option(metavar: str, text: str, *flags: str, **settings: Any) -> Any:
     return typer.Option(*flags, metavar=metavar, help=text, show_default=False, **settings)
+
+
+Length = Annotated[
+    int | None, option("N", "Use the model's best plain formula within this length.", min=1)
+]
 
 
 class MethodName(StrEnum):
@@ -52,11 +58,15 @@ class LossName(StrEnum):
 
 
 _RATE_LOSSES = LossName.poisson, LossName.gamma, LossName.tweedie
-_SEMANTIC_FLAGS = (
-    *("max_complexity", "max_length", "increasing", "decreasing"),
-    *("loss", "quantile", "power", "exposure"),
-    *("template", "per_group", "functions"),
-)
+# The flags that only one method takes.
+_OWN_FLAGS = {
+    MethodName.semantic: (
+        *("max_complexity", "max_length", "increasing", "decreasing", "stability"),
+        *("loss", "quantile", "power", "exposure", "template", "per_group", "functions"),
+    ),
+    MethodName.gsgp: ("variant",),
+    MethodName.slm: ("hidden_layers",),
+}
 
 
 class Format(StrEnum):
@@ -158,23 +168,20 @@ class FitRequest:
     def __post_init__(self) -> None:
         if self.group is not None and self.time is not None:
             raise ValueError("Hold back rows by --group or by --time, not by both.")
-        for name in _SEMANTIC_FLAGS:
-            if getattr(self, name) not in (None, []) and self.method != MethodName.semantic:
-                raise ValueError(f"--{name.replace('_', '-')} works only with --method semantic.")
         self._check_method()
         self._check_loss()
         self._check_form()
-        if self.stability and self.method != MethodName.semantic:
-            raise ValueError("--stability works only with --method semantic.")
         if self.stability and not self.report:
             raise ValueError("--stability is shown in a --report: add --report FILE.")
         if self.max_time is not None and not math.isfinite(self.max_time):
             raise ValueError("--max-time takes a number of seconds.")
 
     def _check_method(self) -> None:
-        for name, method in (("variant", MethodName.gsgp), ("hidden_layers", MethodName.slm)):
-            if getattr(self, name) is not None and self.method != method:
-                raise ValueError(f"--{name.replace('_', '-')} works only with --method {method}.")
+        for method, names in _OWN_FLAGS.items():
+            given = [name for name in names if getattr(self, name) not in (None, [], False)]
+            if given and self.method != method:
+                flag = given[0].replace("_", "-")
+                raise ValueError(f"--{flag} works only with --method {method}.")
         if self.prune and self.method == MethodName.semantic:
             raise ValueError(
                 "--prune works with --method sshc, slm or gsgp. For a short formula from the "
@@ -240,6 +247,52 @@ class FitRequest:
         """The fit that is measured on held-back rows keeps its progress in a file of its own."""
         path = self.checkpoint
         return path and path.parent / f"{path.stem}.trial{path.suffix}"
+
+
+@dataclass(frozen=True)
+class PredictRequest:
+    model: ModelPath
+    table: TablePath
+    out: Annotated[File, option("FILE", "Write here, not to standard output.", "--out", "-o")] = (
+        None
+    )
+    keep: Annotated[Texts, option("COLUMN", "Copy it to the output. Repeatable.")] = None
+    length: Length = None
+    interval: Annotated[
+        float | None, option("[LEVEL]", "Add bounds that hold a new value. Default level: 0.9.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if (level := self.interval) is not None and not 0 < level < 1:
+            raise ValueError(f"--interval takes a level between 0 and 1, such as 0.9, not {level}.")
+        check_outputs([self.out], inputs=[self.model, self.table])
+
+
+@dataclass
+class ExportRequest:
+    model: ModelPath
+    to: Annotated[Format, typer.Option(help="The form to write.", case_sensitive=False)]
+    out: Annotated[
+        File, option("FILE", "Write here. Default: standard output, or MODEL.xlsx.", "--out", "-o")
+    ] = None
+    table: Annotated[File, option("TABLE", "Fill the workbook with these rows.")] = None
+    dialect: Annotated[
+        SqlDialect | None, typer.Option(help="Of SQL. Default: sqlite.", case_sensitive=False)
+    ] = None
+    length: Length = None
+
+    def __post_init__(self) -> None:
+        if self.table and self.to != Format.excel:
+            raise ValueError("--table fills a workbook, so it needs --to excel.")
+        if self.dialect and self.to != Format.sql:
+            raise ValueError("--dialect names a kind of SQL, so it needs --to sql.")
+        if self.out is None and self.to == Format.excel:
+            _check_input(self.model)
+            self.out = self.model.with_suffix(".xlsx")
+            # It may well be the table that the model was fitted on.
+            if self.out.exists():
+                raise FileExistsError(f"{self.out} exists already. Name the workbook with --out.")
+        check_outputs([self.out], inputs=[self.model, self.table])
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 import pandas as pd
 
 from .._core.columns import Column
@@ -38,10 +37,6 @@ def load_estimator(path: Path, length: int | None = None) -> Any:
     return estimator if length is None else estimator.at_length(length)
 
 
-def target_of(estimator: Any) -> str:
-    return origin_of(estimator).target or "y"
-
-
 def origin_of(estimator: Any) -> Origin:
     metadata = getattr(estimator, "metadata_", None)
     try:
@@ -59,11 +54,11 @@ def read_inputs(
     notify: Notify,
     also: Sequence[str] = (),
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The estimator's `columns`, indexed by line, with gaps for the unused; and `also`, as text."""
+    """The estimator's `columns`, indexed by line and empty if unused; and `also`, as text."""
     kinds = {c.name: c.kind.replace("boolean", "number") for c in columns if c.kind != "unused"}
     origin = origin_of(estimator)
     origin.spelling.durations += [column.name for column in columns if column.is_duration]
     levels = {column.name: column.levels or list(column.truths) for column in columns}
     precedent = Precedent(kinds, levels, origin.spelling, origin.target, also)
     table = read(path, options, notify, precedent)
-    return table.frame.reindex(columns=[c.name for c in columns], fill_value=np.nan), table.copied
+    return table.frame.reindex(columns=[column.name for column in columns]), table.copied

@@ -5,14 +5,14 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain, takewhile
+from itertools import accumulate, takewhile
 from pathlib import Path
 from typing import Any
 
 from .._core.graph import used_inputs
 from .._export.compact import complexity
 from .._export.equations import write_equations
-from .._export.formula import Formula, exact_formula, simplify
+from .._export.formula import exact_formula, simplify
 from .._export.naming import named_model
 from .._export.sympy_text import formula_text, to_text
 from .._export.views import PlainView
@@ -21,11 +21,11 @@ from .._report.aims import aims_of
 from .._report.assessment import Assessment, encoded_rows
 from .._report.certainty import remarks_on, written_constants
 from .._report.showing import facing, plain_view, short_of
-from .._report.verdict import verdict
+from .._report.verdict import how_measured, verdict
 from .._storage.saved_estimators import stored_columns
 from .._tables.messages import listing, quote
 from .question import Question
-from .saved import origin_of, target_of
+from .saved import origin_of
 from .terminal import printable, show
 
 _WIDTH = 100
@@ -57,18 +57,17 @@ class Outcome:
 
 def saved_equations(saved: Any) -> list[str]:
     """Of an estimator or an individual from a model file, for the class that --positive named."""
-    shown = facing(saved, origin_of(saved).positive)
-    return write_equations(simplify(shown), named_model(shown, None, None), target_of(saved))
+    origin = origin_of(saved)
+    shown = facing(saved, origin.positive)
+    return write_equations(simplify(shown), named_model(shown, None, None), origin.target or "y")
 
 
 def discreet(notices: Sequence[str], question: Question, estimator: Any) -> list[str]:
     """For what may be passed on: without those that may quote a column that is not read."""
     read = {column.name for column in estimator.model_.columns if column.kind != "unused"}
-    unread = {
-        x: [name for name in question.quoting.get(x, ()) if name not in read] for x in notices
-    }
+    unread = {notice: set(question.quoting.get(notice, ())) - read for notice in notices}
     kept = [notice for notice, names in unread.items() if not names]
-    if names := list(dict.fromkeys(chain(*unread.values()))):
+    if names := sorted(set().union(*unread.values())):
         kept.append(
             f"Notices on {listing(names)}, which it does not read, went only to the terminal."
         )
@@ -125,15 +124,7 @@ def _show_assessment(question: Question, estimator: Any, assessment: Assessment)
     held = f"{question.count(split.test):,} held-back rows, {split.description}"
     named = {name: errors[key] for key, name in _NAMES.items() if not math.isnan(errors[key])}
     show_errors(f"Error ({assessment.metric}) on {held}; lower is better:", named)
-    show(*filter(None, [split.remark]))
-    if split.is_leave_one_out:
-        show("With so few rows, each was predicted by a fit to all the others (leave-one-out).")
-    elif folds := assessment.fold_errors:
-        span = f"{min(folds):.5g} to {max(folds):.5g}"
-        show(f"Each fold had a search of its own, whose error ran from {span}.")
-    elif estimator is not assessment.trial:
-        fitted = f"a fit to the other {question.count(split.train):,} rows"
-        show(f"That was measured on {fitted}. What follows was then fitted to all of them.")
+    show(*how_measured(assessment, estimator, question.count))
     if estimator.model_.classes is not None:
         _show_classes(assessment)
 
@@ -169,14 +160,13 @@ def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -
     short, estimator = short_of(estimator, assessment), facing(estimator, assessment.positive)
     model, shown = estimator.model_, []
     sample = question.X.iloc[:: len(question.X) // _DISTANCE_ROWS + 1]
-    dust = 1e-12 * assessment.constant_error if len(assessment.split.test) else 0.0
+    negligible = 1e-12 * assessment.constant_error if len(assessment.split.test) else 0.0
     is_small = model.is_literal or model.size <= _MOST_NODES
     view = plain_view(estimator, sample, assessment) if is_small else None
     if view is None or not (model.is_literal or view.complexity <= _MOST_COMPLEXITY):
         show("The formula is too long to read here; the export command writes it in full.")
     else:
-        shown += _show_view("Formula:", view, model, question.target, dust)
-        _show_constants(estimator)
+        shown += _show_formula("Formula:", view, estimator, question.target, negligible)
     if not used_inputs(model.outputs):
         show("No column explains enough to earn a place in it.")
     elif short and short.is_the_model:
@@ -186,41 +176,36 @@ def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -
         plain = facing(short.estimator, assessment.positive)
         view = plain_view(plain, sample, assessment)
         show("")
-        shown += _show_view(title, view, plain.model_, question.target, dust)
-        _show_constants(plain)
+        shown += _show_formula(title, view, plain, question.target, negligible)
         if not math.isnan(short.test_error):
             error = f"{assessment.metric} of {short.test_error:.5g}"
             show(f"Found again without the held-back rows, such a formula has a held-back {error}.")
     show(*_legend(" ".join(shown), model))
 
 
-def _show_constants(estimator: Any) -> None:
-    if rows := written_constants(estimator):
-        names, values = (max(len(printable(row[k])) for row in rows) for k in (0, 1))
-        show("Its constants and their standard errors, which take the form as given:")
-        show(*(f"  {printable(x.name):<{names}}  {x.value:>{values}} ± {x.error}" for x in rows))
-
-
-def _show_view(
-    title: str, view: PlainView, model: Model, target: str, negligible: float
+def _show_formula(
+    title: str, view: PlainView, estimator: Any, target: str, negligible: float
 ) -> list[str]:
+    """With its constants. It returns the equations."""
     show(title)
-    lines = write_equations(view.formula, model, target)
+    lines = write_equations(view.formula, estimator.model_, target)
     for line in lines:
         show_equation(line)
     if view.distance > negligible:
         change = "Rounding and dropping its bounds" if view.is_unprotected else "Rounding"
-        what = "predictions" if model.classes is None else "probabilities"
+        what = "predictions" if estimator.model_.classes is None else "probabilities"
         show(f"{change} moved its {what} by at most {view.distance:.2g} on the rows checked.")
+    if rows := written_constants(estimator):
+        names, values = (max(len(printable(row[k])) for row in rows) for k in (0, 1))
+        show("Its constants and their standard errors, which take the form as given:")
+        show(*(f"  {printable(x.name):<{names}}  {x.value:>{values}} ± {x.error}" for x in rows))
     return lines
 
 
 def _legend(text: str, model: Model) -> list[str]:
     dates = [c.name for c in model.columns if c.kind == "date" and c.name in text]
     remarks = {
-        "[...] is 1 where it holds, and 0 elsewhere.": any(
-            sign in text for sign in (" is ", " > ", " < ")
-        ),
+        "[...] is 1 where it holds, and 0 elsewhere.": re.search(" (is|>|<) ", text),
         "fill(x, v) is x, or v where x is missing.": "fill(" in text,
         f"Dates ({', '.join(dates)}) count in days, from 1970-01-01.": bool(dates),
     }
@@ -251,8 +236,7 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
         "positive": _positive(assessment),
         "test_auc": _finite(assessment.aucs.get("own", math.nan)),
         "interval_coverage": _finite(assessment.coverage),
-        "formula": formula_text(_by_class(exact_formula(shown.model_), model)),
-        "constants": _constants(shown),
+        **_formula_and_constants(shown, model),
         "short_formula": None,
         "saved_labels": _saved_labels(outcome),
         "stop_reason": outcome.stop_reason,
@@ -261,9 +245,8 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
     if short is not None:
         plain = facing(short.estimator, assessment.positive)
         result["short_formula"] = {
-            "formula": formula_text(_by_class(exact_formula(plain.model_), model)),
+            **_formula_and_constants(plain, model),
             "text": plain.text(question.target),
-            "constants": _constants(plain),
             "complexity": complexity(plain.sympy()),
             "length": short.length,
             "test_error": _finite(short.test_error),
@@ -271,16 +254,15 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
     show(json.dumps(result, default=lambda scalar: scalar.item()))
 
 
-def _by_class(formula: Any, model: Model) -> Formula:
-    return formula if model.classes is None else {label: formula[label] for label in model.classes}
-
-
-def _constants(estimator: Any) -> dict[str, Any] | None:
-    if (table := getattr(estimator, "constants_", None)) is None:
-        return None
-    return {
-        name: {"value": x, "std_error": _finite(error)} for name, x, error in table.itertuples()
-    }
+def _formula_and_constants(shown: Any, model: Model) -> dict[str, Any]:
+    """Scores come in the order of the `model`'s classes."""
+    formula: Any = exact_formula(shown.model_)
+    if model.classes is not None:
+        formula = {label: formula[label] for label in model.classes}
+    table = getattr(shown, "constants_", None)
+    rows = () if table is None else table.itertuples()
+    constants = {name: {"value": x, "std_error": _finite(error)} for name, x, error in rows}
+    return {"formula": formula_text(formula), "constants": None if table is None else constants}
 
 
 def _finite(error: float) -> float | None:

@@ -19,7 +19,7 @@ def aims_of(estimator: Any, positive: int | None) -> list[str]:
     subject = (
         "It" if frame.classes is None else f"The chance of {str(frame.classes[positive or 0])!r}"
     )
-    for place, trend in trends.items():
-        verb = "falls" if (trend > 0) != (positive == 0) else "rises"
+    for place, direction in trends.items():
+        verb = "falls" if (direction > 0) != (positive == 0) else "rises"
         aims.append(f"{subject} never {verb} as {frame.columns[place].name!r} rises.")
     return aims

@@ -91,12 +91,13 @@ class Assessment:
 
 
 def encoded_rows(estimator: Any, X: Any) -> Array:
-    """A column's only gaps may lie in held-back rows, which says nothing of the final model."""
+    """A column's only missing values may lie in held-back rows. That deserves no warning."""
     with warnings.catch_warnings(action="ignore", category=UnseenValueWarning):
         return estimator._columns(X, estimator._fitted.frame.columns)
 
 
-def _outputs(model: Model, columns: Array) -> Array:
+def outputs_of(model: Model, columns: Array) -> Array:
+    """A value for each row, or a row of probabilities."""
     rows = predictions(model, columns)
     return rows[0] if model.classes is None else rows.T
 
@@ -119,12 +120,12 @@ def _guesses(
     rows = columns.T[train], target_values(model, target[train])
     given = Training(*rows, masses / masses.mean(), split.blocks[train])
     every = replace(model, columns=state.frame.columns)
-    guesses = baselines(every, state.frame.loss, given, held.T) | {"own": _outputs(model, held)}
+    guesses = baselines(every, state.frame.loss, given, held.T) | {"own": outputs_of(model, held)}
     if short:
-        guesses["short"] = _outputs(short.model_, held)
+        guesses["short"] = outputs_of(short.model_, held)
     if classes is not None:  # this fit may lack some
-        spread = np.eye(len(classes))[pd.Index(classes).get_indexer(model.classes)]
-        guesses = {name: chances @ spread for name, chances in guesses.items()}
+        widen = np.eye(len(classes))[pd.Index(classes).get_indexer(model.classes)]
+        guesses = {name: chances @ widen for name, chances in guesses.items()}
     return guesses | {"bounds": intervals(state, held, LEVEL)}
 
 
@@ -175,11 +176,12 @@ def measure(
     front, actual, mass = None, values[split.test], weights[split.test]
     if hasattr(trial, "at_length") and split.turns is None and not model.is_template:
         front, held = trial._front(), encoded_rows(trial, X)[:, split.test]
-        front["test_error"] = [error(_outputs(x.model, held)) for x in front.pop("member")]
+        front["test_error"] = [error(outputs_of(x.model, held)) for x in front.pop("member")]
     own = guesses.get("own", np.empty((0, len(classes)) if classes else 0))
     low, high = guesses.pop("bounds", np.empty((0, 2))).T
     counts = (np.ones(len(target)) if counts is None else counts)[split.test].astype(np.int64)
     is_within = (low <= actual) & (actual <= high)
+    coverage = np.average(is_within, weights=counts) if np.isfinite(low).any() else math.nan
     return Assessment(
         split=split,
         metric=loss.metric,
@@ -195,7 +197,5 @@ def measure(
         probabilities=own if classes else None,
         positive=place,
         front=front,
-        coverage=float(np.average(is_within, weights=counts))
-        if np.isfinite(low).any()
-        else math.nan,
+        coverage=float(coverage),
     )

@@ -56,8 +56,8 @@ def baselines(model: Model, loss: Loss, train: Training, test: Array) -> dict[st
     if len(train.y) < 2:
         return {"constant": constant}
     if model.classes is None:
-        spread = np.abs(train.y - constant[0]).max() or 1.0
-        origin, unit = (constant[0], spread) if loss.keeps_units else (0.0, constant[0])
+        scale = np.abs(train.y - constant[0]).max() or 1.0
+        origin, unit = (constant[0], scale) if loss.keeps_units else (0.0, constant[0])
         train = train._replace(y=(train.y - origin) / unit)
 
     def guesses(peer: Any, held: Any) -> Array:
@@ -88,7 +88,7 @@ def _boosting(model: Model, loss: Loss, train: Training) -> tuple[Any, Any]:
     scikit-learn's own early stopping would part copies and groups, refuses a class of one row,
     and keeps the trees that came after the best.
     """
-    # Boosting would fail on nothing but zeros under a log link, and on a column of only gaps.
+    # Boosting would fail on nothing but zeros under a log link, and on an empty column.
     turns = [x for x in _validation(train, bool(model.classes)) if np.ptp(train.y[x.train])]
     is_empty = [np.isnan(train.X[turn.train]).all(axis=0) for turn in turns]
     if not turns or not len(kept := np.flatnonzero(~np.any(is_empty, axis=0))):
@@ -125,7 +125,7 @@ def _staged_errors(
     return np.array([error_of(loss, held.y, each, held.weights) for each in stages])
 
 
-def error_of(loss: Loss, target: NDArray[Any], predicted: Array, weights: Array) -> float:
+def error_of(loss: Loss, target: NDArray[Any], predicted: Array, weights: Array | None) -> float:
     """Of a value for each row, or a row of probabilities. Infinite if any is undefined."""
     if not np.isfinite(predicted).all():
         return math.inf

@@ -90,10 +90,8 @@ def _draw_agreement(ax: Axes, assessment: Assessment) -> None:
     what = "the likeliest class" if place is None else as_text(classes[place], 24)
     ax.set_xlabel(f"predicted probability of {what}", parse_math=False)
     # The chances of a rare class would all lie in one corner.
-    ends = (
-        -0.02 * (top := min(1.0, 1.1 * max(said.max(), (seen + errors).max())) or 1.0),
-        1.02 * top,
-    )
+    top = min(1.0, 1.1 * max(said.max(), (seen + errors).max())) or 1.0
+    ends = -0.02 * top, 1.02 * top
     ax.set(ylabel="observed share", xlim=ends, ylim=ends)
 
 
@@ -135,8 +133,7 @@ def _draw_effects(axes: Any, model: Model, curves: dict[int, Curve], target: str
         ax.set_ylabel(label, parse_math=False)
     if model.classes is not None:
         names = [as_text(label, 18) for label in model.classes[:10]]
-        figure, lines = axes[0].figure, axes[0].lines[: len(names)]
-        _add_legend(figure, lines, names)
+        _add_legend(axes[0].figure, axes[0].lines[: len(names)], names)
 
 
 def _add_legend(figure: Any, lines: Any, names: list[str]) -> None:
@@ -180,8 +177,8 @@ def _draw_curve(ax: Axes, column: Column, curve: Curve) -> None:
     if column.kind in ("category", "boolean"):
         levels = column.levels or ("false", "true")
         names = [as_text(level, 12) for level in levels[: len(curve.values)]]
-        rotation = 90 if sum(map(len, names)) > 28 else 0
         ax.plot(curve.values, means, "o")
+        rotation = 90 if sum(map(len, names)) > 28 else 0
         ax.set_xticks(curve.values, names, parse_math=False, rotation=rotation)
         ax.set_xlim(-0.5, len(names) - 0.5)
     elif column.kind == "date":

@@ -13,8 +13,8 @@ from .assessment import Assessment, encoded_rows, target_values
 from .splits import take
 
 _FEWEST_ROWS, _MOST_ROWS = 10, 2000
-# The typical miss of a curve through every other row, as a share of the input's spread: for an
-# exact function, and for one that was rounded but still keeps the order of so many rows.
+# The typical residual of a curve through every other row, as a share of the input's scale: for
+# an exact function, and for one that was rounded but still keeps the order of so many rows.
 _EXACT, _ROUNDED, _ORDERED_ROWS = 1e-4, 5e-3, 50
 
 
@@ -57,7 +57,7 @@ def _is_function(x: Array, y: Array, are_amounts: bool) -> bool:
     if np.diff(knots[::2]).min() < 1e-100:  # the spline would overflow
         knots = np.arange(len(knots), dtype=float)
     curve = CubicSpline(knots[::2], x[firsts[::2]])
-    miss = np.median(np.abs(curve(knots[1::2]) - x[firsts[1::2]])) / np.abs(x - x.mean()).mean()
+    error = np.median(np.abs(curve(knots[1::2]) - x[firsts[1::2]])) / np.abs(x - x.mean()).mean()
     steps = np.diff(x[firsts])
     is_ordered = len(knots) >= _ORDERED_ROWS and (steps.min() >= 0 or steps.max() <= 0)
-    return bool(miss < (_ROUNDED if is_ordered else _EXACT))
+    return bool(error < (_ROUNDED if is_ordered else _EXACT))

@@ -1,7 +1,7 @@
 """A fitted estimator and its assessment as one HTML page that needs no network."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from .effects import Effects
 from .showing import facing, plain_view, short_of
 from .splits import take
 from .stability import RESAMPLES, Recurrence
-from .verdict import verdict
+from .verdict import how_measured, verdict
 
 _LARGEST_TYPESET = 30_000
 _EFFECT_ROWS, _DISTANCE_ROWS = 400, 5000
@@ -37,7 +37,7 @@ def write_report(
     assessment: Assessment,
     *,
     target: str = "y",
-    notices: Iterable[str] = (),
+    notices: Sequence[str] = (),
     stop_reason: str | None = None,
     measurements: Measurements | None = None,
     recurrences: list[Recurrence] | None = None,
@@ -62,6 +62,7 @@ def write_report(
     columns, (y, sigma) = encoded_rows(estimator, X), measurements or (None, None)
     sketch = measurements and sketch_of(estimator, columns, measurements)
     deciles = _deciles(assessment)
+    fitted = assessment.split.train if estimator is assessment.trial else np.arange(len(X))
     page = render(
         __package__,
         "report.html.jinja",
@@ -71,14 +72,13 @@ def write_report(
         model=model,
         rows=len(X),
         count=count,
-        fitted_rows=count(
-            assessment.split.train if estimator is assessment.trial else np.arange(len(X))
-        ),
+        fitted_rows=count(fitted),
         stop_reason=stop_reason or estimator.stop_reason_,
         sampled=_DISTANCE_ROWS,
         assessment=assessment,
         aims=aims_of(estimator, assessment.positive),
         verdict=verdict(assessment),
+        how_measured=how_measured(assessment, estimator, count),
         deciles=deciles,
         formula=formula,
         short=short,
@@ -93,7 +93,7 @@ def write_report(
         sizes=sizes,
         read=set(used_inputs(model.outputs)),
         inputs=[(j, model.columns[j].name, _describe_range(model.columns[j])) for j in places],
-        notices=list(dict.fromkeys([*notices, *assessment.split.notices])),
+        notices=notices,
         figures=figures.draw_all(estimator, assessment, curves, sketch, deciles, target),
     )
     with atomic_path(path) as scratch:

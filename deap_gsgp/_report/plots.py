@@ -73,7 +73,7 @@ def plot_predictions(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Any:
     if classes is None:
         draw_agreement(ax, actual.astype(float), predicted)
     else:
-        draw_confusion(ax, actual, predicted)
+        _draw_confusion(ax, actual, predicted)
     return ax.figure
 
 
@@ -96,11 +96,9 @@ def draw_agreement(ax: Axes, actual: NDArray[Any], predicted: NDArray[Any]) -> N
     ax.set(xlabel="actual", ylabel="predicted", xlim=ends, ylim=ends)
 
 
-def draw_confusion(ax: Axes, actual: NDArray[Any], predicted: NDArray[Any]) -> None:
-    codes, labels = pd.factorize(np.array([*actual, *predicted], dtype=object), sort=True)
-    counts = confusion_matrix(
-        codes[: len(actual)], codes[len(actual) :], labels=range(len(labels))
-    ).T
+def _draw_confusion(ax: Axes, actual: NDArray[Any], predicted: NDArray[Any]) -> None:
+    codes, labels = pd.factorize(np.array([*predicted, *actual], dtype=object), sort=True)
+    counts = confusion_matrix(*codes.reshape(2, -1), labels=range(len(labels)))
     ax.imshow(counts, cmap="Blues", vmin=0, aspect="auto", interpolation="none")
     for row, column in zip(*np.nonzero(counts), strict=True):
         color = "white" if counts[row, column] > counts.max() / 2 else "black"
@@ -121,13 +119,12 @@ def draw_front(ax: Axes, front: pd.DataFrame, metric: str, by_length: bool) -> N
     if by_length:
         ax.set(xlabel="length (columns and numbers in the formula)", ylabel=metric)
         ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-        ax.legend(fontsize="small")
-        return
-    plain = front[front["plain"]]
-    ax.scatter(plain[size], plain["error"], 45, "none", edgecolors=BLUE, label="plain formula")
-    ax.set(xscale="log", xlabel="complexity (nodes in the formula)", ylabel=metric)
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-    ax.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+    else:
+        plain = front[front["plain"]]
+        ax.scatter(plain[size], plain["error"], 45, "none", edgecolors=BLUE, label="plain formula")
+        ax.set(xscale="log", xlabel="complexity (nodes in the formula)", ylabel=metric)
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        ax.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
     ax.legend(fontsize="small")
 
 

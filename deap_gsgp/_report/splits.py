@@ -1,22 +1,21 @@
 """Which rows are held back to measure a model: a quarter of them, or all in turn."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.model_selection import GroupKFold, PredefinedSplit
+from sklearn.model_selection import GroupKFold, PredefinedSplit, TimeSeriesSplit
 
 Rows = NDArray[np.intp]
-Mask = NDArray[np.bool_]
-Pairs = list[tuple[Rows, Rows]]
+Pairs = Iterable[tuple[Rows, Rows]]
 
 # One row in this many is held back.
 _ONE_IN = 4
 # A quarter of fewer rows says too little, and a fit to the rest is unlike one to all.
-FEWEST_TO_SPLIT = 24
+_FEWEST_TO_SPLIT = 24
 
 
 @dataclass(frozen=True)
@@ -46,15 +45,10 @@ class Split:
         """The held-back rows, without their copies."""
         return len(np.unique(self.observations[self.test]))
 
-    @property
-    def remark(self) -> str:
-        if self.n_observations == len(self.test):
-            return ""
-        return f"Those are {self.n_observations:,} different rows, each held back with its copies."
-
     def unmeasured(self) -> "Split":
         """With no row held back."""
-        return _in_turn(self, [], "")
+        everyone = np.arange(len(self.blocks))
+        return Split(everyone, everyone[:0], "", self.observations, self.blocks, turns=[])
 
 
 def split_rows(
@@ -80,36 +74,32 @@ def split_rows(
         raise ValueError("Hold back rows by groups or by times, not by both.")
     target, rng = np.ravel(y), np.random.default_rng(seed)
     labels = pd.factorize(target)[0] if classes else np.zeros(len(target), dtype=np.intp)
+    strata = labels if kinds is None else kinds
     blocks = observations = np.arange(len(target)) if observations is None else observations
     is_leave_one_out = False
     if groups is not None:
         blocks, how = _keys(groups, "group", len(target), folds or 2), "in whole groups"
-        pairs = _groups_in_turn(blocks, folds, rng) if folds else _apart(_whole_groups(blocks, rng))
+        pairs = _by_group(blocks, folds, rng)
     elif times is not None:
-        keys, how = _keys(times, "time", len(target), (folds or 1) + 1), "the latest"
-        pairs = _times_in_turn(keys, folds) if folds else _apart(_latest(keys))
-        how = "each later than the rows of its fit" if folds else how
+        how = "each later than the rows of its fit" if folds else "the latest"
+        pairs = _by_time(_keys(times, "time", len(target), (folds or 1) + 1), folds)
     else:
-        strata = (labels if kinds is None else kinds)[np.unique(blocks, return_index=True)[1]]
-        is_few = len(strata) < FEWEST_TO_SPLIT and not (classes or folds)
+        of_block = strata[np.unique(blocks, return_index=True)[1]]
+        is_few = len(of_block) < _FEWEST_TO_SPLIT and not (classes or folds)
         if is_leave_one_out := may_leave_one_out and is_few:
-            fold_of, how = _each_alone(strata), "one at a time"
+            fold_of, how = _each_alone(of_block), "one at a time"
         else:
-            fold_of, how = _at_random(strata, folds, rng), "at random"
-        pairs = list(PredefinedSplit(fold_of[blocks]).split())
-    whole = Split(np.arange(len(target)), np.empty(0, np.intp), how, observations, blocks)
+            fold_of, how = _at_random(of_block, folds, rng), "at random"
+        pairs = PredefinedSplit(fold_of[blocks]).split()
     too_few = ValueError(
         f"Too few rows ({observations.max() + 1} different ones) or kinds of row to hold some back "
         f"({how})." + " Try fewer folds." * bool(folds)
     )
-    turns, (unjudged, strangers) = [], np.zeros((2, len(target)), dtype=bool)
+    turns, unseen = [], np.zeros(len(target), dtype=bool)
     for train, held in pairs:
-        is_known = np.isin(labels[held], labels[train])
-        unjudged[held[~is_known]] = True
-        if kinds is not None:
-            is_known &= np.isin(kinds[held], kinds[train])
-            strangers[held[~is_known]] = True
-        turns.append(replace(whole, train=train, test=held[is_known]))
+        is_known = np.isin(strata[held], strata[train])
+        unseen[held[~is_known]] = True
+        turns.append(Split(train, held[is_known], how, observations, blocks))
         if len(train) < 2 or not is_known.any():
             raise too_few
         if classes and np.ptp(labels[train]) == 0:
@@ -119,28 +109,25 @@ def split_rows(
             )
     if not (turns or may_leave_one_out):
         raise too_few
-    notices = tuple(
-        f"The class {str(label)!r} occurs only among the held-back rows, so its {count} row(s) "
-        "do not count in the errors."
-        for label, count in pd.Series(target[unjudged]).value_counts().items()
-    )
-    if strangers.any():
-        rows = f"{strangers.sum()} held-back row(s)"
-        notices += (f"{rows} do not count in the errors: the fit had no constant for their label.",)
+    notices = _notices(target[unseen], classes)
     if len(turns) == 1 and not folds:
         return replace(turns[0], notices=notices)
-    whole = _in_turn(whole, turns, f"in {folds} folds, {how}" if folds else how)
-    return replace(whole, notices=notices, is_leave_one_out=is_leave_one_out and bool(turns))
-
-
-def _in_turn(split: Split, turns: list[Split], description: str) -> Split:
-    everyone = np.arange(len(split.blocks))
+    everyone, how = np.arange(len(target)), f"in {folds} folds, {how}" if folds else how
     test = np.concatenate([everyone[:0], *(turn.test for turn in turns)])
-    return Split(everyone, test, description, split.observations, split.blocks, turns=turns)
+    is_leave_one_out &= bool(turns)
+    return Split(everyone, test, how, observations, blocks, notices, turns, is_leave_one_out)
 
 
-def _apart(is_held: Mask) -> Pairs:
-    return [(np.flatnonzero(~is_held), np.flatnonzero(is_held))]
+def _notices(unseen: NDArray[Any], classes: bool) -> tuple[str, ...]:
+    """Of the targets of held-back rows whose class or kind was not in training."""
+    if len(unseen) and not classes:
+        rows = f"{len(unseen)} held-back row(s)"
+        return (f"{rows} do not count in the errors: the fit had no constant for their label.",)
+    return tuple(
+        f"The class {str(label)!r} occurs only among the held-back rows, so its {count} row(s) "
+        "do not count in the errors."
+        for label, count in pd.Series(unseen).value_counts().items()
+    )
 
 
 def _keys(column: Any, what: str, count: int, fewest: int) -> NDArray[np.intp]:
@@ -179,34 +166,23 @@ def _at_random(strata: Rows, folds: int | None, rng: np.random.Generator) -> Row
     return fold_of
 
 
-def _latest(keys: Rows) -> Mask:
-    """The rows past the boundary between two keys that leaves nearest to a quarter of them."""
+def _by_time(keys: Rows, folds: int | None) -> Pairs:
+    """The last quarter, or each period but the first. Rows with equal keys stay together."""
+    if folds:
+        periods = TimeSeriesSplit(folds).split(np.unique(keys))
+        return [(np.flatnonzero(keys < x[0]), np.flatnonzero(np.isin(keys, x))) for _, x in periods]
     later = len(keys) - np.cumsum(np.bincount(keys))[:-1]
-    return keys > np.argmin(np.abs(later - len(keys) / _ONE_IN))
+    last = np.argmin(np.abs(later - len(keys) / _ONE_IN))
+    return [(np.flatnonzero(keys <= last), np.flatnonzero(keys > last))]
 
 
-def _whole_groups(keys: Rows, rng: np.random.Generator) -> Mask:
+def _by_group(keys: Rows, folds: int | None, rng: np.random.Generator) -> Pairs:
     places = rng.permutation(keys.max() + 1)
+    if folds:
+        return GroupKFold(folds).split(keys, groups=places[keys])
     # The largest group comes first and so stays, or it could leave next to nothing to train on.
     places[np.bincount(keys).argmax()] = -1
-    return _latest(places[keys] + 1)
-
-
-def _times_in_turn(keys: Rows, folds: int) -> Pairs:
-    """Periods of about equal size. Each but the first is judged by a fit to those before it."""
-    earlier, bounds = np.cumsum(np.bincount(keys)), [-1]
-    for period in range(1, folds + 1):
-        last = int(np.argmin(np.abs(earlier - len(keys) * period / (folds + 1))))
-        bounds.append(min(max(last, bounds[-1] + 1), len(earlier) - 2 - folds + period))
-    periods = np.searchsorted(bounds[1:], keys)
-    return [
-        (np.flatnonzero(periods < period), np.flatnonzero(periods == period))
-        for period in range(1, folds + 1)
-    ]
-
-
-def _groups_in_turn(keys: Rows, folds: int, rng: np.random.Generator) -> Pairs:
-    return list(GroupKFold(folds).split(keys, groups=rng.permutation(keys.max() + 1)[keys]))
+    return _by_time(places[keys] + 1, None)
 
 
 def take(table: Any, rows: Rows) -> Any:

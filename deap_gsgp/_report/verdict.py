@@ -1,11 +1,30 @@
-"""What the held-back errors come to, in the same words for the summary and the report."""
+"""How the errors were measured and what they come to, for the summary and the report alike."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 from .assessment import Assessment
 
 _NAMES = {"constant": "a constant", "linear": "a linear model", "boosting": "gradient boosting"}
 _SAME, _NEGLIGIBLE, _SIGNIFICANCE = 0.02, 1e-4, 0.05
+
+
+def how_measured(assessment: Assessment, estimator: Any, count: Callable[[Any], int]) -> list[str]:
+    """Its sentences. `count` says how many rows those at some places stand for."""
+    split, sentences = assessment.split, []
+    if (different := split.n_observations) < len(split.test):
+        sentences.append(f"Those are {different:,} different rows, each held back with its copies.")
+    if split.is_leave_one_out:
+        sentences.append("Each row was predicted by a fit to all the others (leave-one-out).")
+    elif folds := assessment.fold_errors:
+        span = f"{min(folds):.5g} to {max(folds):.5g}"
+        sentences.append(f"Each fold had a search of its own, whose error ran from {span}.")
+    else:
+        sentences.append(f"That was measured on a fit to the other {count(split.train):,} rows.")
+        if estimator is not assessment.trial:
+            sentences[-1] += " The formula was then fitted to all of them."
+    return sentences
 
 
 def verdict(assessment: Assessment) -> list[str]:
