@@ -8,13 +8,14 @@ from typing import Any
 from xlsxwriter.utility import xl_col_to_name, xl_range_abs
 
 from .._core.columns import SEVERAL_ZONES
-from .._core.graph import Node, in_order, used_inputs
+from .._core.expansion import expand
+from .._core.graph import Node, from_tokens, in_order, used_inputs
 from .._core.mutations import last_mutation
 from .._model.model import Model
 from .excel_inputs import Lists, clock_lists, code_formula, days_formula, label_lists
 from .excel_limits import Operand, with_limit
 from .naming import plain_label
-from .statements import Dialect, Templates, flat_or_in_parts
+from .statements import Dialect, Statements, Templates
 from .text_language import DEEPEST, TextLanguage
 
 FORMULA_LENGTH = 8192
@@ -83,8 +84,11 @@ class SheetLayout:
         inputs = [self.input(at) if at in used else "" for at in range(len(self.model.columns))]
         start = self._first_helper + len(self._helpers)
         language = TextLanguage(_EXCEL, "NA()", "NA()", inputs, lambda k: cell_at(start + k))
-        terms = (last.term for last in map(last_mutation, in_order(outputs)) if last)
-        program = flat_or_in_parts(outputs, language, functions, FORMULA_LENGTH, terms)
+        fits = all(root.size < FORMULA_LENGTH for root in outputs)
+        program = Statements([from_tokens(expand(x)) for x in outputs if fits], language, functions)
+        if program.assignments or not fits:
+            terms = {last.term for last in map(last_mutation, in_order(outputs)) if last}
+            program = Statements(outputs, language, functions, terms)
         for number, (_, code) in enumerate(program.assignments, start=1):
             self.helper(f"part {number}", str(code))
         limited = partial(self.with_limit, inputs=list(map(Operand, inputs)))

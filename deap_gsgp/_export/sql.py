@@ -2,10 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import Any, ClassVar
-
-from sqlglot import exp
-from sqlglot.dialects import SQLite
+from typing import Any
 
 from .._core import primitives as ops
 from .._core.checks import unknown_name
@@ -24,7 +21,7 @@ from .._core.graph import (
 from .._model.model import Model
 from .naming import ColumnNames, named_model
 from .sql_columns import Markers
-from .sql_fragments import Fragment, cases, fill
+from .sql_fragments import Fragment, cases, identifier
 from .sql_language import DIALECTS, SqlLanguage, marked_tokens
 from .sql_ranges import TESTS, reach_for
 from .sql_steps import check_limits, in_steps, without_jit
@@ -32,16 +29,9 @@ from .statements import Statements, Templates
 
 # In nodes. A short formula is written out even if it needs steps, since it then has fewer guards.
 _LARGEST_SHORT, _LARGEST_FLAT = 100, 2000
-# In nodes of SQL. PostgreSQL's JIT compiler needs a few tenths of a second for so many.
-_LARGEST_COMPILED = 1000
+# In characters. PostgreSQL's JIT compiler needs a few tenths of a second for so many.
+_LARGEST_COMPILED = 3000
 _MOST_BOUND_INPUTS = 500
-
-
-class _StrictSQLite(SQLite):
-    """In double quotes, SQLite would take the name of an absent column for text, and so for 0."""
-
-    class Tokenizer(SQLite.Tokenizer):
-        IDENTIFIERS: ClassVar[list[Any]] = ["`"]
 
 
 def to_sql(
@@ -82,12 +72,12 @@ def write_sql(
         reach = reach_for(op for op, _ in (expand(root) if is_short else ()))
         language = SqlLanguage(model.columns, dialect, markers, reach)
         program = _statements(root, language, functions)
-        refusals = [(test, Fragment(exp.null())) for test in _refusals(model, language)]
+        refusals = [(test, "NULL") for test in _refusals(model, language)]
         result = cases(refusals, language.finished(program.results[0]))
-        tree = in_steps([*language.reading, *program.assignments], result, dialect)
-        if _is_slow_to_compile(program, dialect):
-            tree = without_jit(tree, language.prefixes["t"])
-        return _written(tree, dialect)
+        codes = language.reading | {name.text: code.text for name, code in program.assignments}
+        sql = in_steps(codes, result, dialect)
+        is_slow = _is_slow_to_compile(program, dialect)
+        return without_jit(sql, language.prefixes["t"]) if is_slow else sql
 
     if model.classes is None:
         return write(outputs[0])
@@ -108,30 +98,24 @@ def _statements(
 
 
 def _is_slow_to_compile(program: Statements[Fragment], dialect: str) -> bool:
-    length = program.results[0].length + sum(code.length for _, code in program.assignments)
+    length = len(program.results[0].text) + sum(len(code.text) for _, code in program.assignments)
     return dialect == "postgres" and length > _LARGEST_COMPILED
 
 
-def _refusals(model: Model, language: SqlLanguage) -> list[Fragment]:
+def _refusals(model: Model, language: SqlLanguage) -> list[str]:
     """Tests for the rows that `predict` refuses, where the formula might still give a number."""
     columns = [language.column(place) for place in used_inputs(model.outputs)]
     tests = [column.is_unreadable() for column in columns]
     hiding = {*TESTS, ops.FILL, ops.DIV, ops.LOG}
     if model.is_template and any(hiding.intersection(x.ops) for x in in_order(model.outputs)):
         whole = (x for x in columns if not (x.column.had_missing or x.column.levels))
-        tests += [fill("{0} IS NULL", language.name, column.value) for column in whole]
+        tests += [f"{column.value} IS NULL" for column in whole]
     return list(filter(None, tests))
 
 
 def select_list(expressions: dict[str, str], dialect: str) -> str:
     """Expressions under their names, to stand between SELECT and FROM."""
-    names = (_written(exp.to_identifier(name, quoted=True), dialect) for name in expressions)
-    pairs = zip(expressions.values(), names, strict=True)
-    return ",\n".join(f"{expression} AS {name}" for expression, name in pairs)
-
-
-def _written(tree: Any, dialect: str) -> str:
-    return tree.sql(_StrictSQLite if dialect == "sqlite" else dialect, pretty=True, copy=False)
+    return ",\n".join(f"{sql} AS {identifier(name, dialect)}" for name, sql in expressions.items())
 
 
 def _check_names(model: Model, dialect: str) -> None:

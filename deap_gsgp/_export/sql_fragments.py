@@ -1,135 +1,115 @@
-"""Pieces of a sqlglot tree, and templates filled with them. No user's text is ever parsed."""
+"""Pieces of SQL as text. A user's names and labels enter only by `identifier` and `string`."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
 
-import sqlglot
-from sqlglot import exp
+from .sql_ranges import Range
+from .statements import Code
 
-from .sql_ranges import Range, exactly
-
-_OPERAND = "operand_"
-_TIGHTNESS = {exp.Add: 2, exp.Sub: 2, exp.Mul: 3, exp.Div: 3, exp.Neg: 4}
+# Quoted text, a word, a slot, an operator between its operands, or a bracket.
+TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\w+|\{\d\}|(?<=\s)[-+*/] |[()]""")
+_SLOT = re.compile(r"([-+*/] ?)?\{(\d)\}(?=(?:\s+([*/] ))?)")
+_NESTING = {"(": 1, "CASE": 1, ")": -1, "END": -1}
+_TIGHTNESS, _ATOM = {"+ ": 1, "- ": 1, "* ": 2, "/ ": 2, "-": 3}, 4
+# The symbols that SQLite's parser holds for an open bracket or CASE, and for an operator.
+_LEVEL_DEPTH, _OPERATOR_DEPTH = 6, 2
 # A sum that runs from left to right opens no bracket, but a database's tree is only 1,000 high.
-_NEXT_ADDEND = 0.25
+_ADDEND_DEPTH = 0.25
 
 
 @dataclass(frozen=True)
-class Fragment:
-    """`length` counts nodes, and `depth` the symbols that SQLite's parser would hold at once."""
+class Fragment(Code):
+    """Its `depth` bounds the symbols that SQLite's parser would hold at once."""
 
-    tree: Any
-    length: int = 1
-    depth: float = 0
-    is_leaf: bool = False
+    #: That of its loosest operator outside brackets.
+    tightness: int = _ATOM
     #: What is known of its value on any row, which spares a guard.
     range: Range = field(default_factory=Range)
     #: The value of a literal.
     constant: float | None = None
-    #: The column of labels whose code it is, and whether a gap has the code of an unseen label.
+    #: The column of labels whose code it is, and whether a missing label counts as unseen.
     labels_of: tuple[int, bool] | None = None
 
 
-def literal(value: float, dialect: str) -> Fragment:
-    """Never a whole number, which would divide as one, nor DuckDB's decimal, which overflows."""
-    digits = repr(abs(value))
-    tree: Any
-    if math.isnan(value):
-        return Fragment(exp.cast(exp.null(), "double"), is_leaf=True)
-    if math.isinf(value) and dialect != "sqlite":
-        tree = exp.cast(exp.Literal.string("Infinity"), "double")
-    else:
-        digits += "e0" * (dialect == "duckdb" and "e" not in digits)
-        tree = exp.Literal(this="9e999" if math.isinf(value) else digits, is_string=False)
-    if math.copysign(1, value) < 0:  # PostgreSQL's decimals have no −0
-        tree = exp.Neg(this=tree if value or dialect != "postgres" else exp.cast(tree, "double"))
-    return Fragment(tree, is_leaf=True, range=exactly(value), constant=value)
-
-
-def string(text: str) -> Fragment:
-    return Fragment(exp.Literal.string(text), is_leaf=True)
-
-
 @lru_cache(maxsize=256)
-def _parsed(template: str, count: int, dialect: str, is_native: bool) -> Any:
-    text = template.format(*(f"{_OPERAND}{place}" for place in range(count)))
-    if is_native:
-        try:
-            return sqlglot.parse_one(f"({text})", dialect).this
-        except sqlglot.errors.SqlglotError:
-            raise ValueError(f"The template {template[1:-1]!r} is not SQL of {dialect}.") from None
-    tree = sqlglot.parse_one(text, "postgres")
-    for extreme in tree.find_all(exp.Least, exp.Greatest) if dialect == "sqlite" else ():
-        extreme.set("ignore_nulls", None)  # its own keep a NULL, as NumPy's keep a NaN
-    for number in [each for each in tree.find_all(exp.Literal) if not each.is_string]:
-        number.replace(literal(float(number.this), dialect).tree)
-    return tree
+def _structure(text: str) -> tuple[int, dict[str, int]]:
+    """Its tightness, and the deepest level of brackets and CASEs at which each token stands."""
+    level, levels = 0, dict[str, int]()
+    tightness = _TIGHTNESS["-"] if text.startswith("-") else _ATOM
+    for token in TOKEN.findall(text):
+        level += _NESTING.get(token, 0)
+        levels[token] = max(level, levels.get(token, 0))
+        if level == 0:
+            tightness = min(tightness, _TIGHTNESS.get(token, _ATOM))
+    return tightness, levels
 
 
-def fill(template: str, dialect: str, *operands: Fragment, is_native: bool = False) -> Fragment:
-    """A template is in PostgreSQL's words and its numbers are doubles, unless it `is_native`."""
-    tree = _parsed(template, len(operands), dialect, is_native).copy()
-    nodes = list(tree.walk())
-    length, depth = len(nodes), 0.0
-    for slot in nodes:
-        if isinstance(slot, exp.Column) and slot.name.startswith(_OPERAND):
-            operand = operands[int(slot.name.removeprefix(_OPERAND))]
-            piece = _unattached(operand)
-            length, depth = length + operand.length, max(depth, operand.depth + _put(piece, slot))
-    return Fragment(tree, length, depth)
+def measured(text: str) -> Fragment:
+    tightness, levels = _structure(text)
+    return Fragment(text, _LEVEL_DEPTH * max(levels.values()), tightness)
 
 
-def _put(piece: Any, slot: Any) -> float:
-    """Put the piece in the slot, in brackets if need be, and give the depth that this adds."""
-    parent, is_left = slot.parent, slot.arg_key == "this"
-    outer = 1 if isinstance(parent, exp.Predicate) else _TIGHTNESS.get(type(parent), 5)
-    is_enclosed = isinstance(parent, exp.Func | exp.Paren)
-    needs_brackets = not is_enclosed and _TIGHTNESS.get(type(piece), 6) < outer + (not is_left)
-    piece = slot.replace(exp.Paren(this=piece) if needs_brackets else piece)
-    if is_left and type(piece) is type(parent) is exp.Add and parent.parent is None:
-        return _NEXT_ADDEND
-    depth = float(needs_brackets)
-    while parent is not None:
-        is_later_argument = piece.arg_key in ("expression", "expressions")
-        depth += 3 + 2 * is_later_argument if isinstance(parent, exp.Func) else 2
-        piece, parent = parent, parent.parent
-    return depth
+def fill(template: str, *operands: Fragment) -> Fragment:
+    """The operands in the slots {0} and {1}, in brackets where the precedence needs them."""
+
+    def put(slot: re.Match[str]) -> str:
+        before, place, after = slot.groups("")
+        operand = operands[int(place)]
+        is_loose = operand.tightness < max(_TIGHTNESS.get(before, 0) + 1, _TIGHTNESS.get(after, 0))
+        return before + (f"({operand.text})" if is_loose else operand.text)
+
+    tightness, levels = _structure(template)
+    added = [_LEVEL_DEPTH * levels.get(f"{{{at}}}", 0) or _OPERATOR_DEPTH for at in (0, 1)]
+    depths = [operand.depth + more for operand, more in zip(operands, added, strict=False)]
+    if tightness == operands[0].tightness == _TIGHTNESS["+ "]:
+        depths[0] = operands[0].depth + _ADDEND_DEPTH
+    return Fragment(_SLOT.sub(put, template), max(depths), tightness)
 
 
-def among(text: Fragment, labels: Iterable[str]) -> Fragment:
-    words = [exp.Literal.string(label) for label in labels]
-    tree = text.tree.copy()
-    test = tree.eq(words[0]) if len(words) == 1 else exp.In(this=tree, expressions=words)
-    return replace(text, tree=test, length=text.length + len(words), depth=text.depth + 2)
+def double(text: str) -> str:
+    return f"CAST({text} AS DOUBLE PRECISION)"
 
 
-def among_markers(text: Fragment, markers: Iterable[str]) -> Fragment:
-    """As `among`, on one line however many they are."""
-    if not all(map(str.isprintable, markers := sorted(markers))):
-        return among(text, markers)
-    line = exp.Var(this=", ".join(exp.Literal.string(marker).sql() for marker in markers))
-    return replace(among(text, markers), tree=exp.In(this=text.tree.copy(), expressions=[line]))
+def number(value: float, dialect: str) -> str:
+    """Never a whole number, which would divide as one, nor DuckDB's decimal, which overflows."""
+    digits, is_negative = repr(abs(float(value))), math.copysign(1, value) < 0
+    if math.isnan(value):
+        return double("NULL")
+    if math.isinf(value):
+        digits = "9e999" if dialect == "sqlite" else double("'Infinity'")
+    elif dialect == "duckdb" and "e" not in digits:
+        digits += "e0"
+    elif dialect == "postgres" and is_negative and not value:  # its decimals have no −0
+        digits = double(digits)
+    return "-" * is_negative + digits
 
 
-def cases(
-    branches: Sequence[tuple[Fragment, Fragment]],
-    other: Fragment | None = None,
-    of: Fragment | None = None,
-) -> Fragment:
+def _quoted(text: str, mark: str) -> str:
+    return mark + text.replace(mark, 2 * mark) + mark
+
+
+def string(text: str) -> str:
+    return _quoted(text, "'")
+
+
+def identifier(name: str, dialect: str) -> str:
+    """In double quotes, SQLite would take the name of an absent column for text, and so for 0."""
+    return _quoted(name, "`" if dialect == "sqlite" else '"')
+
+
+def among(text: str, labels: Iterable[str]) -> str:
+    words = list(map(string, labels))
+    return f"{text} = {words[0]}" if len(words) == 1 else f"{text} IN ({', '.join(words)})"
+
+
+def cases(branches: Sequence[tuple[str, str]], other: str = "", of: str = "") -> str:
     """CASE [of] WHEN … THEN … [ELSE other] END, or just `other` if there is no branch."""
-    if other and not branches:
+    if not branches:
         return other
-    parts = [part for pair in (*branches, (other, of)) for part in pair if part]
-    tree = exp.Case(
-        this=of and _unattached(of),
-        ifs=[exp.If(this=_unattached(test), true=_unattached(value)) for test, value in branches],
-        default=other and _unattached(other),
-    )
-    return Fragment(tree, sum(x.length for x in parts), max(x.depth for x in parts) + 6)
-
-
-def _unattached(code: Fragment) -> Any:
-    return code.tree.copy() if code.tree.parent else code.tree
+    clauses = [f"WHEN {test} THEN {value}" for test, value in branches]
+    clauses += [f"ELSE {other}"] * bool(other)
+    space = "\n    " if len(branches) > 1 else " "
+    return space.join([f"CASE {of}".rstrip(), *clauses, "END"])

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._core import primitives as ops
+from .sql_fragments import cases
 from .sql_ranges import LARGEST, TINIEST, Range, exactly, range_of
 
-INFINITY = "9e999"
+_INFINITY = "9e999"
 # A result rounds to 0 just below the first of these logarithms, and to infinity above the second.
 _LOG_TINIEST, _LOG_LARGEST = -745.1332, 709.7827
 _ROOT_TINIEST, _ROOT_LARGEST = "1.572e-162", "1.3407807e154"
@@ -21,7 +22,7 @@ _DOMAINS = {
     ops.ROOT: (0, math.inf, "{0} < 0"),
     ops.ACOSH: (1, math.inf, "{0} < 1"),
     **dict.fromkeys((ops.ASIN, ops.ACOS, ops.ATANH), (-1, 1, "ABS({0}) > 1")),
-    **dict.fromkeys((ops.SIN, ops.COS, ops.TAN), (-LARGEST, LARGEST, f"ABS({{0}}) = {INFINITY}")),
+    **dict.fromkeys((ops.SIN, ops.COS, ops.TAN), (-LARGEST, LARGEST, f"ABS({{0}}) = {_INFINITY}")),
 }
 # SQLite negates by subtracting from 0 and leaves −0 as it is, but 1/−0 is −∞.
 _SQLITE_SIGNED_ZERO = {ops.NEG: "-1 * {0}", ops.ABS: "ABS({0} + 0)", ops.SQRT: "SQRT(ABS({0} + 0))"}
@@ -48,7 +49,9 @@ class Guards(NamedTuple):
         plain, a, b = ops.PRIMITIVES[op].sql, operands[0], operands[-1]
         if self.dialect == "sqlite" and self.keeps_infinity and a.may_be_zero:
             plain = _SQLITE_SIGNED_ZERO.get(op, plain)
-        if op in (ops.MIN, ops.MAX) and self.dialect != "sqlite":
+        if op in (ops.MIN, ops.MAX) and self.dialect == "sqlite":  # its own keep a NULL
+            return ops.PRIMITIVES[op].name.upper() + "({0}, {1})"
+        if op in (ops.MIN, ops.MAX):
             return _extreme(op, a, b)
         if op == ops.AQ:
             square = self._replace(keeps_infinity=True).template(ops.SQUARE, b).format("{1}")
@@ -61,13 +64,12 @@ class Guards(NamedTuple):
             branches += self._extremes(op, a, b, range_of(op, *operands))
         if op == ops.DIV and branches:
             branches, plain = [(f"ABS({{1}}) <= {ops.PROTECTION}", "1"), *branches], "{0} / {1}"
-        cases = "".join(f"WHEN {test} THEN {value} " for test, value in branches)
-        return f"CASE {cases}ELSE {plain} END" if cases else plain
+        return cases(branches, plain)
 
     def result(self, op: int, *operands: Range) -> Range:
         """The range of the template, in which guards have put NULL for some values."""
         span = range_of(op, *operands)
-        if op == ops.CALL or any(each.may_be_nan for each in operands):
+        if any(each.may_be_nan for each in operands):
             return span
         if not any(each.may_be_infinite for each in operands):
             has_0_by_0 = span.may_be_nan and self._divides_by_zero(op, operands[-1])
@@ -84,7 +86,7 @@ class Guards(NamedTuple):
         return op == ops.QUOTIENT and divisor.may_be_zero and self.keeps_infinity
 
     def _infinity(self, sign: str = "") -> str:
-        return _times(sign, INFINITY) if self.keeps_infinity else "NULL"
+        return _times(sign, _INFINITY) if self.keeps_infinity else "NULL"
 
     def _singularities(self, op: int, a: Range, b: Range) -> Iterator[Branch]:
         """Poles, and arguments outside the domain."""
@@ -100,7 +102,7 @@ class Guards(NamedTuple):
             if a.low < 0 and (b.constant is None or b.constant % 1):
                 is_root = "" if b.constant else " AND {1} <> FLOOR({1})"
                 if a.low == -math.inf:
-                    yield f"{{0}} = -{INFINITY}{is_root}", f"POWER({INFINITY}, {{1}})"
+                    yield f"{{0}} = -{_INFINITY}{is_root}", f"POWER({_INFINITY}, {{1}})"
                 yield "{0} < 0" + is_root, "NULL"
             if a.may_be_zero and b.low < 0:
                 is_pole = "{0} = 0" if b.high < 0 else "{0} = 0 AND {1} < 0"

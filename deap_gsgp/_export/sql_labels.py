@@ -9,9 +9,10 @@ from unicodedata import combining, is_normalized
 import numpy as np
 
 from .._core.columns import SPACES, Column, label_key
-from .sql_fragments import Fragment, among, cases, fill, string
+from .sql_fragments import among, cases, string
 
-Bind = Callable[[Fragment], Fragment]
+#: It gives a variable for a part that is to be computed once for each row.
+Bind = Callable[[str], str]
 
 _CODES = [str(ord(space)) for space in SPACES]
 _CLASS = "[{}]+".format("".join(rf"\u{ord(space):04x}" for space in SPACES))
@@ -98,25 +99,20 @@ def _pattern(key: str, dialect: str) -> str:
 class Texts:
     """A raw column as text that compares byte by byte."""
 
-    def __init__(self, raw: Fragment, dialect: str, levels: Sequence[str]) -> None:
-        self._dialect = dialect
+    def __init__(self, raw: str, dialect: str, levels: Sequence[str]) -> None:
+        self._dialect, self._collation = dialect, "BINARY" if dialect == "sqlite" else '"C"'
         are_dates = dialect == "postgres" and levels and all(map(_DATE.fullmatch, levels))
-        self.exact = self._bytewise(self._fill(_ISO_TEXT if are_dates else _TEXT[dialect], raw))
-        self.trimmed = self._fill(_TRIMMED[dialect], self.exact)
+        text = (_ISO_TEXT if are_dates else _TEXT[dialect]).format(raw)
+        self.exact = f"{text} COLLATE {self._collation}"
+        self.trimmed = _TRIMMED[dialect].format(self.exact)
 
-    def _fill(self, template: str, *operands: Fragment) -> Fragment:
-        return fill(template, self._dialect, *operands, is_native=True)
-
-    def _bytewise(self, text: Fragment) -> Fragment:
-        return self._fill("{0} COLLATE " + ("BINARY" if self._dialect == "sqlite" else '"C"'), text)
-
-    def lower(self, trimmed: Fragment, keys: Iterable[str]) -> Fragment:
+    def lower(self, trimmed: str, keys: Iterable[str]) -> str:
         """Fit to compare with these keys, none of which needs a pattern."""
         letter, template = _BEFORE_LOWER[self._dialect]
         is_needed = any(letter in key for key in keys)
-        return self._fill("LOWER({0})", self._fill(template, trimmed) if is_needed else trimmed)
+        return f"LOWER({template.format(trimmed) if is_needed else trimmed})"
 
-    def level(self, column: Column, exact: Fragment, bind: Bind) -> Fragment:
+    def level(self, column: Column, exact: str, bind: Bind) -> str:
         """The level that the text stands for, or NULL. Most rows need only the first test."""
         spelt = {x: code for key, code in column.spellings.items() for x in _as_printed(key)}
         for ambiguous in map(label_key, column.levels):
@@ -124,29 +120,25 @@ class Texts:
         levels = {key: column.levels[code] for key, code in (spelt | column.spellings).items()}
         patterns = [key for key in levels if _needs_pattern(key)]
         numbers = {key: levels[key] for key in levels if _NUMBER.fullmatch(key)}
-        trimmed = bind(self.trimmed) if patterns or numbers else self.trimmed
+        text = trimmed = bind(self.trimmed) if patterns or numbers else self.trimmed
+        if any(_DOTTED_I.lower() in key for key in patterns):
+            text = bind(f"REPLACE({trimmed}, '{_DOTTED_I}', '{_DOTTED_I.lower()}')")
         branches = [(among(exact, column.levels), exact)]
-        if patterns:
-            has_dot = any(_DOTTED_I.lower() in key for key in patterns)
-            undotted = f"REPLACE({{0}}, '{_DOTTED_I}', '{_DOTTED_I.lower()}')"
-            text = bind(self._fill(undotted, trimmed)) if has_dot else trimmed
-            matches = "{0} GLOB {1}" if self._dialect == "sqlite" else "{0} ~ {1}"
-            for key in patterns:
-                test = self._fill(matches, text, string(_pattern(key, self._dialect)))
-                branches.append((test, string(levels.pop(key))))
-        found = [_looked_up(self.lower(trimmed, levels), levels)] if levels else []
+        for key in patterns:
+            matches = "GLOB" if self._dialect == "sqlite" else "~"
+            test = f"{text} {matches} {string(_pattern(key, self._dialect))}"
+            branches.append((test, string(levels.pop(key))))
+        other = _looked_up(self.lower(trimmed, levels), levels)
         if numbers:
-            found.append(self._by_decimal(trimmed, numbers))
-        other = self._fill("COALESCE({0}, {1})", *found) if numbers else next(iter(found), None)
-        return self._bytewise(cases(branches, other))
+            other = f"COALESCE({other}, {self._by_decimal(trimmed, numbers)})"
+        return f"{cases(branches, other)} COLLATE {self._collation}"
 
-    def _by_decimal(self, text: Fragment, levels: dict[str, str]) -> Fragment:
+    def _by_decimal(self, text: str, levels: dict[str, str]) -> str:
         if self._dialect == "duckdb":  # which prints a DECIMAL(2, 2) as .50
             levels = levels | {re.sub(r"^(-?)0(\.|$)", r"\1\2", x): levels[x] for x in levels}
-        is_decimal = self._fill(_HAS_ONE_POINT, text)
-        key = self._fill("RTRIM(RTRIM({0}, '0'), '.')", text)
-        return cases([(is_decimal, _looked_up(key, levels))])
+        key = f"RTRIM(RTRIM({text}, '0'), '.')"
+        return cases([(_HAS_ONE_POINT.format(text), _looked_up(key, levels))])
 
 
-def _looked_up(key: Fragment, levels: dict[str, str]) -> Fragment:
+def _looked_up(key: str, levels: dict[str, str]) -> str:
     return cases([(string(each), string(level)) for each, level in levels.items()], of=key)

@@ -1,32 +1,36 @@
 """A model's arithmetic in SQL, where NULL stands for NaN and no row may raise an error."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from sqlglot import exp
+import sqlglot
 
 from .._core import primitives as ops
 from .._core.columns import OTHER_LEVEL, Column
 from .._core.graph import Node, Token, arity
 from .sql_columns import Markers, SqlColumn
-from .sql_fragments import Fragment, among, fill, literal
-from .sql_guards import INFINITY, Guards
-from .sql_ranges import TESTS, of_column
+from .sql_fragments import Fragment, among, double, fill, measured, number
+from .sql_guards import Guards
+from .sql_ranges import TESTS, exactly, of_column, range_of
 from .statements import Dialect
 
 # Before 3.46, SQLite's parser holds 100 symbols, of which the query around a formula needs some.
-# The others' limit keeps sqlglot within Python's stack. PostgreSQL's guards repeat much more.
+# The others nest 1,000 levels. PostgreSQL's guards repeat much more.
 DIALECTS = {
     name: Dialect("SQL", "ERF({0})", deepest, math.inf, longest_repeated)
     for name, deepest, longest_repeated in (
-        ("sqlite", 50, 200),
-        ("duckdb", 150, 200),
-        ("postgres", 150, 12),
+        ("sqlite", 50, 1000),
+        ("duckdb", 150, 1000),
+        ("postgres", 150, 72),
     )
 }
+_LONG_ADDEND = 30  # in characters; a longer one begins a line
+# A template's own numbers must be doubles too.
+_NUMBER = re.compile(r"(?<![\w{])\d[\d.]*(e[-+]?\d+)?")
 _COMPARING = ops.MIN, ops.MAX, ops.FILL, *TESTS
 # These can make a number of an infinite operand. A quotient can only of its second.
 _BOUNDING = *_COMPARING, ops.EXP, ops.POWER, ops.TANH, ops.SIGMOID, ops.ATAN, ops.DIV, ops.CALL
@@ -56,29 +60,25 @@ class SqlLanguage:
     ) -> None:
         self.name, self.dialect, self._reach = name, DIALECTS[name], reach
         self.column = cache(lambda place: SqlColumn(columns[place], name, markers, self._bind))
-        self.reading: list[tuple[Fragment, Fragment]] = []
+        self.reading: dict[str, str] = {}
         self.prefixes = {stem: _unused_prefix(stem, columns) for stem in "tc"}
 
-    def _variable(self, stem: str, number: int, value: Fragment) -> Fragment:
-        name = exp.column(f"{self.prefixes[stem]}{number}")
-        return replace(value, tree=name, length=1, depth=0, is_leaf=True)
-
-    def _bind(self, value: Fragment) -> Fragment:
-        if value.is_leaf:
-            return value
-        self.reading.append((self._variable("c", len(self.reading), value), value))
-        return self.reading[-1][0]
+    def _bind(self, text: str) -> str:
+        self.reading[name := f"{self.prefixes['c']}{len(self.reading)}"] = text
+        return name
 
     def variable(self, number: int, value: Fragment) -> Fragment:
-        return self._variable("t", number, value)
+        name = f"{self.prefixes['t']}{number}"
+        return Fragment(name, range=value.range, labels_of=value.labels_of)
 
     def input(self, place: int) -> Fragment:
         column = self.column(place)
         labels = (place, False) if column.column.levels else None
-        return replace(column.value, range=of_column(column.column, self._reach), labels_of=labels)
+        span = of_column(column.column, self._reach)
+        return replace(measured(column.value), range=span, labels_of=labels)
 
     def literal(self, value: float) -> Fragment:
-        return literal(value, self.name)
+        return Fragment(number(value, self.name), range=exactly(value), constant=value)
 
     def _guards(self, op: int) -> Guards:
         return Guards(self.name, keeps_infinity=not isinstance(op, _Outer))
@@ -94,50 +94,53 @@ class SqlLanguage:
         return template
 
     def filled(self, op: int, template: str, operands: list[Fragment]) -> Fragment:
-        constants = [each.constant for each in operands]
-        if op != ops.CALL and None not in constants:  # PostgreSQL would compute with decimals
+        if op == ops.CALL:
+            return self._call(template, operands)
+        constants, labels = [each.constant for each in operands], operands[0].labels_of
+        if None not in constants:  # PostgreSQL would compute with decimals
             with np.errstate(all="ignore"):
                 return self.literal(float(ops.PRIMITIVES[op].numpy(*np.array(constants))))
         span = self._guards(op).result(op, *(each.range for each in operands))
-        labels = operands[0].labels_of if operands else None
         if labels and (test := self._label_test(op, *labels, constants[-1])):
-            template, operands = "CASE WHEN {0} THEN 1 ELSE 0 END", [test]
-        if op == ops.CALL:
-            operands = [x if x.constant is None else self._double(x) for x in operands]
-        whole = fill(template, self.name, *operands, is_native=op == ops.CALL)
-        if op == ops.CALL or (op in TESTS and self.name == "postgres"):
-            whole = self._double(whole)
+            template, operands = "CASE WHEN {0} THEN 1 ELSE 0 END", [measured(test)]
+        if op in TESTS and self.name == "postgres":
+            template = double(template)
+        if op in (ops.ADD, ops.SUB) and min(len(x.text) for x in operands) > _LONG_ADDEND:
+            template = template.replace("{0} ", "{0}\n  ", 1)
+        whole = fill(_NUMBER.sub(lambda x: number(float(x[0]), self.name), template), *operands)
         is_filled = op == ops.FILL and constants[1] == OTHER_LEVEL
         labels = (labels[0], True) if labels and is_filled else None
         return replace(whole, range=span, labels_of=labels)
 
-    def _double(self, value: Fragment) -> Fragment:
-        return fill("CAST({0} AS DOUBLE PRECISION)", self.name, value)
+    def _call(self, template: str, operands: list[Fragment]) -> Fragment:
+        """A user's own function, which gets doubles and gives one."""
+        outline = double(template.format(*[double("x")] * len(operands)))
+        try:
+            sqlglot.parse_one(outline, self.name)
+        except sqlglot.errors.SqlglotError:
+            raise ValueError(f"The form {template[1:-1]!r} is not SQL of {self.name}.") from None
+        text = double(template.format(*(double(each.text) for each in operands)))
+        depth = measured(outline).depth + max(each.depth for each in operands)
+        return Fragment(text, depth, range=range_of(ops.CALL))
 
-    def _label_test(
-        self, op: int, place: int, is_filled: bool, code: float | None
-    ) -> Fragment | None:
+    def _label_test(self, op: int, place: int, is_filled: bool, code: float | None) -> str | None:
         """A test of the label itself reads better than one of its code."""
         column = self.column(place)
         if op == ops.MISSING and not is_filled:
             return column.is_missing
         if op == ops.EQUAL and code == OTHER_LEVEL:
-            template = "{0} IS NULL" if is_filled else "{0} IS NULL AND NOT ({1})"
-            return fill(template, self.name, column.level, column.is_missing)
+            return f"{column.level} IS NULL" + f" AND NOT ({column.is_missing})" * (not is_filled)
         if op == ops.EQUAL and code is not None and code in range(len(column.column.levels)):
             return among(column.level, [column.column.levels[int(code)]])
         return None
 
-    def finished(self, value: Fragment) -> Fragment:
+    def finished(self, value: Fragment) -> str:
         """A double, or NULL where `predict` has no finite number."""
-        if value.constant is not None and self.name == "postgres":
-            value = replace(self._double(value), range=value.range)
-        span = value.range
-        odd = {INFINITY: span.high == math.inf, f"-{INFINITY}": span.low == -math.inf}
-        template = "{0}"
-        for each, is_possible in (odd | {"'NaN'": self._has_nan(value)}).items():
-            template = f"NULLIF({template}, {each})" if is_possible else template
-        return value if template == "{0}" else fill(template, self.name, value)
+        is_decimal = value.constant is not None and self.name == "postgres"
+        text = double(value.text) if is_decimal else value.text
+        for end in filter(math.isinf, (value.range.high, value.range.low)):
+            text = f"NULLIF({text}, {number(end, self.name)})"
+        return f"NULLIF({text}, 'NaN')" if self._has_nan(value) else text
 
 
 def _unused_prefix(prefix: str, columns: Sequence[Column]) -> str:

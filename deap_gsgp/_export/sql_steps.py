@@ -2,13 +2,10 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
-from typing import Any, TypeVar
-
-import sqlglot
-from sqlglot import exp
+from typing import TypeVar
 
 from .._core.graph import Node, in_order
-from .sql_fragments import Fragment
+from .sql_fragments import TOKEN
 
 _NEW_IN_A_STEP = 500
 # PostgreSQL selects 1,664 columns, and DuckDB nests 1,000 levels, several of them for each step.
@@ -17,10 +14,8 @@ MAX_COLUMNS, MAX_STEPS = 1600, 200
 _MAX_POSTGRES_STEPS = 1000
 # Its planning takes the cube of the number of steps between two that are materialised.
 _NESTED_STEPS = 8
-_WITHOUT_JIT = """(SELECT result FROM (
-    SELECT (SELECT NULL LIMIT {0}) AS result, GENERATE_SERIES(1, 1000000000)
-    FROM (SELECT 1 AS {0} OFFSET 0) AS one LIMIT 1
-) AS without_jit)"""
+# An offset keeps the planner from writing the variables out again.
+_OFFSETS = {"sqlite": " LIMIT -1 OFFSET 0", "duckdb": "", "postgres": " OFFSET 0"}
 
 Name = TypeVar("Name", bound=Hashable)
 
@@ -75,49 +70,33 @@ def check_limits(roots: Sequence[Node]) -> None:
     _schedule(reads, variables_of(roots), MAX_STEPS)
 
 
-def _variables(code: Fragment) -> set[str]:
-    return {each.name for each in code.tree.find_all(exp.Column) if not each.this.quoted}
-
-
-def in_steps(
-    assignments: Sequence[tuple[Fragment, Fragment]], result: Fragment, dialect: str
-) -> Any:
-    """A subquery for each row, or the result itself if it reads no variable."""
-    codes = {variable.tree.name: code for variable, code in assignments}
-    wanted = _variables(result)
+def in_steps(codes: Mapping[str, str], result: str, dialect: str) -> str:
+    """A subquery for each row, or the result itself if it reads no variable of `codes`."""
+    wanted = codes.keys() & TOKEN.findall(result)
     needed, reads = set(wanted), {}
     for name in reversed(codes):
         if name in needed:
-            reads[name] = _variables(codes[name])
+            reads[name] = codes.keys() & TOKEN.findall(codes[name])
             needed |= reads[name]
     max_steps = _MAX_POSTGRES_STEPS if dialect == "postgres" else MAX_STEPS
-    steps: list[Any] = []
+    steps, source = list[str](), ""
     for kept, new in _schedule(dict(reversed(reads.items())), wanted, max_steps):
-        computed = (exp.alias_(codes[name].tree, name, copy=False) for name in new)
-        query = _select([*map(exp.column, kept), *computed], len(steps))
-        # An offset keeps the planner from writing the variables out again.
-        steps.append(query if dialect == "duckdb" else query.offset(0, copy=False))
-    if not steps:
-        return result.tree
-    query = _select([result.tree], len(steps))
-    for number, step in enumerate(steps, start=1):
-        is_cut = dialect == "postgres" and number % _NESTED_STEPS == 0
-        query = query.with_(f"step{number}", step, materialized=is_cut or None, copy=False)
-    return exp.Subquery(this=query)
+        step = len(steps) + 1
+        values = ",\n  ".join([*kept, *(f"{codes[name]} AS {name}" for name in new)])
+        is_cut = dialect == "postgres" and step % _NESTED_STEPS == 0
+        query = f"SELECT\n  {values}{source}{_OFFSETS[dialect]}"
+        steps.append(f"step{step} AS {'MATERIALIZED ' * is_cut}({query}\n)")
+        source = f"\nFROM step{step}"
+    return f"(WITH {', '.join(steps)}\nSELECT {result}{source})" if steps else result
 
 
-def without_jit(tree: Any, unused_name: str) -> Any:
+def without_jit(value: str, unused_name: str) -> str:
     """The same value, at a cost that PostgreSQL's planner takes for next to nothing.
 
     It compiles a query that it thinks costly, which for a large formula takes far longer than
     running it. Here it charges a billionth, for the first of that many rows, and no other is made.
     The inner LIMIT ties the formula to those rows, or it would be charged once in full.
     """
-    query = sqlglot.parse_one(_WITHOUT_JIT.format(unused_name), "postgres")
-    query.find(exp.Null).replace(tree)  # type: ignore[union-attr]
-    return query
-
-
-def _select(values: list[Any], earlier_steps: int) -> Any:
-    query = exp.Select(expressions=values)
-    return query.from_(f"step{earlier_steps}", copy=False) if earlier_steps else query
+    row = f"SELECT (SELECT {value}\nLIMIT {unused_name}) AS result, GENERATE_SERIES(1, 1000000000)"
+    rows = f"{row}\nFROM (SELECT 1 AS {unused_name} OFFSET 0) AS one LIMIT 1"
+    return f"(SELECT result FROM ({rows}) AS without_jit)"

@@ -5,8 +5,8 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
-from .._core.expansion import expand, fold
-from .._core.graph import Node, Token, from_tokens, in_order
+from .._core.expansion import fold
+from .._core.graph import Node, Token, in_order
 from .._core.primitives import CALL, CONST, INPUT, REF
 from .naming import user_form
 
@@ -15,7 +15,7 @@ Templates = Mapping[str, str]
 
 @dataclass(frozen=True)
 class Dialect:
-    """How much one expression of a language holds, in the units that its code is measured in."""
+    """How much one expression of a language holds, in levels of depth and in characters."""
 
     name: str
     #: A template for the message about a user's function that has none.
@@ -26,36 +26,32 @@ class Dialect:
     longest_repeated: int = 0
 
 
-class Measured(Protocol):
-    @property
-    def length(self) -> int: ...
+@dataclass(frozen=True)
+class Code:
+    """An expression. A name or a number has the depth 0."""
 
-    @property
-    def depth(self) -> float: ...
-
-    @property
-    def is_leaf(self) -> bool: ...
+    text: str
+    depth: float = 0
 
 
-Code = TypeVar("Code", bound=Measured)
+AnyCode = TypeVar("AnyCode", bound=Code)
 
 
-class CodeLanguage(Protocol[Code]):
-    @property
-    def dialect(self) -> Dialect: ...
+class CodeLanguage(Protocol[AnyCode]):
+    dialect: Dialect
 
-    def input(self, place: int) -> Code: ...
+    def input(self, place: int) -> AnyCode: ...
 
-    def literal(self, value: float) -> Code: ...
+    def literal(self, value: float) -> AnyCode: ...
 
-    def variable(self, number: int, value: Code) -> Code: ...
+    def variable(self, number: int, value: AnyCode) -> AnyCode: ...
 
-    def template(self, op: int, operands: list[Code]) -> str: ...
+    def template(self, op: int, operands: list[AnyCode]) -> str: ...
 
-    def filled(self, op: int, template: str, operands: list[Code]) -> Code: ...
+    def filled(self, op: int, template: str, operands: list[AnyCode]) -> AnyCode: ...
 
 
-class Statements(Generic[Code]):
+class Statements(Generic[AnyCode]):
     """`assignments` computes the shared and the long parts once, and `results` the roots.
 
     Each node in `apart` gets an assignment of its own, and `read` gives a node's tokens. The
@@ -65,14 +61,14 @@ class Statements(Generic[Code]):
     def __init__(
         self,
         roots: Sequence[Node],
-        language: CodeLanguage[Code],
+        language: CodeLanguage[AnyCode],
         functions: Templates | None,
         apart: Container[Node] = (),
         read: Callable[[Node], Iterable[Token]] = Node.tokens,
     ) -> None:
         self._language, self._functions = language, functions
-        self._codes: dict[Node, Code] = {}
-        self.assignments: list[tuple[Code, Code]] = []
+        self._codes: dict[Node, AnyCode] = {}
+        self.assignments: list[tuple[AnyCode, AnyCode]] = []
         order = in_order(roots)
         readers = Counter([*roots, *(parent for node in order for parent in node.parents)])
         for node in order:
@@ -80,14 +76,14 @@ class Statements(Generic[Code]):
             self._codes[node] = self._assign(code) if readers[node] > 1 or node in apart else code
         self.results = [self._codes[root] for root in roots]
 
-    def _assign(self, code: Code) -> Code:
-        if code.is_leaf:
+    def _assign(self, code: AnyCode) -> AnyCode:
+        if not code.depth:
             return code
         variable = self._language.variable(len(self.assignments), code)
         self.assignments.append((variable, code))
         return variable
 
-    def _template(self, token: Token, operands: list[Code]) -> str:
+    def _template(self, token: Token, operands: list[AnyCode]) -> str:
         op, item = token
         if op != CALL:
             return self._language.template(op, operands)
@@ -102,7 +98,7 @@ class Statements(Generic[Code]):
             ) from None
         return f"({template})"
 
-    def _combine(self, token: Token, operands: list[Code]) -> Code:
+    def _combine(self, token: Token, operands: list[AnyCode]) -> AnyCode:
         (op, item), language, dialect = token, self._language, self._language.dialect
         if op == INPUT:
             return language.input(item)
@@ -113,27 +109,12 @@ class Statements(Generic[Code]):
         template = self._template(token, operands)
         for place, operand in enumerate(operands):
             repeated = template.count(f"{{{place}}}") > 1
-            too_long = repeated and operand.length > dialect.longest_repeated
+            too_long = repeated and len(operand.text) > dialect.longest_repeated
             if too_long or operand.depth >= dialect.deepest:
                 operands[place] = self._assign(operand)
         code = language.filled(op, template, operands)
-        for place in sorted(range(len(operands)), key=lambda place: -operands[place].length):
-            if code.length > dialect.longest:
+        for place in sorted(range(len(operands)), key=lambda place: -len(operands[place].text)):
+            if len(code.text) > dialect.longest:
                 operands[place] = self._assign(operands[place])
                 code = language.filled(op, template, operands)
         return code
-
-
-def flat_or_in_parts(
-    roots: Sequence[Node],
-    language: CodeLanguage[Code],
-    functions: Templates | None,
-    largest_flat: int,
-    apart: Iterable[Node] = (),
-) -> Statements[Code]:
-    """Each root as one expression if all fit, with the shared parts written out."""
-    if all(root.size < largest_flat for root in roots):
-        whole = Statements([from_tokens(expand(root)) for root in roots], language, functions)
-        if not whole.assignments:
-            return whole
-    return Statements(roots, language, functions, set(apart))

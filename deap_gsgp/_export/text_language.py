@@ -1,35 +1,25 @@
-"""The languages whose code is put together as text: Python, C and Excel."""
+"""Python, C and Excel, which take each primitive's form from the table as it stands."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from .._core.primitives import ADD, PRIMITIVES, SUB
-from .statements import Dialect
+from .statements import Code, Dialect
 
 # Excel nests 64 calls, C promises 63 brackets, and a primitive may open two.
 DEEPEST = 28
 
 
 @dataclass(frozen=True)
-class Text:
-    code: str
-    depth: int = 0
+class Text(Code):
     is_sum: bool = False
 
-    @property
-    def length(self) -> int:
-        return len(self.code)
-
-    @property
-    def is_leaf(self) -> bool:
-        return self.depth == 0
-
     def __str__(self) -> str:
-        return self.code[1:-1] if self.is_sum else self.code
+        return self.text[1:-1] if self.is_sum else self.text
 
 
-@dataclass(frozen=True)
+@dataclass
 class TextLanguage:
     """The dialect's name, in lower case, is a field of each primitive."""
 
@@ -60,4 +50,4 @@ class TextLanguage:
             # Sums run from left to right without brackets, so a chain of steps stays flat.
             operands = [Text(str(operands[0]), operands[0].depth - 1), operands[1]]
         depth = 1 + max((operand.depth for operand in operands), default=0)
-        return Text(template.format(*(operand.code for operand in operands)), depth, is_sum)
+        return Text(template.format(*(operand.text for operand in operands)), depth, is_sum)
