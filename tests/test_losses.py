@@ -24,8 +24,8 @@ from deap_gsgp._data.losses import (
     Tweedie,
 )
 from deap_gsgp._engine.samples import Trees
+from deap_gsgp._gsgp.fitness import LossScoring, SquaredScoring
 from deap_gsgp._gsgp.language import Language
-from deap_gsgp._gsgp.neighbour_scores import LossScoring, SquaredScoring
 from deap_gsgp._gsgp.space import Space
 from deap_gsgp._report.assessment import measure
 from deap_gsgp._report.splits import split_rows

@@ -165,13 +165,13 @@ def _factorize(
                 work[i, j] = rest = rest / work[j, j]
                 for k in range(j + 1):
                     inverse[i, k] -= rest * inverse[j, k]
-        inverse[i, i], shrink, pull = 1.0, 1 / work[i, i], 0.0
+        inverse[i, i], shrink, whitened = 1.0, 1 / work[i, i], 0.0
         for k in range(i + 1):
             inverse[i, k] *= shrink
-            pull += inverse[i, k] * gradient[k]
+            whitened += inverse[i, k] * gradient[k]
         for k in range(i + 1):
-            work[size, k] += pull * inverse[i, k]
-        gain += pull * pull
+            work[size, k] += whitened * inverse[i, k]
+        gain += whitened * whitened
     return gain
 
 

@@ -1,4 +1,4 @@
-"""Score every factor of every column times some levers, from sums over the columns' bins."""
+"""Score each column's factors times some parent terms, from sums over the columns' bins."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple
@@ -44,19 +44,19 @@ class BinnedFactors(NamedTuple):
         return cls(np.array(bins, np.uint8), ranges, values, starts, places.copy())
 
 
-def project(factors: BinnedFactors, levers: Array, probes: Array, weights: Array) -> Array:
-    """Three tables, each with a row for each lever and a column for each factor.
+def project(factors: BinnedFactors, parents: Array, probes: Array, weights: Array) -> Array:
+    """Three tables, each with a row for each parent and a column for each factor.
 
-    For the change h = lever · factor they hold h · probes[0], the sum of (h · probe)² over the
+    For the change h = parent · factor they hold h · probes[0], the sum of (h · probe)² over the
     other probes, and Σ weights · h². It works in float32, and is only for ranking.
     """
     width = -(-len(probes) // _LANES) * _LANES
     by_row = np.zeros((probes.shape[1], width), np.float32)
     by_row[:, : len(probes)] = probes.T
-    out = np.zeros((3, len(levers), len(factors.values)))
-    energies = (levers * levers * weights).astype(np.float32)
+    out = np.zeros((3, len(parents), len(factors.values)))
+    energies = (parents * parents * weights).astype(np.float32)
     sums = np.empty((factors.values.shape[1] + 1) * (width + 1), np.float32)
-    _project(*factors, levers.astype(np.float32), energies, by_row, sums, *out)
+    _project(*factors, parents.astype(np.float32), energies, by_row, sums, *out)
     return out
 
 
@@ -67,7 +67,7 @@ def _project(
     values: Singles,
     starts: Places,
     places: Places,
-    levers: Singles,
+    parents: Singles,
     energies: Singles,
     probes: Singles,
     sums: Scratch,
@@ -79,13 +79,13 @@ def _project(
     n_rows, width = probes.shape
     spare = values.shape[1] * width
     first_energy = spare + width
-    for lever in range(levers.shape[0]):
+    for parent in range(parents.shape[0]):
         for column in range(bins.shape[0]):
             for at in range(len(sums)):
                 sums[at] = 0.0
             for row in range(n_rows):
-                own, size = np.int64(bins[column, row]), spread(levers[lever, row], sums)
-                sums[np.uint64(first_energy + own)] += energies[lever, row]
+                own, size = np.int64(bins[column, row]), spread(parents[parent, row], sums)
+                sums[np.uint64(first_energy + own)] += energies[parent, row]
                 for lane in range(0, width, _LANES):
                     at = own * width + lane
                     store(sums, at, fma(size, load(probes, row * width + lane), load(sums, at)))
@@ -104,21 +104,23 @@ def _project(
                         sums[spare] = 0.0
                     product = load(sums, spare)
                     known += total(product * product)
-                    alongs[lever, factor] = along
-                knowns[lever, factor], wholes[lever, factor] = known, whole
+                    alongs[parent, factor] = along
+                knowns[parent, factor], wholes[parent, factor] = known, whole
 
 
-def contrasts(factors: BinnedFactors, columns: Any, levers: Any, pulls: Any, prior: float) -> Array:
-    """As `project`, but only each lever is projected out, which takes far less for many terms.
+def contrasts(
+    factors: BinnedFactors, columns: Any, parents: Any, derivatives: Any, prior: float
+) -> Array:
+    """As `project`, but only each parent is projected out, which is quicker for many terms.
 
-    `pulls` is float32, with a row for each of the table's: the slopes of the scores, and then the
-    curvature. The tables hold what lever · factor would gain, its slope for the first score, and
-    the factor's mean under the lever. Only the factors of these `columns` are filled in.
+    `derivatives` is float32, with a row for each of the table's: each score's gradient, and then
+    the Hessian. The tables hold what parent · factor would gain, its gradient for the first score,
+    and the factor's mean under the parent. Only the factors of these `columns` are filled in.
     """
-    out = np.zeros((3, len(levers), len(factors.values)))
-    sums = np.empty((factors.values.shape[1] + 2, pulls.shape[1]), np.float32)
-    scratch = np.empty(len(pulls), np.int64), np.empty_like(pulls), sums
-    _contrasts(*factors, columns, levers, pulls, prior, *scratch, *out)
+    out = np.zeros((3, len(parents), len(factors.values)))
+    sums = np.empty((factors.values.shape[1] + 2, derivatives.shape[1]), np.float32)
+    scratch = np.empty(len(derivatives), np.int64), np.empty_like(derivatives), sums
+    _contrasts(*factors, columns, parents, derivatives, prior, *scratch, *out)
     return out
 
 
@@ -130,8 +132,8 @@ def _contrasts(
     starts: Places,
     places: Places,
     columns: Places,
-    levers: Singles,
-    pulls: Singles,
+    parents: Singles,
+    derivatives: Singles,
     prior: float,
     rows: Annotated[Any, types.int64[::1]],
     own: OutSingles,
@@ -141,17 +143,17 @@ def _contrasts(
     means: OutMatrix,
 ) -> None:
     """`sums` has a row for each bin, one for their total, and one for a factor."""
-    last, whole, part = pulls.shape[1] - 1, len(sums) - 2, len(sums) - 1
-    for lever in range(levers.shape[0]):
-        count = 0  # most levers are zero on most rows
-        for row in range(levers.shape[1]):
+    last, whole, part = derivatives.shape[1] - 1, len(sums) - 2, len(sums) - 1
+    for parent in range(parents.shape[0]):
+        count = 0  # most parents are zero on most rows
+        for row in range(parents.shape[1]):
             rows[np.uint64(count)] = row
-            count += levers[lever, row] != 0
+            count += parents[parent, row] != 0
         for at in range(count):
             row = rows[at]
             for k in range(last + 1):
-                own[at, k] = levers[lever, row] * pulls[row, k]
-            own[at, last] *= levers[lever, row]
+                own[at, k] = parents[parent, row] * derivatives[row, k]
+            own[at, last] *= parents[parent, row]
         for column in columns:
             for place in range(len(sums)):
                 for k in range(last + 1):
@@ -184,5 +186,5 @@ def _contrasts(
                 square = first * first
                 for k in range(1, last):
                     square += (sums[part, k] - mean * sums[whole, k]) ** 2
-                gains[lever, factor] = square / (abs(energy - mean * mass) + prior)
-                slopes[lever, factor], means[lever, factor] = first, mean
+                gains[parent, factor] = square / (abs(energy - mean * mass) + prior)
+                slopes[parent, factor], means[parent, factor] = first, mean

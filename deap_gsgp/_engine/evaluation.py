@@ -36,22 +36,17 @@ def _execute(
     return out
 
 
-def run(program: Program, columns: Array, n_jobs: int | None = None) -> Array:
-    """The program's outputs in float64, one output a row."""
-    return run_into(np.empty((program.n_outputs, columns.shape[1])), program, columns, n_jobs)
-
-
-def run_into(outputs: Array, program: Program, columns: Array, n_jobs: int | None = None) -> Array:
-    """As `run`. Rows of `outputs` that the program does not name stay as they are."""
-    fill = partial(_execute, program, columns, _OUTPUTS, np.float64, outputs)
+def run(program: Program, columns: Array, n_jobs: int | None = None, out: Any = None) -> Array:
+    """The program's outputs in float64, one output a row. Other rows of `out` stay as they are."""
+    out = np.empty((program.n_outputs, columns.shape[1])) if out is None else out
+    fill = partial(_execute, program, columns, _OUTPUTS, np.float64, out)
     map_ranges(fill, columns.shape[1], n_jobs)
-    return outputs
+    return out
 
 
 @cache
 def _program_of(op: int) -> Program:
-    node = apply(op, *map(variable, range(p.ARITIES[op])))
-    return for_graph([node], [node], p.ARITIES[op])
+    return for_tree(apply(op, *map(variable, range(p.ARITIES[op]))), p.ARITIES[op])
 
 
 def _compiled(op: int, *operands: Array) -> Array:
@@ -59,20 +54,7 @@ def _compiled(op: int, *operands: Array) -> Array:
 
 
 # NumPy rounds these otherwise. A term must keep its bits when a user's function joins its model.
-_INEXACT = {
-    op: partial(_compiled, op)
-    for op in (
-        p.LOG,
-        p.LN,
-        p.EXP,
-        p.POWER,
-        p.SIN,
-        p.COS,
-        p.TANH,
-        p.SIGMOID,
-        *range(p.TAN, p.ATANH + 1),
-    )
-}
+_INEXACT = p.LOG, p.LN, p.EXP, p.POWER, p.SIN, p.COS, p.TANH, p.SIGMOID, *range(p.TAN, p.ATANH + 1)
 
 
 def evaluate(roots: Sequence[Node], columns: Array, n_jobs: int | None = None) -> Array:
@@ -81,7 +63,7 @@ def evaluate(roots: Sequence[Node], columns: Array, n_jobs: int | None = None) -
         return run(for_tree(roots[0], len(columns)), columns, n_jobs)
     order = in_order(roots)
     if any(node.functions for node in order):
-        return evaluate_with_numpy(roots, columns, _INEXACT)
+        return evaluate_with_numpy(roots, columns, {op: partial(_compiled, op) for op in _INEXACT})
     return run(for_graph(order, roots, len(columns)), columns, n_jobs)
 
 

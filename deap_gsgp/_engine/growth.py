@@ -1,13 +1,13 @@
 """Grow a whole sample of random trees in one call."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Annotated, Any
 
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
+from .._core.checks import check_count, check_number
 from .._core.primitives import CALL, INPUT, Array
 from .compiling import IndexTable, Opcodes, OutVector, inlined, kernel
 
@@ -33,16 +33,11 @@ class Shape:
 
     def __post_init__(self) -> None:
         for depth in (self.max_depth, self.min_depth):
-            if not isinstance(depth, Integral) or not 0 <= depth <= MAX_DEPTH:
-                raise ValueError(
-                    f"A random tree's depth must be a whole number from 0 to the limit of "
-                    f"{MAX_DEPTH}, not {depth!r}."
-                )
+            check_count("A random tree's depth", depth, 0, MAX_DEPTH)
         if self.min_depth > self.max_depth:
             raise ValueError(f"min_ ({self.min_depth}) is above max_ ({self.max_depth}).")
-        chance: Any = self.leaf_probability
-        if chance is not None and not (isinstance(chance, Real) and 0 <= float(chance) <= 1):
-            raise ValueError(f"leaf_probability must be from 0 to 1, or None, not {chance!r}.")
+        if self.leaf_probability is not None:
+            check_number("leaf_probability", self.leaf_probability, 0, 1)
 
 
 @inlined

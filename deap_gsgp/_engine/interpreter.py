@@ -107,8 +107,8 @@ def _read_residuals(
         row, at = np.uint64(first + i), np.uint64(out + i)
         residual = (target[row] - semantics[row]) * unit
         work[at] = abs(residual)
-        lever = semantics[row] * unit if multiplies else 1.0
-        work[at + np.uint64(width)] = lever if residual >= 0 else -lever
+        factor = semantics[row] * unit if multiplies else 1.0
+        work[at + np.uint64(width)] = factor if residual >= 0 else -factor
 
 
 @inlined
@@ -242,16 +242,5 @@ def interpret(program: Program, precision: Any, against: Against, *rows: Any) ->
     # A fit asks for outputs of both kinds, and one compilation is quicker than two.
     rare = True if has_rare or steps is None else None
     run = _compiled(precision, neurons is not None, rare is not None, steps is not None)
-    run(
-        code,
-        constants,
-        neurons,
-        rare,
-        *rows,
-        steps,
-        target,
-        semantics,
-        weights,
-        1 / unit,
-        multiplies,
-    )
+    scoring = steps, target, semantics, weights, 1 / unit, multiplies
+    run(code, constants, neurons, rare, *rows, *scoring)

@@ -1,6 +1,7 @@
 """Neurons as samples and as nodes, and the layers of the network that they make."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from .._core.graph import Node, apply, balanced_sum, constant, shared, variable
 from .._core.primitives import CONST, INPUT, MUL, TANH, Array
 from .algebra import mix
-from .evaluation import evaluate
+from .evaluation import evaluate, run
 from .program import Program, for_neurons
 from .samples import Sample
 
@@ -43,46 +44,38 @@ def _weights(term: Node, n_inputs: int) -> Array | None:
     return None
 
 
+@dataclass(eq=False)
 class Neurons(Sample):
-    """tanh(w · x + b) for each row of `weights`, whose last column is b: zeros unless `bias`."""
+    """tanh(w · x + b) for each row of `weights`, whose last column is b: zeros unless `bias`.
 
-    def __init__(self, weights: Array, bias: bool) -> None:
-        self.weights, self.bias = weights, bias
+    Each member may have a neuron in `later` layers too. Such a layer is the older neurons that it
+    reads, and a row of weights for each member: for those, for its own new neuron, and the bias.
+    """
+
+    weights: Array
+    bias: bool
+    later: Sequence[tuple[tuple[Node, ...], Array]] = ()
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def node(self, index: int) -> Node:
-        return _neuron(self.weights[index], self.bias)
-
-    @cached_property
-    def program(self) -> Program:
-        return for_neurons(self.weights)
-
-
-class DeepNeurons(Sample):
-    """Each member has a neuron in the `first` layer, and one in each of the `later`.
-
-    A later layer is the older neurons that it reads, and a row of weights for each member: for
-    those, for the member's own new neuron, and the bias.
-    """
-
-    program = None
-
-    def __init__(self, first: Neurons, later: Sequence[tuple[tuple[Node, ...], Array]]) -> None:
-        self.first, self.later = first, later
-
-    def __len__(self) -> int:
-        return len(self.first)
-
-    def node(self, index: int) -> Node:
-        neuron = self.first.node(index)
+        neuron = _neuron(self.weights[index], self.bias)
         for older, weights in self.later:
-            neuron = _neuron(weights[index], self.first.bias, (*older, neuron))
+            neuron = _neuron(weights[index], self.bias, (*older, neuron))
         return neuron
 
+    @cached_property
+    def _first_layer(self) -> Program:
+        return for_neurons(self.weights)
+
+    @property
+    def program(self) -> Program | None:
+        return None if self.later else self._first_layer
+
     def outputs(self, columns: Array) -> Array:
-        outputs, read = self.first.outputs(columns), [x for older, _ in self.later for x in older]
+        outputs = run(self._first_layer, columns)
+        read = [neuron for older, _ in self.later for neuron in older]
         known = evaluate(read, columns) if read else np.empty((0, columns.shape[1]))
         for older, weights in self.later:
             outputs *= weights[:, -2:-1]
@@ -97,7 +90,7 @@ def newest_neurons(root: Node, n_layers: int, n_inputs: int) -> list[tuple[Node,
     There are none unless the latest mutation added a neuron as deep as this.
     """
     neuron, layers = root.parents[1] if root.is_step else None, list[tuple[Node, ...]]()
-    while neuron is not None and _weights(neuron, n_inputs) is not None and neuron.parents:
+    while neuron is not None and neuron.parents and _weights(neuron, n_inputs) is not None:
         layers.insert(0, neuron.parents[1 - _FAN_IN :])
         neuron = neuron.parents[-1]
     return layers if len(layers) == n_layers - 1 else [()] * (n_layers - 1)

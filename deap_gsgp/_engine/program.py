@@ -211,17 +211,12 @@ def for_neurons(weights: Array) -> Program:
 
 @lru_cache(maxsize=8)
 def _neuron_code(count: int, n_inputs: int) -> Program:
-    n_groups = -(-count // PROJECTED)
-    neurons = np.arange(n_groups * PROJECTED).reshape(n_groups, PROJECTED)
-    slots = 1 + n_inputs + np.arange(PROJECTED)
-
-    loads = np.zeros((n_inputs, 4), np.int32)
-    loads[:, 0], loads[:, 1], loads[:, 2] = INPUT, 1 + np.arange(n_inputs), np.arange(n_inputs)
-    groups = np.zeros((n_groups, 1 + 2 * PROJECTED, 4), np.int32)
-    project, squash, output = groups[:, 0].T, groups[:, 1::2], groups[:, 2::2]
-    project[0], project[1], project[2] = PROJECT, slots[0], neurons[:, 0]
-    squash[..., 0], squash[..., 1], squash[..., 2] = TANH, slots, slots
-    output[..., 0], output[..., 1], output[..., 2] = OUTPUT, neurons, slots
-    code = np.concatenate([loads, groups.reshape(-1, 4)])
-    code = code[: len(code) - 2 * (neurons.size - count)]
-    return Program(code, np.zeros(len(code)), None, False, 1 + n_inputs + PROJECTED, count)
+    sums = 1 + n_inputs  # the first slot after the inputs'
+    code = [(INPUT, 1 + column, column, 0) for column in range(n_inputs)]
+    for neuron in range(count):
+        slot = sums + neuron % PROJECTED
+        if slot == sums:
+            code.append((PROJECT, slot, neuron, 0))
+        code += [(TANH, slot, slot, 0), (OUTPUT, neuron, slot, ZEROS)]
+    n_slots = sums + PROJECTED
+    return Program(np.array(code, np.int32), np.zeros(len(code)), None, False, n_slots, count)

@@ -42,11 +42,10 @@ class ResidentTable:
         return sums
 
     def _loading(self) -> Program:
-        inputs = np.arange(len(self._columns))
-        code = np.zeros((2, len(inputs), 4), np.int32)
-        code[0, :, 0], code[0, :, 1], code[0, :, 2] = INPUT, 1 + inputs, inputs
-        code[1, :, 0], code[1, :, 1], code[1, :, 2] = SIGMOID, 1 + len(inputs) + inputs, 1 + inputs
-        return Program(code.reshape(-1, 4), np.zeros(2 * len(inputs)), None, False, 0, 0)
+        count = len(self._columns)
+        code = [(INPUT, 1 + column, column, 0) for column in range(count)]
+        code += [(SIGMOID, 1 + count + column, 1 + column, 0) for column in range(count)]
+        return Program(np.array(code, np.int32), np.zeros(len(code)), None, False, 0, 0)
 
     def _run(self, program: Program, work: NDArray[np.float32], against: Against) -> Array:
         columns, sums = self._columns, np.zeros((program.n_outputs, 3))

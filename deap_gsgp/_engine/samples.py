@@ -27,7 +27,7 @@ class Sample(ABC):
     @property
     @abstractmethod
     def program(self) -> Program | None:
-        """None where a user's function keeps the sample out of the kernels."""
+        """None where a user's function or a deep network keeps the sample out of the kernels."""
 
     def outputs(self, columns: Array) -> Array:
         """A matrix with a row for each member; callers keep the columns short."""

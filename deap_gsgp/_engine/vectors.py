@@ -16,18 +16,18 @@ def error_moments(
     """
     weighted, count = len(weights) > 0, len(target)
     for model in range(len(outputs)):
-        absolute = squared = spread = 0.0
+        absolute = squared = variation = 0.0
         for i in range(count):
             weight, error = weights[i] if weighted else 1.0, abs(target[i] - outputs[model, i])
             absolute += weight * error
             squared += weight * error * error
         mean = absolute / count
         for i in range(count):
-            gap = abs(target[i] - outputs[model, i]) - mean
-            spread += (weights[i] if weighted else 1.0) * gap * gap
+            centred = abs(target[i] - outputs[model, i]) - mean
+            variation += (weights[i] if weighted else 1.0) * centred * centred
         is_finite = squared < math.inf
         out[0, model] = math.sqrt(squared / count) if is_finite else math.inf
-        out[1, model] = math.sqrt(spread / count * bessel) if is_finite else math.inf
+        out[1, model] = math.sqrt(variation / count * bessel) if is_finite else math.inf
 
 
 @inlined

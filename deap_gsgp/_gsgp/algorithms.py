@@ -15,12 +15,13 @@ from .._climb.stopping import EDV, ValidationStop, as_rules, check_rules
 from .._core.checks import check_count, check_sample_size
 from .._core.graph import Node
 from .generations import PopulationMethod
+from .hill_climbing import ClimberMethod
 from .individual import FitnessMin, SemanticTree
 from .operators import Step, evalLoss
 from .runs import Run, generator_state, restore_generators
 from .samplers import first_network, sampleNeurons
 from .space import Space
-from .toolbox_method import ClimberMethod, ToolboxMethod
+from .toolbox import ToolboxMethod
 
 
 def sshc(

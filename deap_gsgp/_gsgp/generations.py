@@ -10,7 +10,7 @@ from .._climb.neighborhood import Brood
 from .._core.checks import check_count, check_number
 from .._core.graph import Node
 from .individual import SemanticTree
-from .toolbox_method import ToolboxMethod, loss, varied
+from .toolbox import ToolboxMethod, loss, varied
 
 
 class PopulationMethod(ToolboxMethod):

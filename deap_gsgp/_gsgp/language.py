@@ -14,8 +14,8 @@ from deap import gp
 
 from .._climb.randomness import Rng, draw_seed
 from .._core import primitives as p
-from .._core.checks import check_number
-from .._core.graph import Node, Token, from_tokens
+from .._core.checks import check_count, check_number
+from .._core.graph import Node, Token, arity, from_tokens
 from .._core.primitives import CALL, CONST, INPUT, PRIMITIVES, Array, UserFunction
 from .._engine.growth import MAX_ARITY, Shape, grow
 from .._engine.samples import Trees
@@ -61,11 +61,10 @@ def _on_arrays(function: Callable[..., Any], *operands: Array) -> Array:
     return np.array(function(*(operand.copy() for operand in operands)), np.float64)
 
 
-def wrap_function(name: str, arity: int, function: Callable[..., Any]) -> UserFunction:
+def wrap_function(name: str, count: int, function: Callable[..., Any]) -> UserFunction:
     """Try the function now, and call it on whole arrays only if that equals row by row."""
-    if arity > MAX_ARITY:
-        raise ValueError(f"The primitive {name!r} is past the limit of {MAX_ARITY} arguments.")
-    probe = [np.roll([0.0, 0.5, -1.25, 2.0, 1e-9, 3.5, -0.75], shift) for shift in range(arity)]
+    check_count(f"The arity of {name!r}", count, 1, MAX_ARITY)
+    probe = [np.roll([0.0, 0.5, -1.25, 2.0, 1e-9, 3.5, -0.75], shift) for shift in range(count)]
     whole = np.empty(0)
     with np.errstate(all="ignore"):
         with suppress(Exception):  # any failure on arrays just means that it takes scalars
@@ -76,12 +75,12 @@ def wrap_function(name: str, arity: int, function: Callable[..., Any]) -> UserFu
         except Exception as error:
             if not takes_arrays:
                 raise TypeError(
-                    f"The primitive {name!r} must map {arity} number(s) to a number, but: {error}"
+                    f"The primitive {name!r} must map {count} number(s) to a number, but: {error}"
                 ) from error
             by_row = whole
     defined = ~np.isnan(by_row)
     takes_arrays = takes_arrays and np.allclose(whole[defined], by_row[defined])
-    return UserFunction(name, arity, partial(_on_arrays if takes_arrays else _row_by_row, function))
+    return UserFunction(name, count, partial(_on_arrays if takes_arrays else _row_by_row, function))
 
 
 class Language:
@@ -102,8 +101,7 @@ class Language:
         self._places = {name: place for place, name in enumerate(arguments)}
         tokens: list[Token] = [token for _, token in functions]
         self._calls = {row: item for row, (op, item) in enumerate(tokens) if op == CALL}
-        arities = [item.arity if op == CALL else p.ARITIES[op] for op, item in tokens]
-        self._table = np.array([[op for op, _ in tokens], arities], np.int64).T.copy()
+        self._table = np.array([(token[0], arity(token)) for token in tokens], np.int64)
 
         spellings = {
             op: f"gs_{primitive.name}"
@@ -159,7 +157,7 @@ class Language:
         else:
             ours = (op for op in PRIMITIVES if self.vocabulary.spell(op) == node.name)
             token = (next(ours, CONST), None)
-        if node.arity != (token[1].arity if token[0] == CALL else p.ARITIES[token[0]]):
+        if node.arity != arity(token):
             raise ValueError(
                 f"The primitive set has no function {node.name!r} of {node.arity} argument(s)."
             )
@@ -199,19 +197,19 @@ def _translate(pset: Any) -> Language:
     arguments = {id(pset.mapping[name]) for name in pset.arguments}
     constants = [node for node in pset.terminals[pset.ret] if id(node) not in arguments]
     for primitive in pset.primitives[pset.ret]:
-        name, arity = primitive.name, primitive.arity
+        name, count = primitive.name, primitive.arity
         if name not in pset.context or any(kind is not pset.ret for kind in primitive.args):
             raise TypeError(
                 f"The primitive {name!r} is an ADF or takes another type; semantic operators "
                 "need plain functions from numbers to a number."
             )
         op = _BUILT_IN.get(id(pset.context[name]), CALL)
-        if arity == 0:
+        if count == 0:
             constants.append(primitive)
-        elif p.ARITIES[op] == arity:
+        elif p.ARITIES[op] == count:
             functions.append((name, (op, None)))
         else:
-            functions.append((name, (CALL, wrap_function(name, arity, pset.context[name]))))
+            functions.append((name, (CALL, wrap_function(name, count, pset.context[name]))))
     return Language(pset.arguments, functions, constants, pset.context)
 
 

@@ -20,8 +20,8 @@ from .._data.losses import SquaredError
 from .._engine.growth import Shape
 from .._engine.samples import Trees
 from .._engine.vectors import mutate_outputs
+from .fitness import SquaredScoring
 from .individual import SemanticTree, become, memo_of, root_on
-from .neighbour_scores import SquaredScoring
 from .space import Memo, Space
 from .variants import BARE_TREE, MASK, Form, form_of
 

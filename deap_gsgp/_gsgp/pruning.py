@@ -137,10 +137,10 @@ class _Pruning:
         steps[fit.places] = fit.steps
         gram, gradient = fit.sums(self.candidates, steps)
         steps[: self.has_intercept] = 0.0  # it is always free, and may dwarf the rest
-        pull = times(gram, steps)
-        lost = (steps * (2 * gradient + pull)).sum()  # with no terms at all
+        fitted = times(gram, steps)
+        lost = (steps * (2 * gradient + fitted)).sum()  # with no terms at all
         most = min(self.max_terms or len(steps), max(self.space.n_rows // 2, 1))
-        path = forward_selection(gram, gradient + pull, self.prices, int(self.has_intercept))
+        path = forward_selection(gram, gradient + fitted, self.prices, int(self.has_intercept))
         places, gained, costs = [], -lost, []
         for place, gain in islice(path, most + self.has_intercept):
             places.append(place)

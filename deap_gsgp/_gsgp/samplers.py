@@ -1,7 +1,5 @@
 """Samplers that score a whole neighbourhood in one kernel call, and build only its winner."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from .._climb.neighborhood import Neighborhood
@@ -10,13 +8,13 @@ from .._core.checks import check_count, check_sample_size
 from .._core.graph import Node, constant
 from .._core.mutations import Mutation
 from .._core.primitives import Array
-from .._engine.neurons import MAX_LAYERS, DeepNeurons, Neurons, newest_neurons
+from .._engine.neurons import MAX_LAYERS, Neurons, newest_neurons
 from .._engine.samples import Sample
+from .fitness import changes_of
 from .individual import SemanticTree, memo_of, new_individual
-from .neighbour_scores import changes_of
 from .operators import Generator, Step, draw_step, is_optimal, random_terms, take_step
 from .psets import ramped
-from .signal import explained
+from .signal_ratio import explained
 from .space import Memo, Space
 from .variants import BARE_TREE, form_of
 
@@ -98,9 +96,7 @@ def first_network(
 
 
 def check_layers(count: int) -> int:
-    if check_count("hidden_layers", count, 1) > MAX_LAYERS:
-        raise ValueError(f"hidden_layers={count} is past the limit of {MAX_LAYERS}.")
-    return count
+    return check_count("hidden_layers", count, 1, MAX_LAYERS)
 
 
 def _random_neurons(
@@ -116,11 +112,9 @@ def _random_neurons(
         drawn[:, -1] *= bool(bias)
         return drawn
 
-    first = Neurons(weights(space.n_inputs), bool(bias))
-    if check_layers(hidden_layers) == 1:
-        return first
-    older = newest_neurons(network._root, hidden_layers, space.n_inputs)
-    return DeepNeurons(first, [(own, weights(len(own) + 1)) for own in older])
+    first = weights(space.n_inputs)
+    older = newest_neurons(network._root, check_layers(hidden_layers), space.n_inputs)
+    return Neurons(first, bool(bias), [(own, weights(len(own) + 1)) for own in older])
 
 
 def _steps(memo: Memo, sample: Sample, step: Step, name: str, negligible: float) -> Array:
@@ -128,14 +122,7 @@ def _steps(memo: Memo, sample: Sample, step: Step, name: str, negligible: float)
         return memo.space.optimal_steps(sample, memo, negligible)
     if callable(step):
         return np.array([draw_step(step, name) for _ in range(len(sample))])
-    return _equal_steps(len(sample), draw_step(step, name))
-
-
-@lru_cache(maxsize=8)
-def _equal_steps(count: int, step: float) -> Array:
-    steps = np.full(count, step)
-    steps.setflags(write=False)
-    return steps
+    return np.full(len(sample), draw_step(step, name))
 
 
 def _moved(parent: SemanticTree, memo: Memo, sample: Sample, steps: Array, at: int) -> SemanticTree:
@@ -150,29 +137,24 @@ def _moved(parent: SemanticTree, memo: Memo, sample: Sample, steps: Array, at: i
 def _neighborhood(
     individual: SemanticTree, memo: Memo, sample: Sample, steps: Array, roughly: bool
 ) -> Neighborhood:
-    found, space = _ranked(individual, memo, sample, steps, roughly), memo.space
-    found._explained = [
-        lambda: explained(space, memo.semantics, changes_of(sample, space.columns, memo))
-    ]
-    return found
-
-
-def _ranked(
-    individual: SemanticTree, memo: Memo, sample: Sample, steps: Array, roughly: bool
-) -> Neighborhood:
-    errors, deviations = memo.space.score(sample, memo, steps, roughly)
+    space, best = memo.space, None
+    errors, deviations = space.score(sample, memo, steps, roughly)
     for _ in range(_WINNERS_TRIED):
         index = int(errors.argmin())
         if not errors.item(index) < memo.error:
             break
         winner = _moved(individual, memo, sample, steps, index)
-        exact = memo_of(winner, memo.space)
+        exact = memo_of(winner, space)
         errors[index], deviations[index] = exact.error, exact.deviation
         if exact.error < memo.error:
             if hasattr(winner, "fitness"):
                 del winner.fitness.values
-            return Neighborhood(memo.error, memo.deviation, errors, deviations, winner)
-    if roughly and errors.min() < memo.error:
-        return _ranked(individual, memo, sample, steps, roughly=False)
-    # What still seems to improve does so by less than rounding.
-    return Neighborhood(memo.error, memo.deviation, np.maximum(errors, memo.error), deviations)
+            best = winner
+            break
+    if best is None and errors.min() < memo.error:
+        if roughly:
+            return _neighborhood(individual, memo, sample, steps, roughly=False)
+        errors = np.maximum(errors, memo.error)  # what seems to improve is less than rounding
+    found = Neighborhood(memo.error, memo.deviation, errors, deviations, best)
+    found._explained = [lambda: explained(memo, changes_of(sample, space.columns, memo))]
+    return found

@@ -33,8 +33,8 @@ from .._engine import evaluation
 from .._engine.resident import ResidentTable
 from .._engine.samples import Sample, Trees
 from .._engine.threads import check_n_jobs
+from .fitness import LossScoring, SquaredScoring
 from .language import Language, language_of
-from .neighbour_scores import LossScoring, SquaredScoring
 
 _TERM_CACHE_BYTES = 2**26
 

@@ -17,10 +17,10 @@ from ..._engine.breeding import NO_PARENT
 from ..._engine.evaluation import evaluate
 from ..._engine.growth import Shape
 from ..._engine.samples import Trees
-from ..individual import SemanticTree, become, new_individual
+from ..individual import SemanticTree, become, memo_of, new_individual
 from ..methods import OneFormula, Recipe
 from ..psets import ramped
-from ..signal import differences, explained
+from ..signal_ratio import differences, explained
 from ..space import Space
 from ..variants import BARE_TREE, MASK, Form
 from .lineage import Chain, Members, Part, chains_of, node_of
@@ -144,7 +144,7 @@ class Population:
 
     def _explained(self, model: SemanticTree, children: Any, parents: Any) -> tuple[float, float]:
         outputs = [self.outputs[at] for at in children], [self._spare[at] for at in parents]
-        return explained(self.space, model.semantics, differences(*outputs))
+        return explained(memo_of(model, self.space), differences(*outputs))
 
     def _carry_out(self, chains: list[Chain], plans: Any, sources: list[Chain]) -> None:
         shape = len(chains), self.space.n_rows

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._core.primitives import Array
 from ..._engine.breeding import breed
-from ..._engine.evaluation import evaluate, run_into
+from ..._engine.evaluation import evaluate, run
 from ..._engine.samples import Trees
 from ..._engine.threads import map_ranges
 from .lineage import Chain, Part
@@ -57,7 +57,7 @@ class TermStore:
             return
         if isinstance(source, Trees):
             assert source.program is not None
-            run_into(self._terms, source.program.redirected(slots), self._columns, self._n_jobs)
+            run(source.program.redirected(slots), self._columns, self._n_jobs, self._terms)
             return
         if source is None:
             source = evaluate([part.term for part in parts], self._columns, self._n_jobs)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.primitives import Array
 from .._engine.algebra import cross, factorize
-from .space import Space
+from .space import Memo
 
 #: The changes that a sample makes to a model's outputs, a row for each neighbour, on some rows.
 Block = tuple[Array, slice]
@@ -25,19 +25,20 @@ def differences(children: Sequence[Array], parents: Sequence[Array]) -> Iterator
 
 
 @np.errstate(all="ignore")
-def explained(space: Space, semantics: Array, changes: Iterable[Block]) -> tuple[float, float]:
+def explained(model: Memo, changes: Iterable[Block]) -> tuple[float, float]:
     """The neighbours' joint score statistic, and its exact mean over random signs of the residuals.
 
     A residual is the slope of a row's weighted loss, so this serves every loss.
     """
-    residuals = space._loss.derivatives(space.target, semantics + space._offset)[0]
+    space = model.space
+    residuals = space._loss.derivatives(space.target, model.semantics + space._offset)[0]
     residuals = residuals * (1.0 if space.weights is None else space.weights)
-    residuals, gram, pulls = residuals / np.abs(residuals).max(), np.zeros((1, 1)), np.zeros(1)
+    residuals, gram, score = residuals / np.abs(residuals).max(), np.zeros((1, 1)), np.zeros(1)
     for block, rows in changes:
-        votes = block[:_MOST_NEIGHBOURS] * residuals[rows]
-        gram, pulls = gram + cross(votes, votes), pulls + votes.sum(axis=1)
+        parts = block[:_MOST_NEIGHBOURS] * residuals[rows]
+        gram, score = gram + cross(parts, parts), score + parts.sum(axis=1)
     kept = np.flatnonzero((gram.diagonal() > 0) & np.isfinite(gram.diagonal()))
     sizes = np.sqrt(gram.diagonal()[kept])
     gram = gram[np.ix_(kept, kept)] / sizes / sizes[:, None]
-    whitener, _, gain = factorize(gram, pulls[kept] / sizes, np.full(len(kept), _RIDGE), 0.0, 0.0)
+    whitener, _, gain = factorize(gram, score[kept] / sizes, np.full(len(kept), _RIDGE), 0.0, 0.0)
     return gain, len(kept) - _RIDGE * float((whitener**2).sum())

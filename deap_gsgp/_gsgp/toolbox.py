@@ -1,8 +1,7 @@
-"""A DEAP toolbox as the loop sees it, and the climber's two routes through one."""
+"""A DEAP toolbox as the loop sees it, whether for a climber or for a population."""
 
 import math
 import random
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -11,7 +10,7 @@ import numpy as np
 from .._climb.neighborhood import Neighborhood
 from .._core.graph import Node
 from .individual import SemanticTree, memo_of
-from .signal import differences, explained
+from .signal_ratio import differences, explained
 from .space import Memo, Space
 
 Found = TypeVar("Found", bound=Neighborhood)
@@ -22,6 +21,7 @@ class ToolboxMethod:
 
     name: str
     _aliases: tuple[str, ...]  # those that may have been registered with the space
+    _mutation = "mutate"  # the one that has the step
 
     def __init__(
         self, toolbox: Any, needed: Iterable[str], wanted: str, stats: Any, halloffame: Any
@@ -58,10 +58,7 @@ class ToolboxMethod:
 
     @property
     def step(self) -> Any:
-        return self._step_of("mutate")
-
-    def _step_of(self, alias: str) -> Any:
-        keywords = getattr(getattr(self.toolbox, alias, None), "keywords", {})
+        keywords = getattr(getattr(self.toolbox, self._mutation, None), "keywords", {})
         return keywords.get("ms", keywords.get("ls"))
 
     @property
@@ -76,7 +73,7 @@ class ToolboxMethod:
     def evaluate(self, individuals: list[Any]) -> None:
         fitnesses = self.toolbox.map(self.toolbox.evaluate, individuals)
         for individual, values in zip(individuals, fitnesses, strict=True):
-            _assign(individual, values)
+            assign_fitness(individual, values)
 
     def memo(self, individual: Any) -> Memo | None:
         if not isinstance(individual, SemanticTree):
@@ -95,9 +92,7 @@ class ToolboxMethod:
         """The neighbourhood, able to set the change of each (child, parent) against the model."""
         if pairs and (memo := self.memo(model)):
             outputs = [[each.semantics for each in side] for side in zip(*pairs, strict=True)]
-            found._explained = [
-                lambda: explained(memo.space, memo.semantics, differences(*outputs))
-            ]
+            found._explained = [lambda: explained(memo, differences(*outputs))]
         return found
 
     def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:
@@ -109,55 +104,6 @@ class ToolboxMethod:
         if self.stats is not None:
             measures |= self.stats.compile(self.living(current))
         return (() if memo is None else (current._root,)), measures
-
-
-class ClimberMethod(ToolboxMethod):
-    """Samples through `toolbox.neighbors` if it is there, else through `mutate` and `evaluate`."""
-
-    name = "sshc"
-    _aliases = ("neighbors", "mutate", "evaluate", "expr")
-
-    def __init__(self, toolbox: Any, sample_size: int, stats: Any, halloffame: Any) -> None:
-        self.sample_size, self.is_fast = sample_size, hasattr(toolbox, "neighbors")
-        self._has_warned = False
-        needed = ("evaluate", "map") if self.is_fast else ("evaluate", "map", "mutate", "clone")
-        wanted = "'evaluate', and either 'neighbors' or 'mutate'"
-        super().__init__(toolbox, needed, wanted, stats, halloffame)
-
-    @property
-    def step(self) -> Any:
-        return self._step_of("neighbors" if self.is_fast else "mutate")
-
-    def error(self, individual: Any) -> float:
-        memo = self.memo(individual) if self.is_fast else None
-        return loss(individual) if memo is None else memo.error
-
-    def sample(self, current: Any, gen: int) -> Neighborhood:
-        if self.is_fast:
-            neighborhood = self.toolbox.neighbors(current, self.sample_size)
-            if not isinstance(neighborhood, Neighborhood):
-                raise TypeError("toolbox.neighbors must return a gs.Neighborhood.")
-            if not self._has_warned and _ignores_fitness(neighborhood, current):
-                self._has_warned = True
-                warnings.warn(
-                    "toolbox.neighbors ranks by the error on its space, and ignores the fitness "
-                    "from toolbox.evaluate, which differs. To climb on your fitness, unregister "
-                    "'neighbors' and register 'mutate'.",
-                    stacklevel=5,
-                )
-            if neighborhood.best is not None:
-                _assign(neighborhood.best, self.toolbox.evaluate(neighborhood.best))
-            return neighborhood
-        mutants = [
-            varied(self.toolbox, "mutate", self.toolbox.clone(current))[0]
-            for _ in range(self.sample_size)
-        ]
-        self.evaluate(mutants)
-        errors = [loss(mutant) for mutant in mutants]
-        best = min(mutants, key=loss) if min(errors) < loss(current) else None
-        deviations = [self.deviation(mutant) for mutant in mutants]
-        found = Neighborhood(loss(current), self.deviation(current), errors, deviations, best)
-        return self.with_signal(found, current, [(mutant, current) for mutant in mutants])
 
 
 def varied(toolbox: Any, alias: str, *individuals: Any) -> Sequence[Any]:
@@ -173,20 +119,7 @@ def varied(toolbox: Any, alias: str, *individuals: Any) -> Sequence[Any]:
     return returned
 
 
-def _ignores_fitness(neighborhood: Neighborhood, current: Any) -> bool:
-    """Judged by the numbers, since either function may be wrapped in one of the user's."""
-    memo = getattr(current, "_memo", None)
-    # Our samplers hand on the memo's own deviation, and leave their winner without a fitness.
-    if memo is None or neighborhood.current_deviation != memo.deviation:
-        return False
-    if not current.fitness.valid or (neighborhood.best and neighborhood.best.fitness.valid):
-        return False
-    # The two errors differ where the sampler adds a price for size.
-    errors, fitness = (memo.error, neighborhood.current_error), loss(current)
-    return not any(math.isclose(fitness, error, rel_tol=1e-6, abs_tol=1e-12) for error in errors)
-
-
-def _assign(individual: Any, values: Any) -> None:
+def assign_fitness(individual: Any, values: Any) -> None:
     if not hasattr(values, "__len__") or len(values) != len(individual.fitness.weights):
         raise TypeError(
             f"toolbox.evaluate must return a tuple of {len(individual.fitness.weights)} "

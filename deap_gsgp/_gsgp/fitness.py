@@ -39,10 +39,10 @@ def changes_of(sample: Sample, columns: Array, memo: "Memo") -> Iterator[tuple[A
 
 
 @np.errstate(all="ignore")
-def _usable_steps(along: Array, bend: Array, least: Any, sample: Sample, memo: "Memo") -> Array:
+def _usable_steps(along: Array, hessian: Array, least: Any, sample: Sample, memo: "Memo") -> Array:
     """0 where the curvature is at most `least`, which is for a term that is only added."""
-    steps, scale = along / bend, np.mean(memo.semantics**2) if sample.multiplies else 1.0
-    return np.where((bend > least * scale) & np.isfinite(steps), steps, 0.0)
+    steps, scale = along / hessian, np.mean(memo.semantics**2) if sample.multiplies else 1.0
+    return np.where((hessian > least * scale) & np.isfinite(steps), steps, 0.0)
 
 
 class SquaredScoring:
@@ -108,8 +108,9 @@ class LossScoring:
         self.columns, self.target, self.weights = space.columns, space.target, space.weights
         self.n_rows = space.n_rows
 
+    @np.errstate(all="ignore")
     def measure(self, outputs: Array) -> Array:
-        return np.array(self._finish(self._sums_of(outputs)))
+        return np.array(self._finish(self._loss_sums(outputs + self._offset)))
 
     @np.errstate(all="ignore")
     def score(self, sample: Sample, memo: "Memo", steps: Array, roughly: bool) -> Scores:
@@ -117,7 +118,8 @@ class LossScoring:
         if self._loss.mean_deviance(memo.error) * self.n_rows < lightest * self._loss.negligible:
             return np.full(len(sample), memo.error), np.full(len(sample), memo.deviation)
         precision = np.float32 if roughly else np.float64
-        scores, sums = memo.semantics + self._offset, self._sums_of(memo.semantics[None])
+        scores = memo.semantics + self._offset
+        sums = self._loss_sums(scores[None])
         for changes, rows in changes_of(sample, self.columns, memo):
             # The first row is the model itself, so that its rounding cancels out.
             moved = np.zeros((len(sample) + 1, changes.shape[1]), precision)
@@ -131,24 +133,20 @@ class LossScoring:
     def best_steps(self, sample: Sample, columns: Array, memo: "Memo", negligible: float) -> Array:
         """One damped Newton step, which changes no row's logarithm of an amount by over 1."""
         loss = self._loss
-        slope, bend = loss.derivatives(self.target, memo.semantics + self._offset)
+        gradient, hessian = loss.derivatives(self.target, memo.semantics + self._offset)
         weights = np.ones(self.n_rows) if self.weights is None else self.weights
-        unit = np.mean(weights * bend) if loss.has_dispersion else 1.0
-        slope, bend = weights * slope, weights * (bend + _DAMPING * unit)
+        unit = np.mean(weights * hessian) if loss.has_dispersion else 1.0
+        gradient, hessian = weights * gradient, weights * (hessian + _DAMPING * unit)
         along, curvature, peak = np.zeros((3, len(sample)))
         for changes, rows in changes_of(sample, columns, memo):
-            along += np.einsum("kn,n->k", changes, slope[rows])
-            curvature += np.einsum("kn,kn,n->k", changes, changes, bend[rows])
+            along += np.einsum("kn,n->k", changes, gradient[rows])
+            curvature += np.einsum("kn,kn,n->k", changes, changes, hessian[rows])
             if loss.takes_exposure:
                 peak = np.maximum(peak, np.abs(changes).max(axis=1))
-        steps = _usable_steps(along, curvature, negligible**2 * bend.sum(), sample, memo)
+        steps = _usable_steps(along, curvature, negligible**2 * hessian.sum(), sample, memo)
         return np.fmin(np.fmax(steps, -1 / peak), 1 / peak)
 
-    def _sums_of(self, outputs: Array) -> Array:
-        with np.errstate(all="ignore"):
-            return self._loss_sums(outputs + self._offset, slice(None))
-
-    def _loss_sums(self, scores: Any, rows: slice) -> Array:
+    def _loss_sums(self, scores: Any, rows: slice = slice(None)) -> Array:
         """Σ deviance, Σ signed deviance and Σ deviance² for each row of `scores`."""
         target = self.target[rows].astype(scores.dtype)
         weighted = each = self._loss.deviances(target, scores)
@@ -160,7 +158,6 @@ class LossScoring:
 
     def _finish(self, sums: Array) -> tuple[Array, Array]:
         deviance, mean, square = sums / self.n_rows
-        with np.errstate(all="ignore"):
-            spread = np.sqrt(np.maximum(square - mean**2, 0.0) * self._bessel)
-            errors, deviations = self._loss.error(deviance), self._loss.error(spread)
+        deviation = np.sqrt(np.maximum(square - mean**2, 0.0) * self._bessel)
+        errors, deviations = self._loss.error(deviance), self._loss.error(deviation)
         return np.fmin(errors, np.inf), np.fmin(deviations, np.inf)
