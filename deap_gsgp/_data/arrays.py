@@ -16,7 +16,7 @@ from .._engine.threads import map_ranges
 
 MAX_COLUMNS = 100_000
 _MAX_WEIGHT = 1e290  # sums over the rows must not overflow
-_TILE_VALUES = 32_768  # a tile this small is transposed and measured while it is in cache
+_TILE_VALUES = 32_768  # a tile this small is transposed while it is in cache
 
 
 def names_of(frame: Any) -> tuple[str, ...]:
@@ -181,32 +181,16 @@ def copy_inputs(X: Any, rows: Any = None, n_jobs: int | None = None, what: str =
     columns = np.empty((matrix.shape[1], len(matrix if rows is None else rows)))
     tile_rows = max(64, _TILE_VALUES // len(columns))
 
-    def copy(start: int, stop: int) -> list[Array]:
+    def copy(start: int, stop: int) -> None:
         for first in range(start, stop, tile_rows):
             span = slice(first, min(first + tile_rows, stop))
             columns[:, span] = matrix[span if rows is None else rows[span]].T
-        return [columns[:, start:stop].min(axis=1), columns[:, start:stop].max(axis=1)]
 
-    ranges = _ranges(map_ranges(copy, columns.shape[1], n_jobs))
-    if not np.isfinite(ranges).all():
+    map_ranges(copy, columns.shape[1], n_jobs)
+    inputs = Inputs.of(columns)
+    if not np.isfinite([inputs.low, inputs.high]).all():
         _check_finite(matrix.astype(np.float64), what, column_names(X))
-    return Inputs(columns, *ranges)
-
-
-def column_ranges(X: Any, rows: Any, n_jobs: int | None) -> tuple[Array, Array]:
-    """Each column's lowest and highest value, in all of X or the given rows; NaN if it has gaps."""
-    matrix = as_matrix(X)
-
-    def ends(start: int, stop: int) -> list[Array]:
-        block = matrix[slice(start, stop) if rows is None else rows[start:stop]]
-        return [block.min(axis=0), block.max(axis=0)]
-
-    return _ranges(map_ranges(ends, len(matrix if rows is None else rows), n_jobs))
-
-
-def _ranges(ends: list[list[Array]]) -> tuple[Array, Array]:
-    extremes = np.array(ends, np.float64)
-    return extremes.min(axis=(0, 1)), extremes.max(axis=(0, 1))
+    return inputs
 
 
 def copy_vector(values: Any, n_rows: int, what: str) -> Array:
@@ -220,8 +204,12 @@ def copy_vector(values: Any, n_rows: int, what: str) -> Array:
     return vector
 
 
-def copy_some_weights(sample_weight: Any, n_rows: int) -> Array:
-    """Those of a part of the rows, which may all be zero."""
+def copy_weights(sample_weight: Any, n_rows: int, is_part: bool = False) -> Array | None:
+    """Only those of a part of the rows may all be zero."""
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, Number):
+        sample_weight = np.full(n_rows, sample_weight)
     weights = copy_vector(sample_weight, n_rows, "sample_weight")
     if weights.min() < 0:
         raise ValueError(f"sample_weight is negative in row {weights.argmin()}.")
@@ -230,16 +218,7 @@ def copy_some_weights(sample_weight: Any, n_rows: int) -> Array:
             f"sample_weight is {weights.max():g} in row {weights.argmax()}, past the limit of "
             f"{_MAX_WEIGHT:g}. Divide all the weights by one number."
         )
-    return weights
-
-
-def copy_weights(sample_weight: Any, n_rows: int) -> Array | None:
-    if sample_weight is None:
-        return None
-    if isinstance(sample_weight, Number):
-        sample_weight = np.full(n_rows, sample_weight)
-    weights = copy_some_weights(sample_weight, n_rows)
-    if not weights.any():
+    if not (is_part or weights.any()):
         raise ValueError("sample_weight is zero in every row: at least one must be non-zero.")
     return weights
 

@@ -12,13 +12,14 @@ import pandas as pd
 from pandas.api import types
 
 from .._core.columns import Column, label_key
-from .arrays import as_matrix, check_no_infinity, check_shape, column_ranges, names_of, some_rows
+from .._engine.threads import map_ranges
+from .arrays import as_matrix, check_no_infinity, check_shape, names_of, some_rows
 from .encoding import DATES, DURATIONS, NUMBERS, as_numbers, factorized, zone_of
 from .label_evidence import labels_matter
 
 MAX_LEVELS = 100
 FEW_LEVELS = 10  # this many labels are never taken for an identifier
-_MEDIAN_VALUES, _MEDIAN_ROWS = 200_000, 200  # the sample of an array with no gaps, and its least
+_MEDIAN_VALUES, _MEDIAN_ROWS = 200_000, 200  # the sample of a complete array, and its least
 
 
 def _is_boolean(values: pd.Series) -> bool:
@@ -118,15 +119,22 @@ def describe_frame(
 
 def describe_array(X: Any, places: Any, n_jobs: int | None) -> tuple[Column, ...]:
     """Of all its rows, or of those at `places`."""
-    matrix, (lows, highs) = as_matrix(X), column_ranges(X, places, n_jobs)
+    matrix = as_matrix(X)
     rows = np.arange(len(matrix)) if places is None else places
+
+    def ends(start: int, stop: int) -> list[Any]:
+        block = matrix[slice(start, stop) if places is None else places[start:stop]]
+        return [block.min(axis=0), block.max(axis=0)]
+
+    extremes = np.array(map_ranges(ends, len(rows), n_jobs), np.float64)
+    lows, highs = extremes.min(axis=(0, 1)), extremes.max(axis=(0, 1))
     chosen = some_rows(len(rows), max(_MEDIAN_VALUES // len(lows), _MEDIAN_ROWS))
     sample = np.sort(matrix[rows[chosen]].T.astype(float, "C"))
     medians = sample[:, (sample.shape[1] - 1) // 2]
     summaries = zip(lows.tolist(), highs.tolist(), medians.tolist(), strict=True)
     columns = [Column(f"x{place}", "number", *each) for place, each in enumerate(summaries)]
-    if gapped := np.flatnonzero(~(np.isfinite(lows) & np.isfinite(highs))).tolist():
+    if incomplete := np.flatnonzero(~(np.isfinite(lows) & np.isfinite(highs))).tolist():
         check_no_infinity(matrix)
-    for place in gapped:
+    for place in incomplete:
         columns[place] = _describe(pd.Series(matrix[rows, place].astype(float)), f"x{place}")
     return _usable(columns)

@@ -1,4 +1,4 @@
-"""Tables with gaps, categories and dates, as the numbers that a formula reads."""
+"""Tables with missing values, categories and dates, as the numbers that a formula reads."""
 
 import re
 import warnings
@@ -25,7 +25,7 @@ _PADDED = re.compile(r"[0-9]+\.[0-9]*[1-9]0+")
 
 
 class UnseenValueWarning(UserWarning):
-    """A column has a gap or a label that it never had in training."""
+    """A column has a missing value or a label that it never had in training."""
 
 
 class UnseenLabelWarning(UnseenValueWarning):
@@ -33,16 +33,11 @@ class UnseenLabelWarning(UnseenValueWarning):
 
 
 def factorized(values: pd.Series) -> tuple[Any, list[str]]:
-    """Each value's place among the labels, or −1 for a gap."""
+    """Each value's place among the labels, or −1 for a missing one."""
     codes, distinct = pd.factorize(values)
     # As a Python float, a float32's 0.1 would have 17 digits.
     listed = np.asarray(distinct)
     return codes, list(map(level_label, listed if listed.dtype.kind == "f" else distinct))
-
-
-def _decoded(values: pd.Series, column: Column) -> Array:
-    codes, labels = factorized(values)
-    return np.array([*map(column.code_of, labels), np.nan])[codes]
 
 
 def _zone_name(zone: Any) -> str | None:
@@ -89,7 +84,7 @@ def _days(values: pd.Series, column: Column) -> Array:
 
 
 def as_numbers(values: pd.Series, column: Column) -> Array:
-    """A column that is no category, with NaN for its gaps. A duration is its seconds."""
+    """A column that is no category, with NaN for missing values. A duration is its seconds."""
     name, kind = column.name, column.kind
     if values.isna().all():
         return np.full(len(values), np.nan)
@@ -97,7 +92,8 @@ def as_numbers(values: pd.Series, column: Column) -> Array:
     if column.is_duration and found in DURATIONS:
         values = pd.to_timedelta(values).dt.total_seconds()
     elif found not in (DATES if kind == "date" else (*NUMBERS, "boolean")):
-        truths = _decoded(values, column)
+        places, labels = factorized(values)
+        truths = np.array([*map(column.code_of, labels), np.nan])[places]
         if not (is_odd := truths == OTHER_LEVEL).any():
             return truths
         odd = next((x for x in values[is_odd] if isinstance(x, str)), values[is_odd].iloc[0])
@@ -132,22 +128,22 @@ def _encode_labels(values: pd.Series, column: Column) -> Array:
 
 def _encode(values: pd.Series, column: Column) -> Array:
     numbers = _encode_labels(values, column) if column.levels else as_numbers(values, column)
-    gaps = np.isnan(numbers)
+    missing = np.isnan(numbers)
     # Nothing tells which clock the times in training were read from.
-    if column.kind == "date" and not (column.zone or gaps.all()) and zone_of(values):
+    if column.kind == "date" and not (column.zone or missing.all()) and zone_of(values):
         remedy = "they are converted to UTC, so remove the zone if training was in local time"
         _warn(column, "a time zone, but had none or UTC in training", remedy)
-    if column.had_missing or column.is_required or not gaps.any():
+    if column.had_missing or column.is_required or not missing.any():
         return numbers
     remedy = "each counts as an unseen label" if column.levels else "its training median stands in"
-    _warn(column, f"{gaps.sum()} missing value(s) but had none in training", remedy)
-    return numbers if column.levels else np.where(gaps, column.fill, numbers)  # type: ignore[arg-type]
+    _warn(column, f"{missing.sum()} missing value(s) but had none in training", remedy)
+    return numbers if column.levels else np.where(missing, column.fill, numbers)  # type: ignore[arg-type]
 
 
 def encode(X: Any, columns: Sequence[Column]) -> Array:
     """A pandas frame or an array as float64 of shape (columns, rows). Unused columns are not read.
 
-    A gap stays NaN where the formula handles it, among labels, and where nothing can fill it.
+    A missing value stays NaN where the formula handles it, among labels, or if nothing fills it.
     """
     if not isinstance(X, pd.DataFrame):
         kinds = {column.kind for column in columns}
@@ -169,7 +165,7 @@ def encode(X: Any, columns: Sequence[Column]) -> Array:
 def unfilled_gaps(encoded: Array, columns: Sequence[Column]) -> dict[str, Any]:
     """Which rows lack a value that nothing stands in for, by the name of each column with any."""
     found = {x.name: np.isnan(encoded[at]) for at, x in enumerate(columns) if x.is_required}
-    return {name: gaps for name, gaps in found.items() if gaps.any()}
+    return {name: missing for name, missing in found.items() if missing.any()}
 
 
 def is_plain(columns: Sequence[Column]) -> bool:

@@ -13,13 +13,13 @@ from .arrays import names_of
 
 
 def _from_arrow(values: Any) -> pd.Series:
-    """By way of NumPy, a gap among labels would become one of them."""
+    """By way of NumPy, a missing label would become one of them."""
     pyarrow = sys.modules["pyarrow"]
     kind = values.type
     if pyarrow.types.is_dictionary(kind):
         if pyarrow.types.is_string_view(kind.value_type):
             values = values.cast(pyarrow.dictionary(kind.index_type, pyarrow.large_string()))
-        # pandas takes no gap among the labels themselves.
+        # pandas takes no missing value among the categories.
         return _from_arrow(values.cast(values.type.value_type)).astype("category")
     return values.to_pandas(date_as_object=False)
 

@@ -2,11 +2,10 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from .._core.columns import Column
 from .._core.primitives import Array
-from .arrays import as_matrix, check_aligned, check_shape, copy_some_weights, some_rows
+from .arrays import as_matrix, check_aligned, check_shape, copy_weights, some_rows
 from .describing import MAX_LEVELS, describe_array, describe_frame
 from .frames import as_pandas
 from .rows import Result, Rows, Stored
@@ -23,6 +22,8 @@ from .targets import Coding, Tally, Task
 
 _DIGEST_ROWS = 100_000  # so many random rows stand for all in choosing medians and common labels
 _FAN_IN = 8
+
+_Partition = tuple[Any, Any, Array | None]  # X, y and the weights
 
 
 def is_dask(X: Any) -> bool:
@@ -104,31 +105,21 @@ def _alongside(vector: Any, lengths: tuple[int, ...], what: str) -> list[Any]:
     return vector.reshape(-1).rechunk((lengths,)).to_delayed().tolist()
 
 
-class _Partition(NamedTuple):
-    X: Any
-    y: Any
-    weights: Array | None
-
-
-@contextmanager
-def _in_partition(number: int) -> Iterator[None]:
+def _in_partition(number: int, work: Callable[..., Result], *arguments: Any) -> Result:
     """A row's number in a message counts from the start of its partition."""
     try:
-        yield
+        return work(*arguments)
     except ValueError as error:
         raise ValueError(f"In partition {number}: {error}") from None
 
 
-def _checked(X: Any, y: Any, weights: Any, task: Task, number: int) -> _Partition:
-    with _in_partition(number):
-        y = checked_target(y, X.shape, task)
-        if weights is not None:
-            weights = copy_some_weights(weights, len(y))
-        return _Partition(as_pandas(X) if isinstance(X, pd.DataFrame) else as_matrix(X), y, weights)
+def _checked(X: Any, y: Any, weights: Any, task: Task) -> _Partition:
+    y, weights = checked_target(y, X.shape, task), copy_weights(weights, len(X), is_part=True)
+    return as_pandas(X) if isinstance(X, pd.DataFrame) else as_matrix(X), y, weights
 
 
 def _telling_rows(values: pd.Series) -> list[int]:
-    """The places of a column's first gap, and of its extremes or else the first of each label."""
+    """The places of a column's first missing value, and of its extremes or each label's first."""
     values = values.reset_index(drop=True)
     present, places = values.dropna(), np.flatnonzero(values.isna())[:1].tolist()
     if len(present) and (is_numeric_dtype(values) or is_datetime64_any_dtype(values)):
@@ -163,8 +154,9 @@ def _joined(digests: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _encoded(part: _Partition, columns: Sequence[Column], coding: Coding) -> Rows:
-    places, fields = counted_rows(part.y, part.weights, coding)
-    return Rows(encoded_rows(part.X, places, columns), *fields)
+    X, y, weights = part
+    places, fields = counted_rows(y, weights, coding)
+    return Rows(encoded_rows(X, places, columns), *fields)
 
 
 def _on_partition(rows: Rows, first: int, work: Any, combine: Any) -> list[Any]:
@@ -224,7 +216,8 @@ def read_partitions(
     if sample_weight is not None:
         weights = _alongside(sample_weight, lengths, "sample_weight")
     held, triples = _held(task), zip(tables, targets, weights, strict=True)
-    parts = [delayed(_checked)(*x, held, at) for at, x in enumerate(triples) if lengths[at]]
+    check = delayed(_in_partition)
+    parts = [check(at, _checked, *x, held) for at, x in enumerate(triples) if lengths[at]]
     share = min(_DIGEST_ROWS / sum(lengths), 1.0)
     digests, tallies, counts = zip(
         *compute(*(delayed(_digest)(part, held, share) for part in parts)), strict=True
@@ -244,8 +237,7 @@ def read_partitions(
 
 
 def _predicted(method: Any, X: Any, like: Any, number: int) -> Any:
-    with _in_partition(number):
-        return method(X) if len(X) else like
+    return _in_partition(number, method, X) if len(X) else like
 
 
 def map_lazily(method: Callable[[Any], Any], X: Any, like: Any) -> Any:

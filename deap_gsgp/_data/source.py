@@ -25,7 +25,7 @@ class Source(NamedTuple):
 
 
 def _label_weights(columns: Sequence[Column], rows: Rows, first: int) -> tuple[Any, ...]:
-    """For each column, the weight of the gaps, of the pooled labels, and of each level."""
+    """For each column, the weight of its missing values, its pooled labels and each level."""
     return tuple(
         np.bincount(np.fmax(codes + 2, 0).astype(np.intp), rows.weights, len(column.levels) + 2)
         if column.levels

@@ -128,8 +128,8 @@ def two_classes(y: Any, known: Any, what: str) -> tuple[Any, Any]:
             f'loss="log_loss" takes two classes, but {what} has {len(classes):,}. For more, make a '
             "space for each class against the rest, or use SSHCClassifier."
         )
-    if strays := set(labels.ravel().tolist()) - set(classes.tolist()):
-        raise ValueError(f"{what} holds {strays.pop()!r}, which is not a class of y.")
+    if unknown := set(labels.ravel().tolist()) - set(classes.tolist()):
+        raise ValueError(f"{what} holds {unknown.pop()!r}, which is not a class of y.")
     return classes, labels == classes[1]
 
 

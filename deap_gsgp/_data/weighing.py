@@ -1,4 +1,4 @@
-"""Weights that follow from something else: each row's standard deviation, or its gaps."""
+"""Weights that follow from something else: each row's standard deviation, or a missing value."""
 
 import warnings
 from collections.abc import Mapping
@@ -37,11 +37,11 @@ def weigh_by_sigma(sigma: Any, sample_weight: Any, X: Any, loss: Loss) -> tuple[
 
 
 def without_gaps(table: Any, names: Mapping[int, str], sample_weight: Any) -> Array:
-    """Weights that leave out the rows with a gap in the columns at these places."""
-    has_gap = np.asarray(in_memory(table.iloc[:, list(names)].isna().any(axis=1)))
-    weights, listed = copy_weights(in_memory(sample_weight), len(has_gap)), list(names.values())
+    """Weights that leave out the rows with a missing value in the columns at these places."""
+    is_missing = np.asarray(in_memory(table.iloc[:, list(names)].isna().any(axis=1)))
+    weights, listed = copy_weights(in_memory(sample_weight), len(is_missing)), list(names.values())
     where = f"a gap in {' or '.join(map(repr, listed))}"
-    if has_gap.all():
+    if is_missing.all():
         raise ValueError(f"Every row has {where}, which the template reads.")
-    warnings.warn(f"The fit leaves out {has_gap.sum():,} row(s) with {where}.", stacklevel=2)
-    return ~has_gap * (1.0 if weights is None else weights)
+    warnings.warn(f"The fit leaves out {is_missing.sum():,} row(s) with {where}.", stacklevel=2)
+    return ~is_missing * (1.0 if weights is None else weights)

@@ -111,7 +111,8 @@ def code_formula(cell: str, *lists: str) -> str:
     lower = f'LOWER(SUBSTITUTE({cell},"İ","{"İ".lower()}"))'
     text = bare = f'IF(ISLOGICAL({cell}),IF({cell},"true","false"),{lower})'
     for space in SPACES:
-        bare = f'SUBSTITUTE({bare},{f"CHAR({ord(space)})" if space < " " else _quoted(space)},"")'
+        written = f"CHAR({ord(space)})" if space < " " else f'"{space}"'
+        bare = f'SUBSTITUTE({bare},{written},"")'
     holds_key = f'ISNUMBER(FIND({keys}&"",{text}))+({keys}="")'
     as_text = f"ISTEXT({keys})*({holds_key}>0)*EXACT(LEFT({in_full},LEN({bare})),{bare})"
     by_text, by_number = (
@@ -122,7 +123,3 @@ def code_formula(cell: str, *lists: str) -> str:
         return f"IF({code}<0,NA(),{code})"
     exact = f"SUMPRODUCT(EXACT({cell},{levels[0]})*(ROW({levels[0]})-1))-1"
     return f"IF(AND(ISTEXT({cell}),{exact}>=0),{exact},{code})"
-
-
-def _quoted(text: str) -> str:
-    return f'"{text}"'

@@ -118,8 +118,8 @@ class SheetLayout:
             days = days_formula(cell, zone, *self._listed(column.name, lists))
             return f"days: {column.name}", f'IF({cell}="","",{days})'
         code = code_formula(cell, *self._listed(column.name, label_lists(column)))
-        is_gap = f"ISBLANK({cell})" if column.levels else f'{cell}=""'  # empty text is a label
-        return f"code: {column.name}", f'IF({is_gap},"",{code})'
+        is_missing = f"ISBLANK({cell})" if column.levels else f'{cell}=""'  # empty text is a label
+        return f"code: {column.name}", f'IF({is_missing},"",{code})'
 
     def _class_cells(self, classes: Sequence[Any], results: list[str]) -> list[Cell]:
         scores = list(map(cell_at, range(self.first_term - len(classes), self.first_term)))

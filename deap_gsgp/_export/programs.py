@@ -107,7 +107,7 @@ def to_c(
 
 
 def _required(model: Model) -> list[int]:
-    """The columns whose gaps `predict` refuses. NaN alone would be lost in a test, or in NaN**0."""
+    """The columns in which `predict` refuses NaN, which a test or NaN**0 would hide."""
     return [at for at, x in enumerate(model.columns) if x.is_required and x.low is not None]
 
 

@@ -70,7 +70,7 @@ def check_limits(roots: Sequence[Node]) -> None:
     _schedule(reads, variables_of(roots), MAX_STEPS)
 
 
-def in_steps(codes: Mapping[str, str], result: str, dialect: str) -> str:
+def in_steps(codes: dict[str, str], result: str, dialect: str) -> str:
     """A subquery for each row, or the result itself if it reads no variable of `codes`."""
     wanted = codes.keys() & TOKEN.findall(result)
     needed, reads = set(wanted), {}
