@@ -37,7 +37,7 @@ def plain_rows(X, y, classes):
     estimator = gs.SemanticClassifier() if classes else gs.SemanticRegressor()
     problem = estimator._training_data(X, y, None, None)
     places = promising_columns(problem, PLAIN.most_columns)
-    return PlainRows(problem, places, read_functions(None), 10_000, evens_noise=True)
+    return PlainRows(problem, places, read_functions(None), 10_000)
 
 
 def random_formula(stock, seed, smooth=False):
@@ -48,7 +48,7 @@ def random_formula(stock, seed, smooth=False):
     for place in range(4 * seed, 4 * seed + 4):
         own = [x for x in stock.factors if x.kind == kinds[place % len(kinds)]]
         factor = own[rng.integers(len(own))]
-        if factor.rules.members and len(labels := rows.summaries[factor.column].labels) > 3:
+        if factor.rules.has_labels and len(labels := rows.summaries[factor.column].labels) > 3:
             factor = factor.at(*labels[1:3])
         factors.append(factor)
     products = [(x,) for x in factors]

@@ -86,7 +86,7 @@ def test_a_trend_against_an_exact_law_leaves_its_column_out(given):
 @pytest.mark.parametrize("name", [name for name, kind in FACTORS.items() if kind.offers])
 def test_the_factor_table_is_right_about_directions_and_signs(name):
     kind, x = FACTORS[name], np.linspace(-9, 9, 721)[None]
-    for u in (1.0,) if kind.members else (0.5, 2.0):
+    for u in (1.0,) if kind.has_labels else (0.5, 2.0):
         (values,) = evaluate([kind.value(constant(u), variable(0))], x)
         values = values[np.isfinite(values)]
         assert ((kind.direction or 0) * np.diff(values) >= 0).all()

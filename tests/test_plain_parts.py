@@ -20,7 +20,7 @@ from deap_gsgp._search.plain.growing import new_factors
 from deap_gsgp._search.plain.length import length_of
 from deap_gsgp._search.plain.library import FactorLibrary
 from deap_gsgp._search.plain.plain_fit import PlainFit
-from deap_gsgp._search.plain.revising import mergers, retests, rewordings
+from deap_gsgp._search.plain.revising import mergers, retests
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -125,21 +125,6 @@ def test_labels_with_like_effects_merge(labelled):
     best = max(mergers(fit.tuned()), key=lambda move: move.saving)
     assert best.formula.terms[2].factors[0].constants == (1.0, 3.0)
     assert length_of(best.formula.terms) == length_of(fit.formula.terms) - 1
-
-
-def test_a_rewording_changes_no_output(labelled):
-    awkward = [
-        (0, "below", 30.0),
-        (0, "shortfall", 40.0),
-        (0, "floor", 60.0),
-        (1, "not among", 1.0),
-    ]
-    fit = PlainFit.of(formula_of(labelled, (-5,), *((2, each) for each in awkward)), labelled)
-    plainer = [PlainFit.of(formula, labelled) for formula in rewordings(fit)]
-    assert len(plainer) == 4
-    for each in plainer:
-        assert labelled.clutter_of(each.formula) < labelled.clutter_of(fit.formula)
-        assert_same(each.outputs, fit.outputs)
 
 
 @pytest.mark.parametrize(("noise", "digits"), [(3.0, 2), (0.001, 4)])

@@ -95,7 +95,7 @@ class ColumnSummary:
     @lazy
     def has_ratios(self) -> bool:
         """Whether logarithms and powers of it mean something: not those of a postcode."""
-        is_wide = self.quantile(0.99) > PLAIN.least_ratio * self.quantile(0.01)
+        is_wide = self.quantile(0.99) > 1.5 * self.quantile(0.01)
         return self.is_measure and self.is_never_negative and is_wide
 
     @lazy
@@ -148,13 +148,13 @@ class ColumnSummary:
         """The edges at which a threshold is tried."""
         return self.edges[self.can_cut[self.edges]].tolist() if self.is_number else []
 
-    def count_below(self, threshold: float, side: int) -> int:
+    def count_below(self, threshold: float) -> int:
         """How many of the values a threshold cuts off at the low end."""
-        return int(self.values.searchsorted(threshold, "right" if side > 0 else "left"))
+        return int(self.values.searchsorted(threshold, "right"))
 
-    def threshold(self, first: int, last: int, side: int) -> float:
+    def threshold(self, first: int, last: int) -> float:
         """The roundest one that cuts after any of the values in these places."""
-        return roundest_cut(self.values, first, last, side)
+        return roundest_cut(self.values, first, last)
 
     @lazy
     def knots(self) -> list[float]:
@@ -165,20 +165,12 @@ class ColumnSummary:
     @lazy
     def labels(self) -> list[float]:
         """The values that may be tested for, as labels or as the codes of a few."""
-        return self._labels(self.fewest)
-
-    @lazy
-    def minor_labels(self) -> list[float]:
-        """Those, and the rarer ones that may join a test."""
-        return self._labels(min(PLAIN.support, self.fewest))
-
-    def _labels(self, fewest: float) -> list[float]:
         are_codes = len(self.values) <= ROWS.few_values and not (self.values % 1).any()
         if self.column.kind == "date" or not (self.column.kind == "category" or are_codes):
             return []
         rest = self._below[-1] + self.missing - self.masses
         is_named = self.values >= 0 if self.column.levels else True  # not the pooled rare ones
-        return self.values[(np.minimum(self.masses, rest) >= fewest) & is_named].tolist()
+        return self.values[(np.minimum(self.masses, rest) >= self.fewest) & is_named].tolist()
 
     def bins(self, edges: Any, low: float = -np.inf, high: float = np.inf) -> tuple[Any, Array]:
         """Each row's bin, and the mean in each of the values clipped to a range.

@@ -6,18 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.primitives import Array
+from .linear_view import LinearView
 
 # In nats, for taking the noise to be anything but constant.
 _PRICE = 1.5
 # And for taking error bars to be too small.
 _DISBELIEF = 7.0
+_RIDGE, _STEEPEST, _SIGNIFICANT = 3.0, 3.0, 3.0
+_LOG_SQUARE_VARIANCE = np.pi**2 / 2  # of a normal residual
 
 
 class Noise(NamedTuple):
     """Noise in proportion to hypot(target, knee), or with no knee the same on every row.
 
     It is constant on the `warped` scale. The log likelihood of n rows is −n/2 · log(their squared
-    misses on that scale) − `offset`, so that all kinds can be compared.
+    residuals on that scale) − `offset`, so that all kinds can be compared.
     """
 
     unit: float
@@ -45,7 +48,7 @@ class Noise(NamedTuple):
 
 
 def beside_known(ratios: Any, count: float) -> Any:
-    """−2/count · log likelihood, from the squared misses over what the known noise accounts for.
+    """−2/count · log likelihood, from the squared residuals over what the known noise accounts for.
 
     A fit gains little by being closer than the noise. One that is far off may, at a price, take the
     noise to be larger.
@@ -63,3 +66,25 @@ def kinds_of_noise(target: Array) -> list[Noise]:
         if np.ptp(logs + np.log(kinds[-1].slopes(target))) > 0.3:
             kinds.append(Noise(unit, knee, float(logs.sum()) + _PRICE))
     return kinds
+
+
+def noise_power(inputs: Array, target: Array, weights: Array) -> float:
+    """The power of a target that is never negative with which its noise's variance grows.
+
+    The inputs are standardised, with a row for each.
+    """
+    roots = np.sqrt(weights)
+    logs = np.log(target + 0.2 * np.average(target, weights=weights) + 1e-300)
+    logs -= np.average(logs, weights=weights)
+    design = np.vstack([np.ones(len(target)), np.tanh(inputs / 2)])
+    view = LinearView.of(design * roots, logs * roots, np.full(len(design), _RIDGE))
+    # A row's own target must not set its variance, or high ones would seem the noisiest.
+    sizes = (logs - view.left_out((logs * roots)[None])[0] / roots).clip(logs.min(), logs.max())
+    squares = (np.exp(logs) - np.exp(sizes)) ** 2
+    squares += 1e-3 * np.average(squares, weights=weights) + 1e-300
+    sizes -= np.average(sizes, weights=weights)
+    parent = float((weights * sizes**2).sum()) + 1e-9
+    slope = float((weights * sizes * np.log(squares)).sum()) / parent
+    # It is shrunk by its own uncertainty, which is great where the target varies little.
+    trust = 1 - _SIGNIFICANT * _LOG_SQUARE_VARIANCE / (parent * slope**2 + 1e-9)
+    return min(max(slope, 0.0) * max(trust, 0.0), _STEEPEST)

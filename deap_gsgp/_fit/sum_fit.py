@@ -111,23 +111,15 @@ class SumFit(Scored):
         return self.coefficients[None] * self._is_owner
 
     @lazy
-    def _common_scales(self) -> Array:
-        return self.quadratic.scales if self.layout.owners is None else self._features[0]
-
-    @lazy
-    def by_argument(self) -> Array:
-        """The scaled derivative of the sum by each factor's u."""
-        layout, scales = self.layout, self._common_scales
-        out, sizes = np.empty((len(layout.kinds), len(scales))), self.constants[layout.chain_terms]
-        return sum_products(out, layout.chains, sizes, self._features, self.factors, scales)
-
-    @lazy
     def directions(self) -> Array:
-        """The same for each constant."""
-        features, scales, owners = self._features, self._common_scales, self.layout.owners
+        """The scaled derivative of its score by each constant."""
+        layout, features, owners = self.layout, self._features, self.layout.owners
+        scales = self.quadratic.scales if owners is None else features[0]
+        by_u, sizes = np.empty((len(layout.kinds), len(scales))), self.constants[layout.chain_terms]
+        sum_products(by_u, layout.chains, sizes, features, self.factors, scales)
         out = np.empty((len(self.constants), len(scales)))
         np.multiply(self.products, scales, out=out[: len(self.products)])
-        sum_products(out, self.layout.by_weight, None, features, self.by_argument, features[0])
+        sum_products(out, layout.by_weight, None, features, by_u, features[0])
         return out if owners is None else out * self.quadratic.scales[owners]
 
     @lazy

@@ -71,7 +71,7 @@ class Factor(NamedTuple):
 
     @property
     def length(self) -> int:
-        return len(self.constants) if self.rules.members else _length(self)
+        return len(self.constants) if self.rules.has_labels else _length(self)
 
 
 Product = tuple[Factor, ...]
@@ -152,12 +152,10 @@ class FactorKind:
     limits: Callable[[ColumnSummary], tuple[float, float]] = lambda x: x.inner
     #: The kind that is 1 minus this one.
     complement: str | None = None
-    #: A kind with less clutter that differs from it only by a constant and perhaps a sign.
-    plainer: str | None = None
     #: Whether it is 0 or 1. A test gets x with its missing values, and any other kind a fill.
     is_test: bool = False
-    #: For a test of labels, 1 if it holds where x is one of its constants, and else −1.
-    members: int = 0
+    #: Whether its constants are labels.
+    has_labels: bool = False
     #: Whether a product may hold it twice, which makes a square.
     repeats: bool = False
     #: 1 if it never falls as x rises, −1 if it never rises, and None if x's value does not matter.
@@ -166,9 +164,8 @@ class FactorKind:
     is_positive: bool = False
 
     @lazy
-    def side(self) -> int:
-        """For a threshold, 1 if it holds above the constant and −1 if below."""
-        return (self.direction or 0) * self.is_test
+    def is_threshold(self) -> bool:
+        return self.is_test and bool(self.direction)
 
     @lazy
     def needs(self) -> set[int]:
@@ -230,10 +227,6 @@ def _power_slope(u: Node, x: Node, value: Node) -> Node:
     return apply(MUL, value, apply(LN, apply(MAX, x, 1e-300)))
 
 
-def _cuts(x: ColumnSummary, side: int) -> list[float]:
-    return [x.threshold(at, at, side) for at in x.cuts]
-
-
 def _ramp(u: Node, x: Node) -> Node:
     return apply(MIN, 1.0, apply(MAX, 0.0, u))
 
@@ -250,9 +243,8 @@ def _season(period: float, applies: Callable[[ColumnSummary], bool]) -> FactorKi
     )
 
 
-def _counts(x: ColumnSummary, period: int, *firsts: int) -> bool:
-    """Whether the values are the whole numbers of one turn."""
-    return any(x.values.tolist() == list(range(first, first + period)) for first in firsts)
+def _is_hours(x: ColumnSummary) -> bool:
+    return x.values.tolist() in (list(range(24)), list(range(1, 25)))
 
 
 FACTORS = {
@@ -296,17 +288,14 @@ FACTORS = {
         clutter=0.01,
         complement="not among",
         is_test=True,
-        members=1,
+        has_labels=True,
     ),
     "not among": FactorKind(
         value=lambda u, x: apply(SUB, 1.0, u),
         argument=_is_among,
-        offers=lambda x: x.labels if len(x.values) > 2 else (),
-        clutter=0.3,
         complement="among",
-        plainer="among",
         is_test=True,
-        members=-1,
+        has_labels=True,
     ),
     "missing": FactorKind(
         value=lambda u, x: apply(ops.MISSING, x),
@@ -317,27 +306,16 @@ FACTORS = {
     ),
     "present": FactorKind(
         value=lambda u, x: apply(SUB, 1.0, apply(ops.MISSING, x)),
-        offers=lambda x: _where(x.missing >= x.fewest, 0.0),
-        clutter=0.1,
         complement="missing",
-        plainer="missing",
         is_test=True,
         direction=None,
     ),
     "above": FactorKind(
         value=lambda u, x: apply(GREATER, x, u),
-        offers=lambda x: _cuts(x, 1),
+        offers=lambda x: [x.threshold(at, at) for at in x.cuts],
         clutter=0.18,
         is_test=True,
         direction=1,
-    ),
-    "below": FactorKind(
-        value=lambda u, x: apply(GREATER, u, x),
-        offers=lambda x: _cuts(x, -1),
-        clutter=0.22,
-        plainer="above",
-        is_test=True,
-        direction=-1,
     ),
     # Curves in one column.
     "itself": FactorKind(
@@ -380,13 +358,6 @@ FACTORS = {
         direction=-1,
         is_positive=True,
     ),
-    "shifted reciprocal": FactorKind(
-        value=lambda u, x: apply(QUOTIENT, 1.0, apply(ADD, u, x)),
-        slope=lambda u, x, value: apply(MUL, value, apply(ops.NEG, value)),
-        offers=lambda x: _shifts(x) if x.low < x.median / 4 or not x.low else (),
-        clutter=0.5,
-        limits=_shift_limits,
-    ),
     "cap": FactorKind(
         value=lambda u, x: apply(MIN, x, u),
         slope=lambda u, x, value: apply(GREATER, x, u),
@@ -400,23 +371,6 @@ FACTORS = {
         offers=lambda x: x.knots,
         clutter=0.2,
         direction=1,
-        is_positive=True,
-    ),
-    "floor": FactorKind(
-        value=lambda u, x: apply(MAX, x, u),
-        slope=lambda u, x, value: apply(GREATER, u, x),
-        offers=_near_knots,
-        clutter=0.25,
-        plainer="hinge",
-        direction=1,
-    ),
-    "shortfall": FactorKind(
-        value=lambda u, x: apply(MAX, apply(SUB, u, x), 0.0),
-        slope=lambda u, x, value: apply(GREATER, u, x),
-        offers=lambda x: x.knots,
-        clutter=0.3,
-        plainer="cap",
-        direction=-1,
         is_positive=True,
     ),
     "distance": FactorKind(
@@ -444,8 +398,7 @@ FACTORS = {
         direction=1,
         is_positive=True,
     ),
-    "hour": _season(24, lambda x: _counts(x, 24, 0, 1)),
-    "month": _season(12, lambda x: _counts(x, 12, 1)),
+    "hour": _season(24, _is_hours),
     "year": _season(365.25, lambda x: x.column.kind == "date" and x.high - x.low > 540),
 }
 

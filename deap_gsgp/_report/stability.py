@@ -46,7 +46,7 @@ def _form(term: Term, model: Model) -> Any:
 
     def labels(factor: Factor) -> list[Any]:
         levels: dict[float, str] = dict(enumerate(model.columns[factor.column].levels))
-        return [levels.get(code, code) for code in factor.constants if factor.rules.members]
+        return [levels.get(code, code) for code in factor.constants if factor.rules.has_labels]
 
     return term.score, [(factor.column, factor.kind, labels(factor)) for factor in term.factors]
 

@@ -50,7 +50,7 @@ class PlainClimb:
         self.n_formulas, self.climb, self._data = len(data.frame.offsets), climb, data
         self._goal, self._most_rows = goal, ROWS.plain if goal.is_thorough else ROWS.front
         places = promising_columns(data, PLAIN.most_columns)
-        self.rows = PlainRows(data, places, goal.functions, self._most_rows, evens_noise=True)
+        self.rows = PlainRows(data, places, goal.functions, self._most_rows)
 
     @lazy
     def _library(self) -> FactorLibrary:
@@ -65,47 +65,30 @@ class PlainClimb:
     def first(self) -> PlainFit:
         return PlainFit.of(self.rows.level(self.rows.links[0]), self.rows)
 
-    def constant(self) -> PlainFit:
-        return self.first()
+    constant = first
 
     @np.errstate(all="ignore")
     def resume(self) -> PlainFit:
         """It starts anew if `functions` has changed."""
         rows, formula = self.rows, self.climb.structure
-        is_allowed = all(
-            x.rules.needs <= rows.functions and x.column in rows.summaries
-            for _, x in formula.factors
-        )
-        return (
-            PlainFit.of(formula, rows)
-            if is_allowed and formula.link in rows.links
-            else self.first()
-        )
+        needs = set().union(*(factor.rules.needs for _, factor in formula.factors))
+        columns = {factor.column for _, factor in formula.factors}
+        if needs <= rows.functions and columns <= {*rows.summaries} and formula.link in rows.links:
+            return PlainFit.of(formula, rows)
+        return self.first()
 
     @lazy
     def _drafts(self) -> list[Visited]:
-        """A first draft may mislead, so links that come close at the limit are tried again."""
-        limit, rows, searches = self._goal.limit, self.rows, []
-        for link in rows.links:
-            searches.append(self._search(1))
-            searches[-1].rebuild(rows.level(link), limit)
-        for _ in range(PLAIN.rematches * (self._goal.is_thorough and len(searches) > 1)):
-            bests = {search: best for search in searches if (best := search.best(limit))}
-            costs = [best.cost for best in bests.values()] or [0.0]
-            is_full = any(best.length > limit - PLAIN.overshoots[0] for best in bests.values())
-            if is_full and max(costs) - min(costs) < PLAIN.close_links * rows.size:
-                for search, best in bests.items():
-                    search.rebuild(best.formula, limit)
-        for search in searches:
-            if best := search.best(limit):
-                search.relink(best.formula)
-        return [met for search in searches for met in search.seen.values()]
+        """Each link's best draft is also tried under the others."""
+        drafts: list[Visited] = []
+        for link in self.rows.links:
+            drafts += self._rebuilt(self.rows.level(link), math.inf, 1)
+        return drafts
 
-    def _rebuilt(self, current: PlainFit, gen: int) -> Iterable[Visited]:
-        search, limit, formula = self._search(gen), self._goal.limit, current.formula
-        for _ in range(PLAIN.rebuildings if limit <= PLAIN.short_limit else 1):
-            search.rebuild(formula, limit)
-        if (best := search.best(limit)) and best.cost < current.cost - 1:
+    def _rebuilt(self, formula: SumOfProducts, cost: float, gen: int) -> Iterable[Visited]:
+        search, limit = self._search(gen), self._goal.limit
+        search.rebuild(formula, limit)
+        if (best := search.best(limit)) and best.cost < cost - 1:
             search.relink(best.formula)
         return search.seen.values()
 
@@ -113,26 +96,28 @@ class PlainClimb:
     def sample(self, current: PlainFit, gen: int) -> Neighborhood:
         """Its neighbours are the cheapest formulas of each length that the generation met."""
         rows, limit = self.rows, self._goal.limit
-        met = self._drafts if gen == 1 else self._rebuilt(current, gen)
-        met = [each for each in met if each.length <= limit]
+        visited = self._drafts if gen == 1 else self._rebuilt(current.formula, current.cost, gen)
+        visited = [each for each in visited if each.length <= limit]
         cost = current.cost if current.length <= limit else math.inf
         enough = cost - PLAIN.least_share * rows.size
-        costs = np.array([x.cost if x.cost < enough else max(x.cost, cost) for x in met] or [cost])
+        costs = np.array(
+            [x.cost if x.cost < enough else max(x.cost, cost) for x in visited] or [cost]
+        )
         # The winner is made anew from its formula, as it would be from a checkpoint.
-        best = PlainFit.of(met[costs.argmin()].formula, rows) if costs.min() < cost else None
+        best = PlainFit.of(visited[costs.argmin()].formula, rows) if costs.min() < cost else None
         error, errors = (
             rows.unit * rows.loss.error_at(each / rows.observations) for each in (cost, costs)
         )
 
         def measure(place: int) -> float:
-            return self._measures(PlainFit.of(met[place].formula, rows))["deviation"]
+            return self._measures(PlainFit.of(visited[place].formula, rows))["deviation"]
 
         deviation = self._measures(current)["deviation"]
         return LazyNeighborhood(error, deviation, errors, measure, best).measured()
 
     def _measures(self, fit: PlainFit) -> dict[str, float]:
         rows, loss, own = self.rows, self.rows.loss, slice(self.rows.n_rows)
-        each, masses = fit.objective.deviances(fit.outputs)[own], rows.masses[own]
+        each, masses = fit.objective.deviances(fit.outputs)[own], rows.weights[own]
         link = rows.linked[fit.layout.formula.link]
         scores = link.means(fit.outputs + link.offset)[0][..., own]
         return {
@@ -150,8 +135,8 @@ class PlainClimb:
     def _shorter_forms(self) -> Iterable[Visited]:
         """The drafts, and the climb's formula taken apart."""
         search = self._search(0)
-        for met in self._drafts:
-            search.note(met)
+        for visited in self._drafts:
+            search.note(visited)
         fit = search.tuned(self.resume().formula)
         while (shorter := search.deflated(fit, fit.length - 1)).length < fit.length:
             is_thorough = self._goal.is_thorough and shorter.length <= self._goal.limit
@@ -171,34 +156,17 @@ class PlainClimb:
             first = PlainFit.of(
                 without_term(first, int(first.posterior.rises().argmin())), rows
             ).tuned()
-        met = [Visited(min(first.cost, 1e300), min(first.length, self._goal.limit), first.formula)]
-        met += self._shorter_forms() if self.climb.gen > 0 else ()
-        members = list(_paying(met, self._goal.limit))
-        fits, rough = [], members[-1].cost + PLAIN.rough_fit * rows.size
-        for cost, _, formula in members:
-            # Evening the noise would bias a formula whose error is mostly its own.
-            own = self._even_rows if formula.factors and cost < rough else self._given_rows
-            if (fit := PlainFit.of(formula, own)).misfit < math.inf:
-                fits.append(rounded(fit))
+        visited = [
+            Visited(min(first.cost, 1e300), min(first.length, self._goal.limit), first.formula)
+        ]
+        visited += self._shorter_forms() if self.climb.gen > 0 else ()
+        if self._data.pool.size > self._most_rows:
+            rows = PlainRows(self._data, [*rows.summaries], rows.functions, ROWS.table)
+        members = (PlainFit.of(each.formula, rows) for each in _paying(visited, self._goal.limit))
+        fits = [rounded(fit) for fit in members if fit.misfit < math.inf]
         if deadline and fits and self._data.whole.size > ROWS.table:
             fits[-1] = on_all_rows(fits[-1], self._data, deadline)
         return list(map(written, fits))
-
-    def _final_rows(self, evens_noise: bool) -> PlainRows:
-        table = self._data, [*self.rows.summaries], self.rows.functions
-        return PlainRows(*table, ROWS.table, evens_noise=evens_noise)
-
-    @lazy
-    def _even_rows(self) -> PlainRows:
-        if self._data.pool.size <= self._most_rows:
-            return self.rows
-        # On many rows the evening comes to nothing.
-        return self._final_rows(self._data.pool.size < 10 * PLAIN.even_rows)
-
-    @lazy
-    def _given_rows(self) -> PlainRows:
-        was_evened = bool(self._even_rows.noise_power)
-        return self._final_rows(evens_noise=False) if was_evened else self._even_rows
 
 
 def _paying(visited: list[Visited], limit: int) -> Iterator[Visited]:

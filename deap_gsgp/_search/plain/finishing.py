@@ -56,7 +56,7 @@ def rounded(fit: PlainFit) -> PlainFit:
 
 def _with_round_thresholds(fit: PlainFit) -> PlainFit:
     for score, factor in fit.formula.factors:
-        is_threshold = factor.rules.side and (score, factor) in fit.formula.factors
+        is_threshold = factor.rules.is_threshold and (score, factor) in fit.formula.factors
         for move in retested(fit, score, factor) if is_threshold else ():
             if length_of(move.formula.terms) <= length_of(fit.formula.terms):
                 moved = PlainFit.of(move.formula, fit.rows).tuned()
@@ -116,6 +116,6 @@ def on_all_rows(fit: PlainFit, data: TrainingData, deadline: float) -> PlainFit:
 def written(fit: PlainFit) -> SumOfProducts:
     """With what varies most first. Rounding may have made two terms one."""
     fit = PlainFit.of(fit.formula, fit.rows)
-    deviations = [moments(product, fit.rows.masses)[1] for product in fit.products]
+    deviations = [moments(product, fit.rows.weights)[1] for product in fit.products]
     order = np.argsort(-np.abs(fit.coefficients) * deviations, kind="stable")
     return replace(fit.formula.with_terms(fit.formula.pairs[at] for at in order), link=fit.link)

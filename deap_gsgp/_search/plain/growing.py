@@ -48,11 +48,10 @@ def _best_moves(
     changes = np.multiply(products, basis.scales, out=products)
     known, alongs = cross(changes, basis.known), times(changes, basis.remainder)
     squares = np.square(changes, out=changes)
-    energies, noises = times(squares, basis.shares), times(squares, basis.noise)
+    energies = times(squares, basis.shares)
     novelties = np.maximum(energies - (known**2).sum(axis=1), 1e-11 * energies) + precisions
-    noisiness: Any = noises / energies
     if not fit.objective.loss.has_dispersion:  # a few surprising rows promise more than they give
-        novelties, noisiness = novelties * np.maximum(noisiness, 1.0), 1.0
+        novelties *= np.maximum(times(squares, basis.remainder**2 / rows.counts) / energies, 1.0)
     # How far each old coefficient must give way to a unit of each entry.
     yields = mix(known, fit.linear.whitened(np.eye(len(terms))))
     posterior = fit.posterior
@@ -70,7 +69,7 @@ def _best_moves(
         novelty[place, 0] += extra
         gains[place, 0] = along[place, 0] ** 2 / novelty[place, 0] - rise
     savings = fit.objective.saving(gains)
-    savings[:, 0] -= fit.price_of_term(noisiness) * ~is_bracket
+    savings[:, 0] -= 2 * PLAIN.wariness * ~is_bracket
     far -= mix(yields, fit.products[:, rows.n_rows :].copy())
     savings -= np.reshape(fit.risks(far * (alongs / novelties)[:, None]) - fit.risks(), (-1, 1))
     added = np.array([entry.length for entry in entries])[:, None] - np.append(0, spared)

@@ -12,7 +12,6 @@ from ..._engine.evaluation import run
 from ..._engine.program import for_trees
 from ..._model.factors import FACTORS, Factor, coefficient_limits
 from ..._model.sum_of_products import Term
-from ..._settings import PLAIN
 from .plain_fit import Basis
 from .plain_rows import PlainRows
 
@@ -68,7 +67,7 @@ class FactorLibrary:
             own = self._own[factor.column]
             if not factor.rules.is_test:
                 allowed[own] &= self._is_test[own] | (self._repeats[own] & factor.rules.repeats)
-            elif not factor.rules.side:
+            elif not factor.rules.is_threshold:
                 allowed[own] = False
         return allowed
 
@@ -100,7 +99,7 @@ class FactorLibrary:
     def best(self, worths: Array, count: int) -> Iterator[tuple[int, int]]:
         """Places in a table like that of `gains`.
 
-        Neighbouring knots score alike, so each parent and column sends only its best few kinds.
+        Neighbouring knots score alike, so each parent and column sends only its best two kinds.
         """
         flat, kinds = worths.ravel(), dict[tuple[int, int], list[str]]()
         least = max(
@@ -111,15 +110,8 @@ class FactorLibrary:
             row, at = divmod(place, worths.shape[1])
             factor = self.factors[at]
             rivals = kinds.setdefault((row, factor.column), [])
-            if len(rivals) < PLAIN.rival_kinds and factor.kind not in rivals:
+            if len(rivals) < 2 and factor.kind not in rivals:
                 rivals.append(factor.kind)
                 yield row, at
                 if not (count := count - 1):
                     return
-
-    def best_of_each_kind(self, worths: Array, column: int) -> list[int]:
-        """Places in one row of such a table, among a column's factors that are no tests."""
-        own = self._own[column]
-        places = own.start + np.argsort(worths[own], kind="stable")
-        usable = places[(worths[places] > -np.inf) & ~self._is_test[places]].tolist()
-        return list({self.factors[place].kind: place for place in usable}.values())

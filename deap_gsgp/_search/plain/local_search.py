@@ -13,7 +13,7 @@ from .growing import Move, new_factors
 from .length import length_of
 from .library import FactorLibrary
 from .plain_fit import PlainFit
-from .revising import mergers, removals, retests, rewordings, without_term
+from .revising import mergers, removals, retests, without_term
 
 _LEAST_SAVING, _MOST_CONSTANTS = 0.1, 128
 
@@ -71,8 +71,7 @@ class LocalSearch:
             fit = self.improved(fit, reach, shunned) or fit
         fit = self._grown(fit, reach, enough=reach - 1)
         if fit.length > limit:
-            fit = self._grown(self.deflated(fit, limit), limit, enough=math.inf)
-        self._reword(fit, limit)
+            self._grown(self.deflated(fit, limit), limit, enough=math.inf)
 
     def relink(self, formula: SumOfProducts) -> None:
         """Try the same terms under the other links."""
@@ -101,18 +100,13 @@ class LocalSearch:
             hopeful[1:], key=lambda formula: len(formula.terms) <= len(fit.coefficients)
         )
         rows = self.rows
+        # Among classes a large promise is only rough, so more moves compete.
         is_rough = savings.max(initial=0.0) > PLAIN.rough_share * rows.size
         is_rough &= not rows.loss.has_dispersion
-        tried = map(self.tuned, hopeful[: PLAIN.rough_moves if is_rough else PLAIN.tried_moves])
+        tried = map(self.tuned, hopeful[: PLAIN.tried_moves * (1 + is_rough)])
         enough = fit.cost - _LEAST_SAVING
         better = (moved for moved in tried if moved.length <= limit and moved.cost < enough)
-        if not is_rough:
-            return next(better, None)
-        return max(
-            better,
-            key=lambda x: rows.thrifty(fit.cost - x.cost, x.length - fit.length),
-            default=None,
-        )
+        return min(better, key=lambda x: x.cost, default=None) if is_rough else next(better, None)
 
     def _grown(self, fit: PlainFit, limit: int, enough: float) -> PlainFit:
         while fit.length < enough and len(fit.constants) < _MOST_CONSTANTS:
@@ -132,12 +126,6 @@ class LocalSearch:
             losses = np.fmin((self.rows.clutter_price * clutter - savings) / spared, 1e300)
             fit = self.tuned(moves[np.where(added < 0, losses, np.inf).argmin()].formula)
         return fit
-
-    def _reword(self, fit: PlainFit, limit: int) -> None:
-        for formula in rewordings(fit):
-            if length_of(formula.terms) <= limit and (moved := self.tuned(formula)).cost < fit.cost:
-                self._reword(moved, limit)
-                return
 
 
 def _changes(fit: PlainFit, moves: Sequence[Move]) -> Array:

@@ -54,7 +54,7 @@ class Basis(NamedTuple):
     """For judging changes to one score, which are first multiplied by `scales`.
 
     `known` has the coefficients' directions, made orthonormal, and `remainder` is what they leave of the
-    residuals. A scaled change's own energy is Σ `shares` · h², and it rests on Σ `noise` · h².
+    residuals. A scaled change's own energy is Σ `shares` · h².
     """
 
     score: int
@@ -62,7 +62,6 @@ class Basis(NamedTuple):
     known: Array
     remainder: Array
     shares: Array
-    noise: Array
 
 
 class PlainFit(SumFit):
@@ -91,15 +90,11 @@ class PlainFit(SumFit):
         That prior keeps a term from varying far more than the target, to be cancelled by another.
         """
         rows = self.rows
-        roots, means = np.sqrt(rows.masses), times(products, rows.masses) / rows.observations
-        energies, supports = energies_and_supports(products * roots, roots, rows.masses)
+        roots, means = np.sqrt(rows.weights), times(products, rows.weights) / rows.observations
+        energies, supports = energies_and_supports(products * roots, roots, rows.weights)
         variances = np.maximum(energies / rows.observations - means**2 * (1 + 1e-12), 0.0)
-        strength = PLAIN.prior + PLAIN.cancelling * rows.size
+        strength = PLAIN.prior
         return variances * (strength / rows.deviation**2) + _HELD, supports > rows.fewest
-
-    def price_of_term(self, noisiness: Any) -> Any:
-        """What `price` is likely to rise by for one more coefficient, on rows with this much noise."""
-        return 2 * PLAIN.wariness * noisiness + PLAIN.noise_price * np.maximum(noisiness - 1, 0)
 
     @lazy
     def formula(self) -> SumOfProducts:
@@ -152,10 +147,7 @@ class PlainFit(SumFit):
         self, score: int, directions: Array, scales: Array, residuals: Array, shares: Any
     ) -> Basis:
         remainder = residuals - mix(self.linear.step[None], directions)[0]
-        noise = (
-            self.rows.noise if self.rows.loss.has_dispersion else remainder**2 / self.rows.counts
-        )
-        return Basis(score, scales, self.linear.whitened(directions), remainder, shares, noise)
+        return Basis(score, scales, self.linear.whitened(directions), remainder, shares)
 
     def parent(self, score: int, factor: Factor) -> Array:
         """What the factor is multiplied by, in all the terms of a score."""
@@ -203,7 +195,6 @@ class PlainFit(SumFit):
         price += rows.length_price * (self.length - intercepts) - 2 * PLAIN.wariness * intercepts
         if not self.objective.loss.has_dispersion:
             return price + 2 * PLAIN.wariness * len(self.coefficients)
-        price += PLAIN.noise_price * max(float((self._leverages * (rows.noise - 1)).sum()), 0.0)
         return price + PLAIN.wariness * self._optimism() + float(self.risks())
 
     def _link_clutter(self, noise_power: float) -> float:
@@ -211,12 +202,7 @@ class PlainFit(SumFit):
         lead = PLAIN.additive_clutter * noise_power - PLAIN.exponential_clutter
         if self.link.is_exponential:
             return max(-lead, 0.0)
-        return max(lead, 0.0) + PLAIN.floor_clutter * (self.link.low is not None)
-
-    @lazy
-    def _leverages(self) -> Array:
-        known = self._only_basis.known
-        return np.einsum("cn,cn->n", known, known)
+        return max(lead, 0.0)
 
     @lazy
     def cost(self) -> float:
@@ -228,8 +214,8 @@ class PlainFit(SumFit):
 
         It is more for one that rests on the noisiest rows, as in a table of prices.
         """
-        _, scales, _, remainder, *_ = self._only_basis
-        leverages = self._leverages / self.rows.counts
+        _, scales, known, remainder, _ = self._only_basis
+        leverages = np.einsum("cn,cn->n", known, known) / self.rows.counts
         shifts = remainder * leverages / np.maximum(1 - leverages, 1e-3)
         left_out = self.outputs - shifts / np.maximum(scales, 1e-300)
         return max(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.primitives import Array
-from ..._model.factors import FACTORS, Factor
+from ..._model.factors import Factor
 from ..._model.sum_of_products import SumOfProducts, Term
 from ..._settings import PLAIN
 from .growing import Move
@@ -39,7 +39,7 @@ def mergers(fit: PlainFit) -> Iterator[Move]:
     formula, (means, covariance) = fit.formula, fit.posterior
     alike: dict[tuple[Term, int], list[tuple[int, Factor]]] = {}
     for place, term in enumerate(formula.terms):
-        for factor in (factor for factor in term.factors if factor.rules.members > 0):
+        for factor in (factor for factor in term.factors if factor.rules.has_labels):
             alike.setdefault((term.over(factor), factor.column), []).append((place, factor))
     for (rest, _), members in alike.items():
         for (first, one), (second, other) in combinations(members, 2):
@@ -54,37 +54,6 @@ def mergers(fit: PlainFit) -> Iterator[Move]:
                 yield Move(float(saving), merged)
 
 
-def rewordings(fit: PlainFit) -> Iterator[SumOfProducts]:
-    """Each factor as its plainer kind, where the term that makes up the difference is at hand."""
-    formula, rows = fit.formula, fit.rows
-    for score, old in formula.factors:
-        if (kind := old.rules.plainer) is None or not FACTORS[kind].needs <= rows.functions:
-            continue
-        summary, constants = rows.summaries[old.column], old.constants
-        if old.rules.side:
-            cut = summary.count_below(constants[0], old.rules.side) - 1
-            constants = (summary.threshold(cut, cut, -old.rules.side),)
-        new = rows.factor(old.column, kind, *constants)
-        before, after = rows.outputs(old), rows.outputs(new)
-        low, high = after.argmin(), after.argmax()
-        sign = np.sign(before[high] - before[low])
-        shift = before[low] - sign * after[low]
-        if (summary.is_remote and not old.rules.is_test) or not np.allclose(
-            before, shift + sign * after
-        ):
-            continue
-        pairs = []
-        for term, coefficient in formula.pairs:
-            if term.score == score and old in term.factors:
-                pairs += [
-                    (term.over(old).times(new), sign * coefficient),
-                    (term.over(old), shift * coefficient),
-                ]
-            else:
-                pairs.append((term, coefficient))
-        yield formula.with_terms(pairs)
-
-
 def _gains_by_value(fit: PlainFit, score: int, factor: Factor) -> tuple[Any, Any]:
     """What it gains to add the rows at each of a test's values to it, and to take them out.
 
@@ -94,8 +63,7 @@ def _gains_by_value(fit: PlainFit, score: int, factor: Factor) -> tuple[Any, Any
     scales, residuals, _, shares = fit.quadratic
     if shares is not None:
         scales, residuals = scales[score], residuals[score]
-    sign = factor.rules.members or factor.rules.side
-    change = (sign * fit.parent(score, factor) * scales)[: rows.n_rows]
+    change = (fit.parent(score, factor) * scales)[: rows.n_rows]
     energies = change**2 * (1.0 if shares is None else 1 - shares[score] ** 2)
     alongs, energies = (
         np.bincount(summary.cells, each)[: len(summary.values)]
@@ -111,7 +79,9 @@ def retests(fit: PlainFit) -> Iterator[Move]:
 
 
 def retested(fit: PlainFit, score: int, factor: Factor) -> Iterator[Move]:
-    revise = _thresholds if factor.rules.side else _labels if factor.rules.members else None
+    revise = (
+        _thresholds if factor.rules.is_threshold else _labels if factor.rules.has_labels else None
+    )
     for gain, constants in revise(fit, score, factor) if revise else ():
         formula = fit.formula.replaced({(score, factor): factor.at(*constants)})
         yield Move(float(fit.objective.saving(gain)), formula)
@@ -120,7 +90,7 @@ def retested(fit: PlainFit, score: int, factor: Factor) -> Iterator[Move]:
 def _labels(fit: PlainFit, score: int, factor: Factor) -> Iterator[tuple[float, list[float]]]:
     summary = fit.rows.summaries[factor.column]
     joining, leaving = _gains_by_value(fit, score, factor)
-    others = [label for label in summary.minor_labels if label not in factor.constants]
+    others = [label for label in summary.labels if label not in factor.constants]
     for labels, gains in ((others, joining), (factor.constants, leaving)):
         if len(labels) > 1:
             own = gains[summary.values.searchsorted(labels)]
@@ -129,9 +99,9 @@ def _labels(fit: PlainFit, score: int, factor: Factor) -> Iterator[tuple[float, 
 
 def _thresholds(fit: PlainFit, score: int, factor: Factor) -> Iterator[tuple[float, list[float]]]:
     """The roundest one that is as good as the best, within the noise."""
-    summary, side, (old,) = fit.rows.summaries[factor.column], factor.rules.side, factor.constants
+    summary, (old,) = fit.rows.summaries[factor.column], factor.constants
     falling, rising = _gains_by_value(fit, score, factor)
-    below = summary.count_below(old, side)
+    below = summary.count_below(old)
     # The gain of a cut after each value: those between it and the old one change sides.
     gains = np.concatenate(
         [falling[below - 1 : 0 : -1].cumsum()[::-1], [0.0], rising[below:-1].cumsum()]
@@ -141,6 +111,6 @@ def _thresholds(fit: PlainFit, score: int, factor: Factor) -> Iterator[tuple[flo
     is_worse = np.append(gains < gains[best] - PLAIN.threshold_slack, True)
     first = best - int(np.append(is_worse[:best][::-1], True).argmax())
     last = best + int(is_worse[best:].argmax()) - 1
-    new = summary.threshold(first, last, side)
+    new = summary.threshold(first, last)
     if new != old:
-        yield gains[summary.count_below(new, side) - 1], [new]
+        yield gains[summary.count_below(new) - 1], [new]

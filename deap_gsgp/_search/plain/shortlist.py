@@ -72,19 +72,12 @@ def shortlist(
     count: int,
     rng: np.random.Generator,
 ) -> list[Entry]:
-    """A sample of parents, and the best `count` of their products that add at most `room`.
-
-    Bins cannot tell one curve from a like one, so one old factor also meets all its rivals.
-    """
+    """A sample of parents, and the best `count` of their products that add at most `room`."""
     terms, score = fit.formula.terms, basis.score
     own = {at: term for at, term in enumerate(terms) if term.score == score and term.factors}
     parents = list(dict.fromkeys(_parents(fit, own)))
     parents = [parents[at] for at in rng.permutation(len(parents))[: PLAIN.parents]]
-    first, curves = [Parent((Term(score),))], [x for k, x in fit.formula.factors if k == score]
-    if curves := [factor for factor in curves if not factor.rules.members]:
-        old = curves[rng.integers(len(curves))]
-        first.insert(0, _bracket(fit, {k: x.over(old) for k, x in own.items() if old in x.factors}))
-    bare = [_bare(fit, parent) for parent in dict.fromkeys(first + parents)]
+    bare = [_bare(fit, parent) for parent in (Parent((Term(score),)), *parents)]
 
     added = np.array([entry.length for entry in bare])[:, None] + library.lengths
     clutter, allowed = np.empty(added.shape), added <= room
@@ -96,12 +89,10 @@ def shortlist(
         allowed[row] &= library.monotone_with(parent.stems)
     gains = library.gains([entry.outputs for entry in bare], basis)
     worths = np.where(allowed, fit.rows.merits(gains, added, clutter), -np.inf)
-    places = [*library.best(worths, count)]
-    places += [(0, at) for at in library.best_of_each_kind(worths[0], old.column)] if curves else []
 
     stems = (x for x in bare if x.parent.stems[0].factors or x.parent.replaces)
     entries = [x for x in stems if x.parent.replaces or x.parent.stems[0] not in terms]
-    for row, at in dict.fromkeys(places):
+    for row, at in library.best(worths, count):
         factor, (parent, _, outputs, *_) = library.factors[at], bare[row]
         outputs = outputs * fit.rows.outputs(factor)
         entries.append(Entry(parent, factor, outputs, added[row, at], clutter[row, at]))

@@ -1,4 +1,4 @@
-"""Draw a sample of changes to a model: new terms, and new summands inside its factors."""
+"""Draw a sample of changes to a model: new terms, each an old one times a factor."""
 
 from collections.abc import Set
 from functools import cache, lru_cache, partial, reduce
@@ -26,49 +26,43 @@ _DRAWN = 1024  # each opening's weights are drawn this often once, and then pick
 
 
 class Moves(NamedTuple):
-    """First a new factor for each of `kinds`, then plain features, and from `first_summand` on
-    summands. Move k multiplies term `parents[k]`, or adds to the argument of that factor.
+    """First a new factor for each of `kinds`, and then plain features.
 
-    A new factor's u has the `weights` and `reads` (a, b, c, d) of `_ARGUMENT`; the others use a·b.
-    Its term starts at `steps[k]`: at 0 the data would say nothing of those weights.
+    Move k multiplies term `parents[k]`. A new factor's u has the `weights` and `reads` (a, b, c, d)
+    of `_ARGUMENT`, and a plain feature is a. Its term starts at `coefficients[k]`: at 0 the data
+    would say nothing of those weights.
     """
 
     kinds: list[str]
-    first_summand: int
     parents: Any
     reads: Any
     weights: Array
-    steps: Array
+    coefficients: Array
 
     def pairs(self, index: int) -> list[tuple[int, int]]:
         a, b, c, d = self.reads[index].tolist()
         return [(0, 0), *(pair for pair in ((a, 0), (b, 0), (c, d)) if pair[0])]
 
     def applied(self, index: int, terms: SmoothTerms) -> SmoothTerms:
-        parent, (a, b) = int(self.parents[index]), self.reads[index, :2].tolist()
-        if index >= self.first_summand:
-            return terms.with_pair(parent, (a, b))
+        parent, a = self.parents.item(index), self.reads.item(index, 0)
         if index >= len(self.kinds):
             return terms.with_term(parent, a)
         pairs = tuple(self.pairs(index))
         factor = TunedFactor(
             self.kinds[index], pairs, tuple(self.weights[index, : len(pairs)].tolist())
         )
-        return terms.with_term(parent, factor, self.steps.item(index))
+        return terms.with_term(parent, factor, self.coefficients.item(index))
 
     def changes(self, fit: SmoothFit) -> Array:
         """The scaled direction in which each move would take the model's outputs."""
         values, scales = fit.goal.features.values, fit.quadratic.scales
-        count, split = len(self.kinds), self.first_summand
-        table = np.column_stack([np.arange(len(self.reads)), self.reads[:, :2], ~self.parents])
+        count, rows = len(self.kinds), np.arange(len(self.reads))
+        table = np.column_stack([rows, self.reads[:, 0], ~self.parents])
         out = np.empty((len(table), len(scales)))
         if count:
-            table[:count, 1], table[:count, 2] = self.parents[:count], 0
-            table[:count, 3] = ~table[:count, 0]
-            factors = self._factor_outputs(values)
-            sum_products(out, table[:count], None, fit.products, factors, scales)
-        sum_products(out, table[count:split], None, values, fit.products, scales)
-        return sum_products(out, table[split:], None, values, fit.by_argument, values[0])
+            own = np.column_stack([rows, self.parents, ~rows])[:count]
+            sum_products(out, own, None, fit.products, self._factor_outputs(values), scales)
+        return sum_products(out, table[count:], None, values, fit.products, scales)
 
     def _factor_outputs(self, features: Array) -> Array:
         ops, args, repeats = zip(*(_template(FACTORS[x]) for x in self.kinds), strict=True)
@@ -88,16 +82,12 @@ def _template(kind: FactorKind) -> tuple[bytes, bytes, int]:
 
 
 class _Menu:
-    """Some kinds' draws as arrays, and after them a plain feature and a summand."""
+    """Some kinds' draws as arrays, and after them a plain feature."""
 
-    def __init__(
-        self, kinds: tuple[tuple[str, FactorKind], ...], other_odds: tuple[float, float]
-    ) -> None:
+    def __init__(self, kinds: tuple[tuple[str, FactorKind], ...]) -> None:
         self.kinds = [name for name, kind in kinds for _ in kind.draws]
-        self.plain, self.summand = len(self.kinds), len(self.kinds) + 1
         ways = [way for _, kind in kinds for way in kind.draws]
-        for odds in other_odds:
-            ways.append(Draw(odds, lambda _: (0.0, 0.0), takes_flags=True))
+        ways.append(Draw(1.0, lambda _: (0.0, 0.0), takes_flags=True))
         self.odds, _, self.is_product, self.has_knot, self.extends, self.takes_flags = map(
             np.array, zip(*ways, strict=True)
         )
@@ -118,18 +108,16 @@ def _pick(chances: Array, uniforms: Array) -> Any:
 def draw(fit: SmoothFit, count: int, functions: Set[int], seed: int) -> Moves:
     features, layout = fit.goal.features, fit.terms.layout
     drawn = ((x, kind) for x, kind in FACTORS.items() if kind.draws and kind.needs <= functions)
-    menu = _menu(tuple(drawn), (SMOOTH.plain_odds, SMOOTH.summand_odds))
+    menu = _menu(tuple(drawn))
     u = np.random.default_rng(seed).random((8, count))
     favours = SMOOTH.favour * np.minimum(fit.uses, SMOOTH.favoured_uses)
     chances = 1 / features.n_inputs + favours / max(1.0, favours.sum() / SMOOTH.most_favour)
     chances[0] = 0.0
     inputs, picks = _pick(chances, u[:3]), _pick(menu.odds, u[3])
-    picks[(features.opposites[inputs[0]] > 0) > menu.takes_flags[picks]] = menu.plain
-    if not len(layout.slots):
-        picks = np.minimum(picks, menu.plain)
+    picks[(features.opposites[inputs[0]] > 0) > menu.takes_flags[picks]] = len(menu.kinds)
     order = picks.argsort(kind="stable")
     picks, (a, b, c) = picks[order], inputs[:, order]
-    first_plain, first_summand = picks.searchsorted([menu.plain, menu.summand]).tolist()
+    first_plain = int(picks.searchsorted(len(menu.kinds)))
 
     # An input that is drawn again ends the list.
     n_inputs, is_product = menu.n_inputs[picks], menu.is_product[picks]
@@ -144,11 +132,8 @@ def draw(fit: SmoothFit, count: int, functions: Set[int], seed: int) -> Moves:
     parents = extendable[(u[6] * len(extendable)).astype(int)]
     parents *= menu.extends[picks] & (u[7] >= SMOOTH.fresh)
 
-    own = slice(first_plain, first_summand)
+    own = slice(first_plain, count)
     opposites = features.opposites[a[own]] * (u[4, own] < 0.5)
     reads[own, 0] = np.where(opposites, opposites, a[own])
-    own = slice(first_summand, count)
-    parents[own], first, second = layout.slots[(u[4, own] * len(layout.slots)).astype(int)].T
-    reads[own, 1] = first * ((u[5, own] < SMOOTH.product_summands) & (second == 0))
     kinds = [menu.kinds[pick] for pick in picks[:first_plain].tolist()]
-    return Moves(kinds, first_summand, parents, reads, weights, np.zeros(count))
+    return Moves(kinds, parents, reads, weights, np.zeros(count))

@@ -120,10 +120,8 @@ def explore(
 def moved_outputs(fit: SmoothFit, moves: Moves) -> Array:
     """Each neighbour's outputs as it is scored: after a Gauss-Newton step in all its constants."""
     view, changes = fit.view, moves.changes(fit)
-    precisions = np.full(len(changes), fit.goal.coefficient_precision)
-    precisions[moves.first_summand :] = SMOOTH.weight_precision
     alongs, energies = view.beyond(changes, np.einsum("kn,kn->k", changes, changes))
-    steps = (alongs / (energies + precisions))[:, None]
+    steps = (alongs / (energies + fit.goal.coefficient_precision))[:, None]
     known = view.whitened(cross(view.directions, changes)).T.copy()
     shifts = mix(view.step - steps * view.unwhitened(known), view.directions)
     return fit.outputs + (steps * changes + shifts) / fit.quadratic.scales
@@ -208,7 +206,7 @@ def sampleTerms(
     """Score `n` neighbours by the default search. The individual is left as it is.
 
     Register it as `toolbox.neighbors`, and stop with `Stagnation()`. A neighbour has one more
-    term, or one more summand inside a factor, and all of its constants are tuned again. The
+    term, and all of its constants are tuned again. The
     neighbourhood's errors include a price for size. The data may be raw, and an individual from
     elsewhere is kept as the base of the sum if it pays for its size.
 

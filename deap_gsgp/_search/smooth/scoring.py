@@ -22,21 +22,16 @@ _HOPELESS = -50.0  # a saving that is never tried, yet gives a finite error
 def savings(fit: SmoothFit, moves: Moves) -> Array:
     """The likely fall in cost for each move. Tuned weights and steps are written into the moves."""
     features = fit.goal.features
-    precisions = np.full(len(moves.parents), fit.goal.coefficient_precision)
-    precisions[moves.first_summand :] = SMOOTH.weight_precision
+    precision = fit.goal.coefficient_precision
     changes = moves.changes(fit)
     energies, supports = energies_and_supports(changes, fit.quadratic.scales, features.weights)
     alongs, energies = fit.view.beyond(changes, energies)
-    gains = np.where(supports > SMOOTH.fewest_rows, alongs**2 / (energies + precisions), 0.0)
-    volumes = np.log1p(energies / precisions)
+    gains = np.where(supports > SMOOTH.fewest_rows, alongs**2 / (energies + precision), 0.0)
+    volumes = np.log1p(energies / precision)
 
-    urn = fit.uses + SMOOTH.urn / features.n_inputs
-    prices = np.log(urn[1:].sum() / urn)
-    prices[0] = 0.0
     # The product in a new factor reads inputs that its other summands have named.
-    named = features.inputs[moves.reads[:, :3]]
-    named[moves.reads[:, 3] > 0, 2] = 0
-    naming = prices[named].sum(axis=1)
+    named = (moves.reads[:, :3] > 0).sum(axis=1) - (moves.reads[:, 3] > 0)
+    naming = named * math.log(features.n_inputs)
 
     new = np.flatnonzero(gains[: len(moves.kinds)] > 0)
     ranked = np.argsort(naming[new] / 2 - gains[new], kind="stable")
@@ -49,7 +44,10 @@ def savings(fit: SmoothFit, moves: Moves) -> Array:
             best = max(batch.trials, key=lambda trial: trial.gains[owner])
             own, weights = batch.is_own[owner], best.weights[batch.slots[:, 0] == owner]
             gains[index], volumes[index] = best.gains[owner], best.view.volumes()[own].sum()
-            moves.steps[index], moves.weights[index, : len(weights)] = best.steps[owner], weights
+            moves.coefficients[index], moves.weights[index, : len(weights)] = (
+                best.steps[owner],
+                weights,
+            )
     saved = fit.objective.saving(gains) - volumes - naming
     return np.where(saved > -math.inf, saved, _HOPELESS)
 

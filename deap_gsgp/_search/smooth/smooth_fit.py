@@ -59,24 +59,15 @@ class SmoothFit(SumFit):
     @lazy
     def cost(self) -> float:
         volume = float(self.view.volumes()[1:].sum())  # every model has an intercept
-        cost = self.misfit + volume + _naming_cost(self.uses, SMOOTH.urn)
+        # Half of what the evidence asks for naming the inputs: the mean of several climbs is
+        # better for each of them being a little too large.
+        cost = self.misfit + volume + self.uses.sum() * math.log(max(len(self.uses) - 1, 1))
         return cost if math.isfinite(cost) else math.inf
 
     @property
     def priced_error(self) -> float:
         """The cost, in the units of an error."""
         return float(self.goal.as_error(self.cost))
-
-
-def _naming_cost(uses: Array, urn: float) -> float:
-    """−log of the chance to draw these inputs.
-
-    That is half of what the evidence asks, because the mean of several climbs is better for
-    each of them being a little too large.
-    """
-    share, used = urn / max(len(uses) - 1, 1), uses[uses > 0].tolist()
-    ways = sum(math.lgamma(share + count) - math.lgamma(share) for count in used)
-    return math.lgamma(urn + sum(used)) - math.lgamma(urn) - ways
 
 
 def weakest(fit: SmoothFit) -> tuple[int, float]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -92,23 +92,17 @@ class SmoothTerms:
             self.base, products, (*self.coefficients, coefficient), (*self.factors, *new)
         )
 
-    def with_pair(self, place: int, pair: tuple[int, int]) -> Self:
-        """One more summand, with a weight of zero, in the argument of a factor."""
-        _, pairs, weights, _ = self.factors[place]
-        return self._with_argument(place, (*pairs, pair), (*weights, 0.0))
-
-    def _with_argument(self, place: int, pairs: Any, weights: tuple[float, ...]) -> Self:
-        factor = self.factors[place]._replace(pairs=pairs, weights=weights)
-        return replace(self, factors=(*self.factors[:place], factor, *self.factors[place + 1 :]))
-
     def without(self, index: int) -> "SmoothTerms":
         """Without the term or the summand that owns `constants[index]`."""
         if index >= len(self.coefficients):
             owners = self.layout.slots[:, 0].tolist()
             place = owners[index - len(self.coefficients)]
             at = index - len(self.coefficients) - owners.index(place)
-            _, pairs, weights, _ = self.factors[place]
-            return self._with_argument(place, _omit(pairs, at), _omit(weights, at))
+            kind, pairs, weights, _ = self.factors[place]
+            factor = TunedFactor(kind, _omit(pairs, at), _omit(weights, at))
+            return replace(
+                self, factors=(*self.factors[:place], factor, *self.factors[place + 1 :])
+            )
         kept = _omit(self.products, index)
         used = list(dict.fromkeys(member for each in kept for member in each if member < 0))
         products = tuple(tuple(m if m > 0 else ~used.index(m) for m in each) for each in kept)

@@ -47,8 +47,7 @@ class SplineClimb:
         rows = rows._replace(target=frame.climbed(rows.target))
         self._design = design = BasisRows(rows, loss, offsets, data.directions)
         prices = SPLINES.prices if loss.has_dispersion else SPLINES.class_prices
-        crowding = SPLINES.crowding * math.log(max(len(places) / SPLINES.few_columns, 1))
-        self._prices = Prices(*((price + crowding) * design.discount for price in prices))
+        self._prices = Prices(*(price * design.discount for price in prices))
         least, rise = SPLINES.optimism
         # What the choice of one term is likely to flatter the deviance by.
         self._optimism = design.discount * (least + rise * math.log(max(len(places), 2)))
