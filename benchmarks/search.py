@@ -1,43 +1,22 @@
-"""The default search on wide tables, on noise, against longer climbs, and in parts.
+"""The default search on wide tables, on noise, and against longer climbs.
 
-python benchmarks/search.py {wide,noise,stop,ablations} ...
+python benchmarks/search.py {wide,noise,stop} ...
 """
 
 import argparse
-from dataclasses import replace
 from functools import partial
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from accuracy import group_means, splits
+from accuracy import splits
 from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
 from sklearn.metrics import root_mean_squared_error
 
 import deap_gsgp as gs
-from deap_gsgp._model.factors import FACTORS
-from deap_gsgp._settings import SETTINGS
 
 ONE_SPLIT = partial(splits, count=1)
-NO_SINES = {name: kind for name, kind in FACTORS.items() if name != "wave"}
-PLAIN_SINES = FACTORS | {"wave": replace(FACTORS["wave"], openings=FACTORS["wave"].openings[:1])}
-# For each mechanism, the private settings or the table of factors that switch it off.
-SWITCHES: dict[str, dict[str, Any]] = {
-    "nothing": {},
-    "tuning a new factor before it is judged": {"tuned_factors": 0},
-    "sines": {"factors": NO_SINES},
-    "new sines of a product": {"factors": PLAIN_SINES},
-    "new summands in old factors": {"summand_odds": 0.0},
-    "extending old terms": {"fresh": 1.0},
-    "favouring used inputs": {"favour": 0.0},
-    "deflating": {"doubtful_removal": -np.inf},
-    "several climbs": {"most_climbs": 1, "fewest_climbs": 1},
-    "patches": {"patches": SETTINGS.patches._replace(climbs=0)},
-    "the ridge regression": {"ridge_votes": 1e-300},
-    "the bound": {"overshoot": 1e9},
-}
 
 
 def rmse(run: Any) -> dict[str, float]:
@@ -94,22 +73,8 @@ def stop() -> pd.DataFrame:
     return results[["ratio"]].agg(["count", "median", "max"])
 
 
-def ablations() -> pd.DataFrame:
-    """Mean R² on one split of the small sets, with each mechanism switched off in turn."""
-    scores, names = {}, small_sets()
-    for mechanism, switch in SWITCHES.items():
-        settings = replace(SETTINGS, **{key: switch[key] for key in switch.keys() - {"factors"}})
-        with (
-            patch.object(gs.SemanticRegressor, "_settings", settings),
-            patch.dict(FACTORS, dict(switch.get("factors", FACTORS)), clear=True),
-        ):
-            results = gs.run_experiment(names, {"default": gs.SemanticRegressor()}, ONE_SPLIT)
-        scores[mechanism] = results.set_index("dataset")["score"]
-    return group_means(pd.DataFrame(scores))
-
-
 def main() -> None:
-    studies = {study.__name__: study for study in (wide, noise, stop, ablations)}
+    studies = {study.__name__: study for study in (wide, noise, stop)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("studies", nargs="+", choices=list(studies))
     for name in parser.parse_args().studies:

@@ -26,7 +26,9 @@ from accuracy import PEER_SCORES
 from accuracy import splits as pmlb_splits
 from joblib import Parallel, delayed
 from real_tables import REFERENCE, Split, fit_clock, splits, warm_up
-from sklearn.metrics import root_mean_squared_error
+from sklearn.dummy import DummyClassifier
+from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.model_selection import train_test_split
 
 import deap_gsgp as gs
 
@@ -59,6 +61,36 @@ def _pmlb() -> Cases:
         return model, ((1 - model.score(X[test], y[test])) / (1 - peers[name, 0])) ** 0.5
 
     return ((name, partial(case, name)) for name in gs.list_datasets("regression"))
+
+
+def _many_classes() -> Cases:
+    """Over the log loss of the classes' shares, trained on at most 4,000 rows."""
+
+    def case(name: str, seed: int) -> tuple[Any, float]:
+        X, y = gs.load_dataset(name)
+        size = min(4000, len(y) // 2)
+        X, X_test, y, y_test = train_test_split(X, y, train_size=size, stratify=y, random_state=0)
+        model = gs.SemanticClassifier(random_state=seed, n_jobs=1).fit(X, y)
+        shares = DummyClassifier().fit(X, y)
+        own, constant = (log_loss(y_test, each.predict_proba(X_test)) for each in (model, shares))
+        return model, own / constant
+
+    names = ("iris", "lymphography", "led7", "led24", "krkopt", "letter")
+    return ((name, partial(case, name)) for name in names)
+
+
+def _grids() -> Cases:
+    """Whether it gives back a noiseless table of few levels, drawn with repeats."""
+
+    def case(levels: tuple[int, ...], count: int, seed: int) -> tuple[Any, bool]:
+        rng = np.random.default_rng([seed, count, *levels])
+        table, X = rng.normal(size=levels), rng.integers(levels, size=(count, len(levels)))
+        y = table[tuple(X.T)]
+        model = gs.SemanticRegressor(random_state=seed, n_jobs=1).fit(X, y)
+        return model, bool(model.score(X, y) > 0.95)
+
+    shapes = product([(4,), (9,), (2, 2), (3, 4), (5, 5), (2, 2, 2), (2, 3, 4)], (300, 1000))
+    return ((str(shape), partial(case, *shape)) for shape in shapes)
 
 
 def _wide() -> Cases:
@@ -114,6 +146,8 @@ SUITES: dict[str, Callable[[], Cases]] = {
     "short-classes": partial(_tables, "classification", max_length=25),
     "groups": partial(_tables, "regression classification", "groups"),
     "pmlb": _pmlb,
+    "many-classes": _many_classes,
+    "grids": _grids,
     "wide": _wide,
     "forecasts": _forecasts,
     "truths": _truths,

@@ -1,261 +1,306 @@
-"""The tuned numbers of the default search. None of them is written to a model file."""
+"""The tuned numbers of the default search. None of them is written to a model file.
+
+Prices and margins are in deviance, −2 log likelihood. A share is of the effective sample size, and
+so about that share of the squared error. `benchmarks/ablation.py` halves and doubles each number.
+"""
 
 
 class RowSettings:
+    # Of more rows than this a sample is held, on which candidates are measured.
     pool = 100_000
+    # The inputs are encoded and scaled on at most this many, and the climbs compared.
     table = 20_000
-    smooth = 2500
+    # The most for each search. A smooth climb's time grows with rows times constants².
     splines = 40_000
-    ridge = 10_000
     plain = 7500
+    smooth = 2500
     front = 1000
-    residuals = 3000
+    # No sample holds more values than this, unless it has under `smooth` rows.
     held_values = 4_000_000
+    # Repeats are real where no more than this share of the distinct rows have distinct inputs.
     real_repeats = 0.98
+    # Classes with less entropy than this, as when one has over nine tenths, count as fewer rows.
     ample_entropy = 0.3
+    # A column with no more values than this holds levels, not measurements.
     few_values = 12
 
 
 class TimeSettings:
+    """Shares of `max_time`."""
+
+    # For laws and the front's plain formulas.
     early = 0.2
+    # Kept back for choosing the model, or on many rows for refitting it too.
     choosing = 0.05
     refitting = 0.25
 
 
 class SmoothSettings:
-    plain_odds = 1.0
-    summand_odds = 1.0
+    # The share of new terms that extend no other.
     fresh = 0.4
-    product_summands = 0.3
+    # Added to a used input's chance, since inputs that matter interact; and to all together.
     favour = 0.15
-    favoured_uses = 3
     most_favour = 2.0
+    # Priors. Coefficients are in standard deviations of the target, or on the scale of a link.
     coefficient_precision = 8.0
     linked_coefficient_precision = 0.5
     weight_precision = 0.25
-    bias_precision = 0.1
-    urn = 3.0
+    # So many of a sample's most promising new factors have their weights tuned.
     tuned_factors = 4
-    fewest_rows = 4.0
-    benefit_of_doubt = 2.0
-    doubtful_removal = 4.0
     steps = 4
-    long_model = 50
-    most_constants = 128
-    modest_constants = 40
-    modest_share = 1e-3
-    polynomial_constants = 14
-    dearest_base = 10
-    patience = 8
-    least_patience = 4
-    columns_per_wait = 4
+    patience = 6
+    # Beside spline climbs, which are quicker where many terms pay.
+    most_constants = 40
+    least_share = 1e-3
+    # A softened input levels off at so many standard deviations.
     soft_limit = 3.0
+    # Up to this share of a column's cells are outliers, if so many of the others' ranges away.
     wild_share = 0.002
     wild_ranges = 4.0
+    # Two measures are twins if one leaves under this share of the other's deviation.
     twin_gap = 0.03
-    twin_columns = 100
 
 
 class SplineSettings:
+    # Each climb has its own quantiles and luck, which the average evens out.
     climbs = 3
     most_columns = 300
-    most = 400
-    most_shared = 600
+    # A generation's time grows with the square of the terms.
+    most = 500
+    most_factors = 5
+    # A ramp spans so many of a column's bins, which end at the quantile `tail`.
     bins = 32
     widths = (1, 4, 16)
     tail = 0.002
-    most_factors = 5
+    # A column with more labels may also enter as one table of their effects.
     few_labels = 8
+    # One old term is a parent for every so many of `sample_size`. With these odds it loses a
+    # factor, and with the same it has one's complement.
     neighbours_per_parent = 3
-    parent_odds = (0.25, 0.3)
+    parent_odds = 0.28
     scanned_columns = 32
-    per_parent = 2
-    least_promise = 0.3
+    # A generation adds so many terms plus this share of the old ones, of `surplus` times as many.
     batch = 6
     growth = 0.3
-    shortlist = 2
+    surplus = 2
+    # A smaller saving is not worth a generation. It is added again for every `slow_count` terms.
+    least_share = 5e-3
     slow_count = 150
     patience = 3
-    least_share = 5e-3
-    class_least_share = 2e-3
     steps = 2
+    # Of a term of one factor, and of more. They are far below the evidence's, since the priors
+    # shrink each coefficient and the climbs are averaged.
     prices = (3.0, 5.0)
-    class_prices = (2.5, 7.0)
-    crowding = 2.0
-    few_columns = 12
-    class_price = 0.8
-    freedom = 2.5
-    doubtful_rows = 8.0
-    recurrence = 0.55
     precision = 20.0
     class_precision = 1.0
-    optimism = (1.0, 3.5)
-    label_optimism = 2.0
+    # The degrees of freedom that a chosen term takes from the residuals.
+    freedom = 2.5
+    # A term on this many rows has half of its own effect counted as noise.
+    doubtful_rows = 8.0
+    # Where inputs recur, new rows will too, so prices fall by this times the share that do.
+    recurrence = 0.55
+    # A term's optimism, as measured on held-back rows, is this times the logarithm of the
+    # columns. Under the log loss it is a share of that.
+    optimism = 4.0
     class_optimism = 0.5
-    rival_optimism = (0.6, 2.5)
 
 
 class BoostingSettings:
+    # Nothing averages these terms, so chance must not pass.
     prices = (20.0, 26.0)
     generations = 6
     parents = 20
+    # Of a new coefficient, and of the change to an old one whose term's largest value is 1.
     precisions = (0.1, 10.0)
 
 
 class EnsembleSettings:
+    # With more scores than this there is time for one smooth climb, or past `most_scores` values
+    # for none.
     many_formulas = 5
     most_scores = 60_000
+    # With fewer rows than this for each column, splines only fit noise.
     wide_rows = 2.0
+    # The ridge regression's votes for each smooth climb.
     ridge_votes = 0.8
-    widest = 2.5
+    # Its cost grows with the cube of the lesser of rows and inputs, so these limit that lesser,
+    # and the inputs on a large table.
     ridge_side = 1000
     ridge_inputs = 300
+    # Times the root of the observations: how strongly the average favours the better climbs.
     sharpness = 0.7
+    # A climb with less of a vote would only lengthen the formula.
     negligible_vote = 0.2
+    # Spline climbs differ mostly by luck, so this share of their differences counts.
     kinship = 0.15
+    # How far a prediction may leave the target's range, as a share of it.
     overshoot = 0.1
 
 
 class CriterionSettings:
+    # A formula with more constants is too long to read, and keeps the average's bound.
     short = 10
+    # So does one with a product that was fitted to noise above this: it may run wild.
     clear = 0.1
+    # A short formula replaces the average even if it costs this much more: two standard errors.
     preference = 4.0
+    # But not if its error, with its price, is more than so many times the average's.
     furthest_behind = 1.5
+    # A law that leaves only noise is let off this much, which covers the rounding of its numbers.
     rounding = 2.0
+    # Errors count as noise in full from this share of the constant's.
     noisy = 0.2
+    # In such noise a law pays for being the best of many forms: about a dozen that really differ.
     form = 5.0
+    # Times constants² / observations: on a few noisy rows an average predicts better.
     scarcity = 40.0
+    # For that reason a noisy formula also forgoes this much of the preference for each constant.
     caution = 2.0
+    # An inexact law is offered by length only with at most so many constants, and this share of
+    # the best plain formula's error.
     law_constants = 4
     law_lead = 0.8
 
 
 class IntervalSettings:
+    # The noise's size follows at most so many inputs, each with so many rows.
     inputs = 8
-    seen_inputs = 200
     rows_per_input = 15
+    # The level at which χ² shows that the user's `sigma` is too small.
     disbelief = 0.01
 
 
 class PlainSettings:
-    rematches = 2
+    # The limit in a fit without `max_length`.
     front_length = 25
+    # A generation makes many moves, so a few tell that the climb has ended.
     patience = 5
     least_share = 1e-3
-    short_limit = 12
-    rebuildings = 3
-    close_links = 0.25
     most_columns = 40
-    support = 5.0
-    root_support = 0.5
+    # A factor rests on this many observations, times the root of them all.
+    support = 0.6
+    # A column whose median lies so many of its widths from zero is measured from a round origin.
     remote = 12.0
-    least_ratio = 1.5
     length_price = 1.5
-    few_columns = 12
+    # For each unit of clutter, such as one product of two factors. The share keeps a formula from
+    # filling with such terms on a large table, where each would pay.
     clutter_price = 8.0
     clutter_share = 0.004
-    class_clutter_share = 0.002
-    exponential_clutter = 0.7
-    floor_clutter = 0.3
-    additive_clutter = 0.8
-    label_clutter = 0.1
+    # Of the wrong link, for each power by which the noise grows with the target.
+    link_clutter = 0.75
+    # Times what leaving each row out adds to the deviance, since terms were chosen on these rows.
     wariness = 1.5
-    noise_price = 8.0
-    even_rows = 400.0
-    rough_fit = 0.3
+    # How many new rows each far row stands for.
     far_chance = 0.004
+    # The precision of a term's standard deviation, in that of the target.
     prior = 5.0
-    cancelling = 2e-4
-    score_spread = 3.0
+    # A move looks at every factor of every column, times so many parents, in so many scores.
     parents = 8
     scanned_scores = 4
+    # One of those is judged on the rows for every so many of `sample_size`, and a few are tuned.
     neighbours_per_entry = 5
-    rival_kinds = 2
-    thrift = 0.5
-    least_added = 0.7
     tried_moves = 2
-    rough_share = 0.03
-    rough_moves = 4
     steps = 10
-    tuning_share = 5e-4
+    # Among classes, a promise of more than this share is only rough, so more moves compete.
+    rough_share = 0.03
+    # A rebuilding drops up to so many terms, makes up to so many moves without their columns, and
+    # then grows past the limit by this range of length.
     most_dropped = 4
     detours = 2
     overshoots = (3, 9)
+    # What rounding a constant may add to the deviance, which is half a standard error, or else
+    # this share; and what a threshold may.
     rounding_slack = 0.25
     rounding_share = 2e-4
     threshold_slack = 1.0
 
 
 class LawSettings:
+    """An error is a share of the target's standard deviation, and a price is in nats."""
+
+    # Laws are searched on a few rows and inputs, and refitted on more.
     rows = 320
     inputs = 9
-    refining_rows = 1200
     final_rows = 4000
     offered = 4
+    # The fewest on either side of a switch or a pole.
     side_rows = 12
+    # Work is in counted microseconds. Any table of measurements gets the least, and a formula with
+    # the error `near` earns the second. After a real gain the search goes on `patience` times as
+    # long. A table of levels earns only a share.
+    least_work = 250_000
     near_work = 400_000
     most_work = 6_000_000
-    ample_rows = 20
+    patience = 4
     coarse_share = 0.005
-    few_levels = 7
-    experiment_work = 1_000_000
-    independent = 0.03
-    decades = 300.0
-    curve_work = 150_000
-    work_within = 300_000
+    # Below the first error a fit is exact, and below the second a free number pays for its digits.
+    # Below the third a law is near, and above the last a formula is of no interest.
     noiseless = 1e-6
+    fine = 0.05
     near = 0.15
     useless = 0.9
-    fine = 0.05
-    most_relief = 3.5
+    # A number seems simple by chance unless its relative error is below these: for a coefficient
+    # of 1 or a power such as 2/3, and for another fraction or a multiple of π.
     telling = (0.03, 0.003)
+    # Known to this share of the distance between such numbers, it snaps by evidence alone.
     striking = 1e-3
+    # A law has no bound, so a rough one must be a polynomial that rests on this many rows.
     rough_rows = 100
+    # No law costs more than the first. One below the second may end the search.
     dearest = 110
     plain = 22
+    # A wrong formula with many numbers can fit very closely, so choices take the data lightly, as
+    # if there were only so many rows: what to edit next, what to add, and what the beam keeps.
     edit_prices = (30, 45, 22, 110, 36, 60)
     addition_tempers = (150, 20)
     beam_tempers = (2.0, 6.0, 20.0)
+    # The most terms in a sparse regression, and in a dense one.
     terms = 8
-    crowd = 120
+    monomials = 130
+    # With more terms than this, free powers can fit anything, slowly.
+    loose_terms = 6
+    # A sum of decays and peaks gains so many terms in turn, each tuned for so many steps.
     pursued_terms = 5
     pursuit_steps = 80
-    monomials = 130
-    loose_terms = 6
-    dust = 1e-8
-    leverage = 0.9
+    # Between the rows a denominator may not come nearer to zero than this share of its least.
     pole_margin = 0.3
+    # It may cross zero if, on each side, its log size correlates so far against the target's.
     blow_up = 0.3
 
 
 class TemplateSettings:
-    screened_rows = 200
-    tuned_rows = 600
+    # Starts are tuned on so many rows, and screened on a third of them.
+    rows = 600
     rows_per_constant = 8
+    # For each of `sample_size`, so many starts are drawn and this share is briefly tuned.
     draws = 10
     tuned_share = 0.1
-    distinct = 0.15
-    runs = (1, 2, 3)
-    alias_price = 20.0
     brief_steps = 8
     finalists = 2
     long_steps = 60
+    # Starts are tuned only if their outputs differ by this share of their residuals.
+    distinct = 0.15
+    # A wave of more than half a turn for each row is an alias, unless it fits so much better.
+    alias_price = 20.0
+    # It waits a generation for each constant that is not linear, within these limits.
     patience = (2, 6)
+    # A polynomial stands in for an unknown function, until a law is found for it.
     most_degree = 5
     most_monomials = 21
-    skew = 5.0
-    faint = 0.1
-    centres = 3
+    # Inside a wave, the polynomial is fitted to a few neighbouring rows, and then to ever more.
     growth = 1.5
+    # Of each node of that law. A number costs the logarithm of the rows besides.
     node_price = 0.5
-    rounds = 2
 
 
-ROWS, TIME, SMOOTH, SPLINES = RowSettings(), TimeSettings(), SmoothSettings(), SplineSettings()
-BOOSTING, ENSEMBLE, CRITERION = BoostingSettings(), EnsembleSettings(), CriterionSettings()
-INTERVALS, PLAIN, LAWS, TEMPLATES = (
-    IntervalSettings(),
-    PlainSettings(),
-    LawSettings(),
-    TemplateSettings(),
-)
+ROWS = RowSettings()
+TIME = TimeSettings()
+SMOOTH = SmoothSettings()
+SPLINES = SplineSettings()
+BOOSTING = BoostingSettings()
+ENSEMBLE = EnsembleSettings()
+CRITERION = CriterionSettings()
+INTERVALS = IntervalSettings()
+PLAIN = PlainSettings()
+LAWS = LawSettings()
+TEMPLATES = TemplateSettings()

@@ -143,7 +143,7 @@ def test_a_row_alone_equals_the_batch(kind):
 
 @each_estimator
 def test_no_training_rows_are_saved_or_pickled(kind, tmp_path):
-    X, y = problem(kind, rows=2000)
+    X, y = problem(kind, rows=2400)
     X += np.random.default_rng(2).random(X.shape)
     estimator = quick(kind).fit(pd.DataFrame(X), y)
     estimator.predict(X)

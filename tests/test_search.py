@@ -130,12 +130,12 @@ def test_the_front_survives_a_file(fitted, tmp_path):
 
 def test_a_file_predicts_and_goes_on_alike_under_other_settings(fitted, tmp_path, monkeypatch):
     gs.save(fitted, tmp_path / "model.json")
+    stages = list(fitted.staged_predict(X_NEW))
     changes = {"sharpness": 0.1, "negligible_vote": 0.9, "overshoot": 0.0}
     for name, value in changes.items():
         monkeypatch.setattr(ENSEMBLE, name, value)
     loaded = gs.load(tmp_path / "model.json")
-    stages = [list(model.staged_predict(X_NEW)) for model in (loaded, fitted)]
-    np.testing.assert_array_equal(*stages)
+    np.testing.assert_array_equal(list(loaded.staged_predict(X_NEW)), stages)
     assert loaded.set_params(warm_start=True).fit(X, y).history_.equals(fitted.history_)
 
 

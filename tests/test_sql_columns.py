@@ -21,6 +21,7 @@ from deap_gsgp._core.graph import apply, balanced_sum, variable
 from deap_gsgp._data.encoding import encode
 from deap_gsgp._engine.evaluation import evaluate
 from deap_gsgp._export.sql import write_sql
+from deap_gsgp._model.formula import Formula
 from deap_gsgp._model.model import Model
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column")
@@ -262,7 +263,8 @@ def test_a_template_gives_no_number_for_a_gap_or_an_unseen_group():
         pd.DataFrame({"x": x, "g": group, "spare": x}), np.maximum(x, 2) * (1 + (group == "u"))
     )
     new = pd.DataFrame({"x": [3, np.nan, 3, 3], "g": ["U ", "u", "w", None]})
-    step = Model((Column("x"),), (apply(ops.GREATER, X, 2.0),), is_template=True)
+    template = Formula((apply(ops.GREATER, X, 2.0),), (), names=())
+    step = Model((Column("x"),), template.scores, structure=template)
     for dialect in DIALECTS:
         actual = run_sql(gs.to_sql(model, dialect), new, dialect)
         np.testing.assert_allclose(actual, [6, np.nan, np.nan, np.nan])

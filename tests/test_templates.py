@@ -45,7 +45,7 @@ def test_the_example_finds_the_published_constants_and_draws_them(tmp_path):
 @pytest.mark.parametrize("name", ["Bennett5", "Eckerle4", "Lanczos2", "MGH09", "Misra1c", "Rat42"])
 def test_nists_certified_fit_needs_no_starting_values(name, shared_data):
     benchmark = runpy.run_path(str(ROOT / "benchmarks" / "curves.py"))
-    holds, words = benchmark["with_template"](*benchmark["curves"]([name]), seed=0)
+    _, holds, words = benchmark["with_template"](*benchmark["curves"]([name]), seed=0)
     assert holds, words
 
 

@@ -182,9 +182,10 @@ def test_a_plain_terms_predicted_saving_is_that_of_a_full_refit():
     assert not sample.kinds and len(savings(fit, sample)) == 40
     for index, predicted in enumerate(savings(fit, sample)):
         refit = SmoothFit(sample.applied(index, fit.terms), level).tuned()
-        # The sample charges even a copy of a term for its input, which is log 2 here.
+        # The sample charges even a copy of a term for its input.
         is_copy = refit.terms.products[-1] in fit.terms.products
-        assert predicted == pytest.approx(fit.cost - refit.cost - is_copy * np.log(2), abs=0.5)
+        naming = is_copy * np.log(features.n_inputs)
+        assert predicted == pytest.approx(fit.cost - refit.cost - naming, abs=0.5)
 
 
 def test_the_deflation_path_shrinks_to_one_term():

@@ -12,7 +12,7 @@ from .._core.atomic import atomic_path
 from .._core.columns import OTHER_LEVEL, Column, date_text
 from .._core.primitives import Array
 from .._data.describing import MAX_LEVELS
-from .._data.encoding import UnseenLabelWarning, encode, unfilled_gaps
+from .._data.encoding import UnseenLabelWarning, encode, unfilled
 from .._engine.evaluation import evaluate
 from .._select.uncertainty import interval_columns
 from .._tables import Options
@@ -37,7 +37,7 @@ def run_predict(request: PredictRequest, options: Options, notify: Notify) -> No
     for column, values in zip(columns, encoded, strict=True):
         _warn_of_extrapolation(column, X[column.name], values, notify)
     is_defined = np.isfinite(evaluate(estimator.model_.outputs_for(encoded), encoded)).all(axis=0)
-    for is_missing in unfilled_gaps(encoded, columns).values():
+    for is_missing in unfilled(encoded, columns).values():
         is_defined &= ~is_missing
     if is_defined.all():
         predicted = _predictions(estimator, X, level)

@@ -28,7 +28,7 @@ _INSTANT = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})(?:[ t]([0-9]{2}:[0-9]{2}:[0
 
 
 def level_label(value: object) -> str:
-    """3 and 3.0 are one category, since a gap turns a column of integers into floats."""
+    """3 and 3.0 are one category, since a NaN turns a column of integers into floats."""
     is_whole = isinstance(value, float | np.floating) and value.is_integer()
     return str(int(value)) if is_whole else str(value)  # type: ignore[call-overload]
 
@@ -102,7 +102,7 @@ class Column:
 
     @property
     def is_required(self) -> bool:
-        """Whether a gap in it leaves the model without a prediction."""
+        """Whether a NaN in it leaves the model without a prediction."""
         return self.fill is None and not (self.had_missing or self.kind in ("category", "unused"))
 
     @property

@@ -208,7 +208,7 @@ GREATER = _define(
     sympy=lambda s, a, b: s.Piecewise((1, s.Gt(a, b)), (0, True)),
     python="np.where({0} > {1}, 1.0, 0.0)",
     c="({0} > {1} ? 1.0 : 0.0)",
-    # A spreadsheet ranks a gap, which is empty text, above every number.
+    # A spreadsheet ranks a NaN, which is empty text, above every number.
     excel='IF(OR({0}="",{1}=""),0,IF({0}+0>{1}+0,1,0))',
     sql="CASE WHEN {0} > {1} THEN 1 ELSE 0 END",
 )

@@ -12,7 +12,7 @@ from .primitives import ADD, CALL, CONST, EQUAL, FILL, INPUT, MUL, PRIMITIVES, R
 
 
 def is_unseen(place: int, column: Column) -> Node:
-    """A gap is unseen too, unless training had one."""
+    """A NaN is unseen too, unless training had one."""
     code = variable(place) if column.had_missing else apply(FILL, variable(place), OTHER_LEVEL)
     return apply(EQUAL, code, OTHER_LEVEL)
 

@@ -21,8 +21,8 @@ _MOST_BINS, _MOST_KNOTS = 24, 7
 class ColumnSummary:
     """The distinct `values` in ascending order, and the observations at each and with none.
 
-    `cells` has each row's place in the values, where a missing one comes after the last. No factor may
-    rest on under `fewest` observations.
+    `cells` has each row's place in the values, where a missing one comes after the last. No factor
+    may rest on under `fewest` observations.
     """
 
     column: Column

@@ -162,7 +162,7 @@ def encode(X: Any, columns: Sequence[Column]) -> Array:
     return encoded
 
 
-def unfilled_gaps(encoded: Array, columns: Sequence[Column]) -> dict[str, Any]:
+def unfilled(encoded: Array, columns: Sequence[Column]) -> dict[str, Any]:
     """Which rows lack a value that nothing stands in for, by the name of each column with any."""
     found = {x.name: np.isnan(encoded[at]) for at, x in enumerate(columns) if x.is_required}
     return {name: missing for name, missing in found.items() if missing.any()}

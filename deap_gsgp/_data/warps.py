@@ -12,6 +12,8 @@ from .._engine.evaluation import evaluate
 from .._settings import SMOOTH
 from .arrays import moments
 
+_MOST_TWINS = 100  # of the columns that are compared pair by pair
+
 
 def scaled(x: Node, origin: float, scale: float) -> Node:
     return apply(MUL, scale, apply(SUB, x, origin))
@@ -65,7 +67,7 @@ def softened(x: Node, values: Array, weights: Array, functions: Set[int]) -> Nod
 
 def twins(measures: Sequence[Node], columns: Array, weights: Array) -> list[Node]:
     """What sets apart two measures that nearly coincide, as two timestamps do."""
-    measures = measures[: SMOOTH.twin_columns]
+    measures = measures[:_MOST_TWINS]
     if len(measures) < 2 or len(weights) < 3 * len(measures):
         return []
     values = evaluate(measures, columns)
@@ -77,6 +79,8 @@ def twins(measures: Sequence[Node], columns: Array, weights: Array) -> list[Node
         # Below the lower limit the difference is only rounding.
         if 1e-13 < 1 - likeness[later, earlier] ** 2 < SMOOTH.twin_gap**2:
             slope = likeness[later, earlier] * deviations[later] / deviations[earlier]
-            gap = apply(SUB, measures[later], apply(MUL, float(slope), measures[earlier]))
-            found.append(_standardised(gap, values[later] - slope * values[earlier], weights))
+            difference = apply(SUB, measures[later], apply(MUL, float(slope), measures[earlier]))
+            found.append(
+                _standardised(difference, values[later] - slope * values[earlier], weights)
+            )
     return found

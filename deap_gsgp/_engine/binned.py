@@ -8,7 +8,7 @@ from numba import types
 
 from .._core.primitives import Array
 from .compiling import IndexTable, OutMatrix, OutSingles, Singles, kernel, reads, summing_kernel
-from .lanes import VECTOR_BYTES, fma, load, spread, store, total
+from .lanes import VECTOR_BYTES, broadcast, fma, load, store, total
 
 _LANES = VECTOR_BYTES // 4
 Bins = Annotated[Any, reads(types.uint8, 2)]
@@ -84,7 +84,7 @@ def _project(
             for at in range(len(sums)):
                 sums[at] = 0.0
             for row in range(n_rows):
-                own, size = np.int64(bins[column, row]), spread(parents[parent, row], sums)
+                own, size = np.int64(bins[column, row]), broadcast(parents[parent, row], sums)
                 sums[np.uint64(first_energy + own)] += energies[parent, row]
                 for lane in range(0, width, _LANES):
                     at = own * width + lane
@@ -92,11 +92,13 @@ def _project(
             for factor in range(ranges[column, 0], ranges[column, 1]):
                 known = whole = 0.0
                 for lane in range(width - _LANES, -1, -_LANES):
-                    product, whole = spread(0.0, sums), 0.0
+                    product, whole = broadcast(0.0, sums), 0.0
                     for entry in range(starts[factor], starts[factor + 1]):
                         own = places[np.uint64(entry)]
                         value = values[factor, np.uint64(own)]
-                        product = fma(spread(value, sums), load(sums, own * width + lane), product)
+                        product = fma(
+                            broadcast(value, sums), load(sums, own * width + lane), product
+                        )
                         whole += value * value * sums[np.uint64(first_energy + own)]
                     store(sums, spare, product)
                     along = sums[spare]

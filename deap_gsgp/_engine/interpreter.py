@@ -12,11 +12,11 @@ from .functions import other_primitive, protected_div, sigmoid, tanh
 from .lanes import (
     FITS_A_REGISTER,
     VECTOR_BYTES,
+    broadcast,
     fma,
     lane_count,
     load,
     load_like,
-    spread,
     store,
     total,
     where,
@@ -68,10 +68,10 @@ def _project(work: Any, out: int, weights: Any, neuron: int, width: int, end: in
     # Eight sums in flight keep a core busy. With narrower registers, four vectors are eight.
     for i in range(0, end, 2 * lanes if FITS_A_REGISTER else lanes):
         j = i + lanes if i + lanes < end else i
-        a = e = spread(weights[neuron, bias], work)
-        b = f = spread(weights[neuron + 1, bias], work)
-        c = g = spread(weights[neuron + 2, bias], work)
-        d = h = spread(weights[neuron + 3, bias], work)
+        a = e = broadcast(weights[neuron, bias], work)
+        b = f = broadcast(weights[neuron + 1, bias], work)
+        c = g = broadcast(weights[neuron + 2, bias], work)
+        d = h = broadcast(weights[neuron + 3, bias], work)
         for column in range(bias):
             x, y = load(work, (1 + column) * width + i), load(work, (1 + column) * width + j)
             a, e = fma(x, weights[neuron, column], a), fma(y, weights[neuron, column], e)
@@ -119,7 +119,7 @@ def _score(
 
     They describe the change in error rather than the error, so that float32 resolves small steps.
     """
-    along = energy = relief = spread(0.0, work)
+    along = energy = relief = broadcast(0.0, work)
     for i in range(0, end, lane_count(work)):
         size = load(work, residuals + i)
         toward = (load(work, a + i) - load(work, b + i)) * load(work, residuals + width + i)
@@ -195,11 +195,11 @@ def _interpret(
                 for i in range(0, end, lanes):
                     store(work, out + i, tanh(load(work, a + i)))
             elif op == SCALE:
-                number = spread(constants[at], work)
+                number = broadcast(constants[at], work)
                 for i in range(0, end, lanes):
                     store(work, out + i, number * load(work, a + i))
             elif op == CONST:
-                number = spread(constants[at], work)
+                number = broadcast(constants[at], work)
                 for i in range(0, end, lanes):
                     store(work, out + i, number)
             elif op == INPUT:
@@ -210,7 +210,7 @@ def _interpret(
                         value = work[np.uint64(a + i)] - work[np.uint64(b + i)]
                         results[np.uint64(result), np.uint64(first + i)] = value
                 else:
-                    step, weighted = spread(steps[result], work), len(weights) > 0
+                    step, weighted = broadcast(steps[result], work), len(weights) > 0
                     sums = _score(work, a, b, step, residuals, width, end, weighted)
                     results[result, 0] += sums[0]
                     results[result, 1] += sums[1]

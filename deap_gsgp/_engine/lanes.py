@@ -1,7 +1,7 @@
 """A SIMD vector type for numba, so that kernels are vectorised by construction.
 
 A `Lanes` value holds 64 bytes of floats, which LLVM splits over whatever registers the machine
-has. It takes Python's operators, and a plain number beside it is spread to its precision, so one
+has. It takes Python's operators, and a plain number beside it is broadcast to its precision, so one
 kernel source serves float32 and float64. Nothing here reorders arithmetic.
 """
 
@@ -54,7 +54,7 @@ def _float_lanes(kinds: Any) -> Lanes | None:
 
 
 def _elementwise(function: Any, arity: int, emit: Any, compares: bool = False) -> Any:
-    """Teach numba `function` on lanes; `emit` gets the IR builder and the spread operands."""
+    """Teach numba `function` on lanes; `emit` gets the IR builder and the broadcast operands."""
 
     def result_type(*kinds: Any) -> Lanes | None:
         lanes = _float_lanes(kinds)
@@ -173,7 +173,7 @@ def load_like(typing: Any, array: Any, offset: Any, like: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
-    """Write lanes, or a number spread over lanes, `offset` elements into the array's memory."""
+    """Write lanes, or a number broadcast over lanes, `offset` elements into the array's memory."""
     lanes = Lanes(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -184,7 +184,7 @@ def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
 
 
 @intrinsic
-def spread(typing: Any, number: Any, like: Any) -> Any:
+def broadcast(typing: Any, number: Any, like: Any) -> Any:
     """The number in every lane, in the precision of the array `like`."""
     lanes = Lanes(like.dtype)
 

@@ -1,4 +1,4 @@
-"""The cases in a formula, in words: tests of labels, thresholds and gaps, and stand-ins."""
+"""The cases in a formula, in words: tests of labels, thresholds and NaNs, and stand-ins."""
 
 import re
 from typing import NamedTuple
@@ -17,7 +17,7 @@ class Case(NamedTuple):
     """`relation` is "is", "is not", or a sign such as ">", and joins the column to the `values`.
 
     Those are labels or a date, or else one number. A case with a `stand_in` is the column itself,
-    with that in its gaps.
+    with that in its NaNs.
     """
 
     column: sympy.Expr

@@ -87,7 +87,7 @@ class _ConstantCells:
 
 
 class _CellPrinter(TextPrinter):
-    """Spreadsheet formulas in the order of the text. Each test or gap has a helper column."""
+    """Spreadsheet formulas in the order of the text. Each test or fill has a helper column."""
 
     def __init__(
         self, model: Model, scores: dict[Any, Any], named: NamedConstants, constants: _ConstantCells

@@ -16,7 +16,7 @@ def without_shares(model: Model, but: Container[int] = ()) -> Model:
 
 
 def with_share(test: sympy.Expr, column: Column, share: sympy.Expr) -> sympy.Piecewise:
-    """A gap, for which every comparison is false, is unseen too unless training had one."""
+    """A NaN, for which every comparison is false, is unseen too unless training had one."""
     code = sympy.Symbol(column.name)
     *first, (last, _) = test.args if test.is_Piecewise else [(test, True)]
     if column.had_missing:
@@ -25,7 +25,7 @@ def with_share(test: sympy.Expr, column: Column, share: sympy.Expr) -> sympy.Pie
 
 
 def with_medians(expr: sympy.Expr, model: Model) -> sympy.Expr:
-    """A gap fails every comparison, so a test that the median passes is asked the other way."""
+    """A NaN fails every comparison, so a test that the median passes is asked the other way."""
     filled = (x for x in model.columns if x.fill is not None and not x.had_missing)
     medians, tests = {sympy.Symbol(x.name): sympy.Float(x.fill) for x in filled}, {}
     for test in expr.atoms(sympy.Piecewise):
@@ -39,7 +39,7 @@ def with_medians(expr: sympy.Expr, model: Model) -> sympy.Expr:
 
 
 def _fails(case: sympy.Basic) -> sympy.Basic:
-    """Unlike the others, ≠ would hold for a gap."""
+    """Unlike the others, ≠ would hold for a NaN."""
     return abs(case.lhs - case.rhs) > 0 if case.is_Equality else ~case
 
 
@@ -48,7 +48,7 @@ def within_groups(formula: sympy.Expr, groupings: Iterable[sympy.Expr]) -> sympy
     pieces = []
     for grouping in groupings:
         tests = (test.args[0].cond for test in sympy.Add.make_args(grouping))
-        # The test for a gap is written by its opposite, `column < oo`.
+        # The test for a NaN is written by its opposite, `column < oo`.
         pieces.append((sympy.nan, sympy.And(*(~x if x.is_Equality else x for x in tests))))
     return sympy.Piecewise(*pieces, (formula, True), evaluate=False) if pieces else formula
 

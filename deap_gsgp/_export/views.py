@@ -138,11 +138,13 @@ def _distances(formula: Formula, model: Model, columns: Array) -> tuple[float, f
     with np.errstate(all="ignore"):
         for row, score in enumerate(formula.values() if isinstance(formula, dict) else [formula]):
             short[row] = value_of(score, values)
-        gaps = exact - short if model.classes is None else softmax(exact, 0) - softmax(short, 0)
-    largest = float(np.abs(gaps).max())
+        distances = (
+            exact - short if model.classes is None else softmax(exact, 0) - softmax(short, 0)
+        )
+    largest = float(np.abs(distances).max())
     if not 0 < largest < math.inf:
         return (0.0, 0.0) if largest == 0 else (math.inf, math.inf)
-    return largest, largest * float(np.sqrt(np.mean((gaps / largest) ** 2)))
+    return largest, largest * float(np.sqrt(np.mean((distances / largest) ** 2)))
 
 
 def value_of(expr: sympy.Expr, values: dict[sympy.Expr, Array]) -> Any:

@@ -32,9 +32,9 @@ class Posterior(NamedTuple):
 
     def given(self, index: int, value: float) -> "Posterior":
         """With one constant held at a value."""
-        pull = self.covariance[index] / self.variances[index]
-        means = self.means + np.multiply.outer(value - self.means[..., index], pull)
-        return Posterior(means, self.covariance - np.outer(pull, self.covariance[index]))
+        regression = self.covariance[index] / self.variances[index]
+        means = self.means + np.multiply.outer(value - self.means[..., index], regression)
+        return Posterior(means, self.covariance - np.outer(regression, self.covariance[index]))
 
 
 def forward_selection(
@@ -139,17 +139,17 @@ class LinearView:
         return times(changes, self.remainder), cross(changes, changes) - cross(known, known)
 
     def beyond_table(
-        self, table: Array, squares: Array, lever: Array, least: float
+        self, table: Array, squares: Array, parent: Array, least: float
     ) -> tuple[Array, Array]:
-        """`beyond(table * lever)` for a large table and its squares, which may be float32.
+        """`beyond(table * parent)` for a large table and its squares, which may be float32.
 
         This is only for ranking. Each part keeps at least that share of its whole change's energy.
-        Several levers give a row of results each.
+        Several parents give a row of results each.
         """
-        probes = self._probes[:, None] * lever
+        probes = self._probes[:, None] * parent
         products = probes.reshape(-1, table.shape[1]).astype(table.dtype) @ table.T
-        products = products.reshape(len(probes), *lever.shape[:-1], len(table))
-        energies = (lever * lever).astype(table.dtype) @ squares.T
+        products = products.reshape(len(probes), *parent.shape[:-1], len(table))
+        energies = (parent * parent).astype(table.dtype) @ squares.T
         return products[0], np.maximum(energies - (products[1:] ** 2).sum(axis=0), least * energies)
 
     @lazy

@@ -64,8 +64,10 @@ class _Pass:
             outputs = outputs if len(outputs) > 1 else outputs[0]
             total += objective.total(outputs)
             scales, residuals, dispersion, _ = objective.quadratic(outputs, objective.observations)
-            pulls = np.nan_to_num(np.atleast_2d(scales * residuals), posinf=np.inf, neginf=-np.inf)
-            gradient += cross(pulls, slopes) * dispersion
+            gradients = np.nan_to_num(
+                np.atleast_2d(scales * residuals), posinf=np.inf, neginf=-np.inf
+            )
+            gradient += cross(gradients, slopes) * dispersion
         return total, gradient
 
 

@@ -27,9 +27,9 @@ NORMAL = [(0.0, 0.0)]
 class ResidualModel(NamedTuple):
     """The noise has the scale `size` · exp(`power` · `pattern`).
 
-    The pattern reads the columns and then the prediction. A residual, in that scale, is as likely to
-    be below `knots[k][1]` as Student's t with so much `freedom` is to be below `knots[k][0]`. A
-    target that was never negative has the `least` value that it can take, but for 0.
+    The pattern reads the columns and then the prediction. A residual, in that scale, is as likely
+    to be below `knots[k][1]` as Student's t with so much `freedom` is to be below `knots[k][0]`.
+    A target that was never negative has the `least` value that it can take, but for 0.
     """
 
     pattern: Node

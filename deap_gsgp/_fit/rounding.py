@@ -20,8 +20,8 @@ def short_decimals(value: float, slack: float, fewest: int = 1) -> dict[float, f
 def choose(posterior: Posterior, offers: Sequence[Savings]) -> tuple[dict[int, float], Posterior]:
     """The constants to fix, with their values, and the posterior given those.
 
-    They are fixed one by one, the surest first, on the linear model of how the others would move. Any
-    constants after the last of the `offers` stay free.
+    They are fixed one by one, the surest first, on the linear model of how the others would move.
+    Any constants after the last of the `offers` stay free.
     """
     values = np.zeros((len(posterior.means), 1 + max(map(len, offers), default=0)))
     saved, chosen = np.full_like(values, -math.inf), dict[int, float]()

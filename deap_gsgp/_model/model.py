@@ -62,11 +62,11 @@ class Model:
         return with_shares(self.outputs, self.columns)
 
     def outputs_for(self, rows: Array) -> Sequence[Node]:
-        """Those that suit some encoded rows, of shape (columns, rows), with their gaps filled."""
+        """Those that suit some encoded rows, of shape (columns, rows), with their NaNs filled."""
         return self.sharing_outputs if unseen_rows(self.columns, rows) else self.outputs
 
     def filling_outputs(self) -> list[Node]:
-        """The outputs for any row, which also fill gaps in columns that had none in training."""
+        """The outputs for any row, which also fill NaNs in columns that had none in training."""
         inputs = [
             variable(place)
             if column.fill is None or column.had_missing

@@ -1,4 +1,4 @@
-"""A user's formula, as text or sympy, to a tree. Nothing that the user wrote is run or given to sympy."""
+"""A user's formula, as text or sympy, to a tree. No text is run or given to sympy."""
 
 import ast
 import math

@@ -15,11 +15,11 @@ def aims_of(estimator: Any, positive: int | None) -> list[str]:
         aims.append(
             f"It predicts the {what}, not the mean: {100 * level:g}% of values should lie below."
         )
-    trends = read_directions(getattr(estimator, "monotonic_cst", None), frame.columns)
+    directions = read_directions(getattr(estimator, "monotonic_cst", None), frame.columns)
     subject = (
         "It" if frame.classes is None else f"The chance of {str(frame.classes[positive or 0])!r}"
     )
-    for place, direction in trends.items():
+    for place, direction in directions.items():
         verb = "falls" if (direction > 0) != (positive == 0) else "rises"
         aims.append(f"{subject} never {verb} as {frame.columns[place].name!r} rises.")
     return aims

@@ -66,12 +66,7 @@ class DefaultSearch(ChoosingSearch):
         super()._find(rules, callbacks, owner)
 
     def patience(self, place: int) -> int:
-        roles, width = self.ensemble.roles, len(self.data.frame.columns)
-        if "splines" not in roles:
-            return SMOOTH.patience
-        if roles[place] == "splines":
-            return SPLINES.patience
-        return min(SMOOTH.patience, SMOOTH.least_patience + width // SMOOTH.columns_per_wait)
+        return SPLINES.patience if self.ensemble.roles[place] == "splines" else SMOOTH.patience
 
     def _waves(self) -> Iterator[list[int]]:
         """A climb of each family runs first, and shows whether the others of it could matter."""
@@ -109,7 +104,7 @@ class DefaultSearch(ChoosingSearch):
         return replace(climbed.scaled(frame.scale, frame.offsets), link=link)
 
     def _candidates(self, judge: Judge) -> Iterable[Candidate]:
-        """Plain formulas, the constant, shorter forms of the best smooth climbs, and the average."""
+        """Plain formulas, the constant, the best smooth climbs' shorter forms, and the average."""
         state, members = self.state, self.members
         yield from self._plain
         yield judge.priced(judge.level, len(judge.level.values))

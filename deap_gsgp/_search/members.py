@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -73,14 +73,14 @@ class EnsembleMembers:
         self._data, self._functions = data, functions
         self.table_rows = as_observations(data.rows, data.loss)
         self.roles = roles or _planned_roles(data, round(self.table_rows.copies.sum()), functions)
-        self.smooth, self._features = cache(self._smooth), cache(self._features_of)
+        self._climbs, self._features = dict[int, SmoothClimb](), dict[tuple[int, bool], Any]()
 
     @property
     def votes(self) -> list[float]:
         """The ridge regression's grow with the inputs for each observation."""
         n_smooth = max(sum(role not in ("ridge", "splines") for role in self.roles), 1)
         width = len(self._data.frame.features) / self.table_rows.observations
-        ridge = ENSEMBLE.ridge_votes * (1 + min(width, ENSEMBLE.widest)) * n_smooth
+        ridge = ENSEMBLE.ridge_votes * (1 + width) * n_smooth
         return [ridge if role == "ridge" else 1.0 for role in self.roles]
 
     def most_rows(self, place: int) -> int:
@@ -89,7 +89,7 @@ class EnsembleMembers:
             return ROWS.splines
         if role == "ridge" and width > ENSEMBLE.ridge_side:
             return ENSEMBLE.ridge_side
-        return held_rows(ROWS.ridge if role == "ridge" else ROWS.smooth, width)
+        return held_rows(ROWS.plain if role == "ridge" else ROWS.smooth, width)
 
     def _has_all_rows(self, place: int) -> bool:
         return self._data.rows.size == self._data.whole.size <= self.most_rows(place)
@@ -105,20 +105,21 @@ class EnsembleMembers:
         spaces = sample_spaces(self._data, rows)
         features = Features.of(spaces[0], rows.observations, self._functions, softens)
         if "splines" in self.roles:  # which are quicker where many terms pay
-            least = SMOOTH.modest_share * effective_size(rows, self._data.loss)
-            features = replace(features, most_constants=SMOOTH.modest_constants, least_saving=least)
+            least = SMOOTH.least_share * effective_size(rows, self._data.loss)
+            features = replace(features, most_constants=SMOOTH.most_constants, least_saving=least)
         return spaces, features
 
-    def _smooth(self, place: int) -> SmoothClimb:
+    def smooth(self, place: int) -> SmoothClimb:
+        if place in self._climbs:
+            return self._climbs[place]
         role, functions = self.roles[place], self._functions
         alike = (at for at in range(place) if self.most_rows(at) == self.most_rows(place))
-        first = next(alike, place) if self._has_all_rows(place) else place
-        spaces, features = self._features(first, role == "softened")
+        key = next(alike, place) if self._has_all_rows(place) else place, role == "softened"
+        self._features[key] = spaces, features = self._features.get(key) or self._features_of(*key)
         if role == "polynomial":  # which makes the most readable short formulas
             functions &= {ADD, MUL}
-            features = replace(features, most_constants=SMOOTH.polynomial_constants)
         kind = RidgeClimb if role == "ridge" else SmoothClimb
-        return kind(self._data.frame, spaces, features, functions)
+        return self._climbs.setdefault(place, kind(self._data.frame, spaces, features, functions))
 
     @lazy
     def spline_columns(self) -> list[int]:

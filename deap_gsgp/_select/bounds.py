@@ -25,7 +25,7 @@ def bounds_for(data: TrainingData, observations: float) -> Link:
 
 
 def _steepest_trend(data: TrainingData, low: float) -> float:
-    """The most that a linear fit's score changes along one evenly spread input, less its doubt."""
+    """The most that a linear fit's score changes along one evenly spread input, less its error."""
     frame, rows = data.frame, slice(None, None, 1 + data.rows.size // ROWS.smooth)
     inputs, weights = data.table.inputs.columns[:, rows], data.rows.weights[rows]
     are_measures = (len(np.unique(values[:200])) > 2 for values in inputs)

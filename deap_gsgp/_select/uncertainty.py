@@ -28,6 +28,7 @@ _OWN_EVIDENCE = 4.5
 _LEAST_FREE = 0.3  # the share of the rows that picking the terms leaves free
 _SIGN_ROWS = 100  # so many targets that are never negative show that the next will not be
 _VALUES_IN_HAND = 2**21  # of the slopes by the constants, which every row has its own of
+_MOST_INPUTS = 200  # that the noise is tested against
 _KNOWN = 1e9  # the freedom of noise that is known
 
 
@@ -58,7 +59,7 @@ class _NoisePattern:
 
     def __init__(self, data: TrainingData, state: FitState) -> None:
         self.data, self.state, self.count = data, state, data.whole.size
-        self.rows = rows = _even_sample(data, ROWS.residuals)
+        self.rows = rows = _even_sample(data, ROWS.smooth)
         self.predicted = data.loss.predictions(
             evaluate(state.front[state.chosen].scores, rows.columns)[0]
         )
@@ -94,7 +95,7 @@ class _NoisePattern:
 
     def _inputs(self, sizes: Array) -> tuple[list[Node], Array]:
         """The functions of one input that go best with the residuals' sizes."""
-        features = self.data.table.features[: INTERVALS.seen_inputs]
+        features = self.data.table.features[:_MOST_INPUTS]
         values = np.tanh(evaluate(features, self.rows.columns) / 2)
         values, ranks = np.vstack([values, values * values]), sizes.argsort().argsort()
         leans = np.abs((values * (ranks - ranks.mean())).sum(axis=1)) / (values.std(axis=1) + 1e-9)
@@ -165,11 +166,11 @@ class _NoisePattern:
         power = 1.0 if is_own else power_of(np.abs(sizes), shares, logs)
         scaled = sizes * np.exp(-power * logs)
         largest = float(np.abs(scaled).max())  # the squares could overflow
-        spread = largest and largest * math.sqrt((np.square(scaled / largest) * shares).sum())
-        if not math.isfinite(spread * growth):
+        deviation = largest and largest * math.sqrt((np.square(scaled / largest) * shares).sum())
+        if not math.isfinite(deviation * growth):
             return None
-        knots = shape_of(scaled / spread, shares) if spread and not is_known else NORMAL
-        return ResidualModel(pattern, power, spread * growth, knots, freedom, self._least)
+        knots = shape_of(scaled / deviation, shares) if deviation and not is_known else NORMAL
+        return ResidualModel(pattern, power, deviation * growth, knots, freedom, self._least)
 
 
 @np.errstate(all="ignore")

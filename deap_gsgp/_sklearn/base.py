@@ -24,7 +24,7 @@ from .._core.columns import Column, only
 from .._core.graph import used_inputs
 from .._core.primitives import Array
 from .._data.arrays import as_matrix, column_names
-from .._data.encoding import encode, unfilled_gaps
+from .._data.encoding import encode, unfilled
 from .._data.frames import as_pandas, check_labels
 from .._data.partitions import heading, in_memory, is_dask, map_lazily, paired, read_partitions
 from .._data.source import read_source
@@ -95,7 +95,7 @@ class Climber(BaseEstimator):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, callback: Any = None) -> Self:
-        """Fit on an array of numbers, or on a DataFrame that may have gaps, categories and dates.
+        """Fit on an array of numbers, or on a DataFrame that may have NaNs, labels and dates.
 
         It may be one of pandas, polars, pyarrow or Dask.
 
@@ -283,8 +283,8 @@ class Climber(BaseEstimator):
         X, columns = as_pandas(in_memory(X)), columns or self.model_.columns
         self._check_columns(X, columns)
         encoded = encode(X, columns)
-        for name, gaps in unfilled_gaps(encoded, columns).items():
-            raise ValueError(f"Column {name!r} holds NaN in row {gaps.argmax()}.")
+        for name, is_missing in unfilled(encoded, columns).items():
+            raise ValueError(f"Column {name!r} holds NaN in row {is_missing.argmax()}.")
         return encoded
 
     def _outputs(self, X: Any) -> Array:

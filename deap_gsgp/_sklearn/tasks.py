@@ -21,7 +21,7 @@ class Regressor(RegressorMixin, Climber):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, callback: Any = None, sigma: Any = None
     ) -> Self:
-        """Fit on an array of numbers, or on a DataFrame that may have gaps, categories and dates.
+        """Fit on an array of numbers, or on a DataFrame that may have NaNs, labels and dates.
 
         It may be one of pandas, polars, pyarrow or Dask.
 

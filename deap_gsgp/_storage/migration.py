@@ -102,6 +102,7 @@ def _add_structures(document: Document, reader: NodeReader) -> None:
 
     model, writer = document["model"], NodeWriter(document["nodes"], reader.nodes)
     columns, n_features = msgspec.convert(model["columns"], list[Column]), len(model["features"])
+    require(model["ensemble"] or len(model["climbs"]) == 1, "it has several climbs but no ensemble")
     has_template = any(member["origin"] == "template" for member in model["front"])
     is_plain = model["name"].startswith("Semantic") and not has_template
     roles = model["ensemble"]["roles"] if model["ensemble"] else ["plain"] * is_plain
@@ -121,6 +122,8 @@ def _add_structures(document: Document, reader: NodeReader) -> None:
         if known:
             known["residuals"] = known.pop("scatter")
         if is_plain or covariance:
+            is_whole = len(member["scores"] or ()) == len(model["offsets"])
+            require(is_whole, "a formula is absent or lacks an output")
             scores = reader.take(member["scores"], len(columns))
             is_literal = origin in ("plain", "template")
             formula = old_formulas.formula_of(scores, is_literal, covariance, columns)

@@ -17,7 +17,7 @@ _LARGEST_FORMULA = 100_000
 def write_sum(total: SumOfProducts, nodes: NodeWriter) -> SavedSum:
     places = {x: at for at, x in enumerate(dict.fromkeys(factor for _, factor in total.factors))}
     factors = [
-        SavedFactor(x.column, x.kind, list(x.constants), x.fill, nodes.add(x.inputs))
+        SavedFactor(x.column, x.kind, [*map(float, x.constants)], x.fill, nodes.add(x.inputs))
         for x in places
     ]
     terms = [[score, *map(places.__getitem__, product)] for score, product in total.terms]

@@ -77,14 +77,14 @@ class Cells:
         """The same cells, blank where they held one of `markers`."""
         if self.codes is None or not (is_marker := self.labels.isin(list(markers))).any():
             return self
-        codes = np.where(self.spread(is_marker, False), -1, self.codes)
+        codes = np.where(self.broadcast(is_marker, False), -1, self.codes)
         return Cells(self.parsed, codes, self.labels).take(slice(None))
 
     def filled(self) -> np.ndarray:
         is_parsed = self.parsed == self.parsed
         return is_parsed if self.codes is None else is_parsed | (self.codes >= 0)
 
-    def spread(self, per_label: Any, elsewhere: Any) -> np.ndarray:
+    def broadcast(self, per_label: Any, elsewhere: Any) -> np.ndarray:
         """One value for each row, from one for each label."""
         values = np.append(per_label, elsewhere)
         return values[-1:].repeat(len(self.parsed)) if self.codes is None else values[self.codes]

@@ -97,7 +97,7 @@ class Converter:
 
     def _mark(self, columns: Mapping[str, Cells], written: Mapping[str, _Written]) -> str | None:
         def rows_with(number: numbers.WrittenNumber, name: str) -> np.ndarray:
-            return columns[name].spread([each == number for each in written[name]], False)
+            return columns[name].broadcast([each == number for each in written[name]], False)
 
         found = {number: name for name in written for number in filter(None, written[name])}
         mark = self._spelling.decimal or numbers.proven_mark(found)
@@ -132,15 +132,15 @@ class Converter:
     def _values(self, name: str, cells: Cells, written: _Written, mark: str) -> np.ndarray:
         values = cells.parsed
         if cells.codes is not None:
-            is_text = cells.spread([number is None for number in written], False)
+            is_text = cells.broadcast([number is None for number in written], False)
             why = "is not true, false or a number" if self._levels.get(name) else "is not a number"
             self._refuse_any(name, cells, is_text, why)
             found = [number for number in written if number]
-            is_foreign = cells.spread([mark not in number.marks for number in found], False)
+            is_foreign = cells.broadcast([mark not in number.marks for number in found], False)
             why = f"does not fit the table's decimal {MARK_WORDS[mark]}"
             self._refuse_any(name, cells, is_foreign, why, ", set --decimal")
             self._check_unit(name, cells, [number.unit for number in found])
-            read = cells.spread([number.value(mark) for number in found], np.nan)
+            read = cells.broadcast([number.value(mark) for number in found], np.nan)
             values = np.where(cells.codes >= 0, read, values)
         self._refuse_any(name, cells, np.isinf(values), "is not a finite number")
         return values
@@ -149,7 +149,7 @@ class Converter:
         """A unit is dropped only if every value has the same one."""
         if not any(units):
             return
-        per_row, is_filled = cells.spread(units, ""), cells.filled()
+        per_row, is_filled = cells.broadcast(units, ""), cells.filled()
         unit = str(Counter(per_row[is_filled].tolist()).most_common(1)[0][0])
         unit = self._earlier.units.get(name, unit)
         why = f"is not in {quote(unit)}, the column's unit" if unit else "is not a number"
@@ -179,7 +179,7 @@ class Converter:
                 is_short = [bool(x and x.has_short_year(order or "dmy")) for x in written[name]]
                 self._check_century(name, cells, instants[name], is_short)
                 why += f" with the {_ORDER_NAMES[order]} (--dates)" if order else ""
-            values = pd.DatetimeIndex(cells.spread(instants[name], np.datetime64("NaT", "us")))
+            values = pd.DatetimeIndex(cells.broadcast(instants[name], np.datetime64("NaT", "us")))
             self._refuse_any(name, cells, cells.filled() & values.isna(), why)
             zone = self._zones.get(name) or self._zone(name, cells, written.get(name, []))
             result[name] = values.tz_localize("UTC").tz_convert(zone) if zone else values
@@ -191,7 +191,7 @@ class Converter:
         low, high = years.min(), years.max()
         if high - low > 90 or (low < _OLD_YEAR and high > dt.date.today().year):
             why = f"could lie in {low:.0f} or {low + 100:.0f}, to judge by the column's other years"
-            is_oldest = cells.spread(years == low, False)
+            is_oldest = cells.broadcast(years == low, False)
             self._refuse_any(name, cells, is_oldest, why, " with four-digit years")
 
     def _zone(self, name: str, cells: Cells, written: Sequence[Any]) -> dt.tzinfo | None:
@@ -202,7 +202,7 @@ class Converter:
                 why = "has no offset such as +01:00, and those in the fit varied"
                 self._refuse_any(name, cells, cells.filled(), why)
             return None
-        is_naive = cells.spread([date.offset is None for date in written], False)
+        is_naive = cells.broadcast([date.offset is None for date in written], False)
         self._refuse_any(name, cells, is_naive, "has no offset such as +01:00, as others have")
         if len(offsets) == 1:
             return dt.timezone(offsets.pop())

@@ -85,7 +85,7 @@ def from_digits(text: str) -> WrittenDate | None:
 
 
 def are_digit_dates(name: str, texts: Collection[str]) -> bool:
-    """Whether different numbers such as 20231231 are dates, by their name or by their spread."""
+    """Whether different numbers such as 20231231 are dates, by their name or by their range."""
     found = filter(None, map(from_digits, texts))
     n_valid = sum(any(x.instant(order, 0) is not None for order in ("dmy", "mdy")) for x in found)
     if _DATE_NAME.search(name):

@@ -27,7 +27,7 @@ def as_seconds(name: str, cells: Cells, lines: np.ndarray, reading: Reading) -> 
     texts = texts.str.replace(r",([0-9])", r".\1", regex=True)
     per_label = pd.to_timedelta(texts, errors="coerce") / pd.Timedelta(seconds=1)
     is_bare = labels.str.fullmatch(rf"{_TWO_FIELDS}|[-0-9.,]*[0-9]") & ~labels.isin(reading.markers)
-    if len(bare := np.flatnonzero(cells.spread(is_bare, False) | np.isfinite(cells.parsed))):
+    if len(bare := np.flatnonzero(cells.broadcast(is_bare, False) | np.isfinite(cells.parsed))):
         raise TableError(
             f"Line {lines[bare[0]]}, column {quote(name)}: {quote(cells.text(bare[0]))} is a "
             "duration whose unit is not clear. Write it as h:mm:ss, or pass --category "
@@ -35,7 +35,7 @@ def as_seconds(name: str, cells: Cells, lines: np.ndarray, reading: Reading) -> 
         )
     note_seconds(name, reading)
     rest = cells.without(labels[per_label.notna()])
-    return Cells(cells.spread(per_label, np.nan), rest.codes, rest.labels)
+    return Cells(cells.broadcast(per_label, np.nan), rest.codes, rest.labels)
 
 
 def note_seconds(name: str, reading: Reading) -> None:

@@ -90,7 +90,7 @@ class _RowFinder:
         key = min(words, key=lambda j: len(self._body.columns[j].labels))
         cells = self._body.columns[key]
         is_name = cells.labels.str.lower() == header[key].lower()
-        for row in np.flatnonzero(cells.spread(is_name, False)).tolist():
+        for row in np.flatnonzero(cells.broadcast(is_name, False)).tolist():
             texts = self._texts(row)
             found[row] = all(fold(texts[j]) == fold(header[j]) for j in words)
         return found
@@ -140,7 +140,9 @@ class _RowFinder:
         is_first = is_data.copy()
         for cells, kind in zip(self._body.columns[:3], self._kinds, strict=False):
             if cells.codes is not None:
-                is_summary = cells.spread(cells.labels.str.fullmatch(_SUMMARY, case=False), False)
+                is_summary = cells.broadcast(
+                    cells.labels.str.fullmatch(_SUMMARY, case=False), False
+                )
                 (unsure if kind == "category" else found)[is_first & is_summary] = True
             is_first &= ~cells.filled()
         if unsure.any() and self._numeric:
@@ -185,7 +187,7 @@ class _RowFinder:
         for end in (x for x in (-1, 0, -2) if len(rows) > 3 + (x == -2)):
             label, rest = first.text(rows[end]), slice(end) if end else slice(1, None)
             is_named = bool(re.fullmatch(_SUMMARY, label, re.IGNORECASE))
-            is_named = is_named and first.spread(first.labels == label, False).sum() == 1
+            is_named = is_named and first.broadcast(first.labels == label, False).sum() == 1
             is_bare = not label and first.filled()[rows[rest]].all()
             is_labelled = bool(is_named or is_bare or _WHOLE.match(label))
             stated = (j for j in self._numeric if is_value(self._body.columns[j].text(rows[end])))
@@ -214,7 +216,7 @@ class _RowFinder:
         if cells.codes is not None:
             written = map(numbers.take_apart, cells.labels.tolist())
             read = [w.value(self._mark) if w and self._mark in w.marks else np.nan for w in written]
-            values = np.where(cells.codes >= 0, cells.spread(read, np.nan), values)
+            values = np.where(cells.codes >= 0, cells.broadcast(read, np.nan), values)
         return np.where(np.abs(values) < 1e300, values, np.nan)
 
 

@@ -80,16 +80,16 @@ def _addends(
     if not 0 < (unit := np.abs(insertion.influence).max()) < np.inf or not len(table.values):
         return
     rows.spend(250, len(table.values) * (6e-4 + width * 3e-5 * (len(view.gram) + 2)))
-    levers = products.values[:width] * (insertion.influence / unit)
+    parents = products.values[:width] * (insertion.influence / unit)
     size = np.linalg.norm(view.remainder)
-    peaks = np.abs(levers).max(axis=1, keepdims=True)
-    alongs, novelty = view.beyond_table(table.singles, table.squares, levers / peaks, 1e-5)
+    peaks = np.abs(parents).max(axis=1, keepdims=True)
+    alongs, novelty = view.beyond_table(table.singles, table.squares, parents / peaks, 1e-5)
     costs = products.prices[:width, None] + table.prices
     misfits, count = _misfits(alongs / size, novelty), min(5, costs.size - 1)
     rankings = ((temper / 2 * misfits + costs).ravel() for temper in LAWS.addition_tempers)
     picks = np.union1d(*(np.argpartition(each, count)[: count or 1] for each in rankings))
     lefts, rights = np.unravel_index(picks, costs.shape)
-    changes = levers[lefts] * table.values[rights]
+    changes = parents[lefts] * table.values[rights]
     energies = (changes**2).sum(axis=1)
     alongs, novelty = view.beyond(changes, energies)
     novelty = np.maximum(novelty, 1e-9 * energies)
@@ -113,7 +113,7 @@ def _best(addends: list[_Addend], tempers: Sequence[float], count: int) -> list[
 
 
 def pursuit(fit: LawFit, dictionary: Dictionary, rows: LawRows) -> Iterator[Expression]:
-    """Ever longer sums of the dictionary's members, each tuned to the end before the next is added."""
+    """Ever longer sums of the dictionary's members, each tuned fully before the next."""
 
     def best(formulas: Iterable[Expression], measure: str) -> LawFit:
         fits = (fit_law(tidy(each), rows, 0, LAWS.pursuit_steps) for each in formulas)

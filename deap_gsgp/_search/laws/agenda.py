@@ -88,7 +88,8 @@ class Agenda:
         """Whether no law is near, and the best formula has left nothing to find."""
         best, rows = self.pool.best, self.rows
         # Among many inputs, no test would see what is left of values that span decades.
-        is_seen = not best.noise_model if rows.n_inputs > 2 else rows.work > LAWS.curve_work
+        is_even = not best.noise_model or best.error < 3 * LAWS.near
+        is_seen = is_even if rows.n_inputs > 2 else rows.work > LAWS.least_work
         return not self.pool.is_near and is_seen and self._leaves_only_noise()
 
     def _is_settled(self, has_regressed: bool) -> bool:
@@ -156,7 +157,7 @@ class Agenda:
         if rows is None or key in self._done:
             return
         self._done.add(key)
-        most, near = LAWS.work_within * min(rows.n_inputs, 2), LAWS.near / 2
+        most, near = LAWS.least_work * min(rows.n_inputs, 2), LAWS.near / 2
         agenda = Agenda(Pool(rows, self.functions), self._is_late, self._depth + 1)
         front = agenda.search(
             (), lambda error, work: work > most * (3 if error < near else 1)

@@ -110,10 +110,10 @@ def poles(rows: LawRows) -> Iterator[Family]:
     for column, x in enumerate(rows.columns):
         for power in (1.0, 2.0):
             u = x**power
-            gaps = np.append(
+            distances = np.append(
                 np.quantile(u, [0.05, 0.2, 0.5]) - u.min(), np.ptp(u) * np.array([1, 3])
             )
-            shifts = np.concatenate([gaps - u.min(), -u.max() - gaps[2:]])
+            shifts = np.concatenate([distances - u.min(), -u.max() - distances[2:]])
             yield Family(1 / (u + shifts[:, None]), partial(_pole, column, power, shifts))
 
 

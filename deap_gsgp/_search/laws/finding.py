@@ -12,7 +12,7 @@ from ..._core.primitives import MAX
 from ..._data.arrays import row_keys
 from ..._data.rows import Rows
 from ..._select.judging import Law
-from ..._settings import LAWS
+from ..._settings import LAWS, ROWS
 from .agenda import Agenda
 from .effort import Effort
 from .finishing import finished
@@ -129,9 +129,9 @@ class _Finder:
         functions, rows = self._functions, pool.rows
         pool = Agenda(pool, self._is_late).search(first, is_spent)
         if pool.is_near and not pool.best.exact and len(sample.target) > rows.n_rows:
-            more = Pool(self._first(sample, LAWS.refining_rows), functions)
+            more = Pool(self._first(sample, ROWS.front), functions)
             pool = Agenda(more, self._is_late).refine(
-                pool.leaders(), min(rows.work / 2, LAWS.experiment_work)
+                pool.leaders(), min(rows.work, LAWS.most_work / 3) / 2
             )
         front = unswayed(pool.front(), pool.rows)[: LAWS.offered]
         all_rows = self._first(sample, None) if front else rows

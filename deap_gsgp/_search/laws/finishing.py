@@ -10,14 +10,11 @@ from ..._core.round_numbers import to_digits
 from ..._model.formula import is_fitted
 from ..._settings import LAWS
 from .form import (
-    ONE,
     Address,
     Call,
-    Expression,
     Free,
     Monomial,
     Power,
-    all_factors,
     all_terms,
     bracket,
     call,
@@ -52,20 +49,19 @@ def finished(fit: LawFit, rows: LawRows, functions: Set[int]) -> LawFit | None:
     formula = tidy(rewrite(formula, _nearer_wave)) if {p.SIN, p.COS} <= functions else formula
     # More rows may admit fewer kinds of noise than those on which it was found.
     noise_model = fit.noise_model if fit.noise_model < len(rows.noises) else None
-    if (settled := fit_law(formula, rows, noise_model, steps=30)) is None:
+    if (final := fit_law(formula, rows, noise_model, steps=30)) is None:
         return None
-    settled = _saturating(settled, rows)
-    if settled.exact:
-        settled = without_dust(settled, rows)
+    if final.exact:
+        final = without_dust(final, rows)
     elif p.SQRT in functions:
-        settled = _with_doubts(settled, rows)
-    savings = partial(_savings, rows, _ONE_ERROR / max(len(settled.free), 2))
+        final = _with_loose_powers(final, rows)
+    savings = partial(_savings, rows, _ONE_ERROR / max(len(final.free), 2))
     # Fixing some numbers moves the others, and narrows their errors.
-    while (rounder := snapped(settled, rows, savings)) and _is_as_close(rounder, settled, rows):
-        settled = rounder
-    if not is_safe(settled, rows):
+    while (rounder := snapped(final, rows, savings)) and _is_as_close(rounder, final, rows):
+        final = rounder
+    if not is_safe(final, rows):
         return None
-    return replace(settled, formula=rewrite(settled.formula, _cleared))
+    return replace(final, formula=rewrite(final.formula, _cleared))
 
 
 def _is_as_close(rounder: LawFit, fit: LawFit, rows: LawRows) -> bool:
@@ -92,35 +88,8 @@ def _nearer_wave(_: int, term: Monomial) -> list[Monomial]:
     return [Monomial(term.coefficient, tuple(factors))]
 
 
-def _saturation(formula: Expression) -> Expression:
-    """a − b/(c + u) and a·u/(u + c) as a/(1 + c/u), which the first is if it is 0 where u is."""
-    match sorted(formula, key=lambda term: len(term.factors)):
-        case [Monomial(a, []), Monomial(_, [Power(Call(p.ADD, [first, second]), -1.0)])]:
-            level, u = sorted((first, second), key=lambda term: len(term.factors))
-        case [Monomial(a, [*above, Power(Call(p.ADD, [u, level]), -1.0)])] if u.factors == (
-            *above,
-        ):
-            pass
-        case _:
-            return ()
-    ratio = level.times(1.0, [bracket(u, power=-1.0)])
-    return tidy((Monomial(a, (bracket(ONE, ratio, power=-1.0),)),))
-
-
-def _saturating(fit: LawFit, rows: LawRows) -> LawFit:
-    other = fit_law(new, rows, fit.noise_model, 30) if (new := _saturation(fit.formula)) else None
-    most = fit.squares * math.exp(2 / rows.n_rows)
-    return other if other and (other.exact or other.squares < most) and _can_clear(other) else fit
-
-
-def _can_clear(fit: LawFit) -> bool:
-    """Whether it divides by no input once it is written out."""
-    factors = all_factors(rewrite(fit.formula, _cleared))
-    return all(isinstance(base, Call) or power > 0 for base, power in factors)
-
-
-def _with_doubts(fit: LawFit, rows: LawRows) -> LawFit:
-    """Free each simple power of an input that residuals by more than its simplicity makes up for.
+def _with_loose_powers(fit: LawFit, rows: LawRows) -> LawFit:
+    """Free each simple power of an input that fits worse by more than its simplicity makes up for.
 
     The better a power is known, the less it would be near a simple value by chance.
     """

@@ -12,7 +12,7 @@ from ..._fit.tuner import EXACTING, Scored, tune
 from ..._settings import LAWS
 from .form import Expression, Free, Monomial, all_terms, bracket, product_of, with_numbers
 from .law_rows import ROUNDING, LawRows
-from .prices import law_price
+from .prices import price
 from .trees import Slot, Tree
 
 _NUDGE = 1e-6
@@ -69,12 +69,9 @@ class LawFit:
         return replace(self, formula=(product_of(bracket(*self.formula)),), influences=influences)
 
 
-def _digits(error: float, rows: LawRows) -> float:
-    """What a free number costs beyond its price: more in a close fit, and less on few rows."""
-    scarcity = max(LAWS.rows / rows.n_rows, 1.0)
-    closeness = math.log(LAWS.fine / min(max(error, ROUNDING), 1.0))
-    relief = (1 - 1 / scarcity) * (math.log(scarcity) / 2 + max(-closeness, 0.0))
-    return max(closeness, 0.0) - min(relief, LAWS.most_relief)
+def _digits(error: float) -> float:
+    """What a free number costs beyond its price, since a close fit needs more of its digits."""
+    return math.log(max(LAWS.fine / max(error, ROUNDING), 1.0))
 
 
 class _Parameters:
@@ -145,7 +142,7 @@ class _LawPoint(Scored):
         return LinearView.of(self.jacobian * (weights * scales), residuals, slack=1e-14)
 
     def rescaled(self) -> "_LawPoint":
-        """With the outermost coefficients at their best, which is a linear data."""
+        """With the outermost coefficients at their best, which is a linear problem."""
         data, rows = self.data, self.data.rows
         outer, residuals = data.outer_coefficients(), rows.target - self.values
         weights = np.minimum(rows.precisions[self.noise_model], self.noise.slopes(self.values))
@@ -169,8 +166,8 @@ class _LawPoint(Scored):
         residuals, squares, raw = all_residuals[model], float(sums[model]), rows.target - outputs
         # The secant, so that adding just what is missing would leave no residual.
         weights = np.where(np.abs(residuals) > 1e-6, residuals / raw, rows.precisions[model])
-        error, cost = math.sqrt(squares / rows.spreads[model]), law_price(tuned)
-        length = float(misfits[model]) + cost + (3.0 if exact else _digits(error, rows)) * len(free)
+        error, cost = math.sqrt(squares / rows.spreads[model]), price(tuned)
+        length = float(misfits[model]) + cost + (3.0 if exact else _digits(error)) * len(free)
         gain = min(self.view.gain / rows.n_rows, 0.9) if free and not exact else 0.0
         promise = -rows.n_rows / 2 * math.log1p(-gain) if gain > 0 else 0.0
         measures = (model, error, weights, residuals, squares, exact, promise)

@@ -20,8 +20,8 @@ TINY = 1e-300
 class LawRows:
     """Raw columns and target. A noise model is a place in `noises`, and in the lists like it.
 
-    Given `known_noise`, the weighted RMSE of the noise alone, the weights are the rows' precisions and
-    no other noise is considered. It is 0 where they are known only up to a factor.
+    Given `known_noise`, the weighted RMSE of the noise alone, the weights are the rows' precisions
+    and no other noise is considered. It is 0 where they are known only up to a factor.
     """
 
     def __init__(self, rows: Rows, known_noise: float | None) -> None:
@@ -60,7 +60,7 @@ class LawRows:
         self.work = 0.0
 
     def derived(self, columns: Array, target: Array, precisions: Array) -> "LawRows | None":
-        """The rows of a smaller data, or None if it is undefined or has nothing to find."""
+        """The rows of a smaller problem, or None if it is undefined or has nothing to find."""
         weights = (precisions / precisions.max()) ** 2
         if not (np.isfinite([target, weights, *columns]).all() and np.ptp(target)):
             return None

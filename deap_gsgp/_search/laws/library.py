@@ -158,7 +158,7 @@ def functions_within(formula: Expression, rows: LawRows) -> Iterator[Power]:
 
 
 def decays(rows: LawRows) -> Iterator[Power]:
-    """A falling and a rising exponential of each input, at rates that tuning will mend."""
+    """A falling and a rising exponential of each input, at rates that tuning will correct."""
     for column, peak in enumerate(np.abs(rows.columns).max(axis=1)):
         for rate in (-3 / peak, 2 / peak):
             yield call(EXP, Monomial(float(rate), (Power(column),)))

@@ -62,7 +62,7 @@ class Site:
         self.squares = float(self.view.remainder @ self.view.remainder)
 
     def _parity(self, signs: Array | float) -> tuple[int, float]:
-        """The pattern that best mends the signs, given a factor's, and its own sign."""
+        """The pattern that best corrects the signs, given a factor's, and its own sign."""
         matches = self.rows.sign_patterns[1] @ (self.signs * signs)
         best = int(np.abs(matches).argmax())
         best *= bool(abs(matches[best]) > abs(matches[0]) + 0.2 * np.abs(self.signs).sum())
@@ -115,9 +115,11 @@ class Multiplier:
 
     def __init__(self, rows: LawRows, allowed: Set[int], size: int) -> None:
         self.rows, self.allowed = rows, allowed
-        gaps = [each for each in pairs_of_inputs(rows) if each.power == 1 and is_bracket(each)]
+        differences = [
+            each for each in pairs_of_inputs(rows) if each.power == 1 and is_bracket(each)
+        ]
         factors = powers_of_inputs(rows, (1.0, -1.0, 2.0, -2.0))
-        self.products = Library(factors + gaps, rows, size)
+        self.products = Library(factors + differences, rows, size)
         self.distinct = [at for at in range(1, len(self.products.values)) if self._is_primitive(at)]
         self.orders = np.argsort(self.products.values[self.distinct], axis=1)
         self.grids: dict[tuple[int, float], ShapeGrid] = {}

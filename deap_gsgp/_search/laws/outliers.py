@@ -1,11 +1,12 @@
-"""Refuse a formula that has grown only to pass through a stray row."""
+"""Refuse a formula that has grown only to pass through an outlier."""
 
 import numpy as np
 
-from ..._settings import LAWS
 from .law_fit import LawFit, fit_law
 from .law_rows import LawRows
 from .tidying import tidy
+
+_LEVERAGE = 0.9  # such a row may be all that a part of the formula rests on
 
 
 def unswayed(front: list[LawFit], rows: LawRows) -> list[LawFit]:
@@ -19,7 +20,7 @@ def unswayed(front: list[LawFit], rows: LawRows) -> list[LawFit]:
 def _chases_a_row(fit: LawFit, cheaper: list[LawFit], rows: LawRows) -> bool:
     """Whether, but for one row that it follows wherever that lies, a cheaper formula would do."""
     leverages = fit.view().leverages
-    if leverages.max() < LAWS.leverage or rows.n_rows < 8:
+    if leverages.max() < _LEVERAGE or rows.n_rows < 8:
         return False
     kept = np.arange(rows.n_rows) != leverages.argmax()
     others = rows.derived(

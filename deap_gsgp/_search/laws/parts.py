@@ -1,4 +1,4 @@
-"""The dearest part of a fit that reads few inputs, as a data of its own."""
+"""The dearest part of a fit that reads few inputs, as a problem of its own."""
 
 from typing import NamedTuple
 

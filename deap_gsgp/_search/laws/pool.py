@@ -99,11 +99,11 @@ class Pool:
 
 def _likely_price(fit: LawFit) -> float:
     """A guess at the price after polishing, when whole powers and factors of 1 will be cheap."""
-    gaps = [
+    distances = [
         abs(value) - 1 if address.factor is None else value - round(value, 0)
         for address, _, value, _ in fit.free
     ]
-    return fit.price - 5 * sum(abs(gap) < 0.1 for gap in gaps)
+    return fit.price - 5 * sum(abs(distance) < 0.1 for distance in distances)
 
 
 def _outlook(fit: LawFit) -> float:

@@ -9,7 +9,7 @@ from collections.abc import Container
 from ..._core.primitives import ADD, COS, DIV, EXP, LN, LOG, SIN, SQRT
 from .form import Call, Expression, Free, Monomial, Power, all_factors
 
-TERM, INPUT, RARE_FUNCTION, _UNUSUAL, _FAMILIAR = 1.5, 1.8, 5.5, 2.0, 3.5
+TERM, INPUT, RARE_FUNCTION, _UNUSUAL = 1.5, 1.8, 5.5, 2.0
 _FUNCTIONS = {ADD: 0.3} | dict.fromkeys([EXP, LN, SIN, COS], 2.5)
 FREE_COEFFICIENT, FREE_POWER, SWITCH = 6.0, 7.5, 12.0
 
@@ -37,11 +37,10 @@ def _is_function(factor: Power) -> bool:
 
 
 def _bracket_surcharge(terms: Expression, power: float) -> float:
-    """Squared sums are rare, as are roots of exponentials; 1 − exp(u) and 1 + exp(u) are common."""
+    """Squared sums are rare, as are powers and roots of a sum of exponentials."""
     calls = [base for term in terms for base, _ in term.factors if isinstance(base, Call)]
     if any(each.op == EXP for each in calls):
-        is_level = len(terms) == 2 and sum(len(term.factors) for term in terms) == 1
-        return -_UNUSUAL * is_level if abs(power) == 1 else _UNUSUAL
+        return _UNUSUAL * (abs(power) != 1)
     return _UNUSUAL / 2 * (abs(power) > 1)
 
 
@@ -61,24 +60,11 @@ def factor_price(factor: Power) -> float:
 
 
 def term_price(term: Monomial) -> float:
-    cost = coefficient_price(term.coefficient) + sum(map(factor_price, term.factors))
-    for base, power in term.factors:
-        match base:  # x/(x + K) is 1/(1 + K/x), which names x once
-            case Call(op, [Monomial(_, [x]), Monomial(_, [])]) if (op, power) == (ADD, -1.0):
-                cost -= factor_price(x) if x in term.factors else 0.0
-    return cost
+    return coefficient_price(term.coefficient) + sum(map(factor_price, term.factors))
 
 
 def price(formula: Expression) -> float:
     return TERM * (len(formula) - 1) + sum(map(term_price, formula))
-
-
-def law_price(formula: Expression) -> float:
-    """Of a whole formula. A line or a parabola is what anyone would try first."""
-    factors = all_factors(formula)
-    is_familiar = len(formula) > 1 and len({base for base, _ in factors}) == 1
-    is_familiar &= all(type(x) is int and type(k) is not Free and k in (1, 2) for x, k in factors)
-    return price(formula) - _FAMILIAR * is_familiar
 
 
 def is_allowed(factor: Power, functions: Container[int]) -> bool:

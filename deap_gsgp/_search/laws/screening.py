@@ -25,7 +25,7 @@ def standardized(rows: Array) -> Array:
 
 
 def screen_inputs(columns: Array, target: Array, most: int) -> list[int]:
-    """The inputs that vary and have no gaps, cut to `most` by forward selection."""
+    """The inputs that vary and have no NaNs, cut to `most` by forward selection."""
     # A flag for one row could only copy that row's target.
     varies = (columns != np.median(columns, axis=1, keepdims=True)).sum(axis=1) > 1
     usable = np.flatnonzero(varies & (np.abs(np.log10(np.abs(columns).max(axis=1))) < _DECADES))
@@ -111,7 +111,7 @@ def neighbour_error(rows: LawRows) -> float:
 def has_pattern(residuals: Array, rows: LawRows) -> bool:
     """Whether neighbours miss alike, or a polynomial explains more than it would of noise.
 
-    Misses far beyond the known noise are a pattern too.
+    Residuals far beyond the known noise are a pattern too.
     """
     if (
         rows.expected

@@ -29,6 +29,7 @@ from .trees import Slot
 # For one number, what each value that it could be fixed at would save, in nats.
 Savings = dict[float, float]
 
+_DUST = 1e-8  # in an exact fit, a smaller share or distance from a simple power is rounding
 POWERS = {power: prices.FREE_POWER - price for power, price in prices.SIMPLE_POWERS.items()}
 POWERS[0.0] = prices.FREE_POWER + prices.INPUT
 _COMMON_POWERS = np.array([0, 0.5, -0.5, 1.5, -1.5, *range(1, 7), *range(-6, 0)], np.float64)
@@ -42,8 +43,8 @@ def polish(fit: LawFit, rows: LawRows) -> list[LawFit]:
     """The best formulas of this shape that are found with any powers of the inputs."""
     if fit.promise > 1:
         fit = better(fit, fit_law(fit.formula, rows, fit.noise_model, 25))
-    settled = fit.exact or len(fit.influences) > LAWS.loose_terms
-    loose = None if settled else fit_law(_relaxed(fit.formula, rows), rows, fit.noise_model, 20)
+    is_fixed = fit.exact or len(fit.influences) > LAWS.loose_terms
+    loose = None if is_fixed else fit_law(_relaxed(fit.formula, rows), rows, fit.noise_model, 20)
     found = [] if loose is None or loose.squares > 0.9 * fit.squares else _simplified(loose, rows)
     if not any(slot.column is not None for slot in fit.free) or not found:
         found += _simplified(fit, rows)
@@ -104,7 +105,7 @@ def _refitted(fit: LawFit, rows: LawRows, fixed: dict[Address, float]) -> LawFit
             shift = (value - fixed[address]) * rows.log_centres[column]
             numbers[owner] = Free(numbers[owner] * np.exp(shift))
     refit = fit_law(tidy(with_numbers(fit.formula, numbers | fixed)), rows, fit.noise_model)
-    if refit is None or prices.law_price(neater := tidy(refit.formula)) >= refit.price:
+    if refit is None or prices.price(neater := tidy(refit.formula)) >= refit.price:
         return refit
     return better(refit, fit_law(neater, rows, refit.noise_model, 2))
 
@@ -112,10 +113,10 @@ def _refitted(fit: LawFit, rows: LawRows, fixed: dict[Address, float]) -> LawFit
 def without_dust(fit: LawFit, rows: LawRows) -> LawFit:
     """Rid an exact fit of what only rounding put there: tiny terms, and powers such as 3e-17."""
     sizes = np.abs(fit.influences / np.maximum(np.abs(fit.outputs), 1e-300)).max(axis=1)
-    dust = {Address(place): 0.0 for place in np.flatnonzero(sizes < LAWS.dust).tolist()}
+    dust = {Address(place): 0.0 for place in np.flatnonzero(sizes < _DUST).tolist()}
     for slot in fit.free:
         simple = min(POWERS, key=lambda power: abs(power - slot.value))
-        if slot.address.factor is not None and abs(simple - slot.value) < LAWS.dust:
+        if slot.address.factor is not None and abs(simple - slot.value) < _DUST:
             dust[slot.address] = simple
     cleaned = _refitted(fit, rows, dust) if dust and fit.exact else None
     is_cleaner = cleaned is not None and cleaned.exact and cleaned.price < fit.price

@@ -100,7 +100,7 @@ class _Beam:
         This finds terms that are of use only together, which no forward step can see.
         """
         self.rows.spend(5000, 2)
-        count = min(LAWS.crowd, 2 * self.rows.n_rows // 5)
+        count = min(LAWS.monomials, 2 * self.rows.n_rows // 5)
         members = np.argsort(self.costs, kind="stable")[:count]
         crowd, costs = self.features[members], self.costs[members]
         view = LinearView(crowd @ crowd.T, self.alongs[members], slack=_RIDGE)

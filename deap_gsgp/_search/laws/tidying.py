@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ..._core.primitives import ADD, COS, EXP, LN, SIN
 from .form import EXTREMES, ONE, Call, Expression, Free, Monomial, Power, bracket, call
-from .prices import law_price, term_price
+from .prices import price, term_price
 
 
 def tidy(formula: Expression) -> Expression:
@@ -17,7 +17,7 @@ def tidy(formula: Expression) -> Expression:
     if len(terms) < 2:
         return terms
     factored = (_balanced(Monomial(Free(1.0), (bracket(*terms),)), Call(ADD, terms)),)
-    return min(terms, factored, key=law_price)
+    return min(terms, factored, key=price)
 
 
 def _flat_sum(formula: Expression) -> Expression:

@@ -59,11 +59,11 @@ class Aims:
             own = np.where(y, y, least) if power == -1 else np.maximum(y, least)
             # Where y is lost in constant noise, so is the slope of its square.
             blur = 0.0 if self._is_relative else np.quantile(own, 0.1)
-            levers = weights / np.maximum(own, blur) if power > 1 else weights * own ** (1 - power)
+            scales = weights / np.maximum(own, blur) if power > 1 else weights * own ** (1 - power)
             if power:
-                yield _aim(own**power, levers, self._outer, p.ADD, 1 / power)
+                yield _aim(own**power, scales, self._outer, p.ADD, 1 / power)
             else:
-                yield _aim(np.log(own), levers, self._outer, p.EXP)
+                yield _aim(np.log(own), scales, self._outer, p.EXP)
 
     def angles(self, functions: Set[int]) -> Iterator[Aim]:
         """The sine, cosine or tangent of a target that may be an angle."""

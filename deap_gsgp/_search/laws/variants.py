@@ -25,7 +25,6 @@ from .form import (
 from .law_fit import LawFit, finite
 from .law_rows import LawRows
 from .prices import price, uses_only
-from .tidying import raised
 from .trees import evaluate_all
 
 # Functions that are about u for a small u, and the sizes of u at which each bends.
@@ -98,41 +97,11 @@ def _recast(base: Call, power: float) -> Iterator[Monomial]:
         yield product_of(call(op, *terms, Monomial(Free(0.01)), power=power))
 
 
-def _cornered(base: Call, power: float) -> Iterator[Monomial]:
-    """A sum of two terms, or a root of it, is a rounded maximum, and its reciprocal a minimum."""
-    if base.op == p.ADD and len(base.terms) == 2 and min(x.coefficient for x in base.terms) > 0:
-        parts = [
-            Monomial(Free(raised(size, power)), tuple(Power(x, own * power) for x, own in factors))
-            for size, factors in base.terms
-        ]
-        yield product_of(call(p.MAX if power > 0 else p.MIN, *parts))
-
-
-def _regrouped(term: Monomial, index: int) -> Iterator[Monomial]:
-    """Let a function multiply all of a bracket's terms, or only one of them."""
-    (base, power), rest = term.factors[index], term.factors[:index] + term.factors[index + 1 :]
-    if not isinstance(base, Call) or base.op != p.ADD:
-        return
-    for at, inner in enumerate(base.terms):
-        others = base.terms[:at] + base.terms[at + 1 :]
-        for moved in (x for x in inner.factors if isinstance(x.base, Call)):
-            bare = Monomial(inner.coefficient, tuple(x for x in inner.factors if x is not moved))
-            outside = Power(moved.base, moved.power * power)
-            yield Monomial(term.coefficient, (*rest, outside, bracket(bare, *others, power=power)))
-        for moved in (x for x in rest if isinstance(x.base, Call) and power):
-            laden = inner.times(1.0, [Power(moved.base, moved.power / power)])
-            kept = (x for x in rest if x is not moved)
-            yield Monomial(term.coefficient, (*kept, bracket(laden, *others, power=power)))
-
-
 def _replacements(term: Monomial, peak: float) -> Iterator[Monomial]:
     for index, (base, power) in enumerate(term.factors):
         if isinstance(base, Call) and base.op not in EXTREMES:
             rest = Monomial(term.coefficient, term.factors[:index] + term.factors[index + 1 :])
-            yield from (
-                rest.times(*new) for new in (*_recast(base, power), *_cornered(base, power))
-            )
-            yield from _regrouped(term, index)
+            yield from (rest.times(*new) for new in _recast(base, power))
     for op, sizes in _BENDS.items() if term.factors and 0 < peak < math.inf else ():
         for size in sizes:
             yield Monomial(Free(peak / size), (call(op, term.times(size / peak, ())),))

@@ -63,9 +63,9 @@ def _best_moves(
     for place in np.flatnonzero(is_bracket).tolist():
         gone = list(entries[place].parent.replaces)
         together = LinearView(posterior.covariance.take(gone, 0).take(gone, 1), means[gone])
-        pull = float(together.step @ yields[place, gone])
+        freed = float(together.step @ yields[place, gone])
         rise, extra = together.gain, (together.whitened(yields[place, gone, None]) ** 2).sum()
-        along[place, 0] += pull
+        along[place, 0] += freed
         novelty[place, 0] += extra
         gains[place, 0] = along[place, 0] ** 2 / novelty[place, 0] - rise
     savings = fit.objective.saving(gains)

@@ -86,7 +86,7 @@ class FactorLibrary:
         return np.array([are_free[x.column, x.kind] for x in self.factors])
 
     def gains(self, parents: Sequence[Array], basis: Basis) -> Array:
-        """About what each parent times each factor would gain, if all the coefficients adjusted to it."""
+        """About what each parent times each factor would gain, if all coefficients adjusted."""
         table = np.array(parents)
         table /= np.abs(table).max(axis=1, keepdims=True)
         probes = np.vstack([basis.remainder, basis.known]) * basis.scales

@@ -53,8 +53,8 @@ class PlainLayout(TermLayout):
 class Basis(NamedTuple):
     """For judging changes to one score, which are first multiplied by `scales`.
 
-    `known` has the coefficients' directions, made orthonormal, and `remainder` is what they leave of the
-    residuals. A scaled change's own energy is Σ `shares` · h².
+    `known` has the coefficients' directions, made orthonormal, and `remainder` is what they leave
+    of the residuals. A scaled change's own energy is Σ `shares` · h².
     """
 
     score: int
@@ -93,8 +93,7 @@ class PlainFit(SumFit):
         roots, means = np.sqrt(rows.weights), times(products, rows.weights) / rows.observations
         energies, supports = energies_and_supports(products * roots, roots, rows.weights)
         variances = np.maximum(energies / rows.observations - means**2 * (1 + 1e-12), 0.0)
-        strength = PLAIN.prior
-        return variances * (strength / rows.deviation**2) + _HELD, supports > rows.fewest
+        return variances * (PLAIN.prior / rows.deviation**2) + _HELD, supports > rows.fewest
 
     @lazy
     def formula(self) -> SumOfProducts:
@@ -115,7 +114,7 @@ class PlainFit(SumFit):
 
     @lazy
     def linear(self) -> LinearView:
-        """The view of the coefficients alone: in the whole one, a knot could stand in for its term."""
+        """The view of the coefficients alone: in the whole, a knot could mimic its term."""
         own = slice(len(self.coefficients))
         return LinearView(
             self.view.gram[own, own].copy(), self.view.gradient[own], self.priors[own]
@@ -192,17 +191,15 @@ class PlainFit(SumFit):
         price = self.misfit - self.deviance + rows.clutter_price * clutter
         # Intercepts are free, or other terms would be contorted to do their work.
         intercepts = len(self.coefficients) - len(varying)
-        price += rows.length_price * (self.length - intercepts) - 2 * PLAIN.wariness * intercepts
+        price += PLAIN.length_price * (self.length - intercepts) - 2 * PLAIN.wariness * intercepts
         if not self.objective.loss.has_dispersion:
             return price + 2 * PLAIN.wariness * len(self.coefficients)
         return price + PLAIN.wariness * self._optimism() + float(self.risks())
 
     def _link_clutter(self, noise_power: float) -> float:
         """Where the variance is a high power of the target, effects tend to multiply too."""
-        lead = PLAIN.additive_clutter * noise_power - PLAIN.exponential_clutter
-        if self.link.is_exponential:
-            return max(-lead, 0.0)
-        return max(lead, 0.0)
+        lead = PLAIN.link_clutter * (noise_power - 1)
+        return max(-lead if self.link.is_exponential else lead, 0.0)
 
     @lazy
     def cost(self) -> float:
@@ -210,7 +207,7 @@ class PlainFit(SumFit):
         return cost if math.isfinite(cost) else math.inf
 
     def _optimism(self) -> float:
-        """What it adds to the deviance to predict each row from the others: about 2 for a coefficient.
+        """What leaving each row out adds to the deviance: about 2 for a coefficient.
 
         It is more for one that rests on the noisiest rows, as in a table of prices.
         """

@@ -44,7 +44,7 @@ class PlainRows(Design):
         (columns, target, masses, _), self.n_rows = rows, rows.size
         self.observations = count = rows.observations
         self.size = effective_size(rows, self.loss)
-        self.fewest = min(PLAIN.support, count / 4)
+        self.fewest = min(PLAIN.support * math.sqrt(count), count / 4)
         self.summaries = {
             at: ColumnSummary.of(data.table.columns[at], columns[at], masses, self.fewest)
             for at in places
@@ -72,9 +72,6 @@ class PlainRows(Design):
         self.linked = {link: LinkedLoss(self.loss, link, self.unit) for link in self.links}
         self.objectives = {link: self._objective(link) for link in self.links}
         self.clutter_price = PLAIN.clutter_price + PLAIN.clutter_share * self.size
-        # The more columns there are, the better the best of them looks by chance.
-        crowding = math.log(max(len(data.frame.columns) / PLAIN.few_columns, 1))
-        self.length_price = PLAIN.length_price + crowding
         least = max(ROUGH.least_fall, PLAIN.least_share / 2 * self.size)
         self.schedule = ROUGH._replace(least_promise=least / 2, least_fall=least)
         self.clutter = lru_cache(maxsize=8192)(self._clutter)
@@ -118,7 +115,7 @@ class PlainRows(Design):
         return self.linked[formula.link].coefficient_unit
 
     def level(self, link: Link) -> SumOfProducts:
-        """The best constant for each score. The first of several has none: it would be redundant."""
+        """The best constant for each score. The first of several needs none."""
         means = np.array(self.loss.best_constants(self.target, self.weights)) * self.unit
         first, *others = (np.log(means) if link.is_exponential else means).tolist()
         pairs = [(Term(score), level - first) for score, level in enumerate(others, 1)]
@@ -128,4 +125,4 @@ class PlainRows(Design):
 
     def merits(self, savings: Any, added: Any, clutter: Any) -> Any:
         """What moves save beyond the price of the length and the clutter that they add."""
-        return savings - self.length_price * added - self.clutter_price * clutter
+        return savings - PLAIN.length_price * added - self.clutter_price * clutter

@@ -44,13 +44,18 @@ def mergers(fit: PlainFit) -> Iterator[Move]:
     for (rest, _), members in alike.items():
         for (first, one), (second, other) in combinations(members, 2):
             if set(one.constants).isdisjoint(other.constants):
-                pull, gap = covariance[first] - covariance[second], means[first] - means[second]
-                variance = max(pull[first] - pull[second], 1e-300)
+                covariances, difference = (
+                    covariance[first] - covariance[second],
+                    means[first] - means[second],
+                )
+                variance = max(covariances[first] - covariances[second], 1e-300)
                 labels = sorted(one.constants + other.constants)
                 terms = list(formula.terms)
                 terms[first] = rest.times(one.at(*labels))
-                merged = _with_terms(fit, terms, means - pull * gap / variance, second)
-                saving = fit.objective.saving(-(gap**2) / variance) + 2 * PLAIN.wariness
+                merged = _with_terms(
+                    fit, terms, means - covariances * difference / variance, second
+                )
+                saving = fit.objective.saving(-(difference**2) / variance) + 2 * PLAIN.wariness
                 yield Move(float(saving), merged)
 
 

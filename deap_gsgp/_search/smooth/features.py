@@ -43,7 +43,7 @@ class Features:
     weights: Array  # sums to `observations`
     observations: float
     #: A climb stops growing here, since a step's time grows with the square of its constants.
-    most_constants: int = SMOOTH.most_constants
+    most_constants: int = 128
     #: A smaller saving is not worth a generation.
     least_saving: float = 0.1
 
@@ -86,7 +86,7 @@ class Goal:
     """What the terms must add to a base formula, under the space's loss.
 
     Scores are measured in `unit`. For a target in its own units that is a power of two near its
-    spread, so that a coefficient passes to a formula and back without rounding.
+    deviation, so that a coefficient passes to a formula and back without rounding.
     """
 
     features: Features
@@ -97,21 +97,20 @@ class Goal:
     @classmethod
     def of(cls, space: Space, features: Features, base: Node) -> Self:
         loss = space._loss
-        unit, spread, precision = 1.0, 1.0, SMOOTH.linked_coefficient_precision
+        unit, deviation, precision = 1.0, 1.0, SMOOTH.linked_coefficient_precision
         if loss.keeps_units:
-            spread = moments(space.target, space.weights)[1] or 1.0
-            unit = power_of_two_near(spread)
-            spread /= unit
-            precision = SMOOTH.coefficient_precision / spread**2
+            deviation = moments(space.target, space.weights)[1] or 1.0
+            unit = power_of_two_near(deviation)
+            deviation /= unit
+            precision = SMOOTH.coefficient_precision / deviation**2
         offset = (evaluate([base], features.columns)[0] + space._offset) / unit
         objective = Objective.of(loss, space.target / unit, features.weights, offset)
         return cls(features, objective, unit, precision)
 
-    def precisions(self, n_terms: int, slots: Any) -> Array:
-        """The priors on the intercept, the other terms' coefficients, and the weights in these slots."""
-        steps = [FLAT_PRIOR] + [self.coefficient_precision] * (n_terms - 1)
-        inner = SMOOTH.bias_precision, SMOOTH.weight_precision
-        return np.array(steps + [inner[feature > 0] for feature in slots[:, 1].tolist()])
+    def precisions(self, n_terms: int, n_weights: int) -> Array:
+        """The priors on the intercept, the other terms' coefficients, and the factors' weights."""
+        outer = [FLAT_PRIOR] + [self.coefficient_precision] * (n_terms - 1)
+        return np.array(outer + [SMOOTH.weight_precision] * n_weights)
 
     def as_error(self, deviance: Any) -> Any:
         """The error of a model with this deviance."""

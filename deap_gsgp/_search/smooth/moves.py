@@ -110,7 +110,7 @@ def draw(fit: SmoothFit, count: int, functions: Set[int], seed: int) -> Moves:
     drawn = ((x, kind) for x, kind in FACTORS.items() if kind.draws and kind.needs <= functions)
     menu = _menu(tuple(drawn))
     u = np.random.default_rng(seed).random((8, count))
-    favours = SMOOTH.favour * np.minimum(fit.uses, SMOOTH.favoured_uses)
+    favours = SMOOTH.favour * (fit.uses > 0)
     chances = 1 / features.n_inputs + favours / max(1.0, favours.sum() / SMOOTH.most_favour)
     chances[0] = 0.0
     inputs, picks = _pick(chances, u[:3]), _pick(menu.odds, u[3])

@@ -22,7 +22,7 @@ from ..._engine.algebra import cross, mix
 from ..._fit.observations import as_observations
 from ..._gsgp.individual import SemanticTree, become, memo_of
 from ..._gsgp.space import Space
-from ..._settings import ROWS, SMOOTH
+from ..._settings import CRITERION, ROWS
 from ..functions import read_functions
 from .features import Features, Goal
 from .moves import Moves, draw
@@ -55,7 +55,7 @@ def fit_of(node: Node, space: Space, features: Features) -> SmoothFit:
 
 
 def _levelled(fit: SmoothFit, space: Space) -> SmoothFit:
-    """SmoothFit the intercept of a model with no terms, and let go of a base that does not pay."""
+    """Fit the intercept of a model with no terms, and let go of a base that does not pay."""
     features, base = fit.goal.features, fit.terms.base
     is_level = np.any(space._offset)  # under a link, an estimator's offset holds the level
     level = constant(
@@ -65,7 +65,8 @@ def _levelled(fit: SmoothFit, space: Space) -> SmoothFit:
         SmoothFit(SmoothTerms(level), Goal.of(space, features, level)).tuned(),
         fit.tuned(),
     )
-    size = min(base.size, SMOOTH.dearest_base) if used_inputs([base]) else 0
+    # A long model from another climber is not charged for all of its nodes.
+    size = min(base.size, CRITERION.short) if used_inputs([base]) else 0
     return based if based.cost + size * math.log(features.observations) < flat.cost else flat
 
 
@@ -73,8 +74,7 @@ def _deflated(fit: SmoothFit) -> SmoothFit:
     """Drop the terms and summands that no longer pay."""
     while True:
         index, rise = weakest(fit)
-        is_weak = rise < SMOOTH.doubtful_removal
-        if not is_weak or not (smaller := refit_without(fit, index)).cost < fit.cost:
+        if not rise < 0 or not (smaller := refit_without(fit, index)).cost < fit.cost:
             return fit
         fit = smaller
 
@@ -104,7 +104,7 @@ def explore(
         sample = draw(best, count, functions, seed)
         costs = best.cost - savings(best, sample)
         index = int(costs.argmin())
-        if costs[index] < best.cost + SMOOTH.benefit_of_doubt:
+        if costs[index] < best.cost:
             grown = SmoothFit(sample.applied(index, best.terms), best.goal).tuned()
             best = grown if grown.cost < best.cost else best
     if best is current and not current.view.gain < 1:
@@ -206,9 +206,9 @@ def sampleTerms(
     """Score `n` neighbours by the default search. The individual is left as it is.
 
     Register it as `toolbox.neighbors`, and stop with `Stagnation()`. A neighbour has one more
-    term, and all of its constants are tuned again. The
-    neighbourhood's errors include a price for size. The data may be raw, and an individual from
-    elsewhere is kept as the base of the sum if it pays for its size.
+    term, and all of its constants are tuned again. The neighbourhood's errors include a price for
+    size. The data may be raw, and an individual from elsewhere is kept as the base of the sum if
+    it pays for its size.
 
     :param functions: Names that the factors may use: "tanh" and "sin" by default.
     """

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.primitives import Array
-from ..._engine.algebra import energies_and_supports, sum_products
+from ..._engine.algebra import sum_products
 from ..._fit.linear_view import LinearView
 from ..._fit.sum_fit import arguments
 from ..._fit.tuner import STANDARDISED, tune
@@ -20,13 +20,12 @@ _HOPELESS = -50.0  # a saving that is never tried, yet gives a finite error
 
 
 def savings(fit: SmoothFit, moves: Moves) -> Array:
-    """The likely fall in cost for each move. Tuned weights and steps are written into the moves."""
+    """The likely fall in cost for each move. The moves get their tuned constants."""
     features = fit.goal.features
     precision = fit.goal.coefficient_precision
     changes = moves.changes(fit)
-    energies, supports = energies_and_supports(changes, fit.quadratic.scales, features.weights)
-    alongs, energies = fit.view.beyond(changes, energies)
-    gains = np.where(supports > SMOOTH.fewest_rows, alongs**2 / (energies + precision), 0.0)
+    alongs, energies = fit.view.beyond(changes, np.einsum("kn,kn->k", changes, changes))
+    gains = alongs**2 / (energies + precision)
     volumes = np.log1p(energies / precision)
 
     # The product in a new factor reads inputs that its other summands have named.
@@ -45,7 +44,7 @@ def savings(fit: SmoothFit, moves: Moves) -> Array:
             own, weights = batch.is_own[owner], best.weights[batch.slots[:, 0] == owner]
             gains[index], volumes[index] = best.gains[owner], best.view.volumes()[own].sum()
             moves.coefficients[index], moves.weights[index, : len(weights)] = (
-                best.steps[owner],
+                best.sizes[owner],
                 weights,
             )
     saved = fit.objective.saving(gains) - volumes - naming
@@ -55,7 +54,7 @@ def savings(fit: SmoothFit, moves: Moves) -> Array:
 class _Batch:
     """New terms that are tuned side by side, each as if it were the only one.
 
-    The constants are a step for each, and then the weights of their factors.
+    The constants are a coefficient for each, and then the weights of their factors.
     """
 
     def __init__(self, fit: SmoothFit, moves: Moves, chosen: Any) -> None:
@@ -74,12 +73,12 @@ class _Batch:
         self.table = np.array(table)
         self.owners = np.append(np.arange(count), self.slots[:, 0])
         self.is_own = self.owners == self.owners[:, None]
-        self.precisions = fit.goal.precisions(1 + count, self.slots)[1:]
+        self.precisions = fit.goal.precisions(1 + count, len(self.slots))[1:]
         self.trials: list[_Trial] = []
 
 
 class _Trial:
-    """A batch at some weights, each term with its best step."""
+    """A batch at some weights, each term with its best coefficient."""
 
     def __init__(self, batch: _Batch, weights: Array) -> None:
         self._batch, self.weights = batch, weights
@@ -90,12 +89,12 @@ class _Trial:
         sum_products(changes, batch.table, None, values, factors, values[0])
         alongs, gram = batch.fit.view.beyond_together(changes)
         gram *= batch.is_own
-        self.steps = steps = alongs[:count] / (np.abs(gram.diagonal()) + batch.precisions)[:count]
+        self.sizes = sizes = alongs[:count] / (np.abs(gram.diagonal()) + batch.precisions)[:count]
         priors = batch.precisions[count:] * weights
-        self.gains = steps * alongs[:count] - np.bincount(owners[count:], priors * weights)
+        self.gains = sizes * alongs[:count] - np.bincount(owners[count:], priors * weights)
         self.misfit = -sum(self.gains.tolist())
-        # A weight moves the outputs in proportion to its term's step.
-        reach = steps[owners]
+        # A weight moves the outputs in proportion to its term's coefficient.
+        reach = sizes[owners]
         gradient = (alongs - reach * gram[:count].sum(axis=0)) * reach
         reach[:count], gradient[:count] = 1.0, 0.0
         gradient[count:] -= priors

@@ -33,7 +33,9 @@ class SmoothFit(SumFit):
         like: "SmoothFit | None" = None,
     ) -> None:
         self._shape, self.goal, layout = terms, goal, terms.layout
-        self.priors = like.priors if like else goal.precisions(len(terms.products), layout.slots)
+        self.priors = (
+            like.priors if like else goal.precisions(len(terms.products), len(layout.slots))
+        )
         constants = terms.constants if constants is None else constants
         super().__init__(layout, goal.features.values, goal.objective, constants)
 
@@ -45,8 +47,7 @@ class SmoothFit(SumFit):
         return SmoothFit(self._shape, self.goal, self.constants + step, self)
 
     def tuned(self, steps: int | None = None) -> "SmoothFit":
-        usual = SMOOTH.steps // (1 if len(self.constants) < SMOOTH.long_model else 2)
-        return tune(self, STANDARDISED, steps or usual)
+        return tune(self, STANDARDISED, steps or SMOOTH.steps)
 
     @lazy
     def posterior(self) -> Posterior:

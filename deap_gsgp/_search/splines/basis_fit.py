@@ -1,4 +1,4 @@
-"""A sum of terms at its coefficients. Only coefficients are tuned, so the terms' values never change."""
+"""A sum of terms at its coefficients. The terms' values never change."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
@@ -46,10 +46,10 @@ class BasisRows(Design):
 
 
 class DesignMatrix:
-    """Products, their values in float32, and the `limits` and prior `precisions` of their coefficients.
+    """Products, their values in float32, and their coefficients' `limits` and prior `precisions`.
 
-    One that is made from an `earlier` one appends to it, and takes over its room. On even design
-    it keeps their `gram` matrix under the weights, whose new rows are `crossed`, if they are known.
+    One that is made from an `earlier` one appends to it, and takes over its room. Where the
+    curvatures are the weights it keeps the `gram` matrix, whose new rows are `crossed`, if known.
     """
 
     def __init__(
@@ -92,14 +92,11 @@ class Derivatives(NamedTuple):
 
 
 class BasisFit(Scored):
-    """`coefficients` has a row for each score. It follows from them alone, so a climb resumes exactly."""
+    """`coefficients` has a row for each score, and all else follows from them."""
 
     def __init__(self, matrix: DesignMatrix, coefficients: Array) -> None:
-        self.matrix, self.design, self.coefficients = (
-            matrix,
-            matrix.design,
-            coefficients.clip(*matrix.limits.T),
-        )
+        self.matrix, self.design = matrix, matrix.design
+        self.coefficients = coefficients.clip(*matrix.limits.T)
         outputs = mix_singles(self.coefficients, matrix.values)
         prior = float((matrix.precisions * self.coefficients**2).sum())
         outputs = outputs if len(outputs) > 1 else outputs[0]
@@ -111,18 +108,14 @@ class BasisFit(Scored):
 
     def grown(self, matrix: DesignMatrix, step: Array) -> "BasisFit":
         """On a longer matrix, after as much of this step as does good."""
-        coefficients = np.pad(
-            self.coefficients, [(0, 0), (0, len(matrix.products) - len(self.matrix.products))]
-        )
+        added = len(matrix.products) - len(self.matrix.products)
+        coefficients = np.pad(self.coefficients, [(0, 0), (0, added)])
         for share in (1.0, 0.5, 0.2, 0.0):
             if (fit := BasisFit(matrix, coefficients + share * step)).misfit < self.misfit:
                 break
         design = self.design
-        return (
-            fit
-            if design.is_even and design.loss.keeps_units and not design.directions
-            else fit.tuned()
-        )
+        is_solved = design.is_even and design.loss.keeps_units and not design.directions
+        return fit if is_solved else fit.tuned()
 
     def moved(self, step: Array) -> "BasisFit":
         return BasisFit(self.matrix, self.coefficients + step)
@@ -193,7 +186,7 @@ class BasisFit(Scored):
 
     @lazy
     def optimism(self) -> float:
-        """By about this factor the residuals understate the noise, having chosen the SPLINES."""
+        """By about this factor the residuals understate the noise, having chosen the terms."""
         used = SPLINES.freedom * (len(self.matrix.products) - 1)
         left = 1 - used / min(self.objective.observations, self.design.rows.copies.sum())
         return 1 / max(left, 0.02) if self.design.loss.has_dispersion else 1.0

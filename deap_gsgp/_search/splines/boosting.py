@@ -33,15 +33,6 @@ def _deviances(frame: Frame, scores: Sequence[Node], unit: float, rows: Rows) ->
     return objective.deviances(np.zeros(rows.size)) / unit
 
 
-def _shrunk(start: AllRowsFit, end: AllRowsFit) -> Array:
-    """The coefficients, after as much of the change as chance does not explain (James-Stein)."""
-    before, after = start.sample.coefficients, end.sample.coefficients
-    variances = start.view.posterior(before[0]).variances
-    freedom = len(before) * float((1 - start.sample.matrix.precisions * variances).sum())
-    saving = start.misfit - end.misfit
-    return before + (1 - freedom / saving) * (after - before) if saving > freedom else before
-
-
 @dataclass(frozen=True)
 class Booster:
     """New terms may read the columns in `places`. The `deadline` is a `time.time()`."""
@@ -108,7 +99,7 @@ class Booster:
         start = AllRowsFit.of(sample, self.data, linearised, scale, self.deadline)
         if start.misfit == np.inf:
             return total
-        changes = _shrunk(start, tune(start, CAUTIOUS, SPLINES.steps)) * (scale / sizes)
+        changes = tune(start, CAUTIOUS, SPLINES.steps).sample.coefficients * (scale / sizes)
         for score, own in enumerate(changes.tolist()):
             for product, change in zip(products, own, strict=True):
                 before = had.get(term := Term(score, product), 0.0)

@@ -46,11 +46,9 @@ class SplineClimb:
         self._size = effective_size(rows, loss)
         rows = rows._replace(target=frame.climbed(rows.target))
         self._design = design = BasisRows(rows, loss, offsets, data.directions)
-        prices = SPLINES.prices if loss.has_dispersion else SPLINES.class_prices
-        self._prices = Prices(*(price * design.discount for price in prices))
-        least, rise = SPLINES.optimism
-        # What the choice of one term is likely to flatter the deviance by.
-        self._optimism = design.discount * (least + rise * math.log(max(len(places), 2)))
+        self._prices = Prices(*(price * design.discount for price in SPLINES.prices))
+        # By how much the choice of one term is likely to make the deviance optimistic.
+        self._optimism = design.discount * SPLINES.optimism * math.log(max(len(places), 2))
         self._optimism *= 1.0 if loss.has_dispersion else SPLINES.class_optimism
         self._columns = {place: frame.columns[place] for place in places}
         self._parents = max(sample_size // SPLINES.neighbours_per_parent, 1)
@@ -90,10 +88,7 @@ class SplineClimb:
         """Its neighbours each have one more term, and the move takes all that still pay."""
         found = screen(current, self._grid, self._prices, self._parents, self._rng(gen))
         grown, merits, outputs = found
-        share = (
-            SPLINES.least_share if self._design.loss.has_dispersion else SPLINES.class_least_share
-        )
-        share *= 1 + len(current.matrix.products) / SPLINES.slow_count
+        share = SPLINES.least_share * (1 + len(current.matrix.products) / SPLINES.slow_count)
         least, best = 1.0 + share * self._size, grown or current
         if not best.misfit < current.misfit - least:
             best = current.tuned() if current.view.gain > least else current
@@ -113,15 +108,7 @@ class SplineClimb:
         return LazyNeighborhood(error, deviation, errors, measure, best if has_moved else None)
 
     def _cost(self, fit: BasisFit) -> float:
-        """A table of effects was fitted label by label."""
-        tables = (x[0] for x in fit.matrix.products if len(x) == 1 and not x[0].rules.complement)
-        labels = sum(len(table.constants) // 2 for table in tables)
-        count, (least, rise) = np.count_nonzero(fit.coefficients[0, 1:]), SPLINES.rival_optimism
-        log_loss = min(fit.total / fit.objective.observations / 2, 1.0)
-        rivals = (
-            max(len(fit.coefficients) - 2, 0) * (least + rise * log_loss) * self._design.discount
-        )
-        return fit.misfit + (self._optimism + rivals) * count + SPLINES.label_optimism * labels
+        return fit.misfit + self._optimism * np.count_nonzero(fit.coefficients[0, 1:])
 
     def _error(self, deviance: Any) -> Any:
         objective = self._design.objective

@@ -1,6 +1,5 @@
 """The factors of the basis functions: ramps between a column's quantiles, and tests."""
 
-import math
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -30,8 +29,6 @@ class Axis(NamedTuple):
     itself: Factor
     direction: int
     labels: Array | None
-    #: What a test for one of those pays on top, since the best of many looks better by chance.
-    surcharge: float
 
 
 class FactorGrid:
@@ -45,17 +42,14 @@ class FactorGrid:
         # Each factor's axis and kind, and the ends of a ramp or the label of a test.
         self._offers: list[Any] = []
         for itself, summary in self._subjects(columns):
-            is_label, direction = (
-                bool(summary.column.levels),
-                design.directions.get(itself.column, 0),
-            )
+            is_label = bool(summary.column.levels)
+            direction = design.directions.get(itself.column, 0)
             knots = summary.values if is_label else _knots(summary, rng)
             of_row, offers, table = _axis(summary, knots, tests_values=not direction)
             if offers:
                 self._offers += [(len(self.axes), *offer) for offer in offers]
-                crowding = math.log(len(knots) / SPLINES.few_labels) * is_label
-                many = (knots, SPLINES.crowding * crowding) if crowding > 0 else (None, 0.0)
-                self.axes.append(Axis(itself, direction, *many))
+                has_many = is_label and len(knots) > SPLINES.few_labels
+                self.axes.append(Axis(itself, direction, knots if has_many else None))
                 bins.append(of_row)
                 tables.append(table)
         self.binned = BinnedFactors.of(bins, tables)
@@ -93,7 +87,7 @@ class FactorGrid:
 
     def effects(self, axis: int, effects: Array) -> Factor:
         """A factor that has each label's own effect."""
-        itself, _, labels, _ = self.axes[axis]
+        itself, _, labels = self.axes[axis]
         return Factor(itself.column, "effects", tuple(np.ravel([labels, effects], "F").tolist()))
 
 

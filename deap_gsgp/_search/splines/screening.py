@@ -1,4 +1,4 @@
-"""Screened the next few terms: a rough look at very many, and then an exact one at the best."""
+"""Choose the next few terms: screen very many on binned columns, and judge the best exactly."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -15,7 +15,7 @@ from ..._settings import SPLINES
 from .basis_fit import SLACK, BasisFit, DesignMatrix
 from .grid import FactorGrid, complement
 
-# The precisions that are tried for a table's effects, as multiples of that of a step.
+# The precisions that are tried for a table's effects, as multiples of that of a coefficient.
 _TIGHTNESS = 4.0 ** np.arange(-2, 6)[:, None]
 
 
@@ -42,23 +42,17 @@ def screen(
 ) -> Screened:
     """`count` old terms lend a parent each, which meets every factor of the grid."""
     size = len(fit.matrix.products)
-    batch = min(SPLINES.batch + int(SPLINES.growth * size), most_terms(fit) - size)
+    batch = min(SPLINES.batch + int(SPLINES.growth * size), SPLINES.most - size)
     if batch < 1 or not grid.axes:
         return Screened(None, np.zeros(1))
-    extra = SPLINES.class_price * max(fit.design.n_scores - 2, 0)
-    prices = Prices(prices.single + extra, prices.product + extra)
     design, parents = fit.design, _parents(fit, count, rng)
     entries: dict[Product, tuple[Any, float]] = {
         (x,): (design.outputs(x), price) for x, price in _tables(fit, grid)
     }
     hopefuls = _shortlist(fit, grid, parents, prices, rng)
-    for product, price in islice(hopefuls, SPLINES.shortlist * batch):
+    for product, price in islice(hopefuls, SPLINES.surplus * batch):
         entries[product] = parents[product[:-1]] * design.outputs(product[-1]), price
     return _judged(fit, entries, batch) if entries else Screened(None, np.zeros(1))
-
-
-def most_terms(fit: BasisFit) -> int:
-    return SPLINES.most if fit.design.n_scores == 1 else SPLINES.most_shared
 
 
 def _parents(fit: BasisFit, count: int, rng: np.random.Generator) -> dict[Product, Any]:
@@ -70,9 +64,9 @@ def _parents(fit: BasisFit, count: int, rng: np.random.Generator) -> dict[Produc
         product = products[place]
         at = int(pick * len(product))
         rest = product[:at] + product[at + 1 :]
-        if len(product) >= SPLINES.most_factors or (rest and way < SPLINES.parent_odds[0]):
+        if len(product) >= SPLINES.most_factors or (rest and way < SPLINES.parent_odds):
             parents[rest] = design.product(rest)
-        elif way > 1 - SPLINES.parent_odds[1] and product[at].rules.complement:
+        elif way > 1 - SPLINES.parent_odds and product[at].rules.complement:
             changed = (*rest, complement(product[at]))
             parents[changed] = design.product(changed)
         else:
@@ -99,12 +93,12 @@ def _shortlist(
     gains[0] += prices.product - prices.single
 
     starts = grid.binned.ranges[:, 0]
-    bests = np.maximum.reduceat(gains, starts, axis=1) - [axis.surcharge for axis in grid.axes]
-    leading = np.argsort(-bests, axis=1, kind="stable")[:, : SPLINES.per_parent].tolist()
+    bests = np.maximum.reduceat(gains, starts, axis=1)
+    leading = np.argsort(-bests, axis=1, kind="stable")[:, : SPLINES.surplus].tolist()
     pairs = [(at, axis) for at, own in enumerate(leading[1:], 1) for axis in own]
     pairs += [(0, axis) for axis in range(n_axes)]
     promises, ranges = bests[tuple(zip(*pairs, strict=True))], grid.binned.ranges.tolist()
-    count = int((promises > SPLINES.least_promise * prices.product).sum())
+    count = int((promises > 0).sum())
     known = fit.matrix.known.copy()
     for at, axis in (pairs[pair] for pair in np.argsort(-promises, kind="stable")[:count].tolist()):
         stem, (start, stop) = stems[at], ranges[axis]
@@ -117,19 +111,16 @@ def _shortlist(
                 product = (*stem, grid.factor(place, side))
                 if (key := frozenset(product)) not in known and any(fit.design.limits(product)):
                     known.add(key)
-                    yield (
-                        product,
-                        (prices.product if stem else prices.single) + grid.axes[axis].surcharge,
-                    )
+                    yield product, prices.product if stem else prices.single
 
 
 def _tables(fit: BasisFit, grid: FactorGrid) -> Iterator[tuple[Factor, float]]:
     """For a column of many labels, their effects, shrunk as far as the evidence asks; and a price.
 
-    The effects are so scaled that the prior on the one step is the prior on all of them.
+    The effects are so scaled that the prior on the one coefficient is the prior on all of them.
     """
     (slopes, *others), curvatures = fit.derivatives
-    for axis, (_, _, labels, _) in enumerate(() if others else grid.axes):
+    for axis, (_, _, labels) in enumerate(() if others else grid.axes):
         if labels is None:
             continue
         bins, precisions = grid.binned.bins[axis], fit.design.precision * _TIGHTNESS
@@ -169,7 +160,7 @@ def _in_turn(rest: Posterior, worth: Callable[[Posterior], Array], most: int) ->
 
 
 def _judged(fit: BasisFit, entries: dict[Product, tuple[Any, float]], batch: int) -> Screened:
-    """Each entry has its values and its price, and is judged as if all the coefficients adjusted to it."""
+    """Each entry has its values and its price, and is judged as if all coefficients adjusted."""
     design, view, products = fit.design, fit.view, list(entries)
     values, prices = (np.array(each) for each in zip(*entries.values(), strict=True))
     curved = values * (design.weights if design.is_even else fit.derivatives.curvatures)

@@ -131,8 +131,6 @@ class Filler:
             raise ValueError(
                 "An argument of the template's unknown function is undefined on some rows."
             )
-        if low > 0 and TEMPLATES.skew * np.median(values) < high and p.LOG in self.laws.functions:
-            return apply(p.LN, argument)
         is_remote = min(abs(low), abs(high)) > 3 * (high - low) > 0
         return apply(p.SUB, argument, roundest(low, high)) if is_remote else argument
 
@@ -142,7 +140,7 @@ class Filler:
         firsts = [
             self._filled(x, parts) for x in self.fitter.search(form, rng)[: TEMPLATES.finalists]
         ]
-        for _ in range(TEMPLATES.centres if form.angles else 0):
+        for _ in range(TEMPLATES.finalists + 1 if form.angles else 0):
             if self.laws.is_late() or any(self.fitter.is_exact(each.point) for each in firsts):
                 break
             firsts += self._unwrapped(form, parts, rng)
@@ -204,7 +202,7 @@ class Filler:
             lengths = np.where(is_nearer, 1.0, lengths / 3)
         weights = bare.precisions(rows, tried(guess)[0]) * slopes**2
         is_sure = np.abs(rows.target - outputs) <= 1e-6 * np.abs(rows.target).max()
-        is_sure &= weights > TEMPLATES.faint * np.nanmedian(weights)
+        is_sure &= weights > 0
         # Near a crest, the solution on its other side would do as well.
         margin = 4 * np.median(np.abs(implied - guess))
         is_clear = is_sure & (tried(implied - margin)[1] * tried(implied + margin)[1] > 0)
@@ -247,7 +245,7 @@ class Filler:
         if not found:
             return None
         best, offers = found[0], found[:1]
-        for _ in range(TEMPLATES.rounds if len(self.bare.inputs) > 1 else 1):
+        for _ in range(min(len(self.bare.inputs), 2)):
             before = best
             for at in () if self.laws.is_late() else self._holes:
                 laws = dict.fromkeys(self._laws(best, at, int(rng.integers(2**31))))

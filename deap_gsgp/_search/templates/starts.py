@@ -40,9 +40,7 @@ class Fitter:
             form, self.rows.columns, self.objective, values
         )
 
-    def tuned(
-        self, form: TemplateForm, values: Array, steps: int = TEMPLATES.long_steps
-    ) -> FormulaFit:
+    def tuned(self, form: TemplateForm, values: Array, steps: int) -> FormulaFit:
         return tune(self.point(form, values), FROM_AFAR, steps)
 
     def is_exact(self, point: FormulaFit) -> bool:
@@ -82,9 +80,7 @@ class Fitter:
         if not (size := len(form.names)):
             yield np.empty(0)
             return
-        rows = self.rows.take(
-            slice(max(TEMPLATES.screened_rows, TEMPLATES.rows_per_constant * size))
-        )
+        rows = self.rows.take(slice(max(TEMPLATES.rows // 3, TEMPLATES.rows_per_constant * size)))
         count = min(TEMPLATES.draws * self.effort, _MOST_VALUES // (size * rows.size))
         is_kept = np.isin(form.owners, [x for x in form.curved if base and x not in redrawn])
         kept = {form.owners[k]: base.parameters[k] for k in np.flatnonzero(is_kept)} if base else {}
@@ -102,12 +98,14 @@ class Fitter:
                 mixed[members] = values[members, order[(deviances[order] @ test).argmin()]]
             yield mixed
         outputs *= np.sqrt(rows.weights)
-        misses = ((outputs - rows.target * np.sqrt(rows.weights)) ** 2).sum(axis=1)
+        squares = ((outputs - rows.target * np.sqrt(rows.weights)) ** 2).sum(axis=1)
         last = None if base is None else 0
         while True:
             if last is not None:
-                gaps = ((outputs[order] - outputs[last]) ** 2).sum(axis=1)
-                order = order[gaps > TEMPLATES.distinct * np.minimum(misses[order], misses[last])]
+                distances = ((outputs[order] - outputs[last]) ** 2).sum(axis=1)
+                order = order[
+                    distances > TEMPLATES.distinct * np.minimum(squares[order], squares[last])
+                ]
             if not len(order):
                 return
             yield values[:, last := order[0]].copy()
@@ -123,8 +121,10 @@ class Fitter:
         sizes = np.sqrt(np.einsum("skr,skr,r->sk", terms, terms, weights))
         units = np.nan_to_num(terms / sizes[..., None], copy=False, posinf=0.0, neginf=0.0)
         gram = (units * weights) @ units.transpose(0, 2, 1) + 1e-10 * np.eye(drawn.shape[1])
-        pulls = units @ ((rows.target - offsets) * weights)[..., None]
-        solved = np.nan_to_num(np.linalg.solve(gram, pulls)[..., 0] / sizes, posinf=0.0, neginf=0.0)
+        gradients = units @ ((rows.target - offsets) * weights)[..., None]
+        solved = np.nan_to_num(
+            np.linalg.solve(gram, gradients)[..., 0] / sizes, posinf=0.0, neginf=0.0
+        )
 
         def measured(steps: Array) -> tuple[Array, Array]:
             outputs = offsets + (steps[:, None] @ terms)[:, 0]
@@ -167,8 +167,8 @@ class Fitter:
         curve = form.by_linear.at(values, columns)[0]
 
         def agree(trials: Array) -> Any:
-            gaps = np.abs(form.by_linear.at(trials.T[..., None], columns)[0] - curve)
-            return (gaps <= 1e-9 * np.abs(curve).max()).all(axis=1)
+            distances = np.abs(form.by_linear.at(trials.T[..., None], columns)[0] - curve)
+            return (distances <= 1e-9 * np.abs(curve).max()).all(axis=1)
 
         is_phase = agree(values + 2 * np.pi * np.eye(len(values))) & bool(form.angles)
         is_phase &= ~agree(values + np.eye(len(values)))

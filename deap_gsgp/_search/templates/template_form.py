@@ -48,8 +48,8 @@ def labels_of(column: Column, place: int, whole: Blocks) -> dict[str, float | No
     for code in codes[~np.isnan(codes)].tolist():
         label = date_text(code) if column.kind == "date" else level_label(code)
         tests[levels[int(code)] if levels else label] = code
-    gap = "(missing)" if "missing" in tests else "missing"
-    return tests | ({gap: None} if np.isnan(codes).any() else {})
+    missing = "(missing)" if "missing" in tests else "missing"
+    return tests | ({missing: None} if np.isnan(codes).any() else {})
 
 
 def _is_linear(shape: Node, inputs: set[int]) -> bool:

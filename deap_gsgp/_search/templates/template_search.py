@@ -74,7 +74,7 @@ class TemplateSearch(Search):
                 f"The target's size, {size:g}, is past a template's limits of {1 / _LARGEST:g} and "
                 f"{_LARGEST:g}. Use another unit."
             )
-        rows = data.sample(max(TEMPLATES.tuned_rows, TEMPLATES.rows_per_constant * count))
+        rows = data.sample(max(TEMPLATES.rows, TEMPLATES.rows_per_constant * count))
         rows = rows.take(self._rng(0).permutation(rows.size), data.whole.size / rows.weights.sum())
         self._fitter = Fitter(rows, loss, plan.sample_size)
         template.warn()
@@ -108,9 +108,7 @@ class TemplateSearch(Search):
         curved, tried = form.curved, list[FormulaFit]()
         # Constants that stand together, as a peak's place and width do, are drawn together.
         runs = [
-            np.roll(curved, rng.integers(len(curved)))[:n]
-            for n in TEMPLATES.runs
-            if n < len(curved)
+            np.roll(curved, rng.integers(len(curved)))[:n] for n in (1, 2, 3) if n < len(curved)
         ]
         grouped = {form.owners[k] for members in form.members.values() for k in members}
         for redrawn in [None, *runs, *[grouped] * bool(grouped)] if curved else ():
