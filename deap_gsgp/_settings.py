@@ -48,7 +48,7 @@ class SmoothSettings:
     # So many of a sample's most promising new factors have their weights tuned.
     tuned_factors = 4
     steps = 4
-    patience = 6
+    patience = 5
     # Beside spline climbs, which are quicker where many terms pay.
     most_constants = 40
     least_share = 1e-3
@@ -66,7 +66,7 @@ class SplineSettings:
     climbs = 3
     most_columns = 300
     # A generation's time grows with the square of the terms.
-    most = 500
+    most = 400
     most_factors = 5
     # A ramp spans so many of a column's bins, which end at the quantile `tail`.
     bins = 32
@@ -79,6 +79,8 @@ class SplineSettings:
     neighbours_per_parent = 3
     parent_odds = 0.28
     scanned_columns = 32
+    # Screening leaves out what other terms can do, so this share of the price is worth a look.
+    least_promise = 0.3
     # A generation adds so many terms plus this share of the old ones, of `surplus` times as many.
     batch = 6
     growth = 0.3
@@ -103,6 +105,8 @@ class SplineSettings:
     # columns. Under the log loss it is a share of that.
     optimism = 4.0
     class_optimism = 0.5
+    # And for each class past the second, times the log loss.
+    rival_optimism = 1.8
 
 
 class BoostingSettings:
@@ -123,10 +127,8 @@ class EnsembleSettings:
     wide_rows = 2.0
     # The ridge regression's votes for each smooth climb.
     ridge_votes = 0.8
-    # Its cost grows with the cube of the lesser of rows and inputs, so these limit that lesser,
-    # and the inputs on a large table.
+    # Its cost grows with the cube of the lesser of rows and inputs, which this limits.
     ridge_side = 1000
-    ridge_inputs = 300
     # Times the root of the observations: how strongly the average favours the better climbs.
     sharpness = 0.7
     # A climb with less of a vote would only lengthen the formula.
@@ -209,10 +211,9 @@ class PlainSettings:
     detours = 2
     overshoots = (3, 9)
     # What rounding a constant may add to the deviance, which is half a standard error, or else
-    # this share; and what a threshold may.
+    # this share.
     rounding_slack = 0.25
     rounding_share = 2e-4
-    threshold_slack = 1.0
 
 
 class LawSettings:
@@ -225,9 +226,8 @@ class LawSettings:
     offered = 4
     # The fewest on either side of a switch or a pole.
     side_rows = 12
-    # Work is in counted microseconds. Any table of measurements gets the least, and a formula with
-    # the error `near` earns the second. After a real gain the search goes on `patience` times as
-    # long. A table of levels earns only a share.
+    # Work is in counted microseconds. A formula with the error `near` earns the second. One whose
+    # residuals show no noise earns `patience` times the least. A table of levels earns a share.
     least_work = 250_000
     near_work = 400_000
     most_work = 6_000_000

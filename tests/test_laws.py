@@ -134,7 +134,8 @@ def test_the_search_gives_up_early_on_a_noisy_table(n_inputs, most):
     columns = rng.uniform(1, 5, (n_inputs, 300))
     rows = law_rows(columns, np.sin(columns[0]) + rng.normal(0, 0.5, 300))
     with np.errstate(all="ignore"):
-        Agenda(Pool(rows, EVERYTHING), bool).search((), Effort(rows, is_whole=True).is_spent)
+        pool, effort = Pool(rows, EVERYTHING), Effort(rows, is_whole=True)
+        Agenda(pool, bool).search((), lambda _, work: effort.is_spent(pool.best, work))
     assert 0 < rows.work < most
 
 

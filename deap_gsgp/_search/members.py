@@ -42,7 +42,7 @@ def _planned_roles(data: TrainingData, n_rows: int, functions: frozenset[int]) -
     is_soft = TANH in functions and any(has_outlier(x, None) for x in inputs)
     second: list[Role] = [] if has_many else ["softened" if is_soft else "terms"]
     # Tables of labels' effects do what a ridge regression on so many inputs would, and sooner.
-    is_slow = splines and is_large and len(data.frame.features) > ENSEMBLE.ridge_inputs
+    is_slow = splines and is_large and len(data.frame.features) > SPLINES.most_columns
     ridge: list[Role] = [] if is_slow else ["ridge"]
     leaders = [*splines[:1], "terms"] if is_large else ["terms", *splines[:1]]
     return [*leaders, *second, *splines[1:], "polynomial", *ridge]  # type: ignore[list-item]

@@ -88,8 +88,8 @@ class _Finder:
     def laws(self, first: Expression) -> list[Law]:
         """A table that is worth more than a short search is first tried as two laws."""
         rows, switches = self._first(self._rows, LAWS.rows), list[Switch | None]()
-        effort = Effort(rows, rows.n_inputs == self._n_columns, self._search.is_hurried)
-
+        is_whole = rows.n_inputs == self._n_columns
+        effort = Effort(self._first(self._rows, ROWS.front), is_whole, self._search.is_hurried)
         pool = Pool(rows, self._functions)
 
         def is_spent(error: float, work: float) -> bool:
@@ -97,7 +97,7 @@ class _Finder:
                 cut = likely_cut(rows, error) if MAX in self._functions else None
                 switches.append(self._switch(cut, pool) if cut else None)
             is_exact = pool.best.exact or any(x and x.is_exact for x in switches)
-            return is_exact or effort.is_spent(error, work)
+            return is_exact or effort.is_spent(pool.best, work)
 
         fits = self._fits(self._rows, pool, first, is_spent)
         laws = list[Law]((to_formula(fit.formula, ()), None) for fit in fits)

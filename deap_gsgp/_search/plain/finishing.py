@@ -18,7 +18,7 @@ from ..._model.sum_of_products import SumOfProducts
 from ..._settings import PLAIN
 from .length import length_of
 from .plain_fit import PlainFit
-from .revising import retested, without_term
+from .revising import THRESHOLD_SLACK, retested, without_term
 
 _DUST = 1e-12
 _LEAST_INTERCEPT = 2.0  # one that saves less deviance is left out
@@ -60,7 +60,7 @@ def _with_round_thresholds(fit: PlainFit) -> PlainFit:
         for move in retested(fit, score, factor) if is_threshold else ():
             if length_of(move.formula.terms) <= length_of(fit.formula.terms):
                 moved = PlainFit.of(move.formula, fit.rows).tuned()
-                fit = moved if moved.cost < fit.cost + 2 * PLAIN.threshold_slack else fit
+                fit = moved if moved.cost < fit.cost + 2 * THRESHOLD_SLACK else fit
     return fit
 
 

@@ -13,6 +13,8 @@ from ..._settings import PLAIN
 from .growing import Move
 from .plain_fit import PlainFit
 
+THRESHOLD_SLACK = 1.0  # the deviance of one standard error
+
 
 def _with_terms(
     fit: PlainFit, terms: Sequence[Term], coefficients: Array, gone: int
@@ -113,7 +115,7 @@ def _thresholds(fit: PlainFit, score: int, factor: Factor) -> Iterator[tuple[flo
     )
     gains[~summary.can_cut] = -np.inf
     best = int(gains.argmax())
-    is_worse = np.append(gains < gains[best] - PLAIN.threshold_slack, True)
+    is_worse = np.append(gains < gains[best] - THRESHOLD_SLACK, True)
     first = best - int(np.append(is_worse[:best][::-1], True).argmax())
     last = best + int(is_worse[best:].argmax()) - 1
     new = summary.threshold(first, last)

@@ -108,7 +108,10 @@ class SplineClimb:
         return LazyNeighborhood(error, deviation, errors, measure, best if has_moved else None)
 
     def _cost(self, fit: BasisFit) -> float:
-        return fit.misfit + self._optimism * np.count_nonzero(fit.coefficients[0, 1:])
+        log_loss = min(fit.total / fit.objective.observations / 2, 1.0)
+        rivals = max(len(fit.coefficients) - 2, 0) * SPLINES.rival_optimism * log_loss
+        optimism = self._optimism + rivals * self._design.discount
+        return fit.misfit + optimism * np.count_nonzero(fit.coefficients[0, 1:])
 
     def _error(self, deviance: Any) -> Any:
         objective = self._design.objective

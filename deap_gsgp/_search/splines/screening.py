@@ -98,7 +98,7 @@ def _shortlist(
     pairs = [(at, axis) for at, own in enumerate(leading[1:], 1) for axis in own]
     pairs += [(0, axis) for axis in range(n_axes)]
     promises, ranges = bests[tuple(zip(*pairs, strict=True))], grid.binned.ranges.tolist()
-    count = int((promises > 0).sum())
+    count = int((promises > SPLINES.least_promise * prices.product).sum())
     known = fit.matrix.known.copy()
     for at, axis in (pairs[pair] for pair in np.argsort(-promises, kind="stable")[:count].tolist()):
         stem, (start, stop) = stems[at], ranges[axis]
