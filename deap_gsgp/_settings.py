@@ -180,7 +180,7 @@ class PlainSettings:
     least_share = 1e-3
     most_columns = 40
     # A factor rests on this many observations, times the root of them all.
-    support = 0.6
+    support = 0.75
     # A column whose median lies so many of its widths from zero is measured from a round origin.
     remote = 12.0
     length_price = 1.5

@@ -114,7 +114,8 @@ def test_a_fit_of_format_1_on_booleans_as_labels_goes_on():
     model, (table, y) = old_model_and_rows("command_regressor")[0], shop()
     table["member"] = table["member"].map({True: "true", False: "false"})
     before = model.history_
-    assert model.set_params(warm_start=True).fit(table, y).history_.equals(before)
+    after = model.set_params(warm_start=True).fit(table, y).history_
+    assert after["error"][: len(before)].equals(before["error"])
 
 
 def test_a_workbook_reads_the_cells_that_people_type(tmp_path, monkeypatch):

@@ -16,10 +16,10 @@ import numpy as np
 from numba import types
 from .compiling import kernel
 from .functions import protected_div
-from .lanes import spread, total
+from .lanes import broadcast, total
 
 def _divide(top: float, like: object):
-    return total(protected_div(spread(top, like), spread(0.0, like)))
+    return total(protected_div(broadcast(top, like), broadcast(0.0, like)))
 
 def run(dtype):
     return kernel(_divide, like=getattr(types, dtype)[::1])(5.0, np.zeros(1, dtype))

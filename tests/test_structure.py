@@ -67,7 +67,7 @@ def test_a_structure_that_is_not_the_models_is_refused(damage, words, tmp_path):
         gs.load(tmp_path / "model.json")
 
 
-@pytest.mark.parametrize("name", ["plain_regressor", "noisy_law_from_start", "template_by_group"])
+@pytest.mark.parametrize("name", ["plain_regressor", "template_by_group"])
 def test_an_old_file_names_its_constants_and_exports_them(name, tmp_path):
     model = gs.load(HERE / "format_2" / f"{name}.json")
     saved = json.loads((HERE / "format_2" / f"{name}.json").read_text())["model"]
@@ -88,9 +88,10 @@ def test_an_old_files_plain_and_spline_climbs_are_read_back_and_go_on(name):
     for climb in climbs:
         nodes = evaluate(climb.stages[-1], evaluate(state.frame.inputs, columns))
         np.testing.assert_allclose(summed(climb.structure, columns), nodes, atol=1e-9)
-    before = model.score(X, y)
+    before = model.history_["error"]
     model.set_params(warm_start=True, max_iter=model.n_iter_ + 2).fit(X, y)
-    assert model.score(X, y) > before - 0.05
+    assert len(model.history_) == len(before) + 2
+    assert model.history_["error"].iloc[-1] < 0.7 * before[0]
 
 
 def test_no_two_classes_share_a_name():

@@ -145,7 +145,7 @@ class _NoisePattern:
         # A term that was picked from many takes one more degree of freedom than its constant.
         picked = max(tuned - 1, 0) * (member.noise is None and not member.model.is_template)
         taken = max(min(tuned + picked, (1 - _LEAST_FREE) * count), counted)
-        freedom = max(count - taken, 0.0)
+        freedom = max(float(count - taken), 0.0)
         return freedom, math.sqrt((count + taken - counted) / freedom) if freedom else math.inf
 
     def residual_model(

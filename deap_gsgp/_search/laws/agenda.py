@@ -88,7 +88,7 @@ class Agenda:
         """Whether no law is near, and the best formula has left nothing to find."""
         best, rows = self.pool.best, self.rows
         # Among many inputs, no test would see what is left of values that span decades.
-        is_seen = not best.noise_model if rows.n_inputs > 2 else rows.work > LAWS.least_work
+        is_seen = not best.noise_model if rows.n_inputs > 2 else rows.work > LAWS.least_work / 2
         return not self.pool.is_near and is_seen and self._leaves_only_noise()
 
     def _is_settled(self, has_regressed: bool) -> bool:

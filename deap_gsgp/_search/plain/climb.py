@@ -13,6 +13,7 @@ from ..._climb.randomness import Stream, draw_seed
 from ..._core.graph import Node
 from ..._core.lazy import lazy
 from ..._data.training import TrainingData
+from ..._model.factors import Factor
 from ..._model.sum_of_products import SumOfProducts
 from ..._settings import PLAIN, ROWS
 from ..column_choice import promising_columns
@@ -69,13 +70,17 @@ class PlainClimb:
 
     @np.errstate(all="ignore")
     def resume(self) -> PlainFit:
-        """It starts anew if `functions` has changed."""
+        """Without any term that `functions`, or this release, no longer has."""
         rows, formula = self.rows, self.climb.structure
-        needs = set().union(*(factor.rules.needs for _, factor in formula.factors))
-        columns = {factor.column for _, factor in formula.factors}
-        if needs <= rows.functions and columns <= {*rows.summaries} and formula.link in rows.links:
-            return PlainFit.of(formula, rows)
-        return self.first()
+
+        def is_offered(factor: Factor) -> bool:
+            return factor.rules.needs <= rows.functions and factor.column in rows.summaries
+
+        pairs = [pair for pair in formula.pairs if all(map(is_offered, pair[0].factors))]
+        if not pairs or formula.link not in rows.links:
+            return self.first()
+        fit = PlainFit.of(formula.with_terms(pairs), rows)
+        return fit if len(pairs) == len(formula.terms) else fit.tuned()
 
     @lazy
     def _drafts(self) -> list[Visited]:

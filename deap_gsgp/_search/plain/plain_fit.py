@@ -191,7 +191,7 @@ class PlainFit(SumFit):
         price = self.misfit - self.deviance + rows.clutter_price * clutter
         # Intercepts are free, or other terms would be contorted to do their work.
         intercepts = len(self.coefficients) - len(varying)
-        price += PLAIN.length_price * (self.length - intercepts) - 2 * PLAIN.wariness * intercepts
+        price += rows.length_price * (self.length - intercepts) - 2 * PLAIN.wariness * intercepts
         if not self.objective.loss.has_dispersion:
             return price + 2 * PLAIN.wariness * len(self.coefficients)
         return price + PLAIN.wariness * self._optimism() + float(self.risks())

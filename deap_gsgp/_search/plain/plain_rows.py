@@ -72,6 +72,8 @@ class PlainRows(Design):
         self.linked = {link: LinkedLoss(self.loss, link, self.unit) for link in self.links}
         self.objectives = {link: self._objective(link) for link in self.links}
         self.clutter_price = PLAIN.clutter_price + PLAIN.clutter_share * self.size
+        # The more columns there are, the better the best of them looks by chance.
+        self.length_price = max(PLAIN.length_price, math.log(len(data.frame.columns)) - 1)
         least = max(ROUGH.least_fall, PLAIN.least_share / 2 * self.size)
         self.schedule = ROUGH._replace(least_promise=least / 2, least_fall=least)
         self.clutter = lru_cache(maxsize=8192)(self._clutter)
@@ -125,4 +127,4 @@ class PlainRows(Design):
 
     def merits(self, savings: Any, added: Any, clutter: Any) -> Any:
         """What moves save beyond the price of the length and the clutter that they add."""
-        return savings - PLAIN.length_price * added - self.clutter_price * clutter
+        return savings - self.length_price * added - self.clutter_price * clutter

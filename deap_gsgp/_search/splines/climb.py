@@ -111,7 +111,10 @@ class SplineClimb:
         log_loss = min(fit.total / fit.objective.observations / 2, 1.0)
         rivals = max(len(fit.coefficients) - 2, 0) * SPLINES.rival_optimism * log_loss
         optimism = self._optimism + rivals * self._design.discount
-        return fit.misfit + optimism * np.count_nonzero(fit.coefficients[0, 1:])
+        # A table of effects was fitted label by label, and each pays as in AIC.
+        tables = (x[0] for x in fit.matrix.products if len(x) == 1 and not x[0].rules.complement)
+        labels = sum(len(table.constants) // 2 for table in tables)
+        return fit.misfit + optimism * np.count_nonzero(fit.coefficients[0, 1:]) + 2 * labels
 
     def _error(self, deviance: Any) -> Any:
         objective = self._design.objective

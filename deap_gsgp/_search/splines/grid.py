@@ -1,5 +1,6 @@
 """The factors of the basis functions: ramps between a column's quantiles, and tests."""
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -29,6 +30,11 @@ class Axis(NamedTuple):
     itself: Factor
     direction: int
     labels: Array | None
+
+    @property
+    def surcharge(self) -> float:
+        """What a test for one of those pays on top, as the best of many looks better by chance."""
+        return 0.0 if self.labels is None else 2 * math.log(len(self.labels) / SPLINES.few_labels)
 
 
 class FactorGrid:

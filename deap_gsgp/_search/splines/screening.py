@@ -93,7 +93,7 @@ def _shortlist(
     gains[0] += prices.product - prices.single
 
     starts = grid.binned.ranges[:, 0]
-    bests = np.maximum.reduceat(gains, starts, axis=1)
+    bests = np.maximum.reduceat(gains, starts, axis=1) - [axis.surcharge for axis in grid.axes]
     leading = np.argsort(-bests, axis=1, kind="stable")[:, : SPLINES.surplus].tolist()
     pairs = [(at, axis) for at, own in enumerate(leading[1:], 1) for axis in own]
     pairs += [(0, axis) for axis in range(n_axes)]
@@ -106,12 +106,13 @@ def _shortlist(
         ranked = [int(own.argmax())] if stem else np.argsort(-own, kind="stable")[:2].tolist()
         # The smaller side is enough where the parent is there to make the other.
         is_enough = not grid.axes[axis].direction and frozenset(stem) in fit.matrix.known
+        price = (prices.product if stem else prices.single) + grid.axes[axis].surcharge
         for place in (start + each for each in ranked):
             for side in [means.item(at, place) > 0.5] if is_enough else [False, True]:
                 product = (*stem, grid.factor(place, side))
                 if (key := frozenset(product)) not in known and any(fit.design.limits(product)):
                     known.add(key)
-                    yield product, prices.product if stem else prices.single
+                    yield product, price
 
 
 def _tables(fit: BasisFit, grid: FactorGrid) -> Iterator[tuple[Factor, float]]:
