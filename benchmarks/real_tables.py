@@ -21,7 +21,7 @@ from sklearn.model_selection import train_test_split
 import deap_gsgp as gs
 
 REFERENCE = Path(__file__).parent / "reference"
-MOST_TRAINING_ROWS, FEW_ROWS = 10_000, 2500
+MOST_TRAINING_ROWS, FURTHER_ROWS, FEW_ROWS = 10_000, 2000, 2500
 
 
 class Split(NamedTuple):
@@ -54,7 +54,10 @@ class Split(NamedTuple):
         return log_loss(self.y_test, model.predict_proba(self.X_test), labels=model.classes_)
 
 
-def splits(names: Sequence[str], tasks: Sequence[str], folder: str = "tables") -> Iterator[Split]:
+def splits(
+    names: Sequence[str], tasks: Sequence[str], folder: str = "tables", further: int = 0
+) -> Iterator[Split]:
+    """Those of the peers' scores, or so many further ones that train on fewer rows."""
     if "DEAP_GSGP_DATA" not in os.environ:
         raise SystemExit("Set DEAP_GSGP_DATA to the folder that holds tables/NAME.csv.gz.")
     index = pd.read_csv(REFERENCE / f"{folder}.csv", keep_default_na=False)
@@ -64,9 +67,9 @@ def splits(names: Sequence[str], tasks: Sequence[str], folder: str = "tables") -
         path = Path(os.environ["DEAP_GSGP_DATA"], folder, f"{name}.csv.gz")
         X = pd.read_csv(path, keep_default_na=False, na_values=[""])
         y, exposure = X.pop(target).to_numpy(), X.pop(exposed).to_numpy() if exposed else None
-        for number in range(3 if len(X) < FEW_ROWS else 1):
+        for number in range(3, 3 + further) if further else range(3 if len(X) < FEW_ROWS else 1):
             train, test = train_test_split(np.arange(len(X)), test_size=0.25, random_state=number)
-            train = train[:MOST_TRAINING_ROWS]
+            train = train[: FURTHER_ROWS if further else MOST_TRAINING_ROWS]
             rows = X.iloc[train], y[train], X.iloc[test], y[test]
             exposures = () if exposure is None else (exposure[train], exposure[test])
             yield Split(name, task, target, number, *rows, *exposures)

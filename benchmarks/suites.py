@@ -50,6 +50,17 @@ def _tables(task: str, folder: str = "tables", **settings: Any) -> Cases:
     return ((f"{x.name} {x.number}", partial(case, x)) for x in splits((), task.split(), folder))
 
 
+def _further_splits() -> Cases:
+    """Over the mean's RMSE, at a length of 25."""
+
+    def case(split: Split, seed: int) -> tuple[Any, float]:
+        model = split.fitted(random_state=split.number + 11 * seed, max_length=25)
+        return model, split.error(model) / np.sqrt(np.mean((split.y_test - split.y.mean()) ** 2))
+
+    further = splits((), ["regression"], further=8)
+    return ((f"{x.name} {x.number}", partial(case, x)) for x in further)
+
+
 def _pmlb() -> Cases:
     """The root of 1 - R², over CatBoost's, on the first split of each regression set."""
     peers = pd.read_csv(PEER_SCORES, index_col=["dataset", "split"])["catboost"]
@@ -144,6 +155,7 @@ SUITES: dict[str, Callable[[], Cases]] = {
     "counts": partial(_tables, "count"),
     "short-regression": partial(_tables, "regression", max_length=25),
     "short-classes": partial(_tables, "classification", max_length=25),
+    "further-splits": _further_splits,
     "groups": partial(_tables, "regression classification", "groups"),
     "pmlb": _pmlb,
     "many-classes": _many_classes,

@@ -179,8 +179,8 @@ class PlainSettings:
     patience = 5
     least_share = 1e-3
     most_columns = 40
-    # A factor rests on this many observations, times the root of them all.
-    support = 0.75
+    # On fewer rows a term's effect cannot be told from an outlier's.
+    support = 2.5
     # A column whose median lies so many of its widths from zero is measured from a round origin.
     remote = 12.0
     length_price = 1.5

@@ -15,6 +15,7 @@ from .._settings import PLAIN, ROWS
 # Where the bins end. They are narrow at the ends, where a skewed column's values lie far apart.
 _LEVELS = np.array([1, 3, 7, 13, 20, 28, 36, 45, 55, 64, 72, 80, 87, 93, 97, 99]) / 100 + 1e-7
 _MOST_BINS, _MOST_KNOTS = 24, 7
+_FLAGS = [0, 1], [-1, 1]
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,8 @@ class ColumnSummary:
 
     @lazy
     def is_code(self) -> bool:
-        """Whether it holds two whole numbers other than 0 and 1, which a test names better."""
-        return len(self.values) == 2 and bool(self.labels) and (self.low, self.high) != (0, 1)
+        """Whether it holds two whole numbers, but not 0 and 1 or ±1, which a test names better."""
+        return len(self.values) == 2 and bool(self.labels) and self.values.tolist() not in _FLAGS
 
     @lazy
     def is_remote(self) -> bool:

@@ -5,6 +5,8 @@ import operator
 from collections.abc import Mapping
 
 from .._core.lazy import lazy
+from .._core.primitives import Array
+from .._engine.evaluation import evaluate
 from .._settings import ROWS
 from .encoding import features_of
 from .frame import Frame
@@ -72,6 +74,10 @@ class TrainingData:
         """About so many rows of the pool, or all of it."""
         is_all = most >= self.pool.size
         return self.pool if is_all else self.sampler.draw(Stored(self.pool), most, seed + 1)
+
+    def encoded(self, rows: Rows) -> Array:
+        """The climbs' inputs on these rows."""
+        return evaluate(self.table.features, rows.columns, self.n_jobs)
 
     @lazy
     def total_weight(self) -> float:

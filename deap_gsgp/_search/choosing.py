@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from .._climb.stopping import Rule
+from .._core.lazy import lazy
 from .._select.candidate import Candidate, Limit, select
 from .._select.idle_labels import without_idle_labels
 from .._select.judging import Judge
 from .._settings import ROWS, TIME
+from .interactions import Interaction, hidden_interactions
 from .laws.finding import LawSearch
 from .laws.table_laws import TableLaws
 from .running import LEFT_ON_SAMPLE, Search
@@ -40,6 +42,10 @@ class ChoosingSearch(Search):
     laws: TableLaws
     observations: float
     _judge: Judge | None = None
+
+    @lazy
+    def interactions(self) -> list[Interaction]:
+        return hidden_interactions(self.data)
 
     def _candidates(self, judge: Judge) -> Iterable[Candidate]:
         raise NotImplementedError

@@ -1,15 +1,21 @@
 """Which of very many columns a search reads."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from .._core.graph import used_inputs
 from .._data.arrays import moments
 from .._data.training import TrainingData
 from .._gsgp.spaces import table_spaces
+from .interactions import Interaction
 
 
-def promising_columns(data: TrainingData, most: int) -> list[int]:
-    """The columns that vary; of more than `most`, those that tell most by themselves."""
+def promising_columns(
+    data: TrainingData, most: int, interactions: Sequence[Interaction] = ()
+) -> list[int]:
+    """The columns that vary; of more than `most`, those that tell most, alone or together."""
     sources = [used_inputs([feature]) for feature in data.frame.features]
     merits = dict.fromkeys(sorted({place for source in sources for place in source}), 0.0)
     if len(merits) <= most:
@@ -23,4 +29,5 @@ def promising_columns(data: TrainingData, most: int) -> list[int]:
             along = np.square((targets * shape).sum(axis=1)).sum()
             merit = along / (moments(shape, weights)[1] ** 2 + 1e-9)
             merits[source[0]] = max(merits[source[0]], merit)
+    merits |= {x: math.inf for each in interactions for at in each for x in sources[at]}
     return sorted(sorted(merits, key=merits.__getitem__)[-most:])

@@ -41,7 +41,8 @@ class DefaultSearch(ChoosingSearch):
         self.laws.add_start(plan.earlier.frame.features if plan.earlier else ())
         functions, earlier = configuration.functions, plan.earlier and plan.earlier.ensemble
         names = sorted(name for name, op in TREE_FUNCTIONS.items() if op in functions)
-        self.members = EnsembleMembers(data, earlier.roles if earlier else None, functions)
+        self.data, roles = data, earlier.roles if earlier else None
+        self.members = EnsembleMembers(data, roles, functions, self.interactions)
         self.observations, self._plain = self.members.table_rows.observations, list[Candidate]()
         if earlier and earlier.functions not in (None, names):
             raise WarmStartError(
@@ -90,7 +91,12 @@ class DefaultSearch(ChoosingSearch):
             return
         limit = configuration.max_length or PLAIN.front_length
         limit = min(limit, _LENGTH_BESIDE_LAW) if has_law else limit
-        given = plan.sample_size, (self.state.seed, len(self.members.roles)), is_late
+        given = (
+            plan.sample_size,
+            (self.state.seed, len(self.members.roles)),
+            is_late,
+            self.interactions,
+        )
         goal = PlainGoal(limit, configuration.functions, False, *given)
         method = PlainClimb(self.data, goal, Climb())
         run_climb(

@@ -21,6 +21,7 @@ from .._select.ensemble import Role
 from .._select.state import FitState
 from .._settings import ENSEMBLE, ROWS, SMOOTH, SPLINES
 from .column_choice import promising_columns
+from .interactions import Interaction
 from .smooth.climb import RidgeClimb, SmoothClimb
 from .smooth.features import Features
 from .splines.climb import SplineClimb
@@ -69,8 +70,14 @@ class _OnSample:
 class EnsembleMembers:
     """`roles` are those of an earlier fit, if there is one."""
 
-    def __init__(self, data: TrainingData, roles: list[Role] | None, functions: frozenset[int]):
-        self._data, self._functions = data, functions
+    def __init__(
+        self,
+        data: TrainingData,
+        roles: list[Role] | None,
+        functions: frozenset[int],
+        interactions: list[Interaction],
+    ) -> None:
+        self._data, self._functions, self._interactions = data, functions, interactions
         self.table_rows = as_observations(data.rows, data.loss)
         self.roles = roles or _planned_roles(data, round(self.table_rows.copies.sum()), functions)
         self._climbs, self._features = dict[int, SmoothClimb](), dict[tuple[int, bool], Any]()
@@ -103,7 +110,9 @@ class EnsembleMembers:
     def _features_of(self, place: int, softens: bool) -> tuple[Any, Features]:
         rows = self._rows(place)
         spaces = sample_spaces(self._data, rows)
-        features = Features.of(spaces[0], rows.observations, self._functions, softens)
+        features = Features.of(
+            spaces[0], rows.observations, self._functions, softens, self._interactions
+        )
         if "splines" in self.roles:  # which are quicker where many terms pay
             least = SMOOTH.least_share * effective_size(rows, self._data.loss)
             features = replace(features, most_constants=SMOOTH.most_constants, least_saving=least)

@@ -20,7 +20,7 @@ class PlainSearch(ChoosingSearch):
         assert configuration.max_length is not None
         self.configuration, self.laws = configuration, TableLaws(data, configuration.start)
         super().__init__(data, 1, plan, data.frame.unscaled())
-        given = plan.sample_size, (self.state.seed, 0), plan.is_overdue
+        given = plan.sample_size, (self.state.seed, 0), plan.is_overdue, self.interactions
         goal = PlainGoal(configuration.max_length, configuration.functions, True, *given)
         self.method = PlainClimb(data, goal, self.state.climbs[0])
         self.observations = self.method.rows.observations

@@ -38,7 +38,8 @@ class Switch(NamedTuple):
 
 def _running_squares(design: Array, goal: Array) -> Array:
     """What a regression leaves of the first row, of the first two, and so on."""
-    grams = np.cumsum(design[:, :, None] * design[:, None], axis=0) + 1e-7 * np.eye(design.shape[1])
+    grams = np.cumsum(design[:, :, None] * design[:, None], axis=0)
+    grams += np.eye(design.shape[1]) * (1e-7 + 1e-11 * grams)  # a rare flag's powers are huge
     alongs = np.cumsum(design * goal[:, None], axis=0)
     steps = np.linalg.solve(grams, alongs[:, :, None])[:, :, 0]
     return np.maximum(np.cumsum(goal**2) - (steps * alongs).sum(axis=1), 0.0)

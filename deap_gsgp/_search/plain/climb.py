@@ -1,8 +1,9 @@
 """The plain search as a method of the climbing loop, and the front that a climb leaves."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,10 @@ from ..._core.graph import Node
 from ..._core.lazy import lazy
 from ..._data.training import TrainingData
 from ..._model.factors import Factor
-from ..._model.sum_of_products import SumOfProducts
+from ..._model.sum_of_products import SumOfProducts, Term
 from ..._settings import PLAIN, ROWS
 from ..column_choice import promising_columns
+from ..interactions import Interaction
 from .finishing import on_all_rows, rounded, written
 from .library import FactorLibrary
 from .local_search import LocalSearch, Visited
@@ -38,6 +40,7 @@ class PlainGoal:
     sample_size: int
     key: tuple[int, int]
     is_late: Callable[[], bool]
+    interactions: Sequence[Interaction]
 
 
 class PlainClimb:
@@ -50,7 +53,7 @@ class PlainClimb:
     def __init__(self, data: TrainingData, goal: PlainGoal, climb: Climb) -> None:
         self.n_formulas, self.climb, self._data = len(data.frame.offsets), climb, data
         self._goal, self._most_rows = goal, ROWS.plain if goal.is_thorough else ROWS.front
-        places = promising_columns(data, PLAIN.most_columns)
+        places = promising_columns(data, PLAIN.most_columns, goal.interactions)
         self.rows = PlainRows(data, places, goal.functions, self._most_rows)
 
     @lazy
@@ -87,21 +90,31 @@ class PlainClimb:
         """Each link's best draft is also tried under the others."""
         drafts: list[Visited] = []
         for link in self.rows.links:
-            drafts += self._rebuilt(self.rows.level(link), math.inf, 1)
+            search = self._search(1)
+            search.draft(self.rows.level(link), self._joint_terms, self._goal.limit)
+            drafts += search.relinked(self._goal.limit, math.inf)
         return drafts
 
-    def _rebuilt(self, formula: SumOfProducts, cost: float, gen: int) -> Iterable[Visited]:
-        search, limit = self._search(gen), self._goal.limit
-        search.rebuild(formula, limit)
-        if (best := search.best(limit)) and best.cost < cost - 1:
-            search.relink(best.formula)
-        return search.seen.values()
+    @lazy
+    def _joint_terms(self) -> list[list[Term]]:
+        """For each interaction, the product of its inputs and of every subset of them."""
+        blocks, features = [], self._data.frame.features
+        for places in self._goal.interactions:
+            factors = sorted(filter(None, (self._library.like(features[at]) for at in places)))
+            products = [x for n in range(len(factors)) for x in combinations(factors, n + 1)]
+            blocks.append([Term(k, x) for k in range(self.rows.n_scores) for x in products])
+        return blocks
+
+    def _rebuilt(self, current: PlainFit, gen: int) -> Iterable[Visited]:
+        search = self._search(gen)
+        search.rebuild(current.formula, self._goal.limit)
+        return search.relinked(self._goal.limit, current.cost)
 
     @np.errstate(all="ignore")
     def sample(self, current: PlainFit, gen: int) -> Neighborhood:
         """Its neighbours are the cheapest formulas of each length that the generation met."""
         rows, limit = self.rows, self._goal.limit
-        visited = self._drafts if gen == 1 else self._rebuilt(current.formula, current.cost, gen)
+        visited = self._drafts if gen == 1 else self._rebuilt(current, gen)
         visited = [each for each in visited if each.length <= limit]
         cost = current.cost if current.length <= limit else math.inf
         enough = cost - PLAIN.least_share * rows.size

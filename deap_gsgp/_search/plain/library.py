@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..._core.graph import Node, used_inputs
 from ..._core.primitives import Array
 from ..._engine.binned import BinnedFactors, project
-from ..._engine.evaluation import run
+from ..._engine.evaluation import evaluate, run
 from ..._engine.program import for_trees
 from ..._model.factors import FACTORS, Factor, coefficient_limits
 from ..._model.sum_of_products import Term
@@ -51,6 +52,15 @@ class FactorLibrary:
         table = run(for_trees(ops, args, ends, width), np.tile(means, (width, 1)))
         table[~np.isfinite(table)] = 0.0
         return table / np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-300)
+
+    def like(self, feature: Node) -> Factor | None:
+        """The simplest factor that is nearest to a straight line in a feature of one column."""
+        (column,), rows = used_inputs([feature]), self.rows
+        own = [x for x in self.factors[self._own.get(column, slice(0))] if x.rules.clutter < 0.02]
+        values = evaluate([feature, *(x.node() for x in own)], rows.rows.columns)[:, : rows.n_rows]
+        likeness = np.nan_to_num(np.abs(np.atleast_2d(np.corrcoef(values))[0, 1:])).round(6)
+        ranks = [(-x, rows.clutter(Term(0, (y,)))) for x, y in zip(likeness, own, strict=True)]
+        return own[ranks.index(min(ranks))] if own else None
 
     def without(self, columns: Iterable[int]) -> "FactorLibrary":
         """A copy that allows no factor of these columns."""

@@ -55,6 +55,22 @@ class LocalSearch:
         self.note(Visited(fit.cost, fit.length, fit.formula))
         return fit
 
+    def draft(self, level: SumOfProducts, blocks: Iterable[list[Term]], limit: int) -> None:
+        """From the constant, and any of these blocks of terms that pays as a whole."""
+        fit = self.tuned(self._with_intercepts(level))
+        for block in blocks:
+            grown = self._pruned(self.tuned(_with_idle(fit.formula, block)))
+            fit = grown if grown.cost < fit.cost else fit
+        self._complete(fit, limit, set())
+
+    def _pruned(self, fit: PlainFit) -> PlainFit:
+        while fit.misfit < math.inf and (moves := list(removals(fit, of_intercepts=False))):
+            smaller = self.tuned(max(moves, key=lambda move: move.saving).formula)
+            if smaller.cost > fit.cost:
+                break
+            fit = smaller
+        return fit
+
     def rebuild(self, formula: SumOfProducts, limit: int) -> None:
         rng = self._rng
         fit, shunned = PlainFit.of(self._with_intercepts(formula), self.rows), set[int]()
@@ -64,19 +80,25 @@ class LocalSearch:
                 factors = fit.formula.terms[place := int(rng.choice(varying))].factors
                 shunned.add(factors[rng.integers(len(factors))].column)
                 fit = PlainFit.of(without_term(fit, place), self.rows).tuned()
+        self._complete(self.tuned(fit.formula), limit, shunned)
+
+    def _complete(self, fit: PlainFit, limit: int, shunned: set[int]) -> None:
+        """The first moves shun those columns, or what was dropped would only come back."""
         # Many classes' intercepts may fill the limit by themselves.
-        reach = max(limit, self.rows.n_scores + limit // 2) + int(rng.integers(*PLAIN.overshoots))
-        fit = self.tuned(fit.formula)
-        for _ in range(rng.integers(PLAIN.detours + 1) if shunned else 0):
+        reach = max(limit, self.rows.n_scores + limit // 2)
+        reach += int(self._rng.integers(*PLAIN.overshoots))
+        for _ in range(self._rng.integers(PLAIN.detours + 1) if shunned else 0):
             fit = self.improved(fit, reach, shunned) or fit
         fit = self._grown(fit, reach, enough=reach - 1)
         if fit.length > limit:
             self._grown(self.deflated(fit, limit), limit, enough=math.inf)
 
-    def relink(self, formula: SumOfProducts) -> None:
-        """Try the same terms under the other links."""
-        for link in (link for link in self.rows.links if link != formula.link):
-            self.tuned(_with_idle(self.rows.level(link), formula.terms))
+    def relinked(self, limit: int, cost: float) -> Iterable[Visited]:
+        """All that was seen, once a best formula below that cost is tried under the other links."""
+        if (best := self.best(limit)) and best.cost < cost - 1:
+            for link in (link for link in self.rows.links if link != best.formula.link):
+                self.tuned(_with_idle(self.rows.level(link), best.formula.terms))
+        return self.seen.values()
 
     def _with_intercepts(self, formula: SumOfProducts) -> SumOfProducts:
         """New terms are judged with every score free to shift, whatever that adds to the length."""

@@ -91,7 +91,7 @@ class PlainFit(SumFit):
         """
         rows = self.rows
         roots, means = np.sqrt(rows.weights), times(products, rows.weights) / rows.observations
-        energies, supports = energies_and_supports(products * roots, roots, rows.weights)
+        energies, supports = energies_and_supports(products * roots, roots, rows.counts)
         variances = np.maximum(energies / rows.observations - means**2 * (1 + 1e-12), 0.0)
         return variances * (PLAIN.prior / rows.deviation**2) + _HELD, supports > rows.fewest
 
@@ -213,7 +213,7 @@ class PlainFit(SumFit):
         """
         _, scales, known, remainder, _ = self._only_basis
         leverages = np.einsum("cn,cn->n", known, known) / self.rows.counts
-        shifts = remainder * leverages / np.maximum(1 - leverages, 1e-3)
+        shifts = remainder * leverages / np.maximum(1 - leverages, 1e-8)
         left_out = self.outputs - shifts / np.maximum(scales, 1e-300)
         return max(
             float(self.objective.deviance(self.objective.total(left_out))) - self.deviance, 0.0

@@ -41,12 +41,12 @@ class PlainRows(Design):
         self.loss, self.n_scores = data.loss, len(data.frame.offsets)
         self.functions, self.directions = functions, data.directions
         rows = as_observations(data.sample(most), self.loss)
-        (columns, target, masses, _), self.n_rows = rows, rows.size
-        self.observations = count = rows.observations
+        (columns, target, masses, copies), self.n_rows = rows, rows.size
+        self.observations = rows.observations
         self.size = effective_size(rows, self.loss)
-        self.fewest = min(PLAIN.support * math.sqrt(count), count / 4)
+        self.fewest = min(PLAIN.support, copies.sum() / 4)
         self.summaries = {
-            at: ColumnSummary.of(data.table.columns[at], columns[at], masses, self.fewest)
+            at: ColumnSummary.of(data.table.columns[at], columns[at], copies, self.fewest)
             for at in places
             if np.isfinite(columns[at]).any()
         }
@@ -64,7 +64,7 @@ class PlainRows(Design):
         padding = 0, columns.shape[1] - self.n_rows
         self.target, self.weights = np.pad(target, padding, "edge"), np.pad(masses, padding)
         #: How many observations each row stands for.
-        self.counts = np.maximum(self.weights, 1.0)
+        self.counts = np.pad(copies, padding, constant_values=1.0)
         super().__init__(
             Rows(np.ascontiguousarray(columns), self.target, self.weights, self.counts)
         )

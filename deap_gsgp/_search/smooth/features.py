@@ -1,15 +1,16 @@
 """The rows and inputs that the climbs over terms work on, and what the terms must fit there."""
 
 import math
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any, Self
 
 import numpy as np
 
 from ..._core.columns import Column
-from ..._core.graph import Node, constant, variable
-from ..._core.primitives import Array
+from ..._core.graph import Node, apply, constant, variable
+from ..._core.primitives import MUL, Array
 from ..._core.round_numbers import power_of_two_near
 from ..._data.arrays import moments
 from ..._data.column_summary import ColumnSummary
@@ -28,9 +29,9 @@ class Features:
     """What factors are made of. `values[k]` holds the outputs of `nodes[k]`.
 
     Feature 0 is the constant 1, and features 1 to `n_inputs` are the inputs that vary,
-    standardised, and the differences of those that nearly coincide. An input with two values is
-    an indicator instead, and `opposites` points to a further feature for its other value, so that
-    a product can mean "and".
+    standardised, the differences of those that nearly coincide, and the products of any that act
+    only together. An input with two values is an indicator instead, and `opposites` points to a
+    further feature for its other value, so that a product can mean "and".
     """
 
     nodes: list[Node]
@@ -54,6 +55,7 @@ class Features:
         observations: float,
         functions: Set[int],
         softens: bool = False,
+        interactions: Iterable[Iterable[int]] = (),
     ) -> Self:
         nodes, others, measures = [constant(1.0)], {}, []
         shares = np.ones(space.n_rows) if space.weights is None else space.weights
@@ -68,6 +70,9 @@ class Features:
                 measures.append(x)
                 nodes.append((softened if softens else tamed)(x, column, shares, functions))
         nodes += twins(measures, space.columns, shares)
+        for places in interactions:
+            product = reduce(partial(apply, MUL), map(variable, places))
+            nodes.append(tamed(product, evaluate([product], space.columns)[0], shares, functions))
         count = len(nodes)
         opposites = np.zeros(count, np.int64)
         opposites[list(others)] = count + np.arange(len(others))
