@@ -23,6 +23,8 @@ class RowSettings:
     ample_entropy = 0.3
     # A column with no more values than this holds levels, not measurements.
     few_values = 12
+    # A column whose median lies so many of its widths from zero is measured from a round origin.
+    remote = 8.0
 
 
 class TimeSettings:
@@ -36,6 +38,8 @@ class TimeSettings:
 
 
 class SmoothSettings:
+    # Rows times scores times climbs, of which there are 2 to 6.
+    row_budget = 900
     # The share of new terms that extend no other.
     fresh = 0.4
     # Added to a used input's chance, since inputs that matter interact; and to all together.
@@ -44,7 +48,7 @@ class SmoothSettings:
     # Priors. Coefficients are in standard deviations of the target, or on the scale of a link.
     coefficient_precision = 8.0
     linked_coefficient_precision = 0.5
-    weight_precision = 0.25
+    weight_precision = 0.5
     # So many of a sample's most promising new factors have their weights tuned.
     tuned_factors = 4
     steps = 4
@@ -140,28 +144,17 @@ class EnsembleSettings:
 
 
 class CriterionSettings:
-    # A formula with more constants is too long to read, and keeps the average's bound.
+    # A climbed formula with more constants is too long to read: it is no finalist, and keeps the
+    # average's bound.
     short = 10
     # So does one with a product that was fitted to noise above this: it may run wild.
     clear = 0.1
-    # A short formula replaces the average even if it costs this much more: two standard errors.
-    preference = 4.0
-    # But not if its error, with its price, is more than so many times the average's.
-    furthest_behind = 1.5
-    # A law that leaves only noise is let off this much, which covers the rounding of its numbers.
-    rounding = 2.0
-    # Errors count as noise in full from this share of the constant's.
-    noisy = 0.2
-    # In such noise a law pays for being the best of many forms: about a dozen that really differ.
+    # What a model pays for not being plain.
+    preference = 14.0
+    # The price of each function in a formula, as one of a few.
     form = 5.0
-    # Times constants² / observations: on a few noisy rows an average predicts better.
-    scarcity = 40.0
-    # For that reason a noisy formula also forgoes this much of the preference for each constant.
-    caution = 2.0
-    # An inexact law is offered by length only with at most so many constants, and this share of
-    # the best plain formula's error.
-    law_constants = 4
-    law_lead = 0.8
+    # Below this share of the constant's error, smooth residuals count as few observations.
+    resolution = 1e-3
 
 
 class IntervalSettings:
@@ -181,8 +174,6 @@ class PlainSettings:
     most_columns = 40
     # On fewer rows a term's effect cannot be told from an outlier's.
     support = 2.5
-    # A column whose median lies so many of its widths from zero is measured from a round origin.
-    remote = 12.0
     length_price = 1.5
     # For each unit of clutter, such as one product of two factors. The share keeps a formula from
     # filling with such terms on a large table, where each would pay.
@@ -192,15 +183,15 @@ class PlainSettings:
     link_clutter = 0.75
     # Times what leaving each row out adds to the deviance, since terms were chosen on these rows.
     wariness = 1.5
-    # How many new rows each far row stands for.
-    far_chance = 0.004
+    # A formula is bounded if a far row takes it so many of the target's ranges away.
+    wild_ranges = 15.0
     # The precision of a term's standard deviation, in that of the target.
     prior = 5.0
     # A move looks at every factor of every column, times so many parents, in so many scores.
-    parents = 8
+    parents = 24
     scanned_scores = 4
     # One of those is judged on the rows for every so many of `sample_size`, and a few are tuned.
-    neighbours_per_entry = 5
+    neighbours_per_entry = 3
     tried_moves = 2
     steps = 10
     # Among classes, a promise of more than this share is only rough, so more moves compete.
@@ -244,8 +235,6 @@ class LawSettings:
     telling = (0.03, 0.003)
     # Known to this share of the distance between such numbers, it snaps by evidence alone.
     striking = 1e-3
-    # A law has no bound, so a rough one must be a polynomial that rests on this many rows.
-    rough_rows = 100
     # No law costs more than the first. One below the second may end the search.
     dearest = 110
     plain = 22

@@ -26,8 +26,8 @@ def roundest(low: float, high: float) -> float:
     return next((x for n in range(1, 18) if low <= (x := to_digits(middle, n)) <= high), low)
 
 
-def roundest_cut(values: Array, first: int, last: int) -> float:
-    """A threshold after any of the sorted values from `first` to `last`, for the test x > t.
+def roundest_cut(values: Array, first: int, last: int, side: int) -> float:
+    """A threshold after any of the sorted values from `first` to `last`, for x > t if `side` is 1.
 
     It lies clear of them all, or a row's side would depend on how its number was rounded. Only a
     whole number, which every type holds exactly, may be one of them.
@@ -35,7 +35,7 @@ def roundest_cut(values: Array, first: int, last: int) -> float:
     low, high = values.item(first), values.item(last + 1)
     middle = low / 2 + high / 2
     for cut in (0.0, 1.0, -1.0, *(to_digits(middle, digits) for digits in range(1, 18))):
-        if not low <= cut <= high or cut == high:
+        if not low <= cut <= high or cut == (high if side > 0 else low):
             continue
         place = max(int(values.searchsorted(cut)), 1)
         below, above = values[place - 1 : place + 1].tolist()
@@ -45,4 +45,4 @@ def roundest_cut(values: Array, first: int, last: int) -> float:
         elif min(cut - below, above - cut) > min(_FLOAT32_ERROR * abs(cut), (above - below) / 4):
             return cut
     inner = (first + last) // 2
-    return roundest_cut(values, inner, inner) if first < last else low
+    return roundest_cut(values, inner, inner, side) if first < last else low if side > 0 else high

@@ -10,7 +10,7 @@ from .._core.columns import Column
 from .._core.lazy import lazy
 from .._core.primitives import Array
 from .._core.round_numbers import roundest, roundest_cut
-from .._settings import PLAIN, ROWS
+from .._settings import ROWS
 
 # Where the bins end. They are narrow at the ends, where a skewed column's values lie far apart.
 _LEVELS = np.array([1, 3, 7, 13, 20, 28, 36, 45, 55, 64, 72, 80, 87, 93, 97, 99]) / 100 + 1e-7
@@ -91,7 +91,7 @@ class ColumnSummary:
     def is_remote(self) -> bool:
         """Whether it lies so far from zero, like a year, that its constants would cancel."""
         width = (self.quantile(0.98) - self.quantile(0.02)) or self.high - self.low
-        return self.column.kind == "date" or abs(self.median) > PLAIN.remote * width
+        return self.column.kind == "date" or abs(self.median) > ROWS.remote * width
 
     @lazy
     def has_ratios(self) -> bool:
@@ -112,6 +112,13 @@ class ColumnSummary:
         """As far outside the training range as a sensible row may lie."""
         width = self.high - self.low
         return max(self.low - width, self.low / 3 if self.is_amount else -np.inf), self.high + width
+
+    @lazy
+    def extremes(self) -> tuple[float, float]:
+        """As far out as a slip of the pen, or the next value of a long tail, may lie."""
+        width, (low, high) = self.high - self.low, self.reach
+        is_long = self.high - self.median > 3 * (self.quantile(0.9) - self.quantile(0.1))
+        return low if self.is_amount else low - 4 * width, high + (99 if is_long else 4) * width
 
     @lazy
     def guard(self) -> float:
@@ -149,13 +156,13 @@ class ColumnSummary:
         """The edges at which a threshold is tried."""
         return self.edges[self.can_cut[self.edges]].tolist() if self.is_number else []
 
-    def count_below(self, threshold: float) -> int:
+    def count_below(self, threshold: float, side: int) -> int:
         """How many of the values a threshold cuts off at the low end."""
-        return int(self.values.searchsorted(threshold, "right"))
+        return int(self.values.searchsorted(threshold, "right" if side > 0 else "left"))
 
-    def threshold(self, first: int, last: int) -> float:
+    def threshold(self, first: int, last: int, side: int) -> float:
         """The roundest one that cuts after any of the values in these places."""
-        return roundest_cut(self.values, first, last)
+        return roundest_cut(self.values, first, last, side)
 
     @lazy
     def knots(self) -> list[float]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core.checks import check_number, unknown_name
-from .._core.graph import Node, apply, from_tokens
+from .._core.graph import Node, apply, from_tokens, variable
 from .._core.primitives import EXP, LN, Array
 from .arrays import moments
 
@@ -25,6 +25,8 @@ class Loss:
     keeps_units = False
     #: Whether the level of the noise is unknown, and is estimated from the fit.
     has_dispersion = False
+    #: Whether it is not smooth at a perfect score.
+    has_corner = False
     #: With a total deviance below this, no fit is usefully better.
     negligible = 0.0
     #: Whether a weight is an exposure, and so never a count of equal rows.
@@ -37,6 +39,11 @@ class Loss:
     def noise_power(self) -> float:
         """The loss expects noise that grows as the prediction to this power."""
         return 0.0
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether a score is the logarithm of the prediction."""
+        return self.link(variable(0)) != variable(0)
 
     def at(self, level: Any) -> "Loss":
         """The member of the family for a value of its `setting`."""
@@ -137,7 +144,7 @@ class Quantile(Loss):
     """The pinball loss, whose best prediction has a share `level` of the target below it."""
 
     name, metric, setting = "quantile", "pinball loss", "quantile"
-    keeps_units = has_dispersion = True
+    keeps_units = has_dispersion = has_corner = True
     level: float
 
     def __init__(self, level: float) -> None:

@@ -63,6 +63,27 @@ class Blocks(Protocol):
 
 
 @dataclass(frozen=True)
+class Retargeted:
+    """Some blocks, with the target that a function gives for their rows."""
+
+    blocks: Blocks
+    target: Callable[[Rows], Array]
+
+    @property
+    def size(self) -> int:
+        return self.blocks.size
+
+    def total(
+        self, work: Callable[[Rows, int], Result], combine: Callable[[Result, Result], Result]
+    ) -> Result:
+        return self.blocks.total(partial(_with_target, work, self.target), combine)
+
+
+def _with_target(work: Any, target: Callable[[Rows], Array], rows: Rows, first: int) -> Any:
+    return work(rows._replace(target=target(rows)), first)
+
+
+@dataclass(frozen=True)
 class Stored:
     """Rows in memory, in any layout and type. The first has the number `first`."""
 

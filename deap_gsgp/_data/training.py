@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from .._core.lazy import lazy
 from .._core.primitives import Array
@@ -10,7 +10,7 @@ from .._engine.evaluation import evaluate
 from .._settings import ROWS
 from .encoding import features_of
 from .frame import Frame
-from .rows import Rows, Stored
+from .rows import Retargeted, Rows, Stored
 from .sampling import Sampler
 from .source import Source
 from .table import EncodedTable, standardize
@@ -44,7 +44,9 @@ class TrainingData:
         is_product: bool = False,
         scales_by_all: bool = False,
     ) -> None:
-        self.is_product = is_product
+        self.is_product, self._source = is_product, source
+        #: Those that the user gave, if these have another target.
+        self.given: TrainingData | None = None
         columns, coding, self.whole = source
         self.loss, self.standardizes, self.n_jobs = coding.loss, standardizes, n_jobs
         self.sampler, self._classes = Sampler(columns, coding.column), coding.classes
@@ -69,6 +71,13 @@ class TrainingData:
         self.table = EncodedTable.of(columns, self.rows.columns, n_jobs)
         if standardizes:
             self.table.standardize(self.weights)
+
+    def with_target(self, target: Callable[[Rows], Array]) -> "TrainingData":
+        """The function goes to Dask's workers."""
+        source = self._source._replace(blocks=Retargeted(self.whole, target))
+        data = TrainingData(source, self.n_jobs, samples=True)
+        data.given, data.directions = self, self.directions
+        return data
 
     def sample(self, most: int, seed: int = 0) -> Rows:
         """About so many rows of the pool, or all of it."""

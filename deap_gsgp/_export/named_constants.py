@@ -11,6 +11,8 @@ from .compact import reading_order
 from .sums import FAR_OFFSET, ONE, TAME_EXPONENT, exponent_of
 from .symbols import Parentheses, number, to_float
 
+_CANONICAL = cmp_to_key(sympy.Basic.compare)
+
 
 class PrintedConstant(NamedTuple):
     """Constant `place` of the formula, whose `value` has the sign that is printed with it."""
@@ -61,6 +63,8 @@ class NamedConstants:
             self.numeric.setdefault(expr, expr)
             return expr
         parts = list(map(self.arranged, self._with_signs_absorbed(expr)))
+        if (expr.is_Add or expr.is_Mul) and not self._formula.is_literal:
+            parts.sort(key=lambda part: _CANONICAL(self.numeric[part]))
         if expr.is_Mul:
             parts.sort(key=lambda part: not self.numeric[part].is_Number)
         elif expr.is_Add and not self._formula.is_literal:
@@ -84,7 +88,7 @@ class NamedConstants:
     def _with_numbers(self, expr: sympy.Expr, parts: list[sympy.Expr]) -> sympy.Expr:
         is_literal = self._formula.is_literal
         if not is_literal and (expr.is_Add or expr.is_Mul):
-            parts = sorted(parts, key=cmp_to_key(sympy.Basic.compare))
+            parts = sorted(parts, key=_CANONICAL)
             parts.sort(key=lambda part: not part.is_Number)
         if expr.is_Mul:
             is_scaled = len(parts) == 2 and parts[0].is_Number and abs(parts[0]) != 1

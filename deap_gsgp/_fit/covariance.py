@@ -5,18 +5,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.graph import used_inputs
 from .._core.primitives import Array
 from .._data.losses import Loss
 from .._data.rows import Rows
-from .._engine.algebra import mix
+from .._engine.algebra import cross, mix
 from .._model.formula import Formula
 from .linear_view import LinearView
+from .noise import nugget
 from .parametric import Parametric
 
 # A direction of which the others leave less than this share is theirs, but for rounding.
 _SLACK, _IDLE = 1e-12, 1e-12
 # Constants are confounded if they can trade this freely, each far beyond its own size.
 _INFLATION, _ERRORS = 1e3, 10.0
+# The χ² that shows uneven noise, beside what the count of tests adds.
+_UNEVEN = 2.0
+_CONVENTION = 1.5
 
 
 class Covariance(NamedTuple):
@@ -80,12 +85,63 @@ def own_root(directions: Array) -> tuple[Array, Any]:
     return root, is_idle
 
 
+def _is_uneven(sizes: Array, probes: Array, copies: Array) -> bool:
+    """Whether the residuals' sizes follow the ranks of any of the probes, as in Glejser's test."""
+    ranks = np.array([np.sort(x).searchsorted(x) for x in probes.astype(np.float32)], float)
+    ranks = np.unique(ranks, axis=0)
+    table = np.vstack([sizes, ranks[np.ptp(ranks, axis=1) > 0]])
+    correlations = np.atleast_2d(np.cov(table, aweights=copies))
+    squares = correlations[0, 1:] ** 2 / correlations.diagonal()[1:] / correlations[0, 0]
+    return bool((len(sizes) * squares > _UNEVEN + 2 * math.log(len(table))).any())
+
+
+def _robust_root(
+    root: Array, directions: Array, residuals: Array, rows: Rows, probes: Array, loss: Loss
+) -> Array | None:
+    """That of MacKinnon and White's HC3, unless the residuals are as the classical errors assume.
+
+    The residuals are Pearson's, each of one observation, and in units of their deviation.
+    """
+    whitened, each = mix(root, directions), rows.weights / rows.copies
+    leverages = (whitened * whitened).sum(axis=0) / rows.copies
+    # A row that a constant rests on alone shows nothing of its noise.
+    is_seen, free = leverages < 0.99, np.maximum(1 - leverages, 0.01)
+    sizes = np.where(is_seen, np.abs(residuals) / np.sqrt(free), 1.0)
+    if loss.has_dispersion:
+        influences = np.abs(mix(root.T.copy(), whitened)) / np.sqrt(rows.copies)
+        probes = np.vstack([probes, each / each.max(), leverages, _scaled(influences)])
+        is_uneven = _is_uneven(sizes if loss.keeps_units else sizes**2, probes, rows.copies)
+    else:
+        is_uneven = np.ptp(each) > 1e-9 * each.max()
+    if not is_uneven:
+        return None
+    scores = whitened * np.where(is_seen, sizes / np.sqrt(free), 1.0)
+    variances, axes = np.linalg.eigh(cross(scores, scores))
+    return mix((axes * np.sqrt(variances.clip(0))).T.copy(), root)
+
+
+def _scaled(table: Array) -> Array:
+    return table / np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-300)
+
+
+def _keeps_convention(formula: Formula, root: Array, robust: Array, share: float) -> bool:
+    """Whether a template keeps the errors that `curve_fit` gives and NIST certifies.
+
+    One that is not linear in its constants does, unless they are too small by half. That can only
+    be told where the noise is a fair `share` of the residuals, and not the form's misfit.
+    """
+    if formula.names is None or formula.is_linear:
+        return False
+    classical, sandwich = (np.hypot.reduce(each, axis=0) for each in (root, robust))
+    return share < 0.5 or not (sandwich > _CONVENTION * classical).any()
+
+
 @np.errstate(all="ignore")
 def covariance_of(
-    formula: Formula, rows: Rows, count: int, loss: Loss, sigma_unit: float | None
+    formula: Formula, rows: Rows, loss: Loss, sigma_unit: float | None
 ) -> Covariance | None:
-    """The rows may be a sample of `count`. None if the formula is undefined on one."""
-    found = _with_slopes(formula, rows.columns)
+    """Each row stands for its `copies`. None if the formula is undefined on one."""
+    found, count = _with_slopes(formula, rows.columns), float(rows.copies.sum())
     unit = rows.weights.sum() / count
     slopes, curvatures = loss.expected_derivatives(rows.target, found[0])
     directions = found[1:] * np.sqrt(rows.weights / unit * curvatures)
@@ -95,15 +151,22 @@ def covariance_of(
     shares = np.abs(root[is_idle]) * np.where(norms > 0, norms, 1.0)
     is_confounded = is_idle | (shares > 1e-3 * shares.max(1, keepdims=True, initial=0.0)).any(0)
     root = own_root(directions)[0] if is_idle.any() else root
-    deviation, freedom = 1.0, count - len(root)
+    residuals = np.nan_to_num(slopes * np.sqrt(rows.weights / unit / curvatures))
+    deviation, freedom = 1.0, round(count - len(root), 6)
     if sigma_unit is not None:
         deviation = sigma_unit / math.sqrt(unit)
     elif loss.has_dispersion:  # Pearson's estimate
-        residuals = np.nan_to_num(slopes * np.sqrt(rows.weights / unit / curvatures))
-        deviation = (
-            float(np.hypot.reduce(residuals)) / math.sqrt(freedom) if freedom > 0 else math.inf
-        )
+        size = float(np.hypot.reduce(residuals))
+        deviation = size / math.sqrt(freedom) if freedom > 0 else math.inf
     errors, values = np.hypot.reduce(root, axis=0), np.array(formula.values)
     is_loose = (errors * norms > _INFLATION) & (deviation * errors > _ERRORS * np.abs(values))
     is_confounded |= is_loose & (freedom > 0)
+    if sigma_unit is None and len(root) and 0 < deviation < math.inf:
+        own = residuals / np.sqrt(rows.copies) / deviation
+        robust = _robust_root(root, directions, own, rows, _scaled(found), loss)
+        if robust is not None and np.isfinite(robust).all():
+            read = rows.columns[used_inputs(formula.scores)]
+            is_weighted = np.ptp(rows.weights / rows.copies) > 1e-9 * unit
+            if is_weighted or not _keeps_convention(formula, root, robust, nugget(read, own)):
+                root = robust
     return Covariance(root.tolist(), deviation, np.flatnonzero(is_confounded).tolist(), len(values))

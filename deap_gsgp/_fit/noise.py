@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from .._core.primitives import Array
 from .linear_view import LinearView
@@ -66,6 +67,24 @@ def kinds_of_noise(target: Array) -> list[Noise]:
         if np.ptp(logs + np.log(kinds[-1].slopes(target))) > 0.3:
             kinds.append(Noise(unit, knee, float(logs.sum()) + _PRICE))
     return kinds
+
+
+def nugget(columns: Array, residuals: Array) -> float:
+    """The share of the residuals' size that is noise, by their variogram.
+
+    Half the squared difference between near neighbours is extrapolated to a distance of zero.
+    """
+    residuals, count = np.where(np.isfinite(residuals), residuals, 0.0), len(residuals)
+    if count < 4 or not len(columns) or not np.ptp(residuals):
+        return 1.0
+    residuals = residuals / np.abs(residuals).max()
+    residuals = np.tanh((residuals - residuals.mean()) / residuals.std())
+    ranks = np.array([np.sort(x).searchsorted(x) for x in columns], float)
+    points = (ranks / np.maximum(ranks.std(axis=1, keepdims=True), 1.0)).T
+    distances, nearest = KDTree(points).query(points, range(2, min(12, count + 1)))
+    halves = (residuals[:, None] - residuals[nearest]) ** 2 / (2 * residuals.var())
+    design = np.vstack([np.ones(distances.size), distances.ravel()])
+    return math.sqrt(max(LinearView.of(design, halves.ravel()).step[0], 0.0))
 
 
 def noise_power(inputs: Array, target: Array, weights: Array) -> float:

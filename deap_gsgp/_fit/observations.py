@@ -14,26 +14,35 @@ from .._settings import ROWS
 from .linear_view import LinearView
 
 _PILOT_COLUMNS, _PILOT_RIDGE = 30, 1.0
+_FEW_REPEATS = 0.1  # a share of the rows that changes no conclusion, whatever they are
 
 
-def as_observations(rows: Rows, loss: Loss) -> Rows:
-    """Each distinct row once, by target, with weights that sum to the count of observations.
+def merged(rows: Rows, shows_noise: bool = False) -> Rows:
+    """Each distinct row once, by target, with all its weight and its independent `copies`.
 
     A copied or heavily weighted row gains influence but is no new evidence. Repeats are taken for
-    real ones, and stay in `copies`, where the same inputs come with different targets, or where
-    every input has so few values that rows must coincide.
+    real ones where they are few, or where the same inputs come with different targets. So they are
+    where every input has so few values that rows must coincide, unless the rows must show the
+    level of the noise, of which equal ones say nothing.
     """
     keys = row_keys(rows.columns)
     _, firsts, kinds = np.unique(rows.target + 1j * keys, return_index=True, return_inverse=True)
-    weights = np.bincount(kinds, rows.weights / rows.weights.max())
     copies: Any = np.bincount(kinds, rows.copies)
     distinct, columns = len(firsts), np.ascontiguousarray(rows.columns[:, firsts])
-    if len(np.unique(keys)) > ROWS.real_repeats * distinct:
-        are_few = (len(np.unique(column)) <= ROWS.few_values for column in columns)
-        must_coincide = 2 * distinct <= copies.sum() and all(are_few)
+    are_few = distinct > (1 - _FEW_REPEATS) * copies.sum()
+    if len(np.unique(keys)) > ROWS.real_repeats * distinct and not are_few:
+        are_levels = (len(np.unique(column)) <= ROWS.few_values for column in columns)
+        must_coincide = not shows_noise and 2 * distinct <= copies.sum() and all(are_levels)
         copies = np.minimum(copies, 100.0) if must_coincide else np.ones(distinct)
-    merged = Rows(columns, rows.target[firsts], weights / weights.mean(), copies)
-    return merged._replace(weights=merged.weights * (_worth(merged, loss) / distinct))
+    weights: Any = np.bincount(kinds, rows.weights)
+    return Rows(columns, rows.target[firsts], weights, copies)
+
+
+def as_observations(rows: Rows, loss: Loss) -> Rows:
+    """`merged`, with weights that sum to the count of observations."""
+    rows = merged(rows._replace(weights=rows.weights / rows.weights.max()))
+    rows = rows._replace(weights=rows.weights / rows.weights.mean())
+    return rows._replace(weights=rows.weights * (_worth(rows, loss) / rows.size))
 
 
 def effective_size(rows: Rows, loss: Loss) -> float:
@@ -71,7 +80,8 @@ def _worth(rows: Rows, loss: Loss) -> float:
         curvature += float((weights * curvatures).sum())
         total += float((weights * loss.deviances(own, scores)).sum())
     count = (total if loss.has_dispersion else rows.size) * curvature / (variance or np.nan)
-    most = float(rows.copies.sum())  # ties at a quantile would make it seem exact
+    # Ties at a quantile would make it seem exact. Laplace's noise gives twice the rows.
+    most = float(rows.copies.sum()) * (1 + loss.has_corner)
     count = np.fmin(count, most) if loss.keeps_units or not np.isfinite(count) else count
     return max(to_digits(count, 9), 2.0)
 

@@ -1,8 +1,7 @@
 """The table of factors, from which every search builds its terms.
 
 A row gives a factor's value, and its slope by u, as formulas in an argument u and a column x. It
-also says how u is made of the factor's constants, and which searches propose it. No other code
-knows one kind from another.
+also says how u is made of the factor's constants, and which searches propose it.
 """
 
 import math
@@ -22,7 +21,8 @@ from .._engine.evaluation import run
 from .._engine.program import Program, for_graph
 
 # The function by whose name users allow each primitive that has no name of its own.
-_ALLOWED_AS = {LN: ops.LOG, QUOTIENT: ops.DIV, ops.POWER: ops.SQRT, GREATER: MAX}
+_ALLOWED_AS = {LN: ops.LOG, QUOTIENT: ops.DIV, GREATER: MAX, ops.SQUARE: MUL, ops.NEG: SUB}
+_ALLOWED_AS |= dict.fromkeys([ops.POWER, ops.ROOT], ops.SQRT)
 _ALWAYS_ALLOWED = {ops.INPUT, ops.CONST, ops.MISSING}
 # They add nothing to a formula's length.
 FREE_NUMBERS = (0.0, 1.0, -1.0)
@@ -156,9 +156,11 @@ class FactorKind:
     is_test: bool = False
     #: Whether its constants are labels.
     has_labels: bool = False
+    #: −1 if it is 0 at those labels.
+    sign: int = 1
     #: Whether a product may hold it twice, which makes a square.
     repeats: bool = False
-    #: 1 if it never falls as x rises, −1 if it never rises, and None if x's value does not matter.
+    #: 1 if it never falls as x rises, on any row; −1 if it never rises; None if it ignores x.
     direction: int | None = 0
     #: Whether it is never negative, on any row. So is every test.
     is_positive: bool = False
@@ -293,7 +295,10 @@ FACTORS = {
     "not among": FactorKind(
         value=lambda u, x: apply(SUB, 1.0, u),
         argument=_is_among,
+        offers=lambda x: x.labels if len(x.values) > 2 else (),
+        clutter=0.3,
         complement="among",
+        sign=-1,
         is_test=True,
         has_labels=True,
     ),
@@ -306,16 +311,25 @@ FACTORS = {
     ),
     "present": FactorKind(
         value=lambda u, x: apply(SUB, 1.0, apply(ops.MISSING, x)),
+        offers=lambda x: _where(x.missing >= x.fewest, 0.0),
+        clutter=0.1,
         complement="missing",
         is_test=True,
         direction=None,
     ),
     "above": FactorKind(
         value=lambda u, x: apply(GREATER, x, u),
-        offers=lambda x: [x.threshold(at, at) for at in x.cuts],
+        offers=lambda x: [x.threshold(at, at, 1) for at in x.cuts],
         clutter=0.18,
         is_test=True,
         direction=1,
+    ),
+    "below": FactorKind(
+        value=lambda u, x: apply(GREATER, u, x),
+        offers=lambda x: [x.threshold(at, at, -1) for at in x.cuts],
+        clutter=0.22,
+        is_test=True,
+        direction=-1,
     ),
     # Curves in one column.
     "itself": FactorKind(
@@ -329,6 +343,7 @@ FACTORS = {
         offers=lambda x: _where(
             x.is_number and x.is_remote and not x.is_code, roundest(x.low, x.median)
         ),
+        repeats=True,
         direction=1,
     ),
     "shifted log": FactorKind(
@@ -358,6 +373,13 @@ FACTORS = {
         direction=-1,
         is_positive=True,
     ),
+    "shifted reciprocal": FactorKind(
+        value=lambda u, x: apply(QUOTIENT, 1.0, apply(ADD, u, x)),
+        slope=lambda u, x, value: apply(MUL, value, apply(ops.NEG, value)),
+        offers=lambda x: _shifts(x) if x.low < x.median / 4 or not x.low else (),
+        clutter=0.5,
+        limits=_shift_limits,
+    ),
     "cap": FactorKind(
         value=lambda u, x: apply(MIN, x, u),
         slope=lambda u, x, value: apply(GREATER, x, u),
@@ -371,6 +393,21 @@ FACTORS = {
         offers=lambda x: x.knots,
         clutter=0.2,
         direction=1,
+        is_positive=True,
+    ),
+    "floor": FactorKind(
+        value=lambda u, x: apply(MAX, x, u),
+        slope=lambda u, x, value: apply(GREATER, u, x),
+        offers=_near_knots,
+        clutter=0.25,
+        direction=1,
+    ),
+    "shortfall": FactorKind(
+        value=lambda u, x: apply(MAX, apply(SUB, u, x), 0.0),
+        slope=lambda u, x, value: apply(GREATER, u, x),
+        offers=lambda x: x.knots,
+        clutter=0.3,
+        direction=-1,
         is_positive=True,
     ),
     "distance": FactorKind(

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.expansion import expand
-from .._core.graph import Node, constant, from_tokens, variable
-from .._core.primitives import INPUT, Array
+from .._core.expansion import expand, fold
+from .._core.graph import Node, Token, constant, from_tokens, variable
+from .._core.primitives import ADD, INPUT, MUL, NEG, QUOTIENT, SUB, Array
 
 
 def put(node: Node, parts: Mapping[int, Node]) -> Node:
@@ -28,6 +28,18 @@ def is_fitted(number: float, is_exponent: bool) -> bool:
     """0 and ±1 belong to the form, and so does a power such as 2, 3/2 or 1/3."""
     is_simple = is_exponent and any(number * parts % 1 == 0 for parts in (3, 4))
     return abs(number) not in (0, 1) and not is_simple
+
+
+def is_linear_in(shape: Node, inputs: set[int]) -> bool:
+    def degree(token: Token, operands: list[int]) -> int:
+        op, item = token
+        if op in (ADD, SUB, NEG):
+            return max(operands)
+        if op == MUL or (op == QUOTIENT and not operands[1]):
+            return sum(operands)
+        return 2 * sum(operands) if operands else int(op == INPUT and item in inputs)
+
+    return fold(shape.tokens(), degree) < 2
 
 
 @dataclass(frozen=True)
@@ -54,6 +66,11 @@ class Formula:
     @property
     def formula(self) -> Self:
         return self
+
+    @property
+    def is_linear(self) -> bool:
+        """In its constants."""
+        return all(is_linear_in(tree, {*range(-len(self.values), 0)}) for tree in self.trees)
 
     def reading(self, inputs: Sequence[Node]) -> Self:
         """With `inputs[j]` in the place of input j."""

@@ -9,13 +9,15 @@ import numpy as np
 
 from .._climb.stopping import Rule
 from .._core.lazy import lazy
+from .._model.sum_of_products import SumOfProducts
 from .._select.candidate import Candidate, Limit, select
 from .._select.idle_labels import without_idle_labels
 from .._select.judging import Judge
-from .._settings import ROWS, TIME
+from .._settings import CRITERION, ROWS, TIME
 from .interactions import Interaction, hidden_interactions
 from .laws.finding import LawSearch
 from .laws.table_laws import TableLaws
+from .plain.climb import PlainClimb
 from .running import LEFT_ON_SAMPLE, Search
 
 
@@ -40,7 +42,7 @@ class ChoosingSearch(Search):
 
     configuration: Configuration
     laws: TableLaws
-    observations: float
+    plain: PlainClimb
     _judge: Judge | None = None
 
     @lazy
@@ -55,11 +57,14 @@ class ChoosingSearch(Search):
 
     def _refitted(self, model: Candidate, judge: Judge) -> Candidate:
         """The model, after any further work on all the rows."""
-        return model
+        if self.data.whole.size <= ROWS.table or not isinstance(model.structure, SumOfProducts):
+            return model
+        refitted = self.plain.on_all_rows(model.structure, self.plan.deadline)
+        return replace(judge.measured(refitted, model), n_rows=self.data.whole.size)
 
-    def _eligible(self, laws: list[Candidate]) -> list[Candidate]:
+    def _eligible(self, candidates: list[Candidate]) -> list[Candidate]:
         """Those that may stand on the front."""
-        return laws
+        return candidates
 
     def _time_to_keep(self) -> tuple[float, bool]:
         """The share of `max_time` that the climbs must leave, and whether to refit the model."""
@@ -72,13 +77,13 @@ class ChoosingSearch(Search):
     def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
         state, plan, data, configuration = self.state, self.plan, self.data, self.configuration
         start, laws = self.laws.start, []
-        judge = Judge(data, self.observations, start and start[0])
+        judge = Judge(self.noise, start and start[0])
         (reserve, can_refit), is_late = self._time_to_keep(), partial(plan.has_spent, TIME.early)
         # A law gives the target itself, not a linked score, and keeps to no monotone constraint.
         if data.loss.keeps_units and not data.directions and not is_late():
             given = configuration.functions, is_late, data.known_noise, configuration.is_hurried
             laws = self.laws.find(LawSearch(*given), plan.seed)
-        self._laws = judge.laws(laws, start)
+        self._laws = judge.laws([*laws, *filter(None, [start])], self.laws.n_rows)
         is_exact = any(
             x.noise and judge.is_exact(x) and configuration.admits(x) for x in self._laws
         )
@@ -109,8 +114,6 @@ class ChoosingSearch(Search):
 
     @np.errstate(all="ignore")
     def _choose(self, judge: Judge) -> None:
-        others, count = list(self._candidates(judge)), len(self._laws) - bool(self.laws.start)
-        plain = [each for each in others if each.is_plain]
-        laws = [judge.beside_plain(law, plain) for law in self._laws[:count]] + self._laws[count:]
-        candidates = [*self._eligible(laws), *others]
-        self.state.front, self.state.chosen = select(candidates, self.configuration.limit)
+        candidates = self._eligible([*self._laws, *self._candidates(judge)])
+        limit, resolution = self.configuration.limit, CRITERION.resolution * judge.criterion.level
+        self.state.front, self.state.chosen = select(candidates, limit, resolution)

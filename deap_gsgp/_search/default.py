@@ -11,7 +11,6 @@ import numpy as np
 from .._climb.loop import Climb
 from .._climb.stopping import Rule
 from .._core.primitives import MAX, MIN, TREE_FUNCTIONS
-from .._data.losses import Quantile
 from .._data.training import TrainingData
 from .._engine.evaluation import evaluate
 from .._fit.observations import effective_size
@@ -19,6 +18,7 @@ from .._model.factors import Factor
 from .._model.sum_of_products import IDENTITY, SumOfProducts, Term
 from .._select.bounds import bounds_for
 from .._select.candidate import Candidate
+from .._select.description import description_of
 from .._select.ensemble import Ensemble, Weighting
 from .._select.judging import Judge
 from .._settings import CRITERION, ENSEMBLE, PLAIN, ROWS, SMOOTH, SPLINES
@@ -30,8 +30,7 @@ from .plain.climb import PlainClimb, PlainGoal
 from .running import Plan, WarmStartError, run_climb
 from .splines.boosting import Booster
 
-# Nobody reads the constants of a climbed formula with more of them, or with more nodes.
-_READABLE, _READABLE_NODES = 12, 500
+_READABLE_NODES = 500  # nobody reads the constants of a longer formula
 _LENGTH_BESIDE_LAW = 8  # beside an exact law, only shorter formulas are of use
 
 
@@ -42,8 +41,8 @@ class DefaultSearch(ChoosingSearch):
         functions, earlier = configuration.functions, plan.earlier and plan.earlier.ensemble
         names = sorted(name for name, op in TREE_FUNCTIONS.items() if op in functions)
         self.data, roles = data, earlier.roles if earlier else None
-        self.members = EnsembleMembers(data, roles, functions, self.interactions)
-        self.observations, self._plain = self.members.table_rows.observations, list[Candidate]()
+        self.members = EnsembleMembers(self.noise, roles, functions, self.interactions)
+        self._plain = list[Candidate]()
         if earlier and earlier.functions not in (None, names):
             raise WarmStartError(
                 "warm_start needs the same functions that the fit began with. Set "
@@ -57,7 +56,7 @@ class DefaultSearch(ChoosingSearch):
         return self.members.method(place, self.state, self.plan.sample_size, bool(self.laws.start))
 
     def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
-        ensemble, count = self.ensemble, self.observations
+        ensemble, count = self.ensemble, self.noise.observations
         size = effective_size(self.members.table_rows, self.data.loss)
         kin = [place for place, role in enumerate(ensemble.roles) if role == "splines"]
         sharpness = ENSEMBLE.sharpness * count / math.sqrt(size)
@@ -98,11 +97,11 @@ class DefaultSearch(ChoosingSearch):
             self.interactions,
         )
         goal = PlainGoal(limit, configuration.functions, False, *given)
-        method = PlainClimb(self.data, goal, Climb())
+        self.plain = method = PlainClimb(self.data, goal, Climb())
         run_climb(
             replace(plan, max_iter=min(plan.max_iter, 1), max_time=None), [], None, method, []
         )
-        self._plain = judge.plain(method.front(), competes=False)
+        self._plain = [judge.formula(each, True, ROWS.table) for each in method.front()]
 
     def _in_units(self, climbed: SumOfProducts, is_bounded: bool) -> SumOfProducts:
         frame = self.state.frame
@@ -113,22 +112,26 @@ class DefaultSearch(ChoosingSearch):
         """Plain formulas, the constant, the best smooth climbs' shorter forms, and the average."""
         state, members = self.state, self.members
         yield from self._plain
-        yield judge.priced(judge.level, len(judge.level.values))
+        yield judge.formula(judge.level, True, judge.rows.size)
         errors = state.priced_errors(state.gen)
         ranked = [state.places[at] for at in np.argsort(errors, kind="stable")]
         best = {members.roles[at]: at for at in reversed(ranked) if state.climbs[at].gen}
         for place in (at for role, at in best.items() if role in ("terms", "polynomial")):
             forms = members.smooth(place).shorter_forms(state.climbs[place])
-            for form, count, risk in takewhile(lambda _: not self.plan.is_overdue(), forms):
-                is_bounded = risk > CRITERION.clear or count > CRITERION.short
-                yield judge.priced(self._in_units(form, is_bounded), count)
+            for form, risk in takewhile(lambda _: not self.plan.is_overdue(), forms):
+                is_long = description_of(form, False).constants > CRITERION.short
+                is_bounded = is_long or risk > CRITERION.clear
+                total = self._in_units(form, is_bounded)
+                yield judge.measured(total) if is_long else judge.formula(total, False, ROWS.smooth)
         pairs = (
             (term, share * coefficient)
             for place, share in self._shares().items()
             for term, coefficient in members.structure(place, state).pairs
         )
         mean = SumOfProducts((), (), len(state.frame.offsets)).with_terms(pairs)
-        yield judge.average(self._in_units(mean, True), state.climbs[ranked[0]].records[-1])
+        own = (climb.records[-1]["error"] for climb in state.members)
+        priced = zip(state.shares(state.gen), own, errors, strict=True)
+        yield judge.average(self._in_units(mean, True), priced)
 
     def _shares(self) -> dict[int, float]:
         """Of the climbs that count in the average, by their places."""
@@ -140,15 +143,17 @@ class DefaultSearch(ChoosingSearch):
         if not isinstance(total := model.structure, SumOfProducts) or model.is_plain:
             return model
         # Coefficients that are tuned on a loss with a corner, and averaged, miss its exact level.
-        if isinstance(self.data.loss, Quantile) and self.data.pool.size == self.data.whole.size:
+        if self.data.loss.has_corner and self.data.pool.size == self.data.whole.size:
             columns, target, weights, _ = judge.rows
             residuals = target - evaluate(replace(total, link=IDENTITY).scores, columns)[0]
             total = total.scaled(1.0, self.data.loss.best_constants(residuals, weights))
             model = judge.measured(total, model)
-        (score, *others), is_short = model.scores, model.constants <= _READABLE
+        (score, *others), is_short = model.scores, 0 < model.constants <= CRITERION.short
         if others or model.is_average or not is_short or score.size > _READABLE_NODES:
             return model
-        return judge.measured(tidied(score, self.state.frame.columns), model)
+        return replace(
+            judge.measured(tidied(score, self.state.frame.columns), model), is_plain=True
+        )
 
     def _on_all_rows(self, model: Candidate, judge: Judge) -> Candidate:
         """Terms that were fitted to all the rows keep their coefficients, and so does a formula."""
@@ -168,11 +173,11 @@ class DefaultSearch(ChoosingSearch):
             total, loose = SumOfProducts((Term(0, (Factor.of(*model.scores),)),), (1.0,)), []
         assert isinstance(total, SumOfProducts)
         given = self.members.spline_columns, self.state.seed, self.plan.deadline
-        booster = Booster(self.data, self.observations, *given)
+        booster = Booster(self.data, self.noise.observations, *given)
         products = dict.fromkeys(term.factors for term in loose)
         refitted = booster.refitted(replace(total, link=IDENTITY), products)
         gained = sum(bool(term.factors) for term in {*refitted.terms} - {*total.terms})
         if model.formula and not gained:
-            return model
-        model = replace(model, is_plain=False, constants=model.constants + gained)
+            return super()._refitted(model, judge)
+        model = replace(model, is_plain=False, constants=model.constants + gained, n_rows=size)
         return judge.measured(replace(refitted, link=total.link), model)

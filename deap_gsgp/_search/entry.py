@@ -3,12 +3,21 @@
 from .._data.training import TrainingData
 from .choosing import Configuration
 from .default import DefaultSearch
+from .fingerprint import fingerprint_of
 from .plain_search import PlainSearch
 from .running import Plan, Search, WarmStartError
 from .templates.template_search import TemplateSearch
+from .wild_targets import without_wild_targets
+
+
+def _is_as_before(data: TrainingData, plan: Plan) -> bool:
+    """A fit from a file of format 2 goes on with its wild targets where they were."""
+    return plan.earlier is not None and plan.earlier.fingerprint == fingerprint_of(data)
 
 
 def search_for(data: TrainingData, plan: Plan, configuration: Configuration) -> Search:
+    if data.loss.has_corner and not _is_as_before(data, plan):
+        data = without_wild_targets(data)
     if configuration.template is not None:
         return TemplateSearch(data, plan, configuration)
     if data.directions and len(data.frame.offsets) > 1:

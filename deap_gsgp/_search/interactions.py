@@ -94,9 +94,13 @@ def hidden_interactions(data: TrainingData) -> list[Interaction]:
     rows = as_observations(data.sample(ROWS.smooth), loss)
     if len(features) < 2 or rows.size < 4 or rows.target[0] == rows.target[-1]:
         return []
+    # By ranks, so that a few large targets cannot make a product seem to matter.
+    ranks = (rows.weights.cumsum() - rows.weights / 2) / rows.observations
+    ties = np.unique(rows.target, return_inverse=True)[1]
+    ranks = (np.bincount(ties, ranks * rows.weights) / np.bincount(ties, rows.weights))[ties]
+    rows = rows._replace(target=ranks) if loss.has_dispersion else rows
     rows = rows.take(np.random.default_rng(0).permutation(rows.size))
     targets = np.array(loss.targets(rows.target), float)
-    targets = targets / np.abs(targets).max()
     screen = _Screen(
         data.encoded(rows), targets[np.argsort(-targets.sum(axis=1))[:4]], rows.weights
     )

@@ -14,6 +14,7 @@ from .._data.rows import Rows
 from .._data.training import TrainingData, held_rows
 from .._data.warps import has_outlier
 from .._engine.evaluation import evaluate
+from .._fit.noise_model import NoiseModel
 from .._fit.observations import as_observations, effective_size
 from .._gsgp.spaces import sample_spaces
 from .._model.sum_of_products import SumOfProducts
@@ -41,12 +42,14 @@ def _planned_roles(data: TrainingData, n_rows: int, functions: frozenset[int]) -
         return [*splines[1:], "ridge"]
     inputs = data.table.inputs.columns[:, :: 1 + data.rows.size // ROWS.smooth]
     is_soft = TANH in functions and any(has_outlier(x, None) for x in inputs)
-    second: list[Role] = [] if has_many else ["softened" if is_soft else "terms"]
+    # Few rows need more averaging.
+    count = 1 if has_many else int(np.clip(SMOOTH.row_budget // (n_rows * n_formulas), 2, 6))
+    others = ["softened" if is_soft and place % 2 else "terms" for place in range(1, count)]
     # Tables of labels' effects do what a ridge regression on so many inputs would, and sooner.
     is_slow = splines and is_large and len(data.frame.features) > SPLINES.most_columns
     ridge: list[Role] = [] if is_slow else ["ridge"]
     leaders = [*splines[:1], "terms"] if is_large else ["terms", *splines[:1]]
-    return [*leaders, *second, *splines[1:], "polynomial", *ridge]  # type: ignore[list-item]
+    return [*leaders, *others, *splines[1:], "polynomial", *ridge]  # type: ignore[list-item]
 
 
 class _OnSample:
@@ -72,13 +75,13 @@ class EnsembleMembers:
 
     def __init__(
         self,
-        data: TrainingData,
+        noise: NoiseModel,
         roles: list[Role] | None,
         functions: frozenset[int],
         interactions: list[Interaction],
     ) -> None:
-        self._data, self._functions, self._interactions = data, functions, interactions
-        self.table_rows = as_observations(data.rows, data.loss)
+        self._data, self._functions, self._interactions = noise.data, functions, interactions
+        self.table_rows, data = noise.rows, noise.data
         self.roles = roles or _planned_roles(data, round(self.table_rows.copies.sum()), functions)
         self._climbs, self._features = dict[int, SmoothClimb](), dict[tuple[int, bool], Any]()
 

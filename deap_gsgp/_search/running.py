@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,12 @@ from .._climb.loop import Climb, advance
 from .._climb.neighborhood import Neighborhood
 from .._climb.stopping import Rule, TimeLimit
 from .._core.graph import Node, constant
+from .._core.lazy import lazy
 from .._data.frame import Frame
+from .._data.rows import Rows
 from .._data.training import TrainingData
 from .._engine.evaluation import evaluate
+from .._fit.noise_model import NoiseModel
 from .._gsgp.methods import OneFormula
 from .._gsgp.pruning import prune
 from .._select.candidate import Candidate
@@ -100,6 +103,10 @@ class Search:
             )
         self.state = earlier.reopened(self.state.frame)
 
+    @lazy
+    def noise(self) -> NoiseModel:
+        return NoiseModel(self.data)
+
     def run(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
         """Each climb has its own rules. A checkpoint saves `owner`."""
         self._find(rules, callbacks, owner)
@@ -107,6 +114,10 @@ class Search:
         paused = any(x.records and not self.plan.is_done(x) for x in self.state.climbs)
         if paused or self.plan.has_spent(_HURRIED):
             self._keep_the_better()
+        if given := self.data.given:  # the errors that a user sees are of the real targets
+            self.state.front = [
+                replace(x, error=self._error(x.scores, given.pool)) for x in self.state.front
+            ]
 
     def salvage(self) -> bool:
         """Make a model of a run that was cut short, and say whether it is worth having."""
@@ -123,8 +134,8 @@ class Search:
         return self._error(state.front[state.chosen].scores) < (1 - 1e-9) * self._error(levels)
 
     @np.errstate(all="ignore")
-    def _error(self, scores: Sequence[Node]) -> float:
-        columns, target, weights, _ = self.data.rows
+    def _error(self, scores: Sequence[Node], rows: Rows | None = None) -> float:
+        columns, target, weights, _ = rows or self.data.rows
         values = evaluate(self.state.frame.all_scores(scores), np.asarray(columns, float))
         return self.data.loss.measure(target, values, weights)
 

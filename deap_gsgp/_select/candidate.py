@@ -1,16 +1,13 @@
 """A finished formula that may become the model, and the choice among such."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
-
-import numpy as np
+from typing import Any, Protocol
 
 from .._core.columns import only
-from .._core.graph import Node, in_order, used_inputs
+from .._core.graph import Node, used_inputs
 from .._core.lazy import lazy
-from .._core.primitives import CONST
 from .._data.frame import Frame
 from .._fit.noise import Noise
 from .._model.formula import Formula
@@ -21,9 +18,8 @@ from .._model.model import Model, Structure
 class Candidate:
     """A formula for each score, over the user's columns, with its training error.
 
-    `constants` counts the numbers that were fitted, and `cost` is −2 log of the evidence. Only
-    the fit that made a candidate knows those two, and the kind of `noise` of a law that leaves
-    nothing else.
+    Its `cost` is the information criterion's. Only the fit that made it knows how many `constants`
+    were fitted, on at most `n_rows`, and the kind of `noise` of a law that leaves nothing else.
     """
 
     frame: Frame = field(repr=False, compare=False)
@@ -36,6 +32,7 @@ class Candidate:
     constants: int = 0
     cost: float = math.inf
     noise: Noise | None = None
+    n_rows: float = math.inf
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "model"}
@@ -54,28 +51,29 @@ class Candidate:
         return Model(columns, outputs, frame.labels, self.is_plain, self.structure, frame.loss.link)
 
 
-Limit = Callable[[Candidate], bool]
+class Limit(Protocol):
+    """Which candidates may be the model."""
+
+    @property
+    def length(self) -> int | None: ...
+
+    def __call__(self, candidate: Candidate) -> bool: ...
 
 
-def count_constants(scores: Sequence[Node]) -> int:
-    """The numbers in the formulas, other than simple ones such as 2 and 0.5."""
-    nodes = in_order(scores)
-    ops = np.frombuffer(b"".join(node.ops for node in nodes), np.uint8)
-    sizes = np.abs(np.frombuffer(b"".join(node.args for node in nodes))[ops == CONST])
-    return int(((sizes > 10) | (sizes % 0.5 != 0)).sum())
-
-
-def select(candidates: Sequence[Candidate], limit: Limit | None) -> tuple[list[Candidate], int]:
+def select(
+    candidates: Sequence[Candidate], limit: Limit | None, resolution: float
+) -> tuple[list[Candidate], int]:
     """The front, and the place in it of the model: the cheapest candidate, if the limit allows.
 
     Where a formula is cheaper than the average, whatever fits better only fits the noise, so the
-    front ends there. Only plain formulas outlast a model that is not one, to be picked by length.
+    front ends there, unless its error is below the `resolution`. Only plain formulas outlast a
+    model that is not one, to be picked by length.
     """
     defined = [each for each in candidates if each.error < math.inf]
     best = min(defined, key=lambda each: each.cost)
     others = [each for each in defined if each is not best]
     if not best.is_average:
-        spares_plain = not best.is_plain and used_inputs(best.scores)
+        spares_plain = not best.is_plain or best.error < resolution
         others = [
             x
             for x in others
@@ -86,8 +84,12 @@ def select(candidates: Sequence[Candidate], limit: Limit | None) -> tuple[list[C
 
 
 def best_within(front: Sequence[Candidate], limit: Limit) -> int:
-    """The place of the member with the lowest error that the limit allows."""
-    for place in sorted(range(len(front)), key=lambda place: front[place].error):
+    """The place of the member that the limit allows: by length the cheapest, else the closest."""
+
+    def rank(place: int) -> tuple[float, float]:
+        return 0.0 if limit.length is None else front[place].cost, front[place].error
+
+    for place in sorted(range(len(front)), key=rank):
         if limit(front[place]):
             return place
     raise ValueError(f"No formula has {limit}.")

@@ -1,10 +1,16 @@
-"""The information criterion: what a finished formula costs, in deviance."""
+"""The information criterion, by which every finalist is scored.
+
+It is Hansen and Yu's gMDL: −2 log of the evidence under Zellner's prior, whose width is fitted to
+the data. A constant costs more the closer the fit, since it then needs more digits. To that come
+the choices of a formula's form.
+"""
 
 import math
 from dataclasses import dataclass
 
 from .._data.frame import Frame
 from .._settings import CRITERION, LAWS
+from .description import Description
 
 
 @dataclass(frozen=True)
@@ -22,44 +28,25 @@ class InformationCriterion:
         mean = loss.mean_deviance(min(error / self.frame.scale, 1e100))
         return self.observations * float(loss.misfit(max(mean, floor)))
 
-    @property
-    def _per_constant(self) -> float:
-        return math.log(max(self.observations, 3))
+    def cost(self, error: float, formula: Description) -> float:
+        count, deviance = max(self.observations, 3.0), self.deviance(error)
+        if not formula.columns:
+            return deviance + CRITERION.preference * (not formula.is_plain)
+        paid, gain = formula.constants - self.free, max(self.deviance(self.level) - deviance, 0.0)
+        if self.frame.loss.has_dispersion:
+            # The noise is estimated from the observations that the constants leave.
+            spare = max(count - 1 - max(paid, 0), 0.5)
+            gain = spare * math.expm1(min(gain / count, 500))
+            price = count * math.log((count - 1) / spare)
+        else:
+            price = paid
+        price += max(paid, -1) * math.log(max(gain / max(paid, 1), 1.0)) + math.log(count)
+        price += formula.naming(len(self.frame.features)) + CRITERION.form * formula.functions
+        return deviance + price + CRITERION.preference * (not formula.is_plain)
 
-    def _digits(self, error: float, constants: int) -> float:
-        """What a close fit to amounts pays beyond BIC, which on few rows outweighs its gain.
+    def freedom(self, price: float) -> float:
+        """The constants that an average has, whose members pay this price in deviance.
 
-        Each constant needs more digits, and the rows may hardly outnumber them, as in AICc.
+        As in BIC, each stands for log n. Half of them are the members' own luck, which cancels.
         """
-        if not (self.frame.loss.keeps_units and self.level):
-            return 0.0
-        share = min(max(error / (CRITERION.noisy * self.level), LAWS.noiseless), 1.0)
-        paid = min(max(constants - self.free, 0), CRITERION.short)
-        crowding = 2 * paid * (paid + 2) / max(self.observations - paid - 2, 1.0)
-        return (1 - share**2) * crowding - 2 * math.log(share) * paid
-
-    def of_formula(self, error: float, constants: int, n_inputs: int, form: float = 0.0) -> float:
-        """BIC, plus what noise adds: chance then picks inputs and forms, and few rows mislead."""
-        count, paid = self.observations, max(constants - self.free, 0)
-        naming = 2 * math.log(len(self.frame.features)) * n_inputs + form
-        scarcity = CRITERION.scarcity * paid**2 / count + CRITERION.caution * paid
-        noise = min(error / (CRITERION.noisy * self.level), 1.0) ** 2 if self.level else 0.0
-        price = max(constants - self.free, -1) * self._per_constant + noise * (naming + scarcity)
-        # One that is too long to read has nothing to offer over the average but its fit.
-        price += count * (constants > CRITERION.short)
-        return self.deviance(error) + price + self._digits(error, constants)
-
-    def of_plain(self, error: float, constants: int) -> float:
-        """BIC, less the preference: its numbers are round and it is guarded, as a law is not."""
-        price = (constants - self.free) * self._per_constant - CRITERION.preference
-        return self.deviance(error) + price + self._digits(error, constants)
-
-    def of_average(self, error: float, constants: int, best_climb: float) -> float:
-        """It is as likely as its best climb, whose error with its price is `best_climb`.
-
-        Where it fits far better than that, it pays as the longest short formula would.
-        """
-        as_climb = self.deviance(best_climb) + CRITERION.preference
-        freedom = min(constants, CRITERION.short) * self._per_constant * self.frame.loss.keeps_units
-        as_formula = self.deviance(error * CRITERION.furthest_behind) + freedom
-        return min(as_climb, as_formula) + self._digits(error, constants)
+        return self.free + price / math.log(max(self.observations, 3.0)) / 2

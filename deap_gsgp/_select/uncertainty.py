@@ -1,8 +1,6 @@
 """What a finished fit keeps of its rows so as to give standard errors and intervals."""
 
 import math
-import operator
-from functools import partial
 
 import numpy as np
 from scipy.special import chdtri
@@ -12,11 +10,10 @@ from .._core.columns import Column, only
 from .._core.graph import Node, apply, constant, shared, substitute, used_inputs, variable
 from .._core.primitives import Array
 from .._core.unseen import unseen_rows, with_shares
-from .._data.arrays import some_rows
 from .._data.rows import Rows
-from .._data.training import TrainingData
 from .._engine.evaluation import evaluate
 from .._fit.covariance import Covariance, covariance_of
+from .._fit.noise_model import NoiseModel
 from .._fit.residual_model import NORMAL, ResidualModel, pattern_of, power_of, shape_of, size_terms
 from .._model.model import Model
 from .._settings import INTERVALS, ROWS
@@ -32,34 +29,24 @@ _MOST_INPUTS = 200  # that the noise is tested against
 _KNOWN = 1e9  # the freedom of noise that is known
 
 
-def _thinned(share: float, rows: Rows, first: int) -> list[Rows]:
-    return [rows.take(np.random.default_rng(first).random(rows.size) < share)]
-
-
-def _even_sample(data: TrainingData, count: int) -> Rows:
-    """In random order. The data's own samples favour what is rare, and new rows will not."""
-    rows = data.pool
-    if rows.size < data.whole.size:
-        parts = data.whole.total(partial(_thinned, count / data.whole.size), operator.add)
-        rows = Rows.joined(parts)
-    return rows.take(np.random.default_rng(0).permutation(some_rows(rows.size, count)))
-
-
-def _covariance(data: TrainingData, member: Candidate, rows: Rows) -> Covariance | None:
+def _covariance(noise: NoiseModel, member: Candidate, rows: Rows) -> Covariance | None:
     if member.formula is None or len(member.scores) > 1:
         return None
+    data = noise.data
+    share = min(member.n_rows / data.whole.size, 1.0)
+    rows = rows._replace(weights=rows.weights * share, copies=rows.copies * share)
     if member.noise and not member.noise.is_constant:  # the weights that it was fitted with
         slopes = member.noise.slopes(evaluate(member.scores, rows.columns)[0])
         rows = rows._replace(weights=rows.weights * (slopes / slopes.max()) ** 2)
-    return covariance_of(member.formula, rows, data.whole.size, data.loss, data.sigma_unit)
+    return covariance_of(member.formula, rows, data.loss, data.sigma_unit)
 
 
 class _NoisePattern:
     """Finds the pattern of the noise around the model, which all the front's members share."""
 
-    def __init__(self, data: TrainingData, state: FitState) -> None:
-        self.data, self.state, self.count = data, state, data.whole.size
-        self.rows = rows = _even_sample(data, ROWS.smooth)
+    def __init__(self, noise: NoiseModel, state: FitState) -> None:
+        self.data, self.state, self.count = (data := noise.data), state, noise.count
+        self.rows = rows = noise.even_sample(ROWS.smooth)
         self.predicted = data.loss.predictions(
             evaluate(state.front[state.chosen].scores, rows.columns)[0]
         )
@@ -174,16 +161,19 @@ class _NoisePattern:
 
 
 @np.errstate(all="ignore")
-def uncertainties(data: TrainingData, state: FitState) -> list[Uncertainty]:
+def uncertainties(noise: NoiseModel, state: FitState) -> list[Uncertainty]:
     """One for each member of the front."""
     front, model = state.front, state.front[state.chosen]
-    few, many = data.sample(ROWS.front), data.sample(ROWS.table)
-    covariances = [_covariance(data, x, many if x is model else few) for x in front]
+    few, many = noise.independent(ROWS.front), noise.independent(ROWS.table)
+    covariances = [_covariance(noise, x, many if x is model else few) for x in front]
     if state.frame.classes is not None:
         return [Uncertainty(covariance, None) for covariance in covariances]
-    pattern_fit, others = _NoisePattern(data, state), [x.scores[0] for x in front if x is not model]
+    pattern_fit, others = (
+        _NoisePattern(noise, state),
+        [x.scores[0] for x in front if x is not model],
+    )
     columns = pattern_fit.rows.columns[:, : ROWS.front]
-    predicted = [*data.loss.predictions(evaluate(others, columns))] if others else []
+    predicted = [*noise.data.loss.predictions(evaluate(others, columns))] if others else []
     predicted.insert(state.chosen, pattern_fit.predicted)
     return list(
         map(

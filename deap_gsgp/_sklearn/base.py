@@ -127,7 +127,7 @@ class Climber(BaseEstimator):
             self._hold(search.state, column_names(X) is not None)  # for callbacks to see
             with _progress_bar(self.verbose, type(self).__name__, self.max_iter) as bar:
                 search.run(rules, bar + callbacks, self)
-            self._conclude(data)
+            self._conclude(search)
         except BaseException as error:
             # The earlier model is back in one step, before a second Ctrl-C can come.
             unfinished, self.__dict__ = self.__dict__, before
@@ -151,7 +151,7 @@ class Climber(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _conclude(self, data: TrainingData) -> None:
+    def _conclude(self, search: Search) -> None:
         """Whatever else needs the rows once the search has ended."""
 
     def _check_settings(self) -> None:

@@ -65,9 +65,9 @@ class Semantic(Climber):
                 'neighbour to the residuals, so stop it with "tie" or "edv".'
             )
 
-    def _conclude(self, data: TrainingData) -> None:
+    def _conclude(self, search: Search) -> None:
         state = self._fitted
-        state.uncertainties = state.uncertainties or uncertainties(data, state)
+        state.uncertainties = state.uncertainties or uncertainties(search.noise, state)
 
     def _uncertainty(self, error: type[Exception], what: str) -> Uncertainty:
         if not (state := self._fitted).uncertainties:

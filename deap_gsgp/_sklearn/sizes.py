@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from .._core.graph import Node, in_order
+from .._core.primitives import CONST
 from .._model.model import Model
-from .._select.candidate import Candidate, count_constants
+from .._select.candidate import Candidate
 
 
 class WrittenFormula(NamedTuple):
@@ -26,6 +29,14 @@ def written(model: Model) -> WrittenFormula:
     formula = simplify(model)
     printed = for_known_labels(formula, model) if model.is_template else formula
     return WrittenFormula(formula, complexity(printed), length(printed))
+
+
+def _count_numbers(scores: Sequence[Node]) -> int:
+    """Other than simple ones such as 2 and 0.5."""
+    nodes = in_order(scores)
+    ops = np.frombuffer(b"".join(node.ops for node in nodes), np.uint8)
+    sizes = np.abs(np.frombuffer(b"".join(node.args for node in nodes))[ops == CONST])
+    return int(((sizes > 10) | (sizes % 0.5 != 0)).sum())
 
 
 @dataclass(frozen=True)
@@ -46,7 +57,7 @@ class SizeLimit:
         if self.complexity is None:
             return True
         # Simplifying a long average is slow, and never merges this many of its numbers.
-        is_hopeless = count_constants(candidate.scores) > 100 + 4 * self.complexity
+        is_hopeless = _count_numbers(candidate.scores) > 100 + 4 * self.complexity
         return not is_hopeless and written(candidate.model).complexity <= self.complexity
 
     def __str__(self) -> str:
@@ -66,4 +77,8 @@ def front_table(candidates: Sequence[Candidate], by_length: bool) -> pd.DataFram
     names = ["complexity", "error", "formula", "length", "plain", "member"]
     order = ["length" if by_length else "complexity", "error"]
     table = pd.DataFrame(rows, columns=names).sort_values(order, kind="stable")
+    if by_length:  # a longer one must pay for its length
+        costs = table.assign(cost=[member.cost for member in table["member"]])
+        costs = costs.sort_values(["length", "cost"], kind="stable")["cost"]
+        table = table.loc[costs.index[costs.cummin().diff() != 0]]
     return table[table["error"].cummin().diff() != 0].reset_index(drop=True)

@@ -129,5 +129,7 @@ def _add_structures(document: Document, reader: NodeReader) -> None:
             formula = old_formulas.formula_of(scores, is_literal, covariance, columns)
             if origin == "climb":
                 formula = old_formulas.climbed_formula(formula, covariance, columns)
-                member["scores"] = writer.add(formula.scores)
+            elif origin == "constant" and model["loss"] in ("poisson", "gamma", "tweedie"):
+                formula = old_formulas.linked_constant(formula, covariance)
+            member["scores"] = writer.add(formula.scores)
             member["structure"] = write_formula(formula)

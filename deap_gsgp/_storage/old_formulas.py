@@ -1,5 +1,6 @@
 """The structure of a model from format 1 or 2, which saved only nodes, read back from those."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +11,7 @@ import numpy as np
 from .._core import primitives as p
 from .._core.columns import Column
 from .._core.expansion import expand
-from .._core.graph import Node, Token, from_tokens, split_steps, substitute, variable
+from .._core.graph import Node, Token, apply, from_tokens, split_steps, substitute, variable
 from .._model.factors import DERIVED, FACTORS, Factor
 from .._model.formula import Formula, is_fitted
 from .._model.sum_of_products import Link, SumOfProducts, Term
@@ -81,6 +82,15 @@ def climbed_formula(scaled: Formula, covariance: Any, columns: Sequence[Column])
         root.append((np.subtract(above.values, below.values) / (2 * size)).tolist())
     covariance |= {"root": root, "confounded": []}
     return formula
+
+
+def linked_constant(score: Formula, covariance: Any) -> Formula:
+    """As the logarithm of the prediction, to which the saved `covariance` is carried over."""
+    if not score.values:
+        return score
+    mean = math.exp(score.values[0])
+    covariance["root"] = [[mean * x for x in row] for row in covariance["root"]]
+    return Formula((apply(p.LN, variable(~0)),), (mean,))
 
 
 def _factor_of(x: Sequence[Token], kind: str, *constants: float) -> Factor:

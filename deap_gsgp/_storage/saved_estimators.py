@@ -76,7 +76,8 @@ def _write_candidate(member: Candidate, nodes: NodeWriter) -> SavedCandidate:
             write_sum(saved, nodes) if isinstance(saved, SumOfProducts) else write_formula(saved)
         )
     scores = nodes.add(member.scores)
-    return SavedCandidate(scores, member.error, saved, member.is_plain, member.is_average)
+    cost = member.cost if member.cost < math.inf else None
+    return SavedCandidate(scores, member.error, saved, member.is_plain, member.is_average, cost)
 
 
 def _read_candidate(saved: SavedCandidate, nodes: NodeReader, state: FitState) -> Candidate:
@@ -91,7 +92,8 @@ def _read_candidate(saved: SavedCandidate, nodes: NodeReader, state: FitState) -
     elif saved.structure:
         structure = read_formula(saved.structure, scores, n_columns)
         require(structure.names is None or frame.classes is None, "classes have no template")
-    return Candidate(frame, scores, saved.error, structure, saved.is_plain, saved.is_average)
+    kinds, cost = (saved.is_plain, saved.is_average), math.inf if saved.cost is None else saved.cost
+    return Candidate(frame, scores, saved.error, structure, *kinds, cost=cost)
 
 
 def stored_columns(estimator: Climber) -> tuple[Column, ...]:

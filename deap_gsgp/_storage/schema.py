@@ -123,6 +123,7 @@ class SavedCandidate(Strict):
     structure: SavedSum | SavedFormula | None
     is_plain: bool
     is_average: bool
+    cost: float | None = None
 
 
 class SavedEstimator(Strict, tag_field="kind", tag="estimator"):

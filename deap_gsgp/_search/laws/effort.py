@@ -7,9 +7,10 @@ import numpy as np
 from ..._settings import LAWS, ROWS
 from .law_fit import LawFit
 from .law_rows import LawRows
-from .screening import nugget
+from .screening import noise_share
 
 _LEAP = 0.85  # the error after a real gain, as a share of that before
+_UNDERSTATED = 1.5  # a variogram that is extrapolated along a line shows too little noise
 
 
 class Effort:
@@ -35,7 +36,8 @@ class Effort:
             return False
         if best.error < _LEAP * self._record and self._is_patient:
             # Residuals that vary smoothly are no noise, but what the formula still lacks.
-            earned = min(self._for_error(nugget(best, self._rows)), LAWS.patience * LAWS.least_work)
+            noise = _UNDERSTATED * best.error * noise_share(best, self._rows)
+            earned = min(self._for_error(noise), LAWS.patience * LAWS.least_work)
             # No quick look sees every wave.
             is_blind = best.error > LAWS.useless or self._rows.n_inputs <= 2
             self._enough += max(earned, LAWS.least_work * is_blind)

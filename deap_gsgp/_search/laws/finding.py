@@ -1,14 +1,14 @@
 """From a table to a few short formulas in its own units."""
 
 from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import default_rng
 
-from ..._core.graph import variable
+from ..._core.graph import apply, variable
 from ..._core.lazy import lazy
-from ..._core.primitives import MAX
+from ..._core.primitives import MAX, SUB
 from ..._data.arrays import row_keys
 from ..._data.rows import Rows
 from ..._select.judging import Law
@@ -19,8 +19,9 @@ from .finishing import finished
 from .form import Expression, Free, Monomial
 from .law_fit import LawFit
 from .law_rows import LawRows
+from .origins import far_origin, is_exact, is_tame
 from .outliers import unswayed
-from .pool import Pool
+from .pool import Pool, is_rough_law
 from .screening import is_patternless, screen_inputs
 from .switches import Cut, Switch, likely_cut, switched
 from .trees import to_formula
@@ -61,7 +62,10 @@ class LawSearch:
     def find(
         self, rows: Rows, seed: int, start: Expression = (), start_inputs: Sequence[int] = ()
     ) -> list[Law]:
-        """Short formulas for the target: the best one found, then ever shorter ones."""
+        """Short formulas for the target: the best one found, then ever shorter ones.
+
+        A column such as a year is read as it is, and then from an origin at its low end.
+        """
         rows = _distinct(rows, seed)
         columns, target, *_ = rows.take(slice(LAWS.rows))
         if len(target) < _FEWEST_ROWS or not 0 < np.ptp(target) < np.inf:
@@ -71,8 +75,17 @@ class LawSearch:
         screened = screen_inputs(columns, target, LAWS.inputs)
         if not (inputs := list(dict.fromkeys([*start_inputs, *screened]))[: LAWS.inputs]):
             return []
-        finder = _Finder(self, rows._replace(columns=rows.columns[inputs]), len(columns))
-        return [(x.reading([*map(variable, inputs)]), noise) for x, noise in finder.laws(start)]
+        rows, nodes = rows._replace(columns=rows.columns[inputs]), [*map(variable, inputs)]
+        origins = np.array([0.0 if start else far_origin(x) for x in rows.columns])
+        search = replace(self, is_hurried=True) if origins.any() else self
+        laws = _Finder(search, rows, len(columns)).laws(start)
+        found = [(x.reading(nodes), noise) for x, noise in laws if is_tame(x, rows, origins)]
+        if not origins.any() or (found and is_exact(laws[0][0], rows)):
+            return found
+        shifted = rows._replace(columns=rows.columns - origins[:, None])
+        nodes = [apply(SUB, x, at) if at else x for x, at in zip(nodes, origins, strict=True)]
+        laws = _Finder(self, shifted, len(columns)).laws(())
+        return [(x.reading(nodes), noise) for x, noise in laws] + found
 
 
 class _Finder:
@@ -115,7 +128,7 @@ class _Finder:
         is_curve = self._n_columns <= 2 and squares < rows.spreads[0] * (2 * near) ** 2
         # What a long lookalike leaves is too intricate for the test to see.
         is_credible = fit.exact or fit.price < 3 * LAWS.plain
-        is_close = fit.error < (2 * near if is_curve else near)
+        is_close = fit.error < (2 * near if is_curve else near) or is_rough_law(fit)
         return is_credible and is_close and is_patternless(fit, rows)
 
     @lazy

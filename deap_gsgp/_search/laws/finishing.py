@@ -15,6 +15,7 @@ from .form import (
     Free,
     Monomial,
     Power,
+    Rounded,
     all_terms,
     bracket,
     call,
@@ -47,6 +48,7 @@ def finished(fit: LawFit, rows: LawRows, functions: Set[int]) -> LawFit | None:
     """None if it is not safe on all these rows."""
     formula = tidy(fit.formula if fit.exact else rewrite(fit.formula, _loosened))
     formula = tidy(rewrite(formula, _nearer_wave)) if {p.SIN, p.COS} <= functions else formula
+    formula = tidy(rewrite(formula, partial(_with_plain_flags, rows)))
     # More rows may admit fewer kinds of noise than those on which it was found.
     noise_model = fit.noise_model if fit.noise_model < len(rows.noises) else None
     if (final := fit_law(formula, rows, noise_model, steps=30)) is None:
@@ -56,12 +58,26 @@ def finished(fit: LawFit, rows: LawRows, functions: Set[int]) -> LawFit | None:
     elif p.SQRT in functions:
         final = _with_loose_powers(final, rows)
     savings = partial(_savings, rows, _ONE_ERROR / max(len(final.free), 2))
+    fitted = {x.address.place for x in final.free if x.address.factor is None and not final.exact}
     # Fixing some numbers moves the others, and narrows their errors.
     while (rounder := snapped(final, rows, savings)) and _is_as_close(rounder, final, rows):
         final = rounder
     if not is_safe(final, rows):
         return None
-    return replace(final, formula=rewrite(final.formula, _cleared))
+    terms = list(all_terms(final.formula))
+    marks = {Address(place): Rounded(terms[place].coefficient) for place in fitted}
+    return replace(final, formula=rewrite(with_numbers(final.formula, marks), _cleared))
+
+
+def _with_plain_flags(rows: LawRows, _: int, term: Monomial) -> list[Monomial]:
+    """Every positive power of 0 or 1 is the same."""
+    factors = (
+        Power(base)
+        if type(base) is int and rows.is_flag[base] and power > 0
+        else Power(base, power)
+        for base, power in term.factors
+    )
+    return [Monomial(term.coefficient, tuple(factors))]
 
 
 def _is_as_close(rounder: LawFit, fit: LawFit, rows: LawRows) -> bool:

@@ -12,6 +12,10 @@ class Free(float):
     """A number that tuning may change. A plain float is fixed."""
 
 
+class Rounded(float):
+    """A number that was fitted and then made round. It is still a constant with an error."""
+
+
 class Call(NamedTuple):
     """A primitive of one argument applied to a sum; `ADD` stands for plain brackets.
 

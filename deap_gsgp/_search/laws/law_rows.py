@@ -30,6 +30,7 @@ class LawRows:
         self.n_inputs, self.n_rows = columns.shape
         self.positive: Any = (columns > 0).all(axis=1)
         self.non_negative: Any = (columns >= 0).all(axis=1)
+        self.is_flag: Any = ((columns == 0) | (columns == 1)).all(axis=1)
         logs = np.log(np.maximum(np.abs(columns), TINY))
         present = columns != 0
         self.with_logs = np.concatenate([columns, logs])

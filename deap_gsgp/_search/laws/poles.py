@@ -7,14 +7,16 @@ from ..._settings import LAWS
 from .form import Call, Expression, Power, all_factors, call, product_of
 from .law_fit import LawFit
 from .law_rows import TINY, LawRows
+from .prices import SIMPLE_POWERS
 from .trees import evaluate_all
 
 _MIXES = np.array([0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9])[:, None]
 
 
 def is_safe(fit: LawFit, rows: LawRows) -> bool:
-    """Only a fit to noiseless data may have a pole that the rows do not show."""
-    return fit.error < LAWS.noiseless or is_defined_between_rows(fit.formula, rows)
+    """Only a fit to noiseless data may have a huge power, or a pole that the rows do not show."""
+    is_mild = all(abs(power) <= max(SIMPLE_POWERS) for _, power in all_factors(fit.formula))
+    return fit.error < LAWS.noiseless or (is_mild and is_defined_between_rows(fit.formula, rows))
 
 
 def _shows_a_pole(divisor: Array, rows: LawRows) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Set
 
-from ..._core.primitives import ADD
 from ..._settings import LAWS
 from .form import Expression, Free, Monomial, all_terms, structure
 from .law_fit import LawFit, fit_law
@@ -88,13 +87,18 @@ class Pool:
             self.best = fit
 
     def _is_close_enough(self, fit: LawFit) -> bool:
-        """A law has no bound, so a rough one must be a short polynomial that rests on many rows."""
-        is_tame = uses_only(fit.formula, {ADD}) and self.rows.n_rows >= LAWS.rough_rows
-        is_tame &= fit.price < 2 * LAWS.plain
-        return fit.error < (LAWS.useless if is_tame or self.rows.n_inputs <= 2 else LAWS.near)
+        """A law has no bound, so among many inputs a rough one is left to the other searches."""
+        most = LAWS.useless if self.rows.n_inputs <= 2 else LAWS.near
+        return fit.error < most or is_rough_law(fit)
 
     def _is_sound(self, fit: LawFit) -> bool:
         return uses_only(fit.formula, self.functions) and is_safe(fit, self.rows)
+
+
+def is_rough_law(fit: LawFit) -> bool:
+    """Whether it is one product, with noise that grows with the target. That may be large."""
+    is_relative = fit.noise_model > 0 and bool((fit.outputs * fit.outputs[0] > 0).all())
+    return len(fit.formula) == 1 and is_relative and fit.error < LAWS.useless
 
 
 def _likely_price(fit: LawFit) -> float:

@@ -1,6 +1,7 @@
 """Bring a tree into the form in which laws are searched and tidied."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,7 +13,7 @@ from ..._core.expansion import expand, fold
 from ..._core.graph import Node, Token, apply, from_tokens, operands, used_inputs, variable
 from ..._model.formula import Formula
 from ..._model.parsing import checked_expression, from_sympy
-from .form import EXTREMES, Expression, Free, Monomial, Power, bracket, call, product_of
+from .form import EXTREMES, Call, Expression, Free, Monomial, Power, bracket, call, product_of
 from .prices import price
 from .tidying import tidy
 from .trees import to_formula
@@ -104,7 +105,24 @@ def tidied(score: Node, columns: Sequence[Column]) -> Formula:
     reader = TreeReader(columns)
     nested = tidy(reader.read(score))
     reader.multiplies_out = True
-    return to_formula(min(tidy(reader.read(score)), nested, key=price), reader.inputs)
+    shortest = min(tidy(reader.read(score)), nested, key=price)
+    # Terms may share a factor, whose numbers have too many digits to be equal by chance.
+    return to_formula(_factored(shortest), reader.inputs, ties=True)
+
+
+def _factored(terms: Expression) -> Expression:
+    """With each function that several terms share written once, before a bracket."""
+    counts = Counter(x for term in terms for x in term.factors if isinstance(x.base, Call))
+    if max(counts.values(), default=0) < 2:
+        return terms
+    [(common, _)] = counts.most_common(1)
+    inside = tuple(
+        Monomial(size, tuple(x for x in factors if x != common))
+        for size, factors in terms
+        if common in factors
+    )
+    others = tuple(term for term in terms if common not in term.factors)
+    return product_of(common, bracket(*_factored(inside))), *_factored(others)
 
 
 def read_start(start: Any, inputs: Mapping[str, int]) -> tuple[Expression, list[int]]:

@@ -1,6 +1,5 @@
 """Quick looks at a table: which inputs matter, and how little noise there may be."""
 
-import math
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -9,8 +8,9 @@ from scipy.special import chdtrc
 
 from ..._core.primitives import Array
 from ..._fit.linear_view import LinearView
+from ..._fit.noise import nugget
 from ..._settings import LAWS
-from .law_fit import LawFit, finite
+from .law_fit import LawFit
 from .law_rows import TINY, LawRows
 from .trees import evaluate_all
 
@@ -103,20 +103,11 @@ def _neighbours(rows: LawRows) -> np.ndarray:
     return KDTree(points).query(points, 2)[1].T
 
 
-def nugget(fit: LawFit, rows: LawRows) -> float:
-    """The share of a fit's error that is noise, by the variogram of its residuals.
-
-    Half the squared difference between near neighbours is extrapolated to a distance of zero.
-    """
+def noise_share(fit: LawFit, rows: LawRows) -> float:
+    """The share of a fit's error that is noise, on these rows."""
     noise = rows.noises[min(fit.noise_model, len(rows.noises) - 1)]
     (outputs,) = evaluate_all([fit.formula], rows.columns)
-    residuals = finite(noise.warped(rows.target) - noise.warped(outputs)) * rows.roots
-    residuals = standardized(np.tanh(standardized(residuals)))
-    points = standardized(np.array([np.sort(x).searchsorted(x) for x in rows.columns], float)).T
-    distances, nearest = KDTree(points).query(points, range(2, min(12, rows.n_rows + 1)))
-    halves = (residuals[:, None] - residuals[nearest]) ** 2 / 2
-    design = np.vstack([np.ones(distances.size), distances.ravel()])
-    return math.sqrt(max(LinearView.of(design, halves.ravel()).step[0], 0.0))
+    return nugget(rows.columns, (noise.warped(rows.target) - noise.warped(outputs)) * rows.roots)
 
 
 def has_pattern(residuals: Array, rows: LawRows) -> bool:

@@ -89,7 +89,7 @@ def switched(sides: Sequence[Expression], cut: Cut, rows: LawRows) -> Switch | N
     values, outputs = rows.columns[cut.column, order], evaluate_all(sides, rows.columns)
     below, above = np.fmin(((outputs - rows.target) * rows.roots / rows.unit) ** 2, 1e100)[:, order]
     _, at = _best_split(values, below.cumsum(), above[::-1].cumsum(), 1)
-    threshold = roundest_cut(values, at - 1, at - 1)
+    threshold = roundest_cut(values, at - 1, at - 1, 1)
     formula = _joined(sides, rows, cut.column, threshold)
     residuals = rows.goals - rows.warped(evaluate(formula.scores, rows.columns)[0])
     squares = np.fmin((residuals**2).sum(axis=1), np.inf)

@@ -47,6 +47,10 @@ class TableLaws:
             return rows
         return rows._replace(columns=evaluate(self._features, rows.columns))
 
+    @property
+    def n_rows(self) -> int:
+        return self._rows.size
+
     def find(self, search: LawSearch, seed: int) -> list[Law]:
         """Best first."""
         found = search.find(self._rows, seed, *self._given)

@@ -11,7 +11,7 @@ from ..._core.primitives import Array
 from ..._engine.evaluation import run
 from ..._engine.program import SCALE, for_trees
 from ..._model.formula import Formula, is_fitted
-from .form import EXTREMES, Address, Call, Expression, Free, Monomial, Power, rewrite
+from .form import EXTREMES, Address, Call, Expression, Free, Monomial, Power, Rounded, rewrite
 
 
 class Slot(NamedTuple):
@@ -130,17 +130,23 @@ def _measured(_: int, term: Monomial) -> list[Monomial]:
     return [Monomial(term.coefficient, tuple(factors))]
 
 
-def named_tree(expression: Expression, values: list[float]) -> Node:
-    """With a constant, which joins the `values`, for each number that is no part of the form."""
+def named_tree(expression: Expression, values: list[float], ties: bool = False) -> Node:
+    """With a constant, which joins the `values`, for each number that is no part of the form.
+
+    If it `ties`, equal numbers are one constant.
+    """
     tree = Tree(rewrite(expression, _measured))
     for slot in tree.slots:
-        if is_fitted(slot.value, slot.address.factor is not None):
-            tree.tokens[slot.position] = ops.INPUT, ~len(values)
-            values.append(float(slot.value))
+        if isinstance(slot.value, Rounded) or is_fitted(
+            slot.value, slot.address.factor is not None
+        ):
+            values += [] if ties and slot.value in values else [float(slot.value)]
+            place = values.index(slot.value) if ties else len(values) - 1
+            tree.tokens[slot.position] = ops.INPUT, ~place
     return from_tokens(tree.tokens)
 
 
-def to_formula(expression: Expression, inputs: Sequence[Node]) -> Formula:
+def to_formula(expression: Expression, inputs: Sequence[Node], ties: bool = False) -> Formula:
     """The result, which reads `inputs[j]` for the expression's input j."""
     values: list[float] = []
-    return Formula((named_tree(expression, values),), tuple(values)).reading(inputs)
+    return Formula((named_tree(expression, values, ties),), tuple(values)).reading(inputs)

@@ -162,11 +162,10 @@ class PlainClimb:
         return search.seen.values()
 
     @np.errstate(all="ignore")
-    def front(self, deadline: float = 0.0) -> list[SumOfProducts]:
+    def front(self) -> list[SumOfProducts]:
         """Rounded formulas, shortest first, each of which pays for its length over the last.
 
-        Their constants are refitted on more rows, if there are any. Given a `deadline`, the
-        longest's coefficients are refitted on all the rows by then.
+        Their constants are refitted on more rows, if there are any.
         """
         rows, first = self.rows, self.first()
         # Of many classes, only the commonest may have room for an intercept.
@@ -182,9 +181,13 @@ class PlainClimb:
             rows = PlainRows(self._data, [*rows.summaries], rows.functions, ROWS.table)
         members = (PlainFit.of(each.formula, rows) for each in _paying(visited, self._goal.limit))
         fits = [rounded(fit) for fit in members if fit.misfit < math.inf]
-        if deadline and fits and self._data.whole.size > ROWS.table:
-            fits[-1] = on_all_rows(fits[-1], self._data, deadline)
-        return list(map(written, fits))
+        self._front = {written(fit): fit for fit in fits}
+        return list(self._front)
+
+    @np.errstate(all="ignore")
+    def on_all_rows(self, member: SumOfProducts, deadline: float) -> SumOfProducts:
+        """One of the `front`, with its coefficients refitted by that time."""
+        return written(on_all_rows(self._front[member], self._data, deadline))
 
 
 def _paying(visited: list[Visited], limit: int) -> Iterator[Visited]:

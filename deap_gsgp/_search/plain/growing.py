@@ -44,7 +44,6 @@ def _best_moves(
     rows, terms = fit.rows, fit.formula.terms
     products = np.array([entry.outputs for entry in entries])
     precisions, is_supported = fit.examine(products)
-    far = products[:, rows.n_rows :].copy()
     changes = np.multiply(products, basis.scales, out=products)
     known, alongs = cross(changes, basis.known), times(changes, basis.remainder)
     squares = np.square(changes, out=changes)
@@ -70,8 +69,6 @@ def _best_moves(
         gains[place, 0] = along[place, 0] ** 2 / novelty[place, 0] - rise
     savings = fit.objective.saving(gains)
     savings[:, 0] -= 2 * PLAIN.wariness * ~is_bracket
-    far -= mix(yields, fit.products[:, rows.n_rows :].copy())
-    savings -= np.reshape(fit.risks(far * (alongs / novelties)[:, None]) - fit.risks(), (-1, 1))
     added = np.array([entry.length for entry in entries])[:, None] - np.append(0, spared)
     clutter = np.array([x.clutter for x in entries])[:, None] - [0, *map(rows.clutter, terms)]
     worths = rows.merits(savings, added, clutter)

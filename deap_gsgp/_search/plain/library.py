@@ -37,6 +37,7 @@ class FactorLibrary:
                 tables.append(self._on_bins(offered, means))
                 self.factors += offered
         self._binned = BinnedFactors.of(bins, tables)
+        self._places = {factor: place for place, factor in enumerate(self.factors)}
         self.lengths = np.array([factor.length for factor in self.factors])
         self._is_test = np.array([factor.rules.is_test for factor in self.factors])
         self._repeats = np.array([factor.rules.repeats for factor in self.factors])
@@ -61,6 +62,9 @@ class FactorLibrary:
         likeness = np.nan_to_num(np.abs(np.atleast_2d(np.corrcoef(values))[0, 1:])).round(6)
         ranks = [(-x, rows.clutter(Term(0, (y,)))) for x, y in zip(likeness, own, strict=True)]
         return own[ranks.index(min(ranks))] if own else None
+
+    def places_of(self, factors: Iterable[Factor]) -> list[int]:
+        return [self._places[factor] for factor in factors if factor in self._places]
 
     def without(self, columns: Iterable[int]) -> "FactorLibrary":
         """A copy that allows no factor of these columns."""

@@ -56,17 +56,17 @@ class LocalSearch:
         return fit
 
     def draft(self, level: SumOfProducts, blocks: Iterable[list[Term]], limit: int) -> None:
-        """From the constant, and any of these blocks of terms that pays as a whole."""
+        """From the constant and some blocks of terms, whose last needs the others to be seen."""
         fit = self.tuned(self._with_intercepts(level))
         for block in blocks:
-            grown = self._pruned(self.tuned(_with_idle(fit.formula, block)))
-            fit = grown if grown.cost < fit.cost else fit
+            fit = self._pruned(self.tuned(_with_idle(fit.formula, block)), block[-1])
         self._complete(fit, limit, set())
 
-    def _pruned(self, fit: PlainFit) -> PlainFit:
-        while fit.misfit < math.inf and (moves := list(removals(fit, of_intercepts=False))):
-            smaller = self.tuned(max(moves, key=lambda move: move.saving).formula)
-            if smaller.cost > fit.cost:
+    def _pruned(self, fit: PlainFit, kept: Term) -> PlainFit:
+        while fit.misfit < math.inf:
+            moves = [x for x in removals(fit, of_intercepts=False) if kept in x.formula.terms]
+            smaller = self.tuned(max(moves, key=lambda x: x.saving).formula) if moves else fit
+            if not smaller.cost < fit.cost:
                 break
             fit = smaller
         return fit

@@ -1,7 +1,7 @@
 """A plain formula at its constants: its outputs, its linear view and its cost.
 
 The cost is the deviance, plus a price for each unit of length, plus what it is likely to lose on
-rows that it has not seen: by leaving each row out, and on rows beyond the training range.
+rows that it has not seen, as leaving each row out shows.
 """
 
 import math
@@ -160,14 +160,27 @@ class PlainFit(SumFit):
 
     @lazy
     def link(self) -> Link:
-        """The formula's, or none in the place of a floor that is out of reach."""
-        link = self.layout.formula.link
-        is_idle = link.low is not None and self._lowest() * self.layout.unit >= link.low
-        return IDENTITY if is_idle else link
+        """The formula's, less a floor that is out of reach, and with the bounds that it needs."""
+        link, bounds = self.layout.formula.link, self.rows.bounds
+        if link.low is not None and self._lowest() * self.layout.unit >= link.low:
+            return link._replace(low=None, high=bounds.high if self._runs_wild(1) else None)
+        needs_low = link == IDENTITY and self._runs_wild(-1)
+        link = link._replace(low=bounds.low) if needs_low else link
+        return link._replace(high=bounds.high) if self._runs_wild(1) else link
+
+    def _runs_wild(self, side: int) -> bool:
+        """Whether a far row takes the prediction very many of the target's ranges to that side."""
+        rows, link = self.rows, self.rows.linked[self.layout.formula.link]
+        if len(rows.weights) == rows.n_rows:
+            return False
+        far = rows.loss.predictions(link.means(self.outputs[rows.n_rows :] + link.offset)[0])
+        low, high = rows.target[0], rows.target[-1]
+        return bool((side * (far - (low + high) / 2) > PLAIN.wild_ranges * (high - low)).any())
 
     def _lowest(self) -> float:
-        """A bound on the score, with each factor anywhere within its outputs on all the rows."""
-        tables = self.layout.features, self.factors[: len(self.layout.tuned)][::-1]
+        """A bound on the score, with each factor anywhere within its outputs on the near rows."""
+        near = slice(self.rows.n_near)
+        tables = self.layout.features[:, near], self.factors[: len(self.layout.tuned), near][::-1]
         # A member is a place in the first table, or counts back from the end of the second.
         ends = np.vstack([np.column_stack([x.min(axis=1), x.max(axis=1)]) for x in tables])
         first, second, third = ends[self.layout.members[:, 1 : 1 + MOST_FACTORS].T]
@@ -176,7 +189,7 @@ class PlainFit(SumFit):
 
     @lazy
     def length(self) -> int:
-        return length_of(self.formula.terms) + (self.link.low not in (None, 0, 1))
+        return length_of(self.formula.terms) + sum(x not in (None, 0, 1, -1) for x in self.link[:2])
 
     @lazy
     def price(self) -> float:
@@ -192,9 +205,9 @@ class PlainFit(SumFit):
         # Intercepts are free, or other terms would be contorted to do their work.
         intercepts = len(self.coefficients) - len(varying)
         price += rows.length_price * (self.length - intercepts) - 2 * PLAIN.wariness * intercepts
-        if not self.objective.loss.has_dispersion:
+        if not rows.loss.has_dispersion or rows.loss.has_corner:  # leverages say little there
             return price + 2 * PLAIN.wariness * len(self.coefficients)
-        return price + PLAIN.wariness * self._optimism() + float(self.risks())
+        return price + PLAIN.wariness * self._optimism()
 
     def _link_clutter(self, noise_power: float) -> float:
         """Where the variance is a high power of the target, effects tend to multiply too."""
@@ -218,17 +231,3 @@ class PlainFit(SumFit):
         return max(
             float(self.objective.deviance(self.objective.total(left_out))) - self.deviance, 0.0
         )
-
-    def risks(self, changes: Array | float = 0.0) -> Any:
-        """The deviance that is likely to come from running wild beyond the training range.
-
-        With `changes`, it is that of the scores on the far rows plus each of those.
-        """
-        rows, link = self.rows, self.rows.linked[self.layout.formula.link]
-        if not rows.loss.has_dispersion:
-            return 0.0
-        far = link.means(self.outputs[rows.n_rows :] + link.offset + changes)[0]
-        low, high = rows.target[0], rows.target[-1]
-        tame = rows.loss.predictions(far).clip(2 * low - high, 2 * high - low)
-        added = PLAIN.far_chance * rows.loss.deviances(tame, far).sum(axis=-1)
-        return self.objective.deviance(self.total + added) - self.deviance

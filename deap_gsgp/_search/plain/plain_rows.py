@@ -1,15 +1,15 @@
 """The rows that plain formulas are fitted on, and made-up ones on which they must behave."""
 
 import math
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from ..._core.graph import used_inputs
-from ..._core.primitives import Array
-from ..._core.round_numbers import power_of_two_near
+from ..._core.primitives import MAX, MIN, Array
+from ..._core.round_numbers import power_of_two_near, roundest
 from ..._data.arrays import moments
 from ..._data.column_summary import ColumnSummary
 from ..._data.rows import Rows
@@ -21,20 +21,29 @@ from ..._fit.objective import EXACT, Objective, SoftmaxObjective, constants_devi
 from ..._fit.observations import as_observations, effective_size
 from ..._fit.tuner import ROUGH
 from ..._model.factors import FACTORS, Factor
-from ..._model.sum_of_products import Link, SumOfProducts, Term
+from ..._model.sum_of_products import IDENTITY, Link, SumOfProducts, Term
+from ..._select.bounds import bounds_for
 from ..._settings import PLAIN
-from .length import PRODUCT_CLUTTER
+from .length import PRODUCT_CLUTTER, SQUARE_CLUTTER
 from .links import LinkedLoss, links_for
 
 _SCORE_DEVIATION = 3.0  # that of a typical score under a link
 _TYPICAL = np.array([0.1, 0.5, 0.9, 0.98])  # the quantiles of the target that far rows start from
 
 
+def _round_bounds(data: TrainingData, observations: float) -> Link:
+    low, high, _ = bounds_for(data, observations)
+    if low is None or high is None:
+        return IDENTITY
+    leeway = (high - low) / 10
+    return Link(roundest(low - leeway, low), roundest(high, high + leeway))
+
+
 class PlainRows(Design):
     """At most `most` rows of the columns in these `places`, by target, with copies merged.
 
-    From `n_rows` on come far rows of weight 0, each with one column outside its training range.
-    The `weights` sum to the count of observations.
+    From `n_rows` on come far rows of weight 0, each with one column outside its training range:
+    up to `n_near` by one range, and then by many. The `weights` sum to the count of observations.
     """
 
     def __init__(self, data: TrainingData, places: Sequence[int], functions: Set[int], most: int):
@@ -59,8 +68,17 @@ class PlainRows(Design):
                 features = [x for x in data.frame.features if {*used_inputs([x])} <= {*places}]
                 inputs = evaluate(features, rows.columns) if features else rows.columns[:0]
                 self.noise_power = noise_power(inputs, target, masses)
-        if self.loss.has_dispersion:
-            columns = np.hstack([columns, *self._far_rows(columns)])
+        measures = {at: x for at, x in self.summaries.items() if x.is_measure}
+        measures = measures if self.loss.has_dispersion else {}
+        near = [*self._far_rows(columns, {at: x.reach for at, x in measures.items()})]
+        extreme = self._far_rows(columns, {at: x.extremes for at, x in measures.items()})
+        columns, self.n_near = (
+            np.hstack([columns, *near, *extreme]),
+            rows.size + len(_TYPICAL) * len(near),
+        )
+        self.bounds = (
+            _round_bounds(data, self.observations) if {MIN, MAX} <= functions else IDENTITY
+        )
         padding = 0, columns.shape[1] - self.n_rows
         self.target, self.weights = np.pad(target, padding, "edge"), np.pad(masses, padding)
         #: How many observations each row stands for.
@@ -85,11 +103,11 @@ class PlainRows(Design):
         linked = self.linked[link]
         return Objective(linked, self.target, self.weights, linked.offset, floor)
 
-    def _far_rows(self, columns: Array) -> Iterator[Array]:
-        """Rows from low targets to high ones, with each column in turn a range past either end."""
+    def _far_rows(self, columns: Array, ends: Mapping[int, Iterable[float]]) -> Iterator[Array]:
+        """Rows from low targets to high ones, with each column in turn at either of its `ends`."""
         typical = columns[:, (_TYPICAL * self.n_rows).astype(int)]
-        for place, summary in self.summaries.items():
-            for value in summary.reach if summary.is_measure else ():
+        for place, values in ends.items():
+            for value in values:
                 block = typical.copy()
                 block[place] = value
                 yield block
@@ -101,7 +119,10 @@ class PlainRows(Design):
 
     def _clutter(self, term: Term) -> float:
         """How hard it is to read, beside its length."""
-        clutter = PRODUCT_CLUTTER[len(term.factors)] + sum(x.rules.clutter for x in term.factors)
+        # A square is no harder than any other curve.
+        clutter = PRODUCT_CLUTTER[count := len({*term.factors})]
+        clutter += SQUARE_CLUTTER * (len(term.factors) - count)
+        clutter += sum(x.rules.clutter for x in term.factors)
         for column, _, labels, *_ in (factor for factor in term.factors if factor.rules.has_labels):
             summary = self.summaries[column]
             # A number that is tested like a label needs explaining, and yes reads better than no.

@@ -41,7 +41,7 @@ def mergers(fit: PlainFit) -> Iterator[Move]:
     formula, (means, covariance) = fit.formula, fit.posterior
     alike: dict[tuple[Term, int], list[tuple[int, Factor]]] = {}
     for place, term in enumerate(formula.terms):
-        for factor in (factor for factor in term.factors if factor.rules.has_labels):
+        for factor in (factor for factor in term.factors if factor.kind == "among"):
             alike.setdefault((term.over(factor), factor.column), []).append((place, factor))
     for (rest, _), members in alike.items():
         for (first, one), (second, other) in combinations(members, 2):
@@ -70,7 +70,8 @@ def _gains_by_value(fit: PlainFit, score: int, factor: Factor) -> tuple[Any, Any
     scales, residuals, _, shares = fit.quadratic
     if shares is not None:
         scales, residuals = scales[score], residuals[score]
-    change = (fit.parent(score, factor) * scales)[: rows.n_rows]
+    sign = factor.rules.direction or factor.rules.sign
+    change = (sign * fit.parent(score, factor) * scales)[: rows.n_rows]
     energies = change**2 * (1.0 if shares is None else 1 - shares[score] ** 2)
     alongs, energies = (
         np.bincount(summary.cells, each)[: len(summary.values)]
@@ -107,8 +108,9 @@ def _labels(fit: PlainFit, score: int, factor: Factor) -> Iterator[tuple[float, 
 def _thresholds(fit: PlainFit, score: int, factor: Factor) -> Iterator[tuple[float, list[float]]]:
     """The roundest one that is as good as the best, within the noise."""
     summary, (old,) = fit.rows.summaries[factor.column], factor.constants
+    side = factor.rules.direction or 1
     falling, rising = _gains_by_value(fit, score, factor)
-    below = summary.count_below(old)
+    below = summary.count_below(old, side)
     # The gain of a cut after each value: those between it and the old one change sides.
     gains = np.concatenate(
         [falling[below - 1 : 0 : -1].cumsum()[::-1], [0.0], rising[below:-1].cumsum()]
@@ -118,6 +120,6 @@ def _thresholds(fit: PlainFit, score: int, factor: Factor) -> Iterator[tuple[flo
     is_worse = np.append(gains < gains[best] - THRESHOLD_SLACK, True)
     first = best - int(np.append(is_worse[:best][::-1], True).argmax())
     last = best + int(is_worse[best:].argmax()) - 1
-    new = summary.threshold(first, last)
+    new = summary.threshold(first, last, side)
     if new != old:
-        yield gains[summary.count_below(new) - 1], [new]
+        yield gains[summary.count_below(new, side) - 1], [new]

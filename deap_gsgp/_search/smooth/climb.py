@@ -18,7 +18,6 @@ from ..._gsgp.samplers import individual_on
 from ..._gsgp.space import Space
 from ..._model.factors import Factor
 from ..._model.sum_of_products import SumOfProducts, Term
-from ..._select.candidate import count_constants
 from .features import Features
 from .ridge import Ridge
 from .sampler import TermSampler, fit_of
@@ -69,18 +68,18 @@ class SmoothClimb:
         """Over the user's columns, in the units of the climbs."""
         return self._structure([read_terms(node, self.features, 1.0) for node in stage], 1.0)
 
-    def shorter_forms(self, climb: Climb) -> Iterator[tuple[SumOfProducts, int, float]]:
-        """Each with its count of constants, and its priced error if it may run wild, else 0."""
+    def shorter_forms(self, climb: Climb) -> Iterator[tuple[SumOfProducts, float]]:
+        """Each with its priced error if it may run wild, else 0."""
         if len(self._spaces) > 1:
             for stage in _earlier_stages(climb):
-                yield self.structure(stage), count_constants(stage), 0.0
+                yield self.structure(stage), 0.0
             return
         for fit in deflation_path(
             fit_of(climb.stages[climb.gen][0], self._spaces[0], self.features)
         ):
             has_product = max(map(len, fit.terms.products)) > 1
             structure = self._structure([fit.terms], fit.goal.unit)
-            yield structure, len(fit.constants), fit.priced_error * has_product
+            yield structure, fit.priced_error * has_product
 
 
 class RidgeClimb(SmoothClimb):

@@ -22,7 +22,7 @@ from .terms import SmoothTerms
 _ANY = variable(0)
 _SUMMANDS = [apply(MUL, np.nan, each) for each in (_ANY, _ANY, apply(MUL, _ANY, _ANY))]
 _ARGUMENT = reduce(partial(apply, ADD), _SUMMANDS, constant(np.nan))
-_DRAWN = 1024  # each opening's weights are drawn this often once, and then picked from
+_DRAWN = 1024  # the weights of each `Draw` are drawn this often once, and then picked from
 
 
 class Moves(NamedTuple):

@@ -13,7 +13,7 @@ from ..._core.round_numbers import roundest
 from ..._data.column_summary import ColumnSummary
 from ..._data.warps import twins
 from ..._engine.binned import BinnedFactors
-from ..._model.factors import Factor
+from ..._model.factors import FACTORS, Factor
 from ..._settings import ROWS, SPLINES
 from .basis_fit import BasisRows
 
@@ -61,7 +61,7 @@ class FactorGrid:
         self.binned = BinnedFactors.of(bins, tables)
         #: The sign that each factor's slope must have, where its column is monotone.
         self.directions = np.array(
-            [self.axes[at].direction * (kind == "ramp up") for at, kind, *_ in self._offers]
+            [self.axes[at].direction * (FACTORS[x].direction or 0) for at, x, *_ in self._offers]
         )
         self.factor = cache(self._factor)
 

@@ -40,7 +40,7 @@ class Screened(NamedTuple):
 def screen(
     fit: BasisFit, grid: FactorGrid, prices: Prices, count: int, rng: np.random.Generator
 ) -> Screened:
-    """`count` old terms lend a parent each, which meets every factor of the grid."""
+    """Try `count` parents, drawn from the old terms, times every factor of the grid."""
     size = len(fit.matrix.products)
     batch = min(SPLINES.batch + int(SPLINES.growth * size), SPLINES.most - size)
     if batch < 1 or not grid.axes:

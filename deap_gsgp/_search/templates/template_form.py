@@ -8,15 +8,14 @@ import numpy as np
 
 from ..._core import primitives as p
 from ..._core.columns import Column, date_text, level_label
-from ..._core.expansion import fold
-from ..._core.graph import Node, Token, apply, arity, from_tokens, used_inputs, variable
+from ..._core.graph import Node, apply, arity, from_tokens, used_inputs, variable
 from ..._core.lazy import lazy
 from ..._core.primitives import Array
 from ..._data.describing import MAX_LEVELS
 from ..._data.losses import Loss
 from ..._data.rows import Blocks, Rows
 from ..._fit.parametric import Parametric
-from ..._model.formula import Formula, put
+from ..._model.formula import Formula, is_linear_in, put
 from ..._model.sum_of_products import total_of
 from .reading import Unknown
 
@@ -52,18 +51,6 @@ def labels_of(column: Column, place: int, whole: Blocks) -> dict[str, float | No
     return tests | ({missing: None} if np.isnan(codes).any() else {})
 
 
-def _is_linear(shape: Node, inputs: set[int]) -> bool:
-    def degree(token: Token, operands: list[int]) -> int:
-        op, item = token
-        if op in (p.ADD, p.SUB, p.NEG):
-            return max(operands)
-        if op == p.MUL or (op == p.QUOTIENT and not operands[1]):
-            return sum(operands)
-        return 2 * sum(operands) if operands else int(op == p.INPUT and item in inputs)
-
-    return fold(shape.tokens(), degree) < 2
-
-
 class TemplateForm:
     """Value k is called `names[k]`, and belongs to the input `owners[k]` of the `shape`."""
 
@@ -89,12 +76,12 @@ class TemplateForm:
                     self.members.setdefault(test, []).append(k)
         self.formula, linear = put(shape, parts), set[int]()
         for at in self.inputs:
-            linear |= {at} if _is_linear(shape, linear | {at}) else set()
+            linear |= {at} if is_linear_in(shape, linear | {at}) else set()
         #: The inputs that are left to search for, once least squares has the others.
         self.curved = [at for at in self.inputs if at not in linear]
         self.is_linear = np.array([at in linear for at in self.owners], bool)
         # The template gives the prediction, and a loss with a link scores its logarithm.
-        self.is_linked = loss.link(variable(0)) != variable(0)
+        self.is_linked = loss.is_linked
         self.score = apply(p.LN, self.formula) if self.is_linked else self.formula
 
     def with_shape(self, shape: Node, unknowns: Sequence[Unknown]) -> "TemplateForm":

@@ -33,6 +33,7 @@ from .starts import LEAST_SAVING, TO_THE_END, Fitter
 from .template_form import TemplateForm, labels_of
 
 _LARGEST = 1e100  # the target is not rescaled, and its squares must keep their digits
+_AT_LIMIT = 1e140  # the square of a larger slope may overflow
 _PASSES = 6
 _UNDEFINED = (
     "The template is undefined or overflows on some training rows, whatever its constants. Check "
@@ -184,9 +185,16 @@ class TemplateSearch(Search):
 
     def _finish(self, point: FormulaFit) -> None:
         state, form, point = self.state, point.form, self._polished(point)
+        for name, value in zip(form.names, point.parameters.tolist(), strict=True):
+            if value and not 1 / _AT_LIMIT < abs(value) < _AT_LIMIT:
+                raise ValueError(
+                    f"The constant {name!r} has come to {value:.3g}, near the limit of floating "
+                    "point, where the fit cannot be trusted. Shift the origin of a column that "
+                    "lies far from zero, as in exp(k*(year - 2000)), or use other units."
+                )
         error = self._measures(point, self.data.pool)["error"]
         state.front = [self._candidate(form.fitted(point.parameters), error)]
-        state.uncertainties = uncertainties(self.data, state)
+        state.uncertainties = uncertainties(self.noise, state)
         covariance = state.uncertainties[0].covariance
         if names := [form.names[k] for k in (covariance.confounded if covariance else ())]:
             *others, last = map(repr, names)

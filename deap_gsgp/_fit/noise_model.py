@@ -1,0 +1,106 @@
+"""A fit's one model of its noise, which the evidence, the standard errors and the intervals read.
+
+Before the search it says what the weights mean, and how many independent observations there are.
+After it, it says how the residuals vary.
+"""
+
+import math
+import operator
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from .._core.graph import Node, used_inputs
+from .._core.lazy import lazy
+from .._core.primitives import Array
+from .._data.arrays import some_rows
+from .._data.rows import Rows
+from .._data.training import TrainingData
+from .._engine.evaluation import evaluate
+from .._settings import CRITERION, LAWS, ROWS
+from .noise import Noise, beside_known, nugget
+from .observations import as_observations, merged
+
+_FEWEST_OBSERVATIONS = 5.0  # that a smooth curve of residuals counts as
+
+
+def _thinned(share: float, rows: Rows, first: int) -> list[Rows]:
+    return [rows.take(np.random.default_rng(first).random(rows.size) < share)]
+
+
+def _tally(are_counts: bool, rows: Rows, first: int) -> Array:
+    """The observations, and the least and greatest weight of one."""
+    copies = rows.copies if are_counts else np.ones(rows.size)
+    each = rows.weights / copies
+    return np.array([[copies.sum(), each.min(initial=np.inf), each.max(initial=0.0)]])
+
+
+class NoiseModel:
+    """Its `kind` is constant, until a law leaves nothing but noise that grows with the target."""
+
+    def __init__(self, data: TrainingData) -> None:
+        self.data, self.kind = data, Noise(1.0)
+        #: The table's distinct rows, with weights that sum to its `observations`.
+        self.rows = as_observations(data.rows, data.loss)
+        self.observations = self.rows.observations
+
+    @lazy
+    def _population(self) -> tuple[float, bool, bool]:
+        """The independent rows of the whole table, whether counts add to them, and weigh alike."""
+        data = self.data
+        distinct = merged(data.rows, shows_noise=data.loss.has_dispersion)
+        are_counts = bool(distinct.copies.max() > 1)
+        tallies = data.whole.total(partial(_tally, are_counts), lambda *both: np.vstack(both))
+        count = tallies[:, 0].sum() * (1.0 if are_counts else distinct.size / data.rows.size)
+        return float(count), are_counts, tallies[:, 2].max() < (1 + 1e-9) * tallies[:, 1].min()
+
+    @property
+    def count(self) -> float:
+        """The independent rows of the whole table."""
+        return self._population[0]
+
+    def even_sample(self, most: int) -> Rows:
+        """In random order. The data's own samples favour what is rare, and new rows will not."""
+        rows, whole = self.data.pool, self.data.whole
+        if rows.size < whole.size:
+            rows = Rows.joined(whole.total(partial(_thinned, most / whole.size), operator.add))
+        places = np.random.default_rng(0).permutation(some_rows(rows.size, most))
+        return rows.take(places)
+
+    def independent(self, most: int) -> Rows:
+        """Rows whose `copies` are the independent ones that share their weight, `count` in all."""
+        data, (count, are_counts, is_even) = self.data, self._population
+        if data.whole.size <= most:
+            return merged(data.pool, shows_noise=data.loss.has_dispersion)
+        rows = data.sample(most) if is_even else self.even_sample(most)
+        copies = rows.weights if is_even else rows.copies if are_counts else np.ones(rows.size)
+        weights = rows.weights * (1.0 if is_even else data.whole.size / rows.size)
+        return rows._replace(weights=weights, copies=copies * (count / copies.sum()))
+
+    @np.errstate(all="ignore")
+    def as_independent(self, scores: Sequence[Node], error: float, level: float) -> float:
+        """The error at which constant, independent noise would be as likely as these residuals.
+
+        `level` is the best constant's error.
+        """
+        data, (columns, target, weights, _) = self.data, self.data.pool
+        if not 0 < error < math.inf or not data.loss.keeps_units:
+            return error
+        if known := data.known_noise:
+            ratio = min(error / known, 1e100)
+            return known * float(np.exp(beside_known(ratio**2, self.observations) / 2))
+        resolution = CRITERION.resolution * level
+        if LAWS.noiseless * level < error < resolution:
+            return resolution * (error / resolution) ** self._independent_share(scores)
+        if self.kind.is_constant:
+            return error
+        (values,) = evaluate(scores, columns, data.n_jobs)
+        return float(np.fmin(self.kind.error(target, values, weights / weights.max()), error))
+
+    def _independent_share(self, scores: Sequence[Node]) -> float:
+        """Tiny residuals that vary smoothly come from the arithmetic behind the table."""
+        columns, target, *_ = self.rows.take(some_rows(self.rows.size, ROWS.front))
+        (values,) = evaluate(scores, columns)
+        share = nugget(columns[used_inputs(scores)], target - values) ** 2
+        return min(share + _FEWEST_OBSERVATIONS / self.observations, 1.0)

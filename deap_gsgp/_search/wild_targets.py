@@ -1,0 +1,86 @@
+"""Draw in the targets that lie far beyond the others, under a loss that is meant to ignore them.
+
+A quantile does not change when a target above it moves further up. Its scale, its evidence and its
+bounds would, so the search sees such a target just past the others. Far targets that the inputs
+explain, as a rare flag or an exponential may, stay where they are.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._climb.loop import Climb
+from .._core.graph import Node, constant
+from .._core.primitives import Array
+from .._data.arrays import some_rows
+from .._data.rows import Rows
+from .._data.training import TrainingData
+from .._engine.evaluation import evaluate
+from .._settings import PLAIN, ROWS
+from .functions import read_functions
+from .plain.climb import PlainClimb, PlainGoal
+
+# Past the bulk, in its ranges: a prediction that is far too, and where the pilot sees far targets.
+_CLEAR, _FENCE = 0.1, 0.3
+_SAMPLE_SIZE = 60
+
+
+def _bulk(values: Array) -> tuple[float, float]:
+    """The ends of the middle half of sorted values, grown over any gap below its range."""
+    ends = (len(values) + 2) // 4, len(values) - 1 - (len(values) + 2) // 4
+    while True:
+        low, high = values.item(ends[0]), values.item(ends[1])
+        reach = values.searchsorted(2 * low - high), values.searchsorted(2 * high - low, "right")
+        before, ends = ends, (int(reach[0]), int(reach[1]) - 1)
+        if ends == before:
+            return low, high
+
+
+@np.errstate(all="ignore")
+def _drawn_in(low: float, high: float, pilot: Node, margins: Array, rows: Rows) -> Array:
+    """A target beyond that range comes to within a margin of the pilot's prediction."""
+    far, target = np.flatnonzero((rows.target < low) | (rows.target > high)), rows.target.copy()
+    if len(far):
+        centres = np.nan_to_num(evaluate([pilot], rows.take(far).columns)[0]).clip(low, high)
+        target[far] = target[far].clip(centres + margins[0], centres + margins[1])
+    return target
+
+
+def _pilot(data: TrainingData, low: float, high: float) -> Node:
+    """A quick plain formula, for a target that is held near that range."""
+    margins = np.array([-1.0, 1.0]) * (0.5 + _FENCE) * (high - low)
+    fenced = data.with_target(partial(_drawn_in, low, high, constant(low / 2 + high / 2), margins))
+    given = read_functions(None), False, _SAMPLE_SIZE, (0, 0), bool, ()
+    method = PlainClimb(fenced, PlainGoal(PLAIN.front_length // 2, *given), Climb())
+    return (method.sample(first := method.first(), 1).best or first).formula.scores[0]
+
+
+def _explained_reach(distances: Array, is_explained: Any) -> float:
+    """The greatest of the distances around which most targets are explained."""
+    is_alike = np.abs(np.log2(distances) - np.log2(distances)[:, None]) < 1
+    is_most = 2 * (is_alike & is_explained).sum(axis=1) > is_alike.sum(axis=1)
+    return distances[is_most].max(initial=0.0)
+
+
+@np.errstate(all="ignore")
+def without_wild_targets(data: TrainingData) -> TrainingData:
+    columns, target, *_ = data.pool
+    if len(values := np.unique(target)) < 5:
+        return data
+    low, high = _bulk(values)
+    if (low, high) == (values[0], values[-1]):
+        return data
+    (predicted,), ends = evaluate([pilot := _pilot(data, low, high)], columns), []
+    for end, side in ((low, -1), (high, 1)):
+        far = np.flatnonzero(side * (target - end) > 0)
+        far = far[some_rows(len(far), ROWS.front)]
+        is_explained = side * (predicted[far] - end) > _CLEAR * (high - low)
+        reach = _explained_reach(side * (target[far] - end), is_explained)
+        # The margin also keeps the rows that the pool lacks, if they are only a little further out.
+        ends.append(end + side * (reach + _FENCE * (high - low + reach)))
+    if ends[0] <= values[0] and values[-1] <= ends[1]:
+        return data
+    residuals = np.nan_to_num(target - predicted)[(low <= target) & (target <= high)]
+    margins = np.array([-1.0, 1.0]) * np.abs(residuals).max()
+    return data.with_target(partial(_drawn_in, ends[0], ends[1], pilot, margins))
