@@ -151,6 +151,8 @@ class CriterionSettings:
     clear = 0.1
     # What a model pays for not being plain.
     preference = 14.0
+    # The share of its members' freedom that the average has.
+    shared = 0.75
     # The price of each function in a formula, as one of a few.
     form = 5.0
     # Below this share of the constant's error, smooth residuals count as few observations.
@@ -175,10 +177,14 @@ class PlainSettings:
     # On fewer rows a term's effect cannot be told from an outlier's.
     support = 2.5
     length_price = 1.5
+    # Moves rank by their saving over this power of the length that they add.
+    thrift = 0.5
     # For each unit of clutter, such as one product of two factors. The share keeps a formula from
     # filling with such terms on a large table, where each would pay.
     clutter_price = 8.0
     clutter_share = 0.004
+    # On this many rows, noisy ones are weighted down by the root of their variance; on fewer, more.
+    even_rows = 400.0
     # Of the wrong link, for each power by which the noise grows with the target.
     link_clutter = 0.75
     # Times what leaving each row out adds to the deviance, since terms were chosen on these rows.

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 import deap_gsgp as gs
+from deap_gsgp._fit.noise_model import NoiseModel
 from deap_gsgp._model.factors import FACTORS
 from deap_gsgp._model.sum_of_products import Term
 from deap_gsgp._search.column_choice import promising_columns
@@ -37,7 +38,7 @@ def plain_rows(X, y, classes):
     estimator = gs.SemanticClassifier() if classes else gs.SemanticRegressor()
     problem = estimator._training_data(X, y, None, None)
     places = promising_columns(problem, PLAIN.most_columns)
-    return PlainRows(problem, places, read_functions(None), 10_000)
+    return PlainRows(NoiseModel(problem), places, read_functions(None), 10_000, evens=False)
 
 
 def random_formula(stock, seed, smooth=False):

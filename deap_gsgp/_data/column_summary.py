@@ -51,6 +51,10 @@ class ColumnSummary:
     def quantiles(self, levels: Array) -> Array:
         return self.values[self._below[:-1].searchsorted(levels * self._below[-1])]
 
+    def at_share(self, share: float) -> float:
+        """So far along the way from the lowest value to the highest."""
+        return self.low + share * (self.high - self.low)
+
     @lazy
     def low(self) -> float:
         return self.values.item(0)

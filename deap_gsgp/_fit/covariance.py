@@ -12,7 +12,7 @@ from .._data.rows import Rows
 from .._engine.algebra import cross, mix
 from .._model.formula import Formula
 from .linear_view import LinearView
-from .noise import nugget
+from .noise import SMOOTH_SHARE, nugget
 from .parametric import Parametric
 
 # A direction of which the others leave less than this share is theirs, but for rounding.
@@ -20,7 +20,7 @@ _SLACK, _IDLE = 1e-12, 1e-12
 # Constants are confounded if they can trade this freely, each far beyond its own size.
 _INFLATION, _ERRORS = 1e3, 10.0
 # The χ² that shows uneven noise, beside what the count of tests adds.
-_UNEVEN = 2.0
+_UNEVEN = 3.5
 _CONVENTION = 1.5
 
 
@@ -133,7 +133,7 @@ def _keeps_convention(formula: Formula, root: Array, robust: Array, share: float
     if formula.names is None or formula.is_linear:
         return False
     classical, sandwich = (np.hypot.reduce(each, axis=0) for each in (root, robust))
-    return share < 0.5 or not (sandwich > _CONVENTION * classical).any()
+    return share < SMOOTH_SHARE or not (sandwich > _CONVENTION * classical).any()
 
 
 @np.errstate(all="ignore")

@@ -14,6 +14,7 @@ _PRICE = 1.5
 # And for taking error bars to be too small.
 _DISBELIEF = 7.0
 _RIDGE, _STEEPEST, _SIGNIFICANT = 3.0, 3.0, 3.0
+SMOOTH_SHARE = 0.5  # residuals with a smaller `nugget` are misfit, and not noise
 _LOG_SQUARE_VARIANCE = np.pi**2 / 2  # of a normal residual
 
 
@@ -87,8 +88,8 @@ def nugget(columns: Array, residuals: Array) -> float:
     return math.sqrt(max(LinearView.of(design, halves.ravel()).step[0], 0.0))
 
 
-def noise_power(inputs: Array, target: Array, weights: Array) -> float:
-    """The power of a target that is never negative with which its noise's variance grows.
+def noise_law(inputs: Array, target: Array, weights: Array) -> tuple[Array, float]:
+    """Each row's relative variance, as a power of a target that is never negative; and that power.
 
     The inputs are standardised, with a row for each.
     """
@@ -102,8 +103,9 @@ def noise_power(inputs: Array, target: Array, weights: Array) -> float:
     squares = (np.exp(logs) - np.exp(sizes)) ** 2
     squares += 1e-3 * np.average(squares, weights=weights) + 1e-300
     sizes -= np.average(sizes, weights=weights)
-    parent = float((weights * sizes**2).sum()) + 1e-9
-    slope = float((weights * sizes * np.log(squares)).sum()) / parent
+    energy = float((weights * sizes**2).sum()) + 1e-9
+    slope = float((weights * sizes * np.log(squares)).sum()) / energy
     # It is shrunk by its own uncertainty, which is great where the target varies little.
-    trust = 1 - _SIGNIFICANT * _LOG_SQUARE_VARIANCE / (parent * slope**2 + 1e-9)
-    return min(max(slope, 0.0) * max(trust, 0.0), _STEEPEST)
+    trust = 1 - _SIGNIFICANT * _LOG_SQUARE_VARIANCE / (energy * slope**2 + 1e-9)
+    power = min(max(slope, 0.0) * max(trust, 0.0), _STEEPEST)
+    return np.exp(power * sizes), power

@@ -14,14 +14,17 @@ import numpy as np
 from .._core.graph import Node, used_inputs
 from .._core.lazy import lazy
 from .._core.primitives import Array
-from .._data.arrays import some_rows
+from .._data.arrays import moments, some_rows
+from .._data.losses import SquaredError
 from .._data.rows import Rows
 from .._data.training import TrainingData
+from .._engine.algebra import times
 from .._engine.evaluation import evaluate
-from .._settings import CRITERION, LAWS, ROWS
-from .noise import Noise, beside_known, nugget
+from .._settings import CRITERION, LAWS, PLAIN, ROWS
+from .noise import SMOOTH_SHARE, Noise, beside_known, noise_law, nugget
 from .observations import as_observations, merged
 
+_ROUNDING = 1e-9  # as a share of the constant's error
 _FEWEST_OBSERVATIONS = 5.0  # that a smooth curve of residuals counts as
 
 
@@ -45,6 +48,16 @@ class NoiseModel:
         self.rows = as_observations(data.rows, data.loss)
         self.observations = self.rows.observations
 
+    def holds_all(self, most: int) -> bool:
+        """Whether the whole table has no more distinct rows than that."""
+        return self.data.rows.size == self.data.whole.size and self.rows.size <= most
+
+    def sample(self, most: int, seed: int = 0) -> Rows:
+        """About so many distinct rows or all of them, as observations."""
+        if self.holds_all(most):
+            return self.rows
+        return as_observations(self.data.sample(most, seed), self.data.loss)
+
     @lazy
     def _population(self) -> tuple[float, bool, bool]:
         """The independent rows of the whole table, whether counts add to them, and weigh alike."""
@@ -60,6 +73,34 @@ class NoiseModel:
         """The independent rows of the whole table."""
         return self._population[0]
 
+    @lazy
+    def _law(self) -> tuple[Array, float]:
+        """The relative variance of some rows, and the power of the target with which it grows."""
+        data, rows = self.data, self.rows.take(some_rows(self.rows.size, ROWS.smooth))
+        if not data.loss.keeps_units or not 0 <= rows.target[0] < rows.target[-1]:
+            return np.ones(rows.size), 0.0
+        inputs, target = data.encoded(rows), rows.target / rows.target[-1]
+        likeness = np.abs(times(inputs, (target - target.mean()) * rows.weights))
+        best = np.sort(np.argsort(-likeness, kind="stable")[: PLAIN.most_columns])
+        return noise_law(inputs[best], target, rows.weights)
+
+    @property
+    def power(self) -> float:
+        return self._law[1]
+
+    @lazy
+    def precisions(self) -> Array | None:
+        """Factors on the weights of the distinct `rows`, by which a noisy one counts for less.
+
+        That steadies a fit to a small table. On a large one it would only bias it.
+        """
+        data = self.data
+        is_small = self.holds_all(ROWS.front) and isinstance(data.loss, SquaredError)
+        if not is_small or data.known_noise or not self.power:
+            return None
+        precisions = self._law[0] ** (-1 / (1 + (self.observations / PLAIN.even_rows) ** 2))
+        return precisions / np.average(precisions, weights=self.rows.weights)
+
     def even_sample(self, most: int) -> Rows:
         """In random order. The data's own samples favour what is rare, and new rows will not."""
         rows, whole = self.data.pool, self.data.whole
@@ -71,8 +112,8 @@ class NoiseModel:
     def independent(self, most: int) -> Rows:
         """Rows whose `copies` are the independent ones that share their weight, `count` in all."""
         data, (count, are_counts, is_even) = self.data, self._population
-        if data.whole.size <= most:
-            return merged(data.pool, shows_noise=data.loss.has_dispersion)
+        if self.holds_all(most):
+            return merged(data.rows, shows_noise=data.loss.has_dispersion)
         rows = data.sample(most) if is_even else self.even_sample(most)
         copies = rows.weights if is_even else rows.copies if are_counts else np.ones(rows.size)
         weights = rows.weights * (1.0 if is_even else data.whole.size / rows.size)
@@ -91,16 +132,24 @@ class NoiseModel:
             ratio = min(error / known, 1e100)
             return known * float(np.exp(beside_known(ratio**2, self.observations) / 2))
         resolution = CRITERION.resolution * level
-        if LAWS.noiseless * level < error < resolution:
+        if _ROUNDING * level < error < resolution:
             return resolution * (error / resolution) ** self._independent_share(scores)
         if self.kind.is_constant:
-            return error
+            return error if self.precisions is None else min(self._evened_error(scores), error)
         (values,) = evaluate(scores, columns, data.n_jobs)
         return float(np.fmin(self.kind.error(target, values, weights / weights.max()), error))
+
+    def _evened_error(self, scores: Sequence[Node]) -> float:
+        (columns, target, weights, _), precisions = self.rows, self.precisions
+        assert precisions is not None
+        sizes = moments((target - evaluate(scores, columns)[0]) * np.sqrt(precisions), weights)
+        return math.hypot(*sizes) * math.exp(-np.average(np.log(precisions), weights=weights) / 2)
 
     def _independent_share(self, scores: Sequence[Node]) -> float:
         """Tiny residuals that vary smoothly come from the arithmetic behind the table."""
         columns, target, *_ = self.rows.take(some_rows(self.rows.size, ROWS.front))
         (values,) = evaluate(scores, columns)
-        share = nugget(columns[used_inputs(scores)], target - values) ** 2
-        return min(share + _FEWEST_OBSERVATIONS / self.observations, 1.0)
+        # They may follow a column that the formula does not read.
+        views = columns[used_inputs(scores)], columns[: LAWS.inputs]
+        is_smooth = any(nugget(each, target - values) < SMOOTH_SHARE for each in views)
+        return min(_FEWEST_OBSERVATIONS / self.observations, 1.0) if is_smooth else 1.0

@@ -70,7 +70,7 @@ def _worth(rows: Rows, loss: Loss) -> float:
         target = (target - mean) / deviation
         # Weights may be precisions, which only the residuals can show.
         target = target if is_even else _pilot_residuals(rows.columns, target, weights)
-    variance = curvature = total = 0.0
+    variance = curvature = total = pearson = 0.0
     for own, level in zip(loss.targets(target), loss.best_constants(target, weights), strict=True):
         if not loss.has_dispersion:  # each class against the rest
             (level,) = loss.best_constants(own, weights)
@@ -78,8 +78,11 @@ def _worth(rows: Rows, loss: Loss) -> float:
         slopes, curvatures = loss.derivatives(own, scores)
         variance += float((weights * shares * slopes**2).sum())
         curvature += float((weights * curvatures).sum())
+        pearson += float((weights * slopes**2 / curvatures).sum()) if loss.takes_exposure else 0.0
         total += float((weights * loss.deviances(own, scores)).sum())
     count = (total if loss.has_dispersion else rows.size) * curvature / (variance or np.nan)
+    if pearson:  # a long exposure is a precise one, and no survey's weight
+        count = max(count, total / pearson * float(rows.copies.sum()))
     # Ties at a quantile would make it seem exact. Laplace's noise gives twice the rows.
     most = float(rows.copies.sum()) * (1 + loss.has_corner)
     count = np.fmin(count, most) if loss.keeps_units or not np.isfinite(count) else count

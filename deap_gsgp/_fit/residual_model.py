@@ -20,6 +20,7 @@ _SHARES = ndtr(_DEVIATES)
 _SIGNIFICANT = 1.5, 3.0
 # Beyond the rows the scale may fall below its least, and rise above its greatest, by e to these.
 _LEEWAY = 0.5, 2.5
+_CLIP = 6.0  # times the typical size, beyond which a residual counts no more
 _POWERS = np.linspace(0, 1.25, 6)
 NORMAL = [(0.0, 0.0)]
 
@@ -80,8 +81,11 @@ def pattern_of(
     directions, fitted = design * roots, np.full(len(sizes), math.log(sizes.mean() / 100))
     precisions = 1e-3 * np.einsum("ij,ij->i", directions, directions) / len(sizes) + 1e-9
     view = LinearView.of(directions, roots, precisions)
-    for _ in range(2):  # a floor that follows the fit keeps a residual near 0 from counting much
-        logs = np.log(sizes + 0.3 * np.exp(fitted))
+    for turn in range(4):
+        # Logarithms with a floor come near, and then Fisher's scoring wastes less of the rows.
+        ratios = sizes / np.exp(fitted)
+        scored = np.minimum(ratios / np.average(np.minimum(ratios, _CLIP), weights=weights), _CLIP)
+        logs = fitted + (np.log(ratios + 0.3) if turn < 2 else scored - 1)
         level = float(np.average(logs, weights=weights))
         logs = (logs - level) * roots
         parts = view.whitened(times(directions, logs)[:, None])[:, 0]

@@ -28,6 +28,7 @@ _ALWAYS_ALLOWED = {ops.INPUT, ops.CONST, ops.MISSING}
 FREE_NUMBERS = (0.0, 1.0, -1.0)
 # The `column` of a factor that reads its `inputs`.
 DERIVED = -1
+_VERTICES = (-0.7, 0.05, 0.35, 0.65, 0.95, 1.7)  # as shares of the way through a column
 
 
 class Factor(NamedTuple):
@@ -81,7 +82,7 @@ Product = tuple[Factor, ...]
 def _length(factor: Factor) -> int:
     """A filled column is named twice: x if x is present, else the fill."""
     return sum(
-        op in (ops.INPUT, ops.FILL) or (op == ops.CONST and item not in FREE_NUMBERS)
+        op in (ops.INPUT, ops.FILL, ops.SQUARE) or (op == ops.CONST and item not in FREE_NUMBERS)
         for op, item in factor.node().tokens()
     )
 
@@ -416,6 +417,14 @@ FACTORS = {
         offers=lambda x: [t for t in x.knots if x.middle[0] <= t <= x.middle[1]],
         clutter=0.5,
         limits=lambda x: x.middle,
+        is_positive=True,
+    ),
+    "parabola": FactorKind(
+        value=lambda u, x: apply(ops.SQUARE, apply(SUB, x, u)),
+        slope=lambda u, x, value: apply(MUL, 2.0, apply(SUB, u, x)),
+        offers=lambda x: _where(x.is_measure, *(x.at_share(at) for at in _VERTICES)),
+        clutter=0.15,
+        limits=lambda x: (x.at_share(-9.0), x.at_share(10.0)),
         is_positive=True,
     ),
     # It is not monotone, since an unguarded square turns at zero.

@@ -42,6 +42,11 @@ def written_constants(estimator: Any) -> list[Constant]:
 def remarks_on(estimator: Any, columns: Array, y: Any, sigma: Any, coverage: float) -> list[str]:
     """`columns` are the encoded rows that it was fitted to."""
     model, remarks = estimator.model_, []
+    if estimator._fitted.candidates[estimator._fitted.chosen].discounts_noisy_rows:
+        remarks.append(
+            "The noise grows with the target, so rows with a high prediction were weighted less: "
+            "the constants are those of weighted, not ordinary, least squares."
+        )
     if sigma is not None and (constants := getattr(estimator, "constants_", None)) is not None:
         squares = float(np.square((np.asarray(y) - predictions(model, columns)[0]) / sigma).sum())
         freedom = max(len(y) - len(constants), 0)

@@ -10,8 +10,8 @@ import pandas as pd
 import sympy
 from sklearn.base import clone, is_classifier
 
-from .._core.graph import apply, used_inputs
-from .._core.primitives import MUL
+from .._core.graph import Node, addends, apply, operands, used_inputs
+from .._core.primitives import INPUT, MUL
 from .._export.formula import simplify
 from .._model.factors import Factor
 from .._model.formula import Formula
@@ -34,11 +34,24 @@ class Recurrence(NamedTuple):
 
 
 def _terms(estimator: Any) -> list[Term]:
-    """A law is one term, whose one factor is all of it."""
+    """A law's are its addends, each as the product of the plain factors that it has."""
     structure = estimator.model_.structure
     if isinstance(structure, SumOfProducts):
         return [term for term in structure.terms if term.factors]
-    return [Term(0, (Factor.of(score),)) for score in structure.scores]
+    parts = (part for score in structure.scores for part in addends(score))
+    return [
+        Term(0, tuple(sorted(_factors(part), key=lambda x: x.column)))
+        for part in parts
+        if used_inputs([part])
+    ]
+
+
+def _factors(product: Node) -> list[Factor]:
+    if product.ops[0] == MUL:
+        return [factor for part in operands(product) for factor in _factors(part)]
+    if product.ops[0] == INPUT:
+        return [Factor(used_inputs([product])[0], "itself")]
+    return [Factor.of(product)] if used_inputs([product]) else []
 
 
 def _form(term: Term, model: Model) -> Any:

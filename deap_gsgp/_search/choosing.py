@@ -47,7 +47,7 @@ class ChoosingSearch(Search):
 
     @lazy
     def interactions(self) -> list[Interaction]:
-        return hidden_interactions(self.data)
+        return hidden_interactions(self.noise)
 
     def _candidates(self, judge: Judge) -> Iterable[Candidate]:
         raise NotImplementedError
@@ -61,6 +61,12 @@ class ChoosingSearch(Search):
             return model
         refitted = self.plain.on_all_rows(model.structure, self.plan.deadline)
         return replace(judge.measured(refitted, model), n_rows=self.data.whole.size)
+
+    def _plain_front(self, judge: Judge) -> list[Candidate]:
+        return [
+            replace(judge.formula(member, True, ROWS.table), is_evened=is_evened)
+            for member, is_evened in self.plain.front()
+        ]
 
     def _eligible(self, candidates: list[Candidate]) -> list[Candidate]:
         """Those that may stand on the front."""

@@ -97,11 +97,11 @@ class DefaultSearch(ChoosingSearch):
             self.interactions,
         )
         goal = PlainGoal(limit, configuration.functions, False, *given)
-        self.plain = method = PlainClimb(self.data, goal, Climb())
+        self.plain = method = PlainClimb(self.noise, goal, Climb())
         run_climb(
             replace(plan, max_iter=min(plan.max_iter, 1), max_time=None), [], None, method, []
         )
-        self._plain = [judge.formula(each, True, ROWS.table) for each in method.front()]
+        self._plain = self._plain_front(judge)
 
     def _in_units(self, climbed: SumOfProducts, is_bounded: bool) -> SumOfProducts:
         frame = self.state.frame
@@ -159,13 +159,13 @@ class DefaultSearch(ChoosingSearch):
         """Terms that were fitted to all the rows keep their coefficients, and so does a formula."""
         size, total = self.data.whole.size, model.structure
         if model.is_average:
-            sampled = (at for at in self._shares() if self.members.most_rows(at) < size)
+            sampled = (at for at in self._shares() if not self.members.has_all_rows(at))
             loose = [
                 term for at in sampled for term in self.members.structure(at, self.state).terms
             ]
             if not loose:
                 return model
-        elif size <= ROWS.smooth or len(model.scores) > 1 or judge.is_exact(model):
+        elif self.noise.holds_all(ROWS.smooth) or len(model.scores) > 1 or judge.is_exact(model):
             return model
         elif isinstance(total, SumOfProducts) and not model.is_plain:
             loose = list(total.terms)

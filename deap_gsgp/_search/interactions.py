@@ -13,10 +13,9 @@ import numpy as np
 
 from .._core.graph import used_inputs
 from .._core.primitives import Array
-from .._data.training import TrainingData
 from .._engine.algebra import cross
 from .._fit.linear_view import LinearView
-from .._fit.observations import as_observations
+from .._fit.noise_model import NoiseModel
 from .._settings import ROWS
 
 # Some places among the frame's features.
@@ -88,10 +87,10 @@ class _Screen:
                     yield gain, product
 
 
-def hidden_interactions(data: TrainingData) -> list[Interaction]:
+def hidden_interactions(noise: NoiseModel) -> list[Interaction]:
     """The strongest few, each on other columns."""
+    data, rows = noise.data, noise.sample(ROWS.smooth)
     features, loss = data.frame.features, data.loss
-    rows = as_observations(data.sample(ROWS.smooth), loss)
     if len(features) < 2 or rows.size < 4 or rows.target[0] == rows.target[-1]:
         return []
     # By ranks, so that a few large targets cannot make a product seem to matter.

@@ -15,7 +15,7 @@ from .._data.training import TrainingData, held_rows
 from .._data.warps import has_outlier
 from .._engine.evaluation import evaluate
 from .._fit.noise_model import NoiseModel
-from .._fit.observations import as_observations, effective_size
+from .._fit.observations import effective_size
 from .._gsgp.spaces import sample_spaces
 from .._model.sum_of_products import SumOfProducts
 from .._select.ensemble import Role
@@ -81,7 +81,7 @@ class EnsembleMembers:
         interactions: list[Interaction],
     ) -> None:
         self._data, self._functions, self._interactions = noise.data, functions, interactions
-        self.table_rows, data = noise.rows, noise.data
+        self._noise, self.table_rows, data = noise, noise.rows, noise.data
         self.roles = roles or _planned_roles(data, round(self.table_rows.copies.sum()), functions)
         self._climbs, self._features = dict[int, SmoothClimb](), dict[tuple[int, bool], Any]()
 
@@ -101,14 +101,12 @@ class EnsembleMembers:
             return ENSEMBLE.ridge_side
         return held_rows(ROWS.plain if role == "ridge" else ROWS.smooth, width)
 
-    def _has_all_rows(self, place: int) -> bool:
-        return self._data.rows.size == self._data.whole.size <= self.most_rows(place)
+    def has_all_rows(self, place: int) -> bool:
+        return self._noise.holds_all(self.most_rows(place))
 
     def _rows(self, place: int) -> Rows:
         """On many rows each climb takes its own sample of them."""
-        if self._has_all_rows(place):
-            return self.table_rows
-        return as_observations(self._data.sample(self.most_rows(place), place), self._data.loss)
+        return self._noise.sample(self.most_rows(place), place)
 
     def _features_of(self, place: int, softens: bool) -> tuple[Any, Features]:
         rows = self._rows(place)
@@ -126,7 +124,7 @@ class EnsembleMembers:
             return self._climbs[place]
         role, functions = self.roles[place], self._functions
         alike = (at for at in range(place) if self.most_rows(at) == self.most_rows(place))
-        key = next(alike, place) if self._has_all_rows(place) else place, role == "softened"
+        key = next(alike, place) if self.has_all_rows(place) else place, role == "softened"
         self._features[key] = spaces, features = self._features.get(key) or self._features_of(*key)
         if role == "polynomial":  # which makes the most readable short formulas
             functions &= {ADD, MUL}
@@ -147,7 +145,7 @@ class EnsembleMembers:
             )
         else:
             method = self.smooth(place).method(key, climb, sample_size, has_start)
-        if self._has_all_rows(place):
+        if self.has_all_rows(place):
             return method
         return _OnSample(method, self._error, min(self.most_rows(place) / data.rows.size, 1.0))
 

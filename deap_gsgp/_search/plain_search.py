@@ -6,7 +6,7 @@ from typing import Any
 from .._data.training import TrainingData
 from .._select.candidate import Candidate
 from .._select.judging import Judge
-from .._settings import PLAIN, ROWS
+from .._settings import PLAIN
 from .choosing import ChoosingSearch, Configuration
 from .laws.table_laws import TableLaws
 from .plain.climb import PlainClimb, PlainGoal
@@ -22,7 +22,7 @@ class PlainSearch(ChoosingSearch):
         super().__init__(data, 1, plan, data.frame.unscaled())
         given = plan.sample_size, (self.state.seed, 0), plan.is_overdue, self.interactions
         goal = PlainGoal(configuration.max_length, configuration.functions, True, *given)
-        self.plain = PlainClimb(data, goal, self.state.climbs[0])
+        self.plain = PlainClimb(self.noise, goal, self.state.climbs[0])
 
     def patience(self, place: int) -> int:
         return PLAIN.patience
@@ -31,7 +31,7 @@ class PlainSearch(ChoosingSearch):
         return self.plain
 
     def _candidates(self, judge: Judge) -> Iterable[Candidate]:
-        return (judge.formula(each, True, ROWS.table) for each in self.plain.front())
+        return self._plain_front(judge)
 
     def _eligible(self, candidates: list[Candidate]) -> list[Candidate]:
         """A law past the limit would end the front, although it cannot be the model."""

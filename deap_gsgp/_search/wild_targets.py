@@ -17,6 +17,7 @@ from .._data.arrays import some_rows
 from .._data.rows import Rows
 from .._data.training import TrainingData
 from .._engine.evaluation import evaluate
+from .._fit.noise_model import NoiseModel
 from .._settings import PLAIN, ROWS
 from .functions import read_functions
 from .plain.climb import PlainClimb, PlainGoal
@@ -24,6 +25,7 @@ from .plain.climb import PlainClimb, PlainGoal
 # Past the bulk, in its ranges: a prediction that is far too, and where the pilot sees far targets.
 _CLEAR, _FENCE = 0.1, 0.3
 _SAMPLE_SIZE = 60
+_FEWEST = 5  # different values that show a bulk
 
 
 def _bulk(values: Array) -> tuple[float, float]:
@@ -52,8 +54,18 @@ def _pilot(data: TrainingData, low: float, high: float) -> Node:
     margins = np.array([-1.0, 1.0]) * (0.5 + _FENCE) * (high - low)
     fenced = data.with_target(partial(_drawn_in, low, high, constant(low / 2 + high / 2), margins))
     given = read_functions(None), False, _SAMPLE_SIZE, (0, 0), bool, ()
-    method = PlainClimb(fenced, PlainGoal(PLAIN.front_length // 2, *given), Climb())
+    method = PlainClimb(NoiseModel(fenced), PlainGoal(PLAIN.front_length // 2, *given), Climb())
     return (method.sample(first := method.first(), 1).best or first).formula.scores[0]
+
+
+def _has_far_input(data: TrainingData) -> Any:
+    """For each row of the pool. The pilot cannot be trusted so far out."""
+    found = np.zeros(data.pool.size, bool)
+    for column, values in zip(data.table.columns, data.pool.columns, strict=True):
+        if not column.levels and len(distinct := np.unique(values[np.isfinite(values)])) >= _FEWEST:
+            low, high = _bulk(distinct)
+            found |= (values < low) | (values > high)
+    return found
 
 
 def _explained_reach(distances: Array, is_explained: Any) -> float:
@@ -66,16 +78,17 @@ def _explained_reach(distances: Array, is_explained: Any) -> float:
 @np.errstate(all="ignore")
 def without_wild_targets(data: TrainingData) -> TrainingData:
     columns, target, *_ = data.pool
-    if len(values := np.unique(target)) < 5:
+    if len(values := np.unique(target)) < _FEWEST:
         return data
     low, high = _bulk(values)
     if (low, high) == (values[0], values[-1]):
         return data
     (predicted,), ends = evaluate([pilot := _pilot(data, low, high)], columns), []
+    is_odd = _has_far_input(data)
     for end, side in ((low, -1), (high, 1)):
         far = np.flatnonzero(side * (target - end) > 0)
         far = far[some_rows(len(far), ROWS.front)]
-        is_explained = side * (predicted[far] - end) > _CLEAR * (high - low)
+        is_explained = is_odd[far] | (side * (predicted[far] - end) > _CLEAR * (high - low))
         reach = _explained_reach(side * (target[far] - end), is_explained)
         # The margin also keeps the rows that the pool lacks, if they are only a little further out.
         ends.append(end + side * (reach + _FENCE * (high - low + reach)))

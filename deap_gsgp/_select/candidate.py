@@ -33,6 +33,12 @@ class Candidate:
     cost: float = math.inf
     noise: Noise | None = None
     n_rows: float = math.inf
+    #: Whether it was fitted with the noise model's precisions.
+    is_evened: bool = False
+
+    @property
+    def discounts_noisy_rows(self) -> bool:
+        return self.is_evened or not (self.noise is None or self.noise.is_constant)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "model"}

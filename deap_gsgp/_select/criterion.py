@@ -47,6 +47,6 @@ class InformationCriterion:
     def freedom(self, price: float) -> float:
         """The constants that an average has, whose members pay this price in deviance.
 
-        As in BIC, each stands for log n. Half of them are the members' own luck, which cancels.
+        As in BIC, each stands for log n. A part of them is the members' own luck, which cancels.
         """
-        return self.free + price / math.log(max(self.observations, 3.0)) / 2
+        return self.free + CRITERION.shared * price / math.log(max(self.observations, 3.0))

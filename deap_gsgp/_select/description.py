@@ -35,9 +35,7 @@ def _of_sum(total: SumOfProducts) -> tuple[int, int, int]:
     constants, mentions, functions = len(total.terms), 0, 0
     for _, factor in total.factors:
         kind = factor.rules
-        constants += len(factor.constants) * bool(
-            kind.draws or factor.is_tuned or kind.is_threshold
-        )
+        constants += len(factor.constants) * bool(kind.draws or factor.is_tuned)
         mentions += max(len(factor.inputs), len(factor.constants) * kind.has_labels, 1)
         functions += bool(set(kind.value(factor.x, factor.x).ops) - _ARITHMETIC - {*factor.x.ops})
     # A term that only combines the others' factors is a choice too.

@@ -35,7 +35,9 @@ def _covariance(noise: NoiseModel, member: Candidate, rows: Rows) -> Covariance 
     data = noise.data
     share = min(member.n_rows / data.whole.size, 1.0)
     rows = rows._replace(weights=rows.weights * share, copies=rows.copies * share)
-    if member.noise and not member.noise.is_constant:  # the weights that it was fitted with
+    if member.is_evened and noise.precisions is not None:  # the weights that it was fitted with
+        rows = rows._replace(weights=rows.weights * noise.precisions)
+    elif member.noise and not member.noise.is_constant:
         slopes = member.noise.slopes(evaluate(member.scores, rows.columns)[0])
         rows = rows._replace(weights=rows.weights * (slopes / slopes.max()) ** 2)
     return covariance_of(member.formula, rows, data.loss, data.sigma_unit)

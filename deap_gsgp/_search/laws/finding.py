@@ -146,7 +146,8 @@ class _Finder:
             pool = Agenda(more, self._is_late).refine(
                 pool.leaders(), min(rows.work, LAWS.most_work / 3) / 2
             )
-        front = unswayed(pool.front(), pool.rows)[: LAWS.offered]
+        front = unswayed(pool.front(), pool.rows)
+        del front[LAWS.offered - 1 : -1]
         all_rows = self._first(sample, None) if front else rows
         return [fit for each in front if (fit := finished(each, all_rows, functions))]
 

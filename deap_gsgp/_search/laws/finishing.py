@@ -5,11 +5,14 @@ from collections.abc import Set
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from ..._core import primitives as p
 from ..._core.round_numbers import to_digits
 from ..._model.formula import is_fitted
 from ..._settings import LAWS
 from .form import (
+    ONE,
     Address,
     Call,
     Free,
@@ -53,6 +56,8 @@ def finished(fit: LawFit, rows: LawRows, functions: Set[int]) -> LawFit | None:
     noise_model = fit.noise_model if fit.noise_model < len(rows.noises) else None
     if (final := fit_law(formula, rows, noise_model, steps=30)) is None:
         return None
+    if final.noise_model and final.error > LAWS.fine:
+        return _by_quasi_likelihood(final, rows, functions)
     if final.exact:
         final = without_dust(final, rows)
     elif p.SQRT in functions:
@@ -69,14 +74,24 @@ def finished(fit: LawFit, rows: LawRows, functions: Set[int]) -> LawFit | None:
     return replace(final, formula=rewrite(with_numbers(final.formula, marks), _cleared))
 
 
+def _by_quasi_likelihood(fit: LawFit, rows: LawRows, functions: Set[int]) -> LawFit | None:
+    """With weights from the fitted values. Under much noise, a fit to logarithms is biased."""
+    precisions = rows.noises[fit.noise_model].slopes(fit.outputs) * rows.roots
+    weighted = rows.derived(rows.columns, rows.target, precisions)
+    final = finished(replace(fit, noise_model=0), weighted, functions) if weighted else None
+    return final and fit_law(final.formula, rows, fit.noise_model, 0)
+
+
 def _with_plain_flags(rows: LawRows, _: int, term: Monomial) -> list[Monomial]:
-    """Every positive power of 0 or 1 is the same."""
-    factors = (
-        Power(base)
-        if type(base) is int and rows.is_flag[base] and power > 0
-        else Power(base, power)
-        for base, power in term.factors
-    )
+    """A power of 0 or 1 is the flag itself, and an exponential of it is linear in it."""
+    factors = list(term.factors)
+    for at, (base, power) in enumerate(factors):
+        match base:
+            case int() if rows.is_flag[base] and power > 0:
+                factors[at] = Power(base)
+            case Call(p.EXP, [Monomial(size, [Power(int(x), _)])]) if rows.is_flag[x]:
+                rise = Monomial(Free(np.expm1(size * power)), (Power(x),))
+                factors[at] = bracket(ONE, rise)
     return [Monomial(term.coefficient, tuple(factors))]
 
 

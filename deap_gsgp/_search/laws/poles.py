@@ -1,5 +1,7 @@
 """Whether a law stays defined between the rows that it was fitted on."""
 
+import math
+
 import numpy as np
 
 from ..._core.primitives import COS, LN, TAN, Array
@@ -10,13 +12,30 @@ from .law_rows import TINY, LawRows
 from .prices import SIMPLE_POWERS
 from .trees import evaluate_all
 
+_SIGNIFICANT = 5.0  # standard errors
 _MIXES = np.array([0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9])[:, None]
 
 
 def is_safe(fit: LawFit, rows: LawRows) -> bool:
     """Only a fit to noiseless data may have a huge power, or a pole that the rows do not show."""
     is_mild = all(abs(power) <= max(SIMPLE_POWERS) for _, power in all_factors(fit.formula))
-    return fit.error < LAWS.noiseless or (is_mild and is_defined_between_rows(fit.formula, rows))
+    return fit.error < LAWS.noiseless or (
+        is_mild and not _has_lone_pole(fit, rows) and is_defined_between_rows(fit.formula, rows)
+    )
+
+
+def _has_lone_pole(fit: LawFit, rows: LawRows) -> bool:
+    """Whether one row is alone near a pole, and the others could not have foretold its target."""
+    divisors = [(product_of(Power(base)),) for base, power in all_factors(fit.formula) if power < 0]
+    for sizes in np.abs(evaluate_all(divisors, rows.columns)) if divisors else ():
+        row, second = np.argsort(sizes)[:2]
+        if 2 * sizes[row] < sizes[second]:
+            free = max(1 - fit.view().leverages[row], 1e-12)
+            error = math.sqrt(fit.squares / rows.n_rows / free)
+            goal = rows.goals[fit.noise_model]
+            if not _SIGNIFICANT * error < abs(goal[row] - np.median(goal)):
+                return True
+    return False
 
 
 def _shows_a_pole(divisor: Array, rows: LawRows) -> bool:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.graph import Node, apply, used_inputs
+from ..._core.graph import Node, apply, used_inputs, variable
 from ..._core.lazy import lazy
-from ..._core.primitives import MUL, SUB
+from ..._core.primitives import EQUAL, MUL, SUB
 from ..._data.encoding import features_of, is_plain
 from ..._data.rows import Rows
 from ..._data.table import standardize
@@ -53,8 +53,11 @@ class TableLaws:
 
     def find(self, search: LawSearch, seed: int) -> list[Law]:
         """Best first."""
-        found = search.find(self._rows, seed, *self._given)
-        return [(formula.reading(self._features), noise) for formula, noise in found]
+        found, columns = search.find(self._rows, seed, *self._given), self._data.table.columns
+        # As in a plain formula, a yes or no is a test.
+        flags = {variable(at) for at, column in enumerate(columns) if column.kind == "boolean"}
+        inputs = [apply(EQUAL, x, 1.0) if x in flags else x for x in self._features]
+        return [(formula.reading(inputs), noise) for formula, noise in found]
 
     @np.errstate(all="ignore")
     def _refitted(self, start: Any) -> Law | None:

@@ -13,7 +13,7 @@ from ..._climb.neighborhood import LazyNeighborhood, Neighborhood, error_deviati
 from ..._climb.randomness import Stream, draw_seed
 from ..._core.graph import Node
 from ..._core.lazy import lazy
-from ..._data.training import TrainingData
+from ..._fit.noise_model import NoiseModel
 from ..._model.factors import Factor
 from ..._model.sum_of_products import SumOfProducts, Term
 from ..._settings import PLAIN, ROWS
@@ -25,6 +25,8 @@ from .local_search import LocalSearch, Visited
 from .plain_fit import PlainFit
 from .plain_rows import PlainRows
 from .revising import without_term
+
+_ROUGH = 0.3  # a formula whose cost is higher by this share has a much larger error
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,12 @@ class PlainClimb:
     """
 
     @np.errstate(all="ignore")
-    def __init__(self, data: TrainingData, goal: PlainGoal, climb: Climb) -> None:
+    def __init__(self, noise: NoiseModel, goal: PlainGoal, climb: Climb) -> None:
+        data, self._noise = noise.data, noise
         self.n_formulas, self.climb, self._data = len(data.frame.offsets), climb, data
         self._goal, self._most_rows = goal, ROWS.plain if goal.is_thorough else ROWS.front
         places = promising_columns(data, PLAIN.most_columns, goal.interactions)
-        self.rows = PlainRows(data, places, goal.functions, self._most_rows)
+        self.rows = PlainRows(noise, places, goal.functions, self._most_rows, evens=True)
 
     @lazy
     def _library(self) -> FactorLibrary:
@@ -135,7 +138,7 @@ class PlainClimb:
 
     def _measures(self, fit: PlainFit) -> dict[str, float]:
         rows, loss, own = self.rows, self.rows.loss, slice(self.rows.n_rows)
-        each, masses = fit.objective.deviances(fit.outputs)[own], rows.weights[own]
+        each, masses = fit.objective.deviances(fit.outputs)[own], rows.masses[own]
         link = rows.linked[fit.layout.formula.link]
         scores = link.means(fit.outputs + link.offset)[0][..., own]
         return {
@@ -162,10 +165,11 @@ class PlainClimb:
         return search.seen.values()
 
     @np.errstate(all="ignore")
-    def front(self) -> list[SumOfProducts]:
+    def front(self) -> list[tuple[SumOfProducts, bool]]:
         """Rounded formulas, shortest first, each of which pays for its length over the last.
 
-        Their constants are refitted on more rows, if there are any.
+        Their constants are refitted on more rows, if there are any. With each comes whether that
+        fit evened the noise.
         """
         rows, first = self.rows, self.first()
         # Of many classes, only the commonest may have room for an intercept.
@@ -177,12 +181,19 @@ class PlainClimb:
             Visited(min(first.cost, 1e300), min(first.length, self._goal.limit), first.formula)
         ]
         visited += self._shorter_forms() if self.climb.gen > 0 else ()
-        if self._data.pool.size > self._most_rows:
-            rows = PlainRows(self._data, [*rows.summaries], rows.functions, ROWS.table)
-        members = (PlainFit.of(each.formula, rows) for each in _paying(visited, self._goal.limit))
-        fits = [rounded(fit) for fit in members if fit.misfit < math.inf]
-        self._front = {written(fit): fit for fit in fits}
-        return list(self._front)
+        if not self._noise.holds_all(self._most_rows) or rows.is_evened:
+            rows = PlainRows(
+                self._noise, [*rows.summaries], rows.functions, ROWS.table, evens=False
+            )
+        members, self._front = list(_paying(visited, self._goal.limit)), {}
+        for cost, _, formula in members:
+            # Evening the noise would bias a formula whose error is mostly its own.
+            is_close = formula.factors and cost < members[-1].cost + _ROUGH * rows.size
+            fit = PlainFit.of(formula, self.rows if is_close and self.rows.is_evened else rows)
+            if fit.misfit < math.inf:
+                fit = rounded(fit)
+                self._front[written(fit)] = fit
+        return [(member, fit.rows.is_evened) for member, fit in self._front.items()]
 
     @np.errstate(all="ignore")
     def on_all_rows(self, member: SumOfProducts, deadline: float) -> SumOfProducts:

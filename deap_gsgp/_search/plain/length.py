@@ -7,8 +7,7 @@ from ..._model.factors import Product
 from ..._model.sum_of_products import Term, common_factor, without_one
 
 MOST_FACTORS = 3
-PRODUCT_CLUTTER = (0.0, 0.0, 1.0, 3.0)  # by the count of different factors
-SQUARE_CLUTTER = 0.1
+PRODUCT_CLUTTER = (0.0, 0.0, 1.0, 3.0)  # by the count of factors
 
 
 @lru_cache(maxsize=8192)

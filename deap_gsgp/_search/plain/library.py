@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._core.graph import Node, used_inputs
 from ..._core.primitives import Array
+from ..._core.round_numbers import roundest
 from ..._engine.binned import BinnedFactors, project
 from ..._engine.evaluation import evaluate, run
 from ..._engine.program import for_trees
@@ -37,7 +38,6 @@ class FactorLibrary:
                 tables.append(self._on_bins(offered, means))
                 self.factors += offered
         self._binned = BinnedFactors.of(bins, tables)
-        self._places = {factor: place for place, factor in enumerate(self.factors)}
         self.lengths = np.array([factor.length for factor in self.factors])
         self._is_test = np.array([factor.rules.is_test for factor in self.factors])
         self._repeats = np.array([factor.rules.repeats for factor in self.factors])
@@ -61,10 +61,13 @@ class FactorLibrary:
         values = evaluate([feature, *(x.node() for x in own)], rows.rows.columns)[:, : rows.n_rows]
         likeness = np.nan_to_num(np.abs(np.atleast_2d(np.corrcoef(values))[0, 1:])).round(6)
         ranks = [(-x, rows.clutter(Term(0, (y,)))) for x, y in zip(likeness, own, strict=True)]
-        return own[ranks.index(min(ranks))] if own else None
-
-    def places_of(self, factors: Iterable[Factor]) -> list[int]:
-        return [self._places[factor] for factor in factors if factor in self._places]
+        best, summary = own[ranks.index(min(ranks))] if own else None, rows.summaries.get(column)
+        if best is None or summary is None or best.rules.is_test or not summary.is_measure:
+            return best
+        # Far from its centre, a product would have to be cancelled by its own factors.
+        leeway = (summary.middle[1] - summary.middle[0]) / 5
+        centre = roundest(summary.median - leeway, summary.median + leeway)
+        return rows.factor(column, "offset", centre) if centre else best
 
     def without(self, columns: Iterable[int]) -> "FactorLibrary":
         """A copy that allows no factor of these columns."""

@@ -7,24 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.graph import used_inputs
 from ..._core.primitives import MAX, MIN, Array
 from ..._core.round_numbers import power_of_two_near, roundest
 from ..._data.arrays import moments
 from ..._data.column_summary import ColumnSummary
 from ..._data.rows import Rows
 from ..._data.training import TrainingData
-from ..._engine.evaluation import evaluate
 from ..._fit.design import Design
-from ..._fit.noise import noise_power
+from ..._fit.noise_model import NoiseModel
 from ..._fit.objective import EXACT, Objective, SoftmaxObjective, constants_deviance
-from ..._fit.observations import as_observations, effective_size
+from ..._fit.observations import effective_size
 from ..._fit.tuner import ROUGH
 from ..._model.factors import FACTORS, Factor
 from ..._model.sum_of_products import IDENTITY, Link, SumOfProducts, Term
 from ..._select.bounds import bounds_for
 from ..._settings import PLAIN
-from .length import PRODUCT_CLUTTER, SQUARE_CLUTTER
+from .length import PRODUCT_CLUTTER
 from .links import LinkedLoss, links_for
 
 _SCORE_DEVIATION = 3.0  # that of a typical score under a link
@@ -43,13 +41,18 @@ class PlainRows(Design):
     """At most `most` rows of the columns in these `places`, by target, with copies merged.
 
     From `n_rows` on come far rows of weight 0, each with one column outside its training range:
-    up to `n_near` by one range, and then by many. The `weights` sum to the count of observations.
+    up to `n_near` by one range, and then by many. The `masses` sum to the count of observations,
+    and so do the fit's `weights`, in which a noisy row counts for less if it `evens`.
     """
 
-    def __init__(self, data: TrainingData, places: Sequence[int], functions: Set[int], most: int):
+    def __init__(
+        self, noise: NoiseModel, places: Sequence[int], functions: Set[int], most: int, evens: bool
+    ) -> None:
+        data, precisions = noise.data, noise.precisions if evens else None
+        self.is_evened = precisions is not None
         self.loss, self.n_scores = data.loss, len(data.frame.offsets)
         self.functions, self.directions = functions, data.directions
-        rows = as_observations(data.sample(most), self.loss)
+        rows = noise.sample(most)
         (columns, target, masses, copies), self.n_rows = rows, rows.size
         self.observations = rows.observations
         self.size = effective_size(rows, self.loss)
@@ -59,15 +62,11 @@ class PlainRows(Design):
             for at in places
             if np.isfinite(columns[at]).any()
         }
-        self.unit, self.deviation, self.noise_power = 1.0, _SCORE_DEVIATION, 0.0
+        self.unit, self.deviation, self.noise_power = 1.0, _SCORE_DEVIATION, noise.power
         if self.loss.keeps_units:
             deviation = moments(target, masses)[1] or abs(float(target[0])) or 1.0
             self.unit = power_of_two_near(deviation)
             self.deviation, target = deviation / self.unit, target / self.unit
-            if target[0] >= 0:
-                features = [x for x in data.frame.features if {*used_inputs([x])} <= {*places}]
-                inputs = evaluate(features, rows.columns) if features else rows.columns[:0]
-                self.noise_power = noise_power(inputs, target, masses)
         measures = {at: x for at, x in self.summaries.items() if x.is_measure}
         measures = measures if self.loss.has_dispersion else {}
         near = [*self._far_rows(columns, {at: x.reach for at, x in measures.items()})]
@@ -80,7 +79,8 @@ class PlainRows(Design):
             _round_bounds(data, self.observations) if {MIN, MAX} <= functions else IDENTITY
         )
         padding = 0, columns.shape[1] - self.n_rows
-        self.target, self.weights = np.pad(target, padding, "edge"), np.pad(masses, padding)
+        self.target, self.masses = np.pad(target, padding, "edge"), np.pad(masses, padding)
+        self.weights = np.pad(masses if precisions is None else masses * precisions, padding)
         #: How many observations each row stands for.
         self.counts = np.pad(copies, padding, constant_values=1.0)
         super().__init__(
@@ -119,10 +119,7 @@ class PlainRows(Design):
 
     def _clutter(self, term: Term) -> float:
         """How hard it is to read, beside its length."""
-        # A square is no harder than any other curve.
-        clutter = PRODUCT_CLUTTER[count := len({*term.factors})]
-        clutter += SQUARE_CLUTTER * (len(term.factors) - count)
-        clutter += sum(x.rules.clutter for x in term.factors)
+        clutter = PRODUCT_CLUTTER[len(term.factors)] + sum(x.rules.clutter for x in term.factors)
         for column, _, labels, *_ in (factor for factor in term.factors if factor.rules.has_labels):
             summary = self.summaries[column]
             # A number that is tested like a label needs explaining, and yes reads better than no.
@@ -147,5 +144,6 @@ class PlainRows(Design):
         )
 
     def merits(self, savings: Any, added: Any, clutter: Any) -> Any:
-        """What moves save beyond the price of the length and the clutter that they add."""
-        return savings - self.length_price * added - self.clutter_price * clutter
+        """What moves save beyond their price, weighed against the length that they take."""
+        net = savings - self.length_price * added - self.clutter_price * clutter
+        return net / np.maximum(added, 0.7) ** PLAIN.thrift

@@ -11,7 +11,7 @@ from ..._engine.algebra import mix
 from ..._model.factors import Factor
 from ..._model.sum_of_products import Term
 from ..._settings import PLAIN
-from .length import MOST_FACTORS, PRODUCT_CLUTTER, SQUARE_CLUTTER, length_of
+from .length import MOST_FACTORS, PRODUCT_CLUTTER, length_of
 from .library import FactorLibrary
 from .plain_fit import Basis, PlainFit
 
@@ -85,9 +85,6 @@ def shortlist(
         sizes = [len(stem.factors) for stem in parent.stems]
         longer = sum(PRODUCT_CLUTTER[size + 1] - PRODUCT_CLUTTER[size] for size in sizes)
         clutter[row] = before + longer + len(sizes) * library.clutters
-        if len(sizes) == 1:
-            own_factors = library.places_of(parent.stems[0].factors)
-            clutter[row, own_factors] += SQUARE_CLUTTER - longer
         allowed[row] &= library.allowed_with({x for stem in parent.stems for x in stem.factors})
         allowed[row] &= library.monotone_with(parent.stems)
     gains = library.gains([entry.outputs for entry in bare], basis)
