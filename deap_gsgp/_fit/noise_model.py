@@ -14,7 +14,7 @@ import numpy as np
 from .._core.graph import Node, used_inputs
 from .._core.lazy import lazy
 from .._core.primitives import Array
-from .._data.arrays import moments, some_rows
+from .._data.arrays import some_rows
 from .._data.losses import SquaredError
 from .._data.rows import Rows
 from .._data.training import TrainingData
@@ -135,15 +135,9 @@ class NoiseModel:
         if _ROUNDING * level < error < resolution:
             return resolution * (error / resolution) ** self._independent_share(scores)
         if self.kind.is_constant:
-            return error if self.precisions is None else min(self._evened_error(scores), error)
+            return error
         (values,) = evaluate(scores, columns, data.n_jobs)
         return float(np.fmin(self.kind.error(target, values, weights / weights.max()), error))
-
-    def _evened_error(self, scores: Sequence[Node]) -> float:
-        (columns, target, weights, _), precisions = self.rows, self.precisions
-        assert precisions is not None
-        sizes = moments((target - evaluate(scores, columns)[0]) * np.sqrt(precisions), weights)
-        return math.hypot(*sizes) * math.exp(-np.average(np.log(precisions), weights=weights) / 2)
 
     def _independent_share(self, scores: Sequence[Node]) -> float:
         """Tiny residuals that vary smoothly come from the arithmetic behind the table."""
