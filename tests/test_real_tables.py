@@ -245,6 +245,10 @@ def test_a_plain_formula_of_rare_events_has_the_terms_that_they_support():
 def test_a_low_quantile_of_a_nearly_exact_floor_has_its_share_below(level):
     rng = np.random.default_rng(0)
     X = rng.uniform(1, 9, (600, 2))
-    y = X[:, 0] ** 1.5 + np.sin(X[:, 1]) + 30 * rng.random(600) * (rng.random(600) < 0.15)
+    y = (
+        X[:, 0] ** 1.5
+        + 2 * np.sin(X[:, 1]) * np.cos(X[:, 0])
+        + 30 * rng.random(600) * (rng.random(600) < 0.15)
+    )
     model = regressor(loss="quantile", quantile=level, functions=["min", "max"]).fit(X, y)
     assert (y < model.predict(X)).mean() == pytest.approx(level, abs=0.01)

@@ -7,12 +7,13 @@ import sympy
 import deap_gsgp as gs
 from deap_gsgp._core.graph import add_step, apply, constant, variable
 from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
-from deap_gsgp._core.primitives import EXP, MUL, SIN
+from deap_gsgp._core.primitives import EXP, MUL, ROOT, SIN, SQUARE
 from deap_gsgp._engine.evaluation import evaluate
 from deap_gsgp._fit.sum_fit import TunedFactor
 from deap_gsgp._model import factors
 from deap_gsgp._model.factors import FACTORS, Draw, FactorKind, weighted_sum
 from deap_gsgp._search.functions import read_functions
+from deap_gsgp._search.laws.finding import LawSearch
 from deap_gsgp._search.smooth.features import Features, Goal
 from deap_gsgp._search.smooth.moves import draw
 from deap_gsgp._search.smooth.ridge import Ridge
@@ -69,6 +70,12 @@ def test_each_factor_is_read_back_from_its_formula(name):
     assert read_terms(terms.node(features, 2.0), features, 2.0) == terms
 
 
+def test_every_factor_can_be_allowed():
+    assert all(kind.needs <= read_functions(None) for kind in FACTORS.values())
+    root = FactorKind(value=lambda u, x: apply(ROOT, apply(SQUARE, x)))
+    assert root.needs <= read_functions(["sqrt"])
+
+
 def test_a_new_row_of_the_table_is_all_that_a_new_factor_needs(monkeypatch, tmp_path):
     bump = FactorKind(
         value=lambda u, x: apply(EXP, apply(MUL, -1.0, apply(MUL, u, u))),
@@ -102,6 +109,7 @@ def test_a_new_row_is_all_that_a_new_plain_factor_needs(monkeypatch, tmp_path):
     rng = np.random.default_rng(0)
     X = rng.uniform(0, 10, (3000, 1)).round(1)  # an amount, which reaches zero
     y, settings = 6 * np.exp(-0.6 * X[:, 0]) - 2 + rng.normal(0, 0.3, 3000), {"random_state": 0}
+    monkeypatch.setattr(LawSearch, "find", lambda *_: [])  # a law would do as well
     model = gs.SemanticRegressor(max_length=4, max_iter=3, **settings).fit(X, y)
     assert (
         model.model_.is_literal and model.text().startswith("y = −") and "exp(−0." in model.text()

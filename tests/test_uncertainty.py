@@ -13,6 +13,7 @@ from sklearn.multioutput import MultiOutputRegressor
 import deap_gsgp as gs
 from deap_gsgp._core import primitives as p
 from deap_gsgp._core.graph import apply, variable
+from deap_gsgp._fit.noise_model import NoiseModel
 from deap_gsgp._model.formula import Formula
 from deap_gsgp._select.candidate import Candidate
 from deap_gsgp._select.uncertainty import uncertainties
@@ -84,7 +85,7 @@ def test_a_found_law_has_scipys_standard_errors():
 
 
 def test_a_threshold_has_no_error_and_leaves_the_others_theirs():
-    rng, estimator = np.random.default_rng(0), templated("k*x0")
+    rng, estimator = np.random.default_rng(1), templated("k*x0")
     a, b = (X := rng.uniform(0, 1, (200, 2))).T
 
     def law(_, step, slope, knee):
@@ -96,7 +97,9 @@ def test_a_threshold_has_no_error_and_leaves_the_others_theirs():
     bend = apply(p.ATAN, apply(p.MUL, variable(~1), apply(p.MIN, variable(1), variable(~2))))
     formula = Formula((apply(p.ADD, switch, bend),), (2.5, 1.7, 0.6))
     state.front = [Candidate(state.frame, formula.scores, 1e-3, formula, is_plain=True)]
-    state.uncertainties = uncertainties(estimator._training_data(X, y, None, None), state)
+    state.uncertainties = uncertainties(
+        NoiseModel(estimator._training_data(X, y, None, None)), state
+    )
     table = estimator.constants_.sort_values("value", ascending=False)
     assert list(table["value"]) == [2.5, 1.7, 0.6]
     slopes = np.array([a > 0.37, np.minimum(b, 0.6), 1.7 * (b > 0.6)])

@@ -108,7 +108,7 @@ def _robust_root(
     is_seen, free = leverages < 0.99, np.maximum(1 - leverages, 0.01)
     sizes = np.where(is_seen, np.abs(residuals) / np.sqrt(free), 1.0)
     if loss.has_dispersion:
-        influences = np.abs(mix(root.T.copy(), whitened)) / np.sqrt(rows.copies)
+        influences = np.abs(mix(_scaled(root.T).copy(), whitened)) / np.sqrt(rows.copies)
         probes = np.vstack([probes, each / each.max(), leverages, _scaled(influences)])
         is_uneven = _is_uneven(sizes if loss.keeps_units else sizes**2, probes, rows.copies)
     else:
@@ -124,16 +124,12 @@ def _scaled(table: Array) -> Array:
     return table / np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-300)
 
 
-def _keeps_convention(formula: Formula, root: Array, robust: Array, share: float) -> bool:
-    """Whether a template keeps the errors that `curve_fit` gives and NIST certifies.
-
-    One that is not linear in its constants does, unless they are too small by half. That can only
-    be told where the noise is a fair `share` of the residuals, and not the form's misfit.
-    """
-    if formula.names is None or formula.is_linear:
-        return False
+def _is_far_too_small(root: Array, robust: Array, directions: Array) -> bool:
+    """Whether some robust error is over half as large again as the classical one, beyond chance."""
+    influences = _scaled(mix(_scaled(root.T).copy(), mix(root, directions))) ** 2
+    chance = np.sqrt(2 * (influences**2).sum(axis=1)) / influences.sum(axis=1)
     classical, sandwich = (np.hypot.reduce(each, axis=0) for each in (root, robust))
-    return share < SMOOTH_SHARE or not (sandwich > _CONVENTION * classical).any()
+    return bool(((sandwich / classical) ** 2 > _CONVENTION**2 + 3 * chance).any())
 
 
 @np.errstate(all="ignore")
@@ -165,8 +161,13 @@ def covariance_of(
         own = residuals / np.sqrt(rows.copies) / deviation
         robust = _robust_root(root, directions, own, rows, _scaled(found), loss)
         if robust is not None and np.isfinite(robust).all():
-            read = rows.columns[used_inputs(formula.scores)]
-            is_weighted = np.ptp(rows.weights / rows.copies) > 1e-9 * unit
-            if is_weighted or not _keeps_convention(formula, root, robust, nugget(read, own)):
+            # A template that is not linear keeps the errors that `curve_fit` gives and NIST
+            # certifies, unless noise, and not the form's misfit, makes them far too small.
+            is_even = np.ptp(rows.weights / rows.copies) < 1e-9 * unit
+            is_conventional = is_even and formula.names is not None and not formula.is_linear
+            if not is_conventional or (
+                _is_far_too_small(root, robust, directions)
+                and nugget(rows.columns[used_inputs(formula.scores)], own) > SMOOTH_SHARE
+            ):
                 root = robust
     return Covariance(root.tolist(), deviation, np.flatnonzero(is_confounded).tolist(), len(values))

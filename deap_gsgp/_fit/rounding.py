@@ -12,9 +12,9 @@ from .linear_view import Posterior
 Savings = Mapping[float, float]
 
 
-def short_decimals(value: float, slack: float, fewest: int = 1) -> dict[float, float]:
-    """The value to each count of digits, each worth about `slack`, and the shorter the more."""
-    return {to_digits(value, n): slack * (1 - 0.05 * n) for n in range(17, fewest - 1, -1)}
+def short_decimals(value: float, fewest: int) -> list[float]:
+    """The value to each count of digits, the shortest first."""
+    return [to_digits(value, count) for count in range(fewest, 18)]
 
 
 def choose(posterior: Posterior, offers: Sequence[Savings]) -> tuple[dict[int, float], Posterior]:

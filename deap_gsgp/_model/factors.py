@@ -153,6 +153,8 @@ class FactorKind:
     limits: Callable[[ColumnSummary], tuple[float, float]] = lambda x: x.inner
     #: The kind that is 1 minus this one.
     complement: str | None = None
+    #: Whether, beside a constant, it does nothing that a plainer kind does not.
+    is_mirror: bool = False
     #: Whether it is 0 or 1. A test gets x with its missing values, and any other kind a fill.
     is_test: bool = False
     #: Whether its constants are labels.
@@ -299,6 +301,7 @@ FACTORS = {
         offers=lambda x: x.labels if len(x.values) > 2 else (),
         clutter=0.3,
         complement="among",
+        is_mirror=True,
         sign=-1,
         is_test=True,
         has_labels=True,
@@ -315,6 +318,7 @@ FACTORS = {
         offers=lambda x: _where(x.missing >= x.fewest, 0.0),
         clutter=0.1,
         complement="missing",
+        is_mirror=True,
         is_test=True,
         direction=None,
     ),
@@ -329,6 +333,7 @@ FACTORS = {
         value=lambda u, x: apply(GREATER, u, x),
         offers=lambda x: [x.threshold(at, at, -1) for at in x.cuts],
         clutter=0.22,
+        is_mirror=True,
         is_test=True,
         direction=-1,
     ),
@@ -401,6 +406,7 @@ FACTORS = {
         slope=lambda u, x, value: apply(GREATER, u, x),
         offers=_near_knots,
         clutter=0.25,
+        is_mirror=True,
         direction=1,
     ),
     "shortfall": FactorKind(

@@ -29,11 +29,14 @@ def short_of(estimator: Any, assessment: Assessment) -> Short | None:
     """The plain formula to show for a model: itself if it is one. None if it has none."""
     if not hasattr(estimator, "at_length") or estimator.model_.is_template:
         return None
-    if estimator.model_.is_plain:
-        length = written(estimator.model_).length
-        limit = estimator.max_length or max(length, READABLE_LENGTH)
+    length = written(estimator.model_).length if estimator.model_.formula else math.inf
+    if estimator.model_.is_plain or length <= READABLE_LENGTH:
+        limit = estimator.max_length or max(int(length), READABLE_LENGTH)
         return Short(
-            copy.copy(estimator).set_params(max_length=limit), length, assessment.test_error, True
+            copy.copy(estimator).set_params(max_length=limit),
+            int(length),
+            assessment.test_error,
+            True,
         )
     if not (short := at_readable_length(estimator)):
         return None

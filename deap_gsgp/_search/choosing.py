@@ -45,6 +45,10 @@ class ChoosingSearch(Search):
     plain: PlainClimb
     _judge: Judge | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The climbs that go to other processes need no plain formulas."""
+        return {name: value for name, value in vars(self).items() if name != "plain"}
+
     @lazy
     def interactions(self) -> list[Interaction]:
         return hidden_interactions(self.noise)
@@ -83,7 +87,7 @@ class ChoosingSearch(Search):
     def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
         state, plan, data, configuration = self.state, self.plan, self.data, self.configuration
         start, laws = self.laws.start, []
-        judge = Judge(self.noise, start and start[0])
+        judge = Judge(self.noise, start and start[0], configuration.max_length is not None)
         (reserve, can_refit), is_late = self._time_to_keep(), partial(plan.has_spent, TIME.early)
         # A law gives the target itself, not a linked score, and keeps to no monotone constraint.
         if data.loss.keeps_units and not data.directions and not is_late():

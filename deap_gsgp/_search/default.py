@@ -151,9 +151,7 @@ class DefaultSearch(ChoosingSearch):
         (score, *others), is_short = model.scores, 0 < model.constants <= CRITERION.short
         if others or model.is_average or not is_short or score.size > _READABLE_NODES:
             return model
-        return replace(
-            judge.measured(tidied(score, self.state.frame.columns), model), is_plain=True
-        )
+        return judge.measured(tidied(score, self.state.frame.columns), model)
 
     def _on_all_rows(self, model: Candidate, judge: Judge) -> Candidate:
         """Terms that were fitted to all the rows keep their coefficients, and so does a formula."""

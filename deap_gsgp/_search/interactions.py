@@ -83,7 +83,9 @@ class _Screen:
         for gain, product in zip(gains, found, strict=True):
             if gain > self.chance(len(product)):
                 parts = [x for n in range(1, len(product)) for x in combinations(product, n)]
-                if self.gains_alone(parts).max() < self.gains_alone([product])[0] + self.chance(1):
+                is_new = gain > self.gains_alone(parts, self._residuals).max() + self.chance(0)
+                alone = self.gains_alone([product, *parts])
+                if is_new and alone[1:].max() < alone[0] + self.chance(1):
                     yield gain, product
 
 

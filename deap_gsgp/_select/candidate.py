@@ -26,7 +26,7 @@ class Candidate:
     scores: tuple[Node, ...]
     error: float
     structure: Structure | None = field(default=None, compare=False)
-    #: Whether it is a plain formula, a law or a template, which a limit on length may pick.
+    #: Whether it is a plain formula, a law or a template.
     is_plain: bool = False
     is_average: bool = False
     constants: int = 0
@@ -46,6 +46,11 @@ class Candidate:
     @property
     def formula(self) -> Formula | None:
         return self.structure.formula if self.structure else None
+
+    @property
+    def is_short(self) -> bool:
+        """Whether a limit on length may pick it: also a climbed formula that was chosen."""
+        return self.is_plain or self.formula is not None
 
     @lazy
     def model(self) -> Model:

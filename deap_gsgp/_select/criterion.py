@@ -30,9 +30,11 @@ class InformationCriterion:
 
     def cost(self, error: float, formula: Description) -> float:
         count, deviance = max(self.observations, 3.0), self.deviance(error)
-        if not formula.columns:
+        if not formula.inputs:
             return deviance + CRITERION.preference * (not formula.is_plain)
         paid, gain = formula.constants - self.free, max(self.deviance(self.level) - deviance, 0.0)
+        # Where the inputs tell little, none of it can be spared for plainness.
+        preference = min(CRITERION.preference, gain / 5)
         if self.frame.loss.has_dispersion:
             # The noise is estimated from the observations that the constants leave.
             spare = max(count - 1 - max(paid, 0), 0.5)
@@ -42,11 +44,16 @@ class InformationCriterion:
             price = paid
         price += max(paid, -1) * math.log(max(gain / max(paid, 1), 1.0)) + math.log(count)
         price += formula.naming(len(self.frame.features)) + CRITERION.form * formula.functions
-        return deviance + price + CRITERION.preference * (not formula.is_plain)
+        return deviance + price + preference * (not formula.is_plain)
 
-    def freedom(self, price: float) -> float:
+    def freedom(self, error: float, price: float) -> float:
         """The constants that an average has, whose members pay this price in deviance.
 
-        As in BIC, each stands for log n. A part of them is the members' own luck, which cancels.
+        Each stands for log n as in BIC, and in a close fit for its digits too. A part of the log n
+        is for the members' own luck, which cancels.
         """
-        return self.free + CRITERION.shared * price / math.log(max(self.observations, 3.0))
+        count = max(self.observations, 3.0)
+        closeness = (self.deviance(self.level) - self.deviance(error)) / count
+        digits = max(closeness - math.log(CRITERION.short), 0.0) * self.frame.loss.has_dispersion
+        each = math.log(count) + digits
+        return self.free + price / each * (CRITERION.shared * math.log(count) + digits) / each

@@ -4,56 +4,66 @@ import math
 from typing import NamedTuple
 
 from .._core import primitives as p
-from .._core.graph import used_inputs
+from .._core.graph import addends, used_inputs
 from .._model.formula import Formula, is_fitted
 from .._model.model import Structure
 from .._model.sum_of_products import SumOfProducts
 
 _ARITHMETIC = {p.INPUT, p.CONST, p.ADD, p.SUB, p.MUL, p.NEG, p.FILL, p.EQUAL, p.MISSING}
+# In functions, for the poorer of two ways to write one model: exp(c + u) for c·exp(u), and a sum
+# with a floor or without one, whichever the user did not ask for.
+_SPELLING = 0.4
 
 
 class Description(NamedTuple):
-    """It reads so many `columns`, with so many `mentions` of them in all.
+    """It reads so many `inputs`, each a column or one of its labels, with so many `mentions`.
 
     A formula that a person can check term by term `is_plain`.
     """
 
     constants: float
-    columns: int = 0
+    inputs: int = 0
     mentions: int = 0
-    functions: int = 0
+    functions: float = 0.0
     is_plain: bool = False
 
     def naming(self, width: int) -> float:
-        """−2 log of the chance of picking its columns from so many, and then each other mention."""
-        subsets = math.comb(max(width, self.columns), self.columns)
-        again = max(self.mentions - self.columns, 0)
-        return 2 * math.log(subsets) + 2 * again * math.log(self.columns + 1)
+        """−2 log of the chance of picking its inputs from so many, and then each other mention."""
+        subsets = math.comb(max(width, self.inputs), self.inputs)
+        again = max(self.mentions - self.inputs, 0)
+        return 2 * math.log(subsets) + 2 * again * math.log(max(self.inputs, 1))
 
 
-def _of_sum(total: SumOfProducts) -> tuple[int, int, int]:
-    constants, mentions, functions = len(total.terms), 0, 0
+def _of_sum(total: SumOfProducts, needs_floor: bool) -> Description:
+    constants = sum(is_fitted(size, False) for size in total.coefficients)
+    mentions, inputs = 0, set[tuple[int, float | None]]()
+    functions = (1 + _SPELLING) * total.link.is_exponential
+    functions += _SPELLING * (total.is_plain and total.link.low is not None and not needs_floor)
     for _, factor in total.factors:
-        kind = factor.rules
+        kind, labels = factor.rules, factor.constants if factor.rules.has_labels else [None]
         constants += len(factor.constants) * bool(kind.draws or factor.is_tuned)
-        mentions += max(len(factor.inputs), len(factor.constants) * kind.has_labels, 1)
+        inputs |= {(column, label) for column in used_inputs([factor.node()]) for label in labels}
+        mentions += max(len(factor.inputs), len(labels))
         functions += bool(set(kind.value(factor.x, factor.x).ops) - _ARITHMETIC - {*factor.x.ops})
     # A term that only combines the others' factors is a choice too.
-    return constants, max(mentions, sum(bool(term.factors) for term in total.terms)), functions
+    mentions = max(mentions, sum(bool(term.factors) for term in total.terms))
+    return Description(constants, len(inputs), mentions, functions)
 
 
-def _of_formula(formula: Formula) -> tuple[int, int, int]:
+def _of_formula(formula: Formula, needs_floor: bool) -> Description:
     tokens = [token for tree in formula.trees for token in tree.tokens()]
     mentions = sum(op == p.INPUT and item >= 0 for op, item in tokens)
-    # A constant that came out as 1 needs no digits.
+    # A constant that came out as 1 needs no digits, and a power such as 1/4 is one of many.
     constants = sum(is_fitted(value, False) for value in formula.values)
-    return constants, mentions, sum(op not in _ARITHMETIC for op, _ in tokens)
+    constants += sum(op == p.CONST and item % 0.5 > 0 and abs(item) < 4 for op, item in tokens)
+    functions = sum(0.5 if op == p.QUOTIENT else op not in _ARITHMETIC for op, _ in tokens)
+    may_sink = needs_floor and len(addends(formula.scores[0])) > 1
+    inputs = len(used_inputs(formula.scores))
+    return Description(constants, inputs, mentions, functions + _SPELLING * may_sink)
 
 
-def description_of(structure: Structure, is_plain: bool) -> Description:
+def description_of(structure: Structure, is_plain: bool, needs_floor: bool = False) -> Description:
+    """It `needs_floor` if it is to be deployed, for a target that is never negative."""
     if isinstance(structure, SumOfProducts):
-        constants, mentions, functions = _of_sum(structure)
-    else:
-        constants, mentions, functions = _of_formula(structure)
-    columns = len(used_inputs(structure.scores))
-    return Description(constants, columns, mentions, functions * bool(columns), is_plain)
+        return _of_sum(structure, needs_floor)._replace(is_plain=is_plain)
+    return _of_formula(structure, needs_floor)._replace(is_plain=is_plain)

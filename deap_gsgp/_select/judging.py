@@ -14,6 +14,7 @@ from .._data.rows import Rows
 from .._engine.evaluation import evaluate
 from .._fit.noise import Noise
 from .._fit.noise_model import NoiseModel
+from .._fit.objective import EXACT
 from .._model.formula import Formula
 from .._model.model import Structure
 from .._model.sum_of_products import SumOfProducts
@@ -37,12 +38,14 @@ def _worst_residual(scores: Sequence[Node], rows: Rows, first: int) -> float:
 class Judge:
     """Measures formulas on the training rows, or on a sample of very many.
 
-    The climbs get the constants of a user's `start` for nothing, so their rivals do too.
+    The climbs get the constants of a user's `start` for nothing, so their rivals do too. If it
+    `keeps_sign`, the better of two equal formulas is the one with a floor.
     """
 
-    def __init__(self, noise: NoiseModel, start: Formula | None) -> None:
+    def __init__(self, noise: NoiseModel, start: Formula | None, keeps_sign: bool) -> None:
         self.noise, self.data, self.frame = noise, (data := noise.data), noise.data.frame
         self.rows = rows = data.pool._replace(weights=data.pool.weights / data.pool.weights.max())
+        self._needs_floor = keeps_sign and data.loss.keeps_units and bool(rows.target.min() >= 0)
         self._noiseless = LAWS.noiseless * self.frame.scale
         self.level = Formula.of_constants(data.loss.best_constants(rows.target, rows.weights))
         if data.loss.is_linked:  # its constant is the prediction, and not that one's logarithm
@@ -80,7 +83,7 @@ class Judge:
     def formula(self, structure: Structure, is_plain: bool, n_rows: int) -> Candidate:
         """Its constants were fitted on at most so many rows."""
         found = replace(self.measured(structure), is_plain=is_plain, n_rows=n_rows)
-        return self._scored(found, description_of(structure, is_plain))
+        return self._scored(found, description_of(structure, is_plain, self._needs_floor))
 
     def laws(self, found: Sequence[Law], n_rows: int) -> list[Candidate]:
         """If the first leaves nothing but relative noise, every formula is judged under that."""
@@ -91,11 +94,16 @@ class Judge:
     def average(self, structure: SumOfProducts, members: Iterable[Member]) -> Candidate:
         """An average's freedom is the mean of its members', which the price of each one shows."""
         deviance, found = self.criterion.deviance, self.measured(structure)
+        # A climb takes any error below its floor for that floor.
+        floor = self.frame.loss.error(EXACT) * self.criterion.level * self.frame.loss.has_dispersion
         price = sum(
-            share * (deviance(priced) - deviance(error)) for share, error, priced in members
+            share * max(deviance(priced) - deviance(math.hypot(error, floor)), 0.0)
+            for share, error, priced in members
         )
         is_constant = not used_inputs(found.scores)
-        description = Description(self.criterion.freedom(price), 0 if is_constant else self._width)
+        description = Description(
+            self.criterion.freedom(found.error, price), 0 if is_constant else self._width
+        )
         return self._scored(replace(found, is_average=True), description)
 
     @property

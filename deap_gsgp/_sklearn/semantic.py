@@ -127,7 +127,7 @@ class Semantic(Climber):
         return front_table(members, self.max_length is not None and self._holds_plain())
 
     def _holds_plain(self) -> bool:
-        return any(member.is_plain for member in self._fitted.candidates)
+        return any(member.is_short for member in self._fitted.candidates)
 
     def at_complexity(self, n: int) -> Self:
         """A fitted copy that holds the best member of `front_` with a complexity of at most n."""
@@ -138,8 +138,9 @@ class Semantic(Climber):
         limit = SizeLimit(None, check_count("n", n, 0))  # the formula 0 has no length
         if not self._holds_plain():
             raise ValueError(
-                "This model holds no plain formula: it is a checkpoint, max_time cut it short, or "
-                "an earlier release saved it. Fit it again."
+                "This model holds no plain formula: it is a checkpoint or a saved copy from "
+                "at_complexity, max_time cut it short, or an earlier release saved it. Fit it "
+                "again."
             )
         return self._within(limit)
 

@@ -41,7 +41,7 @@ def _count_numbers(scores: Sequence[Node]) -> int:
 
 @dataclass(frozen=True)
 class SizeLimit:
-    """Either may be None. A limit on length admits only plain formulas and laws."""
+    """Either may be None. A limit on length admits only short formulas."""
 
     complexity: int | None
     length: int | None
@@ -51,7 +51,7 @@ class SizeLimit:
 
     def __call__(self, candidate: Candidate) -> bool:
         if self.length is not None and (
-            not candidate.is_plain or written(candidate.model).length > self.length
+            not candidate.is_short or written(candidate.model).length > self.length
         ):
             return False
         if self.complexity is None:
@@ -70,7 +70,7 @@ class SizeLimit:
 def front_table(candidates: Sequence[Candidate], by_length: bool) -> pd.DataFrame:
     """`front_`, with each row's candidate as `member`."""
     rows = []
-    for member in (each for each in candidates if each.is_plain or not by_length):
+    for member in (each for each in candidates if each.is_short or not by_length):
         formula, complexity, length = written(member.model)
         formula = dict(formula) if member.model.classes else formula
         rows.append((complexity, member.error, formula, length, member.is_plain, member))

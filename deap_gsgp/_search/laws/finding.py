@@ -147,7 +147,7 @@ class _Finder:
                 pool.leaders(), min(rows.work, LAWS.most_work / 3) / 2
             )
         front = unswayed(pool.front(), pool.rows)
-        del front[LAWS.offered - 1 : -1]
+        del front[LAWS.offered : -1]
         all_rows = self._first(sample, None) if front else rows
         return [fit for each in front if (fit := finished(each, all_rows, functions))]
 

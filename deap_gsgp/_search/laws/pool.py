@@ -54,7 +54,7 @@ class Pool:
         """The best formula and each cheaper one that no other beats, if they fit well enough."""
         front: list[LawFit] = []
         for fit in [self.best, *sorted(self.fits.values(), key=lambda each: each.length)]:
-            cheaper = not front or fit.price < front[-1].price - INPUT
+            cheaper = not front or fit.price < front[-1].price - 0.1
             useful = fit.length < self._mean.length - INPUT and self._is_close_enough(fit)
             if cheaper and useful and self._is_sound(fit):
                 front.append(fit)

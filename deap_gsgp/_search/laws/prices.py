@@ -60,7 +60,13 @@ def factor_price(factor: Power) -> float:
 
 
 def term_price(term: Monomial) -> float:
-    return coefficient_price(term.coefficient) + sum(map(factor_price, term.factors))
+    """That of its cheapest spelling: x/(x + K) is 1/(1 + K/x), which names x once."""
+    cost = coefficient_price(term.coefficient) + sum(map(factor_price, term.factors))
+    for base, power in term.factors:
+        match base:
+            case Call(op, [Monomial(_, [x]), Monomial(_, [])]) if (op, power) == (ADD, -1.0):
+                cost -= factor_price(x) if x in term.factors else 0.0
+    return cost
 
 
 def price(formula: Expression) -> float:

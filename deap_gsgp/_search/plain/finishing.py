@@ -69,7 +69,9 @@ def _without_idle_intercepts(fit: PlainFit) -> PlainFit:
         place, count = fit.formula.terms.index(term), len(fit.coefficients)
         if abs(fit.coefficients[place]) < _DUST and count == 1:
             return PlainFit(fit.layout, np.zeros(1))
-        if count > 1 and fit.posterior.rises()[place] < _LEAST_INTERCEPT:
+        # A quantile's share of the rows rests on it.
+        least = PLAIN.rounding_slack if fit.rows.loss.has_corner else _LEAST_INTERCEPT
+        if count > 1 and fit.posterior.rises()[place] < least:
             fit = PlainFit.of(without_term(fit, place), fit.rows).tuned()
     return fit
 
@@ -91,9 +93,10 @@ def _shortened(fit: PlainFit, posterior: Posterior, places: Iterable[int], slack
             min(max(posterior.means[place], low), high),
             1.0 if is_knot else fit.layout.unit,
         )
-        near = max(low, mean - abs(mean) / 8), min(high, mean + abs(mean) / 8)
-        shorts = short_decimals(mean * unit, slack + 1e-12, 2 - is_knot).items()
-        offer = {x / unit: saved for x, saved in shorts if near[0] <= x / unit <= near[1]}
+        reach = min(abs(mean) / 8, math.sqrt(slack * posterior.variances[place]))
+        near = max(low, mean - reach), min(high, mean + reach)
+        shorts = (x / unit for x in short_decimals(mean * unit, 2 - is_knot))
+        offer = {next((x for x in shorts if near[0] <= x <= near[1]), mean): 1e300}
         chosen, posterior = choose(posterior, [{}] * place + [offer])
         fixed[place] = chosen.get(place, mean)
     return np.array([fixed.get(place, mean) for place, mean in enumerate(posterior.means)])

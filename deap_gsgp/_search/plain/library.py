@@ -40,6 +40,7 @@ class FactorLibrary:
         self._binned = BinnedFactors.of(bins, tables)
         self.lengths = np.array([factor.length for factor in self.factors])
         self._is_test = np.array([factor.rules.is_test for factor in self.factors])
+        self.is_mirror = np.array([factor.rules.is_mirror for factor in self.factors], bool)
         self._repeats = np.array([factor.rules.repeats for factor in self.factors])
         self._is_offered = np.ones(len(self.factors), bool)
         self.clutters = np.array([rows.clutter(Term(0, (factor,))) for factor in self.factors])

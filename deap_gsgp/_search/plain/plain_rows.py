@@ -21,7 +21,7 @@ from ..._fit.tuner import ROUGH
 from ..._model.factors import FACTORS, Factor
 from ..._model.sum_of_products import IDENTITY, Link, SumOfProducts, Term
 from ..._select.bounds import bounds_for
-from ..._settings import PLAIN
+from ..._settings import PLAIN, ROWS
 from .length import PRODUCT_CLUTTER
 from .links import LinkedLoss, links_for
 
@@ -124,7 +124,11 @@ class PlainRows(Design):
             summary = self.summaries[column]
             # A number that is tested like a label needs explaining, and yes reads better than no.
             is_no = len(summary.values) == 2 and labels[0] == summary.low
-            clutter += 0.5 * summary.is_measure + 0.02 * is_no
+            # Among many labels, some seem to belong by chance.
+            choice = (
+                2 * math.log(max(len(summary.values) / ROWS.few_values, 1)) / self.clutter_price
+            )
+            clutter += 0.3 * summary.is_measure + 0.02 * is_no + choice * len(labels)
         return clutter
 
     def clutter_of(self, formula: SumOfProducts) -> float:
