@@ -151,8 +151,6 @@ class CriterionSettings:
     clear = 0.1
     # What a model pays for not being plain.
     preference = 14.0
-    # The share of its members' freedom that the average has.
-    shared = 0.75
     # The price of each function in a formula, as one of a few.
     form = 5.0
     # Below this share of the constant's error, smooth residuals count as few observations.

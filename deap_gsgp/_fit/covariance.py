@@ -7,10 +7,12 @@ import numpy as np
 
 from .._core.graph import used_inputs
 from .._core.primitives import Array
+from .._data.arrays import some_rows
 from .._data.losses import Loss
 from .._data.rows import Rows
-from .._engine.algebra import cross, mix
+from .._engine.algebra import cross, mix, times
 from .._model.formula import Formula
+from .._settings import ROWS
 from .linear_view import LinearView
 from .noise import SMOOTH_SHARE, nugget
 from .parametric import Parametric
@@ -86,13 +88,18 @@ def own_root(directions: Array) -> tuple[Array, Any]:
 
 
 def _is_uneven(sizes: Array, probes: Array, copies: Array) -> bool:
-    """Whether the residuals' sizes follow the ranks of any of the probes, as in Glejser's test."""
-    ranks = np.array([np.sort(x).searchsorted(x) for x in probes.astype(np.float32)], float)
-    ranks = np.unique(ranks, axis=0)
-    table = np.vstack([sizes, ranks[np.ptp(ranks, axis=1) > 0]])
-    correlations = np.atleast_2d(np.cov(table, aweights=copies))
-    squares = correlations[0, 1:] ** 2 / correlations.diagonal()[1:] / correlations[0, 0]
-    return bool((len(sizes) * squares > _UNEVEN + 2 * math.log(len(table))).any())
+    """Whether the residuals' sizes follow any of the probes, as in Glejser's test."""
+    some = some_rows(len(sizes), ROWS.smooth)
+    table, shares = (
+        np.vstack([sizes, probes]).take(some, axis=1),
+        copies[some] / copies[some].sum(),
+    )
+    for limit in (2.5, np.inf):  # a few far rows must not decide it
+        table -= times(table, shares)[:, None]
+        table /= np.maximum(np.sqrt(times(table * table, shares)), 1e-9)[:, None]
+        table[1:] = table[1:].clip(-limit, limit)
+    squares = len(shares) * times(table[1:], table[0] * shares) ** 2
+    return bool((squares > _UNEVEN + 2 * math.log(len(table))).any())
 
 
 def _robust_root(

@@ -41,7 +41,8 @@ class InformationCriterion:
             gain = spare * math.expm1(min(gain / count, 500))
             price = count * math.log((count - 1) / spare)
         else:
-            price = paid
+            # A sharp rule that is wrong on one new row loses much under the log loss.
+            price, preference = paid, preference / 3
         price += max(paid, -1) * math.log(max(gain / max(paid, 1), 1.0)) + math.log(count)
         price += formula.naming(len(self.frame.features)) + CRITERION.form * formula.functions
         return deviance + price + preference * (not formula.is_plain)
@@ -49,11 +50,9 @@ class InformationCriterion:
     def freedom(self, error: float, price: float) -> float:
         """The constants that an average has, whose members pay this price in deviance.
 
-        Each stands for log n as in BIC, and in a close fit for its digits too. A part of the log n
-        is for the members' own luck, which cancels.
+        Each stands for log n as in BIC, and in a close fit for its digits too.
         """
         count = max(self.observations, 3.0)
         closeness = (self.deviance(self.level) - self.deviance(error)) / count
         digits = max(closeness - math.log(CRITERION.short), 0.0) * self.frame.loss.has_dispersion
-        each = math.log(count) + digits
-        return self.free + price / each * (CRITERION.shared * math.log(count) + digits) / each
+        return self.free + price / (math.log(count) + digits)

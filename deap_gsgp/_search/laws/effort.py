@@ -37,9 +37,10 @@ class Effort:
         if best.error < _LEAP * self._record and self._is_patient:
             # Residuals that vary smoothly are no noise, but what the formula still lacks.
             noise = _UNDERSTATED * best.error * noise_share(best, self._rows)
-            earned = min(self._for_error(noise), LAWS.patience * LAWS.least_work)
-            # No quick look sees every wave.
-            is_blind = best.error > LAWS.useless or self._rows.n_inputs <= 2
-            self._enough += max(earned, LAWS.least_work * is_blind)
+            # No quick look sees every wave, and along one or two inputs a long one is cheap.
+            least = LAWS.least_work * (best.error > LAWS.useless)
+            most = LAWS.patience * LAWS.least_work
+            earned = np.clip(self._for_error(noise), least, most)
+            self._enough += most if self._rows.n_inputs <= 2 else float(earned)
             self._record = best.error
         return work > self._enough

@@ -106,7 +106,7 @@ class PlainClimb:
             factors = sorted(filter(None, (self._library.like(features[at]) for at in places)))
             products = [x for n in range(len(factors)) for x in combinations(factors, n + 1)]
             blocks.append([Term(k, x) for k in range(self.rows.n_scores) for x in products])
-        return blocks
+        return [block for block in blocks if len(block) < 2 * self._goal.limit]
 
     def _rebuilt(self, current: PlainFit, gen: int) -> Iterable[Visited]:
         search = self._search(gen)
