@@ -3,8 +3,8 @@
     python benchmarks/ablation.py [--settings] [--seeds N ...] [--jobs N] [WORD ...]
 
 Each change runs the suites that can feel it, on the first seed. The unchanged search runs on all
-the seeds, and the standard deviation of its figures is a seed's effect. A change is missed if some
-suite then gets worse by more. Words pick the changes whose names hold one. The mechanisms take
+the seeds, and the range of its figures is a seed's effect. A change is missed if some suite then
+gets worse by more. Words pick the changes whose names hold one. The mechanisms take
 about 45 minutes of one core, and `--settings` about 12 hours.
 """
 
@@ -66,6 +66,8 @@ MECHANISMS = {
     "smooth: extending old terms": setting(ACCURATE, SMOOTH, fresh=1.0),
     "smooth: favouring used inputs": setting(("pmlb",), SMOOTH, favour=0.0),
     "smooth: tuning new factors first": setting(ACCURATE, SMOOTH, tuned_factors=0),
+    "smooth: more climbs on few rows": setting(("pmlb",), SMOOTH, row_budget=0),
+    "joint screening": giving(("truths", "short-truths"), "choosing.hidden_interactions", []),
     "splines": setting(ACCURATE, SPLINES, climbs=0),
     "splines: changed parents": setting(("regression", "groups"), SPLINES, parent_odds=0.0),
     "splines: optimism of the residuals": setting(("regression", "pmlb"), SPLINES, freedom=0.0),
@@ -74,6 +76,12 @@ MECHANISMS = {
     "ensemble: the ridge regression": setting(("wide",), ENSEMBLE, ridge_votes=1e-9),
     "ensemble: kinship": setting(("regression",), ENSEMBLE, kinship=1.0),
     "plain: leave-one-out price": setting(SHORT, PLAIN, wariness=0.0),
+    "plain: saving for length": setting(("short-classes",), PLAIN, thrift=0.0),
+    "plain: bounds": setting(("further-splits",), PLAIN, wild_ranges=np.inf),
+    "plain: evening the noise": setting(("short-regression",), PLAIN, even_rows=1e-3),
+    "splines: rival classes": setting(("many-classes",), SPLINES, rival_optimism=0.0),
+    "laws: effort by the variogram": giving(LAW_SUITES, "laws.effort.noise_share", 1.0),
+    "laws: parts": giving(LAW_SUITES, "laws.agenda.dearest_part", None),
     "plain: detours": setting(SHORT, PLAIN, detours=0),
     "plain: prior": setting(SHORT, PLAIN, prior=1e-3),
     "laws: symmetries": giving(LAW_SUITES, "laws.agenda.reductions", ()),
@@ -126,7 +134,7 @@ def main() -> None:
         parser.error("no change has one of those words in its name")
     suites = dict.fromkeys(suite for change in chosen.values() for suite in change.suites)
     before = measured("nothing", suites, options.seeds, options.jobs)
-    effects = before["figure"].groupby("suite").std()
+    effects = before["figure"].groupby("suite").agg(np.ptp)
     for name, change in chosen.items():
         after = measured(name, change.suites, options.seeds[:1], options.jobs)
         losses = (after["sign"] * (after["figure"] - before["figure"])).dropna().droplevel("seed")

@@ -15,16 +15,16 @@ class LiteralSum(Sum):
         return sympy.Add(*starmap(_addend, self.terms.items()), evaluate=False)
 
     def __mul__(self, other: Self) -> Self:
-        """A step stays before the bracket of a column's offset, as in 0.01·(year − 2000)."""
+        """A coefficient stays before the bracket of a column's offset, as in 0.01·(year − 2000)."""
         if self.is_constant and len(other.terms) > 1 and self.offset != 1:
             return other.held().scaled(self.offset)
         return super().__mul__(other)
 
 
-def _addend(term: sympy.Expr, step: float) -> sympy.Expr:
-    """The step comes first, and a bracket last."""
+def _addend(term: sympy.Expr, coefficient: float) -> sympy.Expr:
+    """The coefficient comes first, and a bracket last."""
     factors = sorted((x for x in sympy.Mul.make_args(term) if x is not ONE), key=lambda x: x.is_Add)
-    return sympy.Mul(*([number(step)] if step != 1 else []), *factors, evaluate=False)
+    return sympy.Mul(*([number(coefficient)] if coefficient != 1 else []), *factors, evaluate=False)
 
 
 def literal_form(op: int, operands: list[Sum]) -> Any:

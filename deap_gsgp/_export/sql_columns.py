@@ -15,7 +15,7 @@ _SQLITE_NO_NUMBER = "{0} >= " + double("9e999")
 
 
 class Markers(NamedTuple):
-    """What marks a missing value in rows that are as a file had them, with labels trimmed too."""
+    """The texts that stand for a missing value, in rows that were loaded as a file had them."""
 
     given: Sequence[str]
     #: Those that the reader knows by itself: among labels, and in any other column.

@@ -26,7 +26,7 @@ def objective_on(rows: Rows, loss: Loss) -> Objective:
 
 
 class FormulaFit(Scored):
-    """The `form` has the score as a `Parametric`, `by_all` its constants.
+    """`form.by_all` is a `Parametric` that gives the score and its slopes by all the constants.
 
     Steps are mixtures of the rows of any `basis`.
     """

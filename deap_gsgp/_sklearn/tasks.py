@@ -25,8 +25,8 @@ class Regressor(RegressorMixin, Climber):
 
         It may be one of pandas, polars, pyarrow or Dask.
 
-        :param sample_weight: Counts as repeated rows in the fit, but as a row's relative precision
-            in standard errors. Rows of weight zero are dropped.
+        :param sample_weight: Whole numbers count as repeated rows, and others as precisions or a
+            survey's weights. Rows of weight zero are dropped.
         :param callback: A callable or a list of them, such as a `Checkpoint`. Each gets every
             generation's `Neighborhood`, and ends the fit by returning true.
         :param sigma: The standard deviation of each row's y, or of all, in y's units.
