@@ -205,10 +205,8 @@ class PlainSettings:
     most_dropped = 4
     detours = 2
     overshoots = (3, 9)
-    # What rounding a constant may add to the deviance, which is half a standard error, or else
-    # this share.
+    # What rounding a constant may add to the deviance, which is half a standard error.
     rounding_slack = 0.25
-    rounding_share = 2e-4
 
 
 class LawSettings:

@@ -53,7 +53,19 @@ def test_the_interval_of_a_slope_that_the_search_found_holds(kind):
         table = fit(X.assign(z=0, w=0), y, weights, max_length=3, functions=[]).constants_
         value, error = table[table.index.str.contains("x")].to_numpy()[0]
         holds.append(abs(value - 5) < 1.96 * error)
-    assert np.mean(holds) >= 0.88
+    assert np.mean(holds) >= 0.9
+
+
+def test_a_medians_slope_has_an_interval_that_holds_under_uneven_noise():
+    holds = []
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=400)
+        y = 1 + x + rng.normal(size=400) * (0.3 + np.abs(x))
+        model = fit(x[:, None], y, loss="absolute_error", template="a + b*x0", max_iter=0)
+        value, error = model.constants_.loc["b"]
+        holds.append(abs(value - 1) < 1.96 * error)
+    assert np.mean(holds) >= 0.9
 
 
 def test_a_curves_errors_follow_noise_that_is_plainly_uneven():
@@ -89,6 +101,35 @@ def test_whole_weights_are_repeated_rows(kind):
     repeated = model.fit(X.repeat(counts, axis=0), died.repeat(counts)).constants_
     pd.testing.assert_frame_equal(counted, repeated)
     assert counted.std_error.max() < 0.2
+
+
+@pytest.mark.parametrize("kind", [gs.SemanticClassifier, gs.SemanticRegressor])
+def test_whole_survey_weights_are_no_counts_although_an_input_repeats(kind):
+    rng = np.random.default_rng(0)
+    age, weights = rng.integers(18, 80, (400, 1)), rng.lognormal(4, 0.6, 400).round()
+    y = rng.normal(size=400) if kind is gs.SemanticRegressor else rng.random(400) < 0.5
+    model = kind(max_length=15, random_state=0).fit(age, y, weights)
+    assert model.model_.size <= 2 and model.constants_.std_error.item() > 0.04
+
+
+def test_rounding_moves_no_constant_of_a_large_table_past_its_error():
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 10, 60_000)
+    y = np.round(3.37 + 1.73 * x + rng.normal(0, 2, len(x)))
+    for settings in ({"max_length": 3}, {}):
+        table = fit(x[:, None], y, max_iter=3, **settings).constants_.sort_values("value")
+        assert (np.abs(table.value - np.polyfit(x, y, 1)) < 2.5 * table.std_error).all()
+        assert table.std_error.max() < 0.1
+
+
+def test_an_interval_holds_the_wild_targets_that_a_median_ignores():
+    rng = np.random.default_rng(0)
+    x = rng.random((6000, 1))
+    y = 5 * x[:, 0] + rng.normal(10, 1, 6000) + 100 * (rng.random(6000) < 0.15)
+    model = fit(x[:1000], y[:1000], loss="absolute_error", max_length=10)
+    for level in (0.5, 0.95):
+        low, high = model.predict_interval(x[1000:], level).T
+        assert np.mean((low < y[1000:]) & (y[1000:] < high)) == pytest.approx(level, abs=0.04)
 
 
 def test_copies_of_a_table_are_no_evidence():

@@ -175,6 +175,56 @@ def test_far_targets_that_the_inputs_explain_stay(kind):
     assert model.predict(X).max() == pytest.approx(truth.max(), rel=0.05)
 
 
+@pytest.mark.parametrize("settings", [{}, {"max_length": 10}])
+def test_a_region_whose_median_is_far_keeps_it_among_outliers(settings):
+    rng = np.random.default_rng(0)
+    x = rng.random(1000)
+    y = rng.normal(10, 1, 1000) + 100 * (rng.random(1000) < np.where(x > 0.9, 0.8, 0.15))
+    model = fit(x[:, None], y, loss="absolute_error", **settings)
+    np.testing.assert_allclose(model.predict([[0.3], [0.95]]), [10, 110], rtol=0.05)
+
+
+@pytest.mark.parametrize("steps", [[0], [0, 1]])
+def test_a_code_among_a_few_ratings_is_wild_too(steps):
+    x = np.random.default_rng(0).normal(size=(300, 1))
+    y = np.append(9999, 1 + (x > steps).sum(axis=1)[1:])
+    model = fit(x, y, loss="absolute_error", max_length=10)
+    np.testing.assert_allclose(model.predict([[-1], [1.5]]), [1, 1 + len(steps)], atol=0.2)
+
+
+@each_seed
+@pytest.mark.parametrize("max_length", [None, 15])
+def test_wild_targets_at_a_columns_end_leave_the_line(max_length, seed):
+    x = np.linspace(1, 10, 200)[:, None]
+    y = np.append(3 + 2 * x[:-5, 0] + np.random.default_rng(seed).normal(size=195), [1e6] * 5)
+    model = fit(x, y, loss="absolute_error", max_length=max_length)
+    np.testing.assert_allclose(model.predict([[2], [8]]), [7, 19], atol=0.6)
+
+
+@pytest.mark.parametrize("seed", range(4, 8))
+def test_a_rare_flag_multiplies_a_rate(seed):
+    rng = np.random.default_rng(seed)
+    X = normal_table(rng, 400, "abcd").assign(flag=np.arange(400) < 6)
+    model = fit(X, rng.poisson(np.exp(0.3 * X.a + 3 * X.flag)), loss="poisson", max_length=15)
+    assert model.predict(X[:1].assign(a=0.0)) == pytest.approx(20, rel=0.3)
+
+
+def test_three_classes_of_noise_mostly_get_constants():
+    sizes = []
+    for rng in map(np.random.default_rng, range(8)):
+        X = normal_table(rng, 300, "ab").assign(g=rng.choice(list("NSEW"), 300))
+        sizes.append(
+            gs.SemanticClassifier(random_state=0).fit(X, rng.integers(3, size=300)).model_.size
+        )
+    assert np.sum(np.array(sizes) > 3) <= 2
+
+
+def test_a_far_origin_is_one_number():
+    X = normal_table(rng := np.random.default_rng(0), 400, "ab")
+    model = fit(X.assign(a=X.a + 273.15), X.a * X.b + 0.3 * rng.normal(size=400))
+    assert "(a − 273." in model.text() and count_length(model.sympy()) <= 4
+
+
 def test_a_census_year_is_measured_from_an_origin(shared_data):
     table = pd.read_csv(shared_data / "small" / "uspop.csv")
     later = fit(table[["time"]], table.value).predict(pd.DataFrame({"time": [2000, 2010]}))

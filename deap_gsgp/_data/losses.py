@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ class Loss:
         """The loss expects noise that grows as the prediction to this power."""
         return 0.0
 
-    @property
+    @cached_property
     def is_linked(self) -> bool:
         """Whether a score is the logarithm of the prediction."""
         return self.link(variable(0)) != variable(0)

@@ -103,11 +103,18 @@ def _is_uneven(sizes: Array, probes: Array, copies: Array) -> bool:
 
 
 def _robust_root(
-    root: Array, directions: Array, residuals: Array, rows: Rows, probes: Array, loss: Loss
+    root: Array,
+    directions: Array,
+    residuals: Array,
+    rows: Rows,
+    probes: Array,
+    loss: Loss,
+    outer: Array,
 ) -> Array | None:
     """That of MacKinnon and White's HC3, unless the residuals are as the classical errors assume.
 
-    The residuals are Pearson's, each of one observation, and in units of their deviation.
+    The residuals are Pearson's, each of one observation, and in units of their deviation. `outer`
+    is the root, or what takes its place outside the sandwich.
     """
     whitened, each = mix(root, directions), rows.weights / rows.copies
     leverages = (whitened * whitened).sum(axis=0) / rows.copies
@@ -124,7 +131,19 @@ def _robust_root(
         return None
     scores = whitened * np.where(is_seen, sizes / np.sqrt(free), 1.0)
     variances, axes = np.linalg.eigh(cross(scores, scores))
-    return mix((axes * np.sqrt(variances.clip(0))).T.copy(), root)
+    return mix((axes * np.sqrt(variances.clip(0))).T.copy(), outer)
+
+
+def _by_local_density(root: Array, directions: Array, rows: Rows, found: Array) -> Array:
+    """Powell's sandwich, for a quantile under uneven noise: only near rows hold the fit."""
+    whitened, sizes = mix(root, directions), np.abs(rows.target - found[0])
+    near, far = np.quantile(sizes, [min(1.5 * len(sizes) ** -0.25, 0.6), 0.95]) + 1e-300
+    probes = np.vstack([_scaled(found), _scaled(np.abs(mix(_scaled(root.T).copy(), whitened)))])
+    if not _is_uneven(np.minimum(sizes / far, 1.0), probes, rows.copies):
+        return root
+    densities = 1 / (1 + np.square(np.minimum(sizes / near, 1e9) ** 2))
+    bread = cross(whitened * (densities / np.average(densities, weights=rows.weights)), whitened)
+    return mix(np.linalg.pinv(bread).astype(float), root)
 
 
 def _scaled(table: Array) -> Array:
@@ -166,7 +185,9 @@ def covariance_of(
     is_confounded |= is_loose & (freedom > 0)
     if sigma_unit is None and len(root) and 0 < deviation < math.inf:
         own = residuals / np.sqrt(rows.copies) / deviation
-        robust = _robust_root(root, directions, own, rows, _scaled(found), loss)
+        # At a corner the slopes have one size, whatever the noise.
+        local = _by_local_density(root, directions, rows, found) if loss.has_corner else root
+        robust = _robust_root(root, directions, own, rows, _scaled(found), loss, local)
         if robust is not None and np.isfinite(robust).all():
             # A template that is not linear keeps the errors that `curve_fit` gives and NIST
             # certifies, unless noise, and not the form's misfit, makes them far too small.
@@ -176,5 +197,6 @@ def covariance_of(
                 _is_far_too_small(root, robust, directions)
                 and nugget(rows.columns[used_inputs(formula.scores)], own) > SMOOTH_SHARE
             ):
-                root = robust
+                local = robust
+        root = local
     return Covariance(root.tolist(), deviation, np.flatnonzero(is_confounded).tolist(), len(values))

@@ -63,9 +63,10 @@ class NoiseModel:
         """The independent rows of the whole table, whether counts add to them, and weigh alike."""
         data = self.data
         distinct = merged(data.rows, shows_noise=data.loss.has_dispersion)
-        are_counts = bool(distinct.copies.max() > 1)
+        real, given = distinct.copies.sum(), data.rows.copies.sum()
+        are_counts = bool(2 * real > given and distinct.copies.max() > 1)
         tallies = data.whole.total(partial(_tally, are_counts), lambda *both: np.vstack(both))
-        count = tallies[:, 0].sum() * (1.0 if are_counts else distinct.size / data.rows.size)
+        count = tallies[:, 0].sum() * real / (given if are_counts else data.rows.size)
         return float(count), are_counts, tallies[:, 2].max() < (1 + 1e-9) * tallies[:, 1].min()
 
     @property

@@ -14,6 +14,7 @@ from .._settings import ROWS
 from .linear_view import LinearView
 
 _PILOT_COLUMNS, _PILOT_RIDGE = 30, 1.0
+_SURVEY_WEIGHT = 10.0  # one respondent stands for at least so many
 _FEW_REPEATS = 0.1  # a share of the rows that changes no conclusion, whatever they are
 
 
@@ -21,21 +22,29 @@ def merged(rows: Rows, shows_noise: bool = False) -> Rows:
     """Each distinct row once, by target, with all its weight and its independent `copies`.
 
     A copied or heavily weighted row gains influence but is no new evidence. Repeats are taken for
-    real ones where they are few, or where the same inputs come with different targets. So they are
-    where every input has so few values that rows must coincide, unless the rows must show the
-    level of the noise, of which equal ones say nothing.
+    real ones where they are few, or where they can be chance: the same inputs come with different
+    targets, and the same targets with different inputs. So they are where every input has so few
+    values that rows must coincide, unless the rows must show the level of the noise, of which
+    equal ones say nothing.
     """
     keys = row_keys(rows.columns)
     _, firsts, kinds = np.unique(rows.target + 1j * keys, return_index=True, return_inverse=True)
+    listings = np.bincount(kinds).astype(float)
     copies: Any = np.bincount(kinds, rows.copies)
+    # A table of counts lists each row once, or once for each batch, and a survey does not.
+    if np.ptp(listings) and listings.mean() > 1.5 and rows.copies.mean() > _SURVEY_WEIGHT:
+        copies = listings
     distinct, columns = len(firsts), np.ascontiguousarray(rows.columns[:, firsts])
-    are_few = distinct > (1 - _FEW_REPEATS) * copies.sum()
-    if len(np.unique(keys)) > ROWS.real_repeats * distinct and not are_few:
+    target, weights = rows.target[firsts], np.bincount(kinds, rows.weights).astype(float)
+    if distinct > (1 - _FEW_REPEATS) * copies.sum():
+        return Rows(columns, target, weights, copies)
+    if len(np.unique(keys)) > ROWS.real_repeats * distinct:
         are_levels = (len(np.unique(column)) <= ROWS.few_values for column in columns)
         must_coincide = not shows_noise and 2 * distinct <= copies.sum() and all(are_levels)
         copies = np.minimum(copies, 100.0) if must_coincide else np.ones(distinct)
-    weights: Any = np.bincount(kinds, rows.weights)
-    return Rows(columns, rows.target[firsts], weights, copies)
+    elif len(np.unique(target)) > (1 - _FEW_REPEATS) * distinct:
+        copies = np.ones(distinct)
+    return Rows(columns, target, weights, copies)
 
 
 def as_observations(rows: Rows, loss: Loss) -> Rows:

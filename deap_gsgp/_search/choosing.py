@@ -9,7 +9,7 @@ import numpy as np
 
 from .._climb.stopping import Rule
 from .._core.lazy import lazy
-from .._model.sum_of_products import SumOfProducts
+from .._model.sum_of_products import SumOfProducts, Term
 from .._select.candidate import Candidate, Limit, select
 from .._select.idle_labels import without_idle_labels
 from .._select.judging import Judge
@@ -32,6 +32,8 @@ class Configuration:
     template: Any
     per_group: Any
     is_hurried: bool
+    #: Terms that the first plain formulas begin with.
+    hints: Sequence[Term] = ()
 
     def admits(self, model: Candidate) -> bool:
         return self.limit is None or self.limit(model)

@@ -96,7 +96,7 @@ class DefaultSearch(ChoosingSearch):
             is_late,
             self.interactions,
         )
-        goal = PlainGoal(limit, configuration.functions, False, *given)
+        goal = PlainGoal(limit, configuration.functions, False, *given, configuration.hints)
         self.plain = method = PlainClimb(self.noise, goal, Climb())
         run_climb(
             replace(plan, max_iter=min(plan.max_iter, 1), max_time=None), [], None, method, []
@@ -175,7 +175,8 @@ class DefaultSearch(ChoosingSearch):
         products = dict.fromkeys(term.factors for term in loose)
         refitted = booster.refitted(replace(total, link=IDENTITY), products)
         gained = sum(bool(term.factors) for term in {*refitted.terms} - {*total.terms})
-        if model.formula and not gained:
+        longer = replace(model, is_plain=False, constants=model.constants + gained, n_rows=size)
+        longer = judge.measured(replace(refitted, link=total.link), longer)
+        if model.formula and not (gained and judge.outgrows(longer, model)):
             return super()._refitted(model, judge)
-        model = replace(model, is_plain=False, constants=model.constants + gained, n_rows=size)
-        return judge.measured(replace(refitted, link=total.link), model)
+        return longer

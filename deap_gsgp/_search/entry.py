@@ -1,5 +1,7 @@
 """The one way into the searches of `SemanticRegressor` and `SemanticClassifier`."""
 
+from dataclasses import replace
+
 from .._data.training import TrainingData
 from .choosing import Configuration
 from .default import DefaultSearch
@@ -17,7 +19,8 @@ def _is_as_before(data: TrainingData, plan: Plan) -> bool:
 
 def search_for(data: TrainingData, plan: Plan, configuration: Configuration) -> Search:
     if data.loss.has_corner and not _is_as_before(data, plan):
-        data = without_wild_targets(data)
+        data, hints = without_wild_targets(data)
+        configuration = replace(configuration, hints=hints)
     if configuration.template is not None:
         return TemplateSearch(data, plan, configuration)
     if data.directions and len(data.frame.offsets) > 1:

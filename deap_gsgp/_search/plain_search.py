@@ -21,7 +21,9 @@ class PlainSearch(ChoosingSearch):
         self.configuration, self.laws = configuration, TableLaws(data, configuration.start)
         super().__init__(data, 1, plan, data.frame.unscaled())
         given = plan.sample_size, (self.state.seed, 0), plan.is_overdue, self.interactions
-        goal = PlainGoal(configuration.max_length, configuration.functions, True, *given)
+        goal = PlainGoal(
+            configuration.max_length, configuration.functions, True, *given, configuration.hints
+        )
         self.plain = PlainClimb(self.noise, goal, self.state.climbs[0])
 
     def patience(self, place: int) -> int:

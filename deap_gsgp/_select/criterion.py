@@ -41,8 +41,7 @@ class InformationCriterion:
             gain = spare * math.expm1(min(gain / count, 500))
             price = count * math.log((count - 1) / spare)
         else:
-            # A sharp rule that is wrong on one new row loses much under the log loss.
-            price, preference = paid, preference / 3
+            price = paid
         price += max(paid, -1) * math.log(max(gain / max(paid, 1), 1.0)) + math.log(count)
         price += formula.naming(len(self.frame.features)) + CRITERION.form * formula.functions
         return deviance + price + preference * (not formula.is_plain)

@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.special import chdtri
 
-from .._core.graph import Node, apply, used_inputs, variable
+from .._core.graph import Node, apply, variable
 from .._core.primitives import LN
 from .._data.losses import SquaredError
 from .._data.rows import Rows
@@ -27,6 +28,7 @@ from .description import Description, description_of
 Law = tuple[Formula, Noise | None]
 # A climb's share of the average, its error, and that with its price.
 Member = tuple[float, float, float]
+_SIGNIFICANCE = 1e-3
 _WORST_ROW = 100.0  # times `noiseless`, for any one row of an exact law
 
 
@@ -91,6 +93,13 @@ class Judge:
             self.noise.kind = kind
         return [replace(self.formula(law, True, n_rows), noise=kind) for law, kind in found]
 
+    def outgrows(self, longer: Candidate, formula: Candidate) -> bool:
+        """Whether it gains far more than a refit of the formula's constants would."""
+        gain = self.criterion.deviance(formula.error) - self.criterion.deviance(longer.error)
+        # Each constant of a fit to n rows costs about 1/n in deviance on every other row.
+        chance = chdtri(max(formula.constants, 1), _SIGNIFICANCE) / formula.n_rows
+        return bool(gain / self.criterion.observations > chance)
+
     def average(self, structure: SumOfProducts, members: Iterable[Member]) -> Candidate:
         """An average's freedom is the mean of its members', which the price of each one shows."""
         deviance, found = self.criterion.deviance, self.measured(structure)
@@ -100,12 +109,8 @@ class Judge:
             share * max(deviance(priced) - deviance(math.hypot(error, floor)), 0.0)
             for share, error, priced in members
         )
-        is_constant = not used_inputs(found.scores)
-        description = Description(
-            self.criterion.freedom(found.error, price), 0 if is_constant else self._width
-        )
-        return self._scored(replace(found, is_average=True), description)
-
-    @property
-    def _width(self) -> int:
-        return len(self.frame.features)
+        found, criterion = replace(found, is_average=True), self.criterion
+        if not deviance(found.error) + price < deviance(criterion.level):
+            return found  # by its members' own estimate, it is no better than the constant
+        freedom = criterion.freedom(found.error, price)
+        return self._scored(found, Description(freedom, len(self.frame.features)))

@@ -49,6 +49,9 @@ class _NoisePattern:
     def __init__(self, noise: NoiseModel, state: FitState) -> None:
         self.data, self.state, self.count = (data := noise.data), state, noise.count
         self.rows = rows = noise.even_sample(ROWS.smooth)
+        # A new target may be as wild as the real ones, although those set no scale.
+        real = NoiseModel(data.given).even_sample(ROWS.smooth) if data.given else rows
+        self._real_target = real.target
         self.predicted = data.loss.predictions(
             evaluate(state.front[state.chosen].scores, rows.columns)[0]
         )
@@ -158,7 +161,8 @@ class _NoisePattern:
         deviation = largest and largest * math.sqrt((np.square(scaled / largest) * shares).sum())
         if not math.isfinite(deviation * growth):
             return None
-        knots = shape_of(scaled / deviation, shares) if deviation and not is_known else NORMAL
+        real = (self._real_target[:size] - predicted) * np.exp(-power * logs) / deviation
+        knots = shape_of(real.clip(-1e30, 1e30), shares) if deviation and not is_known else NORMAL
         return ResidualModel(pattern, power, deviation * growth, knots, freedom, self._least)
 
 

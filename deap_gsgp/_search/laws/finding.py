@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import default_rng
 
-from ..._core.graph import apply, variable
+from ..._core.graph import variable
 from ..._core.lazy import lazy
-from ..._core.primitives import MAX, SUB
+from ..._core.primitives import MAX
 from ..._data.arrays import row_keys
 from ..._data.rows import Rows
 from ..._select.judging import Law
@@ -19,7 +19,7 @@ from .finishing import finished
 from .form import Expression, Free, Monomial
 from .law_fit import LawFit
 from .law_rows import LawRows
-from .origins import far_origin, is_exact, is_tame
+from .origins import far_origin, from_origins, is_exact, is_tame
 from .outliers import unswayed
 from .pool import Pool, is_rough_law
 from .screening import is_patternless, screen_inputs
@@ -83,9 +83,8 @@ class LawSearch:
         if not origins.any() or (found and is_exact(laws[0][0], rows)):
             return found
         shifted = rows._replace(columns=rows.columns - origins[:, None])
-        nodes = [apply(SUB, x, at) if at else x for x, at in zip(nodes, origins, strict=True)]
         laws = _Finder(self, shifted, len(columns)).laws(())
-        return [(x.reading(nodes), noise) for x, noise in laws] + found
+        return [(from_origins(x, origins).reading(nodes), noise) for x, noise in laws] + found
 
 
 class _Finder:

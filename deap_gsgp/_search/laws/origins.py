@@ -1,10 +1,13 @@
 """Columns that lie far from zero, such as years. Their zero seldom means anything to a law."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..._core.columns import Column
-from ..._core.primitives import Array
-from ..._core.round_numbers import roundest
+from ..._core.graph import Token, from_tokens
+from ..._core.primitives import ADD, CONST, INPUT, MUL, SUB, Array
+from ..._core.round_numbers import roundest, to_digits
 from ..._data.column_summary import ColumnSummary
 from ..._data.rows import Rows
 from ..._engine.evaluation import evaluate
@@ -20,6 +23,20 @@ def far_origin(values: Array) -> float:
     summary = ColumnSummary.of(Column("x"), values, np.ones(len(values)))
     low, width = summary.low, summary.high - summary.low
     return roundest(low - width / 20, low) if summary.is_remote else 0.0
+
+
+def from_origins(law: Formula, origins: Array) -> Formula:
+    """A law of the shifted columns, over the columns themselves. x − origin + c is x + c."""
+    tokens, values, written = list(law.trees[0].tokens()), list(law.values), list[Token]()
+    for at, (op, item) in enumerate(tokens):
+        origin = origins.item(item) if op == INPUT and item >= 0 else 0.0
+        is_first = [x for x, _ in tokens[at - 3 : at - 1]] == [ADD, MUL]
+        if origin and is_first and tokens[at - 1] == (CONST, 1.0) and at > 3:
+            kind, shift = tokens[at + 1]
+            if kind == INPUT and shift < 0:
+                values[~shift], origin = to_digits(values[~shift] - origin, 15), 0.0
+        written += [(SUB, None), (op, item), (CONST, origin)] if origin else [(op, item)]
+    return replace(law, trees=(from_tokens(written),), values=tuple(values))
 
 
 def is_exact(law: Formula, rows: Rows) -> bool:

@@ -43,6 +43,7 @@ class PlainGoal:
     key: tuple[int, int]
     is_late: Callable[[], bool]
     interactions: Sequence[Interaction]
+    hints: Sequence[Term]
 
 
 class PlainClimb:
@@ -78,15 +79,14 @@ class PlainClimb:
     def resume(self) -> PlainFit:
         """Without any term that `functions`, or this release, no longer has."""
         rows, formula = self.rows, self.climb.structure
-
-        def is_offered(factor: Factor) -> bool:
-            return factor.rules.needs <= rows.functions and factor.column in rows.summaries
-
-        pairs = [pair for pair in formula.pairs if all(map(is_offered, pair[0].factors))]
+        pairs = [pair for pair in formula.pairs if all(map(self._is_offered, pair[0].factors))]
         if not pairs or formula.link not in rows.links:
             return self.first()
         fit = PlainFit.of(formula.with_terms(pairs), rows)
         return fit if len(pairs) == len(formula.terms) else fit.tuned()
+
+    def _is_offered(self, factor: Factor) -> bool:
+        return factor.rules.needs <= self.rows.functions and factor.column in self.rows.summaries
 
     @lazy
     def _drafts(self) -> list[Visited]:
@@ -100,8 +100,9 @@ class PlainClimb:
 
     @lazy
     def _joint_terms(self) -> list[list[Term]]:
-        """For each interaction, the product of its inputs and of every subset of them."""
-        blocks, features = [], self._data.frame.features
+        """The hints, and for each interaction the product of its inputs and of every subset."""
+        blocks = [[term] for term in self._goal.hints if all(map(self._is_offered, term.factors))]
+        features = self._data.frame.features
         for places in self._goal.interactions:
             factors = sorted(filter(None, (self._library.like(features[at]) for at in places)))
             products = [x for n in range(len(factors)) for x in combinations(factors, n + 1)]

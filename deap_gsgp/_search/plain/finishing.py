@@ -25,17 +25,12 @@ _LEAST_INTERCEPT = 2.0  # one that saves less deviance is left out
 _PASSES = 2
 
 
-def _slack(size: float) -> float:
-    """What each constant's rounding may add to the deviance of so many observations."""
-    return max(PLAIN.rounding_slack, PLAIN.rounding_share * size)
-
-
 def rounded(fit: PlainFit) -> PlainFit:
     """Each constant may add a little to the deviance, while those that are left adjust."""
     if fit.rows.target.min() == fit.rows.target.max():
         return fit
     fit = _without_idle_intercepts(_with_round_thresholds(fit.tuned(is_final=True)))
-    slack, count = _slack(fit.rows.size), len(fit.coefficients)
+    slack, count = PLAIN.rounding_slack, len(fit.coefficients)
     for share in (1.0, 0.2, 0.02, 0.0):  # the linear view may be too hopeful
         posterior = fit.view.posterior(fit.constants)
         knots = _shortened(fit, posterior, range(count, len(fit.constants)), share * slack)
@@ -113,7 +108,7 @@ def on_all_rows(fit: PlainFit, data: TrainingData, deadline: float) -> PlainFit:
     if best.misfit == math.inf:
         return fit
     posterior = best.view.posterior(best.sample.constants)
-    return _with_short_coefficients(fit, posterior, _slack(rows.size * ratio) / ratio)
+    return _with_short_coefficients(fit, posterior, PLAIN.rounding_slack / ratio)
 
 
 def written(fit: PlainFit) -> SumOfProducts:

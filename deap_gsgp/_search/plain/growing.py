@@ -16,6 +16,8 @@ from .library import FactorLibrary
 from .plain_fit import Basis, PlainFit
 from .shortlist import Entry, shortlist
 
+_LONGEST_STEP = 4.0
+
 
 class Move(NamedTuple):
     """A formula to tune, and the deviance that it is likely to save."""
@@ -77,6 +79,7 @@ def _best_moves(
     worths[is_bracket, 1:] = -np.inf
     if rows.directions:
         worths[~_is_monotone(entries, along, rows.directions)] = -np.inf
+    is_linked = rows.loss.is_linked or fit.formula.link.is_exponential
     # A swap rests on two guesses and often fails, so it must not crowd out the additions.
     swap = divmod(int(worths[:, 1:].argmax()), len(terms))
     ranked = np.argsort(-worths[:, 0], kind="stable")
@@ -85,6 +88,10 @@ def _best_moves(
     for place, way in [(swap[0], swap[1] + 1), *((place, 0) for place in additions)]:
         if worths[place, way] > 0:
             entry, coefficient = entries[place], along[place, way] / novelty[place, way]
+            is_new = not (way or entry.parent.replaces)
+            # An exponential comes down from too large a step only slowly.
+            reach = _LONGEST_STEP / np.ptp(entry.outputs[: rows.n_rows]) if is_linked else np.inf
+            coefficient = np.clip(coefficient, -reach, reach) if is_new else coefficient
             shifted = Posterior(means - coefficient * yields[place], posterior.covariance)
             gone = [way - 1] if way else list(entry.parent.replaces)
             yield Move(float(savings[place, way]), _applied(fit, entry, coefficient, shifted, gone))

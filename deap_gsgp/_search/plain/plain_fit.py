@@ -107,7 +107,8 @@ class PlainFit(SumFit):
         return PlainFit(self.layout, self.constants + step, self.priors)
 
     def tuned(self, is_final: bool = False) -> "PlainFit":
-        fit = tune(self, ROUGH if is_final else self.rows.schedule, PLAIN.steps)
+        steps = PLAIN.steps * (4 if self.rows.loss.has_corner else 1)  # those steps are short
+        fit = tune(self, ROUGH if is_final else self.rows.schedule, steps)
         # Two knots that reach the same limit may make two terms one.
         is_whole = fit.misfit == math.inf or len(fit.formula.terms) == len(fit.coefficients)
         return fit if is_whole else PlainFit.of(fit.formula, self.rows)

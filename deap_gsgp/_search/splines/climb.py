@@ -50,6 +50,8 @@ class SplineClimb:
         # By how much the choice of one term is likely to make the deviance optimistic.
         self._optimism = design.discount * SPLINES.optimism * math.log(max(len(places), 2))
         self._optimism *= 1.0 if loss.has_dispersion else SPLINES.class_optimism
+        # A term of pure noise has gained at least its price.
+        self._optimism = max(self._optimism, self._prices.product)
         self._columns = {place: frame.columns[place] for place in places}
         self._parents = max(sample_size // SPLINES.neighbours_per_parent, 1)
         self._in_stage = lru_cache(None)(self._over_inputs)
