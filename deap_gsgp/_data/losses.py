@@ -165,7 +165,8 @@ class Quantile(Loss):
         """The curvature is the residuals' density at zero, shared out among the nearer rows."""
         sizes = np.abs(target - scores)
         share = min(self.level, 1 - self.level) * min(3 * sizes.size**-0.25, 1.0)
-        near, typical = np.quantile(sizes, [share, 0.5]) + 0.02 * sizes.mean() + 1e-300
+        *middle, far = np.quantile(sizes, [share, 0.5, 0.9])
+        near, typical = np.add(middle, 0.02 * min(sizes.mean(), far or math.inf) + 1e-300)
         nearness = typical / (sizes + typical)
         slopes = (self.level - (target < scores)) * (sizes > 0)
         return slopes, nearness * (np.mean(sizes <= near) / (2 * near) / nearness.mean())

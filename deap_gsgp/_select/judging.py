@@ -105,12 +105,11 @@ class Judge:
         deviance, found = self.criterion.deviance, self.measured(structure)
         # A climb takes any error below its floor for that floor.
         floor = self.frame.loss.error(EXACT) * self.criterion.level * self.frame.loss.has_dispersion
-        price = sum(
-            share * max(deviance(priced) - deviance(math.hypot(error, floor)), 0.0)
-            for share, error, priced in members
-        )
+        shares, errors, priced = np.transpose([*members])
+        costs = np.array([*map(deviance, priced)])
         found, criterion = replace(found, is_average=True), self.criterion
-        if not deviance(found.error) + price < deviance(criterion.level):
+        if not shares @ costs < deviance(criterion.level):
             return found  # by its members' own estimate, it is no better than the constant
+        price = shares @ np.maximum(costs - [*map(deviance, np.hypot(errors, floor))], 0.0)
         freedom = criterion.freedom(found.error, price)
         return self._scored(found, Description(freedom, len(self.frame.features)))

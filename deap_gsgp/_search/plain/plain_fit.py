@@ -197,7 +197,7 @@ class PlainFit(SumFit):
         """What the formula costs beside its fit."""
         rows = self.rows
         varying = [place for place, term in enumerate(self.layout.formula.terms) if term.factors]
-        if self.misfit == math.inf or not self.examine(self.products)[1][varying].all():
+        if self.misfit == math.inf or not self.examine(self._claims(varying))[1].all():
             return math.inf
         clutter = rows.clutter_of(self.formula) + self._link_clutter(
             rows.noise_power * bool(varying)
@@ -209,6 +209,17 @@ class PlainFit(SumFit):
         if not rows.loss.has_dispersion or rows.loss.has_corner:  # leverages say little there
             return price + 2 * PLAIN.wariness * len(self.coefficients)
         return price + PLAIN.wariness * self._optimism()
+
+    def _claims(self, places: list[int]) -> Array:
+        """Those terms' outputs, and what they leave out where a factor excepts some labels."""
+        terms, product = self.layout.formula.terms, self.rows.product
+        excepted = [
+            product(terms[at].over(factor).factors) - product(terms[at].factors)
+            for at in places
+            for factor in terms[at].factors
+            if factor.rules.sign < 0
+        ]
+        return np.vstack([self.products[places], *excepted])
 
     def _link_clutter(self, noise_power: float) -> float:
         """Where the variance is a high power of the target, effects tend to multiply too."""

@@ -61,23 +61,19 @@ def mergers(fit: PlainFit) -> Iterator[Move]:
                 yield Move(float(saving), merged)
 
 
-def _gains_by_value(fit: PlainFit, score: int, factor: Factor) -> tuple[Any, Any]:
+def _gains_by_value(fit: PlainFit, score: int, factor: Factor) -> list[Any]:
     """What it gains to add the rows at each of a test's values to it, and to take them out.
 
     For a threshold, adding them puts them above it.
     """
     summary, rows = fit.rows.summaries[factor.column], fit.rows
-    scales, residuals, _, shares = fit.quadratic
-    if shares is not None:
-        scales, residuals = scales[score], residuals[score]
+    change = np.zeros_like(fit.outputs)
     sign = factor.rules.direction or factor.rules.sign
-    change = (sign * fit.parent(score, factor) * scales)[: rows.n_rows]
-    energies = change**2 * (1.0 if shares is None else 1 - shares[score] ** 2)
-    alongs, energies = (
-        np.bincount(summary.cells, each)[: len(summary.values)]
-        for each in (2 * change * residuals[: rows.n_rows], energies)
-    )
-    return alongs - energies, -alongs - energies
+    np.atleast_2d(change)[score] = sign * fit.parent(score, factor)
+    # The loss itself, since a whole step is far beyond its quadratic model.
+    now, *moved = (fit.objective.deviances(fit.outputs + each) for each in (0, change, -change))
+    gains = (np.nan_to_num(now - each) * rows.weights / fit.quadratic.dispersion for each in moved)
+    return [np.bincount(summary.cells, x[: rows.n_rows])[: len(summary.values)] for x in gains]
 
 
 def retests(fit: PlainFit) -> Iterator[Move]:
