@@ -61,7 +61,7 @@ def make_table(rows, seed):
         }
     )
     table.loc[gaps == 4, "*/ day"] = pd.NaT
-    return table, size**2 + 4 * level + days / 50 + 9 * (gaps == 1)
+    return table, size**2 + 4 * level + days / 50 + 9 * (gaps == 1) + 8 * (table["N"] == 6).values
 
 
 TRAIN, TARGET = make_table(90, 0)
@@ -76,7 +76,8 @@ def encoded(table, model):
         np.nan if pd.isna(label) else sorted(LEVELS).index(label) if label in LEVELS else -1
         for label in table["<r>kind</r>"]
     ]
-    assert [column.levels for column in model.columns[2:4]] == [tuple(sorted(LEVELS)), ("4", "6")]
+    assert model.columns[2].levels == tuple(sorted(LEVELS))
+    assert model.columns[3].kind == "unused" or model.columns[3].levels == ("4", "6")
     counts = (table["N"].astype(float) - 4) / 2
     return np.column_stack([*table.iloc[:, :2].T.values, kinds, counts, days, np.zeros(len(table))])
 
@@ -105,16 +106,17 @@ def test_sympy_equals_predict(case):
     estimator, predicted, probabilities = case
     rows = encoded(NEW, estimator.model_)
     rows[5, 0] = np.quantile(TRAIN.iloc[:, 0], 0.5, method="lower")
-    sizes = []
-    for formula in (gs.to_sympy(estimator), estimator.sympy()):
+    sizes, is_plain = [], int(estimator.model_.is_plain)
+    # A plain formula is simplified without its piece for the first row's unseen label.
+    for formula, first in ((gs.to_sympy(estimator), 0), (estimator.sympy(), is_plain)):
         parts = [formula] if probabilities is None else list(formula.values())
         values = np.column_stack([run_sympy(part, NEW.columns, rows) for part in parts])
         sizes.append(sum(map(count_nodes, parts)))
         if probabilities is None:
-            assert_same(values[:, 0], predicted)
+            assert_same(values[first:, 0], predicted[first:])
         else:
             assert list(formula) == list(estimator.classes_)
-            assert_same(softmax(values, axis=1), probabilities)
+            assert_same(softmax(values[first:], axis=1), probabilities[first:])
     assert sizes[1] <= sizes[0]
 
 

@@ -1,5 +1,7 @@
 """Small tables with a known truth, on which the default search must give it."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -175,13 +177,15 @@ def test_far_targets_that_the_inputs_explain_stay(kind):
     assert model.predict(X).max() == pytest.approx(truth.max(), rel=0.05)
 
 
+@each_seed
 @pytest.mark.parametrize("settings", [{}, {"max_length": 10}])
-def test_a_region_whose_median_is_far_keeps_it_among_outliers(settings):
-    rng = np.random.default_rng(0)
+def test_a_region_whose_median_is_far_keeps_it_among_outliers(settings, seed):
+    rng = np.random.default_rng(seed)
     x = rng.random(1000)
     y = rng.normal(10, 1, 1000) + 100 * (rng.random(1000) < np.where(x > 0.9, 0.8, 0.15))
     model = fit(x[:, None], y, loss="absolute_error", **settings)
-    np.testing.assert_allclose(model.predict([[0.3], [0.95]]), [10, 110], rtol=0.05)
+    found = model.predict([[0.3], [0.88], [0.92], [0.95]])
+    np.testing.assert_allclose(found, [10, 10, 110, 110], rtol=0.05)
 
 
 @pytest.mark.parametrize("steps", [[0], [0, 1]])
@@ -295,3 +299,11 @@ def test_a_flag_has_no_power(seed):
     X = pd.DataFrame({"x": rng.uniform(1, 5, 200), "flag": rng.random(200) < 0.5})
     model = fit(X, y := 10 * X.x / (1 + 2 * X.flag + X.x))
     assert distance(model, X, y) < 1e-9 and "^" not in model.text() and "[flag" in model.text()
+
+
+def test_a_knot_at_one_of_few_values_does_not_stop_the_rounding(shared_data):
+    table = pd.read_csv(shared_data / "tables" / "energy_efficiency.csv.gz")
+    for seed in range(3):
+        rows = table.sample(600, random_state=seed)
+        text = fit(rows.iloc[:, :8], rows.iloc[:, 8], max_length=25).text()
+        assert not re.search(r"\d{9}", text)

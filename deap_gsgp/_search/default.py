@@ -19,7 +19,7 @@ from .._model.sum_of_products import IDENTITY, SumOfProducts, Term
 from .._select.bounds import bounds_for
 from .._select.candidate import Candidate
 from .._select.description import description_of
-from .._select.ensemble import Ensemble, Weighting
+from .._select.ensemble import Ensemble, Role, Weighting
 from .._select.judging import Judge
 from .._settings import CRITERION, ENSEMBLE, PLAIN, ROWS, SMOOTH, SPLINES
 from .choosing import ChoosingSearch, Configuration
@@ -58,7 +58,7 @@ class DefaultSearch(ChoosingSearch):
     def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
         ensemble, count = self.ensemble, self.noise.observations
         size = effective_size(self.members.table_rows, self.data.loss)
-        kin = [place for place, role in enumerate(ensemble.roles) if role == "splines"]
+        kin = [place for place, role in enumerate(ensemble.roles) if role is Role.SPLINES]
         sharpness = ENSEMBLE.sharpness * count / math.sqrt(size)
         ensemble.weighting = Weighting(self.members.votes, sharpness, kin)
         if {MIN, MAX} <= self.configuration.functions:
@@ -66,19 +66,18 @@ class DefaultSearch(ChoosingSearch):
         super()._find(rules, callbacks, owner)
 
     def patience(self, place: int) -> int:
-        return SPLINES.patience if self.ensemble.roles[place] == "splines" else SMOOTH.patience
+        return SPLINES.patience if self.ensemble.roles[place] is Role.SPLINES else SMOOTH.patience
 
     def _waves(self) -> Iterator[list[int]]:
         """A climb of each family runs first, and shows whether the others of it could matter."""
         state, roles, weighting = self.state, self.ensemble.roles, self.ensemble.weighting
         wanted = list(range(len(roles)))
-        if weighting and {*roles[:2]} == {"terms", "splines"}:
+        if weighting and {*roles[:2]} == {Role.TERMS, Role.SPLINES}:
             yield wanted[:2]
             standings = weighting.standings(state.misfits(state.gen)[:2])
             loser, wanted = roles[standings.argmin()], wanted[2:]
             if standings.min() < ENSEMBLE.negligible_vote:
-                family = ("splines",) if loser == "splines" else ("terms", "softened", "polynomial")
-                for place in [at for at in wanted if roles[at] in family]:
+                for place in [at for at in wanted if roles[at].family is loser]:
                     wanted.remove(place)
                     state.climbs[place] = Climb()  # a shorter fit may have run it
         yield wanted
@@ -116,7 +115,7 @@ class DefaultSearch(ChoosingSearch):
         errors = state.priced_errors(state.gen)
         ranked = [state.places[at] for at in np.argsort(errors, kind="stable")]
         best = {members.roles[at]: at for at in reversed(ranked) if state.climbs[at].gen}
-        for place in (at for role, at in best.items() if role in ("terms", "polynomial")):
+        for place in (at for role, at in best.items() if role in (Role.TERMS, Role.POLYNOMIAL)):
             forms = members.smooth(place).shorter_forms(state.climbs[place])
             for form, risk in takewhile(lambda _: not self.plan.is_overdue(), forms):
                 is_long = description_of(form, False).constants > CRITERION.short

@@ -30,7 +30,7 @@ from .splines.climb import SplineClimb
 
 def _planned_roles(data: TrainingData, n_rows: int, functions: frozenset[int]) -> list[Role]:
     """The first climbs are those that do most good under a time limit."""
-    splines: list[Role] = ["splines"] * SPLINES.climbs if {MIN, MAX} <= functions else []
+    splines = [Role.SPLINES] * SPLINES.climbs if {MIN, MAX} <= functions else []
     if data.directions and not splines:
         raise ValueError('monotonic_cst needs "min" and "max" among the functions, or max_length.')
     if data.directions:  # no other climb can keep to them
@@ -39,17 +39,17 @@ def _planned_roles(data: TrainingData, n_rows: int, functions: frozenset[int]) -
     splines *= n_rows >= ENSEMBLE.wide_rows * len(data.frame.columns)
     has_many = n_formulas > ENSEMBLE.many_formulas
     if splines and has_many and n_rows * n_formulas > ENSEMBLE.most_scores:
-        return [*splines[1:], "ridge"]
+        return [*splines[1:], Role.RIDGE]
     inputs = data.table.inputs.columns[:, :: 1 + data.rows.size // ROWS.smooth]
     is_soft = TANH in functions and any(has_outlier(x, None) for x in inputs)
     # Few rows need more averaging.
     count = 1 if has_many else int(np.clip(SMOOTH.row_budget // (n_rows * n_formulas), 2, 6))
-    others = ["softened" if is_soft and place % 2 else "terms" for place in range(1, count)]
+    others = [Role.SOFTENED if is_soft and place % 2 else Role.TERMS for place in range(1, count)]
     # Tables of labels' effects do what a ridge regression on so many inputs would, and sooner.
     is_slow = splines and is_large and len(data.frame.features) > SPLINES.most_columns
-    ridge: list[Role] = [] if is_slow else ["ridge"]
-    leaders = [*splines[:1], "terms"] if is_large else ["terms", *splines[:1]]
-    return [*leaders, *others, *splines[1:], "polynomial", *ridge]  # type: ignore[list-item]
+    ridge = [] if is_slow else [Role.RIDGE]
+    leaders = [*splines[:1], Role.TERMS] if is_large else [Role.TERMS, *splines[:1]]
+    return [*leaders, *others, *splines[1:], Role.POLYNOMIAL, *ridge]
 
 
 class _OnSample:
@@ -88,18 +88,18 @@ class EnsembleMembers:
     @property
     def votes(self) -> list[float]:
         """The ridge regression's grow with the inputs for each observation."""
-        n_smooth = max(sum(role not in ("ridge", "splines") for role in self.roles), 1)
+        n_smooth = max(sum(role.family is Role.TERMS for role in self.roles), 1)
         width = len(self._data.frame.features) / self.table_rows.observations
         ridge = ENSEMBLE.ridge_votes * (1 + width) * n_smooth
-        return [ridge if role == "ridge" else 1.0 for role in self.roles]
+        return [ridge if role is Role.RIDGE else 1.0 for role in self.roles]
 
     def most_rows(self, place: int) -> int:
         role, width = self.roles[place], len(self._data.frame.features)
-        if role == "splines":
+        if role is Role.SPLINES:
             return ROWS.splines
-        if role == "ridge" and width > ENSEMBLE.ridge_side:
+        if role is Role.RIDGE and width > ENSEMBLE.ridge_side:
             return ENSEMBLE.ridge_side
-        return held_rows(ROWS.plain if role == "ridge" else ROWS.smooth, width)
+        return held_rows(ROWS.plain if role is Role.RIDGE else ROWS.smooth, width)
 
     def has_all_rows(self, place: int) -> bool:
         return self._noise.holds_all(self.most_rows(place))
@@ -114,7 +114,7 @@ class EnsembleMembers:
         features = Features.of(
             spaces[0], rows.observations, self._functions, softens, self._interactions
         )
-        if "splines" in self.roles:  # which are quicker where many terms pay
+        if Role.SPLINES in self.roles:  # which are quicker where many terms pay
             least = SMOOTH.least_share * effective_size(rows, self._data.loss)
             features = replace(features, most_constants=SMOOTH.most_constants, least_saving=least)
         return spaces, features
@@ -124,11 +124,11 @@ class EnsembleMembers:
             return self._climbs[place]
         role, functions = self.roles[place], self._functions
         alike = (at for at in range(place) if self.most_rows(at) == self.most_rows(place))
-        key = next(alike, place) if self.has_all_rows(place) else place, role == "softened"
+        key = next(alike, place) if self.has_all_rows(place) else place, role is Role.SOFTENED
         self._features[key] = spaces, features = self._features.get(key) or self._features_of(*key)
-        if role == "polynomial":  # which makes the most readable short formulas
+        if role is Role.POLYNOMIAL:  # which makes the most readable short formulas
             functions &= {ADD, MUL}
-        kind = RidgeClimb if role == "ridge" else SmoothClimb
+        kind = RidgeClimb if role is Role.RIDGE else SmoothClimb
         return self._climbs.setdefault(place, kind(self._data.frame, spaces, features, functions))
 
     @lazy
@@ -139,7 +139,7 @@ class EnsembleMembers:
     def method(self, place: int, state: FitState, sample_size: int, has_start: bool) -> Any:
         data, key, climb = self._data, (state.seed, place), state.climbs[place]
         method: Any
-        if self.roles[place] == "splines":
+        if self.roles[place] is Role.SPLINES:
             method = SplineClimb(
                 data, self._rows(place), self.spline_columns, sample_size, key, climb
             )

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from enum import StrEnum, auto
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,20 @@ from .._core.primitives import MUL, Array
 from .._model.sum_of_products import IDENTITY, Link
 from .._settings import ENSEMBLE
 
-Role = Literal["terms", "softened", "polynomial", "ridge", "splines"]
+
+class Role(StrEnum):
+    """The kind of a climb in the average. Files store its value."""
+
+    TERMS = auto()
+    SOFTENED = auto()  # terms on inputs that level off, where some have outliers
+    POLYNOMIAL = auto()
+    RIDGE = auto()
+    SPLINES = auto()
+
+    @property
+    def family(self) -> "Role":
+        """Climbs of one family do well or badly on the same tables."""
+        return Role.TERMS if self in (Role.SOFTENED, Role.POLYNOMIAL) else self
 
 
 class Weighting(NamedTuple):

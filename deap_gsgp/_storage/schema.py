@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from .._core.columns import Column
+from .._select.ensemble import Role
 
 FORMAT = "deap_gsgp"
 VERSION = 3
@@ -91,7 +92,7 @@ class Labels(Strict):
 
 
 class SavedEnsemble(Strict):
-    roles: list[Literal["terms", "softened", "polynomial", "ridge", "splines"]]
+    roles: list[Role]
     functions: list[str] | None
     bounds: tuple[float, float] | None
     shares: list[list[Annotated[float, Meta(ge=0, le=1)]]]

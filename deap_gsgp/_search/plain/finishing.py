@@ -31,7 +31,7 @@ def rounded(fit: PlainFit) -> PlainFit:
         return fit
     fit = _without_idle_intercepts(_with_round_thresholds(fit.tuned(is_final=True)))
     slack, count = PLAIN.rounding_slack, len(fit.coefficients)
-    for share in (1.0, 0.2, 0.02, 0.0):  # the linear view may be too hopeful
+    for share in (1.0, 0.2, 0.02, 1e-3, 1e-5):  # the linear view may be too hopeful
         posterior = fit.view.posterior(fit.constants)
         knots = _shortened(fit, posterior, range(count, len(fit.constants)), share * slack)
         short = PlainFit(fit.layout, np.append(fit.coefficients, knots[count:]), fit.priors)
@@ -88,7 +88,8 @@ def _shortened(fit: PlainFit, posterior: Posterior, places: Iterable[int], slack
             min(max(posterior.means[place], low), high),
             1.0 if is_knot else fit.layout.unit,
         )
-        reach = min(abs(mean) / 8, math.sqrt(slack * posterior.variances[place]))
+        # At a corner the linear view knows nothing of a knot, so its size limits the reach too.
+        reach = math.sqrt(slack * min(posterior.variances[place], (mean / 4) ** 2))
         near = max(low, mean - reach), min(high, mean + reach)
         shorts = (x / unit for x in short_decimals(mean * unit, 2 - is_knot))
         offer = {next((x for x in shorts if near[0] <= x <= near[1]), mean): 1e300}
