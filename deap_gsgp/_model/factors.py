@@ -56,11 +56,11 @@ class Factor(NamedTuple):
     @property
     def x(self) -> Node:
         x = self.inputs[0] if self.inputs else variable(self.column)
-        return x if self.fill is None else apply(ops.FILL, x, self.fill)
+        return x if self.fill is None else apply(ops.FILL, x, self.fill + 0.0)
 
     def node(self, u: Node | None = None) -> Node:
         """Its formula, or that with another u."""
-        return self.rules.value(u or self.rules.argument(self), self.x)
+        return self.rules.value(u, self.x) if u else _node(self)
 
     def at(self, *constants: float) -> "Factor":
         return Factor(self.column, self.kind, constants, self.fill, self.inputs)
@@ -76,6 +76,13 @@ class Factor(NamedTuple):
 
 
 Product = tuple[Factor, ...]
+
+
+@lru_cache(maxsize=8192)
+def _node(factor: Factor) -> Node:
+    """The cache takes −0 for 0, so both must give one node."""
+    factor = factor.at(*(x + 0.0 for x in factor.constants))
+    return factor.rules.value(factor.rules.argument(factor), factor.x)
 
 
 @lru_cache(maxsize=8192)

@@ -16,6 +16,7 @@ from .._core.unseen import with_shares
 from .._data.describing import FEW_LEVELS
 from .._data.label_evidence import SIGNIFICANCE, labels_matter
 from .._engine.evaluation import evaluate
+from .._model.factors import DERIVED
 from .._model.sum_of_products import SumOfProducts
 from .candidate import Candidate
 from .judging import Judge
@@ -30,7 +31,7 @@ def _without(member: Candidate, place: int, judge: Judge) -> Candidate:
     def held(nodes: Sequence[Node]) -> tuple[Node, ...]:
         return tuple(held_at(with_shares(nodes, columns), {place: OTHER_LEVEL}))
 
-    nodes = {factor: factor.node() for _, factor in structure.factors}
+    nodes = {x: x.node() for _, x in structure.factors if x.column in (place, DERIVED)}
     pairs = zip(nodes, held([*nodes.values()]), strict=True)
     changed = {factor: node for factor, node in pairs if node != nodes[factor]}
     numbers = {x: next(node.tokens())[1] for x, node in changed.items() if node.ops[0] == CONST}
