@@ -169,7 +169,7 @@ class PlainSettings:
     # The limit in a fit without `max_length`.
     front_length = 25
     # A generation makes many moves, so a few tell that the climb has ended.
-    patience = 5
+    patience = 4
     least_share = 1e-3
     most_columns = 40
     # On fewer rows a term's effect cannot be told from an outlier's.
