@@ -71,6 +71,7 @@ MECHANISMS = {
     "splines": setting(ACCURATE, SPLINES, climbs=0),
     "splines: changed parents": setting(("regression", "groups"), SPLINES, parent_odds=0.0),
     "splines: optimism of the residuals": setting(("regression", "pmlb"), SPLINES, freedom=0.0),
+    "splines: batches beat chance": setting(("truths",), SPLINES, least_optimism=0.0),
     "splines: recurring inputs": setting(("classes",), SPLINES, recurrence=0.0),
     "splines: tables of effects": giving(("regression", "groups"), "splines.screening._tables", ()),
     "ensemble: the ridge regression": setting(("wide",), ENSEMBLE, ridge_votes=1e-9),

@@ -111,6 +111,8 @@ class SplineSettings:
     class_optimism = 0.5
     # And for each class past the second, times the log loss.
     rival_optimism = 1.8
+    # A batch must save this share of its terms' optimism, or idle columns fill a climb with noise.
+    least_optimism = 0.85
 
 
 class BoostingSettings:
@@ -153,6 +155,8 @@ class CriterionSettings:
     preference = 14.0
     # The price of each function in a formula, as one of a few.
     form = 5.0
+    # Climbs differ most where they fit noise, so this share of what averaging gains is distrusted.
+    diversity = 0.5
     # Below this share of the constant's error, smooth residuals count as few observations.
     resolution = 1e-3
 

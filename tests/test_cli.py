@@ -106,7 +106,7 @@ def test_the_json_formula_is_the_saved_model():
 
 
 def test_a_long_formula_comes_with_a_short_one_and_a_report(tmp_path):
-    X = np.random.default_rng(0).uniform(0, 1, (200, 4))
+    X = np.random.default_rng(0).uniform(0, 1, (400, 4))
     y = 10 * np.sin(3 * X[:, 0] * X[:, 1]) + 20 * np.abs(X[:, 2] - 0.5) + np.sin(40 * X[:, 3])
     pd.DataFrame(X, columns=list("abcd")).assign(y=y).to_csv("hard.csv", index=False)
     result = run("fit", "hard.csv", "-t", "y", "--report", "r.html", "-o", "m", "--no-stability")

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import deap_gsgp as gs
+from deap_gsgp._fit.noise import noise_law
 
 TRUTHS = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "truths.py"))
 MEANS = {
@@ -78,3 +79,27 @@ def test_the_made_truths_are_found(settings):
     cases = [(family, n) for family in TRUTHS["FAMILIES"] for n in (60, 300, 2000)]
     missed = [case for case in cases if not TRUTHS["trial"](*case, 0, 7, **settings)[1]]
     assert len(missed) <= 2, missed
+
+
+@pytest.mark.parametrize("noise", [0.03, 0.1])
+@pytest.mark.parametrize("shape", [lambda x: 2.0 * (x > 0.2), lambda x: 2 * (x - 0.2).clip(0)])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_step_or_a_hinge_among_idle_columns_is_the_default_model(seed, shape, noise):
+    rng = np.random.default_rng([seed, 500])
+    X = rng.uniform(-2, 2, (500, 15))
+    model = fit(None, X, shape(X[:, 0]) + noise * rng.normal(size=500))
+    assert read_by(model) == {"x0"}
+    assert np.std(model.predict(X) - shape(X[:, 0])) < noise / 4
+
+
+def test_a_knot_keeps_its_place_when_the_link_changes():
+    assert TRUTHS["trial"]("years", 2000, 1, 2, max_length=15)[1]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_grows_with_the_target_only_where_it_does(seed):
+    rng = np.random.default_rng(seed)
+    x, errors, weights = rng.uniform(-1.7, 1.7, 2000), rng.normal(size=2000), np.ones(2000)
+    narrow_and_even, proportional = 50 + (x + 1.7) ** 3 / 4 + errors / 10, np.exp(x + errors / 5)
+    assert noise_law(x[None], narrow_and_even, weights)[1] < 0.3
+    assert noise_law(x[None], proportional, weights)[1] == pytest.approx(2, abs=0.6)

@@ -25,8 +25,7 @@ def candidates(rows, average, *formulas, width=10, loss=SQUARED_ERROR):
         node = balanced_sum([*map(variable, range(inputs))] or [constant(0.0)])
         cost = criterion.cost(error, Description(count, inputs, inputs, min(inputs, 1), True))
         listed.append(Candidate(frame, (node,), error, is_plain=True, constants=count, cost=cost))
-    price = criterion.deviance(average[1]) - criterion.deviance(average[0])
-    freedom = criterion.freedom(average[0], price)
+    freedom = criterion.freedom(*average)
     cost = criterion.cost(average[0], Description(freedom, width))
     return [*listed, Candidate(frame, (variable(0),), average[0], None, False, True, 30, cost)]
 

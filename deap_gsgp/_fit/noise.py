@@ -14,6 +14,7 @@ _PRICE = 1.5
 # And for taking error bars to be too small.
 _DISBELIEF = 7.0
 _RIDGE, _STEEPEST, _SIGNIFICANT = 3.0, 3.0, 3.0
+_NARROW = 0.2  # a standard deviation of the logarithm
 SMOOTH_SHARE = 0.5  # residuals with a smaller `nugget` are misfit, and not noise
 _LOG_SQUARE_VARIANCE = np.pi**2 / 2  # of a normal residual
 
@@ -108,4 +109,6 @@ def noise_law(inputs: Array, target: Array, weights: Array) -> tuple[Array, floa
     # It is shrunk by its own uncertainty, which is great where the target varies little.
     trust = 1 - _SIGNIFICANT * _LOG_SQUARE_VARIANCE / (energy * slope**2 + 1e-9)
     power = min(max(slope, 0.0) * max(trust, 0.0), _STEEPEST)
+    # Over a narrow range of the target, a steep power only mimics the pilot's own misfit.
+    power *= min(energy / float(weights.sum()) / _NARROW**2, 1.0)
     return np.exp(power * sizes), power

@@ -135,7 +135,8 @@ class SumFit(Scored):
         gradient = gradient - self.priors * self.constants
         if self.layout.limits is None:
             return LinearView(self.gram, gradient, self.priors)
-        # A constant at its limit stays there, unless it is drawn back in.
+        # A knot whose term is idle stays, and so does a constant at its limit unless drawn back in.
+        is_free &= self.gram.diagonal() > 0
         is_free &= self.constants != np.where(gradient > 0, *self.layout.limits[::-1])
         return LinearView(self.gram * (is_free & is_free[:, None]), gradient * is_free, self.priors)
 

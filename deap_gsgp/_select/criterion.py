@@ -46,12 +46,12 @@ class InformationCriterion:
         price += formula.naming(len(self.frame.features)) + CRITERION.form * formula.functions
         return deviance + price + preference * (not formula.is_plain)
 
-    def freedom(self, error: float, price: float) -> float:
-        """The constants that an average has, whose members pay this price in deviance.
+    def freedom(self, error: float, expected: float) -> float:
+        """The constants that an average has, whose error on new rows is `expected`.
 
         Each stands for log n as in BIC, and in a close fit for its digits too.
         """
-        count = max(self.observations, 3.0)
+        count, price = max(self.observations, 3.0), self.deviance(expected) - self.deviance(error)
         closeness = (self.deviance(self.level) - self.deviance(error)) / count
         digits = max(closeness - math.log(CRITERION.short), 0.0) * self.frame.loss.has_dispersion
         return self.free + price / (math.log(count) + digits)

@@ -10,6 +10,7 @@ from .._model.model import Structure
 from .._model.sum_of_products import SumOfProducts
 
 _ARITHMETIC = {p.INPUT, p.CONST, p.ADD, p.SUB, p.MUL, p.NEG, p.FILL, p.EQUAL, p.MISSING}
+_SHIFT = p.SUB, p.INPUT, p.CONST
 # In functions, for the poorer of two ways to write one model: exp(c + u) for c·exp(u), and a sum
 # with a floor or without one, whichever the user did not ask for.
 _SPELLING = 0.4
@@ -56,6 +57,10 @@ def _of_formula(formula: Formula, needs_floor: bool) -> Description:
     # A constant that came out as 1 needs no digits, and a power such as 1/4 is one of many.
     constants = sum(is_fitted(value, False) for value in formula.values)
     constants += sum(op == p.CONST and item % 0.5 > 0 and abs(item) < 4 for op, item in tokens)
+    # A far origin was chosen for these rows, however round it is.
+    triples = zip(tokens, tokens[1:], tokens[2:], strict=False)
+    origins = {(x, c) for (op, _), x, c in triples if (op, x[0], c[0]) == _SHIFT and abs(c[1]) > 4}
+    constants += len(origins)
     functions = sum(0.5 if op == p.QUOTIENT else op not in _ARITHMETIC for op, _ in tokens)
     may_sink = needs_floor and len(addends(formula.scores[0])) > 1
     inputs = len(used_inputs(formula.scores))

@@ -19,7 +19,7 @@ from .._fit.objective import EXACT
 from .._model.formula import Formula
 from .._model.model import Structure
 from .._model.sum_of_products import SumOfProducts
-from .._settings import LAWS
+from .._settings import CRITERION, LAWS
 from .candidate import Candidate
 from .criterion import InformationCriterion
 from .description import Description, description_of
@@ -101,15 +101,17 @@ class Judge:
         return bool(gain / self.criterion.observations > chance)
 
     def average(self, structure: SumOfProducts, members: Iterable[Member]) -> Candidate:
-        """An average's freedom is the mean of its members', which the price of each one shows."""
-        deviance, found = self.criterion.deviance, self.measured(structure)
-        # A climb takes any error below its floor for that floor.
-        floor = self.frame.loss.error(EXACT) * self.criterion.level * self.frame.loss.has_dispersion
-        shares, errors, priced = np.transpose([*members])
-        costs = np.array([*map(deviance, priced)])
-        found, criterion = replace(found, is_average=True), self.criterion
-        if not shares @ costs < deviance(criterion.level):
+        """An average's freedom follows from its members' prices, which estimate their optimism."""
+        criterion, loss, scale = self.criterion, self.frame.loss, self.frame.scale
+        found = replace(self.measured(structure), is_average=True)
+        shares, errors, priced = np.transpose([member for member in members if member[0]])
+        if not shares @ [*map(criterion.deviance, priced)] < criterion.deviance(criterion.level):
             return found  # by its members' own estimate, it is no better than the constant
-        price = shares @ np.maximum(costs - [*map(deviance, np.hypot(errors, floor))], 0.0)
-        freedom = criterion.freedom(found.error, price)
+        # A climb takes any error below its floor for that floor.
+        errors = np.hypot(errors, loss.error(EXACT) * criterion.level * loss.has_dispersion)
+        # Optimism is a covariance with the target, so it is averaged in the loss's own units.
+        own, each, fresh = (loss.mean_deviance(x / scale) for x in (found.error, errors, priced))
+        expected = own + shares @ np.maximum(fresh - each, 0.0)
+        expected += CRITERION.diversity * max(shares @ each - own, 0.0)
+        freedom = criterion.freedom(found.error, scale * loss.error(expected))
         return self._scored(found, Description(freedom, len(self.frame.features)))

@@ -92,7 +92,9 @@ class SplineClimb:
         grown, merits, outputs = found
         share = SPLINES.least_share * (1 + len(current.matrix.products) / SPLINES.slow_count)
         least, best = 1.0 + share * self._size, grown or current
-        if not best.misfit < current.misfit - least:
+        added = len(best.matrix.products) - len(current.matrix.products)
+        by_chance = SPLINES.least_optimism * self._optimism * added
+        if not best.misfit < current.misfit - max(least, by_chance):
             best = current.tuned() if current.view.gain > least else current
         has_moved = best.misfit < current.misfit - least
         savings = np.minimum(merits, current.misfit - best.misfit if has_moved else 0.0)
