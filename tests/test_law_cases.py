@@ -220,3 +220,12 @@ def test_a_sample_may_admit_more_kinds_of_noise_than_its_table():
     X = np.column_stack([x, *np.eye(5)[group].T, 1 - sex, 18628 + rng.uniform(0, 400, 400)])
     y = 10 * x / (1 + 2 * (sex == 0) + x)
     assert gs.SemanticRegressor(random_state=0).fit(X, y).score(X, y) > 1 - 1e-9
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.01])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_law_whose_values_span_many_decades_beats_the_constant(seed, noise):
+    times, rates = np.random.default_rng(seed).uniform(0.1, 10, (2, 400))
+    truth = 3 * np.exp(-times * rates)
+    model = fitted({"t": times, "a": rates}, truth * (1 + noise * normal(400, seed)))
+    np.testing.assert_allclose(model.predict(pd.DataFrame({"t": times, "a": rates})), truth, 0.01)

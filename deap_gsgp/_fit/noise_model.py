@@ -126,19 +126,28 @@ class NoiseModel:
 
         `level` is the best constant's error.
         """
-        data, (columns, target, weights, _) = self.data, self.data.pool
-        if not 0 < error < math.inf or not data.loss.keeps_units:
+        if not 0 < error < math.inf or not self.data.loss.keeps_units:
             return error
-        if known := data.known_noise:
+        if known := self.data.known_noise:
             ratio = min(error / known, 1e100)
             return known * float(np.exp(beside_known(ratio**2, self.observations) / 2))
+        if not self.kind.is_constant:
+            error = self._under_kind(scores, error, level)
         resolution = CRITERION.resolution * level
         if _ROUNDING * level < error < resolution:
             return resolution * (error / resolution) ** self._independent_share(scores)
-        if self.kind.is_constant:
-            return error
-        (values,) = evaluate(scores, columns, data.n_jobs)
-        return float(np.fmin(self.kind.error(target, values, weights / weights.max()), error))
+        return error
+
+    def _under_kind(self, scores: Sequence[Node], error: float, level: float) -> float:
+        """Under the likelier noise, and scaled so that the constant keeps its error.
+
+        Where the target spans many decades, any formula would otherwise seem exact.
+        """
+        columns, target, weights, _ = self.data.pool
+        (values,), weights = evaluate(scores, columns, self.data.n_jobs), weights / weights.max()
+        mean = np.average(target, weights=weights, keepdims=True)
+        own, constant = (self.kind.error(target, each, weights) for each in (values, mean))
+        return float(level * (np.fmin(own, error) / np.fmin(constant, level)))
 
     def _independent_share(self, scores: Sequence[Node]) -> float:
         """Tiny residuals that vary smoothly come from the arithmetic behind the table."""
@@ -146,5 +155,6 @@ class NoiseModel:
         (values,) = evaluate(scores, columns)
         # They may follow a column that the formula does not read.
         views = columns[used_inputs(scores)], columns[: LAWS.inputs]
-        is_smooth = any(nugget(each, target - values) < SMOOTH_SHARE for each in views)
+        residuals = self.kind.warped(target) - self.kind.warped(values)
+        is_smooth = any(nugget(each, residuals) < SMOOTH_SHARE for each in views)
         return min(_FEWEST_OBSERVATIONS / self.observations, 1.0) if is_smooth else 1.0
