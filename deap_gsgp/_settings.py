@@ -151,8 +151,11 @@ class CriterionSettings:
     short = 10
     # So does one with a product that was fitted to noise above this: it may run wild.
     clear = 0.1
-    # What a model pays for not being plain.
+    # What a formula pays for not being plain.
     preference = 14.0
+    # The prior odds on the average. Few real tables follow one short formula, and on few rows the
+    # best of many formulas looks better than it is.
+    averaging = 8.0
     # The price of each function in a formula, as one of a few.
     form = 5.0
     # Climbs differ most where they fit noise, so this share of what averaging gains is distrusted.
@@ -195,6 +198,8 @@ class PlainSettings:
     wild_ranges = 15.0
     # The precision of a term's standard deviation, in that of the target.
     prior = 5.0
+    # Widening it among classes is resisted as by so many more terms that came out as 0.
+    prior_doubt = 3.0
     # A move looks at every factor of every column, times so many parents, in so many scores.
     parents = 24
     scanned_scores = 4

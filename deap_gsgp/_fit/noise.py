@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from .._core.primitives import Array
+from .._data.losses import Loss
 from .linear_view import LinearView
 
 # In nats, for taking the noise to be anything but constant.
@@ -43,11 +44,11 @@ class Noise(NamedTuple):
             return np.full(len(values), 1 / self.unit)
         return 1 / np.hypot(values, self.knee)
 
-    def error(self, target: Array, values: Array, weights: Array) -> float:
-        """The RMSE at which constant noise would make the target as likely as these values do."""
-        squares = np.average((self.warped(target) - self.warped(values)) ** 2, weights=weights)
+    def error(self, loss: Loss, target: Array, values: Array, weights: Array) -> float:
+        """The error at which constant noise would make the target as likely as these values do."""
+        warped = loss.measure(self.warped(target), self.warped(values)[None], weights)
         logs = np.log(self.slopes(target)).sum() - _PRICE * (not self.is_constant)
-        return float(np.sqrt(squares) * np.exp(-logs / len(target)))
+        return float(warped * np.exp(-logs / len(target)))
 
 
 def beside_known(ratios: Any, count: float) -> Any:

@@ -45,7 +45,7 @@ class NoiseModel:
     def __init__(self, data: TrainingData) -> None:
         self.data, self.kind = data, Noise(1.0)
         #: The table's distinct rows, with weights that sum to its `observations`.
-        self.rows = as_observations(data.rows, data.loss)
+        self.rows = as_observations(data.rows, data.loss, bool(data.known_noise))
         self.observations = self.rows.observations
 
     def holds_all(self, most: int) -> bool:
@@ -56,7 +56,8 @@ class NoiseModel:
         """About so many distinct rows or all of them, as observations."""
         if self.holds_all(most):
             return self.rows
-        return as_observations(self.data.sample(most, seed), self.data.loss)
+        data = self.data
+        return as_observations(data.sample(most, seed), data.loss, bool(data.known_noise))
 
     @lazy
     def _population(self) -> tuple[float, bool, bool]:
@@ -145,8 +146,8 @@ class NoiseModel:
         """
         columns, target, weights, _ = self.data.pool
         (values,), weights = evaluate(scores, columns, self.data.n_jobs), weights / weights.max()
-        mean = np.average(target, weights=weights, keepdims=True)
-        own, constant = (self.kind.error(target, each, weights) for each in (values, mean))
+        best = np.array((loss := self.data.loss).best_constants(target, weights))
+        own, constant = (self.kind.error(loss, target, each, weights) for each in (values, best))
         return float(level * (np.fmin(own, error) / np.fmin(constant, level)))
 
     def _independent_share(self, scores: Sequence[Node]) -> float:

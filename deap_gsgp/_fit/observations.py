@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import entr
+from scipy.stats import rankdata
 
 from .._core.primitives import Array
 from .._core.round_numbers import to_digits
@@ -15,6 +16,7 @@ from .linear_view import LinearView
 
 _PILOT_COLUMNS, _PILOT_RIDGE = 30, 1.0
 _SURVEY_WEIGHT = 10.0  # one respondent stands for at least so many
+_QUIET, _SIGNIFICANT = 0.4, 3.0  # a rank correlation, and standard errors of one
 _FEW_REPEATS = 0.1  # a share of the rows that changes no conclusion, whatever they are
 
 
@@ -47,11 +49,15 @@ def merged(rows: Rows, shows_noise: bool = False) -> Rows:
     return Rows(columns, target, weights, copies)
 
 
-def as_observations(rows: Rows, loss: Loss) -> Rows:
-    """`merged`, with weights that sum to the count of observations."""
+def as_observations(rows: Rows, loss: Loss, has_sigma: bool = False) -> Rows:
+    """`merged`, with weights that sum to the count of observations.
+
+    Weights from `sigma` are precisions, so that every row counts however uneven they are.
+    """
     rows = merged(rows._replace(weights=rows.weights / rows.weights.max()))
     rows = rows._replace(weights=rows.weights / rows.weights.mean())
-    return rows._replace(weights=rows.weights * (_worth(rows, loss) / rows.size))
+    count = float(rows.copies.sum()) if has_sigma else _worth(rows, loss)
+    return rows._replace(weights=rows.weights * (count / rows.size))
 
 
 def effective_size(rows: Rows, loss: Loss) -> float:
@@ -79,6 +85,8 @@ def _worth(rows: Rows, loss: Loss) -> float:
         target = (target - mean) / deviation
         # Weights may be precisions, which only the residuals can show.
         target = target if is_even else _pilot_residuals(rows.columns, target, weights)
+        if not is_even and _are_precisions(shares, target):
+            return float(rows.copies.sum())
     variance = curvature = total = pearson = 0.0
     for own, level in zip(loss.targets(target), loss.best_constants(target, weights), strict=True):
         if not loss.has_dispersion:  # each class against the rest
@@ -96,6 +104,13 @@ def _worth(rows: Rows, loss: Loss) -> float:
     most = float(rows.copies.sum()) * (1 + loss.has_corner)
     count = np.fmin(count, most) if loss.keeps_units or not np.isfinite(count) else count
     return max(to_digits(count, 9), 2.0)
+
+
+def _are_precisions(weights: Array, residuals: Array) -> bool:
+    """Whether the heavy rows are plainly the quiet ones, although the pilot's own misfit hides it."""
+    ranks = rankdata([weights, np.abs(residuals)], axis=1) - (len(weights) + 1) / 2
+    chance = _SIGNIFICANT / np.sqrt(len(weights))
+    return bool(-ranks[0] @ ranks[1] > max(_QUIET, chance) * np.linalg.norm(ranks, axis=1).prod())
 
 
 def _pilot_residuals(columns: Array, target: Array, weights: Array) -> Array:

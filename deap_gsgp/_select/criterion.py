@@ -33,8 +33,6 @@ class InformationCriterion:
         if not formula.inputs:
             return deviance + CRITERION.preference * (not formula.is_plain)
         paid, gain = formula.constants - self.free, max(self.deviance(self.level) - deviance, 0.0)
-        # Where the inputs tell little, none of it can be spared for plainness.
-        preference = min(CRITERION.preference, gain / 5)
         if self.frame.loss.has_dispersion:
             # The noise is estimated from the observations that the constants leave.
             spare = max(count - 1 - max(paid, 0), 0.5)
@@ -44,7 +42,14 @@ class InformationCriterion:
             price = paid
         price += max(paid, -1) * math.log(max(gain / max(paid, 1), 1.0)) + math.log(count)
         price += formula.naming(len(self.frame.features)) + CRITERION.form * formula.functions
-        return deviance + price + preference * (not formula.is_plain)
+        return deviance + price + self._prior(formula, deviance, price)
+
+    def _prior(self, formula: Description, deviance: float, price: float) -> float:
+        """Of its kind. It fades where the inputs tell little, so as not to decide that they do."""
+        gain = self.deviance(self.level) - deviance
+        if formula.is_average:
+            return -min(CRITERION.averaging, max(gain - price, 0.0) / 5)
+        return 0.0 if formula.is_plain else min(CRITERION.preference, max(gain, 0.0) / 5)
 
     def freedom(self, error: float, expected: float) -> float:
         """The constants that an average has, whose error on new rows is `expected`.

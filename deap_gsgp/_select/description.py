@@ -27,6 +27,7 @@ class Description(NamedTuple):
     mentions: int = 0
     functions: float = 0.0
     is_plain: bool = False
+    is_average: bool = False
 
     def naming(self, width: int) -> float:
         """−2 log of the chance of picking its inputs from so many, and then each other mention."""

@@ -10,7 +10,7 @@ from scipy.special import chdtri
 
 from .._core.graph import Node, apply, variable
 from .._core.primitives import LN
-from .._data.losses import SquaredError
+from .._data.losses import AbsoluteError, SquaredError
 from .._data.rows import Rows
 from .._engine.evaluation import evaluate
 from .._fit.noise import Noise
@@ -85,11 +85,18 @@ class Judge:
     def formula(self, structure: Structure, is_plain: bool, n_rows: int) -> Candidate:
         """Its constants were fitted on at most so many rows."""
         found = replace(self.measured(structure), is_plain=is_plain, n_rows=n_rows)
-        return self._scored(found, description_of(structure, is_plain, self._needs_floor))
+        description = description_of(structure, is_plain, self._needs_floor)
+        # A constant for each row fits any noise, so such a fit is no evidence.
+        count = max(self.noise.count, self.noise.observations, self.criterion.free + 2)
+        if self.frame.loss.has_dispersion and description.constants >= count:
+            return replace(found, constants=round(description.constants))
+        return self._scored(found, description)
 
     def laws(self, found: Sequence[Law], n_rows: int) -> list[Candidate]:
         """If the first leaves nothing but relative noise, every formula is judged under that."""
-        if found and (kind := found[0][1]) and isinstance(self.frame.loss, SquaredError):
+        # A law passes through the middle of its noise, which no other quantile does.
+        is_central = isinstance(self.frame.loss, SquaredError | AbsoluteError)
+        if found and (kind := found[0][1]) and is_central:
             self.noise.kind = kind
         return [replace(self.formula(law, True, n_rows), noise=kind) for law, kind in found]
 
@@ -114,4 +121,4 @@ class Judge:
         expected = own + shares @ np.maximum(fresh - each, 0.0)
         expected += CRITERION.diversity * max(shares @ each - own, 0.0)
         freedom = criterion.freedom(found.error, scale * loss.error(expected))
-        return self._scored(found, Description(freedom, len(self.frame.features)))
+        return self._scored(found, Description(freedom, len(self.frame.features), is_average=True))

@@ -10,6 +10,7 @@ from .._core.columns import Column, only
 from .._core.graph import Node, apply, constant, shared, substitute, used_inputs, variable
 from .._core.primitives import Array
 from .._core.unseen import unseen_rows, with_shares
+from .._data.losses import SquaredError
 from .._data.rows import Rows
 from .._engine.evaluation import evaluate
 from .._fit.covariance import Covariance, covariance_of
@@ -32,7 +33,7 @@ _KNOWN = 1e9  # the freedom of noise that is known
 def _covariance(noise: NoiseModel, member: Candidate, rows: Rows) -> Covariance | None:
     if member.formula is None or len(member.scores) > 1:
         return None
-    data = noise.data
+    data, loss = noise.data, noise.data.loss
     share = min(member.n_rows / data.whole.size, 1.0)
     rows = rows._replace(weights=rows.weights * share, copies=rows.copies * share)
     if member.is_evened and noise.precisions is not None:  # the weights that it was fitted with
@@ -40,7 +41,8 @@ def _covariance(noise: NoiseModel, member: Candidate, rows: Rows) -> Covariance 
     elif member.noise and not member.noise.is_constant:
         slopes = member.noise.slopes(evaluate(member.scores, rows.columns)[0])
         rows = rows._replace(weights=rows.weights * (slopes / slopes.max()) ** 2)
-    return covariance_of(member.formula, rows, data.loss, data.sigma_unit)
+        loss = SquaredError()  # by which a law is fitted under any loss
+    return covariance_of(member.formula, rows, loss, data.sigma_unit)
 
 
 class _NoisePattern:

@@ -19,7 +19,7 @@ from ..._model.sum_of_products import SumOfProducts, Term
 from ..._settings import PLAIN, ROWS
 from ..column_choice import promising_columns
 from ..interactions import Interaction
-from .finishing import on_all_rows, rounded, written
+from .finishing import on_all_rows, rounded, unshrunk, written
 from .library import FactorLibrary
 from .local_search import LocalSearch, Visited
 from .plain_fit import PlainFit
@@ -192,7 +192,7 @@ class PlainClimb:
             is_close = formula.factors and cost < members[-1].cost + _ROUGH * rows.size
             fit = PlainFit.of(formula, self.rows if is_close and self.rows.is_evened else rows)
             if fit.misfit < math.inf:
-                fit = rounded(fit)
+                fit = rounded(unshrunk(fit))
                 self._front[written(fit)] = fit
         return [(member, fit.rows.is_evened) for member, fit in self._front.items()]
 

@@ -23,6 +23,23 @@ from .revising import THRESHOLD_SLACK, retested, without_term
 _DUST = 1e-12
 _LEAST_INTERCEPT = 2.0  # one that saves less deviance is left out
 _PASSES = 2
+_WIDENINGS, _LEAST_WIDENING = 6, 1.2
+
+
+def unshrunk(fit: PlainFit) -> PlainFit:
+    """With as wide a prior as the evidence asks, by MacKay's update.
+
+    Classes that hardly overlap need far larger scores than the search allows.
+    """
+    for _ in range(0 if fit.rows.loss.has_dispersion else _WIDENINGS):
+        priors = fit.priors[: len(fit.coefficients)]
+        is_term = [bool(term.factors) for term in fit.layout.formula.terms]
+        determined = (1 - priors * fit.posterior.variances) @ is_term
+        ratio = priors @ fit.coefficients**2 / (determined + PLAIN.prior_doubt)
+        if not ratio > _LEAST_WIDENING:
+            break
+        fit = PlainFit.of(fit.formula, fit.rows.widened(ratio)).tuned()
+    return fit
 
 
 def rounded(fit: PlainFit) -> PlainFit:

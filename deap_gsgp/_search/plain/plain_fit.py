@@ -163,6 +163,8 @@ class PlainFit(SumFit):
     def link(self) -> Link:
         """The formula's, less a floor that is out of reach, and with the bounds that it needs."""
         link, bounds = self.layout.formula.link, self.rows.bounds
+        if self.rows.loss.is_linked and len(self.layout.formula.factors) == 1:
+            return link  # the user asked for this exponential, and a bound could crowd it out
         if link.low is not None and self._lowest() * self.layout.unit >= link.low:
             return link._replace(low=None, high=bounds.high if self._runs_wild(1) else None)
         needs_low = link == IDENTITY and self._runs_wild(-1)

@@ -1,5 +1,6 @@
 """The rows that plain formulas are fitted on, and made-up ones on which they must behave."""
 
+import copy
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from functools import lru_cache
@@ -111,6 +112,12 @@ class PlainRows(Design):
                 block = typical.copy()
                 block[place] = value
                 yield block
+
+    def widened(self, ratio: float) -> "PlainRows":
+        """With so many times the variance in the coefficients' prior."""
+        rows = copy.copy(self)
+        rows.deviation *= math.sqrt(ratio)
+        return rows
 
     def factor(self, column: int, kind: str, *constants: float) -> Factor:
         summary = self.summaries[column]
