@@ -22,7 +22,7 @@ from suites import cases, figures, run_case
 
 from deap_gsgp import _settings
 from deap_gsgp._model.factors import FACTORS
-from deap_gsgp._settings import ENSEMBLE, LAWS, PLAIN, ROWS, SMOOTH, SPLINES
+from deap_gsgp._settings import CRITERION, ENSEMBLE, LAWS, PLAIN, ROWS, SMOOTH, SPLINES
 
 ACCURATE = ("regression", "classes", "pmlb")
 SHORT = ("short-regression", "short-classes", "short-truths")
@@ -34,7 +34,7 @@ GROUPS = {
     "SPLINES": (*ACCURATE, "many-classes", "groups"),
     "BOOSTING": ACCURATE,
     "ENSEMBLE": (*ACCURATE, "many-classes", "wide"),
-    "CRITERION": (*ACCURATE, "truths", "noisy-laws"),
+    "CRITERION": (*ACCURATE, "few-rows", "truths", "noisy-laws"),
     "PLAIN": SHORT,
     "LAWS": LAW_SUITES,
     "TEMPLATES": ("templates",),
@@ -76,6 +76,7 @@ MECHANISMS = {
     "splines: tables of effects": giving(("regression", "groups"), "splines.screening._tables", ()),
     "ensemble: the ridge regression": setting(("wide",), ENSEMBLE, ridge_votes=1e-9),
     "ensemble: kinship": setting(("regression",), ENSEMBLE, kinship=1.0),
+    "criterion: odds on the average": setting(("few-rows",), CRITERION, few_rows=1e-3),
     "plain: leave-one-out price": setting(SHORT, PLAIN, wariness=0.0),
     "plain: saving for length": setting(("short-classes",), PLAIN, thrift=0.0),
     "plain: bounds": setting(("further-splits",), PLAIN, wild_ranges=np.inf),
@@ -85,6 +86,7 @@ MECHANISMS = {
     "laws: parts": giving(LAW_SUITES, "laws.agenda.dearest_part", None),
     "plain: detours": setting(SHORT, PLAIN, detours=0),
     "plain: prior": setting(SHORT, PLAIN, prior=1e-3),
+    "plain: widening the prior": setting(("many-classes",), PLAIN, prior_doubt=np.inf),
     "laws: symmetries": giving(LAW_SUITES, "laws.agenda.reductions", ()),
     "laws: pursuit": setting(("curves",), LAWS, pursued_terms=0),
 }

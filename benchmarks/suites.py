@@ -26,7 +26,7 @@ from accuracy import PEER_SCORES
 from accuracy import splits as pmlb_splits
 from joblib import Parallel, delayed
 from real_tables import REFERENCE, Split, fit_clock, splits, warm_up
-from sklearn.dummy import DummyClassifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
@@ -61,6 +61,23 @@ def _further_splits() -> Cases:
     return ((f"{x.name} {x.number}", partial(case, x)) for x in further)
 
 
+def _few_rows() -> Cases:
+    """Over a constant's error, trained on a few rows of each table."""
+
+    def case(split: Split, count: int, seed: int) -> tuple[Any, float]:
+        rows = np.random.default_rng([seed, split.number]).permutation(len(split.y))[:count]
+        split = split._replace(X=split.X.iloc[rows], y=split.y[rows])
+        constant = DummyRegressor()
+        if split.task == "classification":
+            constant, is_seen = DummyClassifier(), np.isin(split.y_test, split.y)
+            split = split._replace(X_test=split.X_test[is_seen], y_test=split.y_test[is_seen])
+        model = split.fitted(random_state=seed)
+        return model, split.error(model) / split.error(constant.fit(split.X, split.y))
+
+    pairs = product(splits((), ["regression", "classification"]), (50, 130))
+    return ((f"{x.name} {x.number} {count}", partial(case, x, count)) for x, count in pairs)
+
+
 def _pmlb() -> Cases:
     """The root of 1 - R², over CatBoost's, on the first split of each regression set."""
     peers = pd.read_csv(PEER_SCORES, index_col=["dataset", "split"])["catboost"]
@@ -75,11 +92,11 @@ def _pmlb() -> Cases:
 
 
 def _many_classes() -> Cases:
-    """Over the log loss of the classes' shares, trained on at most 4,000 rows."""
+    """Over the log loss of the classes' shares, trained on at most 16,000 rows."""
 
     def case(name: str, seed: int) -> tuple[Any, float]:
         X, y = gs.load_dataset(name)
-        size = min(4000, len(y) // 2)
+        size = min(16_000, 3 * len(y) // 4)
         X, X_test, y, y_test = train_test_split(X, y, train_size=size, stratify=y, random_state=0)
         model = gs.SemanticClassifier(random_state=seed, n_jobs=1).fit(X, y)
         shares = DummyClassifier().fit(X, y)
@@ -156,6 +173,7 @@ SUITES: dict[str, Callable[[], Cases]] = {
     "short-regression": partial(_tables, "regression", max_length=25),
     "short-classes": partial(_tables, "classification", max_length=25),
     "further-splits": _further_splits,
+    "few-rows": _few_rows,
     "groups": partial(_tables, "regression classification", "groups"),
     "pmlb": _pmlb,
     "many-classes": _many_classes,

@@ -55,7 +55,6 @@ class SmoothSettings:
     patience = 5
     # Beside spline climbs, which are quicker where many terms pay.
     most_constants = 40
-    least_share = 1e-3
     # A softened input levels off at so many standard deviations.
     soft_limit = 3.0
     # Up to this share of a column's cells are outliers, if so many of the others' ranges away.
@@ -69,8 +68,9 @@ class SplineSettings:
     # Each climb has its own quantiles and luck, which the average evens out.
     climbs = 3
     most_columns = 300
-    # A generation's time grows with the square of the terms.
+    # A generation's time grows with the square of the terms. Several classes share theirs.
     most = 400
+    most_shared = 600
     most_factors = 5
     # A ramp spans so many of a column's bins, which end at the quantile `tail`.
     bins = 32
@@ -151,11 +151,14 @@ class CriterionSettings:
     short = 10
     # So does one with a product that was fitted to noise above this: it may run wild.
     clear = 0.1
-    # What a formula pays for not being plain.
+    # What a model pays for not being plain.
     preference = 14.0
-    # The prior odds on the average. Few real tables follow one short formula, and on few rows the
-    # best of many formulas looks better than it is.
-    averaging = 8.0
+    # On under `few_rows` the average is favoured instead, by up to this. Real tables seldom follow
+    # one short formula, and on few rows the best of many looks far better than it is.
+    averaging = 10.0
+    few_rows = 500
+    # A smaller saving is not worth a step of a plain climb, or of a smooth one beside splines.
+    least_share = 1e-3
     # The price of each function in a formula, as one of a few.
     form = 5.0
     # Climbs differ most where they fit noise, so this share of what averaging gains is distrusted.
@@ -177,7 +180,6 @@ class PlainSettings:
     front_length = 25
     # A generation makes many moves, so a few tell that the climb has ended.
     patience = 4
-    least_share = 1e-3
     most_columns = 40
     # On fewer rows a term's effect cannot be told from an outlier's.
     support = 2.5

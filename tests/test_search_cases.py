@@ -8,8 +8,12 @@ import pytest
 import sympy
 from exported import count_length
 from scipy.integrate import odeint
-from sklearn.metrics import mean_poisson_deviance
+from sklearn.datasets import load_iris, load_wine
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.metrics import log_loss, mean_poisson_deviance
 from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from typer.testing import CliRunner
 
 import deap_gsgp as gs
@@ -307,3 +311,68 @@ def test_a_knot_at_one_of_few_values_does_not_stop_the_rounding(shared_data):
         rows = table.sample(600, random_state=seed)
         text = fit(rows.iloc[:, :8], rows.iloc[:, 8], max_length=25).text()
         assert not re.search(r"\d{9}", text)
+
+
+def test_many_weak_effects_on_few_rows_get_no_spurious_formula():
+    ratios = []
+    for seed in range(12):
+        X = (rng := np.random.default_rng(seed)).uniform(size=(1040, 15))
+        y = X.sum(axis=1) + 0.3 * rng.normal(size=1040)
+        models = fit(X[:40], y[:40]), RidgeCV().fit(X[:40], y[:40])
+        ratios.append(np.divide(*(distance(model, X[40:], y[40:]) for model in models)))
+    assert np.median(ratios) < 1.1 and max(ratios) < 1.5
+
+
+@pytest.mark.parametrize(("load", "count"), [(load_iris, 30), (load_wine, 40)])
+def test_few_rows_of_clear_classes_are_told_apart_about_as_by_logistic_regression(load, count):
+    (X, y), losses = load(return_X_y=True), []
+    peer = make_pipeline(StandardScaler(), LogisticRegression(C=3))
+    for seed in range(4):
+        a, b, c, d = train_test_split(X, y, train_size=count, stratify=y, random_state=seed)
+        models = gs.SemanticClassifier(random_state=seed), peer
+        losses.append([log_loss(d, model.fit(a, c).predict_proba(b)) for model in models])
+    assert np.mean(losses, axis=0)[0] < np.mean(losses, axis=0)[1] + 0.13
+
+
+@each_seed
+def test_a_plain_formula_is_as_sure_as_its_classes_are_apart(seed):
+    X = (rng := np.random.default_rng(seed)).normal(size=(2200, 3))
+    y = 50 * (X[:, 0] + X[:, 1]) > rng.logistic(size=2200)
+    model = gs.SemanticClassifier(max_length=15, random_state=0).fit(X[:200], y[:200])
+    assert log_loss(y[200:], model.predict_proba(X[200:])) < 0.07
+
+
+@pytest.mark.parametrize("given", ["sigma", "sample_weight"])
+@each_seed
+def test_very_uneven_precisions_leave_every_row_its_say(seed, given):
+    X = (rng := np.random.default_rng(seed)).uniform(size=(150, 3))
+    truth = np.exp(5 * X[:, 0] + np.sin(6 * X[:, 1]) + (X[:, 2] > 0.5))
+    sigma = 0.05 * truth
+    y, precision = rng.normal(truth, sigma), sigma if given == "sigma" else sigma**-2
+    model = gs.SemanticRegressor(random_state=0).fit(X, y, **{given: precision})
+    assert np.median(np.abs(model.predict(X) / truth - 1)) < 0.15
+
+
+@each_seed
+def test_a_law_over_many_decades_keeps_its_errors_under_absolute_loss(seed):
+    X = (rng := np.random.default_rng(seed)).uniform(size=(1150, 3))
+    truth = np.exp(10 * X[:, 0] + 2 * X[:, 1])
+    y = rng.normal(truth, 0.1 * truth)
+    model = fit(X[:150], y[:150], loss="absolute_error", max_length=15)
+    low, high = model.predict_interval(X[150:]).T
+    assert model.predict(X) == pytest.approx(truth, rel=0.15) and columns_of(model) == {"x0", "x1"}
+    assert 0.83 < np.mean((low < y[150:]) & (y[150:] < high)) < 0.97
+
+
+def test_a_bound_does_not_crowd_out_the_only_term_of_a_poisson_formula():
+    X = (rng := np.random.default_rng(0)).uniform(-1, 1, (300, 3))
+    truth = np.exp(2 + 1.4 * X[:, 0])
+    model = fit(X, rng.poisson(truth), loss="poisson", max_length=3)
+    assert model.predict(X) == pytest.approx(truth, rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_formula_takes_a_constant_for_each_of_four_rows(seed):
+    X = (rng := np.random.default_rng(seed)).uniform(size=(4, 3))
+    model = fit(X, 1 + 3 * X[:, 0] + 0.1 * rng.normal(size=4))
+    assert np.isfinite(model.predict_interval(X)).all()

@@ -107,7 +107,7 @@ def _worth(rows: Rows, loss: Loss) -> float:
 
 
 def _are_precisions(weights: Array, residuals: Array) -> bool:
-    """Whether the heavy rows are plainly the quiet ones, although the pilot's own misfit hides it."""
+    """Whether the heavy rows are plainly the quiet ones. The pilot's misfit hides how quiet."""
     ranks = rankdata([weights, np.abs(residuals)], axis=1) - (len(weights) + 1) / 2
     chance = _SIGNIFICANT / np.sqrt(len(weights))
     return bool(-ranks[0] @ ranks[1] > max(_QUIET, chance) * np.linalg.norm(ranks, axis=1).prod())

@@ -46,10 +46,12 @@ class InformationCriterion:
 
     def _prior(self, formula: Description, deviance: float, price: float) -> float:
         """Of its kind. It fades where the inputs tell little, so as not to decide that they do."""
-        gain = self.deviance(self.level) - deviance
-        if formula.is_average:
-            return -min(CRITERION.averaging, max(gain - price, 0.0) / 5)
-        return 0.0 if formula.is_plain else min(CRITERION.preference, max(gain, 0.0) / 5)
+        gain, prior = self.deviance(self.level) - deviance, CRITERION.preference
+        if formula.is_favoured:
+            prior = min(prior, CRITERION.averaging * (self.observations / CRITERION.few_rows - 1))
+        if prior < 0:
+            return max(prior, min(price - gain, 0.0) / 5)
+        return 0.0 if formula.is_plain else min(prior, max(gain, 0.0) / 5)
 
     def freedom(self, error: float, expected: float) -> float:
         """The constants that an average has, whose error on new rows is `expected`.

@@ -48,7 +48,7 @@ class Judge:
         self.noise, self.data, self.frame = noise, (data := noise.data), noise.data.frame
         self.rows = rows = data.pool._replace(weights=data.pool.weights / data.pool.weights.max())
         self._needs_floor = keeps_sign and data.loss.keeps_units and bool(rows.target.min() >= 0)
-        self._noiseless = LAWS.noiseless * self.frame.scale
+        self._noiseless, self._has_start = LAWS.noiseless * self.frame.scale, bool(start)
         self.level = Formula.of_constants(data.loss.best_constants(rows.target, rows.weights))
         if data.loss.is_linked:  # its constant is the prediction, and not that one's logarithm
             (mean,) = data.loss.predictions(np.array(self.level.values)).tolist()
@@ -121,4 +121,6 @@ class Judge:
         expected = own + shares @ np.maximum(fresh - each, 0.0)
         expected += CRITERION.diversity * max(shares @ each - own, 0.0)
         freedom = criterion.freedom(found.error, scale * loss.error(expected))
-        return self._scored(found, Description(freedom, len(self.frame.features), is_average=True))
+        # Whoever gives a start expects a formula, and the climbs only build on it.
+        width, is_favoured = len(self.frame.features), not self._has_start
+        return self._scored(found, Description(freedom, width, is_favoured=is_favoured))

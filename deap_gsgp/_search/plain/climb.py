@@ -16,7 +16,7 @@ from ..._core.lazy import lazy
 from ..._fit.noise_model import NoiseModel
 from ..._model.factors import Factor
 from ..._model.sum_of_products import SumOfProducts, Term
-from ..._settings import PLAIN, ROWS
+from ..._settings import CRITERION, PLAIN, ROWS
 from ..column_choice import promising_columns
 from ..interactions import Interaction
 from .finishing import on_all_rows, rounded, unshrunk, written
@@ -121,7 +121,7 @@ class PlainClimb:
         visited = self._drafts if gen == 1 else self._rebuilt(current, gen)
         visited = [each for each in visited if each.length <= limit]
         cost = current.cost if current.length <= limit else math.inf
-        enough = cost - PLAIN.least_share * rows.size
+        enough = cost - CRITERION.least_share * rows.size
         costs = np.array(
             [x.cost if x.cost < enough else max(x.cost, cost) for x in visited] or [cost]
         )

@@ -35,7 +35,7 @@ def unshrunk(fit: PlainFit) -> PlainFit:
         priors = fit.priors[: len(fit.coefficients)]
         is_term = [bool(term.factors) for term in fit.layout.formula.terms]
         determined = (1 - priors * fit.posterior.variances) @ is_term
-        ratio = priors @ fit.coefficients**2 / (determined + PLAIN.prior_doubt)
+        ratio = float(priors @ fit.coefficients**2 / (determined + PLAIN.prior_doubt))
         if not ratio > _LEAST_WIDENING:
             break
         fit = PlainFit.of(fit.formula, fit.rows.widened(ratio)).tuned()

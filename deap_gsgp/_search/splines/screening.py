@@ -42,7 +42,8 @@ def screen(
 ) -> Screened:
     """Try `count` parents, drawn from the old terms, times every factor of the grid."""
     size = len(fit.matrix.products)
-    batch = min(SPLINES.batch + int(SPLINES.growth * size), SPLINES.most - size)
+    most = SPLINES.most if fit.design.n_scores == 1 else SPLINES.most_shared
+    batch = min(SPLINES.batch + int(SPLINES.growth * size), most - size)
     if batch < 1 or not grid.axes:
         return Screened(None, np.zeros(1))
     design, parents = fit.design, _parents(fit, count, rng)
