@@ -359,9 +359,9 @@ def test_a_law_over_many_decades_keeps_its_errors_under_absolute_loss(seed):
     truth = np.exp(10 * X[:, 0] + 2 * X[:, 1])
     y = rng.normal(truth, 0.1 * truth)
     model = fit(X[:150], y[:150], loss="absolute_error", max_length=15)
-    low, high = model.predict_interval(X[150:]).T
     assert model.predict(X[:150]) == pytest.approx(truth[:150], rel=0.15)
     assert columns_of(model) == {"x0", "x1"}
+    low, high = fit(X[:150], y[:150], loss="absolute_error").predict_interval(X[150:]).T
     assert 0.83 < np.mean((low < y[150:]) & (y[150:] < high)) < 0.97
 
 

@@ -87,8 +87,7 @@ class Judge:
         found = replace(self.measured(structure), is_plain=is_plain, n_rows=n_rows)
         description = description_of(structure, is_plain, self._needs_floor)
         # A constant for each row fits any noise. A climb's products multiply out to more of them.
-        constants = description.constants
-        constants += (description.mentions - description.inputs) * (not is_plain)
+        constants = description.constants * (1 if is_plain or description.inputs < 2 else 2)
         count = max(self.noise.count, self.noise.observations, self.criterion.free + 2)
         if self.frame.loss.has_dispersion and constants >= count:
             return replace(found, constants=round(description.constants))
