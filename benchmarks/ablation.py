@@ -30,6 +30,7 @@ LAW_SUITES = ("laws", "noisy-laws", "textbook", "noisy-textbook", "curves")
 # The suites that each group of settings can move.
 GROUPS = {
     "ROWS": (*ACCURATE, "grids", "short-regression"),
+    "CLIMBS": (*ACCURATE, *SHORT),
     "SMOOTH": ACCURATE,
     "SPLINES": (*ACCURATE, "many-classes", "groups"),
     "BOOSTING": ACCURATE,

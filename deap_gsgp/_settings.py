@@ -37,6 +37,11 @@ class TimeSettings:
     refitting = 0.25
 
 
+class ClimbSettings:
+    # A smaller saving is not worth a step of a plain climb, or of a smooth one beside splines.
+    least_share = 1e-3
+
+
 class SmoothSettings:
     # Rows times scores times climbs, of which there are 2 to 6.
     row_budget = 900
@@ -153,12 +158,10 @@ class CriterionSettings:
     clear = 0.1
     # What a model pays for not being plain.
     preference = 14.0
-    # On under `few_rows` the average is favoured instead, by up to this. Real tables seldom follow
-    # one short formula, and on few rows the best of many looks far better than it is.
+    # The average's price starts from minus this, and passes 0 at `few_rows`. Real tables seldom
+    # follow one short formula, and on few rows the best of many looks far better than it is.
     averaging = 10.0
     few_rows = 500
-    # A smaller saving is not worth a step of a plain climb, or of a smooth one beside splines.
-    least_share = 1e-3
     # The price of each function in a formula, as one of a few.
     form = 5.0
     # Climbs differ most where they fit noise, so this share of what averaging gains is distrusted.
@@ -297,6 +300,7 @@ class TemplateSettings:
 
 ROWS = RowSettings()
 TIME = TimeSettings()
+CLIMBS = ClimbSettings()
 SMOOTH = SmoothSettings()
 SPLINES = SplineSettings()
 BOOSTING = BoostingSettings()

@@ -343,14 +343,14 @@ def test_a_plain_formula_is_as_sure_as_its_classes_are_apart(seed):
 
 
 @pytest.mark.parametrize("given", ["sigma", "sample_weight"])
-@each_seed
-def test_very_uneven_precisions_leave_every_row_its_say(seed, given):
-    X = (rng := np.random.default_rng(seed)).uniform(size=(150, 3))
-    truth = np.exp(5 * X[:, 0] + np.sin(6 * X[:, 1]) + (X[:, 2] > 0.5))
-    sigma = 0.05 * truth
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_very_precise_rows_do_not_leave_a_constant(seed, given):
+    X = (rng := np.random.default_rng(seed)).uniform(size=(100, 4))
+    truth = 3 * X[:, 0] - 2 * X[:, 1] + np.sin(6 * X[:, 2])
+    sigma = 0.3 * rng.lognormal(0, 1.5, 100)
     y, precision = rng.normal(truth, sigma), sigma if given == "sigma" else sigma**-2
-    model = gs.SemanticRegressor(random_state=0).fit(X, y, **{given: precision})
-    assert np.median(np.abs(model.predict(X) / truth - 1)) < 0.15
+    model = gs.SemanticRegressor(max_length=15, random_state=0).fit(X, y, **{given: precision})
+    assert distance(model, X, truth) < 0.4 * truth.std()
 
 
 @each_seed
@@ -370,6 +370,33 @@ def test_a_bound_does_not_crowd_out_the_only_term_of_a_poisson_formula():
     truth = np.exp(2 + 1.4 * X[:, 0])
     model = fit(X, rng.poisson(truth), loss="poisson", max_length=3)
     assert model.predict(X) == pytest.approx(truth, rel=0.1)
+
+
+@pytest.mark.parametrize("max_length", [None, 4, 25])
+def test_a_poisson_line_is_bounded_where_there_is_room(max_length):
+    X = (rng := np.random.default_rng(0)).lognormal(size=(400, 1))
+    model = fit(X, rng.poisson(np.exp(1 + 0.12 * X[:, 0])), loss="poisson", max_length=max_length)
+    assert model.predict([[1e4]])[0] < 1000
+    assert columns_of(model.at_length(3)) == {"x0"}
+
+
+@pytest.mark.parametrize(("inputs", "noise"), [(1, 0.01), (1, 0.2), (6, 0.01)])
+def test_a_line_on_few_rows_is_the_default_model(inputs, noise):
+    found = 0
+    for seed in range(8):
+        X = (rng := np.random.default_rng(seed)).uniform(size=(40, inputs))
+        model = fit(X, 2 + 3 * X[:, 0] + noise * rng.normal(size=40))
+        found += model.predict([[9] * inputs])[0] == pytest.approx(29, rel=0.1)
+    assert found >= 7
+
+
+@each_seed
+def test_error_bars_that_leave_out_some_scatter_cause_no_overfitting(seed):
+    X = (rng := np.random.default_rng(seed)).uniform(size=(1500, 5))
+    sigma = 0.5 * rng.lognormal(size=1500)
+    y = rng.normal(3 * X[:, 0], np.hypot(sigma, 0.5))
+    model = gs.SemanticRegressor(random_state=0).fit(X, y, sigma=sigma)
+    assert distance(model, X, 3 * X[:, 0]) < 0.25
 
 
 @pytest.mark.parametrize("seed", range(12))

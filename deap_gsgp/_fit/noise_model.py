@@ -45,7 +45,7 @@ class NoiseModel:
     def __init__(self, data: TrainingData) -> None:
         self.data, self.kind = data, Noise(1.0)
         #: The table's distinct rows, with weights that sum to its `observations`.
-        self.rows = as_observations(data.rows, data.loss, bool(data.known_noise))
+        self.rows = as_observations(data.rows, data.loss)
         self.observations = self.rows.observations
 
     def holds_all(self, most: int) -> bool:
@@ -56,8 +56,7 @@ class NoiseModel:
         """About so many distinct rows or all of them, as observations."""
         if self.holds_all(most):
             return self.rows
-        data = self.data
-        return as_observations(data.sample(most, seed), data.loss, bool(data.known_noise))
+        return as_observations(self.data.sample(most, seed), self.data.loss)
 
     @lazy
     def _population(self) -> tuple[float, bool, bool]:

@@ -16,7 +16,7 @@ from .linear_view import LinearView
 
 _PILOT_COLUMNS, _PILOT_RIDGE = 30, 1.0
 _SURVEY_WEIGHT = 10.0  # one respondent stands for at least so many
-_QUIET, _SIGNIFICANT = 0.4, 3.0  # a rank correlation, and standard errors of one
+_ENOUGH = 50.0  # observations, to show the main effects
 _FEW_REPEATS = 0.1  # a share of the rows that changes no conclusion, whatever they are
 
 
@@ -49,15 +49,11 @@ def merged(rows: Rows, shows_noise: bool = False) -> Rows:
     return Rows(columns, target, weights, copies)
 
 
-def as_observations(rows: Rows, loss: Loss, has_sigma: bool = False) -> Rows:
-    """`merged`, with weights that sum to the count of observations.
-
-    Weights from `sigma` are precisions, so that every row counts however uneven they are.
-    """
+def as_observations(rows: Rows, loss: Loss) -> Rows:
+    """`merged`, with weights that sum to the count of observations."""
     rows = merged(rows._replace(weights=rows.weights / rows.weights.max()))
     rows = rows._replace(weights=rows.weights / rows.weights.mean())
-    count = float(rows.copies.sum()) if has_sigma else _worth(rows, loss)
-    return rows._replace(weights=rows.weights * (count / rows.size))
+    return rows._replace(weights=rows.weights * (_worth(rows, loss) / rows.size))
 
 
 def effective_size(rows: Rows, loss: Loss) -> float:
@@ -79,14 +75,15 @@ def _worth(rows: Rows, loss: Loss) -> float:
     weights, shares = rows.weights, rows.weights / rows.copies
     if rows.target[0] == rows.target[-1]:
         return float(rows.copies.sum())
-    target, is_even = rows.target, np.ptp(shares) < 1e-9 * shares[0]
+    target, is_even, least = rows.target, np.ptp(shares) < 1e-9 * shares[0], 2.0
     if loss.keeps_units:
         mean, deviation = moments(target, weights)
         target = (target - mean) / deviation
         # Weights may be precisions, which only the residuals can show.
         target = target if is_even else _pilot_residuals(rows.columns, target, weights)
-        if not is_even and _are_precisions(shares, target):
-            return float(rows.copies.sum())
+        # The pilot's own misfit looks like noise on the most precise rows, and can leave none.
+        if not is_even and _heavy_rows_are_quiet(shares, target):
+            least = max(min(rows.size / 2, _ENOUGH), least)
     variance = curvature = total = pearson = 0.0
     for own, level in zip(loss.targets(target), loss.best_constants(target, weights), strict=True):
         if not loss.has_dispersion:  # each class against the rest
@@ -103,14 +100,14 @@ def _worth(rows: Rows, loss: Loss) -> float:
     # Ties at a quantile would make it seem exact. Laplace's noise gives twice the rows.
     most = float(rows.copies.sum()) * (1 + loss.has_corner)
     count = np.fmin(count, most) if loss.keeps_units or not np.isfinite(count) else count
-    return max(to_digits(count, 9), 2.0)
+    return max(to_digits(count, 9), least)
 
 
-def _are_precisions(weights: Array, residuals: Array) -> bool:
-    """Whether the heavy rows are plainly the quiet ones. The pilot's misfit hides how quiet."""
+def _heavy_rows_are_quiet(weights: Array, residuals: Array) -> bool:
+    """By Spearman's test, at about the 5% level."""
     ranks = rankdata([weights, np.abs(residuals)], axis=1) - (len(weights) + 1) / 2
-    chance = _SIGNIFICANT / np.sqrt(len(weights))
-    return bool(-ranks[0] @ ranks[1] > max(_QUIET, chance) * np.linalg.norm(ranks, axis=1).prod())
+    chance = 1.65 / np.sqrt(len(weights))
+    return bool(-ranks[0] @ ranks[1] > chance * np.linalg.norm(ranks, axis=1).prod())
 
 
 def _pilot_residuals(columns: Array, target: Array, weights: Array) -> Array:

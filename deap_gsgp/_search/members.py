@@ -20,7 +20,7 @@ from .._gsgp.spaces import sample_spaces
 from .._model.sum_of_products import SumOfProducts
 from .._select.ensemble import Role
 from .._select.state import FitState
-from .._settings import CRITERION, ENSEMBLE, ROWS, SMOOTH, SPLINES
+from .._settings import CLIMBS, ENSEMBLE, ROWS, SMOOTH, SPLINES
 from .column_choice import promising_columns
 from .interactions import Interaction
 from .smooth.climb import RidgeClimb, SmoothClimb
@@ -115,7 +115,7 @@ class EnsembleMembers:
             spaces[0], rows.observations, self._functions, softens, self._interactions
         )
         if Role.SPLINES in self.roles:  # which are quicker where many terms pay
-            least = CRITERION.least_share * effective_size(rows, self._data.loss)
+            least = CLIMBS.least_share * effective_size(rows, self._data.loss)
             features = replace(features, most_constants=SMOOTH.most_constants, least_saving=least)
         return spaces, features
 

@@ -12,6 +12,10 @@ from .._data.frame import Frame
 from .._settings import CRITERION, LAWS
 from .description import Description
 
+# No prior takes more of a model's gain over the constant, so none decides that inputs matter.
+_SPARED = 0.2
+_MUCH_CHOICE = 3  # more inputs and constants than a line has
+
 
 @dataclass(frozen=True)
 class InformationCriterion:
@@ -45,13 +49,16 @@ class InformationCriterion:
         return deviance + price + self._prior(formula, deviance, price)
 
     def _prior(self, formula: Description, deviance: float, price: float) -> float:
-        """Of its kind. It fades where the inputs tell little, so as not to decide that they do."""
+        """The price of not being plain, which is negative for an average that is favoured."""
         gain, prior = self.deviance(self.level) - deviance, CRITERION.preference
-        if formula.is_favoured:
-            prior = min(prior, CRITERION.averaging * (self.observations / CRITERION.few_rows - 1))
+        if formula.is_free_average:
+            favour = CRITERION.averaging * (1 - self.observations / CRITERION.few_rows)
+            # With one input, or climbs that all found one line, there was nothing to average.
+            choice = min(max(min(formula.inputs, formula.constants - 1) - 1, 0) / _MUCH_CHOICE, 1.0)
+            prior -= choice * max(prior + favour, 0.0)
         if prior < 0:
-            return max(prior, min(price - gain, 0.0) / 5)
-        return 0.0 if formula.is_plain else min(prior, max(gain, 0.0) / 5)
+            return max(prior, _SPARED * min(price - gain, 0.0))
+        return 0.0 if formula.is_plain else min(prior, _SPARED * max(gain, 0.0))
 
     def freedom(self, error: float, expected: float) -> float:
         """The constants that an average has, whose error on new rows is `expected`.

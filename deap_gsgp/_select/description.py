@@ -19,7 +19,7 @@ _SPELLING = 0.4
 class Description(NamedTuple):
     """It reads so many `inputs`, each a column or one of its labels, with so many `mentions`.
 
-    A formula that a person can check term by term `is_plain`. An average `is_favoured` on few rows.
+    A formula that a person can check term by term `is_plain`. A free average had no `start`.
     """
 
     constants: float
@@ -27,7 +27,7 @@ class Description(NamedTuple):
     mentions: int = 0
     functions: float = 0.0
     is_plain: bool = False
-    is_favoured: bool = False
+    is_free_average: bool = False
 
     def naming(self, width: int) -> float:
         """−2 log of the chance of picking its inputs from so many, and then each other mention."""

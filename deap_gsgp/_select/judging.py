@@ -86,12 +86,17 @@ class Judge:
         """Its constants were fitted on at most so many rows."""
         found = replace(self.measured(structure), is_plain=is_plain, n_rows=n_rows)
         description = description_of(structure, is_plain, self._needs_floor)
-        # A constant for each row fits any noise. A climb's products multiply out to more of them.
-        constants = description.constants * (1 if is_plain or description.inputs < 2 else 2)
-        count = max(self.noise.count, self.noise.observations, self.criterion.free + 2)
-        if self.frame.loss.has_dispersion and constants >= count:
+        if self._interpolates(description):  # it may stand on the front, but has no cost
             return replace(found, constants=round(description.constants))
         return self._scored(found, description)
+
+    def _interpolates(self, formula: Description) -> bool:
+        """Whether it leaves no row to show the noise. A line, or a user's start, always passes."""
+        if not self.frame.loss.has_dispersion or self.data.known_noise:
+            return False
+        # A climb's products of centred inputs multiply out to about twice the constants.
+        constants = formula.constants * (1 if formula.is_plain or formula.inputs < 2 else 2)
+        return constants >= max(self.noise.count, self.noise.observations, self.criterion.free + 2)
 
     def laws(self, found: Sequence[Law], n_rows: int) -> list[Candidate]:
         """If the first leaves nothing but relative noise, every formula is judged under that."""
@@ -123,5 +128,5 @@ class Judge:
         expected += CRITERION.diversity * max(shares @ each - own, 0.0)
         freedom = criterion.freedom(found.error, scale * loss.error(expected))
         # Whoever gives a start expects a formula, and the climbs only build on it.
-        width, is_favoured = len(self.frame.features), not self._has_start
-        return self._scored(found, Description(freedom, width, is_favoured=is_favoured))
+        width, is_free = len(self.frame.features), not self._has_start
+        return self._scored(found, Description(freedom, width, is_free_average=is_free))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -16,10 +16,10 @@ from ..._core.lazy import lazy
 from ..._fit.noise_model import NoiseModel
 from ..._model.factors import Factor
 from ..._model.sum_of_products import SumOfProducts, Term
-from ..._settings import CRITERION, PLAIN, ROWS
+from ..._settings import CLIMBS, PLAIN, ROWS
 from ..column_choice import promising_columns
 from ..interactions import Interaction
-from .finishing import on_all_rows, rounded, unshrunk, written
+from .finishing import on_all_rows, rounded, with_widened_prior, written
 from .library import FactorLibrary
 from .local_search import LocalSearch, Visited
 from .plain_fit import PlainFit
@@ -121,7 +121,7 @@ class PlainClimb:
         visited = self._drafts if gen == 1 else self._rebuilt(current, gen)
         visited = [each for each in visited if each.length <= limit]
         cost = current.cost if current.length <= limit else math.inf
-        enough = cost - CRITERION.least_share * rows.size
+        enough = cost - CLIMBS.least_share * rows.size
         costs = np.array(
             [x.cost if x.cost < enough else max(x.cost, cost) for x in visited] or [cost]
         )
@@ -192,8 +192,10 @@ class PlainClimb:
             is_close = formula.factors and cost < members[-1].cost + _ROUGH * rows.size
             fit = PlainFit.of(formula, self.rows if is_close and self.rows.is_evened else rows)
             if fit.misfit < math.inf:
-                fit = rounded(unshrunk(fit))
-                self._front[written(fit)] = fit
+                fit = rounded(with_widened_prior(fit))
+                self._front[member := written(fit)] = fit
+                if fit.may_be_unbounded:  # it comes second, and so loses a tie
+                    self._front[replace(member, link=fit.formula.link)] = fit
         return [(member, fit.rows.is_evened) for member, fit in self._front.items()]
 
     @np.errstate(all="ignore")

@@ -26,7 +26,7 @@ _PASSES = 2
 _WIDENINGS, _LEAST_WIDENING = 6, 1.2
 
 
-def unshrunk(fit: PlainFit) -> PlainFit:
+def with_widened_prior(fit: PlainFit) -> PlainFit:
     """With as wide a prior as the evidence asks, by MacKay's update.
 
     Classes that hardly overlap need far larger scores than the search allows.

@@ -22,6 +22,7 @@ from .length import MOST_FACTORS, length_of
 from .plain_rows import PlainRows
 
 _HELD = 1e-200  # the precision of a constant that has no prior
+_LINE = 3  # the length of a + b·x
 
 
 class PlainLayout(TermLayout):
@@ -163,8 +164,6 @@ class PlainFit(SumFit):
     def link(self) -> Link:
         """The formula's, less a floor that is out of reach, and with the bounds that it needs."""
         link, bounds = self.layout.formula.link, self.rows.bounds
-        if self.rows.loss.is_linked and len(self.layout.formula.factors) == 1:
-            return link  # the user asked for this exponential, and a bound could crowd it out
         if link.low is not None and self._lowest() * self.layout.unit >= link.low:
             return link._replace(low=None, high=bounds.high if self._runs_wild(1) else None)
         needs_low = link == IDENTITY and self._runs_wild(-1)
@@ -190,9 +189,15 @@ class PlainFit(SumFit):
         corners = np.einsum("t,ta,tb,tc->tabc", self.coefficients, first, second, third)
         return float(corners.min(axis=(1, 2, 3)).sum())
 
+    @property
+    def may_be_unbounded(self) -> bool:
+        """Under the user's own log link, a bound must not crowd out the only term."""
+        return self.rows.loss.is_linked and length_of(self.formula.terms) <= _LINE
+
     @lazy
     def length(self) -> int:
-        return length_of(self.formula.terms) + sum(x not in (None, 0, 1, -1) for x in self.link[:2])
+        bounds = () if self.may_be_unbounded else self.link[:2]
+        return length_of(self.formula.terms) + sum(x not in (None, 0, 1, -1) for x in bounds)
 
     @lazy
     def price(self) -> float:

@@ -22,7 +22,7 @@ from ..._fit.tuner import ROUGH
 from ..._model.factors import FACTORS, Factor
 from ..._model.sum_of_products import IDENTITY, Link, SumOfProducts, Term
 from ..._select.bounds import bounds_for
-from ..._settings import CRITERION, PLAIN, ROWS
+from ..._settings import CLIMBS, PLAIN, ROWS
 from .length import PRODUCT_CLUTTER
 from .links import LinkedLoss, links_for
 
@@ -93,7 +93,7 @@ class PlainRows(Design):
         self.clutter_price = PLAIN.clutter_price + PLAIN.clutter_share * self.size
         # The more columns there are, the better the best of them looks by chance.
         self.length_price = max(PLAIN.length_price, math.log(len(data.frame.columns)) - 1)
-        least = max(ROUGH.least_fall, CRITERION.least_share / 2 * self.size)
+        least = max(ROUGH.least_fall, CLIMBS.least_share / 2 * self.size)
         self.schedule = ROUGH._replace(least_promise=least / 2, least_fall=least)
         self.clutter = lru_cache(maxsize=8192)(self._clutter)
 
