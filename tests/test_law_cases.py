@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import sympy
 from scipy.optimize import curve_fit
+from scipy.stats import norm
 
 import deap_gsgp as gs
 
@@ -229,3 +230,36 @@ def test_a_law_whose_values_span_many_decades_beats_the_constant(seed, noise):
     truth = 3 * np.exp(-times * rates)
     model = fitted({"t": times, "a": rates}, truth * (1 + noise * normal(400, seed)))
     np.testing.assert_allclose(model.predict(pd.DataFrame({"t": times, "a": rates})), truth, 0.01)
+
+
+@pytest.mark.parametrize("given", [None, "sigma", "sample_weight"])
+@pytest.mark.parametrize("seed", range(2))
+def test_rutherfords_law_is_found_however_its_relative_noise_is_stated(seed, given):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"e": 10 ** rng.uniform(-1, 1, 600), "t": rng.uniform(0, 2 * np.pi, 600)})
+    table.loc[0, "t"] = 2 * np.pi - 1e-3
+    truth = 3.3 / (table.e**2 * np.sin(table.t / 2) ** 4)
+    stated = {"sigma": 0.01 * truth, "sample_weight": truth**-2}
+    model = fitted(
+        table, truth * (1 + 0.01 * normal(600, seed)), **({given: stated[given]} if given else {})
+    )
+    np.testing.assert_allclose(model.predict(table), truth, 0.003)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_error_bars_in_per_cent_do_not_hide_a_resonance(seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(10 ** rng.uniform(-1, 1, (600, 3)), columns=["a", "b", "c"])
+    table.loc[0, "c"] = table.b[0] * 1.0003
+    truth = table.a / (table.b**2 - table.c**2)
+    model = fitted(table, truth * (1 + 0.01 * normal(600, seed)), sigma=0.01 * truth.abs())
+    assert np.median(np.abs(model.predict(table) / truth - 1)) < 0.003
+
+
+def test_the_far_tails_of_a_normal_density_do_not_overflow_the_search():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(10 ** rng.uniform(-1, 1, (2000, 3)), columns=["x", "a", "b"])
+    truth = norm.pdf(table.x, table.a, table.b)
+    table, truth = table[truth > 1e-300], truth[truth > 1e-300]
+    model = fitted(table, truth * (1 + 0.01 * normal(len(truth))))
+    assert np.median(np.abs(model.predict(table) / truth - 1)) < 0.003

@@ -18,7 +18,7 @@ from .effort import Effort
 from .finishing import finished
 from .form import Expression, Free, Monomial
 from .law_fit import LawFit
-from .law_rows import LawRows
+from .law_rows import TINY, LawRows
 from .origins import far_origin, from_origins, is_exact, is_tame
 from .outliers import unswayed
 from .pool import Pool, is_rough_law
@@ -44,6 +44,12 @@ def _distinct(rows: Rows, seed: int) -> Rows:
             early += others[:3].tolist()
     order = order[[*dict.fromkeys([*early[: count // 10], *range(len(order))])]]
     return rows.take(firsts[order])._replace(weights=totals[order] / totals.max())
+
+
+def _states_relative_noise(rows: Rows) -> bool:
+    """Whether the weights are about 1/target², as those of error bars in per cent are."""
+    logs = np.log(rows.weights + TINY)
+    return bool(2 * np.std(logs + 2 * np.log(np.abs(rows.target) + TINY)) < np.std(logs))
 
 
 @dataclass(frozen=True)
@@ -78,24 +84,43 @@ class LawSearch:
         rows, nodes = rows._replace(columns=rows.columns[inputs]), [*map(variable, inputs)]
         origins = np.array([0.0 if start else far_origin(x) for x in rows.columns])
         search = replace(self, is_hurried=True) if origins.any() else self
-        laws = _Finder(search, rows, len(columns)).laws(start)
+        laws = search._laws(rows, len(columns), start)
         found = [(x.reading(nodes), noise) for x, noise in laws if is_tame(x, rows, origins)]
         if not origins.any() or (found and is_exact(laws[0][0], rows)):
             return found
         shifted = rows._replace(columns=rows.columns - origins[:, None])
-        laws = _Finder(self, shifted, len(columns)).laws(())
+        laws = self._laws(shifted, len(columns), ())
         return [(from_origins(x, origins).reading(nodes), noise) for x, noise in laws] + found
+
+    def _laws(self, rows: Rows, n_columns: int, start: Expression) -> list[Law]:
+        if not _states_relative_noise(rows):
+            return _Finder(self, rows, n_columns).laws(start)
+        search = replace(self, known_noise=self.known_noise or 0.0)
+        laws = _Finder(search, rows, n_columns).laws(start)
+        if laws and laws[0][1]:
+            return laws
+        # Under such weights a rough guess is worse than 0. On a log scale it is a step forward.
+        return _Finder(search, rows, n_columns, is_weighted=False).laws(start) + laws
 
 
 class _Finder:
-    """The rows hold the inputs that were screened from so many."""
+    """The rows hold the inputs that were screened from so many.
 
-    def __init__(self, search: LawSearch, rows: Rows, n_columns: int) -> None:
+    Unless it `is_weighted`, their weights count only in the last fit to all of them.
+    """
+
+    def __init__(
+        self, search: LawSearch, rows: Rows, n_columns: int, is_weighted: bool = True
+    ) -> None:
         self._search, self._rows, self._n_columns = search, rows, n_columns
+        self._is_weighted = is_weighted
         self._functions, self._is_late = search.functions, search.is_late
 
     def _first(self, rows: Rows, count: int | None) -> LawRows:
-        return LawRows(rows.take(slice(count)), self._search.known_noise)
+        rows = rows.take(slice(count))
+        if self._is_weighted or count is None:
+            return LawRows(rows, self._search.known_noise)
+        return LawRows(rows._replace(weights=np.ones(rows.size)), None)
 
     def laws(self, first: Expression) -> list[Law]:
         """A table that is worth more than a short search is first tried as two laws."""

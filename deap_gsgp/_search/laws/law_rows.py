@@ -38,10 +38,12 @@ class LawRows:
         self.centred_logs = np.maximum(logs - self.log_centres[:, None], -20.0)
 
         self.unit = float(np.abs(target).max())
-        self.noises = kinds_of_noise(target) if known_noise is None else [Noise(self.unit)]
         self.roots = np.sqrt(weights / weights.mean())
+        # Precisions may span as many decades as the target, and must not make misses seem tiny.
+        size = max(float(np.abs(target * self.roots).max()), 1e-100 * self.unit)
+        self.noises = kinds_of_noise(target) if known_noise is None else [Noise(size)]
         #: The sum of squares that the known noise accounts for, or 0.
-        self.expected = self.n_rows * min((known_noise or 0.0) / self.unit, 1e100) ** 2
+        self.expected = self.n_rows * min((known_noise or 0.0) / size, 1e100) ** 2
         self.offsets = np.array([noise.offset for noise in self.noises])
         self.goals = self.warped(target)
         #: The reciprocal of each row's noise level, but for a common factor.

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.special import exprel
 
 from ..._core.primitives import COS, LN, TAN, Array
 from ..._settings import LAWS
@@ -32,8 +33,10 @@ def _has_lone_pole(fit: LawFit, rows: LawRows) -> bool:
         if 2 * sizes[row] < sizes[second]:
             free = max(1 - fit.view().leverages[row], 1e-12)
             error = math.sqrt(fit.squares / rows.n_rows / free)
-            goal = rows.goals[fit.noise_model]
-            if not _SIGNIFICANT * error < abs(goal[row] - np.median(goal)):
+            goal = rows.noises[fit.noise_model].warped(rows.target)
+            # The noise is taken to change linearly from a typical row's to this one's.
+            root = rows.roots[row] / exprel(np.log(rows.roots[row] / np.median(rows.roots)))
+            if not _SIGNIFICANT * error < abs(goal[row] - np.median(goal)) * root:
                 return True
     return False
 

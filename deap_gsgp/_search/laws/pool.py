@@ -19,7 +19,7 @@ class Pool:
         self.rows, self.functions = rows, functions
         self.fits: dict[Hashable, LawFit] = {}
         self._tried: set[Hashable] = set()
-        mean = fit_law((Monomial(Free(rows.unit)),), rows, 0)
+        mean = fit_law((Monomial(Free(rows.noises[0].unit)),), rows, 0)
         assert mean is not None
         self.best = self._mean = mean
 
