@@ -87,7 +87,7 @@ MECHANISMS = {
     "laws: parts": giving(LAW_SUITES, "laws.agenda.dearest_part", None),
     "plain: detours": setting(SHORT, PLAIN, detours=0),
     "plain: prior": setting(SHORT, PLAIN, prior=1e-3),
-    "plain: widening the prior": setting(("many-classes",), PLAIN, prior_doubt=np.inf),
+    "plain: widening the prior": setting(("two-classes",), PLAIN, prior_doubt=np.inf),
     "laws: symmetries": giving(LAW_SUITES, "laws.agenda.reductions", ()),
     "laws: pursuit": setting(("curves",), LAWS, pursued_terms=0),
 }

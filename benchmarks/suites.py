@@ -91,7 +91,7 @@ def _pmlb() -> Cases:
     return ((name, partial(case, name)) for name in gs.list_datasets("regression"))
 
 
-def _many_classes() -> Cases:
+def _pmlb_classes(names: str) -> Cases:
     """Over the log loss of the classes' shares, trained on at most 16,000 rows."""
 
     def case(name: str, seed: int) -> tuple[Any, float]:
@@ -103,8 +103,7 @@ def _many_classes() -> Cases:
         own, constant = (log_loss(y_test, each.predict_proba(X_test)) for each in (model, shares))
         return model, own / constant
 
-    names = ("iris", "lymphography", "led7", "led24", "krkopt", "letter")
-    return ((name, partial(case, name)) for name in names)
+    return ((name, partial(case, name)) for name in names.split())
 
 
 def _grids() -> Cases:
@@ -176,7 +175,12 @@ SUITES: dict[str, Callable[[], Cases]] = {
     "few-rows": _few_rows,
     "groups": partial(_tables, "regression classification", "groups"),
     "pmlb": _pmlb,
-    "many-classes": _many_classes,
+    "two-classes": partial(
+        _pmlb_classes,
+        "heart_statlog hepatitis horse_colic house_votes_84 hungarian hypothyroid ionosphere "
+        "irish kr_vs_kp labor lupus magic",
+    ),
+    "many-classes": partial(_pmlb_classes, "iris lymphography led7 led24 krkopt letter"),
     "grids": _grids,
     "wide": _wide,
     "forecasts": _forecasts,
