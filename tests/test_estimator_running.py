@@ -6,6 +6,7 @@ import pickle
 import random
 import signal
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,6 +21,7 @@ from fitting import (
     problem,
     quick,
 )
+from threadpoolctl import threadpool_info
 
 import deap_gsgp as gs
 
@@ -47,6 +49,37 @@ def test_only_random_state_decides_the_model_even_among_threads(kind):
     for estimator in same:
         assert_same_fit(estimator, expected, X)
     assert not unseeded.history_.equals(expected.history_)
+
+
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_a_fit_holds_blas_to_one_thread_and_overlapping_fits_leave_it_as_it_was():
+    X, y = problem(gs.SemanticRegressor)
+    second_began, first_ended = threading.Event(), threading.Event()
+    later, seen = [], []
+
+    def outlast_the_first(_):
+        second_began.set()
+        assert first_ended.wait(60)
+        raise KeyError("the second fit fails")
+
+    def begin_the_second(_):
+        seen.append(blas_threads())
+        later.append(pool.submit(quick(gs.SemanticRegressor).fit, X, y, callback=outlast_the_first))
+        assert second_began.wait(60)
+        return True
+
+    before = blas_threads()
+    if before <= {1}:
+        pytest.skip("BLAS has one thread already.")
+    with ThreadPoolExecutor(1) as pool:
+        quick(gs.SemanticRegressor).fit(X, y, callback=begin_the_second)
+        first_ended.set()
+        with pytest.raises(KeyError, match="second fit"):
+            later[0].result()
+    assert seen == [{1}] and blas_threads() == before
 
 
 @pytest.mark.parametrize("generator", [np.random.default_rng, np.random.RandomState])

@@ -3,10 +3,14 @@
 import multiprocessing
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from numbers import Integral
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 # The ranges never depend on the number of threads, so neither do the sums over them.
 RANGE_ROWS = 32_768
@@ -15,6 +19,8 @@ Result = TypeVar("Result")
 
 _busy: dict[int, int] = {}  # threads at work, by process: a forked child starts from none
 _lock = threading.Lock()
+_blas_owner = threading.Lock()
+_thread_pools = cache(ThreadpoolController)  # finding the libraries takes milliseconds
 
 
 def _renew_lock() -> None:
@@ -39,6 +45,23 @@ def _cores() -> int:
     from joblib import cpu_count  # slow to import, and small tables never get here
 
     return cpu_count()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """On our small matrices BLAS's threads gain nothing, and on a busy machine they stall.
+
+    The limit may hold for the whole process, so only one thread at a time sets it: a second
+    would take the first's limit for the user's, and restore that.
+    """
+    if not _blas_owner.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        _blas_owner.release()
 
 
 def map_ranges(work: Callable[[int, int], Result], n_rows: int, n_jobs: int | None) -> list[Result]:

@@ -32,7 +32,7 @@ from .._data.targets import Amounts, Task
 from .._data.training import TrainingData
 from .._data.weighing import weigh_by_sigma
 from .._engine.evaluation import evaluate
-from .._engine.threads import check_n_jobs
+from .._engine.threads import check_n_jobs, one_blas_thread
 from .._model.model import Model
 from .._search.fingerprint import SAMPLED
 from .._search.running import Plan, Search
@@ -125,9 +125,10 @@ class Climber(BaseEstimator):
         try:
             rules = self._own_rules(search)
             self._hold(search.state, column_names(X) is not None)  # for callbacks to see
-            with _progress_bar(self.verbose, type(self).__name__, self.max_iter) as bar:
-                search.run(rules, bar + callbacks, self)
-            self._conclude(search)
+            with one_blas_thread():
+                with _progress_bar(self.verbose, type(self).__name__, self.max_iter) as bar:
+                    search.run(rules, bar + callbacks, self)
+                self._conclude(search)
         except BaseException as error:
             # The earlier model is back in one step, before a second Ctrl-C can come.
             unfinished, self.__dict__ = self.__dict__, before
