@@ -17,6 +17,7 @@ from fitting import CLASSIFIERS, REGRESSORS, mixed_table, outputs, problem, quic
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss, mean_squared_error
+from threadpoolctl import threadpool_limits
 
 import deap_gsgp as gs
 from deap_gsgp._engine import compiling
@@ -66,7 +67,8 @@ def raised_at(stage, error, call):
             raise error
 
     try:
-        traced(call, watch)
+        with threadpool_limits(None):  # the error may land inside threadpoolctl's own restoring
+            traced(call, watch)
     except type(error):
         return True
     return False
