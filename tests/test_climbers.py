@@ -8,6 +8,7 @@ import subprocess
 import sys
 import warnings
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -253,15 +254,16 @@ OUR_SAMPLERS = {
 }
 
 
-def warnings_of_a_climb(evaluate, neighbors, kind=creator.Formula):
+def path_of_a_climb(evaluate, neighbors, kind=creator.Formula):
+    """The log, and the model after each generation."""
     random.seed(0)
-    toolbox = make_toolbox(kind=kind)
+    toolbox, models = make_toolbox(kind=kind), []
     toolbox.register("evaluate", evaluate)
     toolbox.register("neighbors", neighbors)
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        _, log = climb(toolbox, 4)
-    assert log[-1]["error"] != log[0]["error"]
-    return caught
+    stats = tools.Statistics()
+    stats.register("kept", lambda held: models.extend(copy.deepcopy(held)))
+    with warnings.catch_warnings(action="error"):
+        return climb(toolbox, 8, stats=stats)[1], models
 
 
 @pytest.mark.parametrize("sampler", OUR_SAMPLERS)
@@ -274,10 +276,23 @@ def warnings_of_a_climb(evaluate, neighbors, kind=creator.Formula):
     ],
     ids=["absolute", "parsimony", "other rows"],
 )
-def test_a_fitness_that_the_sampler_ignores_gets_one_warning(evaluate, sampler):
-    (warning,) = warnings_of_a_climb(evaluate, OUR_SAMPLERS[sampler])
-    assert "ignores the fitness" in str(warning.message)
-    assert Path(warning.filename).name == "toolboxes.py"
+def test_a_move_is_kept_only_if_the_users_fitness_improves(evaluate, sampler):
+    log, models = path_of_a_climb(evaluate, OUR_SAMPLERS[sampler])
+    for (before, after), tie in zip(pairwise(models), log.select("tie")[1:], strict=True):
+        assert evaluate(after) < evaluate(before) if tie else after == before
+
+
+def test_a_neighbour_that_costs_too_much_gives_way_to_the_next_best():
+    def priced(individual):
+        return (gs.evalRMSE(individual, SPACE)[0] + (len(individual) > 9),)
+
+    large, small = ("mul(ARG0, ARG1)", "sub(ARG0, ARG0)"), ("ARG2", "0.0")
+    toolbox = make_toolbox(fast=True, ms="optimal", expr=trees(*large, *small))
+    toolbox.register("evaluate", priced)
+    free = gs.sampleTrees(parse("0.0"), 2, SPACE, "optimal", expr=trees(*large, *small))
+    (best,), log = gs.sshc([parse("0.0")], toolbox, 1, 2)
+    assert (len(free.best), free.tie) == (13, 1)
+    assert (len(best), log[1]["tie"]) == (9, 0.5)
 
 
 @pytest.mark.parametrize("sampler", OUR_SAMPLERS)
@@ -291,9 +306,12 @@ def test_a_fitness_that_the_sampler_ignores_gets_one_warning(evaluate, sampler):
     ],
     ids=["ours", "wrapped", "rewritten", "maximised"],
 )
-def test_the_rmse_in_any_spelling_gets_no_warning(evaluate, kind, sampler):
-    assert warnings_of_a_climb(evaluate, OUR_SAMPLERS[sampler], kind) == []
+def test_the_rmse_in_any_spelling_leaves_the_sampler_its_choice(evaluate, kind, sampler):
+    usual = path_of_a_climb(partial(gs.evalRMSE, space=SPACE), OUR_SAMPLERS[sampler])[1]
+    assert path_of_a_climb(evaluate, OUR_SAMPLERS[sampler], kind)[1] == usual
+    assert usual[-1] != usual[0]
 
 
-def test_a_sampler_that_uses_the_fitness_gets_no_warning():
-    assert warnings_of_a_climb(absolute_error, rescored) == []
+def test_a_sampler_of_the_users_decides_for_itself():
+    errors = list(map(absolute_error, path_of_a_climb(absolute_error, rescored)[1]))
+    assert errors == sorted(errors, reverse=True) != errors[::-1]

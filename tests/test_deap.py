@@ -10,7 +10,19 @@ import numpy as np
 import pytest
 from deap import algorithms, base, creator, gp, tools
 from numpy.testing import assert_allclose
-from toolboxes import PSET, SPACE, UNSEEN, X, climb, make_toolbox, parse, rmse, written_out, y
+from toolboxes import (
+    PSET,
+    SPACE,
+    UNSEEN,
+    X,
+    climb,
+    make_toolbox,
+    parse,
+    rmse,
+    trees,
+    written_out,
+    y,
+)
 
 import deap_gsgp as gs
 
@@ -172,13 +184,24 @@ STOCK = {
 
 
 @pytest.mark.parametrize("name", STOCK)
-def test_a_stock_operator_is_refused_and_changes_nothing(name):
-    text = "add(mul(ARG0, ARG1), ARG2)"
-    individual = evaluated(parse(text))
-    with pytest.raises(TypeError, match=r"stock operators.*mutGeometric"):
-        STOCK[name](individual)
-    assert str(individual) == text
-    assert_allclose(individual.semantics, X[:, 0] * X[:, 1] + X[:, 2])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_stock_operator_does_what_it_would_to_the_written_out_tree(name, seed):
+    individual = parse("add(mul(ARG0, ARG1), div(ARG2, sub(ARG1, ARG0)))")
+    gs.mutBlock(individual, SPACE, trees("mul(ARG2, ARG2)"), 0.5)
+    tree, before = individual.to_primitive_tree(), copy.deepcopy(evaluated(individual))
+    for each in (tree, individual):
+        random.seed(seed)
+        STOCK[name](each)
+    assert str(individual) == str(tree)
+    assert gs.evalRMSE(individual, SPACE) == pytest.approx((rmse(written_out(tree, X)),))
+    assert_allclose(before.semantics, written_out(before, X))
+
+
+def test_mut_ephemeral_draws_a_constant_again():
+    pset = gs.make_pset(3, constants=(5, 6))
+    individual = parse("mul(ARG0, 2.0)", pset)
+    gp.mutEphemeral(individual, "one")
+    assert 5 <= individual.predict([[1, 0, 0]])[0] <= 6
 
 
 def test_a_spawn_pool_gives_the_serial_result():

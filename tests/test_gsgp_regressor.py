@@ -10,13 +10,14 @@ from toolboxes import VARIANTS
 
 import deap_gsgp as gs
 from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
-from deap_gsgp._gsgp.population import term_store
+from deap_gsgp._gsgp.population import part_store
 from deap_gsgp._gsgp.population.evolution import Population
-from deap_gsgp._gsgp.population.lineage import Members
 
 X, y = problem(gs.GSGPRegressor)
 KINDS = [{"variant": name} for name in [*VARIANTS, None]]
 KINDS += [{"variant": "SLIM*ABS", "p_crossover": 0.3, "standardize": False, "elitism": 0}]
+KINDS.insert(0, {"variant": None, "step": "optimal"})
+KINDS.insert(-1, {"variant": "SLIM*SIG1", "step": "optimal", "p_crossover": 0.1})
 each_kind = pytest.mark.parametrize("settings", KINDS, ids=str)
 
 
@@ -31,18 +32,19 @@ def test_every_members_outputs_are_those_of_its_formula(settings, monkeypatch):
 
     def checking(self, *arguments, **options):
         brood = sample(self, *arguments, **options)
-        checked.append((self.chains, self.outputs.copy(), self.space.columns))
+        checked.append((self.members, self.outputs.copy(), self.space.columns))
         return brood
 
     monkeypatch.setattr(Population, "sample", checking)
     model = small(**settings).fit(X, y)
     assert len(checked) == 15
-    for chains, outputs, columns in checked[::7]:
-        expected = evaluate_with_numpy(list(Members(chains)), columns)
+    for members, outputs, columns in checked[::7]:
+        expected = evaluate_with_numpy(list(members), columns)
         np.testing.assert_allclose(outputs, expected, rtol=1e-9, atol=1e-12)
     errors = [root_mean_squared_error(y, stage) for stage in model.staged_predict(X)]
     np.testing.assert_allclose(model.history_["error"], errors)
     assert errors[-1] < errors[0]
+    assert model.history_["size"].iloc[-1] == model.model_.size
 
 
 @each_kind
@@ -53,10 +55,10 @@ def test_a_fit_resumed_from_a_file_or_a_pickle_equals_an_unbroken_one(settings, 
         assert_same_fit(paused.set_params(max_iter=15, warm_start=True).fit(X, y), whole, X)
 
 
-@pytest.mark.parametrize("settings", KINDS[-2:], ids=str)
+@pytest.mark.parametrize("settings", KINDS[-3:], ids=str)
 def test_the_model_does_not_depend_on_room_for_the_terms(settings, monkeypatch):
     roomy = small(**settings).fit(X, y)
-    monkeypatch.setattr(term_store, "_MOST_BYTES", 0)
+    monkeypatch.setattr(part_store, "_MOST_BYTES", 0)
     assert_same_fit(small(**settings).fit(X, y), roomy, X)
 
 
@@ -90,7 +92,7 @@ def test_a_semantic_rule_stops_it(stop):
         ({"variant": "SLIM+SIG"}, ValueError, "Did you mean"),
         ({"population_size": 1}, ValueError, "leaves no room"),
         ({"p_inflate": 2}, ValueError, "p_inflate must be from 0 to 1"),
-        ({"step": "optimal"}, TypeError, r"range \(low, high\)"),
+        ({"step": "best"}, TypeError, r"range \(low, high\)"),
         ({"step": (1, 0)}, ValueError, "high end of step"),
         ({"tournament_size": 0}, ValueError, "tournament_size"),
         ({"max_depth": 40}, ValueError, "17"),

@@ -28,6 +28,7 @@ from toolboxes import (
 
 import deap_gsgp as gs
 from deap_gsgp._engine import evaluation
+from deap_gsgp._gsgp import memos
 
 
 @pytest.fixture(scope="module")
@@ -49,17 +50,19 @@ def test_thousands_of_mutations_need_no_recursion(chain, tmp_path):
 
 
 def test_step_5000_evaluates_only_its_new_trees(chain, monkeypatch):
-    sizes, evaluate = [], evaluation.evaluate
+    sizes, translate = [], memos.for_trees
 
-    def counting(roots, *rest):
-        sizes.extend(root.size for root in roots)
-        return evaluate(roots, *rest)
+    def counting(ops, *rest):
+        sizes.append(len(ops))
+        return translate(ops, *rest)
 
-    monkeypatch.setattr(evaluation, "evaluate", counting)
+    gs.evalRMSE(chain, SPACE)
+    monkeypatch.setattr(memos, "for_trees", counting)
+    monkeypatch.delattr(evaluation, "evaluate")
     (child,) = gs.mutGeometric(copy.deepcopy(chain), SPACE)
     gs.evalRMSE(child, SPACE)
     assert len(child.steps) == 5000
-    assert sizes == [len(child) - len(chain) - len(["add", "mul", "step"])]
+    assert sizes == [len(child) - len(chain) + len(["the parent's memo"])]
 
 
 def test_200_generations_of_crossover_are_stored_in_linear_space(tmp_path):

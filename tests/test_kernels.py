@@ -49,6 +49,7 @@ def test_each_primitive_equals_numpy(op):
     rng = np.random.default_rng(0)
     ordinary = rng.normal(size=(2, 2001)) * 10 ** rng.uniform(-3, 3, (2, 2001))
     columns = np.hstack([np.reshape(np.meshgrid(EDGES, EDGES), (2, -1)), ordinary])
+    columns = np.vstack([columns, columns[1, ::-1]])
     primitive = ops.PRIMITIVES[op]
     with np.errstate(all="ignore"):
         expected = primitive.numpy(*columns[: primitive.arity])
@@ -178,8 +179,8 @@ def grown_heights(limit, leaf=0.5):
 def test_grown_trees_follow_their_distribution_whatever_the_number_of_inputs(n_inputs, leaf):
     space = gs.SemanticSpace(gs.make_pset(n_inputs), *table(5, n_inputs=n_inputs))
     grown = space.language.grow(1500, BARE_TREE, Shape(6, 6, leaf), random.Random(0))
-    spell = space.language.vocabulary.deap_node
-    trees = [gp.PrimitiveTree(map(spell, node.tokens())) for node in nodes_of(grown)]
+    spell = space.language.vocabulary.deap_nodes
+    trees = [gp.PrimitiveTree(spell(node.tokens())) for node in nodes_of(grown)]
     nodes = [node for tree in trees for node in tree]
     assert_distributed([tree.height for tree in trees], dict(enumerate(grown_heights(6, leaf))))
     functions = dict.fromkeys(["add", "sub", "mul", "div"], 1 / 4)

@@ -27,6 +27,7 @@ from deap_gsgp._engine.samples import Trees
 from deap_gsgp._gsgp.fitness import LossScoring, SquaredScoring
 from deap_gsgp._gsgp.language import Language
 from deap_gsgp._gsgp.space import Space
+from deap_gsgp._gsgp.vocabulary import Vocabulary
 from deap_gsgp._report.assessment import measure
 from deap_gsgp._report.splits import split_rows
 
@@ -206,7 +207,7 @@ def test_the_errors_are_scikit_learns_at_any_size():
 
 
 def test_the_interpreters_squared_error_is_the_losss():
-    data = Language(["a", "b"]), Inputs.of(rng.normal(size=(2, 50))), SCORES, WEIGHTS
+    data = Language(Vocabulary(["a", "b"])), Inputs.of(rng.normal(size=(2, 50))), SCORES, WEIGHTS
     sample, steps = Trees.of([variable(0), variable(1)], 2), np.array([0.3, -0.2])
     space = Space(*data)
     compiled, general = (

@@ -124,7 +124,8 @@ def advance(
         for callback in callbacks:
             if callback(neighborhood) and climb.stop_reason is None:
                 climb.stop_reason = reason_for(callback, neighborhood)
-        neighborhood._explained = ()  # it reads outputs that the next generation may overwrite
+        # They read outputs that the next generation may overwrite.
+        neighborhood._explained, neighborhood._neighbour = (), None
     if climb.stop_reason is None:
         climb.stop_reason = f"{limit[0]}: the limit of {limit[1]} generations was reached"
     return current

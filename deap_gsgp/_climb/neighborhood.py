@@ -48,6 +48,8 @@ class Neighborhood:
     _run: Any = None  # what a checkpoint saves
     # For each sample in it: what that explains of the residuals, and what chance would.
     _explained: Sequence[Callable[[], tuple[float, float]]] = ()
+    # In a sample of ours, it builds the neighbour in a place, or gives None if it cannot.
+    _neighbour: Callable[[int], Any] | None = None
 
     def __init__(
         self,
@@ -66,7 +68,7 @@ class Neighborhood:
         self._compare(math.isnan(current_deviation))
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_explained": ()}
+        return vars(self) | {"_explained": (), "_neighbour": None}
 
     @cached_property
     def signal(self) -> float:

@@ -30,8 +30,8 @@ def check_flat_size(size: int) -> None:
     if size > MAX_FLAT_SIZE:
         raise ValueError(
             f"Written out as one formula, this model has {describe_size(size)} nodes, past the "
-            f"limit of {MAX_FLAT_SIZE:,}. predict, to_python, to_c and save still work: they "
-            "handle each shared part once."
+            f"limit of {MAX_FLAT_SIZE:,}. gs.prune makes a short model of its parts. predict, "
+            "to_python, to_c and save still work: they handle each shared part once."
         )
 
 

@@ -6,10 +6,25 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
-from .primitives import ADD, ARITIES, CALL, CONST, INPUT, MUL, REF, SUB, UserFunction
+from .primitives import (
+    ADD,
+    AND,
+    ARITIES,
+    CALL,
+    CONST,
+    IF,
+    INPUT,
+    MUL,
+    NOT,
+    OR,
+    REF,
+    SUB,
+    UserFunction,
+)
 
 # An opcode and what it carries: a column, a number, a node, a user's function, or nothing.
 Token = tuple[int, Any]
@@ -33,7 +48,16 @@ class Node:
     `size` counts the tokens of the whole formula, with every reference written out.
     """
 
-    __slots__ = ("args", "digest", "functions", "known_height", "ops", "parents", "size")
+    __slots__ = (
+        "__weakref__",
+        "args",
+        "digest",
+        "functions",
+        "known_height",
+        "ops",
+        "parents",
+        "size",
+    )
 
     def __init__(
         self,
@@ -156,6 +180,17 @@ def blend(mask: Node, first: Node, second: Node) -> Node:
     return Node(_BLEND, _BLEND_ARGUMENTS, (mask, first, mask, second))
 
 
+def boolean_blend(mask: Node, first: Node, second: Node) -> Node:
+    """The crossover `(first and mask) or (second and not mask)`."""
+    ops = bytes([OR, AND, REF, REF, AND, REF, NOT, REF])
+    return Node(ops, bytes(8 * len(ops)), (first, mask, second, mask))
+
+
+def choice(condition: Node, first: Node, second: Node) -> Node:
+    """The crossover `if condition then first else second`."""
+    return Node(bytes([IF, REF, REF, REF]), bytes(32), (condition, first, second))
+
+
 def is_blend(node: Node) -> bool:
     return node.ops == _BLEND and node.parents[0] == node.parents[2]
 
@@ -247,6 +282,25 @@ def stored_size(roots: Iterable[Node]) -> int:
     return sum(len(node.ops) - len(node.parents) for node in in_order(roots))
 
 
+class WrittenSizes:
+    """The sizes that formulas would have with a tree of a given size for each input."""
+
+    def __init__(self, input_sizes: Sequence[int]) -> None:
+        self._extras, self._known = [size - 1 for size in input_sizes], dict[Node, int]()
+        self._adds = any(self._extras)
+
+    def of(self, root: Node) -> int:
+        if not self._adds:
+            return root.size
+        known = self._known
+        for node in in_order([root], known):
+            size = len(node.ops) + sum([known[parent] - 1 for parent in node.parents])
+            if INPUT in node.ops:
+                size += sum([self._extras[item] for op, item in node.tokens() if op == INPUT])
+            known[node] = min(size, SIZE_CEILING)
+        return known[root]
+
+
 def used_inputs(roots: Iterable[Node]) -> list[int]:
     nodes = in_order(roots)
     ops = np.frombuffer(b"".join(node.ops for node in nodes), np.uint8)
@@ -292,10 +346,16 @@ def pack(roots: Sequence[Node]) -> Packed:
     return rows, [places[root] for root in roots]
 
 
+# Each individual pickles its own ancestry, which relatives are to share again.
+_UNPACKED: WeakValueDictionary[tuple[Any, ...], Node] = WeakValueDictionary()
+
+
 def unpack(packed: Packed) -> list[Node]:
     nodes: list[Node] = []
-    for ops, args, parents, functions in packed[0]:
-        nodes.append(Node(ops, args, tuple(nodes[place] for place in parents), functions))
+    for ops, args, places, functions in packed[0]:
+        node = Node(ops, args, parents := tuple(nodes[place] for place in places), functions)
+        # The digest knows a user's function only by its name.
+        nodes.append(_UNPACKED.setdefault((node.digest, *map(id, parents + functions)), node))
     return [nodes[place] for place in packed[1]]
 
 

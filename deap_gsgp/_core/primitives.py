@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ class Primitive:
     """A built-in function in each of its forms.
 
     `sympy` takes a namespace of constructors and then the arguments, so that this table does
-    not import sympy. The text forms are templates over the arguments {0} and {1}.
+    not import sympy. The text forms are templates over the arguments {0}, {1} and {2}.
     """
 
     name: str
@@ -38,7 +39,7 @@ PRIMITIVES: dict[int, Primitive] = {}
 
 
 def _define(name: str, numpy: Any, sympy: Any, python: str, c: str, excel: str, sql: str) -> int:
-    opcode, arity = CALL + 1 + len(PRIMITIVES), 2 if "{1}" in c else 1
+    opcode, arity = CALL + 1 + len(PRIMITIVES), 1 + ("{1}" in c) + ("{2}" in c)
     PRIMITIVES[opcode] = Primitive(name, arity, numpy, sympy, python, c, excel, sql)
     return opcode
 
@@ -59,6 +60,55 @@ def _extreme(name: str, numpy: np.ufunc, sign: str, sql: str, sympy: Callable[..
     python, excel = f"np.{numpy.__name__}({{0}}, {{1}})", f"{name.upper()}({{0}},{{1}})"
     c = f"({{0}} {sign} {{1}} || isnan({{0}}) ? {{0}} : {{1}})"
     return _define(name, numpy, sympy, python, c, excel, f"{sql}({{0}}, {{1}})")
+
+
+def _gate(ufunc: np.ufunc, is_negated: bool, *operands: Any) -> Any:
+    return (ufunc(*(np.greater(operand, 0) for operand in operands)) != is_negated) * 1.0
+
+
+def _logic(name: str, ufunc: np.ufunc, tests: tuple[str, ...], is_negated: bool = False) -> int:
+    """Define a gate, which gives 1 or 0 and takes an operand above 0 for true.
+
+    `tests` is its name in sympy, and how Python, C, Excel and SQL join the operands' truths.
+    """
+    gate, python, c, excel, sql = tests
+    truths = [f"{{{place}}} > 0" for place in range(ufunc.nin)]
+    yes, no = (0, 1) if is_negated else (1, 0)
+
+    def sympy(s: Any, *operands: Any) -> Any:
+        return s.Piecewise((yes, getattr(s, gate)(*(s.Gt(x, 0) for x in operands))), (no, True))
+
+    # A spreadsheet ranks a NaN, which is empty text, above every number. N makes it 0.
+    cells = [f"N({{{place}}})>0" for place in range(ufunc.nin)]
+    return _define(
+        name,
+        partial(_gate, ufunc, is_negated),
+        sympy,
+        f"np.where({python.format(*truths)}, {yes}.0, {no}.0)",
+        f"({c.format(*truths)} ? {yes}.0 : {no}.0)",
+        f"IF({excel.format(*cells)},{yes},{no})",
+        f"CASE WHEN {sql.format(*truths)} THEN {yes} ELSE {no} END",
+    )
+
+
+def fill(a: Any, b: Any) -> Any:
+    return np.where(np.isnan(a), b, a)
+
+
+def missing(a: Any) -> Any:
+    return np.where(np.isnan(a), 1.0, 0.0)
+
+
+def greater(a: Any, b: Any) -> Any:
+    return np.where(a > b, 1.0, 0.0)
+
+
+def equal(a: Any, b: Any) -> Any:
+    return np.where(a == b, 1.0, 0.0)
+
+
+def if_then_else(condition: Any, a: Any, b: Any) -> Any:
+    return np.where(np.greater(condition, 0), a, b)[()]
 
 
 def protected_div(a: Any, b: Any) -> Any:
@@ -176,7 +226,7 @@ ROOT = _standard("root", "sqrt", "SQRT")
 LN = _standard("ln", "log", "LN")
 FILL = _define(
     "fill",
-    lambda a, b: np.where(np.isnan(a), b, a),
+    fill,
     sympy=lambda s, a, b: s.Piecewise((a, s.is_present(a)), (b, True)),
     python="np.where(np.isnan({0}), {1}, {0})",
     c="(isnan({0}) ? {1} : {0})",
@@ -185,7 +235,7 @@ FILL = _define(
 )
 MISSING = _define(
     "missing",
-    lambda a: np.where(np.isnan(a), 1.0, 0.0),
+    missing,
     sympy=lambda s, a: s.Piecewise((0, s.is_present(a)), (1, True)),
     python="np.where(np.isnan({0}), 1.0, 0.0)",
     c="(isnan({0}) ? 1.0 : 0.0)",
@@ -194,7 +244,7 @@ MISSING = _define(
 )
 EQUAL = _define(
     "equal",
-    lambda a, b: np.where(a == b, 1.0, 0.0),
+    equal,
     sympy=lambda s, a, b: s.Piecewise((1, s.Eq(a, b)), (0, True)),
     python="np.where({0} == {1}, 1.0, 0.0)",
     c="({0} == {1} ? 1.0 : 0.0)",
@@ -204,7 +254,7 @@ EQUAL = _define(
 )
 GREATER = _define(
     "greater",
-    lambda a, b: np.where(a > b, 1.0, 0.0),
+    greater,
     sympy=lambda s, a, b: s.Piecewise((1, s.Gt(a, b)), (0, True)),
     python="np.where({0} > {1}, 1.0, 0.0)",
     c="({0} > {1} ? 1.0 : 0.0)",
@@ -216,6 +266,24 @@ TAN, ASIN, ACOS, ATAN, SINH, COSH, ASINH, ACOSH, ATANH = (
     _standard(name, name, name.upper())
     for name in ("tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh")
 )
+
+_BOTH = "And", "({}) & ({})", "{} && {}", "AND({},{})", "{} AND {}"
+_EITHER = "Or", "({}) | ({})", "{} || {}", "OR({},{})", "{} OR {}"
+_UNLIKE = "({}) != ({})", "({}) != ({})", "({})<>({})", "(({}) IS TRUE) <> (({}) IS TRUE)"
+AND, NAND = (_logic(x, np.logical_and, _BOTH, x == "nand") for x in ("and_", "nand"))
+OR, NOR = (_logic(x, np.logical_or, _EITHER, x == "nor") for x in ("or_", "nor"))
+XOR = _logic("xor", np.logical_xor, ("Xor", *_UNLIKE))
+NOT = _logic("not_", np.absolute, ("And", "{}", "{}", "{}", "{}"), is_negated=True)
+IF = _define(
+    "if_then_else",
+    if_then_else,
+    sympy=lambda s, a, b, c: s.Piecewise((b, s.Gt(a, 0)), (c, True)),
+    python="np.where({0} > 0, {1}, {2})",
+    c="({0} > 0 ? {1} : {2})",
+    excel="IF(N({0})>0,{1},{2})",
+    sql="CASE WHEN {0} > 0 THEN {1} ELSE {2} END",
+)
+GATES = {PRIMITIVES[op].name: op for op in (AND, OR, NOT, XOR, NAND, NOR, IF)}
 
 OPCODES = {primitive.name: opcode for opcode, primitive in PRIMITIVES.items()}
 # The unprotected functions that a user's formula may hold, by their names in sympy.

@@ -17,6 +17,7 @@ from .interpreter import Against, interpret
 from .lanes import VECTOR_BYTES
 from .program import Program, for_graph, for_tree
 from .threads import map_ranges
+from .vectors import LANES
 
 _SLOT_BYTES = 4096
 _WORKSPACE_BYTES = 256 * 1024  # half of a typical level-2 cache
@@ -36,9 +37,9 @@ def _execute(
     return out
 
 
-def run(program: Program, columns: Array, n_jobs: int | None = None, out: Any = None) -> Array:
-    """The program's outputs in float64, one output a row. Other rows of `out` stay as they are."""
-    out = np.empty((program.n_outputs, columns.shape[1])) if out is None else out
+def run(program: Program, columns: Array, n_jobs: int | None = None) -> Array:
+    """The program's outputs in float64, one output a row."""
+    out = np.empty((program.n_outputs, columns.shape[1]))
     fill = partial(_execute, program, columns, _OUTPUTS, np.float64, out)
     map_ranges(fill, columns.shape[1], n_jobs)
     return out
@@ -70,10 +71,13 @@ def evaluate(roots: Sequence[Node], columns: Array, n_jobs: int | None = None) -
 def score(
     program: Program, columns: Array, against: Against, precision: Any, n_jobs: int | None = None
 ) -> Array:
-    """Σw·h·r, Σw·h·h and Σw·(|r| − |r − step·h|) for each output h and the residuals r."""
+    """Σw·h·r, Σw·h·h and Σw·(|r| − |r − step·h|) for each output h and the residuals r.
+
+    For outputs that have homes, it gives the sums of `add_errors` instead.
+    """
 
     def gather(start: int, stop: int) -> Array:
-        sums = np.zeros((program.n_outputs, 3))
+        sums = np.zeros((program.n_outputs, 2 * LANES if against.steps is None else 3))
         return _execute(program, columns, against, precision, sums, start, stop)
 
     first, *rest = map_ranges(gather, columns.shape[1], n_jobs)

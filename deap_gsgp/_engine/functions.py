@@ -142,4 +142,10 @@ def other_primitive(op: int, a: Any, b: Any) -> Any:
         return where(a == a, 0.0, one)
     if op == p.GREATER:
         return where(a > b, one, 0.0)
-    return where(a == b, one, 0.0)
+    if op == p.EQUAL:
+        return where(a == b, one, 0.0)
+    # Of the operands, this many are true. NOT has its one operand twice.
+    count = where(a > 0.0, one, 0.0) + where(b > 0.0, one, 0.0)
+    wanted = 2.0 if op == p.AND or op == p.NAND else 1.0 if op == p.XOR else 0.0
+    matches = where(count == wanted, one, 0.0)
+    return 1.0 - matches if op == p.NAND or op == p.OR else matches

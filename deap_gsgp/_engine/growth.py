@@ -1,5 +1,6 @@
 """Grow a whole sample of random trees in one call."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -8,8 +9,8 @@ from numba import types
 from numpy.typing import NDArray
 
 from .._core.checks import check_count, check_number
-from .._core.primitives import CALL, INPUT, Array
-from .compiling import IndexTable, Opcodes, OutVector, inlined, kernel
+from .._core.primitives import CALL, CONST, INPUT, Array
+from .compiling import IndexTable, OutIndices, OutVector, Vector, inlined, kernel
 
 MAX_DEPTH = 17
 MAX_ARITY = 255
@@ -17,6 +18,9 @@ _MAX_SAMPLE_NODES = 50_000_000
 
 # In a template, the place of a random tree.
 HOLE = 255
+# In a tree, a terminal that is no input. Its argument says which, and its value is still to draw.
+DRAWN = 254
+_ONE_TREE = 1024  # the nodes that `one` has room for at first
 
 
 @dataclass(frozen=True)
@@ -52,8 +56,9 @@ def _uniform(seed: Any, draw: int) -> float:
 @kernel
 def _grow(
     seed: int,
-    template: Opcodes,
+    template: Vector,
     functions: IndexTable,
+    n_inputs: int,
     n_terminals: int,
     min_depth: int,
     max_depth: int,
@@ -62,23 +67,26 @@ def _grow(
     leafless_depths: int,
     ops: Annotated[Any, types.uint8[::1]],
     args: OutVector,
-    ends: Annotated[Any, types.int64[::1]],
-    waiting: Annotated[Any, types.int64[::1]],
-) -> bool:
-    """Fill `ops`, `args` and `ends`, or return False if they are too short.
+    count: int,
+    ends: OutIndices,
+) -> int:
+    """Fill `ops`, `args` and `count` ends, and return the last, or 0 if there is no room.
 
-    `waiting` is a stack of the depths of the subtrees that are still to grow.
+    `template` has an opcode and an argument for each token. After the ends there is a stack, of
+    the depths of the subtrees that are still to grow.
     """
     size = draw = 0
-    for tree in range(len(ends)):
-        for op in template:
+    waiting = ends[count:]
+    for tree in range(count):
+        for at in range(0, len(template), 2):
+            op = np.int64(template[at])
             draw += 2
             limit = min_depth + np.int64(_uniform(seed, draw - 1) * (max_depth - min_depth + 1))
             leaf_chance = 0.0 if _uniform(seed, draw) < full_probability else leaf_probability
             waiting[0], n_waiting = 0, 1
             while n_waiting:
                 if size == len(ops):
-                    return False
+                    return 0
                 n_waiting -= 1
                 depth = waiting[n_waiting]
                 draw += 2
@@ -88,8 +96,12 @@ def _grow(
                 is_spared = (_uniform(seed, draw - 1) >= leaf_chance) | (depth < leafless_depths)
                 grows = (op == HOLE) & (depth < limit) & is_spared
                 is_leaf = (op == HOLE) & ~grows
-                ops[size] = op * (op != HOLE) + functions[function, 0] * grows + INPUT * is_leaf
-                args[size] = np.int64(pick * n_terminals) * is_leaf + function * (ops[size] == CALL)
+                terminal = np.int64(pick * n_terminals) * is_leaf
+                is_drawn = terminal >= n_inputs
+                leaf = INPUT * is_leaf + (DRAWN - INPUT) * is_drawn
+                ops[size] = op * (op != HOLE) + functions[function, 0] * grows + leaf
+                place = terminal - n_inputs * is_drawn + function * (ops[size] == CALL)
+                args[size] = place + template[at + 1]
                 arity = functions[function, 1] * grows
                 waiting[n_waiting] = waiting[n_waiting + 1] = depth + 1
                 for operand in range(2, arity):
@@ -97,37 +109,64 @@ def _grow(
                 n_waiting += arity
                 size += 1
         ends[tree] = size
-    return True
+    return size
 
 
-def grow(
-    seed: int,
-    count: int,
-    template: NDArray[np.uint8],
-    functions: NDArray[np.int64],
-    n_terminals: int,
-    shape: Shape,
-) -> tuple[NDArray[np.uint8], Array, NDArray[np.int64]]:
-    """`count` copies of the template, holes filled, as opcodes, arguments and each copy's end.
+class Grower:
+    """Makes copies of a template, in which an int is an opcode or a HOLE and a float a number.
 
-    `functions` has a row (opcode, arity) for each. A leaf is an INPUT whose argument is one of
-    the terminals, and a CALL's argument is its row in `functions`.
+    `functions` has a row (opcode, arity) for each, and a CALL's argument is its row.
     """
-    ends, waiting = np.empty(count, np.int64), np.empty(MAX_DEPTH * MAX_ARITY + 2, np.int64)
-    if shape.leaf_probability is None:
-        chances = n_terminals / (n_terminals + len(functions)), shape.full_probability, 1
-    else:
-        chances = float(shape.leaf_probability), shape.full_probability, 0
-    recipe = (seed, template, functions, n_terminals, shape.min_depth, shape.max_depth, *chances)
-    capacity = 32 * count + 256
-    while True:
-        ops, args = np.empty(capacity, np.uint8), np.empty(capacity)
-        if _grow(*recipe, ops, args, ends, waiting):
-            size = ends.item(-1)
-            return ops[:size], args[:size], ends
-        if capacity >= _MAX_SAMPLE_NODES:
-            raise ValueError(
-                f"These random trees pass the limit of {_MAX_SAMPLE_NODES:,} nodes a sample: "
-                "lower their depth or raise leaf_probability."
-            )
-        capacity = min(4 * capacity, _MAX_SAMPLE_NODES)
+
+    def __init__(
+        self,
+        template: Sequence[int | float],
+        functions: NDArray[np.int64],
+        n_inputs: int,
+        n_others: int,
+        shape: Shape,
+    ) -> None:
+        tokens = np.array([(CONST, x) if isinstance(x, float) else (x, 0) for x in template], float)
+        n_terminals = n_inputs + n_others
+        if shape.leaf_probability is None:
+            chances = n_terminals / (n_terminals + len(functions)), shape.full_probability, 1
+        else:
+            chances = float(shape.leaf_probability), shape.full_probability, 0
+        depths = shape.min_depth, shape.max_depth
+        self._recipe = tokens.ravel(), functions, n_inputs, n_terminals, *depths, *chances
+        self._stack = shape.max_depth * int(functions[:, 1].max()) + 2
+        self._idle: list[Any] = []  # a workspace serves one thread at a time
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_idle": []}
+
+    def many(self, seed: int, count: int) -> tuple[NDArray[np.uint8], Array, NDArray[np.int64]]:
+        """The opcodes and the arguments of so many trees, and the end of each."""
+        ends, capacity = np.empty(count + self._stack, np.int64), 32 * count + 256
+        while True:
+            ops, args = np.empty(capacity, np.uint8), np.empty(capacity)
+            if size := _grow(seed, *self._recipe, ops, args, count, ends):
+                return ops[:size], args[:size], ends[:count]
+            if capacity >= _MAX_SAMPLE_NODES:
+                raise ValueError(
+                    f"These random trees pass the limit of {_MAX_SAMPLE_NODES:,} nodes a sample: "
+                    "lower their depth or raise leaf_probability."
+                )
+            capacity = min(4 * capacity, _MAX_SAMPLE_NODES)
+
+    def one(self, seed: int) -> tuple[bytearray, bytearray]:
+        """As `many`, without the cost of making arrays."""
+        try:
+            ops, args, arguments = workspace = self._idle.pop()
+        except IndexError:
+            ops, args = bytearray(_ONE_TREE), bytearray(8 * _ONE_TREE)
+            arrays = np.frombuffer(ops, np.uint8), np.frombuffer(args)
+            arguments = *self._recipe, *arrays, 1, np.empty(1 + self._stack, np.int64)
+            workspace = ops, args, arguments
+        size = _grow(seed, *arguments)
+        tree = ops[:size], args[: 8 * size]
+        self._idle.append(workspace)
+        if size:
+            return tree
+        codes, numbers, _ = self.many(seed, 1)
+        return bytearray(codes.data), bytearray(numbers.data)

@@ -6,8 +6,21 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from numba import from_dtype, types
 
-from .._core.primitives import ADD, CONST, DIV, INPUT, MUL, SIGMOID, SUB, TANH, Array
-from .compiling import Matrix, OutMatrix, Vector, inlined, kernel, reads
+from .._core.primitives import (
+    ABS,
+    ADD,
+    CONST,
+    DIV,
+    IF,
+    INPUT,
+    MUL,
+    QUOTIENT,
+    SIGMOID,
+    SUB,
+    TANH,
+    Array,
+)
+from .compiling import IndexTable, Matrix, OutMatrix, Vector, inlined, kernel, reads
 from .functions import other_primitive, protected_div, sigmoid, tanh
 from .lanes import (
     FITS_A_REGISTER,
@@ -21,7 +34,8 @@ from .lanes import (
     total,
     where,
 )
-from .program import OUTPUT, PROJECT, SCALE, ZEROS, Program
+from .program import OUTPUT, PROJECT, SCALE, ZEROS, Program, offset_of
+from .vectors import add_errors
 
 _NO_WEIGHTS = np.empty((0, 0))
 
@@ -30,6 +44,7 @@ class Against(NamedTuple):
     """What change vectors are scored against. `unit` keeps the residuals in float32's range.
 
     If it `multiplies`, a change vector is an output times the semantics, measured in `unit`.
+    With `homes`, each output is stored at its address, `shift` values on, and is itself scored.
     """
 
     steps: Array | None  # measured in `unit`; None asks for the outputs themselves
@@ -38,6 +53,8 @@ class Against(NamedTuple):
     weights: Array | None = None
     unit: float = 1.0
     multiplies: bool = False
+    homes: Any = np.empty(0, np.int64)
+    shift: int = 0
 
     def on(self, rows: slice) -> "Against":
         weights = None if self.weights is None else self.weights[rows]
@@ -135,7 +152,7 @@ def _score(
 
 
 def _interpret(
-    code: Annotated[Any, reads(types.int32, 2)],
+    code: IndexTable,
     constants: Vector,
     neurons: Any,
     has_rare: Any,
@@ -151,12 +168,15 @@ def _interpret(
     weights: Matrix,
     unit: float,
     multiplies: bool,
+    homes: Any,
+    shift: int,
 ) -> None:
     """Run a program on rows `start` to `stop`, `width` at a time, in the precision of `scratch`.
 
-    With no steps, output k goes to `results[k, start:stop]`. Otherwise it is a neighbour's change
-    vector, and `results[k]` gathers its sums against the residuals times `unit`. numba leaves out
-    the branches whose argument is None, which shortens the first compilation.
+    With no steps, output k goes to `results[k, start:stop]`; or to its home, while `results[k]`
+    gathers its errors. Otherwise it is a neighbour's change vector, and `results[k]` gathers its
+    sums against the residuals times `unit`. numba leaves out the branches whose argument is None,
+    which shortens the first compilation.
     """
     lanes = lane_count(scratch)
     # Vectors that straddle cache lines take twice as long to move.
@@ -176,6 +196,9 @@ def _interpret(
         for at in range(len(code)):
             op, result, left = code[at, 0], code[at, 1], code[at, 2]
             out, a, b = result * width, left * width, code[at, 3] * width
+            if homes is not None:
+                a = offset_of(left, work, width, shift + first)
+                b = offset_of(code[at, 3], work, width, shift + first)
             if op == ADD:
                 for i in range(0, end, lanes):
                     store(work, out + i, load(work, a + i) + load(work, b + i))
@@ -205,11 +228,15 @@ def _interpret(
             elif op == INPUT:
                 _read_column(work, out, columns, left, first, rows)
             elif op == OUTPUT:
-                if steps is None:
+                if homes is not None:
+                    if len(homes):
+                        out = offset_of(-homes[result], work, width, shift + first)
+                        add_errors(work, a, b, out, target, weights, first, rows, results, result)
+                        continue
                     for i in range(rows):
                         value = work[np.uint64(a + i)] - work[np.uint64(b + i)]
                         results[np.uint64(result), np.uint64(first + i)] = value
-                else:
+                elif steps is not None:
                     step, weighted = broadcast(steps[result], work), len(weights) > 0
                     sums = _score(work, a, b, step, residuals, width, end, weighted)
                     results[result, 0] += sums[0]
@@ -218,7 +245,21 @@ def _interpret(
             elif op == PROJECT:
                 if neurons is not None:
                     _project(work, out, neurons, left, width, end)
+            elif op == ABS:
+                for i in range(0, end, lanes):
+                    store(work, out + i, abs(load(work, a + i)))
+            elif op == QUOTIENT:
+                for i in range(0, end, lanes):
+                    store(work, out + i, load(work, a + i) / load(work, b + i))
             elif has_rare is not None:
+                if op == IF:
+                    middle = offset_of(np.int64(constants[at]), work, width, shift + first)
+                    for i in range(0, end, lanes):
+                        chosen = load(work, a + i) > 0.0
+                        store(
+                            work, out + i, where(chosen, load(work, middle + i), load(work, b + i))
+                        )
+                    continue
                 for i in range(0, end, lanes):
                     store(work, out + i, other_primitive(op, load(work, a + i), load(work, b + i)))
 
@@ -230,17 +271,28 @@ def _compiled(precision: Any, has_neurons: bool, has_rare: bool, scores: bool) -
     neurons = reads(real, 2) if has_neurons else types.none
     steps = reads(types.float64) if scores else types.none
     rare = types.boolean if has_rare else types.none
-    return kernel(_interpret, neurons=neurons, has_rare=rare, scratch=real[::1], steps=steps)
+    homes = types.none if scores else reads(types.int64)
+    chosen = {"neurons": neurons, "has_rare": rare, "steps": steps, "homes": homes}
+    return kernel(_interpret, scratch=real[::1], **chosen)
 
 
 def interpret(program: Program, precision: Any, against: Against, *rows: Any) -> None:
     """`rows` is the arguments of `_interpret` from `columns` to `results`."""
     code, constants, neurons, has_rare, _, _ = program
-    steps, target, semantics, weights, unit, multiplies = against
+    steps, target, semantics, weights, unit, multiplies, homes, shift = against
     neurons = None if neurons is None else neurons.astype(precision, copy=False)
     weights = _NO_WEIGHTS if weights is None else weights[None]
     # A fit asks for outputs of both kinds, and one compilation is quicker than two.
     rare = True if has_rare or steps is None else None
     run = _compiled(precision, neurons is not None, rare is not None, steps is not None)
-    scoring = steps, target, semantics, weights, 1 / unit, multiplies
+    scoring = (
+        steps,
+        target,
+        semantics,
+        weights,
+        1 / unit,
+        multiplies,
+        homes if steps is None else None,
+        shift,
+    )
     run(code, constants, neurons, rare, *rows, *scoring)

@@ -9,8 +9,8 @@ from numba import types
 from numpy.typing import NDArray
 
 from .._core.graph import Node
-from .._core.primitives import ADD, ARITIES, CONST, DIV, INPUT, MUL, REF, SIGMOID, SUB, TANH, Array
-from .compiling import Opcodes, OutVector, Vector, inlined, kernel, reads
+from .._core.primitives import ARITIES, CONST, INPUT, MUL, OPCODES, REF, SIGMOID, SUB, TANH, Array
+from .compiling import Indices, Opcodes, OutVector, Vector, inlined, kernel
 
 # Instructions beyond the primitives' own.
 SCALE, PROJECT, OUTPUT = range(len(ARITIES), len(ARITIES) + 3)
@@ -20,8 +20,9 @@ PROJECTED = 4
 ZEROS = 0
 
 _ARITIES = np.array(ARITIES)
-_IS_RARE = ~np.isin(range(len(ARITIES)), [INPUT, CONST, REF, ADD, SUB, MUL, DIV, SIGMOID, TANH])
-_Table = Annotated[Any, types.int32[:, ::1]]
+_COMMON = "add", "sub", "mul", "div", "sigmoid", "tanh", "abs", "quotient"
+_IS_RARE = ~np.isin(range(len(ARITIES)), [INPUT, CONST, REF, *(OPCODES[x] for x in _COMMON)])
+_Table = Annotated[Any, types.int64[:, ::1]]
 
 
 class Program(NamedTuple):
@@ -29,22 +30,23 @@ class Program(NamedTuple):
 
     INPUT fills a slot from column `left`, CONST and SCALE use the instruction's entry of
     `constants`, PROJECT uses rows of `neurons` from `left` on, and OUTPUT hands over slot `left`
-    minus slot `right` as output number `result`.
+    minus slot `right` as output number `result`. IF has its middle operand in `constants`. An
+    operand below zero is no slot, but minus the address of a stored vector.
     """
 
-    code: NDArray[np.int32]
+    code: NDArray[np.int64]
     constants: Array
     neurons: Array | None
     has_rare: bool
     n_slots: int
     n_outputs: int
 
-    def redirected(self, rows: NDArray[np.int64]) -> "Program":
-        """With output k sent to `rows[k]`."""
-        code = self.code.copy()
-        outputs = (code[:, 0] == OUTPUT).nonzero()[0]
-        code[outputs, 1] = rows[code[outputs, 1]]
-        return Program(code, *self[1:])
+
+@inlined
+def offset_of(operand: int, work: Any, width: int, row: int) -> Any:
+    """From the start of `work`, in values of 8 bytes: of a slot, or of that row of a vector."""
+    stored = ((-operand - np.int64(work.ctypes.data)) >> 3) + row
+    return operand * width if operand >= 0 else stored
 
 
 @inlined
@@ -64,16 +66,17 @@ def _take_slot(free: Any, counts: Any) -> int:
 
 @inlined
 def _release(slot: int, leaving: int, readers: Any, free: Any, counts: Any) -> None:
-    readers[slot] -= leaving
-    free[counts[1]] = slot
-    counts[1] += leaving * (readers[slot] == 0)
+    if slot >= 0:
+        readers[slot] -= leaving
+        free[counts[1]] = slot
+        counts[1] += leaving * (readers[slot] == 0)
 
 
 @kernel
 def _translate(
     ops: Opcodes,
     args: Vector,
-    ends: Annotated[Any, reads(types.int64)],
+    ends: Indices,
     first_output: int,
     n_inputs: int,
     resident: bool,
@@ -83,9 +86,9 @@ def _translate(
 ) -> Any:
     """Read each tree backwards with a stack of slots; a slot is reused after its last reader.
 
-    The trees from `first_output` on are outputs, and a REF's argument is an earlier tree.
-    Source j is input j, source n_inputs + j its sigmoid, and the rest are the trees. Each is
-    computed once: half of all random trees are a bare input.
+    The trees from `first_output` on are outputs, and a REF's argument is an earlier tree or a
+    stored vector. Source j is input j, source n_inputs + j its sigmoid, and the rest are the
+    trees. Each is computed once: half of all random trees are a bare input.
     """
     first_tree = 2 * n_inputs
     uses, homes = books[0], books[1]  # a home is a source's slot plus one
@@ -97,7 +100,7 @@ def _translate(
         has_rare |= _IS_RARE[ops[at]]
         if resident and ops[at] != REF:
             continue
-        if ops[at] == REF:
+        if ops[at] == REF and args[at] >= 0:
             uses[first_tree + _index(args, at)] += 1
         is_input = ops[at] == INPUT
         column = np.int64(args[at] if is_input else 0.0)
@@ -118,6 +121,10 @@ def _translate(
         while at > start + is_difference:
             at -= 1
             op, source = ops[at], -1
+            if op == REF and args[at] < 0:
+                stack[depth] = _index(args, at)
+                depth += 1
+                continue
             if op == REF:
                 source = first_tree + _index(args, at)
             elif op == INPUT:
@@ -141,7 +148,10 @@ def _translate(
                 left, right = stack[depth - 1], stack[depth - n_operands]
                 depth -= n_operands
                 _release(left, 1, readers, free, counts)
-                _release(right, n_operands - 1, readers, free, counts)
+                _release(right, n_operands > 1, readers, free, counts)
+            if n_operands == 3:
+                constants[size] = stack[depth + 1]
+                _release(stack[depth + 1], 1, readers, free, counts)
             slot = _take_slot(free, counts)
             readers[slot] = 1
             if source >= 0:
@@ -151,7 +161,8 @@ def _translate(
             stack[depth] = slot
             depth += 1
         homes[first_tree + tree] = stack[0] + 1
-        readers[stack[0]] += uses[first_tree + tree]
+        if uses[first_tree + tree]:
+            readers[stack[0]] += uses[first_tree + tree]
         if tree >= first_output:
             code[size, 0], code[size, 1] = OUTPUT, tree - first_output
             code[size, 2], code[size, 3] = stack[depth - 1], stack[0] if is_difference else ZEROS
@@ -173,9 +184,9 @@ def for_trees(
 
     If `resident`, the slots from 1 on hold every input, and then the σ of each, beforehand.
     """
-    code = np.empty((len(ops) + len(ends), 4), np.int32)
+    code = np.empty((len(ops) + len(ends), 4), np.int64)
     constants = np.empty(len(code))
-    books = np.empty((6, 2 * n_inputs + len(ops) + 2), np.int32)
+    books = np.empty((6, 2 * n_inputs + len(ops) + 2), np.int64)
     size, n_slots, has_rare = _translate(
         ops, args, ends, first_output, n_inputs, resident, code, constants, books
     )
@@ -219,4 +230,4 @@ def _neuron_code(count: int, n_inputs: int) -> Program:
             code.append((PROJECT, slot, neuron, 0))
         code += [(TANH, slot, slot, 0), (OUTPUT, neuron, slot, ZEROS)]
     n_slots = sums + PROJECTED
-    return Program(np.array(code, np.int32), np.zeros(len(code)), None, False, n_slots, count)
+    return Program(np.array(code), np.zeros(len(code)), None, False, n_slots, count)

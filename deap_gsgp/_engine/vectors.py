@@ -1,46 +1,104 @@
 """Small vector jobs, compiled because NumPy's call overhead would dominate small tables."""
 
 import math
-from functools import partial
+from typing import Any
 
-from .compiling import Matrix, OutMatrix, OutVector, Vector, inlined, kernel
+import numpy as np
 
+from .compiling import Indices, Matrix, OutMatrix, Vector, inlined, kernel, summing_kernel
+from .lanes import VECTOR_BYTES, fma, load, store, total
 
-@partial(kernel, fastmath={"reassoc"})
-def error_moments(
-    target: Vector, outputs: Matrix, weights: Vector, bessel: float, out: OutMatrix
-) -> None:
-    """Put each model's RMSE and its absolute errors' deviation in a column of `out`.
-
-    `weights` has a mean of 1, or is empty.
-    """
-    weighted, count = len(weights) > 0, len(target)
-    for model in range(len(outputs)):
-        absolute = squared = variation = 0.0
-        for i in range(count):
-            weight, error = weights[i] if weighted else 1.0, abs(target[i] - outputs[model, i])
-            absolute += weight * error
-            squared += weight * error * error
-        mean = absolute / count
-        for i in range(count):
-            centred = abs(target[i] - outputs[model, i]) - mean
-            variation += (weights[i] if weighted else 1.0) * centred * centred
-        is_finite = squared < math.inf
-        out[0, model] = math.sqrt(squared / count) if is_finite else math.inf
-        out[1, model] = math.sqrt(variation / count * bessel) if is_finite else math.inf
+LANES = VECTOR_BYTES // 8
+# Below this share of the mean square, a variance from two sums has lost too many digits.
+_LEAST_VARIANCE = 1e-5
 
 
 @inlined
-def mutant(output: float, step: float, term: float, multiplies: bool) -> float:
-    """Rounded as the interpreter rounds a `Mutation`."""
-    return output * (1.0 + step * term) if multiplies else output + step * term
+def add_errors(
+    work: Any,
+    a: int,
+    b: int,
+    out: int,
+    target: Any,
+    weights: Any,
+    first: int,
+    rows: int,
+    sums: Any,
+    model: int,
+) -> None:
+    """Store a block of outputs, `a` minus `b`, and add their Σw·|error| and Σw·error² to `sums`.
+
+    A row always goes to the same lane of the sums, so they do not depend on the blocks' width.
+    With no target there are no sums.
+    """
+    at, whole = 2 * LANES * model, rows // LANES * LANES if len(target) else 0
+    absolute, squared = load(sums, at), load(sums, at + LANES)
+    for i in range(0, whole, LANES):
+        outputs = load(work, a + i) - load(work, b + i)
+        store(work, out + i, outputs)
+        weighted = error = abs(load(target, first + i) - outputs)
+        if len(weights):
+            weighted = error * load(weights, first + i)
+        absolute, squared = absolute + weighted, fma(weighted, error, squared)
+    store(sums, at, absolute)
+    store(sums, at + LANES, squared)
+    for i in range(whole, rows, LANES):
+        store(work, out + i, load(work, a + i) - load(work, b + i))
+    for i in range(whole, rows if len(target) else 0):
+        miss = abs(target[first + i] - work[np.uint64(out + i)])
+        weight = weights[0, first + i] if len(weights) else 1.0
+        sums[model, i - whole] += weight * miss
+        sums[model, LANES + i - whole] += weight * miss * miss
 
 
 @kernel
-def mutate_outputs(outputs: Vector, step: float, term: OutVector, multiplies: bool) -> None:
-    """Overwrite `term` with the mutant's outputs."""
-    for i in range(len(term)):
-        term[i] = mutant(outputs[i], step, term[i], multiplies)
+def error_moments(
+    sums: Matrix,
+    homes: Indices,
+    shift: int,
+    target: Vector,
+    weights: Matrix,
+    bessel: float,
+    out: OutMatrix,
+) -> None:
+    """Put each model's RMSE and its absolute errors' deviation in a column of `out`.
+
+    `sums` are those of `add_errors`. `weights` has one row with a mean of 1, or none.
+    """
+    count = len(target)
+    for model in range(len(sums)):
+        mean = total(load(sums, 2 * LANES * model)) / count
+        square = total(load(sums, 2 * LANES * model + LANES)) / count
+        variance = square - mean * mean
+        if variance < _LEAST_VARIANCE * square:
+            variance, home = 0.0, ((homes[model] - np.int64(target.ctypes.data)) >> 3) + shift
+            for i in range(count):
+                centred = abs(target[i] - target[np.uint64(home + i)]) - mean
+                variance += (weights[0, i] if len(weights) else 1.0) * centred * centred / count
+        is_finite = square < math.inf
+        out[0, model] = math.sqrt(square) if is_finite else math.inf
+        out[1, model] = math.sqrt(variance * bessel) if is_finite else math.inf
+
+
+@summing_kernel
+def least_squares_step(
+    term: Vector,
+    outputs: Vector,
+    target: Vector,
+    weights: Matrix,
+    negligible: float,
+    multiplies: bool,
+) -> float:
+    """For one term, or 0 if its root mean square is `negligible`."""
+    along = energy = scale = 0.0
+    for i in range(len(target)):
+        factor = outputs[i] if multiplies else 1.0
+        weighted = term[i] * factor * (weights[0, i] if len(weights) else 1.0)
+        along += weighted * (target[i] - outputs[i])
+        energy += weighted * term[i] * factor
+        scale += factor * factor
+    step = along / energy
+    return step if energy > negligible * negligible * scale and abs(step) < math.inf else 0.0
 
 
 @kernel

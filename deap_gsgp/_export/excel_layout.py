@@ -87,7 +87,7 @@ class SheetLayout:
         fits = all(root.size < FORMULA_LENGTH for root in outputs)
         program = Statements([from_tokens(expand(x)) for x in outputs if fits], language, functions)
         if program.assignments or not fits:
-            terms = {last.term for last in map(last_mutation, in_order(outputs)) if last}
+            terms = {last[1].term for last in map(last_mutation, in_order(outputs)) if last}
             program = Statements(outputs, language, functions, terms)
         for number, (_, code) in enumerate(program.assignments, start=1):
             self.helper(f"part {number}", str(code))

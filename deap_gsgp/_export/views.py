@@ -17,9 +17,10 @@ from .._core.expansion import expand, fold
 from .._core.graph import Token, from_tokens
 from .._core.primitives import Array
 from .._core.unseen import unseen_rows
-from .._data.arrays import view_columns
 from .._engine.evaluation import evaluate
-from .._gsgp.space import check_same_columns
+from .._gsgp.individual import SemanticTree, model_of
+from .._gsgp.inputs import columns_for
+from .._gsgp.vocabulary import Vocabulary
 from .._model.model import Model
 from .compact import CompactSum, complexity
 from .formula import Forms, Formula, within_sympys_depth, write_formula
@@ -65,9 +66,10 @@ def shorten(
     model = named_model(obj, names, pset)
     if hasattr(obj, "_columns"):
         columns = obj._columns(X)
+    elif isinstance(obj, SemanticTree):
+        columns = columns_for(X, obj._vocabulary, obj._names)
     else:
-        check_same_columns(X, getattr(obj, "_names", None), len(model.columns))
-        columns = view_columns(X)
+        columns = columns_for(X, Vocabulary([x.name for x in model_of(obj, pset).columns]), None)
     formula = round_formula(_view(model, columns, protection, functions), digits)
     return ShortFormula(formula, write_latex(formula, model), *_distances(formula, model, columns))
 

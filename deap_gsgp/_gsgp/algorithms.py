@@ -11,17 +11,18 @@ from deap import base, tools
 from .._climb.loop import Climb, advance
 from .._climb.neighborhood import Neighborhood
 from .._climb.randomness import Rng
-from .._climb.stopping import EDV, ValidationStop, as_rules, check_rules
+from .._climb.stopping import EDV, SignalRatio, ValidationStop, as_rules, check_rules
 from .._core.checks import check_count, check_sample_size
-from .._core.graph import Node
+from .errors import evalLoss
 from .generations import PopulationMethod
 from .hill_climbing import ClimberMethod
-from .individual import FitnessMin, SemanticTree
-from .operators import Step, evalLoss
+from .individual import FitnessMin, SemanticTree, remade
+from .operators import Step
 from .runs import Run, generator_state, restore_generators
 from .samplers import first_network, sampleNeurons
 from .space import Space
 from .toolbox import ToolboxMethod
+from .vocabulary import REAL
 
 
 def sshc(
@@ -114,6 +115,12 @@ def _run(
             "EDV needs the errors of each row: use SemanticTree individuals, and register "
             "mutate or evaluate with space=."
         )
+    memo = method.memo(current)
+    if memo and memo.space.domain != REAL and any(isinstance(x, EDV | SignalRatio) for x in rules):
+        raise TypeError(
+            "EDV and SignalRatio are for real outputs. Where a row is only right or wrong, use "
+            "TIE, TargetError or Patience."
+        )
 
     logbook = tools.Logbook()
     logbook.header = list(climb.records[0])
@@ -136,7 +143,7 @@ def _run(
     logbook.stop_reason, living = climb.stop_reason, method.living(current)
     if any(isinstance(rule, ValidationStop) and rule.restore_best for rule in rules):
         lowest = climb.lowest_holdout(climb.populations or range(climb.gen + 1))
-        living[:] = [_like(current, node) for node in climb.members(lowest)]
+        living[:] = [remade(current, node) for node in climb.members(lowest)]
         method.evaluate(living)
         logbook.stop_reason += f"; generation {lowest} was restored"
     return living, logbook
@@ -178,13 +185,6 @@ def _begin(population: Sequence[Any], method: ToolboxMethod, run: Run | None) ->
     return climb, current
 
 
-def _like(example: SemanticTree, root: Node) -> SemanticTree:
-    """An individual of the example's class, for another formula."""
-    individual = copy.deepcopy(example)
-    individual._node, individual._memo = root, None
-    return individual
-
-
 def _resumed(run: Run, example: Any, method: ToolboxMethod) -> list[SemanticTree]:
     if not isinstance(run, Run):
         raise TypeError(f"resume takes a loaded checkpoint of {method.name}, not {run!r}.")
@@ -200,7 +200,7 @@ def _resumed(run: Run, example: Any, method: ToolboxMethod) -> list[SemanticTree
             "The checkpoint was made on other data, or under another loss, than this toolbox's "
             "space holds."
         )
-    return [_like(current, root) for root in run._climb.members(run.gen)]
+    return [remade(current, root) for root in run._climb.members(run.gen)]
 
 
 def slm(

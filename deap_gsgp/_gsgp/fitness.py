@@ -6,19 +6,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._core.primitives import Array
-from .._engine import evaluation
+from .._core.graph import Node
+from .._core.primitives import CONST, GATES, INPUT, Array
+from .._data.losses import Loss
+from .._engine import bits, evaluation
 from .._engine.interpreter import Against
+from .._engine.program import Program
 from .._engine.samples import Sample, Trees
-from .._engine.vectors import error_moments, neighbour_errors
+from .._engine.vectors import error_moments, least_squares_step, neighbour_errors
 
 if TYPE_CHECKING:
-    from .space import Memo, Space
+    from .memos import Memo
+    from .space import Space
 
 Scores = tuple[Array, Array]
 
 _MATRIX_VALUES = 2**16
-_UNWEIGHTED = np.empty(0)
+_UNWEIGHTED = _UNMEASURED = np.empty((0, 0))
+_OF_BITS = bytes([INPUT, CONST, *GATES.values()])
 # Added to the curvature, so that a Newton step stays finite on separable classes. Where the
 # curvature depends on the target's units, it is a share of the mean curvature.
 _DAMPING = 0.01
@@ -39,28 +44,82 @@ def changes_of(sample: Sample, columns: Array, memo: "Memo") -> Iterator[tuple[A
 
 
 @np.errstate(all="ignore")
-def _usable_steps(along: Array, hessian: Array, least: Any, sample: Sample, memo: "Memo") -> Array:
+def _usable_steps(along: Array, hessian: Array, least: Any, multiplied: Array | None) -> Array:
     """0 where the curvature is at most `least`, which is for a term that is only added."""
-    steps, scale = along / hessian, np.mean(memo.semantics**2) if sample.multiplies else 1.0
+    steps, scale = along / hessian, 1.0 if multiplied is None else np.mean(multiplied**2)
     return np.where((hessian > least * scale) & np.isfinite(steps), steps, 0.0)
 
 
-class SquaredScoring:
-    """Its sums are in the interpreter, so a sample's outputs are never stored."""
+class ZeroOneLoss(Loss):
+    """The share of wrong rows, for Boolean functions and rules."""
+
+    name, metric = "zero_one", "share of wrong rows"
+
+    def deviances(self, target: Array, scores: Array) -> Array:
+        return (target != scores) * 1.0
+
+    def signs(self, target: Array, scores: Array) -> Array:
+        return np.ones_like(scores)
+
+
+ZERO_ONE_LOSS = ZeroOneLoss()
+
+
+class Scoring:
+    """How a space keeps a model's outputs in a memo's vector, and scores it and its neighbours."""
+
+    rows_per_value = 1
 
     def __init__(self, space: "Space") -> None:
         self.space = space
 
-    def measure(self, outputs: Array) -> Array:
-        space, scores = self.space, np.empty((2, len(outputs)))
-        weights = _UNWEIGHTED if space.weights is None else space.weights
-        error_moments(space.target, outputs, weights, space._bessel, scores)
+    def can_store(self, tree: Node) -> bool:
+        return True
+
+    def read(self, vector: Array) -> Array:
+        return vector[: self.space.n_rows]
+
+    def write(self, vector: Array, outputs: Array) -> None:
+        vector[: self.space.n_rows], vector[self.space.n_rows : self.space.width] = outputs, 0.0
+
+    def store(self, program: Program, homes: Any, shift: int) -> Array:
+        """Put each output in its vector. Return a row of errors and one of deviations, or none."""
+        against, space = Against(None, homes=homes, shift=shift), self.space
+        evaluation.score(program, space.columns, against, np.float64, space.n_jobs)
+        return _UNMEASURED
+
+    def measure(self, outputs: Array) -> list[float]:
+        """The error and the deviation, where `store` gave none; what is not finite is the worst."""
+        raise NotImplementedError
+
+    def best_steps(self, sample: Sample, columns: Array, memo: "Memo", negligible: float) -> Array:
+        raise NotImplementedError
+
+    def score(self, sample: Sample, memo: "Memo", steps: Array, roughly: bool) -> Scores:
+        raise NotImplementedError
+
+
+class SquaredScoring(Scoring):
+    """Its sums are in the interpreter, so a sample's outputs are never stored."""
+
+    def store(self, program: Program, homes: Any, shift: int) -> Array:
+        space, scores = self.space, np.empty((2, len(homes)))
+        against = Against(None, space.target, weights=space.weights, homes=homes, shift=shift)
+        sums = evaluation.score(program, space.columns, against, np.float64, space.n_jobs)
+        weights = _UNWEIGHTED if space.weights is None else space.weights[None]
+        error_moments(sums, homes, shift, space.target, weights, space._bessel, scores)
         return scores
 
     def best_steps(self, sample: Sample, columns: Array, memo: "Memo", negligible: float) -> Array:
         against = self._against(np.zeros(len(sample)), sample, memo, 1.0)
         along, energy, _ = self._sums(sample, columns, against, np.float64).T
-        return _usable_steps(along, energy, negligible**2 * self.space.n_rows, sample, memo)
+        multiplied = memo.semantics if sample.multiplies else None
+        return _usable_steps(along, energy, negligible**2 * self.space.n_rows, multiplied)
+
+    def best_step(self, term: Array, outputs: Array, negligible: float, multiplies: bool) -> float:
+        space = self.space
+        weights = _UNWEIGHTED if space.weights is None else space.weights[None]
+        return least_squares_step(term, outputs, space.target, weights, negligible, multiplies)
 
     def score(self, sample: Sample, memo: "Memo", steps: Array, roughly: bool) -> Scores:
         if memo.error == math.inf:  # no mutation can mend an output that is not finite
@@ -95,7 +154,7 @@ class SquaredScoring:
         return np.sum([self._sums(given, h, against.on(rows), precision) for h, rows in parts], 0)
 
 
-class LossScoring:
+class LossScoring(Scoring):
     """The scores are the semantics plus the space's offset.
 
     The error deviation is the standard deviation of the rows' losses, each signed as a residual
@@ -104,13 +163,14 @@ class LossScoring:
     """
 
     def __init__(self, space: "Space") -> None:
+        super().__init__(space)
         self._loss, self._offset, self._bessel = space._loss, space._offset, space._bessel
         self.columns, self.target, self.weights = space.columns, space.target, space.weights
         self.n_rows = space.n_rows
 
     @np.errstate(all="ignore")
-    def measure(self, outputs: Array) -> Array:
-        return np.array(self._finish(self._loss_sums(outputs + self._offset)))
+    def measure(self, outputs: Array) -> list[float]:
+        return np.ravel(self._finish(self._loss_sums(outputs[None] + self._offset))).tolist()
 
     @np.errstate(all="ignore")
     def score(self, sample: Sample, memo: "Memo", steps: Array, roughly: bool) -> Scores:
@@ -143,7 +203,8 @@ class LossScoring:
             curvature += np.einsum("kn,kn,n->k", changes, changes, hessian[rows])
             if loss.takes_exposure:
                 peak = np.maximum(peak, np.abs(changes).max(axis=1))
-        steps = _usable_steps(along, curvature, negligible**2 * hessian.sum(), sample, memo)
+        multiplied = memo.semantics if sample.multiplies else None
+        steps = _usable_steps(along, curvature, negligible**2 * hessian.sum(), multiplied)
         return np.fmin(np.fmax(steps, -1 / peak), 1 / peak)
 
     def _loss_sums(self, scores: Any, rows: slice = slice(None)) -> Array:
@@ -161,3 +222,25 @@ class LossScoring:
         deviation = np.sqrt(np.maximum(square - mean**2, 0.0) * self._bessel)
         errors, deviations = self._loss.error(deviance), self._loss.error(deviation)
         return np.fmin(errors, np.inf), np.fmin(deviations, np.inf)
+
+
+class PackedScoring(LossScoring):
+    """Boolean outputs, 64 rows to a word."""
+
+    rows_per_value = 64
+
+    def can_store(self, tree: Node) -> bool:
+        return not tree.ops.translate(None, _OF_BITS)
+
+    def read(self, vector: Array) -> Array:
+        return bits.unpack(vector, self.n_rows).astype(np.float64)
+
+    def write(self, vector: Array, outputs: Array) -> None:
+        words = bits.pack(outputs)
+        vector.view(np.uint64)[: len(words)] = words
+
+    def store(self, program: Program, homes: Any, shift: int) -> Array:
+        shares = bits.store_bits(program, self.space._packed, homes, shift) / self.n_rows
+        if self.weights is not None:
+            return _UNMEASURED
+        return np.array([shares, np.sqrt(shares * (1 - shares) * self._bessel)])

@@ -9,6 +9,7 @@ import numpy as np
 from .._climb.neighborhood import Brood
 from .._core.checks import check_count, check_number
 from .._core.graph import Node
+from .._core.primitives import Array
 from .individual import SemanticTree
 from .toolbox import ToolboxMethod, loss, varied
 
@@ -60,31 +61,43 @@ class PopulationMethod(ToolboxMethod):
         selected = list(self.toolbox.select(self.population, count))[:count]
         if len(selected) < count:
             raise ValueError(f"toolbox.select returned {len(selected)} individuals, not {count}.")
-        children, parents = self._vary(selected)
+        children, mates = self._vary(selected)
         unscored = [child for child in children if not child.fitness.valid]
         self.evaluate(unscored)
-        pairs = zip(children, parents, strict=True)
-        changed = [(child, min(own, key=self.error)) for child, own in pairs if child not in own]
-        scores = [[(self.error(x), self.deviation(x)) for x in pair] for pair in changed]
-        after, before = np.reshape(scores, (-1, 2, 2)).transpose(1, 2, 0)
-        self.population[:] = sorted(self.population, key=self.error)[: self.elitism] + children
-        best = min(self.population, key=self.error)
-        brood = Brood(before, after, None if best is current else best, len(unscored))
-        brood.population = self.population
-        return self.with_signal(brood, current, changed)
+        old, new, elders = map(self._scores, (selected, children, self.population))
+        places = np.arange(count)
+        better = np.where(mates < places, old[0][mates] <= old[0], old[0][mates] < old[0])
+        # A child that equals a parent has its error, so few need to be compared.
+        is_changed = (new[0] != old[0]) & (new[0] != old[0][mates])
+        for at in np.flatnonzero(~is_changed).tolist():
+            is_changed[at] = children[at] not in (selected[at], selected[mates[at]])
+        changed, parents = places[is_changed], np.where(better, mates, places)[is_changed]
 
-    def _vary(self, selected: list[Any]) -> tuple[list[Any], list[list[Any]]]:
-        """`algorithms.varAnd`, draw for draw, which also gives each child's parents."""
+        elite = elders[0].argsort(kind="stable")[: self.elitism]
+        self.population[:] = [self.population[at] for at in elite] + children
+        best = self.population[np.append(elders[0][elite], new[0]).argmin()]
+        leader = None if best is current else best
+        brood = Brood(old[:, parents], new[:, changed], leader, len(unscored))
+        brood.population = self.population
+        pairs = zip(changed.tolist(), parents.tolist(), strict=True)
+        return self.with_signal(brood, current, [(children[a], selected[b]) for a, b in pairs])
+
+    def _scores(self, individuals: list[Any]) -> Array:
+        """A row of errors and one of deviations."""
+        return np.array([[*map(self.error, individuals)], [*map(self.deviation, individuals)]])
+
+    def _vary(self, selected: list[Any]) -> tuple[list[Any], Any]:
+        """`algorithms.varAnd`, draw for draw, and the place of each child's other parent."""
         toolbox = self.toolbox
-        children, parents = [*map(toolbox.clone, selected)], [[each] for each in selected]
+        children, mates = [*map(toolbox.clone, selected)], np.arange(len(selected))
         for start in range(0, len(children) - 1, 2):
             if random.random() < self.cxpb:
                 pair = slice(start, start + 2)
                 first, second = varied(toolbox, "mate", *children[pair])
                 # gp.staticLimit may hand back one parent as both children.
                 children[pair] = first, toolbox.clone(second) if second is first else second
-                parents[pair] = [selected[pair]] * 2
+                mates[pair] = start + 1, start
         for place, child in enumerate(children):
             if random.random() < self.mutpb:
                 (children[place],) = varied(toolbox, "mutate", child)
-        return children, parents
+        return children, mates

@@ -1,8 +1,9 @@
 """One generation of the Semantic Stochastic Hill Climber, by either route through a toolbox."""
 
 import math
-import warnings
 from typing import Any
+
+import numpy as np
 
 from .._climb.neighborhood import Neighborhood
 from .toolbox import ToolboxMethod, assign_fitness, loss, varied
@@ -16,7 +17,7 @@ class ClimberMethod(ToolboxMethod):
 
     def __init__(self, toolbox: Any, sample_size: int, stats: Any, halloffame: Any) -> None:
         self.sample_size, self.is_fast = sample_size, hasattr(toolbox, "neighbors")
-        self._mutation, self._has_warned = "neighbors" if self.is_fast else "mutate", False
+        self._mutation = "neighbors" if self.is_fast else "mutate"
         needed = ("evaluate", "map") if self.is_fast else ("evaluate", "map", "mutate", "clone")
         wanted = "'evaluate', and either 'neighbors' or 'mutate'"
         super().__init__(toolbox, needed, wanted, stats, halloffame)
@@ -30,17 +31,7 @@ class ClimberMethod(ToolboxMethod):
             neighborhood = self.toolbox.neighbors(current, self.sample_size)
             if not isinstance(neighborhood, Neighborhood):
                 raise TypeError("toolbox.neighbors must return a gs.Neighborhood.")
-            if not self._has_warned and _ignores_fitness(neighborhood, current):
-                self._has_warned = True
-                warnings.warn(
-                    "toolbox.neighbors ranks by the error on its space, and ignores the fitness "
-                    "from toolbox.evaluate, which differs. To climb on your fitness, unregister "
-                    "'neighbors' and register 'mutate'.",
-                    stacklevel=5,
-                )
-            if neighborhood.best is not None:
-                assign_fitness(neighborhood.best, self.toolbox.evaluate(neighborhood.best))
-            return neighborhood
+            return self._approved(neighborhood, current)
         mutants = [
             varied(self.toolbox, "mutate", self.toolbox.clone(current))[0]
             for _ in range(self.sample_size)
@@ -52,15 +43,26 @@ class ClimberMethod(ToolboxMethod):
         found = Neighborhood(loss(current), self.deviation(current), errors, deviations, best)
         return self.with_signal(found, current, [(mutant, current) for mutant in mutants])
 
+    def _approved(self, found: Neighborhood, current: Any) -> Neighborhood:
+        """Our samplers rank by the error on their space, but a move must improve the fitness.
 
-def _ignores_fitness(neighborhood: Neighborhood, current: Any) -> bool:
-    """Judged by the numbers, since either function may be wrapped in one of the user's."""
-    memo = getattr(current, "_memo", None)
-    # Our samplers hand on the memo's own deviation, and leave their winner without a fitness.
-    if memo is None or neighborhood.current_deviation != memo.deviation:
-        return False
-    if not current.fitness.valid or (neighborhood.best and neighborhood.best.fitness.valid):
-        return False
-    # The two errors differ where the sampler adds a price for size.
-    errors, fitness = (memo.error, neighborhood.current_error), loss(current)
-    return not any(math.isclose(fitness, error, rel_tol=1e-6, abs_tol=1e-12) for error in errors)
+        The improving neighbours are tried from the best on, and one that fails no longer improves.
+        """
+        build, has_refused = found._neighbour, False
+        while found.best is not None:
+            assign_fitness(found.best, self.toolbox.evaluate(found.best))
+            if build is None or loss(found.best) < loss(current) or _is_error(found.best, current):
+                break
+            found.errors[found.errors.argmin()], has_refused = found.current_error, True
+            place = int(found.errors.argmin())
+            found.best = build(place) if found.errors[place] < found.current_error else None
+        if has_refused:
+            if found.best is None:
+                found.errors = np.maximum(found.errors, found.current_error)
+            found._compare(lacks_deviation=False)
+        return found
+
+
+def _is_error(*individuals: Any) -> bool:
+    """Whether the fitness is the error itself, to which a sampler may add its price for size."""
+    return all(x._memo and math.isclose(loss(x), x._memo.error, rel_tol=1e-9) for x in individuals)

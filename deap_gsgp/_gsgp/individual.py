@@ -2,28 +2,31 @@
 
 import copy
 import sys
-from collections.abc import Iterable, Iterator
-from typing import Any, NoReturn, Self
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self
 
-import numpy as np
 from deap import base, gp
 
 from .._core.columns import Column
 from .._core.expansion import describe_size, expand, height
-from .._core.graph import Node, split_steps, stored_size
-from .._core.mutations import split_mutations
+from .._core.graph import Node, stored_size
+from .._core.mutations import ADDS, MULTIPLIES, Mutation
+from .._core.nested_sums import split_blocks
 from .._core.primitives import Array
-from .._data.arrays import view_columns
 from .._engine.evaluation import evaluate
 from .._engine.neurons import layer_matrices
 from .._model.model import Model
+from .compiled import call_for_compile
+from .inputs import columns_for
 from .language import Language, check_tree, language_behind, language_of
-from .space import Memo, Space, check_same_columns
-from .vocabulary import Vocabulary, format_nodes
+from .memos import Memo, fresh_memo, part_memo
+from .parts import Block, refuse_edit, shown
+from .space import Space
+from .vocabulary import REAL, Vocabulary, format_nodes, is_rule
 
 _SHORT = 60  # the most nodes that repr writes out
 # Immutable, so that copies share them.
-_SHARED = frozenset({"_unread", "_node", "_vocabulary", "_names", "_memo"})
+_SHARED = frozenset({"_unread", "_node", "_vocabulary", "_names", "_memo", "_space"})
 
 
 class FitnessMin(base.Fitness):
@@ -45,6 +48,7 @@ class SemanticTree:
     _vocabulary = Vocabulary(())
     _names: tuple[str, ...] | None = None
     _memo: Memo | None = None
+    _space: Space | None = None  # that of a block, whose memo is made when it is first wanted
 
     def __init__(self, content: Iterable[Any], pset: Any = None) -> None:
         if isinstance(content, SemanticTree):
@@ -70,17 +74,21 @@ class SemanticTree:
         return self._node
 
     @property
-    def semantics(self) -> Array:
+    def semantics(self) -> Any:
         """The outputs, read-only, on the training rows of the space that it last met."""
-        if self._memo is None:
+        memo = memo_of(self, self._space) if self._space and not self._memo else self._memo
+        if memo is None:
             raise ValueError("This individual has no semantics until it is evaluated on a space.")
-        return self._memo.semantics
+        outputs = self._vocabulary.decoded(memo.semantics, self._root)
+        outputs.setflags(write=False)
+        return outputs
 
-    def predict(self, X: Any) -> Array:
-        """The outputs on the rows of `X`."""
-        root = self._root
-        check_same_columns(X, self._names, len(self._vocabulary.arguments))
-        return evaluate([root], view_columns(X))[0]
+    def predict(self, X: Any) -> Any:
+        """The outputs on the rows of `X`: numbers, truth values or labels, by the domain."""
+        root, vocabulary = self._root, self._vocabulary
+        return vocabulary.decoded(
+            evaluate([root], columns_for(X, vocabulary, self._names))[0], root
+        )
 
     @property
     def size(self) -> int:
@@ -97,10 +105,24 @@ class SemanticTree:
         """The height of `to_primitive_tree()`, in which sums and products are balanced."""
         return gp.PrimitiveTree(self._unread).height if self._unread else height(self._root)
 
-    @property
-    def steps(self) -> Array:
-        """The step of each mutation since the last crossover: a network's output weights."""
-        return np.array([mutation.step for mutation in split_mutations(self._root)[1]])
+    def _step_of(self, mutation: Mutation) -> Any:
+        is_real = mutation.kind in (ADDS, MULTIPLIES)
+        return mutation.step if is_real else self._vocabulary.value(mutation.step, kind=bool)
+
+    def _blocks(self) -> tuple[Block, ...]:
+        """The mutations since the last crossover, oldest first. `rebuild` takes them back."""
+        space, blocks = self._memo.space if self._memo else self._space, []
+        for mutation in split_blocks(self._root)[1]:
+            tree = remade(self, mutation.term)
+            tree._space = space
+            blocks.append(Block(self._step_of(mutation), tree, mutation.multiplies))
+        return tuple(blocks)
+
+    def _steps(self) -> Array:
+        """The step of each of the `blocks`: a network's output weights."""
+        return shown([*map(self._step_of, split_blocks(self._root)[1])])
+
+    blocks, steps = property(_blocks, refuse_edit), property(_steps, refuse_edit)
 
     @property
     def weights(self) -> Array:
@@ -110,15 +132,15 @@ class SemanticTree:
     @property
     def layers(self) -> list[Array]:
         """The weights into each hidden layer, of shape (its neurons, those of the layer before)."""
-        return [matrix[:, :-1] for matrix in self._network()]
+        return [shown(matrix[:, :-1]) for matrix in self._network()]
 
     @property
     def biases(self) -> list[Array]:
         """Those of each hidden layer's neurons; zeros unless they were made with `bias`."""
-        return [matrix[:, -1] for matrix in self._network()]
+        return [shown(matrix[:, -1]) for matrix in self._network()]
 
     def _network(self) -> list[Array]:
-        terms = [term for _, term in split_steps(self._root)[1]]
+        terms = [block.term for block in split_blocks(self._root)[1] if block.kind == ADDS]
         matrices = layer_matrices(terms, len(self._vocabulary.arguments))
         if not matrices:
             raise AttributeError("Only a network, made by slm or sampleNeurons, has weights.")
@@ -126,7 +148,7 @@ class SemanticTree:
 
     def to_primitive_tree(self) -> Any:
         """The formula as a plain `gp.PrimitiveTree`."""
-        return gp.PrimitiveTree(iter(self))
+        return gp.PrimitiveTree(self._unread or self._vocabulary.deap_nodes(expand(self._root)))
 
     def __len__(self) -> int:
         return min(self.size, sys.maxsize)
@@ -134,10 +156,14 @@ class SemanticTree:
     def __iter__(self) -> Iterator[Any]:
         if self._unread:
             return iter(self._unread)
-        return map(self._vocabulary.deap_node, expand(self._root))
+        nodes, language = self._vocabulary.deap_nodes(expand(self._root)), self._vocabulary.language
+        return language.with_ephemerals(nodes) if language else nodes
 
     def __str__(self) -> str:
-        return format_nodes(self)
+        caller = sys._getframe(1)
+        is_compiling = caller.f_code is gp.compile.__code__
+        call = is_compiling and call_for_compile(self, caller.f_locals["pset"])
+        return call or format_nodes(self)
 
     def __repr__(self) -> str:
         content = str(self) if self.size <= _SHORT else f"of {describe_size(self.size)} nodes"
@@ -152,9 +178,11 @@ class SemanticTree:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = object.__new__(type(self))
-        twin.__dict__.update(self.__dict__)
-        for key in self.__dict__.keys() - _SHARED:
-            twin.__dict__[key] = copy.deepcopy(self.__dict__[key], memo)
+        own = twin.__dict__ = self.__dict__.copy()
+        for key in own.keys() - _SHARED:
+            # copy.deepcopy would take three times as long over a fitness.
+            is_new_fitness = isinstance(value := own[key], base.Fitness) and id(value) not in memo
+            own[key] = value.__deepcopy__(memo) if is_new_fitness else copy.deepcopy(value, memo)
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
@@ -165,20 +193,24 @@ class SemanticTree:
             else node
             for node in self._unread
         )
-        return {**self.__dict__, "_memo": None, "_unread": unread}
+        return {**self.__dict__, "_memo": None, "_space": None, "_unread": unread}
 
     def __copy__(self) -> Self:
         return self.__deepcopy__({})
 
-    def _refuse_edit(self, *_: Any) -> NoReturn:
-        raise TypeError(
-            "A SemanticTree cannot be indexed or edited by DEAP's stock operators, which would "
-            "leave its memo stale. Use mutGeometric, cxGeometric or mutDeflate, or work on "
-            "to_primitive_tree()."
-        )
+    def __getitem__(self, key: Any) -> Any:
+        return list(self)[key]
 
-    __getitem__ = __setitem__ = __delitem__ = _refuse_edit
-    searchSubtree = insert = append = extend = _refuse_edit
+    def __setitem__(self, key: Any, value: Any) -> None:
+        """For DEAP's stock operators. It leaves one flat tree, with no blocks and no memo."""
+        tree, language = gp.PrimitiveTree(iter(self)), self._vocabulary.language
+        tree[key] = value
+        node = language.read(tree) if language and not self._unread else None
+        self._unread = () if node else tuple(check_tree(tree))
+        self._node, self._memo, self._space = node, None, None
+
+    def searchSubtree(self, begin: int) -> slice:
+        return self.to_primitive_tree().searchSubtree(begin)
 
     @property
     def root(self) -> Any:
@@ -205,9 +237,10 @@ def memo_of(individual: SemanticTree, space: Space) -> Memo:
     if not isinstance(space, Space):
         raise TypeError(f"space must be a SemanticSpace, not a {type(space).__name__}.")
     if memo is not None and memo.space.columns is space.columns and not space.holdout:
-        individual._memo = space.memoize(memo.outputs)
+        individual._memo = Memo.of(space, memo.semantics)
         return individual._memo
-    individual._memo = space.memoize(space.evaluate(root_on(individual, space)))
+    make = part_memo if individual._space is space else fresh_memo
+    individual._memo = make(space, root_on(individual, space))
     individual._names = individual._names or space.names
     return individual._memo
 
@@ -215,17 +248,48 @@ def memo_of(individual: SemanticTree, space: Space) -> Memo:
 def root_on(individual: SemanticTree, space: Space) -> Node:
     """The individual's formula, provided that it reads the inputs of this space."""
     individual._read(space.language)
-    n_inputs, names = len(individual._vocabulary.arguments), individual._names
-    if n_inputs != space.n_inputs:
+    own, names, other = individual._vocabulary, individual._names, space.language.vocabulary
+    if (n_inputs := len(own.arguments)) != space.n_inputs:
         raise ValueError(f"The individual takes {n_inputs} inputs; the space has {space.n_inputs}.")
-    if names and space.names and names != space.names and set(names) == set(space.names):
-        raise ValueError("The space has the individual's columns in another order.")
+    if own.domain != other.domain:
+        raise ValueError(
+            f"The individual's domain is {own.domain!r}, the space's {other.domain!r}."
+        )
+    for mine, theirs in ((names, space.names), (own.arguments, other.arguments)):
+        if mine and theirs and list(mine) != list(theirs) and set(mine) == set(theirs):
+            raise ValueError("The space has the individual's columns in another order.")
+    if own.labels and other.labels and own.labels is not other.labels:
+        if not own.labels.begins(other.labels):
+            raise ValueError(
+                "The space's primitive set has other labels than the individual: first make a "
+                "space of the individual's training data from that set, or use predict."
+            )
+        individual._vocabulary = other
     return individual._root
 
 
-def become(individual: SemanticTree, node: Node, outputs: Array, space: Space) -> None:
-    """Point the individual at `node`, whose outputs the caller has worked out."""
-    individual._memo, individual._node = space.memoize(outputs), node
+def become(individual: SemanticTree, node: Node, memo: Memo | None) -> None:
+    individual._memo, individual._node, individual._space = memo, node, None
+
+
+def remade(example: SemanticTree, node: Node, memo: Memo | None = None) -> SemanticTree:
+    """A new individual of the example's class, with no fitness yet."""
+    individual = example.__deepcopy__({})
+    become(individual, node, memo)
+    if hasattr(individual, "fitness"):
+        del individual.fitness.values
+    return individual
+
+
+def _as_model(root: Node, vocabulary: Vocabulary, names: Sequence[str]) -> Model:
+    labels, truths = vocabulary.labels, set(vocabulary.truths)
+    columns = tuple(
+        labels.column(at, name) if labels else Column(name, "boolean" if at in truths else "number")
+        for at, name in enumerate(names)
+    )
+    if labels and is_rule(root):
+        return Model.of_rule(columns, root, tuple(labels.known[-1]))
+    return Model(columns, (root,), logic=None if vocabulary.domain == REAL else root)
 
 
 def model_of(obj: Any, pset: Any = None) -> Model:
@@ -239,8 +303,7 @@ def model_of(obj: Any, pset: Any = None) -> Model:
     if isinstance(obj, SemanticTree):
         if pset is not None:
             obj._read(language_of(pset))
-        root, names = obj._root, obj._names or obj._vocabulary.arguments
-        return Model(tuple(map(Column, names)), (root,))
+        return _as_model(obj._root, obj._vocabulary, obj._names or obj._vocabulary.arguments)
     model = getattr(obj, "model_", None)
     if isinstance(model, Model):
         return model

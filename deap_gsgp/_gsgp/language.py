@@ -1,11 +1,8 @@
 """What a DEAP primitive set means to the engine: how to read its trees and grow new ones."""
 
-import math
-import operator
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+import random
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,22 +11,22 @@ from deap import gp
 
 from .._climb.randomness import Rng, draw_seed
 from .._core import primitives as p
-from .._core.checks import check_count, check_number
+from .._core.checks import check_number
 from .._core.graph import Node, Token, arity, from_tokens
-from .._core.primitives import CALL, CONST, INPUT, PRIMITIVES, Array, UserFunction
-from .._engine.growth import MAX_ARITY, Shape, grow
+from .._core.primitives import CALL, CONST, INPUT, PRIMITIVES
+from .._engine.growth import DRAWN, Grower, Shape
 from .._engine.samples import Trees
+from .functions import FORMS, built_in_op, is_boolean_set, token_of
+from .rules import check_rule
+from .typed_trees import TypedGrower, is_typed
 from .variants import Form
-from .vocabulary import Vocabulary
+from .vocabulary import BOOLEAN, REAL, RULES, Vocabulary
 
-DEFAULT_FUNCTIONS = ("add", "sub", "mul", "div")
-
-# Functions are recognised by identity, never by name: a user's "div" may protect differently.
-_EQUIVALENTS: dict[Any, int] = {PRIMITIVES[op].numpy: op for op in p.TREE_FUNCTIONS.values()}
-_EQUIVALENTS |= {operator.add: p.ADD, operator.sub: p.SUB, operator.mul: p.MUL, operator.neg: p.NEG}
-_EQUIVALENTS |= {operator.abs: p.ABS, abs: p.ABS, math.fabs: p.ABS, min: p.MIN, max: p.MAX}
-_EQUIVALENTS |= {math.exp: p.EXP, math.sin: p.SIN, math.cos: p.COS, math.tanh: p.TANH}
-_BUILT_IN = {id(function): op for function, op in _EQUIVALENTS.items()}
+DEFAULT_FUNCTIONS = {
+    REAL: ("add", "sub", "mul", "div"),
+    BOOLEAN: ("and_", "or_", "not_"),
+    RULES: ("and_", "or_", "not_", "equal", "if_then_else"),
+}
 
 
 @dataclass(frozen=True)
@@ -43,104 +40,124 @@ class UniformConstant:
         return self.low + (self.high - self.low) * draw_seed(rng) / 2**63
 
 
-def _on_one_row(function: Callable[..., Any], *operands: float) -> float:
-    try:
-        value = function(*operands)
-    except (ArithmeticError, ValueError):
-        return math.nan  # outside its domain, as NumPy would have it
-    return math.nan if isinstance(value, complex) else float(value)
-
-
-def _row_by_row(function: Callable[..., Any], *operands: Array) -> Array:
-    rows = (operand.tolist() for operand in operands)
-    return np.fromiter(map(partial(_on_one_row, function), *rows), np.float64, len(operands[0]))
-
-
-def _on_arrays(function: Callable[..., Any], *operands: Array) -> Array:
-    # Copies, because the function may write to its arguments, which can be the data itself.
-    return np.array(function(*(operand.copy() for operand in operands)), np.float64)
-
-
-def wrap_function(name: str, count: int, function: Callable[..., Any]) -> UserFunction:
-    """Try the function now, and call it on whole arrays only if that equals row by row."""
-    check_count(f"The arity of {name!r}", count, 1, MAX_ARITY)
-    probe = [np.roll([0.0, 0.5, -1.25, 2.0, 1e-9, 3.5, -0.75], shift) for shift in range(count)]
-    whole = np.empty(0)
-    with np.errstate(all="ignore"):
-        with suppress(Exception):  # any failure on arrays just means that it takes scalars
-            whole = _on_arrays(function, *probe)
-        takes_arrays = whole.shape == probe[0].shape
-        try:
-            by_row = _row_by_row(function, *probe)
-        except Exception as error:
-            if not takes_arrays:
-                raise TypeError(
-                    f"The primitive {name!r} must map {count} number(s) to a number, but: {error}"
-                ) from error
-            by_row = whole
-    defined = ~np.isnan(by_row)
-    takes_arrays = takes_arrays and np.allclose(whole[defined], by_row[defined])
-    return UserFunction(name, count, partial(_on_arrays if takes_arrays else _row_by_row, function))
-
-
 class Language:
-    """The functions and terminals of a primitive set, in the engine's terms."""
+    """The functions and terminals of a primitive set, in the engine's terms.
+
+    It `is_packed` if it has only gates and Boolean inputs, so that a row takes one bit.
+    """
 
     def __init__(
         self,
-        arguments: Sequence[str],
+        vocabulary: Vocabulary,
         functions: Sequence[tuple[str, Token]] | None = None,
         constants: Sequence[Any] = (),
         context: dict[str, Any] | None = None,
+        typed: TypedGrower | None = None,
     ) -> None:
         if functions is None:
-            functions = [(name, (p.OPCODES[name], None)) for name in DEFAULT_FUNCTIONS]
-        self.n_inputs = len(arguments)
+            functions = [(name, (p.OPCODES[name], None)) for name in DEFAULT_FUNCTIONS[REAL]]
+        self.vocabulary, self.domain, self.typed = vocabulary, vocabulary.domain, typed
+        self.arguments, self.n_inputs = list(vocabulary.arguments), len(vocabulary.arguments)
         self.functions: dict[str, Token] = dict(functions)
-        self._constants, self._context = constants, context or {}
-        self._places = {name: place for place, name in enumerate(arguments)}
+        # The builtins may hold an individual, and through its space the set itself.
+        self.constants, self._context = constants, (context or {}) | {"__builtins__": None}
+        self.counts = 0, 0  # of the set's terminals and primitives, when it was read
+        self._places = {name: place for place, name in enumerate(self.arguments)}
         tokens: list[Token] = [token for _, token in functions]
         self._calls = {row: item for row, (op, item) in enumerate(tokens) if op == CALL}
         self._table = np.array([(token[0], arity(token)) for token in tokens], np.int64)
+        self._growers: dict[tuple[Form, Shape], Grower] = {}
 
+        gates = p.GATES.values()
+        self.is_packed = len(vocabulary.truths) == self.n_inputs and self.domain == BOOLEAN
+        is_logic = self.domain == RULES or (self.is_packed and not typed)
+        self.is_packed &= all(op in gates for op, _ in tokens)
+        #: The primitives that its trees may hold, whether or not the set has them.
+        self.built_in = [*gates] if is_logic or self.is_packed else [*PRIMITIVES]
+        self.built_in += [p.EQUAL] * (self.domain == RULES)
         spellings = {
             op: f"gs_{primitive.name}"
             for op, primitive in PRIMITIVES.items()
             if primitive.name in self._places
-            or self._context.get(primitive.name, primitive.numpy) is not primitive.numpy
+            or self._context.get(primitive.name, FORMS[op]) is not FORMS[op]
         }
-        spellings |= {op: name for name, (op, _) in functions if op != CALL}
-        self.vocabulary = Vocabulary(tuple(arguments), spellings)
+        vocabulary.spellings = spellings | {op: x for x, (op, _) in functions if op != CALL}
+        vocabulary.language = self
+
+    def describes(self, pset: Any) -> bool:
+        counts = pset.terms_count, pset.prims_count
+        return counts == self.counts and pset.arguments == self.arguments
+
+    def forms(self) -> dict[str, Any]:
+        """By name, what `gp.compile` needs for the primitives that the operators may add."""
+        return {self.vocabulary.spell(op): FORMS[op] for op in self.built_in}
+
+    def has_functions_of(self, pset: Any) -> bool:
+        return all(pset.context.get(name) is self._context[name] for name in self.functions)
 
     def grow(self, count: int, form: Form, shape: Shape, rng: Rng) -> Trees:
-        if not self.functions:
-            raise ValueError("The primitive set has no functions to grow trees from.")
-        n_terminals = self.n_inputs + len(self._constants)
-        ops, args, ends = grow(draw_seed(rng), count, form.ops, self._table, n_terminals, shape)
-        if form.numbers:
-            args[ops == CONST] = form.numbers * count
-        if self._constants:
-            at = np.flatnonzero((ops == INPUT) & (args >= self.n_inputs))
-            drawn = [self._constants[int(terminal) - self.n_inputs] for terminal in args[at]]
-            ops[at], args[at] = CONST, [self._draw_constant(terminal, rng) for terminal in drawn]
+        if self.typed:
+            trees = [self.tree(form, shape, rng) for _ in range(count)]
+            return Trees.of(trees, self.n_inputs, form.multiplies)
+        ops, args, ends = self._grower(form, shape).many(draw_seed(rng), count)
+        if self.constants:
+            at = (ops == DRAWN).nonzero()[0]
+            ops[at], args[at] = CONST, [self._draw_constant(x, rng) for x in args[at].tolist()]
         return Trees(ops, args, ends, self.n_inputs, self._calls, form.multiplies)
+
+    def tree(self, form: Form, shape: Shape, rng: Rng) -> Node:
+        """The one that `grow` would give."""
+        if self.typed:
+            source = random.Random(draw_seed(rng))
+            trees = (self.typed.tree(shape, source) for _ in range(form.n_holes))
+            return form.filled([*map(self.read, trees)])
+        if self._calls:
+            return self.grow(1, form, shape, rng).node(0)
+        ops, args = self._grower(form, shape).one(draw_seed(rng))
+        while self.constants and (at := ops.find(DRAWN)) >= 0:
+            numbers = memoryview(args).cast("d")
+            ops[at], numbers[at] = CONST, self._draw_constant(numbers[at], rng)
+        return Node(bytes(ops), bytes(args))
+
+    def _grower(self, form: Form, shape: Shape) -> Grower:
+        if (grower := self._growers.get((form, shape))) is None:
+            if not self.functions:
+                raise ValueError("The primitive set has no functions to grow trees from.")
+            terminals = self.n_inputs, len(self.constants)
+            grower = self._growers[form, shape] = Grower(form.words, self._table, *terminals, shape)
+        return grower
 
     def read(self, nodes: Iterable[Any]) -> Node:
         """The tree that these DEAP nodes spell."""
-        return from_tokens(map(self._token, check_tree(nodes)))
+        tokens: list[Token] = []
+        for node in check_tree(nodes):
+            column = tokens[-1][1] if tokens and tokens[-1][0] == INPUT else -1
+            tokens.append(self._function(node) if node.arity else self._terminal(node, column))
+        return from_tokens(check_rule(tokens) if self.domain == RULES else tokens)
 
-    def _draw_constant(self, terminal: Any, rng: Rng) -> float:
+    def with_ephemerals(self, nodes: Iterator[Any]) -> Iterator[Any]:
+        """With each number that no fixed terminal has as an ephemeral, for `gp.mutEphemeral`."""
+        kinds = [x for x in self.constants if isinstance(x, gp.MetaEphemeral)]
+        fixed = [getattr(x, "value", None) for x in self.constants]
+        for node in nodes:
+            is_number = kinds and not node.arity and node.conv_fct is repr
+            if is_number and node.ret is kinds[0].ret and node.value not in fixed:
+                value, node = node.value, object.__new__(kinds[0])
+                node.value = value
+            yield node
+
+    def _draw_constant(self, place: float, rng: Rng) -> float:
+        terminal = self.constants[int(place)]
         if isinstance(terminal, gp.MetaEphemeral):
             if isinstance(terminal.func, UniformConstant):
                 return terminal.func(rng)
             terminal = terminal()
-        return self._token(terminal)[1]
+        return self._terminal(terminal)[1]
 
-    def _token(self, node: Any) -> Token:
-        if node.arity:
-            return self._function(node)
+    def _terminal(self, node: Any, column: int = -1) -> Token:
         value = node.value if isinstance(node, gp.Terminal) else node.name
-        if isinstance(value, str):
+        is_label = self.domain == RULES and getattr(node, "conv_fct", None) is repr
+        if isinstance(value, str) and not is_label:
             if value in self._places:
                 return INPUT, self._places[value]
             if value not in self._context:
@@ -148,16 +165,29 @@ class Language:
             value = self._context[value]
         # A terminal function is called once, when its tree is read, and stays that constant.
         value = value() if callable(value) else value
-        number = float(value) if isinstance(value, bool | np.bool_) else value
-        return CONST, check_number(f"The terminal {node.name!r}", number)
+        return CONST, self.number(f"The terminal {node.name!r}", value, column)
+
+    def number(self, what: str, value: Any, column: int = -1) -> float:
+        """Undo `Vocabulary.value`."""
+        if self.vocabulary.labels:
+            return self.vocabulary.labels.code(column, value)
+        number = check_number(what, float(value) if isinstance(value, bool | np.bool_) else value)
+        if self.is_packed and number not in (0, 1):
+            raise ValueError(f"{what} is {value!r}, but a Boolean constant is 0 or 1.")
+        return number
+
+    def function(self, name: str) -> Token | None:
+        ours = ((op, None) for op in self.built_in if self.vocabulary.spell(op) == name)
+        return self.functions.get(name) or next(ours, None)
+
+    def name_of(self, function: Any) -> str | None:
+        own = (name for name in self.functions if self._context.get(name) is function)
+        op = built_in_op(function)
+        return next(own, self.vocabulary.spell(op) if op in self.built_in else None)
 
     def _function(self, node: Any) -> Token:
-        if node.name in self.functions:
-            token = self.functions[node.name]
-        else:
-            ours = (op for op in PRIMITIVES if self.vocabulary.spell(op) == node.name)
-            token = (next(ours, CONST), None)
-        if node.arity != arity(token):
+        token = self.function(node.name)
+        if token is None or node.arity != arity(token):
             raise ValueError(
                 f"The primitive set has no function {node.name!r} of {node.arity} argument(s)."
             )
@@ -176,41 +206,48 @@ def check_tree(nodes: Iterable[Any]) -> list[Any]:
     return listed
 
 
-_KNOWN: WeakKeyDictionary[Any, tuple[Any, Language]] = WeakKeyDictionary()
+_KNOWN: WeakKeyDictionary[Any, Language] = WeakKeyDictionary()
 
 
 def language_of(pset: Any) -> Language:
     """The set's language, made again only after the set has changed."""
     if not isinstance(pset, gp.PrimitiveSetTyped):
         raise TypeError(f"pset must be a gp.PrimitiveSet, not a {type(pset).__name__}.")
-    edition = (pset.terms_count, pset.prims_count, pset.arguments)
     known = _KNOWN.get(pset)
-    if known is None or known[0] != edition:
-        known = _KNOWN[pset] = (*edition[:2], list(pset.arguments)), _translate(pset)
-    return known[1]
+    if known is None or not known.describes(pset):
+        # Individuals keep the vocabulary, and so follow the set as DEAP's trees do.
+        vocabulary = known.vocabulary if known else Vocabulary(pset.arguments)
+        known = _KNOWN[pset] = _translate(pset, vocabulary)
+        known.counts = pset.terms_count, pset.prims_count
+    return known
 
 
-def _translate(pset: Any) -> Language:
+def _translate(pset: Any, vocabulary: Vocabulary) -> Language:
     if not pset.arguments or len(set(pset.arguments)) < len(pset.arguments):
         raise ValueError("The primitive set needs at least one argument, and distinct names.")
-    functions: list[tuple[str, Token]] = []
-    arguments = {id(pset.mapping[name]) for name in pset.arguments}
-    constants = [node for node in pset.terminals[pset.ret] if id(node) not in arguments]
-    for primitive in pset.primitives[pset.ret]:
-        name, count = primitive.name, primitive.arity
-        if name not in pset.context or any(kind is not pset.ret for kind in primitive.args):
-            raise TypeError(
-                f"The primitive {name!r} is an ADF or takes another type; semantic operators "
-                "need plain functions from numbers to a number."
-            )
-        op = _BUILT_IN.get(id(pset.context[name]), CALL)
-        if count == 0:
-            constants.append(primitive)
-        elif p.ARITIES[op] == count:
-            functions.append((name, (op, None)))
-        else:
-            functions.append((name, (CALL, wrap_function(name, count, pset.context[name]))))
-    return Language(pset.arguments, functions, constants, pset.context)
+    arguments = [pset.mapping[name] for name in pset.arguments]
+    inputs = set(map(id, arguments))
+    constants = [node for node in pset.terminals[pset.ret] if id(node) not in inputs]
+    every = {x.name: x for own in pset.primitives.values() for x in own}.values()
+    typed = TypedGrower(pset) if is_typed(pset, every) else None
+    primitives = list(every) if typed else pset.primitives[pset.ret]
+    if adf := next((x.name for x in primitives if x.name not in pset.context), None):
+        raise TypeError(f"The primitive {adf!r} is an ADF; semantic operators need functions.")
+    constants += [x for x in primitives if not x.arity]
+    found = [(x, pset.context[x.name]) for x in primitives if x.arity]
+
+    domain = getattr(pset, "domain", None)
+    if domain is None:
+        is_boolean = pset.ret is bool or (not typed and is_boolean_set(found))
+        domain = BOOLEAN if is_boolean else REAL
+    truths = {bool} if typed or domain == REAL else {pset.ret}  # the types that hold truth values
+    vocabulary.domain, vocabulary.labels = domain, getattr(pset, "labels", None)
+    vocabulary.arguments, vocabulary.result = pset.arguments, pset.ret
+    vocabulary.typed = {x.name: x for x in primitives} if typed else {}
+    is_truth = [domain != RULES and x.ret in truths for x in arguments]
+    vocabulary.truths = np.flatnonzero(is_truth).tolist()
+    functions = [(x.name, token_of(x, own, truths)) for x, own in found]
+    return Language(vocabulary, functions, constants, pset.context, typed)
 
 
 def language_behind(nodes: Sequence[Any]) -> Language | None:

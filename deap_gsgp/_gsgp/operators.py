@@ -1,7 +1,7 @@
-"""Evaluation and the geometric semantic operators, in DEAP's style.
+"""The geometric semantic operators, in DEAP's style.
 
-A child's outputs come from its parents' memos and its new trees alone. The arithmetic here is in
-the order of the child's formula, so the memo equals a full evaluation bit for bit.
+An operator only records how its child's outputs follow from its parents' memos and its new trees.
+That is in the order of the child's formula, so the memo equals a full evaluation bit for bit.
 """
 
 from collections.abc import Callable, Iterable
@@ -9,52 +9,23 @@ from functools import lru_cache
 from inspect import signature
 from typing import Any
 
-import numpy as np
-
-from .._climb.randomness import Rng, draw_seed
+from .._climb.randomness import Rng
 from .._core.checks import check_number
-from .._core.graph import Node, blend
-from .._core.mutations import Mutation, mutated, split_mutations
-from .._core.primitives import Array
-from .._data.losses import SquaredError
+from .._core.graph import Node, blend, boolean_blend, choice
+from .._core.mutations import Mutation
 from .._engine.growth import Shape
 from .._engine.samples import Trees
-from .._engine.vectors import mutate_outputs
-from .fitness import SquaredScoring
+from .conditions import random_condition, random_mutation
 from .individual import SemanticTree, become, memo_of, root_on
-from .space import Memo, Space
+from .memos import Memo, derived_memo, fresh_memo, keep_part, mutant_memo
+from .space import Space
 from .variants import BARE_TREE, MASK, Form, form_of
+from .vocabulary import BOOLEAN, REAL, RULES, is_rule
 
 Step = float | str | Callable[[], float]
 Generator = Callable[..., Any]
 
-
-def evalLoss(individual: SemanticTree, space: Space) -> tuple[float]:
-    """Return `(error,)` on the training rows by the space's loss; infinity if it is not finite."""
-    return (memo_of(individual, space).error,)
-
-
-def evalRMSE(individual: SemanticTree, space: Space) -> tuple[float]:
-    """Return `(RMSE,)` on the training rows; infinity if an output is not finite."""
-    memo = memo_of(individual, space)
-    if isinstance(space._loss, SquaredError):
-        return (memo.error,)
-    if not space._loss.keeps_units:
-        raise ValueError(
-            f"Under {space._loss.name} the outputs are scores, which have no RMSE: use evalLoss."
-        )
-    return (SquaredScoring(space).measure(memo.semantics[None]).item(0),)
-
-
-def evalErrors(individual: SemanticTree, space: Space) -> tuple[float, ...]:
-    """Return each training row's absolute error, or else its loss, for lexicase selection."""
-    semantics, loss = memo_of(individual, space).semantics, space._loss
-    with np.errstate(all="ignore"):
-        if isinstance(loss, SquaredError):  # whose squares could overflow
-            errors = np.abs(semantics - space.target)
-        else:
-            errors = loss.error(loss.deviances(space.target, semantics))
-    return tuple(np.fmin(errors, np.inf).tolist())
+_CROSSOVERS = {REAL: blend, BOOLEAN: boolean_blend, RULES: choice}
 
 
 def is_optimal(step: Any, name: str) -> bool:
@@ -65,6 +36,11 @@ def is_optimal(step: Any, name: str) -> bool:
 
 def draw_step(step: Any, name: str) -> float:
     return check_number(name, step() if callable(step) else step)
+
+
+def check_real(space: Space, name: str) -> None:
+    if space.domain != REAL:
+        raise TypeError(f"{name} is for real outputs, but the space's domain is {space.domain!r}.")
 
 
 @lru_cache(maxsize=32, typed=True)
@@ -82,14 +58,18 @@ def _generated(expr: Generator, space: Space, name: str = "expr") -> Node:
     pset = getattr(space, "pset", None)
     offered = {"pset": pset, "type_": getattr(pset, "ret", None)}
     tree = expr(**{key: offered[key] for key in offered.keys() & _unbound_parameters(expr)})
-    if isinstance(tree, SemanticTree):
-        return root_on(tree, space)
     if isinstance(tree, str) or not isinstance(tree, Iterable):
         raise TypeError(
             f"{name} must return a DEAP tree, such as gp.PrimitiveTree.from_string(text, pset), "
             f"not {tree!r}."
         )
-    return space.language.read(tree)
+    if not isinstance(tree, SemanticTree):
+        node = space.language.read(tree)
+    elif (node := root_on(tree, space)).parents and tree._memo and tree._memo.space is space:
+        keep_part(node, tree._memo)
+    if space.domain == RULES and is_rule(node):
+        raise ValueError(f"Among rules, {name} must return a condition, as equal(ARG0, 'red') is.")
+    return node
 
 
 @lru_cache(maxsize=32)
@@ -97,6 +77,20 @@ def _unbound_parameters(expr: Generator) -> set[str]:
     # A partial made by the toolbox carries its function's __dict__, which must not be followed.
     parameters = signature(expr, follow_wrapped=False).parameters
     return {name for name, parameter in parameters.items() if parameter.default is parameter.empty}
+
+
+def random_term(
+    space: Space,
+    form: Form,
+    expr: Generator | None,
+    max_depth: int,
+    leaf_probability: float | None,
+    rng: Rng,
+) -> Node:
+    """A term of that form, with its own random trees."""
+    if expr is None:
+        return space.language.tree(form, _grown(max_depth, leaf_probability), rng)
+    return form.filled([_generated(expr, space) for _ in range(form.n_holes)])
 
 
 def random_terms(
@@ -108,30 +102,40 @@ def random_terms(
     leaf_probability: float | None,
     rng: Rng,
 ) -> Trees:
-    """`count` terms of that form, each with its own random trees."""
     if expr is None:
         return space.language.grow(count, form, _grown(max_depth, leaf_probability), rng)
-    trees = ([_generated(expr, space) for _ in range(form.n_holes)] for _ in range(count))
-    terms = [form.filled(own) for own in trees]
+    terms = [random_term(space, form, expr, max_depth, leaf_probability, rng) for _ in range(count)]
     return Trees.of(terms, space.n_inputs, form.multiplies)
 
 
-def take_step(individual: SemanticTree, memo: Memo, mutation: Mutation, term: Array) -> None:
-    """Apply the mutation. The outputs of its `term` are overwritten, to save a vector."""
-    mutate_outputs(memo.outputs, mutation.step, term, mutation.multiplies)
-    become(individual, mutation.on(individual._root), term, memo.space)
+def check_options(space: Space, ms: Step, bounded: bool, variant: Any, size: int | None) -> None:
+    """Each domain refuses the others' options."""
+    if space.domain != REAL and (ms != 1 or not bounded or variant is not None):
+        check_real(space, "ms" if ms != 1 else "variant" if bounded else "bounded=False")
+    if space.domain == REAL and size is not None:
+        raise TypeError("condition_size is for Boolean functions and rules, not for real outputs.")
 
 
-def _mutate(
-    individual: SemanticTree, space: Space, ms: Step, form: Form, draw: Callable[[], Node]
-) -> tuple[SemanticTree]:
-    memo = memo_of(individual, space)
-    step = None if is_optimal(ms, "ms") else draw_step(ms, "ms")
-    outputs = space.evaluate(term := draw())
+def logic_mutation(space: Space, expr: Generator | None, size: int | None, rng: Rng) -> Mutation:
+    if expr is not None and size is not None:
+        raise TypeError("expr makes the whole condition, so it takes no condition_size.")
+    given = None if expr is None else _generated(expr, space)
+    return random_mutation(space.language, space.codes, size, given, rng)
+
+
+def _mutate(individual: SemanticTree, memo: Memo, step: Any, term: Node, form: Form) -> None:
+    """A step of None asks for the optimal one."""
+    known = None
     if step is None:
-        step = space.optimal_step(outputs, memo, form.negligible, form.multiplies)
-    take_step(individual, memo, Mutation(step, term, form.multiplies), outputs)
-    return (individual,)
+        known = fresh_memo(memo.space, term)
+        step = memo.space.optimal_step(known.semantics, memo, form.negligible, form.multiplies)
+    take_step(individual, memo, Mutation(step, term, form.multiplies), known)
+
+
+def take_step(
+    individual: SemanticTree, memo: Memo, mutation: Mutation, term: Memo | None = None
+) -> None:
+    become(individual, mutation.on(individual._root), mutant_memo(memo, mutation, term))
 
 
 def mutGeometric(
@@ -144,24 +148,34 @@ def mutGeometric(
     leaf_probability: float | None = 0.5,
     rng: Rng = None,
     variant: str | None = None,
+    condition_size: int | None = None,
 ) -> tuple[SemanticTree]:
     """Turn T into `T + ms * (σ(R1) − σ(R2))`, in place, for random trees R1 and R2.
+
+    A Boolean T becomes `T or M`, or else `T and not M`, for a random minterm M. A rule becomes
+    `if C then a random output else T`, where C holds for one random setting of the inputs.
 
     :param ms: The step: a number, a function that returns one, or "optimal" for the step that
         leaves the least training error.
     :param bounded: If false, the σs are left out, and an output can move by more than `ms`.
-    :param expr: A generator of the random trees, such as `toolbox.expr`. By default they are
-        grown to `max_depth`, each node above that being a leaf with `leaf_probability`, or by
-        Koza's rule if that is None.
+    :param expr: A generator of the random trees, or of M or C, such as `toolbox.expr`. By default
+        they are grown to `max_depth`, each node above that being a leaf with `leaf_probability`,
+        or by Koza's rule if that is None.
     :param rng: A `random.Random` or NumPy generator; by default the `random` module.
     :param variant: One of SLIM's, whose change is `ms` times σ(R1) − σ(R2) in "SLIM+SIG2",
         2σ(R) − 1 in "SLIM+SIG1", and 1 − 2/(1 + |R|) in "SLIM+ABS". With `*` for the `+`,
         T is multiplied by 1 plus the change.
+    :param condition_size: M or C reads only so many random inputs, and so holds on more rows.
     """
-    form, trees = form_of(variant, bounded), (expr, max_depth, leaf_probability, rng)
-    return _mutate(
-        individual, space, ms, form, lambda: random_terms(1, space, form, *trees).node(0)
-    )
+    memo = memo_of(individual, space)
+    check_options(space, ms, bounded, variant, condition_size)
+    if space.domain != REAL:
+        take_step(individual, memo, logic_mutation(space, expr, condition_size, rng))
+        return (individual,)
+    form, step = form_of(variant, bounded), None if is_optimal(ms, "ms") else draw_step(ms, "ms")
+    term = random_term(space, form, expr, max_depth, leaf_probability, rng)
+    _mutate(individual, memo, step, term, form)
+    return (individual,)
 
 
 def mutBlock(
@@ -173,7 +187,11 @@ def mutBlock(
         and `type_` if it asks for them.
     :param ms: As in `mutGeometric`.
     """
-    return _mutate(individual, space, ms, BARE_TREE, lambda: _generated(block, space, "block"))
+    memo = memo_of(individual, space)
+    check_real(space, "mutBlock")
+    step = None if is_optimal(ms, "ms") else draw_step(ms, "ms")
+    _mutate(individual, memo, step, _generated(block, space, "block"), BARE_TREE)
+    return (individual,)
 
 
 def cxGeometric(
@@ -187,28 +205,19 @@ def cxGeometric(
 ) -> tuple[SemanticTree, SemanticTree]:
     """Turn T1 and T2 into `σ(R) * T1 + (1 − σ(R)) * T2` and its mirror image, in place.
 
+    Boolean functions become `(T1 and R) or (T2 and not R)`, and rules `if R then T1 else T2`.
     The random tree R is made as in `mutGeometric`.
     """
-    parents = [(memo_of(each, space).outputs, each._root) for each in (ind1, ind2)]
-    mask = random_terms(1, space, MASK, expr, max_depth, leaf_probability, rng).node(0)
-    share = space.evaluate(mask)
+    memos = [memo_of(ind1, space), memo_of(ind2, space)]
+    parents, options = [ind1._root, ind2._root], (expr, max_depth, leaf_probability, rng)
+    if space.domain == RULES and expr is None:
+        mask = random_condition(space.codes, _grown(max_depth, leaf_probability), rng)
+    else:
+        mask = random_term(space, MASK if space.domain == REAL else BARE_TREE, *options)
+    known = dict(zip([*parents, mask], [*memos, fresh_memo(space, mask)], strict=True))
     for child, (first, second) in ((ind1, parents), (ind2, parents[::-1])):
-        with np.errstate(all="ignore"):
-            outputs = share * first[0] + (1.0 - share) * second[0]
-        become(child, blend(mask, first[1], second[1]), outputs, space)
+        node = _CROSSOVERS[space.domain](mask, first, second)
+        become(child, node, memo := derived_memo(space, node, [known[x] for x in node.parents]))
+        if space.deflates:  # or a deflated child would need its whole pedigree again
+            keep_part(node, memo)
     return ind1, ind2
-
-
-def mutDeflate(individual: SemanticTree, space: Space, rng: Rng = None) -> tuple[SemanticTree]:
-    """Remove, in place, one random mutation made since the last crossover, if there is one."""
-    memo_of(individual, space)
-    base, mutations = split_mutations(individual._root)
-    if mutations:
-        del mutations[draw_seed(rng) % len(mutations)]
-        # Undoing the mutation would leave other last bits than a full evaluation does.
-        outputs = space.evaluate_again(base)
-        for step, term, multiplies in mutations:
-            before, outputs = outputs, space.evaluate_again(term).copy()
-            mutate_outputs(before, step, outputs, multiplies)
-        become(individual, mutated(base, mutations), outputs, space)
-    return (individual,)

@@ -1,6 +1,5 @@
 """`prune`: keep the terms of a climbed model that pay for their size, and refit their steps."""
 
-import copy
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,8 @@ import numpy as np
 from .._core.checks import check_count
 from .._core.graph import Node, constant, is_blend, operands, used_inputs
 from .._core.lazy import lazy
-from .._core.mutations import Mutation, mutated, split_mutations
+from .._core.mutations import Mutation, last_mutation, mutated
+from .._core.nested_sums import combination, split_blocks
 from .._core.primitives import SUB, Array
 from .._data.losses import SquaredError
 from .._engine.algebra import cross, times
@@ -20,7 +20,9 @@ from .._engine.neurons import layer_matrices
 from .._fit.linear_view import LinearView, forward_selection
 from .._fit.objective import Objective
 from .._fit.tuner import Schedule, Scored, tune
-from .individual import SemanticTree, become, memo_of
+from .individual import SemanticTree, memo_of, remade
+from .memos import fresh_memo
+from .operators import check_real
 from .space import Space
 
 _BLOCK_VALUES = 2**20
@@ -44,41 +46,45 @@ def prune(individual: SemanticTree, space: Space, max_terms: int | None = None) 
     :param max_terms: Keep no more than this many, beside the constant.
     """
     memo_of(individual, space)
+    check_real(space, "prune")
     most = None if max_terms is None else check_count("max_terms", max_terms, 1)
     with np.errstate(all="ignore"):
         root = _Pruning(space, _candidates(individual._root, space.n_inputs), most).best().root
-    pruned = copy.deepcopy(individual)
-    become(pruned, root, space.evaluate(root), space)
-    if hasattr(pruned, "fitness"):
-        del pruned.fitness.values
-    return pruned
+    return remade(individual, root, fresh_memo(space, root))
 
 
 def _pieces(root: Node) -> Iterator[Mutation]:
-    """The mutations and first trees of a model, and after a crossover those of its ancestors."""
-    pending, seen = [root], set[Node]()
+    """The mutations and first trees of a model, of its ancestors, and of the models in its sums."""
+    pending, seen = [Mutation(0.0, root)], set[Mutation]()
     while pending:
-        base, mutations = split_mutations(pending.pop())
-        if base not in seen and is_blend(base):
-            mask, first, _, second = base.parents
-            pending += second, first
-            yield Mutation(0.0, mask)
-        elif base not in seen:
-            yield Mutation(0.0, base)
-        seen.add(base)
-        yield from (mutation._replace(step=0.0) for mutation in mutations)
+        if (piece := pending.pop()) in seen:
+            continue
+        seen.add(piece)
+        node, inner = piece.term, list[Mutation]()
+        if piece.multiplies:
+            yield piece
+        elif last := last_mutation(node):
+            inner = [Mutation(0.0, last[0]), last[1]._replace(step=0.0)]
+        elif is_blend(node):
+            mask, first, _, second = node.parents
+            inner = [Mutation(0.0, each) for each in (mask, first, second)]
+        elif addends := combination(node):
+            inner = [Mutation(0.0, each) for _, each in addends[1]]
+        else:
+            yield piece
+        pending += reversed(inner)
 
 
 def _candidates(root: Node, n_inputs: int) -> list[Mutation]:
     """In the order in which they apply. Except in a network, the first is the intercept."""
     found: dict[Mutation, None] = {}
-    for piece in dict.fromkeys(_pieces(root)):
+    for piece in _pieces(root):
         # Of σ(R1) − σ(R2), it is often one side that the climb was after.
         is_difference = piece.term.ops[0] == SUB and not piece.multiplies
         terms = operands(piece.term) if is_difference else [piece.term]
         found |= {piece._replace(term=term): None for term in terms if used_inputs([term])}
     smallest = set(sorted(found, key=lambda piece: piece.term.size)[:_MOST_CANDIDATES])
-    pieces, (base, mutations) = [x for x in found if x in smallest], split_mutations(root)
+    pieces, (base, mutations) = [x for x in found if x in smallest], split_blocks(root)
     is_network = base == constant(0.0) and layer_matrices([x.term for x in mutations], n_inputs)
     return pieces if is_network else [_INTERCEPT, *pieces]
 

@@ -1,7 +1,7 @@
 """Primitive sets, and the generator of first trees."""
 
 import inspect
-import pickle
+import random
 from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any
@@ -9,16 +9,25 @@ from typing import Any
 import numpy as np
 from deap import gp
 
-from .._climb.randomness import Rng
+from .._climb.randomness import Rng, draw_seed
 from .._core.checks import check_count, check_number, unknown_name
-from .._core.primitives import CALL, CONST, INPUT, PRIMITIVES, TREE_FUNCTIONS, sigmoid
+from .._core.primitives import ARITIES, EQUAL, GATES, TREE_FUNCTIONS
 from .._data.arrays import MAX_COLUMNS
 from .._engine.growth import Shape
+from .compiled import offer
+from .conditions import random_rule
+from .functions import FORMS, picklable
+from .labels import Labels
 from .language import DEFAULT_FUNCTIONS, UniformConstant, language_of
 from .variants import BARE_TREE
+from .vocabulary import BOOLEAN, DOMAINS, REAL, RULES
+
+_NAMES = {REAL: TREE_FUNCTIONS, BOOLEAN: GATES, RULES: GATES | {"equal": EQUAL}}
 
 
-def make_pset(n_inputs: int, functions: Iterable[Any] = (), constants: Any = None) -> Any:
+def make_pset(
+    n_inputs: int, functions: Iterable[Any] = (), constants: Any = None, domain: str = "real"
+) -> Any:
     """Return a `gp.PrimitiveSet` with add, sub, mul and protected div over `n_inputs` inputs.
 
     :param functions: More functions. Each is a built-in name (neg, abs, square, sqrt, log, exp,
@@ -26,11 +35,23 @@ def make_pset(n_inputs: int, functions: Iterable[Any] = (), constants: Any = Non
         `(function, arity)` or `(function, arity, name)`.
     :param constants: Ephemeral constants: a range `(low, high)`, True for `(-1, 1)`, or a
         function that returns a random number.
+    :param domain: With "boolean" the functions are and_, or_ and not_, and you may add xor, nand,
+        nor, if_then_else or your own. "rules" is for inputs and an output that are labels.
     """
+    if not isinstance(domain, str) or domain not in DOMAINS:
+        raise unknown_name("domain", domain, DOMAINS)
+    has_constants = constants is not None and constants is not False
     pset = gp.PrimitiveSet("MAIN", check_count("n_inputs", n_inputs, 1, MAX_COLUMNS))
     extra = [functions] if isinstance(functions, str) or callable(functions) else functions or ()
-    for wanted in (*DEFAULT_FUNCTIONS, *extra):
-        function, arity, name = _describe(wanted, len(pset.mapping))
+    if (has_constants and domain != REAL) or (extra and domain == RULES):
+        raise ValueError(
+            f"A {domain!r} set takes no {'constants' if has_constants else 'functions'}."
+        )
+    pset.domain = domain
+    if domain == RULES:
+        pset.labels = Labels([[] for _ in range(n_inputs + 1)])
+    for wanted in (*DEFAULT_FUNCTIONS[domain], *extra):
+        function, arity, name = _describe(wanted, len(pset.mapping), _NAMES[domain])
         if name in pset.context and pset.context[name] is function:
             continue
         if name in pset.mapping or not name.isidentifier():
@@ -38,21 +59,20 @@ def make_pset(n_inputs: int, functions: Iterable[Any] = (), constants: Any = Non
                 f"The function name {name!r} is taken or is no identifier; "
                 "pass (function, arity, name) with another."
             )
-        pset.addPrimitive(function, arity, name=name)
-    if constants is not None and constants is not False:
+        pset.addPrimitive(picklable(function), arity, name=name)
+    if has_constants:
         pset.addEphemeralConstant("constant", _ephemeral(constants))
-    # gp.compile finds σ here, while random trees, which draw on pset.primitives, do not.
-    pset.context.setdefault("sigmoid", sigmoid)
-    language_of(pset)
+    offer(pset, language_of(pset).forms())
     return pset
 
 
-def _describe(wanted: Any, number: int) -> tuple[Callable[..., Any], int, str]:
+def _describe(
+    wanted: Any, number: int, names: dict[str, int]
+) -> tuple[Callable[..., Any], int, str]:
     if isinstance(wanted, str):
-        if wanted not in TREE_FUNCTIONS:
-            raise unknown_name("function", wanted, TREE_FUNCTIONS)
-        primitive = PRIMITIVES[TREE_FUNCTIONS[wanted]]
-        return primitive.numpy, primitive.arity, wanted
+        if wanted not in names:
+            raise unknown_name("function", wanted, names)
+        return FORMS[names[wanted]], ARITIES[names[wanted]], wanted
     function, *details = wanted if isinstance(wanted, tuple) else (wanted,)
     if not callable(function) or len(details) > 2:
         raise TypeError(
@@ -76,14 +96,7 @@ def _count_parameters(function: Callable[..., Any], name: str) -> int:
 
 def _ephemeral(constants: Any) -> Callable[[], float]:
     if callable(constants):
-        try:
-            pickle.dumps(constants)
-        except (pickle.PicklingError, AttributeError, TypeError):
-            from joblib import wrap_non_picklable_objects  # slow to import
-
-            # DEAP pickles the function with the set, and with each constant in a tree.
-            return wrap_non_picklable_objects(constants)
-        return constants
+        return picklable(constants)  # DEAP pickles it with the set, and with each constant
     bounds = (-1, 1) if constants is True else constants
     if isinstance(bounds, Real | str) or len(bounds) != 2:
         raise TypeError(f"constants must be (low, high), True or a function, not {constants!r}.")
@@ -110,14 +123,17 @@ def genHalfAndHalf(
     DEAP's own generator gives ever smaller trees as inputs are added; None asks for Koza's rule,
     which does too. `type_` is accepted because DEAP's operators pass it.
     """
-    language = language_of(pset)
-    tree = language.grow(1, BARE_TREE, ramped(min_, max_, leaf_probability), rng).node(0)
-    nodes = []
-    for op, item in tree.tokens():
-        if op == CONST:
-            nodes.append(gp.Terminal(item, False, pset.ret))
-        elif op == INPUT:
-            nodes.append(pset.mapping[pset.arguments[item]])
-        else:
-            nodes.append(pset.mapping[item.name if op == CALL else language.vocabulary.spell(op)])
-    return nodes
+    language, shape = language_of(pset), ramped(min_, max_, leaf_probability)
+    if language.typed:
+        return language.typed.tree(shape, random.Random(draw_seed(rng)), kind=type_)
+    if (labels := language.vocabulary.labels) is None:
+        tree = language.tree(BARE_TREE, shape, rng)
+    elif labels.latest is None:
+        raise ValueError("Rules take their labels from the data: make the SemanticSpace first.")
+    else:
+        tree = random_rule(labels.latest, shape, rng)
+    # By the set's own nodes, a SemanticTree knows where it belongs.
+    return [
+        pset.mapping.get(x.name, x) if x.arity or x.conv_fct is str else x
+        for x in language.vocabulary.deap_nodes(tree.tokens())
+    ]

@@ -1,5 +1,7 @@
 """Samplers that score a whole neighbourhood in one kernel call, and build only its winner."""
 
+from functools import partial
+
 import numpy as np
 
 from .._climb.neighborhood import Neighborhood
@@ -11,12 +13,23 @@ from .._core.primitives import Array
 from .._engine.neurons import MAX_LAYERS, Neurons, newest_neurons
 from .._engine.samples import Sample
 from .fitness import changes_of
-from .individual import SemanticTree, memo_of, new_individual
-from .operators import Generator, Step, draw_step, is_optimal, random_terms, take_step
+from .individual import SemanticTree, memo_of, new_individual, remade
+from .memos import Memo, mutant_memo
+from .operators import (
+    Generator,
+    Step,
+    check_options,
+    check_real,
+    draw_step,
+    is_optimal,
+    logic_mutation,
+    random_terms,
+)
 from .psets import ramped
 from .signal_ratio import explained
-from .space import Memo, Space
+from .space import Space
 from .variants import BARE_TREE, form_of
+from .vocabulary import REAL
 
 # Rounding can rank a neighbour that does not improve first; this many are tried in full.
 _WINNERS_TRIED = 3
@@ -35,6 +48,7 @@ def sampleTrees(
     leaf_probability: float | None = 0.5,
     rng: Rng = None,
     variant: str | None = None,
+    condition_size: int | None = None,
 ) -> Neighborhood:
     """Score `n` mutants of the individual, which is left as it is.
 
@@ -42,6 +56,10 @@ def sampleTrees(
     """
     memo = memo_of(individual, space)
     count, form = check_sample_size("n", n), form_of(variant, bounded)
+    check_options(space, ms, bounded, variant, condition_size)
+    if space.domain != REAL:
+        mutations = [logic_mutation(space, expr, condition_size, rng) for _ in range(count)]
+        return _logic_neighborhood(individual, memo, mutations)
     sample = random_terms(count, space, form, expr, max_depth, leaf_probability, rng)
     steps = _steps(memo, sample, ms, "ms", form.negligible)
     return _neighborhood(individual, memo, sample, steps, roughly=ms != "optimal")
@@ -102,6 +120,7 @@ def check_layers(count: int) -> int:
 def _random_neurons(
     network: SemanticTree, count: int, space: Space, bias: bool, rng: Rng, hidden_layers: int
 ) -> Sample:
+    check_real(space, "A network")
     check_count("The count of a sample's weights", count * space.n_inputs, 1, _MAX_WEIGHTS)
     generator = np.random.default_rng(draw_seed(rng))
 
@@ -126,12 +145,28 @@ def _steps(memo: Memo, sample: Sample, step: Step, name: str, negligible: float)
 
 
 def _moved(parent: SemanticTree, memo: Memo, sample: Sample, steps: Array, at: int) -> SemanticTree:
+    return _mutant(parent, memo, Mutation(steps.item(at), sample.node(at), sample.multiplies))
+
+
+def _mutant(parent: SemanticTree, memo: Memo, mutation: Mutation) -> SemanticTree:
     """One neighbour, whose outputs come from predict's evaluator, never from the fast scoring."""
-    child, term = parent.__deepcopy__({}), sample.node(at)
-    take_step(
-        child, memo, Mutation(steps.item(at), term, sample.multiplies), memo.space.evaluate(term)
-    )
-    return child
+    return remade(parent, mutation.on(parent._root), mutant_memo(memo, mutation))
+
+
+def _logic_neighborhood(parent: SemanticTree, memo: Memo, drawn: list[Mutation]) -> Neighborhood:
+    size, scores = memo.space.most_vectors, list[list[float]]()
+    for start in range(0, len(drawn), size):
+        mutants = [mutant_memo(memo, mutation) for mutation in drawn[start : start + size]]
+        scores += [mutant.scores()[:2] for mutant in mutants]
+    errors, deviations = np.transpose(scores)
+
+    def neighbour(place: int) -> SemanticTree:
+        return _mutant(parent, memo, drawn[place])
+
+    best = neighbour(int(errors.argmin())) if errors.min() < memo.error else None
+    found = Neighborhood(memo.error, memo.deviation, errors, deviations, best)
+    found._neighbour = neighbour
+    return found
 
 
 def _neighborhood(
@@ -147,8 +182,6 @@ def _neighborhood(
         exact = memo_of(winner, space)
         errors[index], deviations[index] = exact.error, exact.deviation
         if exact.error < memo.error:
-            if hasattr(winner, "fitness"):
-                del winner.fitness.values
             best = winner
             break
     if best is None and errors.min() < memo.error:
@@ -156,5 +189,8 @@ def _neighborhood(
             return _neighborhood(individual, memo, sample, steps, roughly=False)
         errors = np.maximum(errors, memo.error)  # what seems to improve is less than rounding
     found = Neighborhood(memo.error, memo.deviation, errors, deviations, best)
-    found._explained = [lambda: explained(memo, changes_of(sample, space.columns, memo))]
+    found._explained = [
+        lambda: explained(space, memo.semantics, changes_of(sample, space.columns, memo))
+    ]
+    found._neighbour = partial(_moved, individual, memo, sample, steps)
     return found

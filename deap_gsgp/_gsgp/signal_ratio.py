@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.primitives import Array
 from .._engine.algebra import cross, factorize
-from .space import Memo
+from .space import Space
 
 #: The changes that a sample makes to a model's outputs, a row for each neighbour, on some rows.
 Block = tuple[Array, slice]
@@ -25,13 +25,12 @@ def differences(children: Sequence[Array], parents: Sequence[Array]) -> Iterator
 
 
 @np.errstate(all="ignore")
-def explained(model: Memo, changes: Iterable[Block]) -> tuple[float, float]:
+def explained(space: Space, semantics: Array, changes: Iterable[Block]) -> tuple[float, float]:
     """The neighbours' joint score statistic, and its exact mean over random signs of the residuals.
 
     A residual is the slope of a row's weighted loss, so this serves every loss.
     """
-    space = model.space
-    residuals = space._loss.derivatives(space.target, model.semantics + space._offset)[0]
+    residuals = space._loss.derivatives(space.target, semantics + space._offset)[0]
     residuals = residuals * (1.0 if space.weights is None else space.weights)
     residuals, gram, score = residuals / np.abs(residuals).max(), np.zeros((1, 1)), np.zeros(1)
     for block, rows in changes:

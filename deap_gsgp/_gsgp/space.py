@@ -1,70 +1,42 @@
-"""The data that individuals are measured on, and their memoised outputs on it."""
+"""The data that individuals are measured on."""
 
 import copy
+import threading
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from xxhash import xxh3_128
 
-from .._core.checks import unknown_name
-from .._core.columns import column_name
 from .._core.graph import Node
-from .._core.primitives import PRIMITIVES, Array
-from .._data.arrays import (
-    Inputs,
-    as_matrix,
-    check_aligned,
-    column_names,
-    copy_inputs,
-    copy_vector,
-    copy_weights,
-    names_of,
-)
-from .._data.losses import (
-    LOG_LOSS,
-    REGRESSION_LOSSES,
-    SQUARED_ERROR,
-    Loss,
-    SquaredError,
-    regression_loss,
-)
+from .._core.primitives import Array
+from .._data.arrays import Inputs
+from .._data.losses import SQUARED_ERROR, Loss, SquaredError
 from .._engine import evaluation
+from .._engine.bits import Words, packed_table
 from .._engine.resident import ResidentTable
 from .._engine.samples import Sample, Trees
-from .._engine.threads import check_n_jobs
-from .fitness import LossScoring, SquaredScoring
-from .language import Language, language_of
+from .._engine.vectors import LANES
+from .fitness import LossScoring, PackedScoring, Scoring, SquaredScoring
+from .language import Language
+from .memos import Memo, most_vectors
 
-_TERM_CACHE_BYTES = 2**26
-
-
-class Memo(NamedTuple):
-    """A model's outputs on a space's training rows and then its holdout rows, and its errors."""
-
-    space: "Space"
-    outputs: Array
-    error: float
-    deviation: float
-
-    @property
-    def semantics(self) -> Array:
-        return self.outputs[: self.space.n_rows]
-
-    @property
-    def measures(self) -> dict[str, float]:
-        """What the logbook records of this model."""
-        measures = {"error": self.error, "deviation": self.deviation}
-        if self.space.holdout is not None:
-            held = self.outputs[self.space.n_rows :]
-            measures["holdout_error"] = self.space.holdout.measure(held)[0]
-        return measures
+_NOT_COPIED = "_resident", "_packed", "places", "lock", "pending", "parts"
+_MOST_LOOKED_UP = 2**23  # values, each of which becomes a Python object
 
 
 class Space:
-    """Checked data and its loss. `columns` has shape (inputs, rows)."""
+    """Checked data and its loss. `columns` has shape (inputs, rows).
+
+    `pending` holds the memos that wait to be worked out, and `parts` those kept for deflation.
+    """
 
     names: tuple[str, ...] | None = None
+    #: Whether each row of the user's X is here, unless all are.
+    kept: Any = None
+    #: For rules, the codes of the labels in each column and last in y.
+    codes: Any = None
+    deflates = False  # whether an individual has been rebuilt from its parts here
     _offset: Array | float = 0.0  # added to the semantics, it gives the scores
 
     def __init__(
@@ -77,9 +49,9 @@ class Space:
         n_jobs: int | None = None,
         loss: Loss = SQUARED_ERROR,
     ) -> None:
-        self._loss = loss
+        self._loss, self.domain = loss, language.domain
         self._language, self.holdout, self.n_jobs = language, holdout, n_jobs
-        self.columns, self.target = inputs.columns, target
+        self.columns, self.target = inputs.columns, np.ascontiguousarray(target, np.float64)
         self.n_inputs, self.n_rows = inputs.columns.shape
         self.suits_float32 = inputs.suits_float32
         # Weights count as repeated rows. Scaled to a mean of one, their size cannot overflow.
@@ -89,15 +61,25 @@ class Space:
             self.weights = relative / relative.mean()
             self.repeats = float(relative.sum()) * weights.max()
         self._bessel = 1 / (1 - 1 / self.repeats) if self.repeats > 1 else 1.0
-        self._term_outputs: dict[Node, Array] = {}
+        self._kind: type[Scoring] = PackedScoring if language.is_packed else LossScoring
+        if isinstance(loss, SquaredError):
+            self._kind = SquaredScoring
+        # The values that these rows take in a memo's vector, in whole cache lines.
+        self.width = -(-self.n_rows // (self._kind.rows_per_value * LANES)) * LANES
+        self.vector_length = self.width + (holdout.width if holdout else 0) + LANES
+        self.most_vectors = most_vectors(self.vector_length)
+        self.__setstate__({})
 
     @property
     def language(self) -> Language:
         return self._language
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = {name: value for name, value in vars(self).items() if name != "_resident"}
-        return kept | {"_term_outputs": {}}
+        return {name: value for name, value in vars(self).items() if name not in _NOT_COPIED}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.lock, self.pending, self.parts = threading.Lock(), list[Any](), dict[Node, Memo]()
 
     @cached_property
     def fingerprint(self) -> str:
@@ -112,21 +94,32 @@ class Space:
     def _resident(self) -> ResidentTable | None:
         return ResidentTable(self.columns) if ResidentTable.can_hold(self.columns) else None
 
-    def evaluate(self, node: Node) -> Array:
-        outputs = evaluation.evaluate([node], self.columns, self.n_jobs)[0]
-        return np.append(outputs, self.holdout.evaluate(node)) if self.holdout else outputs
+    @cached_property
+    def _packed(self) -> Words:
+        return packed_table(self.columns, self.target)
 
-    def evaluate_again(self, node: Node) -> Array:
-        """`evaluate`, for the parts that deflation sums over and over; not to be written to."""
-        outputs = self._term_outputs.pop(node, None)
-        outputs = self._term_outputs[node] = self.evaluate(node) if outputs is None else outputs
-        while len(self._term_outputs) * outputs.nbytes > _TERM_CACHE_BYTES:
-            del self._term_outputs[next(iter(self._term_outputs))]
-        return outputs
+    @cached_property
+    def places(self) -> dict[tuple[Any, ...], int]:
+        """That of each row, as its user would write it, among the training rows and the holdout."""
+        if self.columns.size > _MOST_LOOKED_UP:
+            return {}
+        columns = np.hstack([rows.columns for rows, _ in self.row_sets]).tolist()
+        if labels := self.language.vocabulary.labels:
+            pairs = zip(labels.known, columns, strict=False)
+            columns = [[known[int(x)] if x >= 0 else None for x in own] for known, own in pairs]
+        return {row: place for place, row in enumerate(zip(*columns, strict=True))}
+
+    @property
+    def row_sets(self) -> list[tuple["Space", int]]:
+        """The training rows and the holdout, each with its place in a memo's vector."""
+        return [(self, 0), (self.holdout, self.width)] if self.holdout else [(self, 0)]
+
+    def evaluate(self, node: Node) -> list[Array]:
+        """On each of the `row_sets`."""
+        return [evaluation.evaluate([node], x.columns, self.n_jobs)[0] for x, _ in self.row_sets]
 
     def memoize(self, outputs: Array) -> Memo:
-        outputs.setflags(write=False)
-        return Memo(self, outputs, *self.measure(outputs[: self.n_rows]))
+        return Memo.of(self, outputs)
 
     def with_offset(self, offset: Array | float) -> Self:
         """The same data with other fixed scores, such as those of the other classes."""
@@ -135,20 +128,17 @@ class Space:
         return shifted
 
     @property
-    def _scoring(self) -> "SquaredScoring | LossScoring":
-        return SquaredScoring(self) if isinstance(self._loss, SquaredError) else LossScoring(self)
-
-    def measure(self, semantics: Array) -> tuple[float, float]:
-        """The error and the error deviation; what is not finite is the worst."""
-        scores = self._scoring.measure(semantics[None])
-        return scores.item(0), scores.item(1)
+    def _scoring(self) -> Scoring:
+        return self._kind(self)
 
     def optimal_step(
         self, change: Array, memo: Memo, negligible: float, multiplies: bool = False
     ) -> float:
         """The best step for one term that is already evaluated."""
-        given, column = Trees.of_inputs(1, multiplies), change[None, : self.n_rows]
-        return self._scoring.best_steps(given, column, memo, negligible).item()
+        if isinstance(scoring := self._scoring, SquaredScoring):
+            return scoring.best_step(change, memo.semantics, negligible, multiplies)
+        given = Trees.of_inputs(1, multiplies)
+        return scoring.best_steps(given, change[None], memo, negligible).item()
 
     def optimal_steps(self, sample: Sample, memo: Memo, negligible: float) -> Array:
         """The best step for each member; 0 where its root mean square is at most `negligible`."""
@@ -162,119 +152,3 @@ class Space:
         `roughly` allows float32 where the data survives it, which is enough to rank a sample.
         """
         return self._scoring.score(sample, memo, steps, roughly)
-
-
-class SemanticSpace(Space):
-    """The training data of a run, checked and copied once.
-
-    :param pset: The primitive set, with one argument for each column of `X`.
-    :param sample_weight: Counts as repeated rows. Rows of weight zero are dropped.
-    :param holdout: `(X, y)` that are only watched: the logbook gets their `holdout_error`.
-    :param n_jobs: Threads for large tables. The result does not depend on it.
-    :param loss: "log_loss" for two classes, or any loss of `SemanticRegressor`, with its
-        `quantile` or `power`. An individual's outputs are then scores: the log odds of
-        `classes[1]`, or under "poisson", "gamma" and "tweedie" the logarithm of the mean.
-    """
-
-    #: Under "log_loss", the two labels of y in sorted order.
-    classes: Any = None
-
-    def __init__(
-        self,
-        pset: Any,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        holdout: tuple[Any, Any] | None = None,
-        n_jobs: int | None = None,
-        loss: str | None = None,
-        quantile: float | None = None,
-        power: float | None = None,
-    ) -> None:
-        language = language_of(pset)
-        check_n_jobs(n_jobs)
-        check_aligned(X, y=y, sample_weight=sample_weight)
-        n_rows, n_inputs = as_matrix(X).shape
-        is_labelled = column_names(X) or names_of(X) not in ((), _by_place(n_inputs))
-        self.pset, self.names = pset, names_of(X) if is_labelled else None
-        if n_inputs != language.n_inputs:
-            raise ValueError(
-                f"X has {n_inputs} columns, but the primitive set has {language.n_inputs} inputs."
-            )
-        self._loss = _named_loss(loss, {"quantile": quantile, "power": power})
-        target, weights = self._target(y, n_rows, "y"), copy_weights(sample_weight, n_rows)
-        rows = None if weights is None or weights.all() else np.flatnonzero(weights)
-        if weights is not None and rows is not None:
-            target, weights = target[rows], weights[rows]
-        self._loss.check(target)
-        watched = None if holdout is None else self._watch(holdout, language, n_jobs)
-        inputs = copy_inputs(X, rows, n_jobs)
-        super().__init__(language, inputs, target, weights, watched, n_jobs, self._loss)
-
-    def _target(self, y: Any, n_rows: int, what: str) -> Array:
-        if self._loss is not LOG_LOSS:
-            return copy_vector(y, n_rows, what)
-        from .._data.targets import two_classes  # pandas is slow to import
-
-        self.classes, is_second = two_classes(y, self.classes, what)
-        return copy_vector(is_second, n_rows, what)
-
-    def _watch(self, holdout: Any, language: Language, n_jobs: int | None) -> Space:
-        if not isinstance(holdout, tuple | list) or len(holdout) != 2:
-            raise TypeError("holdout must be a pair (X, y).")
-        check_same_columns(holdout[0], self.names, language.n_inputs, "The holdout's X")
-        check_aligned(holdout[0], y=holdout[1])
-        inputs = copy_inputs(holdout[0], what="the holdout's X")
-        target = self._target(holdout[1], inputs.columns.shape[1], "The holdout's y")
-        self._loss.check(np.append(target, 1.0))  # a few rows may well hold no event
-        return Space(language, inputs, target, n_jobs=n_jobs, loss=self._loss)
-
-    @cached_property
-    def fingerprint(self) -> str:
-        loss, data = self._loss, super().fingerprint
-        return data if isinstance(loss, SquaredError) else f"{data} {loss.name} {loss.level}"
-
-    @property
-    def language(self) -> Language:
-        return language_of(self.pset)
-
-    @property
-    def compile_pset(self) -> Any:
-        """A copy of the set in which `gp.compile` also finds what the operators add, such as σ."""
-        extended = copy.copy(self.pset)
-        spell = self.language.vocabulary.spell
-        ours = {spell(op): primitive.numpy for op, primitive in PRIMITIVES.items()}
-        extended.context = ours | self.pset.context
-        return extended
-
-    def __repr__(self) -> str:
-        return f"<SemanticSpace of {self.n_rows} rows and {self.n_inputs} inputs>"
-
-
-def _named_loss(name: Any, settings: dict[str, Any]) -> Loss:
-    names = [*REGRESSION_LOSSES, LOG_LOSS.name]
-    if name is not None and (not isinstance(name, str) or name not in names):
-        raise unknown_name("loss", name, names)
-    if name != LOG_LOSS.name:
-        return regression_loss(name, settings)
-    if given := [key for key, level in settings.items() if level is not None]:
-        raise ValueError(f'{given[0]} is for a regression, but the loss is "{name}".')
-    return LOG_LOSS
-
-
-def _by_place(count: int) -> tuple[str, ...]:
-    return tuple(map(column_name, range(count)))
-
-
-def check_same_columns(X: Any, names: tuple[str, ...] | None, count: int, what: str = "X") -> None:
-    given, width = names_of(X), as_matrix(X, what).shape[1]
-    if width != count:
-        raise ValueError(f"{what} has {width} columns, but the model takes {count} inputs.")
-    if given and not names and set(given) == set(_by_place(count)):
-        names = _by_place(count)
-    if names and given and names != given:
-        got, wanted = next(pair for pair in zip(given, names, strict=True) if pair[0] != pair[1])
-        raise ValueError(
-            f"{what} has the column {got!r} where the training data had {wanted!r}: "
-            "the columns must have the same names and order."
-        )

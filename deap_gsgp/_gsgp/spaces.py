@@ -10,6 +10,7 @@ from .._data.training import TrainingData
 from .._engine.evaluation import evaluate
 from .language import Language
 from .space import Space
+from .vocabulary import Vocabulary
 
 
 def table_spaces(data: TrainingData) -> list[Space]:
@@ -27,7 +28,8 @@ def sample_spaces(data: TrainingData, rows: Rows) -> list[Space]:
 
 
 def _spaces(data: TrainingData, inputs: Inputs, target: Any, weights: Array | None) -> list[Space]:
-    loss, language = data.loss, Language([f"x{at}" for at in range(len(inputs.columns))])
+    loss = data.loss
+    language = Language(Vocabulary([f"x{at}" for at in range(len(inputs.columns))]))
 
     def space(own: Array, offset: float) -> Space:
         made = Space(language, inputs, own, weights, None, data.n_jobs, loss)

@@ -9,11 +9,16 @@ import numpy as np
 
 from .._climb.neighborhood import Neighborhood
 from .._core.graph import Node
+from .errors import CaseFitness, evalErrors, evalLoss, evalRMSE
 from .individual import SemanticTree, memo_of
+from .memos import Memo
 from .signal_ratio import differences, explained
-from .space import Memo, Space
+from .space import Space
+from .vocabulary import REAL
 
 Found = TypeVar("Found", bound=Neighborhood)
+
+_COLUMNS = "gen", "nevals", "error", "deviation", "holdout_error", "tie", "edv"
 
 
 class ToolboxMethod:
@@ -32,6 +37,12 @@ class ToolboxMethod:
                 raise ValueError(f"The toolbox lacks {alias!r}. {self.name} needs {wanted}.")
         if not (stats is None or hasattr(stats, "compile")):
             raise TypeError(f"stats must be a tools.Statistics, not {stats!r}.")
+        for each in (stats, *stats.values()) if isinstance(stats, dict) else (stats,):
+            if taken := next((x for x in getattr(each, "fields", ()) if x in _COLUMNS), None):
+                raise ValueError(
+                    f"stats has a statistic or a chapter named {taken!r}, which is a column of "
+                    f"the logbook. Name it none of {', '.join(_COLUMNS)}."
+                )
         if not (halloffame is None or hasattr(halloffame, "update")):
             raise TypeError(f"halloffame must be a tools.HallOfFame, not {halloffame!r}.")
         self.space = next((x for x in self._settings(self._aliases) if isinstance(x, Space)), None)
@@ -71,7 +82,10 @@ class ToolboxMethod:
         return [random, np.random, *(x for x in self._settings(aliases) if isinstance(x, kinds))]
 
     def evaluate(self, individuals: list[Any]) -> None:
-        fitnesses = self.toolbox.map(self.toolbox.evaluate, individuals)
+        evaluate = self.toolbox.evaluate
+        # Ours only read the memo, which a process pool would have to make again.
+        is_ours = getattr(evaluate, "func", None) in (evalRMSE, evalLoss, evalErrors)
+        fitnesses = (map if is_ours else self.toolbox.map)(evaluate, individuals)
         for individual, values in zip(individuals, fitnesses, strict=True):
             assign_fitness(individual, values)
 
@@ -91,8 +105,13 @@ class ToolboxMethod:
     def with_signal(self, found: Found, model: Any, pairs: Sequence[tuple[Any, Any]]) -> Found:
         """The neighbourhood, able to set the change of each (child, parent) against the model."""
         if pairs and (memo := self.memo(model)):
-            outputs = [[each.semantics for each in side] for side in zip(*pairs, strict=True)]
-            found._explained = [lambda: explained(memo, differences(*outputs))]
+            sides = [[each._memo for each in side] for side in zip(*pairs, strict=True)]
+
+            def measure() -> tuple[float, float]:
+                outputs = ([each.semantics for each in side] for side in sides)
+                return explained(memo.space, memo.semantics, differences(*outputs))
+
+            found._explained = [measure] if memo.space.domain == REAL else []
         return found
 
     def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:
@@ -120,16 +139,20 @@ def varied(toolbox: Any, alias: str, *individuals: Any) -> Sequence[Any]:
 
 
 def assign_fitness(individual: Any, values: Any) -> None:
-    if not hasattr(values, "__len__") or len(values) != len(individual.fitness.weights):
+    fitness = individual.fitness
+    if not hasattr(values, "__len__") or (
+        len(values) != len(fitness.weights) and not isinstance(fitness, CaseFitness)
+    ):
         raise TypeError(
-            f"toolbox.evaluate must return a tuple of {len(individual.fitness.weights)} "
+            f"toolbox.evaluate must return a tuple of {len(fitness.weights)} "
             "value(s), one for each fitness weight."
         )
-    individual.fitness.values = values
+    fitness.values = values
 
 
 def loss(individual: Any) -> float:
-    """The first objective, signed so that lower is better; NaN is the worst."""
+    """The first objective, or the cases' mean, signed so that lower is better; NaN is the worst."""
     fitness = individual.fitness
-    value = -fitness.wvalues[0] / abs(fitness.weights[0])
+    first = fitness.mean if isinstance(fitness, CaseFitness) else fitness.wvalues[0]
+    value = -first / abs(fitness.weights[0])
     return math.inf if math.isnan(value) else float(value)

@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from .._core.checks import unknown_name
 from .._core.expansion import expand
@@ -18,7 +15,7 @@ from .._engine.growth import HOLE
 _NEGLIGIBLE = 1e-6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Form:
     """A formula in prefix order: an int is an opcode, a float a number, and HOLE a random tree.
 
@@ -29,21 +26,14 @@ class Form:
     negligible: float = 0.0
     multiplies: bool = False
 
-    @cached_property
-    def ops(self) -> NDArray[np.uint8]:
-        return np.array([CONST if isinstance(x, float) else x for x in self.words], np.uint8)
-
-    @cached_property
-    def numbers(self) -> list[float]:
-        return [word for word in self.words if isinstance(word, float)]
-
     @property
     def n_holes(self) -> int:
         return self.words.count(HOLE)
 
     def filled(self, trees: Sequence[Node]) -> Node:
         tokens, waiting = list[Token](), iter(trees)
-        for op, word in zip(self.ops.tolist(), self.words, strict=True):
+        for word in self.words:
+            op = word if isinstance(word, int) else CONST
             tokens += expand(next(waiting)) if op == HOLE else [(op, word)]
         return from_tokens(tokens)
 
@@ -64,7 +54,12 @@ VARIANTS = {
 
 def form_of(variant: Any, bounded: bool = True) -> Form:
     """None is Moraglio's mutation, which SLIM+SIG2 equals."""
-    name = "SLIM+SIG2" if variant is None else str(variant).upper().replace(" ", "")
+    return _named_form("SLIM+SIG2" if variant is None else str(variant), bool(bounded))
+
+
+@lru_cache(maxsize=64)
+def _named_form(variant: str, bounded: bool) -> Form:
+    name = variant.upper().replace(" ", "")
     if name not in VARIANTS:
         raise unknown_name("variant", variant, VARIANTS)
     if bounded:

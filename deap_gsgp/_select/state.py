@@ -178,7 +178,9 @@ class FitState:
     @property
     def history(self) -> pd.DataFrame:
         """A row a generation. Of several climbs, it has the mean errors and shares."""
-        logs = [pd.DataFrame(climb.records, columns=RECORD_FIELDS) for climb in self.members]
+        has_size = any("size" in last for climb in self.members for last in climb.records[-1:])
+        fields = [*RECORD_FIELDS, *["size"] * has_size]
+        logs = [pd.DataFrame(climb.records, columns=fields) for climb in self.members]
         if len(logs) <= 1:
             return logs[0] if logs else pd.DataFrame(columns=RECORD_FIELDS)
         logs = [log.set_index("gen").reindex(range(self.gen + 1)) for log in logs]

@@ -244,7 +244,10 @@ class Climber(BaseEstimator):
 
     @property
     def history_(self) -> pd.DataFrame:
-        """For each generation: `gen`, `nevals`, `error`, `deviation`, `tie` and `edv`."""
+        """For each generation: `gen`, `nevals`, `error`, `deviation`, `tie` and `edv`.
+
+        `GSGPRegressor` adds the `size` of its best individual.
+        """
         return self._fitted.history
 
     def sympy(self) -> Any:

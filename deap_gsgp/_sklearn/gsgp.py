@@ -27,7 +27,7 @@ class GSGPRegressor(Regressor, PaperMethod):
     :param p_inflate: The share of a SLIM variant's mutations that add a term; the rest remove one.
     :param p_crossover: The share of children that are crossovers, and not mutants. By default 0
         for a SLIM variant, and 0.3 for None.
-    :param step: The mutation step, or a range `(low, high)` from which each is drawn.
+    :param step: The mutation step, a range `(low, high)` from which each is drawn, or "optimal".
     :param tournament_size: The individuals that compete to be each parent.
     :param elitism: The best individuals that go on unchanged.
     :param max_depth: Of the random trees, whose root has the depth 0.
@@ -75,10 +75,14 @@ class GSGPRegressor(Regressor, PaperMethod):
             starts_level=self.standardize,
         )
 
-    def _steps(self) -> tuple[float, float]:
+    def _steps(self) -> tuple[float, float] | None:
+        if isinstance(self.step, str) and self.step == "optimal":
+            return None
         ends = self.step if isinstance(self.step, tuple | list) else (self.step, self.step)
         if len(ends) != 2 or isinstance(self.step, str) or callable(self.step):
-            raise TypeError(f"step must be a number or a range (low, high), not {self.step!r}.")
+            raise TypeError(
+                f'step must be a number, a range (low, high) or "optimal", not {self.step!r}.'
+            )
         low = check_number("step", ends[0], 0)
         if check_number("The high end of step", ends[1], low) == 0:
             raise ValueError(f"step must be above 0, not {self.step}.")

@@ -7,8 +7,10 @@ from typing import Any
 from .._climb.loop import Climb
 from .._core.primitives import OPCODES, PRIMITIVES
 from .._gsgp.individual import FitnessMin, SemanticTree, new_individual
+from .._gsgp.labels import Labels
+from .._gsgp.rules import check_saved_rules
 from .._gsgp.runs import Run
-from .._gsgp.vocabulary import Vocabulary
+from .._gsgp.vocabulary import RULES, Vocabulary
 from .nodes import NodeReader, NodeWriter
 from .saved_structures import write_sum
 from .schema import SavedClimb, SavedIndividual, SavedRun, require
@@ -59,7 +61,9 @@ def write_individual(obj: SemanticTree | Run, nodes: NodeWriter) -> SavedIndivid
     (root,), vocabulary = nodes.add([individual._root]), individual._vocabulary
     spellings = {PRIMITIVES[op].name: name for op, name in vocabulary.spellings.items()}
     names = list(individual._names) if individual._names else None
-    return SavedIndividual(list(vocabulary.arguments), names, spellings, root, run)
+    labels = vocabulary.labels.known if vocabulary.labels else None
+    kind: Any = vocabulary.domain, list(vocabulary.truths), labels
+    return SavedIndividual(list(vocabulary.arguments), names, spellings, root, run, *kind)
 
 
 def read_individual(saved: SavedIndividual, nodes: NodeReader) -> SemanticTree | Run:
@@ -73,9 +77,14 @@ def read_individual(saved: SavedIndividual, nodes: NodeReader) -> SemanticTree |
     given = enumerate(saved.arguments)
     plain = [word if word.isidentifier() else f"ARG{place}" for place, word in given]
     spellings = {OPCODES[x]: word for x, word in saved.spellings.items() if word.isidentifier()}
-    vocabulary = Vocabulary(tuple(plain), spellings)
+    require(all(place < n_inputs for place in saved.truths), "a Boolean input is out of range")
+    require(len(saved.labels or ()) == (n_inputs + 1) * (saved.domain == RULES), "it lacks labels")
+    labels = Labels(saved.labels) if saved.labels else None
+    vocabulary = Vocabulary(tuple(plain), spellings, saved.domain, saved.truths, labels)
     has_names = saved.names or plain != saved.arguments
     (root,) = nodes.take([saved.root], n_inputs)
+    if labels:
+        check_saved_rules(nodes.nodes, labels)
     individual = new_individual(root, vocabulary, tuple(names) if has_names else None)
     individual.fitness = FitnessMin()
     if saved.run is None:

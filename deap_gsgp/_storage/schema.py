@@ -84,6 +84,11 @@ class SavedIndividual(Strict, tag_field="kind", tag="individual"):
     spellings: dict[str, str]
     root: Index
     run: SavedRun | None
+    domain: Literal["real", "boolean", "rules"] = "real"
+    #: The places of the Boolean inputs.
+    truths: list[Index] = []
+    #: For rules, those of each input and last those of the output.
+    labels: list[Annotated[list[bool | int | float | str], Meta(min_length=1)]] | None = None
 
 
 class Labels(Strict):

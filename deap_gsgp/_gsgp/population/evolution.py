@@ -1,8 +1,8 @@
 """The generations of `eaSemantic` under tournament selection, each made all at once."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -10,21 +10,28 @@ import numpy as np
 from ..._climb.loop import Climb
 from ..._climb.neighborhood import Brood
 from ..._climb.randomness import Rng, draw_seed
-from ..._core.graph import constant
-from ..._core.primitives import Array
+from ..._core.graph import Node, WrittenSizes, constant, variable
+from ..._core.primitives import REF, Array
 from ..._data.frame import Frame
-from ..._engine.breeding import NO_PARENT
+from ..._engine import breeding as kernels
+from ..._engine.breeding import BETTER, DEFLATION, FIRST, KIND, OUTPUT, SECOND
 from ..._engine.evaluation import evaluate
 from ..._engine.growth import Shape
+from ..._engine.program import for_trees
 from ..._engine.samples import Trees
-from ..individual import SemanticTree, become, memo_of, new_individual
+from ..fitness import SquaredScoring
+from ..individual import SemanticTree, new_individual
+from ..memos import fresh_memo
 from ..methods import OneFormula, Recipe
 from ..psets import ramped
 from ..signal_ratio import differences, explained
 from ..space import Space
 from ..variants import BARE_TREE, MASK, Form
 from .lineage import Chain, Members, Part, chains_of, node_of
-from .term_store import TermStore
+from .part_store import PartStore, vectors
+
+_NO_TREES = Trees(np.empty(0, np.uint8), np.empty(0), np.empty(0, np.int64), 0)
+_MOST_TOKENS = 12  # of a child's trees, beside its new random trees and its old mutations
 
 
 @dataclass(frozen=True)
@@ -32,7 +39,8 @@ class Breeding:
     """A child is a crossover with `p_crossover`; else it inflates with `p_inflate`, or deflates.
 
     A first individual is a random tree, whose outputs have no bound. With `starts_level` it is
-    instead a mutation of the scaled target's mean, which is 1 for a product and else 0.
+    instead a mutation of the scaled target's mean, which is 1 for a product and else 0. With no
+    range of `steps`, each is optimal.
     """
 
     size: int
@@ -41,141 +49,147 @@ class Breeding:
     form: Form
     p_crossover: float
     p_inflate: float
-    steps: tuple[float, float]
+    steps: tuple[float, float] | None
     shape: Shape
     starts_level: bool
 
 
 class Population:
-    """`outputs` has a row for each of the `chains`, and `scores` a column: error and deviation."""
+    """`outputs` has a row for each of the `members`, and `scores` a column: error and deviation."""
+
+    members: Members | None = None
 
     def __init__(self, space: Space, breeding: Breeding) -> None:
-        self.space, self.breeding = space, breeding
-        self.chains: list[Chain] = []
-        self._store = TermStore(space.columns, space.n_jobs)
-        self._deflates = breeding.p_inflate < 1
-        self._spare = np.empty((0, space.n_rows))
+        self.space, self.breeding, self._scoring = space, breeding, SquaredScoring(space)
+        self._store = PartStore(space, keeps=breeding.p_inflate < 1)
 
     def first(self, space: Space, rng: Rng) -> SemanticTree:
-        size, shape = self.breeding.size, self.breeding.shape
-        if self.breeding.starts_level:
-            shares = np.random.default_rng(draw_seed(rng)).random(size)
-            level = Part(constant(float(self.breeding.form.multiplies)))
-            return self.adopt([(level, part) for part in self._mutations(shares, rng)[1]])
-        ramp = ramped(min(1, shape.max_depth), shape.max_depth, shape.leaf_probability)
-        trees = space.language.grow(size, BARE_TREE, ramp, rng)
-        return self.adopt([(Part(trees, index),) for index in range(size)])
+        size, shape, form = self.breeding.size, self.breeding.shape, self.breeding.form
+        if not self.breeding.starts_level:
+            ramp = ramped(min(1, shape.max_depth), shape.max_depth, shape.leaf_probability)
+            trees = space.language.grow(size, BARE_TREE, ramp, rng)
+            return self.adopt([(Part(trees, index),) for index in range(size)])
+        shares = np.random.default_rng(draw_seed(rng)).random(size)
+        level, trees = Part(constant(float(form.multiplies))), self._grown(size, form, rng)
+        if (steps := self._drawn_steps(shares)) is None:
+            steps = space.optimal_steps(trees, fresh_memo(space, level.term), form.negligible)
+        return self.adopt([(level, part) for part in _mutations(trees, steps)])
 
     def adopt(self, chains: list[Chain]) -> SemanticTree:
         """Go on from these individuals, and return the best."""
-        if self._deflates:
-            parts = list(dict.fromkeys(part for chain in chains for part in chain))
-            self._store.reserve(len(parts), ())
-            self._store.add(parts)
-        nodes = list(map(node_of, chains))
-        self._become(chains, evaluate(nodes, self.space.columns, self.space.n_jobs))
+        space, store = self.space, self._store
+        self.members = Members(store.adopt(chains), store.parts)
+        self._n_slots, self._longest = len(store.parts), max(map(len, chains))
+        self.outputs, self._homes = vectors(len(chains), space)
+        self._spare = vectors(self.breeding.size, space)
+        self.outputs[:] = evaluate(list(map(node_of, chains)), space.columns, space.n_jobs)
+        self.scores = self._stored(_references(self._homes), self._homes)
         return self._leader()
 
-    def _become(self, chains: list[Chain], outputs: Array) -> None:
-        self.chains, self.outputs = chains, outputs
-        self.scores = self.space._scoring.measure(outputs)
-
     def _leader(self) -> SemanticTree:
-        space, best = self.space, int(self.scores[0].argmin())
-        node = node_of(self.chains[best])
-        leader = new_individual(node, space.language.vocabulary)
-        become(leader, node, self.outputs[best].copy(), space)
+        """It has no memo unless it is asked for its semantics."""
+        assert self.members is not None
+        node = node_of(self.members.chain(int(self.scores[0].argmin())))
+        leader = new_individual(node, self.space.language.vocabulary)
+        leader._space = self.space
         return leader
 
-    def _mutations(self, shares: Array, rng: Rng) -> tuple[Trees | None, list[Part]]:
-        """One for each of these shares of the way from the least step to the greatest."""
-        if not len(shares):
-            return None, []
-        breeding, (low, high) = self.breeding, self.breeding.steps
-        trees = self.space.language.grow(len(shares), breeding.form, breeding.shape, rng)
-        steps = enumerate((low + (high - low) * shares).tolist())
-        return trees, [Part(trees, index, step, trees.multiplies) for index, step in steps]
+    def _grown(self, count: int, form: Form, rng: Rng) -> Trees:
+        return (
+            self.space.language.grow(count, form, self.breeding.shape, rng) if count else _NO_TREES
+        )
 
-    def _masks(self, count: int, rng: Rng) -> tuple[Trees | None, list[Part]]:
-        trees = self.space.language.grow(count, MASK, self.breeding.shape, rng) if count else None
-        return trees, [Part(trees, index) for index in range(count)] if trees else []
+    def _drawn_steps(self, shares: Array) -> Array | None:
+        """Those shares of the way from the least step to the greatest."""
+        ends = self.breeding.steps
+        return None if ends is None else ends[0] + (ends[1] - ends[0]) * shares
 
-    def _winners(self, draws: Array) -> Any:
-        """Of tournaments whose entrants are drawn along the first axis."""
-        entrants = (draws * len(self.chains)).astype(np.intp)
-        return entrants[self.scores[0][entrants].argmin(axis=0), np.arange(draws.shape[1])]
+    def _stored(self, trees: tuple[Any, Any, Any], homes: Any) -> Array:
+        """Store each tree's outputs at its home, and return their scores."""
+        return self._scoring.store(for_trees(*trees, self.space.n_inputs), homes, 0)
 
     def sample(self, current: SemanticTree, space: Space, rng: Rng) -> Brood:
-        breeding, before, store = self.breeding, self.scores, self._store
-        elite = before[0].argsort(kind="stable")[: breeding.elitism].tolist()
-        shape = 3 + 2 * breeding.tournament_size, breeding.size - len(elite)
+        breeding, before, store, parents = self.breeding, self.scores, self._store, self.members
+        assert parents is not None
+        size, elite = breeding.size, before[0].argsort(kind="stable")[: breeding.elitism]
+        shape = 3 + 2 * breeding.tournament_size, size - len(elite)
         draws = np.random.default_rng(draw_seed(rng)).random(shape)
-        crosses = draws[0] < breeding.p_crossover
-        inflates = ~crosses & (draws[1] < breeding.p_inflate)
-        firsts = seconds = self._winners(draws[3::2])
-        if n_crossings := np.count_nonzero(crosses):
-            seconds = np.where(crosses, self._winners(draws[4::2]), firsts)
+        store.reserve(self._n_slots + size)
+        chains, table = np.empty((size, self._longest + 2), np.int32), np.empty((9, size), np.int64)
+        plans, new, rates = table[:5], table[5:], (breeding.p_crossover, breeding.p_inflate)
+        lineage = parents.slots, chains, plans, new, np.zeros(len(store.parts), np.uint8)
+        counts = kernels.descend(draws, before[0], elite, *rates, *lineage)
+        n_inflations, n_crossovers, self._n_slots, self._longest = counts
 
-        trees, mutations = self._mutations(draws[2][inflates], rng)
-        mask_trees, masks = self._masks(int(n_crossings), rng)
-        store.reserve(len(mutations) + 2 * len(masks), self.chains if self._deflates else ())
-        store.add(mutations, trees)
-        store.add(masks, mask_trees)
+        (inflated, slots), (crossed, bases) = new[:2, :n_inflations], new[2:, :n_crossovers]
+        trees, masks = (
+            self._grown(n_inflations, breeding.form, rng),
+            self._grown(n_crossovers, MASK, rng),
+        )
+        terms = trees.ops, trees.args, trees.ends
+        if (steps := self._drawn_steps(draws[2].take(inflated[::-1] - len(elite)))) is None:
+            steps, terms = self._optimal(trees, inflated, plans[FIRST, inflated])
+        store.put(slots, _mutations(trees, steps), trees.multiplies)
+        if n_crossovers:
+            pairs = (
+                tuple(map(parents.chain, x)) for x in plans[FIRST : SECOND + 1, crossed].T.tolist()
+            )
+            store.put(bases, [Part(masks, at, parents=x) for at, x in enumerate(pairs)], False)
+        self.members = Members(chains, store.parts)
+        self._carry_out(plans, steps, terms, masks)
 
-        choices = (each.tolist() for each in (firsts, seconds, crosses, inflates, draws[2]))
-        chains, sources = _children(self.chains, zip(*choices, strict=True), mutations, masks)
-        counts = np.array(list(map(len, sources)), np.int64)
-        is_changed, ends = counts > 0, counts.cumsum()
-        plans = np.zeros((breeding.size, 4), np.int64)
-        plans[: len(elite), 0], plans[: len(elite), 1] = elite, NO_PARENT
-        own = plans[len(elite) :].T
-        own[0] = np.where(crosses | inflates | ~is_changed, firsts, NO_PARENT)
-        own[1], own[2], own[3] = np.where(crosses, seconds, NO_PARENT), ends - counts, ends
-        self._carry_out([self.chains[at] for at in elite] + chains, plans, sources)
-
-        better = np.where(before[0][seconds] < before[0][firsts], seconds, firsts)[is_changed]
-        changed = len(elite) + np.flatnonzero(is_changed)
-        has_leader = elite and self.scores[0].argmin() == 0
-        best = None if has_leader else self._leader()
-        brood = Brood(before[:, better], self.scores[:, changed], best, len(better))
+        changed = plans[KIND].nonzero()[0]
+        better = plans[BETTER].take(changed)
+        best = None if len(elite) and self.scores[0].argmin() == 0 else self._leader()
+        brood = Brood(before.take(better, 1), self.scores.take(changed, 1), best, len(changed))
         if len(changed):
-            brood._explained = [partial(self._explained, current, changed, better)]
+            brood._explained = [partial(self._explained, before, changed, better)]
         return brood
 
-    def _explained(self, model: SemanticTree, children: Any, parents: Any) -> tuple[float, float]:
-        outputs = [self.outputs[at] for at in children], [self._spare[at] for at in parents]
-        return explained(memo_of(model, self.space), differences(*outputs))
+    def _optimal(self, trees: Trees, children: Any, parents: Any) -> tuple[Array, Any]:
+        """The steps, and the terms as references to where their children will be."""
+        outputs, homes = self._spare[0], self._spare[1][children]
+        if len(children):
+            self._stored((trees.ops, trees.args, trees.ends), homes)
+        pairs = [(outputs[a], self.outputs[b]) for a, b in zip(children, parents, strict=True)]
+        form = self.breeding.form
+        steps = [self._scoring.best_step(*pair, form.negligible, form.multiplies) for pair in pairs]
+        return np.array(steps), _references(homes)
 
-    def _carry_out(self, chains: list[Chain], plans: Any, sources: list[Chain]) -> None:
-        shape = len(chains), self.space.n_rows
-        children = self._spare if self._spare.shape == shape else np.empty(shape)
-        self._store.breed(plans, sources, self.outputs, children)
-        if self._deflates and len(crossed := (plans[:, 1] != NO_PARENT).nonzero()[0]):
-            self._store.add([chains[child][0] for child in crossed], children[crossed])
-        self._spare = self.outputs
-        self._become(chains, children)
+    def _carry_out(self, plans: Any, steps: Array, terms: Any, masks: Trees) -> None:
+        assert self.members is not None
+        members, store, (children, homes) = self.members, self._store, self._spare
+        if not len(store.homes) and len(deflated := (plans[KIND] == DEFLATION).nonzero()[0]):
+            nodes = [node_of(members.chain(child)) for child in deflated]
+            children[deflated] = evaluate(nodes, self.space.columns, self.space.n_jobs)
+        each = _MOST_TOKENS + 2 * self._longest * bool(len(store.homes))
+        room = len(terms[0]) + len(masks.ops) + each * len(homes)
+        ops, args = np.empty(room, np.uint8), np.empty(room)
+        outputs = np.empty((2, 3 * len(homes)), np.int64)
+        stored = self._homes, homes, store.homes, store.factors
+        new = steps, *terms, masks.ops, masks.args, masks.ends
+        count = kernels.write_trees(plans, members.slots, *stored, *new, ops, args, outputs)
+        size = outputs.item(0, count - 1)
+        scores = self._stored((ops[:size], args[:size], outputs[0, :count]), outputs[1, :count])
+        # A resumed population may have had another size.
+        is_alike = len(self._homes) == len(homes)
+        self._parents, self.scores = self.outputs, scores.take(plans[OUTPUT], 1)
+        self._spare = (self.outputs, self._homes) if is_alike else vectors(len(homes), self.space)
+        self.outputs, self._homes = children, homes
+
+    def _explained(self, before: Array, children: Any, parents: Any) -> tuple[float, float]:
+        outputs = [self.outputs[at] for at in children], [self._parents[at] for at in parents]
+        return explained(self.space, self._parents[before[0].argmin()], differences(*outputs))
 
 
-def _children(
-    parents: list[Chain], choices: Iterable[Any], mutations: list[Part], masks: list[Part]
-) -> tuple[list[Chain], list[Chain]]:
-    """Each child's chain, and the parts that its outputs are worked out from."""
-    chains, sources = [], []
-    for first, second, is_crossing, is_inflation, share in choices:
-        chain = parents[first]
-        source: Chain = ()
-        if is_inflation:
-            source = (mutations.pop(),)
-            chain += source
-        elif is_crossing:
-            source = (masks.pop(),)
-            chain = (source[0].crossing(chain, parents[second]),)
-        elif len(chain) > 1:  # with no mutation to lose, the child is a copy
-            gone = 1 + int(share * (len(chain) - 1))
-            source = chain = chain[:gone] + chain[gone + 1 :]
-        chains.append(chain)
-        sources.append(source)
-    return chains, sources
+def _mutations(trees: Trees, steps: Array) -> list[Part]:
+    indices = range(len(steps))
+    return list(map(Part, repeat(trees), indices, steps.tolist(), repeat(trees.multiplies)))
+
+
+def _references(homes: Any) -> tuple[Any, Any, Any]:
+    """A tree for each stored vector."""
+    return np.full(len(homes), REF, np.uint8), -1.0 * homes, np.arange(1, len(homes) + 1)
 
 
 class Evolution(OneFormula):
@@ -186,10 +200,23 @@ class Evolution(OneFormula):
     ) -> None:
         self._population = population = Population(space, breeding)
         super().__init__(Recipe([space], population.first, population.sample), frame, key, climb)
+        self._sizes = WrittenSizes([feature.size for feature in frame.features])
+        self._rescaling = frame.scores([variable(0)])[0].size - 1
 
     @property
     def members(self) -> Members | None:
-        return Members(self._population.chains) if self._population.chains else None
+        return self._population.members
 
     def resume(self) -> SemanticTree:
         return self._population.adopt(chains_of(self.climb.members(self.climb.gen)))
+
+    def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:
+        """`size` is that of the model, with the scaling of its inputs and its output."""
+        if current._memo:
+            nodes, measures = super().describe(current)
+        else:
+            scores, nodes = self._population.scores, (current._root,)
+            error, deviation = scores[:, scores[0].argmin()].tolist()
+            measures = {"error": error * self.scale, "deviation": deviation * self.scale}
+        size = self._sizes.of(nodes[0]) + self._rescaling
+        return nodes, measures | {"size": size if size < 2**53 else float(size)}

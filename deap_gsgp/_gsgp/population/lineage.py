@@ -1,6 +1,7 @@
 """Individuals as tuples of shared parts. Only those that are looked at become nodes."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ..._core.graph import Node, blend
 from ..._core.mutations import Mutation, split_mutations
@@ -16,21 +17,19 @@ class Part:
     A base that has `parents` is their crossover, and until it is built its term is the mask.
     """
 
-    __slots__ = ("_after", "_before", "_index", "_term", "multiplies", "parents", "slot", "step")
+    __slots__ = ("_after", "_before", "_index", "_term", "multiplies", "parents", "step")
 
     def __init__(
-        self, term: Node | Trees, index: int = 0, step: float = 0.0, multiplies: bool = False
+        self,
+        term: Node | Trees,
+        index: int = 0,
+        step: float = 0.0,
+        multiplies: bool = False,
+        parents: tuple[Chain, ...] = (),
     ) -> None:
         self._term, self._index, self.step, self.multiplies = term, index, step, multiplies
-        self.parents: tuple[Chain, ...] = ()
-        self.slot = -1  # where a `TermStore` has its outputs
+        self.parents = parents
         self._before: Node | None = None
-
-    def crossing(self, first: Chain, second: Chain) -> "Part":
-        """The base that this mask makes of two individuals."""
-        base = Part(self._term, self._index)
-        base.parents = first, second
-        return base
 
     @property
     def term(self) -> Node:
@@ -72,10 +71,14 @@ def chains_of(nodes: Sequence[Node]) -> list[Chain]:
 
 
 class Members:
-    """A population's nodes, built if it is ever saved or resumed."""
+    """A population as `descend` has it, with each slot's part. Its nodes are built on demand."""
 
-    def __init__(self, chains: Sequence[Chain]) -> None:
-        self._chains = chains
+    def __init__(self, slots: Any, parts: Any) -> None:
+        self.slots, self._parts = slots, parts.copy()
+
+    def chain(self, place: int) -> Chain:
+        row = self.slots[place]
+        return tuple(self._parts.take(row[1 : 1 + row.item(0)]).tolist())
 
     def __iter__(self) -> Iterator[Node]:
-        return map(node_of, self._chains)
+        return map(node_of, map(self.chain, range(len(self.slots))))

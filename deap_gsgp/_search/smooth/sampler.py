@@ -1,6 +1,5 @@
 """The default search's neighbour sampler and its stopping rule."""
 
-import copy
 import math
 from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass
@@ -20,7 +19,8 @@ from ..._data.arrays import Inputs, some_rows
 from ..._data.rows import Rows
 from ..._engine.algebra import cross, mix
 from ..._fit.observations import as_observations
-from ..._gsgp.individual import SemanticTree, become, memo_of
+from ..._gsgp.individual import SemanticTree, memo_of, remade
+from ..._gsgp.operators import check_real
 from ..._gsgp.space import Space
 from ..._settings import CRITERION, ROWS
 from ..functions import read_functions
@@ -128,7 +128,8 @@ def moved_outputs(fit: SmoothFit, moves: Moves) -> Array:
 
 
 def _deviation(fit: SmoothFit, outputs: Array, rows: Space) -> float:
-    return rows.measure((outputs + fit.goal.objective.offset) * fit.goal.unit - rows._offset)[1]
+    semantics = (outputs + fit.goal.objective.offset) * fit.goal.unit - rows._offset
+    return rows.memoize(semantics).deviation
 
 
 class PricedNeighborhood(LazyNeighborhood):
@@ -150,13 +151,11 @@ class PricedNeighborhood(LazyNeighborhood):
         best, memo = None, memo_of(individual, space)
         held, self.price = memo, error - memo.error
         if winner is not None:
-            become(best := copy.deepcopy(individual), winner, space.evaluate(winner), space)
-            if hasattr(best, "fitness"):
-                del best.fitness.values
-            held = memo_of(best, space)
+            held = memo_of(best := remade(individual, winner), space)
             self.price = float(errors.min()) - held.error
         measure = measure or (lambda place: (memo if place is None else held).deviation)
         super().__init__(error, measure(None), errors, measure, best)
+        self._neighbour = lambda _: None  # the others were scored, but never fitted
 
 
 class TermSampler:
@@ -213,6 +212,7 @@ def sampleTerms(
     :param functions: Names that the factors may use: "tanh" and "sin" by default.
     """
     memo_of(individual, space)
+    check_real(space, "sampleTerms")
     count, opcodes = check_sample_size("n", n), read_functions(functions)
     samplers = _SAMPLERS.setdefault(space, {})
     if opcodes not in samplers:

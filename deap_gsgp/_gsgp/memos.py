@@ -1,0 +1,182 @@
+"""A model's outputs on a space. All that are due are worked out at once, when one is asked for."""
+
+from collections.abc import Sequence
+from ctypes import addressof, c_char
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._core.graph import Node
+from .._core.mutations import Mutation
+from .._core.nested_sums import combination
+from .._core.primitives import REF, Array
+from .._engine.lanes import VECTOR_BYTES
+from .._engine.program import for_trees
+
+if TYPE_CHECKING:
+    from .space import Space
+
+_REFERENCE = bytes([REF]), bytes(8)
+# Of the vectors that wait, and likewise of the parts' that are kept.
+_MOST_BYTES, _MOST_VECTORS = 2**26, 4096
+_FEWEST_PARTS = 256  # with room for fewer, a term is evaluated anew each time
+_first_byte: Any = c_char.from_buffer
+
+
+class Memo:
+    """The outputs of a flat tree whose references are the `sources`, and their errors.
+
+    The vector has the training rows and then the holdout's, each from the start of a cache line.
+    """
+
+    __slots__ = ("_scores", "_vector", "address", "space")
+
+    def __init__(self, space: "Space", ops: bytes, args: bytes, sources: Sequence["Memo"]) -> None:
+        self._allocate(space)
+        self._wait(ops, args, sources)
+
+    @classmethod
+    def of(cls, space: "Space", *outputs: Array) -> "Memo":
+        """For outputs that are known: on the training rows, and on the holdout if there is one."""
+        memo = object.__new__(cls)
+        memo._allocate(space)
+        for (rows, shift), values in zip(space.row_sets, outputs, strict=True):
+            rows._scoring.write(memo._from(shift), values)
+        memo._wait(*_REFERENCE, (memo,))
+        return memo
+
+    def _allocate(self, space: "Space") -> None:
+        self.space, self._vector = space, np.empty(space.vector_length)
+        self.address = (addressof(_first_byte(self._vector)) + VECTOR_BYTES - 1) & -VECTOR_BYTES
+        self._scores: list[float] | None = None  # empty once it is stored, if not yet measured
+
+    def _wait(self, ops: bytes, args: bytes, sources: Sequence["Memo"]) -> None:
+        space = self.space
+        space.pending.append((self, ops, args, sources))
+        if len(space.pending) >= space.most_vectors:
+            settle(space)
+
+    def _from(self, shift: int) -> Array:
+        return self._vector[(self.address - addressof(_first_byte(self._vector))) // 8 + shift :]
+
+    def outputs_on(self, place: int) -> Array:
+        """Read-only, on the training rows for 0 and on the holdout for 1."""
+        if self._scores is None:
+            settle(self.space)
+        rows, shift = self.space.row_sets[place]
+        outputs = rows._scoring.read(self._from(shift))
+        outputs.setflags(write=False)
+        return outputs
+
+    @property
+    def semantics(self) -> Array:
+        return self.outputs_on(0)
+
+    @property
+    def outputs(self) -> list[Array]:
+        return [self.outputs_on(place) for place in range(len(self.space.row_sets))]
+
+    def scores(self) -> list[float]:
+        """The error and the error deviation, and then those on the holdout."""
+        if self._scores is None:
+            settle(self.space)
+        if not self._scores:
+            sets = zip(self.space.row_sets, self.outputs, strict=True)
+            self._scores = [x for (rows, _), own in sets for x in rows._scoring.measure(own)]
+        return self._scores
+
+    @property
+    def error(self) -> float:
+        return (self._scores or self.scores())[0]
+
+    @property
+    def deviation(self) -> float:
+        return (self._scores or self.scores())[1]
+
+    @property
+    def measures(self) -> dict[str, float]:
+        """What the logbook records of this model."""
+        return dict(zip(("error", "deviation", "holdout_error"), self.scores(), strict=False))
+
+
+def most_vectors(length: int) -> int:
+    return max(1, min(_MOST_BYTES // (8 * length), _MOST_VECTORS))
+
+
+def settle(space: "Space") -> None:
+    """Evaluate all that waits in one program. Until that has ended, it all still waits."""
+    with space.lock:
+        if not (batch := space.pending[:]):
+            return
+        memos, codes, numbers, sources = zip(*batch, strict=True)
+        ops, args = (
+            np.frombuffer(b"".join(codes), np.uint8),
+            np.frombuffer(bytearray().join(numbers)),
+        )
+        args[ops == REF] = [-memo.address for own in sources for memo in own]
+        program = for_trees(ops, args, np.array([*map(len, codes)]).cumsum(), space.n_inputs)
+        homes = np.array([memo.address for memo in memos])
+        found = [rows._scoring.store(program, homes, shift) for rows, shift in space.row_sets]
+        is_measured = all(len(scores) for scores in found)
+        scores = np.concatenate(found).T.tolist() if is_measured else [[]] * len(memos)
+        for memo, own in zip(memos, scores, strict=True):
+            memo._scores = own
+        del space.pending[: len(batch)]
+
+
+def fresh_memo(space: "Space", node: Node) -> Memo:
+    """From the whole formula, unless it is a part that is kept."""
+    if node.parents or node.functions or not space._scoring.can_store(node):
+        return space.parts.get(node) or Memo.of(space, *space.evaluate(node))
+    return Memo(space, node.ops, node.args, ())
+
+
+def derived_memo(space: "Space", node: Node, sources: Sequence[Memo]) -> Memo:
+    """From those of the node's parents."""
+    return Memo(space, node.ops, node.args, sources)
+
+
+def part_memo(space: "Space", node: Node) -> Memo:
+    """For the bases and terms that deflation sums over and over, of which the latest are kept."""
+    memo = space.parts.get(node)
+    if memo is None and combination(node):  # such as a base that was rescaled
+        parts = [keep_part(x, space.parts.get(x) or fresh_memo(space, x)) for x in node.parents]
+        memo = derived_memo(space, node, parts)
+    return keep_part(node, memo or fresh_memo(space, node))
+
+
+def keep_part(node: Node, memo: Memo) -> Memo:
+    parts = memo.space.parts
+    with memo.space.lock:
+        parts.pop(node, None)
+        parts[node] = memo
+        if len(parts) > memo.space.most_vectors:
+            del parts[next(iter(parts))]
+    return memo
+
+
+def mutant_memo(base: Memo, mutation: Mutation, term: Memo | None = None) -> Memo:
+    """`term` is the memo of the mutation's term, if that is at hand."""
+    node = mutation.term
+    if term is None and not (node.parents or node.functions):
+        ops, args = mutation.prefix(node.ops, node.args)
+        sources: tuple[Memo, ...] = (base,)
+    else:
+        ops, args = mutation.prefix(*_REFERENCE)
+        sources = term or fresh_memo(base.space, node), base
+    return Memo(base.space, ops + _REFERENCE[0], args + _REFERENCE[1], sources)
+
+
+def rebuilt_memo(space: "Space", base: Node, mutations: Sequence[Mutation]) -> Memo:
+    """From the memos of the parts. Undoing a mutation would leave other last bits."""
+    space.deflates = True
+    tokens, sources, has_room = [], [], space.most_vectors >= _FEWEST_PARTS
+    for mutation in reversed(mutations):
+        term = mutation.term
+        if has_room or term.parents or term.functions:
+            tokens.append(mutation.prefix(*_REFERENCE))
+            sources.append(part_memo(space, term))
+        else:
+            tokens.append(mutation.prefix(term.ops, term.args))
+    ops, args = map(b"".join, zip(*tokens, _REFERENCE, strict=True))
+    return Memo(space, ops, args, [*sources, part_memo(space, base)])
