@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.utils import indexable
 
 from .datasets import load_dataset
+from .functions import ToolboxFunction
 from .worker import Measure, PlannedRun
 
 
@@ -24,7 +25,9 @@ def plan(datasets: Any, estimators: Any, splits: Any, measures: Any) -> list[Pla
         models = _checked_estimators(estimators(name, X, y) if callable(estimators) else estimators)
         if not models:
             continue
-        stratify = all(map(is_classifier, models.values()))
+        # A function does not say what it is for, so it goes along with the estimators.
+        known = [model for model in models.values() if not isinstance(model, ToolboxFunction)]
+        stratify = bool(known) and all(map(is_classifier, known))
         pairs = _row_pairs(splits(name, X, y) if callable(splits) else splits, name, X, y, stratify)
         tasks += [
             PlannedRun(name, label, number, model, X, y, train, test, measures)
@@ -41,9 +44,9 @@ def _checked_measures(measures: Any) -> list[Measure]:
         raise TypeError("measures must be a list; a function names the columns that it returns.")
     listed = [measures] if isinstance(measures, str) or callable(measures) else list(measures)
     for measure in listed:
-        if not callable(measure) and measure not in ["score", *get_scorer_names()]:
+        if not callable(measure) and measure not in ["score", "history", *get_scorer_names()]:
             raise ValueError(
-                f"The measure {measure!r} is not a function, 'score' or one of "
+                f"The measure {measure!r} is not a function, 'score', 'history' or one of "
                 "sklearn.metrics.get_scorer_names()."
             )
     return listed
@@ -71,10 +74,16 @@ def _checked_estimators(estimators: Any) -> dict[str, Any]:
             "estimators must be a dict from names to estimators, or a function of (name, X, y) "
             "that returns one."
         )
-    for label, estimator in estimators.items():
-        if isinstance(estimator, type) or not hasattr(estimator, "fit"):
-            raise TypeError(f"{label!r} must be an instance of an estimator, not {estimator!r}.")
-    return {label: clone(estimator) for label, estimator in estimators.items()}
+    return {label: _checked_estimator(label, each) for label, each in estimators.items()}
+
+
+def _checked_estimator(label: str, estimator: Any) -> Any:
+    if isinstance(estimator, type) or not (hasattr(estimator, "fit") or callable(estimator)):
+        raise TypeError(
+            f"{label!r} must be an instance of an estimator, or a function that runs a toolbox, "
+            f"not {estimator!r}."
+        )
+    return clone(estimator) if hasattr(estimator, "fit") else ToolboxFunction.of(estimator, label)
 
 
 def _row_pairs(splits: Any, name: str, X: Any, y: Any, stratify: bool) -> list[list[np.ndarray]]:

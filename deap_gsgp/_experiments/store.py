@@ -3,23 +3,25 @@
 A fingerprint changes whenever a setting, a row, the user's code or a library's version does.
 """
 
-import inspect
 import json
 import pickle
 import sys
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib import metadata
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import cloudpickle
 import joblib
+from deap import gp
 from joblib.hashing import NumpyHasher
 
 import deap_gsgp
 
 from .._core.atomic import PathLike, atomic_path
+from .functions import ToolboxFunction
+from .user_code import created_for, globals_of, is_library, names_in, reduction
 from .worker import PlannedRun
 
 # Python's own bookkeeping in a class: it cannot be pickled, or it varies between processes.
@@ -95,6 +97,8 @@ class _CodeAwareHasher(NumpyHasher):
         self._entered: set[int] = set()
 
     def reducer_override(self, thing: Any) -> Any:
+        if reduced := reduction(thing):
+            return reduced
         description = self._describe(thing)
         return NotImplemented if description is None else (tuple, (description,))
 
@@ -107,18 +111,22 @@ class _CodeAwareHasher(NumpyHasher):
             return [set(thing)]  # joblib sorts a set, but not a frozenset
         if isinstance(thing, cached_property):
             return [thing.func]  # without its lock, which cannot be pickled
+        if isinstance(thing, ToolboxFunction):
+            return [ToolboxFunction, vars(thing)]
+        if isinstance(thing, gp.MetaEphemeral):  # it passes for one of DEAP's own classes
+            return [thing.name, thing.func, thing.ret]
         if isinstance(thing, FunctionType | type):
             # `tuple` stands in front of every description, so it must be saved the usual way.
             return None if thing is tuple else self._describe_definition(thing)
-        # A cached function is pickled by its name alone.
+        # A cached function is pickled by its name alone. A toolbox's alias only copies the mark.
         if callable(thing) and "__wrapped__" in getattr(thing, "__dict__", ()):
-            return None if inspect.ismethod(thing) else [thing.__wrapped__]
+            return None if isinstance(thing, MethodType | partial) else [thing.__wrapped__]
         return None
 
     def _describe_definition(self, thing: FunctionType | type) -> list[Any]:
         name = thing.__qualname__
         library = _library(thing.__module__ or "")
-        if library and "<" not in name:  # a closure or a lambda is more than its name
+        if library and _is_known_by_name(thing):
             return [thing.__module__, name, library]
         if id(thing) in self._entered:
             return [name]
@@ -126,32 +134,29 @@ class _CodeAwareHasher(NumpyHasher):
         if isinstance(thing, type):
             members = {key: item for key, item in vars(thing).items() if key not in _BOOKKEEPING}
             return [name, thing.__bases__, members]
-        names = _names(thing.__code__)
+        names = names_in(thing.__code__)
         return [
             thing.__code__,
             thing.__defaults__,
             thing.__kwdefaults__,
             [cell.cell_contents for cell in thing.__closure__ or ()],
-            {key: thing.__globals__[key] for key in names if key in thing.__globals__},
+            globals_of(thing),
+            created_for(thing),
             {key: _version(key) for key in names if key in _distributions()},  # local imports
         ]
 
 
-def _names(code: CodeType) -> set[str]:
-    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return set(code.co_names).union(*inner)
+def _is_known_by_name(thing: FunctionType | type) -> bool:
+    """A closure or a lambda is more than its name, and `toolbox.decorate` borrows another's."""
+    name = thing.__qualname__
+    if hasattr(thing, "__wrapped__") and "." not in name:
+        return getattr(sys.modules.get(thing.__module__), name, None) is thing
+    return "<" not in name
 
 
 def _library(module: str) -> str | None:
     """The version of an installed module, or None for the user's own code."""
-    if module == "__main__":  # Under a profiler, its file is the profiler's.
-        return None
-    package = module.partition(".")[0]
-    folders = Path(getattr(sys.modules.get(module), "__file__", None) or "").parts
-    installed = not {"site-packages", "dist-packages"}.isdisjoint(folders)
-    if installed or package in sys.stdlib_module_names or package == deap_gsgp.__name__:
-        return _version(package)
-    return None
+    return _version(module.partition(".")[0]) if is_library(module) else None
 
 
 def _source(module: ModuleType) -> bytes | None:
