@@ -3,6 +3,7 @@ import random
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from sklearn.exceptions import NotFittedError
@@ -44,6 +45,38 @@ def test_an_estimators_history_and_predictions_on_given_axes():
     np.testing.assert_array_equal(axes[0].lines[0].get_ydata(), estimator.history_["error"])
     points = axes[2].collections[0].get_offsets()
     np.testing.assert_array_equal(points, np.column_stack([y, estimator.predict(X)]))
+
+
+def study(*runs):
+    return pd.DataFrame(runs, columns=["dataset", "estimator", "history"])
+
+
+def test_a_study_has_medians_and_quartiles_in_which_stopped_runs_keep_their_last_value():
+    errors = [[9, 5, 1], [8], [7, 6, 2], [np.inf, 4, 3], [6, 3]]
+    logs = [{"gen": range(len(e)), "error": e, "holdout_error": np.add(e, 1)} for e in errors]
+    other = {"gen": [0, 10], "error": [2, 1], "size": [[1], [30]]}
+    odd = r"_$\frac$"
+    table = study(*(("a", "gp", log) for log in logs), ("a", "mean", None), (odd, odd, other))
+    figure = gs.plot_history(table)
+    training, holdout, second, empty = figure.axes
+    assert training.lines[0].get_xydata().tolist() == [[0, 8], [1, 5], [2, 3]]
+    assert holdout.lines[0].get_ydata().tolist() == [9, 6, 4]
+    band = {tuple(point) for point in training.collections[0].get_paths()[0].vertices}
+    assert band == {(0, 7), (0, 9), (1, 4), (1, 6), (2, 2), (2, 3)}
+    assert [text.get_text() for text in second.get_legend().get_texts()] == [odd]
+    assert not (second.title.get_parse_math() or second.get_legend().texts[0].get_parse_math())
+    assert second.lines[0].get_color() != training.lines[0].get_color() and not empty.lines
+
+    ax = pyplot.subplots()[1]
+    with pytest.warns(UserWarning, match=r"\['gp'\] are not drawn"):
+        assert gs.plot_history(table, ax, columns="size") is ax.figure
+    assert ax.lines[0].get_xydata().tolist() == [[0, 1], [10, 30]]
+    with pytest.raises(ValueError, match="need 4 axes, not 1"):
+        gs.plot_history(table, ax)
+    with pytest.raises(ValueError, match=r"logged \['sise'\].*'size'"):
+        gs.plot_history(table, columns="sise")
+    with pytest.raises(ValueError, match="add 'history' to the measures"):
+        gs.plot_history(table.drop(columns="history"))
 
 
 def test_a_classifier_gets_counts_and_its_labels_stay_text():

@@ -1,6 +1,7 @@
-"""Plots of a run, of predictions and of the front. Each returns its matplotlib figure."""
+"""Plots of runs, of predictions and of the front. Each returns its matplotlib figure."""
 
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,16 +14,26 @@ from sklearn.metrics import confusion_matrix
 from .._data.arrays import some_rows
 from .._data.partitions import in_memory
 from .._gsgp.individual import model_of
+from .quartiles import logged_runs, quartile_curves
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#6b7280"
 MOST_POINTS = 2000
+_ERRORS = {"error": "training error", "holdout_error": "holdout error"}
 
 
-def plot_history(run: Any, axes: Any = None) -> Any:
-    """Plot a run's errors and the TIE and EDV shares by generation, with the stop marked.
+def plot_history(run: Any, axes: Any = None, *, columns: str | Sequence[str] | None = None) -> Any:
+    """Plot a run's errors and the TIE and EDV shares by generation, or a study's median curves.
 
-    `run` is a logbook or a fitted estimator. `axes` is a pair of axes to draw on.
+    `run` is a logbook or a fitted estimator, and `axes` a pair of axes to draw on.
+
+    Or `run` is a table from `run_experiment`. Each estimator then has its median and a band between
+    its quartiles, in which a run that has stopped keeps its last value. There are axes for each
+    data set and each of the logged `columns`, by default the training and holdout errors.
     """
+    if isinstance(run, pd.DataFrame):
+        return _plot_study(run, axes, [columns] if isinstance(columns, str) else columns)
+    if columns is not None:
+        raise TypeError("columns is for a table from run_experiment, not for a single run.")
     history, reason, metric = _read_run(run)
     upper, lower = _new_axes(2, sharex=True, figsize=(6.4, 5.2)) if axes is None else axes
     for ax, column, label, color in (
@@ -47,6 +58,41 @@ def plot_history(run: Any, axes: Any = None) -> Any:
     return upper.figure
 
 
+def _plot_study(results: pd.DataFrame, axes: Any, columns: Sequence[str] | None) -> Any:
+    runs, columns = logged_runs(results, columns, defaults=list(_ERRORS))
+    labels, datasets = list(runs["estimator"].unique()), runs.groupby("dataset", sort=False)
+    shape = len(datasets), len(columns)
+    if axes is None:
+        size = 1.6 + 4.0 * shape[1], 0.4 + 3.0 * shape[0]
+        axes = _new_axes(shape[0], ncols=shape[1], figsize=size)
+    if np.size(axes) != shape[0] * shape[1]:
+        raise ValueError(
+            f"{shape[0]} data set(s) and the columns {columns} need {shape[0] * shape[1]} axes, "
+            f"not {np.size(axes)}."
+        )
+    for row, (dataset, own) in zip(np.reshape(axes, shape), datasets, strict=True):
+        lines = {}
+        for ax, column in zip(row, columns, strict=True):
+            for label, histories in own.groupby("estimator", sort=False)["history"]:
+                if len(curves := quartile_curves(histories, column)):
+                    lines[label] = _draw_quartiles(ax, curves, labels.index(label))
+            ax.set_title(as_text(dataset, 50), fontsize="medium", parse_math=False)
+            ax.set_ylabel(_ERRORS.get(column) or as_text(column, 40), parse_math=False)
+            ax.set_xlabel("generation")
+            ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+        # The names are set afterwards, since a legend drops one that begins with an underscore.
+        legend = row[0].legend(lines.values(), [" "] * len(lines), fontsize="small")
+        for text, label in zip(legend.get_texts(), lines, strict=True):
+            text.set(text=as_text(label, 40), parse_math=False)
+    return ax.figure
+
+
+def _draw_quartiles(ax: Axes, curves: pd.DataFrame, number: int) -> Any:
+    color, dashes = f"C{number % 10}", ("-", "--", ":", "-.")[number // 10 % 4]
+    ax.fill_between(curves.index, curves[0.25], curves[0.75], color=color, alpha=0.2, linewidth=0)
+    return ax.plot(curves[0.5], color=color, linestyle=dashes, marker="." * (len(curves) < 30))[0]
+
+
 def _read_run(run: Any) -> tuple[pd.DataFrame, str, str]:
     if isinstance(run, list):
         history, reason, metric = pd.DataFrame(list(run)), getattr(run, "stop_reason", ""), "error"
@@ -54,7 +100,10 @@ def _read_run(run: Any) -> tuple[pd.DataFrame, str, str]:
         metric = _metric(run)
         history, reason = run.history_, run.stop_reason_
     else:
-        raise TypeError(f"Expected a logbook or a fitted estimator, not a {type(run).__name__}.")
+        raise TypeError(
+            "Expected a logbook, a fitted estimator or a table from run_experiment, "
+            f"not a {type(run).__name__}."
+        )
     if not {"gen", "error", "tie", "edv"} <= set(history):
         raise ValueError("The logbook lacks gen, error, tie or edv: use one from our algorithms.")
     return history, reason or "", metric
