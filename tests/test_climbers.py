@@ -25,6 +25,7 @@ from toolboxes import (
     make_toolbox,
     parse,
     rmse,
+    trees,
     written_out,
     y,
 )

@@ -27,8 +27,10 @@ Rng = random.Random | np.random.Generator | np.random.RandomState | Stream | Non
 
 def draw_seed(rng: Any) -> int:
     """63 bits from `rng`, or from the `random` module, which DEAP users seed."""
-    if rng is None or hasattr(rng, "getrandbits"):
-        return (rng or random).getrandbits(63)
+    if rng is None:
+        return random.getrandbits(63)
+    if hasattr(rng, "getrandbits"):
+        return rng.getrandbits(63)
     if isinstance(rng, np.random.Generator | np.random.RandomState):
         return int.from_bytes(rng.bytes(8)) >> 1
     raise TypeError(

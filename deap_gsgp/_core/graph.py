@@ -36,6 +36,7 @@ _pack = struct.Struct("d").pack
 _NO_ARGUMENT = _pack(0.0)
 _ONE_NUMBER = bytes([CONST])
 _STEP = bytes([ADD, REF, MUL, CONST, REF])
+_step_arguments = struct.Struct("24xd8x").pack
 _BLEND = bytes([ADD, MUL, REF, REF, MUL, SUB, CONST, REF, REF])
 _BLEND_ARGUMENTS = _NO_ARGUMENT * 6 + _pack(1.0) + _NO_ARGUMENT * 2
 
@@ -111,6 +112,33 @@ class Node:
         return memoryview(self.args).cast("d")[_STEP.index(CONST)]
 
 
+class UnhashedNode(Node):
+    """It works out its digest when that is first wanted. Most children never need one."""
+
+    __slots__ = ()
+
+    def __init__(self, ops: bytes, args: bytes, parents: tuple[Node, ...] = ()) -> None:
+        self.ops, self.args, self.parents, self.functions = ops, args, parents, ()
+        self.known_height, size = None, len(ops)
+        for parent in parents:
+            size += parent.size - 1
+        self.size = size if size < SIZE_CEILING else SIZE_CEILING
+
+    @property
+    def digest(self) -> bytes:  # type: ignore[override]
+        pending: list[Node] = [self]  # a pedigree is too deep for recursion
+        while pending:
+            if unhashed := [x for x in pending[-1].parents if type(x) is UnhashedNode]:
+                pending += unhashed
+            elif type(node := pending.pop()) is UnhashedNode:
+                _DIGEST.__set__(node, Node(node.ops, node.args, node.parents).digest)
+                node.__class__ = Node
+        return self.digest
+
+
+_DIGEST = vars(Node)["digest"]
+
+
 def arity(token: Token) -> int:
     return token[1].arity if token[0] == CALL else ARITIES[token[0]]
 
@@ -157,7 +185,7 @@ def apply(op: int, *operands: Node | float) -> Node:
 
 def add_step(base: Node, step: float, term: Node) -> Node:
     """The mutation `base + step * term`."""
-    return Node(_STEP, _NO_ARGUMENT * 3 + _pack(step) + _NO_ARGUMENT, (base, term))
+    return UnhashedNode(_STEP, _step_arguments(step), (base, term))
 
 
 def add_steps(base: Node, steps: Iterable[tuple[float, Node]]) -> Node:
@@ -177,13 +205,13 @@ def split_steps(node: Node) -> tuple[Node, list[tuple[float, Node]]]:
 
 def blend(mask: Node, first: Node, second: Node) -> Node:
     """The crossover `mask * first + (1 - mask) * second`."""
-    return Node(_BLEND, _BLEND_ARGUMENTS, (mask, first, mask, second))
+    return UnhashedNode(_BLEND, _BLEND_ARGUMENTS, (mask, first, mask, second))
 
 
 def boolean_blend(mask: Node, first: Node, second: Node) -> Node:
     """The crossover `(first and mask) or (second and not mask)`."""
     ops = bytes([OR, AND, REF, REF, AND, REF, NOT, REF])
-    return Node(ops, bytes(8 * len(ops)), (first, mask, second, mask))
+    return UnhashedNode(ops, bytes(8 * len(ops)), (first, mask, second, mask))
 
 
 def choice(condition: Node, first: Node, second: Node) -> Node:
@@ -286,19 +314,23 @@ class WrittenSizes:
     """The sizes that formulas would have with a tree of a given size for each input."""
 
     def __init__(self, input_sizes: Sequence[int]) -> None:
-        self._extras, self._known = [size - 1 for size in input_sizes], dict[Node, int]()
-        self._adds = any(self._extras)
+        self._extras = [size - 1 for size in input_sizes]
+        self._adds, self._known = any(self._extras), dict[int, tuple[int, Node]]()
 
     def of(self, root: Node) -> int:
         if not self._adds:
             return root.size
-        known = self._known
-        for node in in_order([root], known):
-            size = len(node.ops) + sum([known[parent] - 1 for parent in node.parents])
+        known, pending = self._known, [root]  # by identity, which needs no digest
+        while id(root) not in known:
+            node = pending[-1]
+            if unknown := [parent for parent in node.parents if id(parent) not in known]:
+                pending += unknown
+                continue
+            size = len(node.ops) + sum([known[id(parent)][0] - 1 for parent in node.parents])
             if INPUT in node.ops:
                 size += sum([self._extras[item] for op, item in node.tokens() if op == INPUT])
-            known[node] = min(size, SIZE_CEILING)
-        return known[root]
+            known[id(node)] = min(size, SIZE_CEILING), pending.pop()
+        return known[id(root)][0]
 
 
 def used_inputs(roots: Iterable[Node]) -> list[int]:

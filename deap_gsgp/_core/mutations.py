@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .graph import Node, add_step, apply, balanced, shared
+from .graph import Node, UnhashedNode, add_step, apply, balanced, shared
 from .primitives import ADD, AND, CONST, IF, MUL, NOT, OR, REF
 
 # What a mutation makes of T. As numbers, the first two say whether it multiplies.
@@ -36,10 +36,10 @@ class Mutation(NamedTuple):
         if kind == ADDS:
             return add_step(base, step, term)
         if kind == MULTIPLIES:
-            return Node(_PRODUCT, bytes(8) + _last_of_5(1.0, step) + bytes(8), (base, term))
+            return UnhashedNode(_PRODUCT, bytes(8) + _last_of_5(1.0, step) + bytes(8), (base, term))
         if kind == SETS_LABEL:
-            return Node(_RULE, _last_of_3(step) + bytes(8), (term, base))
-        return Node(ops := _TRUTHS[step > 0], bytes(8 * len(ops)), (base, term))
+            return UnhashedNode(_RULE, _last_of_3(step) + bytes(8), (term, base))
+        return UnhashedNode(ops := _TRUTHS[step > 0], bytes(8 * len(ops)), (base, term))
 
     def prefix(self, ops: bytes, args: bytes) -> tuple[bytes, bytes]:
         """With these tokens for the term, the tokens that make the mutant of the T after them.

@@ -23,7 +23,7 @@ DRAWN = 254
 _ONE_TREE = 1024  # the nodes that `one` has room for at first
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Shape:
     """Each tree draws a depth limit; above it a node is a leaf by chance, or never if full.
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.graph import Node, variable
+from .._core.graph import Node, UnhashedNode, variable
 from .._core.primitives import CALL, Array, UserFunction
 from .evaluation import evaluate, run
 from .program import Program, for_trees
@@ -69,7 +69,7 @@ class Trees(Sample):
         span = slice(self.ends.item(index - 1) if index else 0, self.ends.item(index))
         ops, args = self.ops[span], self.args[span]
         if not self.functions:
-            return Node(ops.tobytes(), args.tobytes())
+            return UnhashedNode(ops.tobytes(), args.tobytes())
         called = tuple(self.functions[int(key)] for key in args[ops == CALL])
         return Node(ops.tobytes(), np.where(ops == CALL, 0.0, args).tobytes(), (), called)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._climb.randomness import Rng, draw_seed
 from .._core.checks import check_count
-from .._core.graph import Node, Token, apply, balanced, from_tokens, variable
+from .._core.graph import Node, Token, UnhashedNode, apply, balanced, from_tokens, variable
 from .._core.mutations import SETS_LABEL, SETS_TRUTH, Mutation
 from .._core.primitives import AND, ARITIES, CONST, EQUAL, IF, INPUT, NOT, OR
 from .._engine.growth import HOLE, Grower, Shape
@@ -53,7 +53,7 @@ def _minterm(count: int, size: int | None, rng: Rng) -> tuple[Node, bool]:
         ops, args = [ops[at] for at in places], [args[at] for at in places]
     joins = len(ops) - 1
     codes, numbers = b"".join(map(getitem, ops, bits)), b"".join(map(getitem, args, bits))
-    return Node(_AND * joins + codes, bytes(8 * joins) + numbers), bits[-1] == "1"
+    return UnhashedNode(_AND * joins + codes, bytes(8 * joins) + numbers), bits[-1] == "1"
 
 
 def _typed_condition(language: Language, size: int | None, source: random.Random) -> Node:

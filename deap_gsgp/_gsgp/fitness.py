@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Scores = tuple[Array, Array]
 
 _MATRIX_VALUES = 2**16
-_UNWEIGHTED = _UNMEASURED = np.empty((0, 0))
+_UNWEIGHTED = np.empty((0, 0))
 _OF_BITS = bytes([INPUT, CONST, *GATES.values()])
 # Added to the curvature, so that a Newton step stays finite on separable classes. Where the
 # curvature depends on the target's units, it is a share of the mean curvature.
@@ -86,7 +86,7 @@ class Scoring:
         """Put each output in its vector. Return a row of errors and one of deviations, or none."""
         against, space = Against(None, homes=homes, shift=shift), self.space
         evaluation.score(program, space.columns, against, np.float64, space.n_jobs)
-        return _UNMEASURED
+        return np.empty((0, len(homes)))
 
     def measure(self, outputs: Array) -> list[float]:
         """The error and the deviation, where `store` gave none; what is not finite is the worst."""
@@ -242,5 +242,5 @@ class PackedScoring(LossScoring):
     def store(self, program: Program, homes: Any, shift: int) -> Array:
         shares = bits.store_bits(program, self.space._packed, homes, shift) / self.n_rows
         if self.weights is not None:
-            return _UNMEASURED
+            return np.empty((0, len(homes)))
         return np.array([shares, np.sqrt(shares * (1 - shares) * self._bessel)])

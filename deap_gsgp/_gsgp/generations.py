@@ -9,7 +9,6 @@ import numpy as np
 from .._climb.neighborhood import Brood
 from .._core.checks import check_count, check_number
 from .._core.graph import Node
-from .._core.primitives import Array
 from .individual import SemanticTree
 from .toolbox import ToolboxMethod, loss, varied
 
@@ -56,6 +55,10 @@ class PopulationMethod(ToolboxMethod):
         memo = self.memo(individual) if len(individual.fitness.weights) > 1 else None
         return loss(individual) if memo is None else memo.error
 
+    def errors(self, individuals: list[Any]) -> list[float]:
+        is_single = all(len(each.fitness.weights) == 1 for each in individuals[:1])
+        return list(map(loss if is_single else self.error, individuals))
+
     def sample(self, current: Any, gen: int) -> Brood:
         count = len(self.population) - self.elitism
         selected = list(self.toolbox.select(self.population, count))[:count]
@@ -64,7 +67,8 @@ class PopulationMethod(ToolboxMethod):
         children, mates = self._vary(selected)
         unscored = [child for child in children if not child.fitness.valid]
         self.evaluate(unscored)
-        old, new, elders = map(self._scores, (selected, children, self.population))
+        old, new = self.scores(selected), self.scores(children)
+        elders = np.array(self.errors(self.population))
         places = np.arange(count)
         better = np.where(mates < places, old[0][mates] <= old[0], old[0][mates] < old[0])
         # A child that equals a parent has its error, so few need to be compared.
@@ -73,18 +77,14 @@ class PopulationMethod(ToolboxMethod):
             is_changed[at] = children[at] not in (selected[at], selected[mates[at]])
         changed, parents = places[is_changed], np.where(better, mates, places)[is_changed]
 
-        elite = elders[0].argsort(kind="stable")[: self.elitism]
+        elite = elders.argsort(kind="stable")[: self.elitism]
         self.population[:] = [self.population[at] for at in elite] + children
-        best = self.population[np.append(elders[0][elite], new[0]).argmin()]
+        best = self.population[np.append(elders[elite], new[0]).argmin()]
         leader = None if best is current else best
         brood = Brood(old[:, parents], new[:, changed], leader, len(unscored))
         brood.population = self.population
-        pairs = zip(changed.tolist(), parents.tolist(), strict=True)
-        return self.with_signal(brood, current, [(children[a], selected[b]) for a, b in pairs])
-
-    def _scores(self, individuals: list[Any]) -> Array:
-        """A row of errors and one of deviations."""
-        return np.array([[*map(self.error, individuals)], [*map(self.deviation, individuals)]])
+        sides = (children[at] for at in changed), (selected[at] for at in parents)
+        return self.with_signal(brood, current, *sides)
 
     def _vary(self, selected: list[Any]) -> tuple[list[Any], Any]:
         """`algorithms.varAnd`, draw for draw, and the place of each child's other parent."""

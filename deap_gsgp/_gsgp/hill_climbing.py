@@ -41,7 +41,7 @@ class ClimberMethod(ToolboxMethod):
         best = min(mutants, key=loss) if min(errors) < loss(current) else None
         deviations = [self.deviation(mutant) for mutant in mutants]
         found = Neighborhood(loss(current), self.deviation(current), errors, deviations, best)
-        return self.with_signal(found, current, [(mutant, current) for mutant in mutants])
+        return self.with_signal(found, current, mutants, [current] * len(mutants))
 
     def _approved(self, found: Neighborhood, current: Any) -> Neighborhood:
         """Our samplers rank by the error on their space, but a move must improve the fitness.

@@ -179,10 +179,10 @@ class SemanticTree:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = object.__new__(type(self))
         own = twin.__dict__ = self.__dict__.copy()
-        for key in own.keys() - _SHARED:
-            # copy.deepcopy would take three times as long over a fitness.
-            is_new_fitness = isinstance(value := own[key], base.Fitness) and id(value) not in memo
-            own[key] = value.__deepcopy__(memo) if is_new_fitness else copy.deepcopy(value, memo)
+        for key, value in own.items():
+            if key not in _SHARED:  # copy.deepcopy would take twice as long over a fitness
+                is_fitness = isinstance(value, base.Fitness)
+                own[key] = value.__deepcopy__(memo) if is_fitness else copy.deepcopy(value, memo)
         return twin
 
     def __getstate__(self) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from deap import gp
 from .._climb.randomness import Rng, draw_seed
 from .._core import primitives as p
 from .._core.checks import check_number
-from .._core.graph import Node, Token, arity, from_tokens
+from .._core.graph import Node, Token, UnhashedNode, arity, from_tokens
 from .._core.primitives import CALL, CONST, INPUT, PRIMITIVES
 from .._engine.growth import DRAWN, Grower, Shape
 from .._engine.samples import Trees
@@ -27,6 +27,7 @@ DEFAULT_FUNCTIONS = {
     BOOLEAN: ("and_", "or_", "not_"),
     RULES: ("and_", "or_", "not_", "equal", "if_then_else"),
 }
+_MOST_GROWERS = 64  # a user may draw the trees' shape anew for each child
 
 
 @dataclass(frozen=True)
@@ -113,16 +114,19 @@ class Language:
             return form.filled([*map(self.read, trees)])
         if self._calls:
             return self.grow(1, form, shape, rng).node(0)
-        ops, args = self._grower(form, shape).one(draw_seed(rng))
+        grower = self._growers.get((form, shape)) or self._grower(form, shape)
+        ops, args = grower.one(draw_seed(rng))
         while self.constants and (at := ops.find(DRAWN)) >= 0:
             numbers = memoryview(args).cast("d")
             ops[at], numbers[at] = CONST, self._draw_constant(numbers[at], rng)
-        return Node(bytes(ops), bytes(args))
+        return UnhashedNode(bytes(ops), bytes(args))
 
     def _grower(self, form: Form, shape: Shape) -> Grower:
         if (grower := self._growers.get((form, shape))) is None:
             if not self.functions:
                 raise ValueError("The primitive set has no functions to grow trees from.")
+            if len(self._growers) > _MOST_GROWERS:
+                self._growers.clear()
             terminals = self.n_inputs, len(self.constants)
             grower = self._growers[form, shape] = Grower(form.words, self._table, *terminals, shape)
         return grower

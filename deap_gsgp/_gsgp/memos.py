@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from ctypes import addressof, c_char
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +21,7 @@ _REFERENCE = bytes([REF]), bytes(8)
 # Of the vectors that wait, and likewise of the parts' that are kept.
 _MOST_BYTES, _MOST_VECTORS = 2**26, 4096
 _FEWEST_PARTS = 256  # with room for fewer, a term is evaluated anew each time
+_LINE = VECTOR_BYTES - 1
 _first_byte: Any = c_char.from_buffer
 
 
@@ -32,29 +34,25 @@ class Memo:
     __slots__ = ("_scores", "_vector", "address", "space")
 
     def __init__(self, space: "Space", ops: bytes, args: bytes, sources: Sequence["Memo"]) -> None:
-        self._allocate(space)
-        self._wait(ops, args, sources)
+        vector = np.empty(space.vector_length)
+        self.space, self._vector = space, vector
+        self.address = (addressof(_first_byte(vector)) + _LINE) & ~_LINE
+        self._scores: list[float] | None = None  # empty once it is stored, if not yet measured
+        if ops:
+            if len(pending := space.pending) >= space.most_vectors:
+                settle(space)
+            pending.append((self, ops, args, sources))
 
     @classmethod
     def of(cls, space: "Space", *outputs: Array) -> "Memo":
         """For outputs that are known: on the training rows, and on the holdout if there is one."""
-        memo = object.__new__(cls)
-        memo._allocate(space)
+        memo = cls(space, b"", b"", ())
         for (rows, shift), values in zip(space.row_sets, outputs, strict=True):
             rows._scoring.write(memo._from(shift), values)
-        memo._wait(*_REFERENCE, (memo,))
-        return memo
-
-    def _allocate(self, space: "Space") -> None:
-        self.space, self._vector = space, np.empty(space.vector_length)
-        self.address = (addressof(_first_byte(self._vector)) + VECTOR_BYTES - 1) & -VECTOR_BYTES
-        self._scores: list[float] | None = None  # empty once it is stored, if not yet measured
-
-    def _wait(self, ops: bytes, args: bytes, sources: Sequence["Memo"]) -> None:
-        space = self.space
-        space.pending.append((self, ops, args, sources))
-        if len(space.pending) >= space.most_vectors:
+        space.pending.append((memo, *_REFERENCE, (memo,)))
+        if len(space.pending) > space.most_vectors:
             settle(space)
+        return memo
 
     def _from(self, shift: int) -> Array:
         return self._vector[(self.address - addressof(_first_byte(self._vector))) // 8 + shift :]
@@ -114,11 +112,12 @@ def settle(space: "Space") -> None:
             np.frombuffer(bytearray().join(numbers)),
         )
         args[ops == REF] = [-memo.address for own in sources for memo in own]
-        program = for_trees(ops, args, np.array([*map(len, codes)]).cumsum(), space.n_inputs)
+        program = for_trees(ops, args, np.array([*accumulate(map(len, codes))]), space.n_inputs)
         homes = np.array([memo.address for memo in memos])
         found = [rows._scoring.store(program, homes, shift) for rows, shift in space.row_sets]
-        is_measured = all(len(scores) for scores in found)
-        scores = np.concatenate(found).T.tolist() if is_measured else [[]] * len(memos)
+        scores = (np.concatenate(found) if found[1:] else found[0]).T.tolist()
+        if not all(map(len, found)):
+            scores = [[]] * len(memos)
         for memo, own in zip(memos, scores, strict=True):
             memo._scores = own
         del space.pending[: len(batch)]

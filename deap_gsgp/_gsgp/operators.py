@@ -7,6 +7,7 @@ That is in the order of the child's formula, so the memo equals a full evaluatio
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from inspect import signature
+from math import isfinite
 from typing import Any
 
 from .._climb.randomness import Rng
@@ -35,7 +36,13 @@ def is_optimal(step: Any, name: str) -> bool:
 
 
 def draw_step(step: Any, name: str) -> float:
-    return check_number(name, step() if callable(step) else step)
+    step = step() if callable(step) else step
+    return step if type(step) is float and isfinite(step) else check_number(name, step)
+
+
+def _step(ms: Step) -> float | None:
+    """None stands for the optimal one."""
+    return None if isinstance(ms, str) and is_optimal(ms, "ms") else draw_step(ms, "ms")
 
 
 def check_real(space: Space, name: str) -> None:
@@ -123,12 +130,9 @@ def logic_mutation(space: Space, expr: Generator | None, size: int | None, rng: 
     return random_mutation(space.language, space.codes, size, given, rng)
 
 
-def _mutate(individual: SemanticTree, memo: Memo, step: Any, term: Node, form: Form) -> None:
-    """A step of None asks for the optimal one."""
-    known = None
-    if step is None:
-        known = fresh_memo(memo.space, term)
-        step = memo.space.optimal_step(known.semantics, memo, form.negligible, form.multiplies)
+def _optimal_step(individual: SemanticTree, memo: Memo, term: Node, form: Form) -> None:
+    known = fresh_memo(space := memo.space, term)
+    step = space.optimal_step(known.semantics, memo, form.negligible, form.multiplies)
     take_step(individual, memo, Mutation(step, term, form.multiplies), known)
 
 
@@ -168,13 +172,16 @@ def mutGeometric(
     :param condition_size: M or C reads only so many random inputs, and so holds on more rows.
     """
     memo = memo_of(individual, space)
-    check_options(space, ms, bounded, variant, condition_size)
-    if space.domain != REAL:
+    if space.domain != REAL or condition_size is not None:
+        check_options(space, ms, bounded, variant, condition_size)
         take_step(individual, memo, logic_mutation(space, expr, condition_size, rng))
         return (individual,)
-    form, step = form_of(variant, bounded), None if is_optimal(ms, "ms") else draw_step(ms, "ms")
+    form, step = form_of(variant, bounded), _step(ms)
     term = random_term(space, form, expr, max_depth, leaf_probability, rng)
-    _mutate(individual, memo, step, term, form)
+    if step is None:
+        _optimal_step(individual, memo, term, form)
+    else:
+        take_step(individual, memo, Mutation(step, term, form.multiplies))
     return (individual,)
 
 
@@ -189,8 +196,11 @@ def mutBlock(
     """
     memo = memo_of(individual, space)
     check_real(space, "mutBlock")
-    step = None if is_optimal(ms, "ms") else draw_step(ms, "ms")
-    _mutate(individual, memo, step, _generated(block, space, "block"), BARE_TREE)
+    step, term = _step(ms), _generated(block, space, "block")
+    if step is None:
+        _optimal_step(individual, memo, term, BARE_TREE)
+    else:
+        take_step(individual, memo, Mutation(step, term))
     return (individual,)
 
 
@@ -214,10 +224,12 @@ def cxGeometric(
         mask = random_condition(space.codes, _grown(max_depth, leaf_probability), rng)
     else:
         mask = random_term(space, MASK if space.domain == REAL else BARE_TREE, *options)
-    known = dict(zip([*parents, mask], [*memos, fresh_memo(space, mask)], strict=True))
+    # By identity, which needs no digests.
+    known = dict(zip(map(id, [*parents, mask]), [*memos, fresh_memo(space, mask)], strict=True))
     for child, (first, second) in ((ind1, parents), (ind2, parents[::-1])):
         node = _CROSSOVERS[space.domain](mask, first, second)
-        become(child, node, memo := derived_memo(space, node, [known[x] for x in node.parents]))
+        memo = derived_memo(space, node, [known[id(parent)] for parent in node.parents])
+        become(child, node, memo)
         if space.deflates:  # or a deflated child would need its whole pedigree again
             keep_part(node, memo)
     return ind1, ind2

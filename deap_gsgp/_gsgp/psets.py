@@ -3,6 +3,7 @@
 import inspect
 import random
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -104,6 +105,7 @@ def _ephemeral(constants: Any) -> Callable[[], float]:
     return UniformConstant(low, check_number("The constants' high end", bounds[1], low))
 
 
+@lru_cache(maxsize=32, typed=True)
 def ramped(min_depth: int = 1, max_depth: int = 6, leaf_probability: float | None = 0.5) -> Shape:
     return Shape(min_depth, max_depth, leaf_probability, full_probability=0.5)
 

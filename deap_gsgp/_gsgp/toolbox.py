@@ -3,12 +3,14 @@
 import math
 import random
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 
 from .._climb.neighborhood import Neighborhood
 from .._core.graph import Node
+from .._core.primitives import Array
 from .errors import CaseFitness, evalErrors, evalLoss, evalRMSE
 from .individual import SemanticTree, memo_of
 from .memos import Memo
@@ -102,16 +104,33 @@ class ToolboxMethod:
         memo = self.memo(individual)
         return math.nan if memo is None else memo.deviation
 
-    def with_signal(self, found: Found, model: Any, pairs: Sequence[tuple[Any, Any]]) -> Found:
-        """The neighbourhood, able to set the change of each (child, parent) against the model."""
-        if pairs and (memo := self.memo(model)):
-            sides = [[each._memo for each in side] for side in zip(*pairs, strict=True)]
+    def scores(self, individuals: list[Any]) -> Array:
+        """A row of errors and one of deviations."""
+        space = self.space
+        deviations = [
+            memo.deviation
+            if (memo := getattr(each, "_memo", None)) and memo.space is space
+            else self.deviation(each)
+            for each in individuals
+        ]
+        return np.array([self.errors(individuals), deviations])
 
+    def errors(self, individuals: list[Any]) -> list[float]:
+        return list(map(self.error, individuals))
+
+    def with_signal(self, found: Found, model: Any, *sides: Iterable[Any]) -> Found:
+        """The neighbourhood, able to set the changes from parents to children against the model.
+
+        `sides` is the children and then their parents, and is read only if that is asked for.
+        """
+        if found.errors.size and (memo := self.memo(model)) and memo.space.domain == REAL:
+
+            @cache
             def measure() -> tuple[float, float]:
                 outputs = ([each.semantics for each in side] for side in sides)
                 return explained(memo.space, memo.semantics, differences(*outputs))
 
-            found._explained = [measure] if memo.space.domain == REAL else []
+            found._explained = [measure]
         return found
 
     def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:
@@ -129,7 +148,9 @@ def varied(toolbox: Any, alias: str, *individuals: Any) -> Sequence[Any]:
     """What `mutate` or `mate` makes of the individuals, with no fitness yet."""
     returned = getattr(toolbox, alias)(*individuals)
     # A gp.PrimitiveTree is a list too.
-    is_tuple = isinstance(returned, tuple | list) and not hasattr(returned, "fitness")
+    is_tuple = type(returned) is tuple or (
+        isinstance(returned, tuple | list) and not hasattr(returned, "fitness")
+    )
     if not is_tuple or len(returned) != len(individuals):
         count = "one individual" if len(individuals) == 1 else "two individuals"
         raise TypeError(f"toolbox.{alias} must return a tuple of {count}.")
@@ -155,4 +176,4 @@ def loss(individual: Any) -> float:
     fitness = individual.fitness
     first = fitness.mean if isinstance(fitness, CaseFitness) else fitness.wvalues[0]
     value = -first / abs(fitness.weights[0])
-    return math.inf if math.isnan(value) else float(value)
+    return float(value) if value == value else math.inf
