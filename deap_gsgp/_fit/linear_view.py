@@ -1,6 +1,7 @@
 """A model linearised at its constants: the one place where terms are projected out."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -34,7 +35,7 @@ class Posterior(NamedTuple):
         """With one constant held at a value."""
         regression = self.covariance[index] / self.variances[index]
         means = self.means + np.multiply.outer(value - self.means[..., index], regression)
-        return Posterior(means, self.covariance - np.outer(regression, self.covariance[index]))
+        return Posterior(means, self.covariance - regression[:, None] * self.covariance[index])
 
 
 def forward_selection(
@@ -58,6 +59,13 @@ def forward_selection(
         energies -= factor[count] ** 2
 
 
+@lru_cache(maxsize=256)
+def _no_priors(count: int) -> Array:
+    precisions = np.full(count, 1e-300)
+    precisions.flags.writeable = False
+    return precisions
+
+
 class LinearView:
     """The least squares ‖residuals − step · directions‖², with Gaussian priors on the constants.
 
@@ -72,7 +80,7 @@ class LinearView:
         self, gram: Array, gradient: Array, precisions: Array | None = None, slack: float = _SLACK
     ) -> None:
         self.gram, self.gradient, self.slack = gram, gradient, slack
-        self.precisions = np.full(len(gram), 1e-300) if precisions is None else precisions
+        self.precisions = _no_priors(len(gram)) if precisions is None else precisions
         solved = factorize(gram, gradient, self.precisions, slack, 0.0)
         #: `step` is the best change to the constants, and `gain` what it takes off the squares.
         self._whitener, self.step, self.gain = solved

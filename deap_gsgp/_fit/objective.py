@@ -71,7 +71,10 @@ class Objective:
 
     def quadratic(self, outputs: Array, total: float) -> Quadratic:
         slopes, curvatures = self.loss.derivatives(self.target, outputs + self.offset)
-        curvatures = np.maximum(curvatures, _FLATTEST * min(np.max(curvatures), 1.0) + 1e-300)
+        if isinstance(curvatures, float):  # NumPy's functions are slow on one number
+            curvatures = np.float64(max(curvatures, _FLATTEST * min(curvatures, 1.0) + 1e-300))
+        else:
+            curvatures = np.maximum(curvatures, _FLATTEST * min(curvatures.max(), 1.0) + 1e-300)
         dispersion = total / self.observations + self.floor if self.loss.has_dispersion else 1.0
         scales = self._roots * (curvatures / dispersion) ** 0.5
         return Quadratic(scales, slopes * scales / curvatures, dispersion)

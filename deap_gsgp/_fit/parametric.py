@@ -1,5 +1,6 @@
 """Any formula as a function of its constants, with its exact slopes by them."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -126,6 +127,6 @@ class Parametric:
         table = np.empty((count + len(self._constants), *shape))
         table[:count] = columns[self._columns].reshape(count, *(1,) * (len(shape) - 1), shape[-1])
         table[count:] = values[self._constants]
-        found = run(self._program, table.reshape(len(table), int(np.prod(shape))))
+        found = run(self._program, table.reshape(len(table), math.prod(shape)))
         found[1:][np.isinf(found[1:])] = 0.0
         return found.reshape(len(found), *shape)

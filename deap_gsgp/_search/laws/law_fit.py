@@ -86,19 +86,21 @@ class _Parameters:
         self.formula, self.rows, self.tree = formula, rows, Tree(formula, logs_from=rows.n_inputs)
         slots = self.tree.slots
         nudged = [at for at, slot in enumerate(slots) if slot.column is None]
-        self.nudges = np.vstack([np.ones(len(slots)), 1 + _NUDGE * np.eye(len(slots))[nudged]])
+        self.nudges = np.ones((1 + len(nudged), len(slots)))
+        for row, at in enumerate(nudged, 1):
+            self.nudges[row, at] += _NUDGE
         self.evaluate = self.tree.evaluator(len(self.nudges), rows.with_logs)
         self.owners = [at for at, slot in enumerate(slots) if slot.address.factor is None]
         self.term_rows = [nudged.index(at) for at in self.owners]
         self.free = [at for at, slot in enumerate(slots) if isinstance(slot.value, Free)]
-        self.sources = []
+        self.sources = np.empty(len(self.free), int)
         self.chain = np.ones((len(self.free), rows.n_rows))
         self.additive = np.zeros((len(slots), len(self.free)))
         self.relative, self.centring = self.additive.copy(), self.additive.copy()
         for index, at in enumerate(self.free):
             address, _, _, column = slots[at]
             owner = self.owners[address.place]
-            self.sources.append(nudged.index(at if column is None else owner))
+            self.sources[index] = nudged.index(at if column is None else owner)
             (self.relative if address.factor is None else self.additive)[at, index] = 1.0
             if column is not None and owner in self.free:
                 self.chain[index] = rows.centred_logs[column]
@@ -133,12 +135,15 @@ class _LawPoint(Scored):
 
     @lazy
     def jacobian(self) -> Array:
-        return self.slopes[self.data.sources] * self.data.chain
+        return self.slopes.take(self.data.sources, axis=0) * self.data.chain
 
     @lazy
     def view(self) -> LinearView:
         scales, residuals, *_ = self.quadratic
-        weights = self.noise.slopes(self.values) * self.data.rows.roots
+        rows, noise = self.data.rows, self.noise
+        weights = rows.precisions[self.noise_model]
+        if not noise.is_constant:
+            weights = noise.slopes(self.values) * rows.roots
         return LinearView.of(self.jacobian * (weights * scales), residuals, slack=1e-14)
 
     def rescaled(self) -> "_LawPoint":
@@ -151,13 +156,14 @@ class _LawPoint(Scored):
 
     def moved(self, step: Array) -> "_LawPoint":
         data = self.data
-        scale = (1 + data.relative @ step) * np.exp(data.centring @ step)
-        return _LawPoint(data, self.noise_model, self.numbers * scale + data.additive @ step)
+        scale = (1.0 + data.relative.dot(step)) * np.exp(data.centring.dot(step))
+        return _LawPoint(data, self.noise_model, self.numbers * scale + data.additive.dot(step))
 
     def as_fit(self) -> LawFit:
         data, outputs = self.data, self.values
         rows, slots = data.rows, data.tree.slots
-        free = [slots[at]._replace(value=Free(self.numbers[at])) for at in data.free]
+        numbers = self.numbers.tolist()
+        free = [Slot(*slots[at][:2], Free(numbers[at]), slots[at].column) for at in data.free]
         tuned = with_numbers(data.formula, {slot.address: slot.value for slot in free})
         all_residuals = rows.goals - rows.warped(outputs)
         sums = np.fmin((all_residuals**2).sum(axis=1), np.inf)

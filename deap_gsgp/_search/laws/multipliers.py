@@ -22,11 +22,10 @@ from .form import (
 from .law_fit import LawFit, finite, flat_view
 from .law_rows import LawRows
 from .library import Library, pairs_of_inputs, powers_of_inputs
-from .shapes import POWERS, SHAPES, ShapeGrid
+from .shapes import POWERS, ShapeGrid
 
 _SHAPE_POWERS = np.array(POWERS)
-_IS_UNFIT = np.array([[power not in shape.powers for shape in SHAPES] for power in POWERS])
-_NEEDS_ONE_SIGN = _SHAPE_POWERS % 1 != 0
+_LONGEST = np.finfo(float).max
 _SHAPE_PRICES = np.array([prices.SIMPLE_POWERS[power] for power in _SHAPE_POWERS])
 
 
@@ -161,7 +160,9 @@ class Multiplier:
         handicaps = 1 + 0.01 * self.products.prices[self.distinct]
         best: list[int] = []
         for signal, number in signals:
-            roughness = (np.diff(signal.astype(np.float32)[self.orders]) ** 2).sum(axis=1)
+            if not number:
+                continue
+            roughness = (np.diff(signal.astype(np.float32).take(self.orders)) ** 2).sum(axis=1)
             best += [self.distinct[at] for at in np.argsort(roughness * handicaps)[:number]]
         return [
             self._grid(index, power)
@@ -194,14 +195,12 @@ class Multiplier:
         nominal = _SHAPE_POWERS[:, None]
         powers = nominal * np.clip(alongs / novelty / nominal, 0.8, 1.25)
         left = np.maximum(1 - 2 * powers * alongs + powers**2 * novelty, 1e-4)
-        lengths = np.nan_to_num(half * np.log(left) + _SHAPE_PRICES[:, None], nan=np.inf)
-        lengths[np.ix_(_NEEDS_ONE_SIGN, ~(grid.positive | grid.negative))] = np.inf
-        lengths[_IS_UNFIT[:, grid.shapes]] = np.inf
-        firsts = np.flatnonzero(np.diff(grid.shapes, prepend=-1))
+        lengths = np.minimum(half * np.log(left) + _SHAPE_PRICES[:, None], _LONGEST)
+        lengths[np.isnan(lengths) | grid.is_unfit] = np.inf
         # The grid is coarse and an odd power often makes up for that, so ±1 and ±½ compete apart.
         for group in (slice(0, 2), slice(2, 4), slice(4, None)):
             best = lengths[group].min(axis=0)
-            leaders = np.lexsort((best, grid.shapes))[firsts]
+            leaders = np.lexsort((best, grid.shapes))[grid.firsts]
             for row in leaders[best[leaders] < np.inf].tolist():
                 power = float(_SHAPE_POWERS[group][lengths[group, row].argmin()])
                 yield _Multiple(best[row] + cost, site, grid, row, power)

@@ -38,9 +38,11 @@ def _is_function(factor: Power) -> bool:
 
 def _bracket_surcharge(terms: Expression, power: float) -> float:
     """Squared sums are rare, as are powers and roots of a sum of exponentials."""
+    if abs(power) == 1:
+        return 0.0
     calls = [base for term in terms for base, _ in term.factors if isinstance(base, Call)]
     if any(each.op == EXP for each in calls):
-        return _UNUSUAL * (abs(power) != 1)
+        return _UNUSUAL
     return _UNUSUAL / 2 * (abs(power) > 1)
 
 
@@ -61,11 +63,13 @@ def factor_price(factor: Power) -> float:
 
 def term_price(term: Monomial) -> float:
     """That of its cheapest spelling: x/(x + K) is 1/(1 + K/x), which names x once."""
-    cost = coefficient_price(term.coefficient) + sum(map(factor_price, term.factors))
-    for base, power in term.factors:
-        match base:
-            case Call(op, [Monomial(_, [x]), Monomial(_, [])]) if (op, power) == (ADD, -1.0):
-                cost -= factor_price(x) if x in term.factors else 0.0
+    coefficient, factors = term
+    cost = coefficient_price(coefficient) + sum(map(factor_price, factors))
+    for base, power in factors:
+        if power == -1.0 and isinstance(base, Call) and base.op == ADD and len(base.terms) == 2:
+            (_, first), (_, second) = base.terms
+            if len(first) == 1 and not second and first[0] in factors:
+                cost -= factor_price(first[0])
     return cost
 
 

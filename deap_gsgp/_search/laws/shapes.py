@@ -1,6 +1,7 @@
 """The functions of one product u that a term may be multiplied by, each on a grid of scales."""
 
 from collections.abc import Callable, Container
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,11 @@ _ANGLES = np.array([1.0, 2.0, 0.5, np.pi, 2 * np.pi, np.pi / 180])
 
 def _around_one(u: Array, unit: float) -> Array:
     """Scales at which u is about 1 on the typical rows, or on the largest if it spans decades."""
-    least = min(1 / 20, 0.5 / float(np.fmax(np.fmin(np.abs(u).max(), 1e8), 1.0)))
+    return _scales_from(min(1 / 20, 0.5 / float(np.fmax(np.fmin(np.abs(u).max(), 1e8), 1.0))))
+
+
+@lru_cache(maxsize=2)  # many shapes of one product ask for the same
+def _scales_from(least: float) -> Array:
     return np.geomspace(least, 20, min(round(2.4 * np.log(20 / least)) + 1, 30))
 
 
@@ -108,6 +113,8 @@ SHAPES = [
     Modulation(ASIN, _within_one, np.arcsin, lambda u: Call(ASIN, (u,))),
     Modulation(TAN, _within_a_quarter_turn, np.tan, lambda u: Call(TAN, (u,))),
 ]
+_IS_UNFIT = np.array([[power not in shape.powers for shape in SHAPES] for power in POWERS])
+_NEEDS_ONE_SIGN = np.array(POWERS)[:, None] % 1 != 0
 
 
 class ShapeGrid:
@@ -138,6 +145,12 @@ class ShapeGrid:
         self.signs = np.sign(outputs[kept])
         self.positive = (outputs.min(axis=1) > 0)[kept]
         self.negative = (outputs.max(axis=1) < 0)[kept]
+        #: For each of the `POWERS`, the rows that cannot take it.
+        self.is_unfit = _IS_UNFIT[:, self.shapes] | (
+            _NEEDS_ONE_SIGN & ~(self.positive | self.negative)
+        )
+        #: Each shape's first row.
+        self.firsts = np.flatnonzero(np.diff(self.shapes, prepend=-1))
 
     def base(self, index: int) -> Call:
         """The shape of row `index`, turned over if it is negative throughout."""

@@ -82,7 +82,7 @@ class _Beam:
         """The best subset of each size, up to the best size."""
         misfits = _misfit(1 - self.alongs**2)
         self._note_longer((), misfits, self.costs, width)
-        self.levels[1][0,] = misfits[0], self.costs[0]
+        self.levels[1][0,] = misfits.item(0), self.costs.item(0)
         fresh = [*self.levels[1], *(self._by_elimination() if width > 1 else [])]
         expanded: set[Subset] = set()
         while fresh and len(expanded) < 24 * width:
@@ -132,17 +132,17 @@ class _Beam:
         self.rows.spend(150 + 0.05 * len(self.features), 0)
         members = list(subset)
         overlaps = np.array([self.overlaps[at] for at in subset])
-        view = LinearView(overlaps.take(members, axis=1), self.alongs[members], slack=0.0)
+        view = LinearView(overlaps.take(members, axis=1), self.alongs.take(members), slack=0.0)
         if not view.gain < 2:  # the members depend on one another
             return
-        squares, cost = 1 - view.gain, self.costs[members].sum()
+        squares, cost = 1 - view.gain, self.costs.take(members).sum().item()
         self.exact |= bool(squares < _RESOLUTION)
         self.levels[len(subset)][subset] = float(_misfit(np.array(squares))), cost
         if len(subset) > 1:
             rises = view.posterior(view.step).rises()
             for index, misfit in enumerate(_misfit(squares + rises).tolist()):
                 shorter = subset[:index] + subset[index + 1 :]
-                self.levels[len(shorter)][shorter] = misfit, cost - self.costs[subset[index]]
+                self.levels[len(shorter)][shorter] = misfit, cost - self.costs.item(subset[index])
         if len(subset) + 1 < len(self.levels):
             novelty = view.novelties(overlaps, 1.0)
             falls = (self.alongs - view.step @ overlaps) ** 2 / novelty
@@ -153,8 +153,8 @@ class _Beam:
         picks = [int(misfits.argmin())]
         for temper in self.tempers:
             lengths = temper / 2 * misfits + costs
-            picks += np.argpartition(lengths, min(width, len(costs) - 1))[:width].tolist()
-        for at in picks:
+            picks += lengths.argpartition(min(width, len(costs) - 1))[:width].tolist()
+        for at in dict.fromkeys(picks):
             if misfits[at] < np.inf:
                 longer = tuple(sorted((*subset, at)))
                 self.levels[len(longer)][longer] = float(misfits[at]), float(costs[at])
@@ -166,4 +166,6 @@ def _misfit(squares: Array) -> Array:
 
 
 def _ranked(level: dict[Subset, tuple[float, float]], temper: float) -> list[Subset]:
-    return sorted(level, key=lambda subset: temper / 2 * level[subset][0] + level[subset][1])
+    half = temper / 2
+    lengths = {subset: half * misfit + cost for subset, (misfit, cost) in level.items()}
+    return sorted(lengths, key=lengths.__getitem__)

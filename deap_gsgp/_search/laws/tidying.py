@@ -34,9 +34,10 @@ def _flat_sum(formula: Expression) -> Expression:
 
 def _opened(term: Monomial) -> Iterable[Monomial]:
     """A number times one bracket is that bracket's terms."""
-    match term.factors:
-        case [Power(Call(op, terms), 1.0)] if op == ADD:
-            return [inner.times(term.coefficient, ()) for inner in terms]
+    if len(term.factors) == 1:
+        ((base, power),) = term.factors
+        if power == 1.0 and isinstance(base, Call) and base.op == ADD:
+            return [inner.times(term.coefficient, ()) for inner in base.terms]
     return [term]
 
 
@@ -56,7 +57,9 @@ def merged(factors: Iterable[Power]) -> tuple[Power, ...]:
     for base, power in factors:
         powers[base] = _like(powers[base] + power, powers[base], power) if base in powers else power
     kept = [Power(base, power) for base, power in powers.items() if power or type(power) is Free]
-    return tuple(sorted(kept, key=lambda each: math.inf if type(each.base) is Call else each.base))
+    if len(kept) > 1:
+        kept.sort(key=lambda each: math.inf if type(each.base) is Call else each.base)
+    return tuple(kept)
 
 
 def _powered(factors: Iterable[Power], by: float) -> list[Power]:
@@ -67,9 +70,10 @@ def _tidy_term(term: Monomial) -> Monomial:
     coefficient = term.coefficient
     factors: list[Power] = []
     exponent: list[Monomial] = []
-    for base, power in term.factors:
+    for factor in term.factors:
+        base, power = factor
         if not isinstance(base, Call):
-            factors.append(Power(base, power))
+            factors.append(factor)
         elif base.op == EXP:
             exponent += [inner.times(power, ()) for inner in base.terms]
         elif base.op in EXTREMES and len(base.terms) > 1:
@@ -181,10 +185,10 @@ def _balanced(term: Monomial, base: Call) -> Monomial:
 
 def _oddness(term: Monomial) -> int:
     """People give the coefficient 1 to a plain power of an input, or else to the constant."""
-    match term.factors:
-        case [Power(int(), power)] if power > 0:
-            return 0
-    return 2 if term.factors else 1
+    if len(term.factors) != 1:
+        return 2 if term.factors else 1
+    ((base, power),) = term.factors
+    return 0 if isinstance(base, int) and power > 0 else 2
 
 
 def _best_shift(column: int, terms: Expression, others: list[Power], power: float) -> float:
@@ -201,7 +205,8 @@ def _best_shift(column: int, terms: Expression, others: list[Power], power: floa
 
     # A new division would put a pole at zero where the formula had none.
     harmless = [shift for shift in inside if all(each >= shift or each < 0 for each in inside)]
-    return min([0.0, *harmless], key=cost)
+    shifts = dict.fromkeys([0.0, *harmless])
+    return min(shifts, key=cost) if len(shifts) > 1 else 0.0
 
 
 def _pivoted(scale: float, terms: Expression, pivot: int, power: float) -> tuple[float, Power]:

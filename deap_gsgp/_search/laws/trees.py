@@ -41,16 +41,18 @@ class Tree:
         """From `count` rows of numbers for the slots to the outputs with each."""
         codes, args = self.arrays()
         is_number, positions = codes == ops.CONST, [slot.position for slot in self.slots]
-        numbers = np.tile(args, (count, 1))
+        numbers = args[None].repeat(count, axis=0)
         # Translating the numbers' places shows where the program keeps each.
         places = np.where(is_number, np.arange(numbers.size).reshape(count, -1), numbers)
         ends = np.arange(1, count + 1) * len(codes)
-        program = for_trees(np.tile(codes, count), places.ravel(), ends, len(columns))
-        holders = np.flatnonzero((program.code[:, 0] == ops.CONST) | (program.code[:, 0] == SCALE))
+        all_codes = codes[None].repeat(count, axis=0).ravel()
+        program = for_trees(all_codes, places.ravel(), ends, len(columns))
+        (holders,) = ((program.code[:, 0] == ops.CONST) | (program.code[:, 0] == SCALE)).nonzero()
         sources = program.constants[holders].astype(int)
+        slot_places = places.take(positions, axis=1).astype(int)
 
         def evaluate(slots: Array) -> Array:
-            numbers[:, positions] = slots
+            numbers.put(slot_places, slots)
             program.constants[holders] = numbers.take(sources)
             return run(program, columns)
 
@@ -74,39 +76,42 @@ class Tree:
 
     def _term(self, term: Monomial) -> None:
         place, self.n_terms = self.n_terms, self.n_terms + 1
-        factors = {Address(place, index): each for index, each in enumerate(term.factors)}
-        logged = {at: each for at, each in factors.items() if self._is_logged(each)}
-        plain = {at: each for at, each in factors.items() if at not in logged}
+        logged: dict[int, Power] = {}
+        plain: dict[int, Power] = {}
+        for index, factor in enumerate(term.factors):
+            (logged if self._is_logged(factor) else plain)[index] = factor
         for factor in reversed(plain.values()):
-            self._repeat(ops.QUOTIENT if _divides(factor) else ops.MUL, 1)
-        self._repeat(ops.MUL, bool(logged))
+            self.tokens.append((ops.QUOTIENT if _divides(factor) else ops.MUL, 0.0))
+        if logged:
+            self.tokens.append((ops.MUL, 0.0))
         self._number(Address(place), term.coefficient)
         if logged:
             self._repeat(ops.EXP, 1)
             self._repeat(ops.ADD, len(logged) - 1)
-        for address, (column, power) in logged.items():
+        for index, (column, power) in logged.items():
             assert self.logs_from is not None and isinstance(column, int)
-            self._repeat(ops.MUL, 1)
-            self._number(address, power, column)
+            self.tokens.append((ops.MUL, 0.0))
+            self._number(Address(place, index), power, column)
             self.tokens.append((ops.INPUT, self.logs_from + column))
-        for address, factor in plain.items():
-            self._factor(address, factor)
+        for index, factor in plain.items():
+            self._factor(place, index, factor)
 
     def _is_logged(self, factor: Power) -> bool:
         is_input = not isinstance(factor.base, Call)
         return self.logs_from is not None and is_input and isinstance(factor.power, Free)
 
-    def _factor(self, address: Address, factor: Power) -> None:
+    def _factor(self, place: int, index: int, factor: Power) -> None:
         base, power = factor
         chain = None if isinstance(power, Free) else _CHAINS.get(abs(power))
-        self.tokens += [(op, 0.0) for op in ([ops.POWER] if chain is None else chain)]
+        for op in [ops.POWER] if chain is None else chain:
+            self.tokens.append((op, 0.0))
         if isinstance(base, Call):
             self._repeat(base.op, base.op != ops.ADD and base.op not in EXTREMES)
             self._sum(base.terms, base.op if base.op in EXTREMES else ops.ADD)
         else:
             self.tokens.append((ops.INPUT, base))
         if isinstance(power, Free):
-            self._number(address, power)
+            self._number(Address(place, index), power)
         elif chain is None:
             self.tokens.append((ops.CONST, abs(power)))
 

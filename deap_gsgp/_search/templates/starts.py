@@ -119,7 +119,8 @@ class Fitter:
         offsets, terms = found[0], found[1:].transpose(1, 0, 2)
         weights = form.precisions(rows, rows.target)
         sizes = np.sqrt(np.einsum("skr,skr,r->sk", terms, terms, weights))
-        units = np.nan_to_num(terms / sizes[..., None], copy=False, posinf=0.0, neginf=0.0)
+        units = terms / sizes[..., None]
+        units[~np.isfinite(units)] = 0.0
         gram = (units * weights) @ units.transpose(0, 2, 1) + 1e-10 * np.eye(drawn.shape[1])
         gradients = units @ ((rows.target - offsets) * weights)[..., None]
         solved = np.nan_to_num(
