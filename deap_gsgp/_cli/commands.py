@@ -1,8 +1,11 @@
 """The commands and their options. Each imports its work late, so that --help answers at once."""
 
+import atexit
+import gc
 import re
 from collections.abc import Callable
 from dataclasses import fields
+from functools import cache
 from inspect import Signature, signature
 from itertools import chain
 from typing import Annotated, Any
@@ -57,6 +60,13 @@ class _Command(TyperCommand):
                     formatter.write_dl([params[name].get_help_record(ctx) for name in names])
 
 
+@cache
+def _collect_seldom() -> None:
+    """Walking the imports' objects, as they load and again at exit, takes most of a second."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+
+
 def _command(work: Callable[..., None]) -> Callable[..., None]:
     """Register `work`, which is given the notices and then what the user typed.
 
@@ -67,6 +77,7 @@ def _command(work: Callable[..., None]) -> Callable[..., None]:
     listed = [each for group in groups.values() for each in signature(group).parameters.values()]
 
     def run(**given: Any) -> None:
+        _collect_seldom()
         with reporting() as notices:
             for name, group in groups.items():
                 given[name] = group(**{each.name: given.pop(each.name) for each in fields(group)})
