@@ -107,10 +107,13 @@ def test_sympy_equals_predict(case):
     rows = encoded(NEW, estimator.model_)
     rows[5, 0] = np.quantile(TRAIN.iloc[:, 0], 0.5, method="lower")
     sizes, is_plain = [], int(estimator.model_.is_plain)
+    # lambdify would build the whole formula again for each awkward name.
+    plain_names = [f"column{place}" for place in range(NEW.shape[1])]
+    plain = {sympy.Symbol(x): sympy.Symbol(y) for x, y in zip(NEW, plain_names, strict=True)}
     # A plain formula is simplified without its piece for the first row's unseen label.
     for formula, first in ((gs.to_sympy(estimator), 0), (estimator.sympy(), is_plain)):
         parts = [formula] if probabilities is None else list(formula.values())
-        values = np.column_stack([run_sympy(part, NEW.columns, rows) for part in parts])
+        values = np.column_stack([run_sympy(x.xreplace(plain), plain_names, rows) for x in parts])
         sizes.append(sum(map(count_nodes, parts)))
         if probabilities is None:
             assert_same(values[first:, 0], predicted[first:])
