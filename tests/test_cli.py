@@ -19,6 +19,8 @@ import deap_gsgp as gs
 from deap_gsgp._cli import app
 from deap_gsgp._cli import fit as fit_command
 
+pytestmark = pytest.mark.usefixtures("shared_boosting")
+
 QUICK = ("--method", "slm")
 
 

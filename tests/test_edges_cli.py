@@ -16,6 +16,8 @@ from test_edges_labels import SECRETS, customers, smokers
 import deap_gsgp as gs
 from deap_gsgp._cli import fit as fit_command
 
+pytestmark = pytest.mark.usefixtures("shared_boosting")
+
 
 @pytest.fixture(autouse=True)
 def in_a_folder(tmp_path, monkeypatch):

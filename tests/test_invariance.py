@@ -10,6 +10,8 @@ import pytest
 import deap_gsgp as gs
 from deap_gsgp._fit.noise import noise_law
 
+pytestmark = pytest.mark.usefixtures("shared_laws")
+
 TRUTHS = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "truths.py"))
 MEANS = {
     "line": lambda X: 2 * X.a - X.b,

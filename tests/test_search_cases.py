@@ -19,6 +19,8 @@ from typer.testing import CliRunner
 import deap_gsgp as gs
 from deap_gsgp.__main__ import app
 
+pytestmark = pytest.mark.usefixtures("shared_laws")
+
 each_seed = pytest.mark.parametrize("seed", [0, 1, 2])
 
 

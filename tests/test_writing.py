@@ -18,6 +18,8 @@ import deap_gsgp as gs
 from deap_gsgp._cli import fit as fit_command
 from deap_gsgp._experiments.store import Store
 
+pytestmark = pytest.mark.usefixtures("shared_boosting")
+
 resource = pytest.importorskip("resource", reason="This system has no modes or limits on files.")
 
 TABLE = sales()[["flow rate", "y"]]
