@@ -6,6 +6,7 @@ import pytest
 import deap_gsgp as gs
 from deap_gsgp._climb.randomness import Stream, draw_seed
 from deap_gsgp._core.primitives import ADD, DIV, INPUT, MUL, SIGMOID, SUB
+from deap_gsgp._engine.neurons import random_weights
 from deap_gsgp._gsgp.operators import random_terms
 from deap_gsgp._gsgp.psets import ramped
 from deap_gsgp._gsgp.variants import BARE_TREE, form_of
@@ -41,7 +42,7 @@ def trees(gen):
 
 
 def neurons(gen):
-    weights = np.random.default_rng(draw_seed(Stream(SEED, 0, gen))).uniform(-1, 1, (SAMPLE, 5))
+    weights = random_weights(draw_seed(Stream(SEED, 0, gen)), SAMPLE, 4, bias=False)
     return np.tanh(weights[:, :4] @ X.T)
 
 

@@ -10,6 +10,8 @@ MAX_SAMPLE_SIZE = 100_000
 
 
 def check_count(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    if type(value) is int and least <= value <= most:
+        return value
     if not isinstance(value, (int, Integral)) or isinstance(value, bool):
         raise TypeError(f"{name} must be a whole number, not {value!r}.")
     if int(value) < least:

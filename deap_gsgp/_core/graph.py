@@ -31,6 +31,7 @@ Token = tuple[int, Any]
 
 # Crossover doubles the size, so exact counts would make long runs quadratic.
 SIZE_CEILING = 10**300
+_MANY_LEAVES = 1000
 
 _pack = struct.Struct("d").pack
 _NO_ARGUMENT = _pack(0.0)
@@ -337,7 +338,10 @@ def used_inputs(roots: Iterable[Node]) -> list[int]:
     nodes = in_order(roots)
     ops = np.frombuffer(b"".join(node.ops for node in nodes), np.uint8)
     numbers = np.frombuffer(b"".join(node.args for node in nodes))
-    return sorted(map(int, set(numbers[ops == INPUT].tolist())))
+    read = numbers[ops == INPUT]
+    if len(read) > _MANY_LEAVES and read.min() >= 0:  # as in a network
+        return np.bincount(read.astype(np.intp)).nonzero()[0].tolist()
+    return sorted(map(int, set(read.tolist())))
 
 
 def substitute(roots: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:

@@ -1,6 +1,7 @@
 """Numbers with few digits."""
 
 import math
+from itertools import chain
 
 from .primitives import Array
 
@@ -34,7 +35,7 @@ def roundest_cut(values: Array, first: int, last: int, side: int) -> float:
     """
     low, high = values.item(first), values.item(last + 1)
     middle = low / 2 + high / 2
-    for cut in (0.0, 1.0, -1.0, *(to_digits(middle, digits) for digits in range(1, 18))):
+    for cut in chain((0.0, 1.0, -1.0), (to_digits(middle, digits) for digits in range(1, 18))):
         if not low <= cut <= high or cut == (high if side > 0 else low):
             continue
         place = max(int(values.searchsorted(cut)), 1)

@@ -16,11 +16,11 @@ from .._core.primitives import Array
 from .interpreter import Against, interpret
 from .lanes import VECTOR_BYTES
 from .program import Program, for_graph, for_tree
-from .threads import map_ranges
+from .threads import RANGE_ROWS, map_ranges
 from .vectors import LANES
 
-_SLOT_BYTES = 4096
-_WORKSPACE_BYTES = 256 * 1024  # half of a typical level-2 cache
+_SLOT_VECTORS = 4096 // VECTOR_BYTES
+_WORKSPACE_VECTORS = 256 * 1024 // VECTOR_BYTES  # half of a typical level-2 cache
 _OUTPUTS = Against(steps=None)
 
 
@@ -29,9 +29,11 @@ def _execute(
 ) -> Array:
     """Interpret one range of rows into `out`, in the precision `real`."""
     slots = program.n_slots + 3  # and the residuals' sizes, signs and weights
-    lanes = VECTOR_BYTES // (4 if real is np.float32 else 8)
-    needed = ((stop - start - 1) // lanes + 1) * VECTOR_BYTES
-    width = lanes * (min(_SLOT_BYTES, _WORKSPACE_BYTES // slots, needed) // VECTOR_BYTES or 1)
+    lanes = 2 * LANES if real is np.float32 else LANES
+    # In vectors. Comparisons are several times quicker than min.
+    needed, room = (stop - start - 1) // lanes + 1, _WORKSPACE_VECTORS // slots or 1
+    room = room if room < _SLOT_VECTORS else _SLOT_VECTORS
+    width = lanes * (needed if needed < room else room)
     work = np.empty(slots * width + lanes, real)
     interpret(program, real, against, columns, start, stop, work, width, out)
     return out
@@ -39,9 +41,10 @@ def _execute(
 
 def run(program: Program, columns: Array, n_jobs: int | None = None) -> Array:
     """The program's outputs in float64, one output a row."""
-    out = np.empty((program.n_outputs, columns.shape[1]))
-    fill = partial(_execute, program, columns, _OUTPUTS, np.float64, out)
-    map_ranges(fill, columns.shape[1], n_jobs)
+    out = np.empty((program.n_outputs, n_rows := columns.shape[1]))
+    if n_rows <= RANGE_ROWS:
+        return _execute(program, columns, _OUTPUTS, np.float64, out, 0, n_rows)
+    map_ranges(partial(_execute, program, columns, _OUTPUTS, np.float64, out), n_rows, n_jobs)
     return out
 
 
@@ -75,10 +78,12 @@ def score(
 
     For outputs that have homes, it gives the sums of `add_errors` instead.
     """
+    shape, n_rows = (program.n_outputs, 2 * LANES if against.steps is None else 3), columns.shape[1]
+    if n_rows <= RANGE_ROWS:
+        return _execute(program, columns, against, precision, np.zeros(shape), 0, n_rows)
 
     def gather(start: int, stop: int) -> Array:
-        sums = np.zeros((program.n_outputs, 2 * LANES if against.steps is None else 3))
-        return _execute(program, columns, against, precision, sums, start, stop)
+        return _execute(program, columns, against, precision, np.zeros(shape), start, stop)
 
-    first, *rest = map_ranges(gather, columns.shape[1], n_jobs)
+    first, *rest = map_ranges(gather, n_rows, n_jobs)
     return sum(rest, first)

@@ -45,12 +45,17 @@ class Shape:
 
 
 @inlined
-def _uniform(seed: Any, draw: int) -> float:
-    """The given draw of SplitMix64 (Steele, Lea and Flood 2014), in [0, 1)."""
+def random_bits(seed: Any, draw: int) -> Any:
+    """The given draw of SplitMix64 (Steele, Lea and Flood 2014)."""
     z = np.uint64(seed) + np.uint64(draw) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+    return z ^ (z >> np.uint64(31))
+
+
+@inlined
+def _uniform(seed: Any, draw: int) -> float:
+    return np.int64(random_bits(seed, draw) >> np.uint64(11)) * 2.0**-53
 
 
 @kernel

@@ -285,14 +285,5 @@ def interpret(program: Program, precision: Any, against: Against, *rows: Any) ->
     # A fit asks for outputs of both kinds, and one compilation is quicker than two.
     rare = True if has_rare or steps is None else None
     run = _compiled(precision, neurons is not None, rare is not None, steps is not None)
-    scoring = (
-        steps,
-        target,
-        semantics,
-        weights,
-        1 / unit,
-        multiplies,
-        homes if steps is None else None,
-        shift,
-    )
-    run(code, constants, neurons, rare, *rows, *scoring)
+    scoring = steps, target, semantics, weights, 1 / unit, multiplies
+    run(code, constants, neurons, rare, *rows, *scoring, homes if steps is None else None, shift)

@@ -2,20 +2,49 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
+from typing import Annotated, Any
 
 import numpy as np
+from numba import types
 
-from .._core.graph import Node, apply, balanced_sum, constant, shared, variable
+from .._core.graph import Node, UnhashedNode, apply, balanced_sum, constant, shared, variable
+from .._core.lazy import lazy
 from .._core.primitives import CONST, INPUT, MUL, TANH, Array
 from .algebra import mix
+from .compiling import kernel
 from .evaluation import evaluate, run
+from .growth import random_bits
 from .program import Program, for_neurons
 from .samples import Sample
 
 MAX_LAYERS = 16
 # A deep neuron reads so many of the layer before, or a generation's cost would keep growing.
 _FAN_IN = 16
+
+
+@kernel
+def _draw(
+    seed: int,
+    words: Annotated[Any, types.uint64[::1]],
+    halves: Annotated[Any, types.int32[::1]],
+    weights: Annotated[Any, types.float32[::1]],
+) -> None:
+    """All three are the same memory."""
+    for i in range(len(words)):
+        words[i] = random_bits(seed, i + 1)
+    for i in range(len(halves)):
+        weights[i] = np.float32(halves[i]) * np.float32(2.0**-31)
+
+
+def random_weights(seed: int, count: int, n_read: int, bias: bool) -> Array:
+    """A row from U(−1, 1) for each neuron, with a bias or 0 last. Float32 holds them exactly."""
+    words = np.empty(-(-count * (n_read + 1) // 2), np.uint64)
+    _draw(seed, words, words.view(np.int32), drawn := words.view(np.float32))
+    weights = drawn[: count * (n_read + 1)].reshape(count, -1)
+    if not bias:
+        weights[:, -1] = 0.0
+    return weights
 
 
 @lru_cache(maxsize=128)
@@ -25,12 +54,19 @@ def _blank(count: int, bias: bool, is_deep: bool) -> Node:
     return apply(TANH, balanced_sum([apply(MUL, 0.0, x) for x in read] + [constant(0.0)] * bias))
 
 
+@lru_cache(maxsize=128)
+def _places(count: int, bias: bool, is_deep: bool) -> Any:
+    """Those of the weights among the blank's tokens."""
+    return np.flatnonzero(np.frombuffer(_blank(count, bias, is_deep).ops, np.uint8) == CONST)
+
+
 def _neuron(weights: Array, bias: bool, below: tuple[Node, ...] = ()) -> Node:
     """Over the neurons `below`, or else the inputs. The last of the weights is the bias."""
-    blank = _blank(len(weights) - 1, bias, bool(below))
+    kind = len(weights) - 1, bias, bool(below)
+    blank = _blank(*kind)
     args = np.frombuffer(bytearray(blank.args))
-    args[np.frombuffer(blank.ops, np.uint8) == CONST] = weights[: len(weights) - 1 + bias]
-    return Node(blank.ops, args.tobytes(), below)
+    args[_places(*kind)] = weights[: len(weights) - 1 + bias]
+    return UnhashedNode(blank.ops, args.tobytes(), below)
 
 
 def _weights(term: Node, n_inputs: int) -> Array | None:
@@ -65,7 +101,7 @@ class Neurons(Sample):
             neuron = _neuron(weights[index], self.bias, (*older, neuron))
         return neuron
 
-    @cached_property
+    @lazy
     def _first_layer(self) -> Program:
         return for_neurons(self.weights)
 
@@ -73,13 +109,18 @@ class Neurons(Sample):
     def program(self) -> Program | None:
         return None if self.later else self._first_layer
 
+    def resident_program(self) -> Program | None:
+        return None if self.later else for_neurons(self.weights, resident=True)
+
     def outputs(self, columns: Array) -> Array:
         outputs = run(self._first_layer, columns)
         read = [neuron for older, _ in self.later for neuron in older]
         known = evaluate(read, columns) if read else np.empty((0, columns.shape[1]))
         for older, weights in self.later:
             outputs *= weights[:, -2:-1]
-            outputs += mix(weights[:, :-2].copy(), known[: len(older)]) + weights[:, -1:]
+            outputs += (
+                mix(weights[:, :-2].astype(np.float64), known[: len(older)]) + weights[:, -1:]
+            )
             outputs, known = np.tanh(outputs, out=outputs), known[len(older) :]
         return outputs
 

@@ -212,18 +212,19 @@ def for_graph(order: Sequence[Node], roots: Sequence[Node], n_inputs: int) -> Pr
     return for_trees(ops, args, ends, n_inputs, len(order))
 
 
-def for_neurons(weights: Array) -> Program:
+def for_neurons(weights: Array, resident: bool = False) -> Program:
     """tanh(w · x + b) for each row of `weights`, whose last column is the bias."""
     count = len(weights)
     if missing := -count % PROJECTED:
-        weights = np.concatenate([weights, np.zeros((missing, weights.shape[1]))])
-    return _neuron_code(count, weights.shape[1] - 1)._replace(neurons=np.ascontiguousarray(weights))
+        weights = np.concatenate([weights, np.zeros((missing, weights.shape[1]), weights.dtype)])
+    code, constants, _, *rest = _neuron_code(count, weights.shape[1] - 1, resident)
+    return Program(code, constants, np.ascontiguousarray(weights), *rest)
 
 
 @lru_cache(maxsize=8)
-def _neuron_code(count: int, n_inputs: int) -> Program:
-    sums = 1 + n_inputs  # the first slot after the inputs'
-    code = [(INPUT, 1 + column, column, 0) for column in range(n_inputs)]
+def _neuron_code(count: int, n_inputs: int, resident: bool) -> Program:
+    sums = 1 + n_inputs * (1 + resident)  # the first slot after the inputs'
+    code = [(INPUT, 1 + column, column, 0) for column in range(n_inputs * (not resident))]
     for neuron in range(count):
         slot = sums + neuron % PROJECTED
         if slot == sums:

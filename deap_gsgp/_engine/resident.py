@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from .._core.primitives import INPUT, SIGMOID, Array
 from .interpreter import Against, interpret
 from .lanes import VECTOR_BYTES
-from .program import Program, for_trees
-from .samples import Trees
+from .program import Program
+from .samples import Sample
 
 _MOST_ROWS, _MOST_VALUES = 1024, 2**18
 _LANES = VECTOR_BYTES // 4
@@ -27,10 +27,10 @@ class ResidentTable:
     def can_hold(columns: Array) -> bool:
         return columns.shape[1] <= _MOST_ROWS and columns.size <= _MOST_VALUES
 
-    def score(self, trees: Trees, against: Against) -> Array | None:
-        """As `evaluation.score`, or None if the trees are too deep for the spare slots."""
-        program = for_trees(trees.ops, trees.args, trees.ends, trees.n_inputs, resident=True)
-        if program.n_slots + 3 > self._n_slots:
+    def score(self, sample: Sample, against: Against) -> Array | None:
+        """As `evaluation.score`, or None if the sample needs NumPy or more than the spare slots."""
+        program = sample.resident_program()
+        if program is None or program.n_slots + 3 > self._n_slots:
             return None
         try:
             work = self._idle.pop()

@@ -29,6 +29,10 @@ class Sample(ABC):
     def program(self) -> Program | None:
         """None where a user's function or a deep network keeps the sample out of the kernels."""
 
+    @abstractmethod
+    def resident_program(self) -> Program | None:
+        """As `program`, for slots that hold each input and its σ beforehand."""
+
     def outputs(self, columns: Array) -> Array:
         """A matrix with a row for each member; callers keep the columns short."""
         if self.program is None:
@@ -72,6 +76,11 @@ class Trees(Sample):
             return UnhashedNode(ops.tobytes(), args.tobytes())
         called = tuple(self.functions[int(key)] for key in args[ops == CALL])
         return Node(ops.tobytes(), np.where(ops == CALL, 0.0, args).tobytes(), (), called)
+
+    def resident_program(self) -> Program | None:
+        if self.functions:
+            return None
+        return for_trees(self.ops, self.args, self.ends, self.n_inputs, resident=True)
 
     @cached_property
     def program(self) -> Program | None:

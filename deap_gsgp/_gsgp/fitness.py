@@ -130,7 +130,7 @@ class SquaredScoring(Scoring):
         rough = roughly and space.suits_float32 and memo.deviation > 0.01 * memo.error
         rough = rough and 1e-12 < abs(relative.item(0)) < 1e12
         against, sums = self._against(relative, sample, memo, unit), None
-        if rough and space._resident and isinstance(sample, Trees) and not sample.functions:
+        if rough and space._resident:
             sums = space._resident.score(sample, against)
         if sums is None:
             sums = self._sums(sample, space.columns, against, np.float32 if rough else np.float64)

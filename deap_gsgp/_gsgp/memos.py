@@ -1,5 +1,7 @@
 """A model's outputs on a space. All that are due are worked out at once, when one is asked for."""
 
+import struct
+from array import array
 from collections.abc import Sequence
 from ctypes import addressof, c_char
 from itertools import accumulate
@@ -17,7 +19,7 @@ from .._engine.program import for_trees
 if TYPE_CHECKING:
     from .space import Space
 
-_REFERENCE = bytes([REF]), bytes(8)
+_REFERENCE, _pack = bytes([REF]), struct.Struct("d").pack
 # Of the vectors that wait, and likewise of the parts' that are kept.
 _MOST_BYTES, _MOST_VECTORS = 2**26, 4096
 _FEWEST_PARTS = 256  # with room for fewer, a term is evaluated anew each time
@@ -26,18 +28,20 @@ _first_byte: Any = c_char.from_buffer
 
 
 class Memo:
-    """The outputs of a flat tree whose references are the `sources`, and their errors.
+    """The outputs of a flat tree, and their errors.
 
+    A reference in the tree has minus the address of another memo, which `sources` keeps alive.
     The vector has the training rows and then the holdout's, each from the start of a cache line.
     """
 
-    __slots__ = ("_scores", "_vector", "address", "space")
+    __slots__ = ("_scores", "_semantics", "_vector", "address", "space")
 
-    def __init__(self, space: "Space", ops: bytes, args: bytes, sources: Sequence["Memo"]) -> None:
+    def __init__(self, space: "Space", ops: bytes, args: bytes, sources: object) -> None:
         vector = np.empty(space.vector_length)
         self.space, self._vector = space, vector
         self.address = (addressof(_first_byte(vector)) + _LINE) & ~_LINE
         self._scores: list[float] | None = None  # empty once it is stored, if not yet measured
+        self._semantics: Array | None = None
         if ops:
             if len(pending := space.pending) >= space.most_vectors:
                 settle(space)
@@ -49,7 +53,7 @@ class Memo:
         memo = cls(space, b"", b"", ())
         for (rows, shift), values in zip(space.row_sets, outputs, strict=True):
             rows._scoring.write(memo._from(shift), values)
-        space.pending.append((memo, *_REFERENCE, (memo,)))
+        space.pending.append((memo, _REFERENCE, _pack(-memo.address), ()))
         if len(space.pending) > space.most_vectors:
             settle(space)
         return memo
@@ -68,7 +72,12 @@ class Memo:
 
     @property
     def semantics(self) -> Array:
-        return self.outputs_on(0)
+        if self._semantics is None:
+            outputs = self.outputs_on(0)
+            if outputs.base is None:  # unpacked, it is 64 times as large
+                return outputs
+            self._semantics = outputs
+        return self._semantics
 
     @property
     def outputs(self) -> list[Array]:
@@ -94,7 +103,9 @@ class Memo:
     @property
     def measures(self) -> dict[str, float]:
         """What the logbook records of this model."""
-        return dict(zip(("error", "deviation", "holdout_error"), self.scores(), strict=False))
+        error, deviation, *held = self.scores()
+        measures = {"error": error, "deviation": deviation}
+        return measures | {"holdout_error": held[0]} if held else measures
 
 
 def most_vectors(length: int) -> int:
@@ -106,14 +117,11 @@ def settle(space: "Space") -> None:
     with space.lock:
         if not (batch := space.pending[:]):
             return
-        memos, codes, numbers, sources = zip(*batch, strict=True)
-        ops, args = (
-            np.frombuffer(b"".join(codes), np.uint8),
-            np.frombuffer(bytearray().join(numbers)),
-        )
-        args[ops == REF] = [-memo.address for own in sources for memo in own]
-        program = for_trees(ops, args, np.array([*accumulate(map(len, codes))]), space.n_inputs)
-        homes = np.array([memo.address for memo in memos])
+        memos, codes, numbers, _ = zip(*batch, strict=True)
+        ops, args = np.frombuffer(b"".join(codes), np.uint8), np.frombuffer(b"".join(numbers))
+        ends = np.frombuffer(array("q", accumulate(map(len, codes))), np.int64)
+        homes = np.frombuffer(array("q", [memo.address for memo in memos]), np.int64)
+        program = for_trees(ops, args, ends, space.n_inputs)
         found = [rows._scoring.store(program, homes, shift) for rows, shift in space.row_sets]
         scores = (np.concatenate(found) if found[1:] else found[0]).T.tolist()
         if not all(map(len, found)):
@@ -132,7 +140,11 @@ def fresh_memo(space: "Space", node: Node) -> Memo:
 
 def derived_memo(space: "Space", node: Node, sources: Sequence[Memo]) -> Memo:
     """From those of the node's parents."""
-    return Memo(space, node.ops, node.args, sources)
+    args, at = bytearray(node.args), -1
+    for source in sources:
+        at = node.ops.index(REF, at + 1)
+        args[8 * at : 8 * at + 8] = _pack(-source.address)
+    return Memo(space, node.ops, bytes(args), sources)
 
 
 def part_memo(space: "Space", node: Node) -> Memo:
@@ -159,11 +171,10 @@ def mutant_memo(base: Memo, mutation: Mutation, term: Memo | None = None) -> Mem
     node = mutation.term
     if term is None and not (node.parents or node.functions):
         ops, args = mutation.prefix(node.ops, node.args)
-        sources: tuple[Memo, ...] = (base,)
     else:
-        ops, args = mutation.prefix(*_REFERENCE)
-        sources = term or fresh_memo(base.space, node), base
-    return Memo(base.space, ops + _REFERENCE[0], args + _REFERENCE[1], sources)
+        term = term or fresh_memo(base.space, node)
+        ops, args = mutation.prefix(_REFERENCE, _pack(-term.address))
+    return Memo(base.space, ops + _REFERENCE, args + _pack(-base.address), (base, term))
 
 
 def rebuilt_memo(space: "Space", base: Node, mutations: Sequence[Mutation]) -> Memo:
@@ -173,9 +184,10 @@ def rebuilt_memo(space: "Space", base: Node, mutations: Sequence[Mutation]) -> M
     for mutation in reversed(mutations):
         term = mutation.term
         if has_room or term.parents or term.functions:
-            tokens.append(mutation.prefix(*_REFERENCE))
-            sources.append(part_memo(space, term))
+            sources.append(part := part_memo(space, term))
+            tokens.append(mutation.prefix(_REFERENCE, _pack(-part.address)))
         else:
             tokens.append(mutation.prefix(term.ops, term.args))
-    ops, args = map(b"".join, zip(*tokens, _REFERENCE, strict=True))
-    return Memo(space, ops, args, [*sources, part_memo(space, base)])
+    sources.append(part := part_memo(space, base))
+    ops, args = map(b"".join, zip(*tokens, (_REFERENCE, _pack(-part.address)), strict=True))
+    return Memo(space, ops, args, sources)

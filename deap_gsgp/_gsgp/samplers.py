@@ -10,7 +10,7 @@ from .._core.checks import check_count, check_sample_size
 from .._core.graph import Node, constant
 from .._core.mutations import Mutation
 from .._core.primitives import Array
-from .._engine.neurons import MAX_LAYERS, Neurons, newest_neurons
+from .._engine.neurons import MAX_LAYERS, Neurons, newest_neurons, random_weights
 from .._engine.samples import Sample
 from .fitness import changes_of
 from .individual import SemanticTree, memo_of, new_individual, remade
@@ -122,18 +122,10 @@ def _random_neurons(
 ) -> Sample:
     check_real(space, "A network")
     check_count("The count of a sample's weights", count * space.n_inputs, 1, _MAX_WEIGHTS)
-    generator = np.random.default_rng(draw_seed(rng))
-
-    def weights(n_read: int) -> Array:
-        drawn = generator.random((count, n_read + 1))  # uniform() takes twice as long
-        drawn += drawn
-        drawn -= 1
-        drawn[:, -1] *= bool(bias)
-        return drawn
-
-    first = weights(space.n_inputs)
+    first = random_weights(draw_seed(rng), count, space.n_inputs, bias)
     older = newest_neurons(network._root, check_layers(hidden_layers), space.n_inputs)
-    return Neurons(first, bool(bias), [(own, weights(len(own) + 1)) for own in older])
+    later = [(own, random_weights(draw_seed(rng), count, len(own) + 1, bias)) for own in older]
+    return Neurons(first, bool(bias), later)
 
 
 def _steps(memo: Memo, sample: Sample, step: Step, name: str, negligible: float) -> Array:
