@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from fitting import assert_same_fit, problem
+from sklearn.datasets import make_friedman1
 from sklearn.metrics import root_mean_squared_error
 from toolboxes import VARIANTS
 
@@ -76,6 +77,18 @@ def test_deflation_keeps_models_small():
 def test_a_product_fits_a_target_of_either_sign():
     target = y - y.mean()
     assert small(variant="SLIM*SIG2", max_iter=100).fit(X, target).score(X, target) > 0.5
+
+
+@pytest.mark.parametrize("sign", "+*")
+def test_the_abs_variants_learn_as_well_as_the_sigmoid_ones(sign):
+    rows, target = make_friedman1(1000, noise=1, random_state=0)
+    rows = (rows - rows.mean(axis=0)) / rows.std(axis=0)
+
+    def score(change):
+        model = gs.GSGPRegressor(variant=f"SLIM{sign}{change}", max_iter=300, random_state=0)
+        return model.fit(rows[:500], target[:500]).score(rows[500:], target[500:])
+
+    assert score("ABS") > max(score("SIG1"), score("SIG2")) - 0.1
 
 
 @pytest.mark.parametrize("stop", ["tie", "edv"])

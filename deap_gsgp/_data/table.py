@@ -14,10 +14,11 @@ from .arrays import Inputs, copy_inputs
 from .encoding import features_of, is_plain
 
 
-def standardize(values: Array, weights: Array | None) -> tuple[float, float]:
-    """Make `values` equal `factor * (values - mean)` in place, and return (mean, factor).
+def standardize(values: Array, weights: Array | None, centres: bool = True) -> tuple[float, float]:
+    """Make `values` equal `factor * (values - origin)` in place, and return (origin, factor).
 
-    The factor is 0 for a constant. The arithmetic is that of the formula, bit for bit.
+    They get the mean 0 and the deviation 1, or 1 and ½ unless it `centres`. The factor is 0 for a
+    constant. The arithmetic is that of the formula, bit for bit.
     """
     low, high = float(values.min()), float(values.max())
     size = max(-low, high)
@@ -33,10 +34,12 @@ def standardize(values: Array, weights: Array | None) -> tuple[float, float]:
     mean = float(np.average(scratch, weights=weights))
     scratch -= mean
     deviation = math.sqrt(np.average(np.square(scratch, out=scratch), weights=weights))
-    mean, factor = mean * unit, 1 / max(deviation, 1e-16) / unit
-    values -= mean
+    if not centres:
+        mean, deviation = mean - 2 * deviation, 2 * deviation
+    origin, factor = mean * unit, 1 / max(deviation, 1e-16) / unit
+    values -= origin
     values *= factor
-    return mean, factor
+    return origin, factor
 
 
 @dataclass
@@ -55,14 +58,14 @@ class EncodedTable:
             return cls(columns, copy_inputs(raw.T, n_jobs=n_jobs), features, raw)
         return cls(columns, Inputs.of(evaluate(features, raw, n_jobs)), features, raw)
 
-    def standardize(self, weights: Array | None) -> None:
+    def standardize(self, weights: Array | None, centres: bool) -> None:
         """Scale each input in place, and drop the constant ones."""
         values, scaled = self.inputs.columns, list[Node]()
         for place, feature in enumerate(self.features):
-            mean, factor = standardize(values[place], weights)
+            origin, factor = standardize(values[place], weights, centres)
             if factor:
                 values[len(scaled)] = values[place]
-                scaled.append(apply(MUL, factor, apply(SUB, feature, mean)))
+                scaled.append(apply(MUL, factor, apply(SUB, feature, origin)))
         self.features = scaled or [constant(0.0)]
         self.inputs = Inputs.of(values[: len(self.features)])
 

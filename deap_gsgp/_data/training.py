@@ -41,10 +41,11 @@ class TrainingData:
         *,
         samples: bool,
         standardizes: bool = True,
+        centres: bool = True,
         is_product: bool = False,
         scales_by_all: bool = False,
     ) -> None:
-        self.is_product, self._source = is_product, source
+        self.centres, self.is_product, self._source = centres, is_product, source
         #: Those that the user gave, if these have another target.
         self.given: TrainingData | None = None
         columns, coding, self.whole = source
@@ -70,7 +71,7 @@ class TrainingData:
         self.weights = None if (self.rows.weights == 1).all() else self.rows.weights
         self.table = EncodedTable.of(columns, self.rows.columns, n_jobs)
         if standardizes:
-            self.table.standardize(self.weights)
+            self.table.standardize(self.weights, centres)
 
     def with_target(self, target: Callable[[Rows], Array]) -> "TrainingData":
         """The function goes to Dask's workers."""

@@ -30,6 +30,10 @@ class Form:
     def n_holes(self) -> int:
         return self.words.count(HOLE)
 
+    @property
+    def is_even(self) -> bool:
+        return self.words[-2:] == (ABS, HOLE)
+
     def filled(self, trees: Sequence[Node]) -> Node:
         tokens, waiting = list[Token](), iter(trees)
         for word in self.words:

@@ -10,6 +10,7 @@ from .._data.training import TrainingData
 from .._gsgp.spaces import table_spaces
 
 SAMPLED = "sampled "  # how it begins if the table holds only some rows
+UNCENTRED = "uncentred "  # or if it holds all, and its inputs are scaled to a mean of 1
 
 
 def fingerprint_of(data: TrainingData) -> str:
@@ -20,7 +21,7 @@ def fingerprint_of(data: TrainingData) -> str:
     content.update(np.ascontiguousarray(data.target).data)
     content.update(ascii(sorted(data.directions.items())).encode() if data.directions else b"")
     if data.rows.size == data.whole.size:
-        return content.hexdigest()
+        return content.hexdigest() if data.centres else UNCENTRED + content.hexdigest()
     content.update(data.whole.total(_digest, operator.add))
     return SAMPLED + content.hexdigest()
 

@@ -34,7 +34,7 @@ from .._data.weighing import weigh_by_sigma
 from .._engine.evaluation import evaluate
 from .._engine.threads import check_n_jobs, one_blas_thread
 from .._model.model import Model
-from .._search.fingerprint import SAMPLED
+from .._search.fingerprint import SAMPLED, UNCENTRED
 from .._search.running import Plan, Search
 from .._select.state import FitState
 from .._select.trimming import needs_no_others, trimmed
@@ -83,6 +83,11 @@ class Climber(BaseEstimator):
     def _multiplies(self) -> bool:
         """Whether the model is a product, which needs a target that stays above 0."""
         return False
+
+    @property
+    def _centres(self) -> bool:
+        """Whether scaled inputs have the mean 0. A warm start keeps the scaling that it had."""
+        return True
 
     def _search(self, data: TrainingData, plan: Plan) -> Search:
         raise NotImplementedError
@@ -201,6 +206,7 @@ class Climber(BaseEstimator):
             self.n_jobs,
             samples=self._samples,
             standardizes=bool(getattr(self, "standardize", True)),
+            centres=not earlier.fingerprint.startswith(UNCENTRED) if earlier else self._centres,
             is_product=self._multiplies,
             # A fit from a file of format 1 scaled its inputs by all the rows, however many.
             scales_by_all=earlier is not None and not earlier.fingerprint.startswith(SAMPLED),

@@ -50,6 +50,11 @@ class GSGPRegressor(Regressor, PaperMethod):
     def _multiplies(self) -> bool:
         return form_of(self.variant).multiplies
 
+    @property
+    def _centres(self) -> bool:
+        """An ABS change is the same for R and −R, so it cannot follow a trend through 0."""
+        return not (self.standardize and form_of(self.variant).is_even)
+
     def _check_settings(self) -> None:
         super()._check_settings()
         self._breeding()
