@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import slim
 import speed_rivals as rivals
+from deap import algorithms
 from numba import types
 from rich.console import Console
 from rich.progress import track
@@ -108,8 +109,15 @@ def against_rivals(n_rows, slim_python):
     mine, theirs = (least_seconds(partial(each, X)) for each in (model.predict, plain))
     yield versus(f"predict, {where}", mine, NumPy=theirs)
     if n_rows <= 10_000:
-        mine, stock = rival(rivals.ea_simple_with_ours, 10), rival(rivals.ea_simple_with_deap, 10)
-        yield versus(f"eaSimple, {where}", mine, DEAP=stock, **peer)
+        stock = rival(rivals.ea_simple_with_deap, 10)
+        for algorithm in (algorithms.eaSimple, gs.eaSemantic):
+            mine = min(rivals.with_our_operators(algorithm, X, y, 10) for _ in range(4 * repeats))
+            yield versus(f"{algorithm.__name__}, {where}", mine, DEAP=stock, **peer)
+
+
+def multiplexer():
+    mine, theirs = np.min([rivals.multiplexer_seconds() for _ in range(3)], axis=0)
+    yield versus("eaSimple, 11-multiplexer", mine, DEAP=theirs)
 
 
 def populations(n_rows, slim_python):
@@ -193,7 +201,9 @@ def main():
     sizes = [n_rows for n_rows in SIZES if n_rows <= 10_000 or not options.quick]
     parts = [partial(against_rivals, n_rows, options.slim_python) for n_rows in sizes]
     parts += [partial(populations, n_rows, options.slim_python) for n_rows in (250, 10_000)]
-    parts += [share_of_peak, long_run] + ([] if options.quick else [many_rows, start_up])
+    parts += [multiplexer, share_of_peak, long_run] + (
+        [] if options.quick else [many_rows, start_up]
+    )
     random.seed(0)
     for kind in (gs.SSHCRegressor, gs.SLMRegressor):
         ours(2, kind).fit(*table(250))  # compile

@@ -4,6 +4,9 @@ import copy
 import operator
 import random
 import time
+from functools import partial
+from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 from deap import algorithms, base, gp, tools
@@ -98,24 +101,24 @@ def numpy_predictor(n_inputs, generations):
     return predict
 
 
-def _ea_simple(toolbox, kind, expr, generations):
-    """Seconds a generation of eaSimple, in which every child is a mutant."""
+def _evolve(algorithm, toolbox, kind, expr, generations):
+    """Seconds a generation, in which every child is a mutant."""
     toolbox.register("select", tools.selTournament, tournsize=2)
     population = [kind(expr()) for _ in range(SAMPLE)]
     for individual in population:
         individual.fitness = Fitness()
         individual.fitness.values = toolbox.evaluate(individual)
     started = time.perf_counter()
-    algorithms.eaSimple(population, toolbox, 0.0, 1.0, generations, verbose=False)
+    algorithm(population, toolbox, 0.0, 1.0, generations, verbose=False)
     return (time.perf_counter() - started) / generations
 
 
-def ea_simple_with_ours(X, y, generations):
+def with_our_operators(algorithm, X, y, generations):
     pset, toolbox = gs.make_pset(X.shape[1]), base.Toolbox()
     space = gs.SemanticSpace(pset, X, y)
     toolbox.register("evaluate", gs.evalRMSE, space=space)
     toolbox.register("mutate", gs.mutGeometric, space=space)
-    return _ea_simple(toolbox, gs.SemanticTree, lambda: grow(pset), generations)
+    return _evolve(algorithm, toolbox, gs.SemanticTree, lambda: grow(pset), generations)
 
 
 def ea_simple_with_deap(X, y, generations):
@@ -131,4 +134,33 @@ def ea_simple_with_deap(X, y, generations):
     toolbox.register("clone", clone)
     toolbox.register("evaluate", lambda tree: scores(y - gp.compile(tree, pset)(*columns))[:1])
     toolbox.register("mutate", gp.mutSemantic, gen_func=lambda *_: grow(trees), pset=pset, ms=1.0)
-    return _ea_simple(toolbox, gp.PrimitiveTree, lambda: grow(trees), generations)
+    return _evolve(algorithms.eaSimple, toolbox, gp.PrimitiveTree, lambda: grow(trees), generations)
+
+
+def multiplexer_seconds(generations=5):
+    """Seconds a generation on the 11-multiplexer: all of ours, and DEAP's evaluation alone.
+
+    DEAP compiles each child's own formula, as its example does, and calls it on each row.
+    """
+    rows = list(product((0, 1), repeat=11))
+    wanted = [row[3 + row[0] + 2 * row[1] + 4 * row[2]] for row in rows]
+    pset, toolbox = gp.PrimitiveSet("MAIN", 11), base.Toolbox()
+    for gate, arity in {operator.and_: 2, operator.or_: 2, operator.not_: 1}.items():
+        pset.addPrimitive(gate, arity)
+    space, children = gs.SemanticSpace(pset, rows, wanted), []
+    toolbox.register("evaluate", gs.evalLoss, space=space)
+    toolbox.register("mutate", gs.mutGeometric, space=space)
+
+    def keeping(population, toolbox, *settings, verbose):
+        hall = SimpleNamespace(update=children.extend)
+        algorithms.eaSimple(population, toolbox, *settings, halloffame=hall, verbose=verbose)
+
+    mine = _evolve(keeping, toolbox, gs.SemanticTree, partial(gp.genFull, pset, 2, 4), generations)
+    trees = [child.to_primitive_tree() for child in children[-SAMPLE * generations :]]
+    started, wrong = time.perf_counter(), []
+    for tree in trees:
+        function = gp.compile(tree, pset)
+        wrong.append(sum(function(*row) != bit for row, bit in zip(rows, wanted, strict=True)))
+    theirs = (time.perf_counter() - started) / generations
+    assert wrong == [len(rows) * child.fitness.values[0] for child in children[-len(trees) :]]
+    return mine, theirs

@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
-from deap import algorithms, base, creator, gp, tools
+from deap import algorithms, creator, gp, tools
 from toolboxes import PSET, SPACE, X, deviation, make_toolbox, rmse, table, y
 
 import deap_gsgp as gs
@@ -94,7 +94,7 @@ def test_a_generation_with_no_new_child_has_no_shares_and_goes_on():
 
 
 def test_lexicase_selection_and_a_users_own_mutation():
-    creator.create("Misses", base.Fitness, weights=(-1.0,) * len(y))
+    creator.create("Misses", gs.CaseFitness)
     creator.create("ByCase", gs.SemanticTree, fitness=creator.Misses)
     toolbox = make_toolbox(kind=creator.ByCase)
     inflate = toolbox.mutate

@@ -51,7 +51,7 @@ class TIE(Criterion):
     def _explain(self, neighborhood: Neighborhood) -> str:
         reason = f"{neighborhood.tie:.0%} of the neighbours improved, below {self.threshold:.0%}"
         if neighborhood.gen == 1:
-            hint = "the step may be too large beside the errors"
+            hint = "the step may be too large beside the errors, or the threshold too high"
             warnings.warn(f"TIE stopped the run at once, in generation 1: {hint}.", stacklevel=2)
             return f"{reason}, in the first generation: {hint}"
         return reason

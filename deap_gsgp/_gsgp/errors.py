@@ -9,7 +9,7 @@ import numpy as np
 from deap import base
 
 from .._core.primitives import Array
-from .._data.losses import SQUARED_ERROR, Loss
+from .._data.losses import LOG_LOSS, SQUARED_ERROR, Loss
 from .individual import SemanticTree, memo_of
 from .memos import Memo
 from .space import Space
@@ -103,7 +103,8 @@ def _places(rows: Any, space: Space) -> Any:
 @np.errstate(all="ignore")
 def _measured(loss: Loss, memo: Memo, rows: Any) -> tuple[float]:
     target, outputs, weights = _chosen(memo, rows)
-    error = loss.measure(target, outputs[None], weights)
+    # For an estimator, log loss is measured on a score for each class.
+    error = (Loss if loss is LOG_LOSS else type(loss)).measure(loss, target, outputs[None], weights)
     return (math.inf if math.isnan(error) else error,)
 
 

@@ -86,7 +86,9 @@ def picklable(function: Callable[..., Any]) -> Callable[..., Any]:
     except (pickle.PicklingError, AttributeError, TypeError):
         from joblib import wrap_non_picklable_objects  # slow to import
 
-        return wrap_non_picklable_objects(function)
+        wrapper = wrap_non_picklable_objects(function)
+        wrapper.__wrapped__ = function
+        return wrapper
     return function
 
 

@@ -18,7 +18,7 @@ from .._engine.neurons import layer_matrices
 from .._model.model import Model
 from .compiled import call_for_compile
 from .inputs import columns_for
-from .language import Language, check_tree, language_behind, language_of
+from .language import GrownTree, Language, check_tree, language_behind, language_of
 from .memos import Memo, fresh_memo, part_memo
 from .parts import Block, refuse_edit, shown
 from .space import Space
@@ -55,6 +55,7 @@ class SemanticTree:
             self.__dict__.update({key: getattr(content, key) for key in _SHARED})
             return
         self._unread = tuple(check_tree(content))
+        pset = content.pset if pset is None and isinstance(content, GrownTree) else pset
         language = language_behind(self._unread) if pset is None else language_of(pset)
         if language is not None:
             self._read(language)

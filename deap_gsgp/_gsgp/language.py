@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from inspect import unwrap
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -185,7 +186,8 @@ class Language:
         return self.functions.get(name) or next(ours, None)
 
     def name_of(self, function: Any) -> str | None:
-        own = (name for name in self.functions if self._context.get(name) is function)
+        known = ((name, self._context[name]) for name in self.functions)
+        own = (name for name, x in known if x is function or unwrap(x) is function)
         op = built_in_op(function)
         return next(own, self.vocabulary.spell(op) if op in self.built_in else None)
 
@@ -196,6 +198,15 @@ class Language:
                 f"The primitive set has no function {node.name!r} of {node.arity} argument(s)."
             )
         return token
+
+
+class GrownTree(list[Any]):
+    """DEAP nodes with their set, which a lone constant or label would not give away."""
+
+    pset: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (self[:],)
 
 
 def check_tree(nodes: Iterable[Any]) -> list[Any]:

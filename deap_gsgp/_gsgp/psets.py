@@ -19,7 +19,7 @@ from .compiled import offer
 from .conditions import random_rule
 from .functions import FORMS, picklable
 from .labels import Labels
-from .language import DEFAULT_FUNCTIONS, UniformConstant, language_of
+from .language import DEFAULT_FUNCTIONS, GrownTree, UniformConstant, language_of
 from .variants import BARE_TREE
 from .vocabulary import BOOLEAN, DOMAINS, REAL, RULES
 
@@ -126,16 +126,19 @@ def genHalfAndHalf(
     which does too. `type_` is accepted because DEAP's operators pass it.
     """
     language, shape = language_of(pset), ramped(min_, max_, leaf_probability)
+    labels = language.vocabulary.labels
     if language.typed:
-        return language.typed.tree(shape, random.Random(draw_seed(rng)), kind=type_)
-    if (labels := language.vocabulary.labels) is None:
-        tree = language.tree(BARE_TREE, shape, rng)
-    elif labels.latest is None:
+        nodes = language.typed.tree(shape, random.Random(draw_seed(rng)), kind=type_)
+    elif labels and labels.latest is None:
         raise ValueError("Rules take their labels from the data: make the SemanticSpace first.")
     else:
-        tree = random_rule(labels.latest, shape, rng)
-    # By the set's own nodes, a SemanticTree knows where it belongs.
-    return [
-        pset.mapping.get(x.name, x) if x.arity or x.conv_fct is str else x
-        for x in language.vocabulary.deap_nodes(tree.tokens())
-    ]
+        codes = labels.latest if labels else None
+        tree = random_rule(codes, shape, rng) if codes else language.tree(BARE_TREE, shape, rng)
+        # By the set's own nodes, even a gp.PrimitiveTree of them shows where it belongs.
+        nodes = [
+            pset.mapping.get(x.name, x) if x.arity or x.conv_fct is str else x
+            for x in language.vocabulary.deap_nodes(tree.tokens())
+        ]
+    grown = GrownTree(nodes)
+    grown.pset = pset
+    return grown
