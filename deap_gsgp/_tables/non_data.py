@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
 
+from .._core.columns import TRUTHS
 from . import numbers
 from .cells import Cells, is_value, is_word
 from .layout import Body, Row, TableLayout
@@ -74,6 +75,9 @@ class _RowFinder:
         self._body, self._kinds = body, kinds
         self._markers, self._spelling = reading.markers, reading.spelling
         self._used = np.flatnonzero(~body.is_blank)
+        # To a model with Boolean inputs, words such as "true" are values.
+        known = reading.precedent.levels.values() if reading.precedent else ()
+        self._truths = set(TRUTHS).intersection(chain(*known))
         self._numeric = [j for j, kind in enumerate(kinds) if kind == "number"][:_MOST_SUMMED]
 
     def _texts(self, row: int) -> list[str]:
@@ -104,6 +108,7 @@ class _RowFinder:
         for row in {used[0], *used[1:][repeats[used[:-1]]]} if len(used) > 1 else ():
             texts = np.array(self._texts(row), dtype=object)
             typed = [text for text in texts[~is_label] if text and text not in self._markers]
+            typed = [text for text in typed if text.lower() not in self._truths]
             has_label = not all(map(_DASHES.fullmatch, texts[is_label]))
             # One word beside a label, or a word with a number, is likelier a mistyped value.
             is_units = len(typed) > has_label and not any(map(is_value, typed))
