@@ -8,24 +8,25 @@ import deap_gsgp as gs
 
 from .._core.atomic import atomic_path
 from .._export.naming import named_model
+from .._gsgp.individual import model_of
 from .._tables import Options, Spelling
 from .._tables.cells import MISSING_LABELS, MISSING_NUMBERS
 from .._tables.messages import Notify, listing
 from .request import ExportRequest, Format, SqlDialect
-from .saved import load_estimator, origin_of, read_inputs
+from .saved import load_model, origin_of, read_inputs
 from .summary import saved_equations
 from .terminal import printable, tell
 
 
 def run_export(request: ExportRequest, options: Options, notify: Notify) -> None:
     model, to, out, table = request.model, request.to, request.out, request.table
-    saved = load_estimator(model, request.length) if table or request.length else gs.load(model)
+    saved = load_model(model, request.length)
     _point_out_spelling(origin_of(saved).spelling, to, notify)
     if out is None:
         typer.echo(_text(saved, to, request.dialect), nl=False)
         return
     if to == Format.excel:
-        rows = table and read_inputs(saved, saved.model_.columns, table, options, notify)[0]
+        rows = table and read_inputs(saved, model_of(saved).columns, table, options, notify)[0]
         gs.to_excel(saved, out, rows)
     else:
         with atomic_path(out) as scratch:

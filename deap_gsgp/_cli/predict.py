@@ -12,13 +12,14 @@ from .._core.atomic import atomic_path
 from .._core.columns import OTHER_LEVEL, Column, date_text
 from .._core.primitives import Array
 from .._data.describing import MAX_LEVELS
-from .._data.encoding import UnseenLabelWarning, encode, unfilled
+from .._data.encoding import UnseenLabelWarning, UnseenValueWarning, encode, unfilled
 from .._engine.evaluation import evaluate
+from .._gsgp.individual import model_of
 from .._select.uncertainty import interval_columns
 from .._tables import Options
 from .._tables.messages import Notify, listing, name_lines, quote
 from .request import PredictRequest
-from .saved import load_estimator, read_inputs
+from .saved import load_model, read_inputs
 from .terminal import printable, tell
 
 # What a spreadsheet would run as a formula: not a lone sign, nor a signed number.
@@ -26,19 +27,23 @@ _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![0-9.,]*(?:[eE][-+]?[0-9]+)?$))")
 
 
 def run_predict(request: PredictRequest, options: Options, notify: Notify) -> None:
-    model, level, out = request.model, request.interval, request.out
-    estimator = load_estimator(model, request.length)
+    path, level, out = request.model, request.interval, request.out
+    estimator = load_model(path, request.length)
     if level and not hasattr(estimator, "predict_interval"):
-        raise ValueError(f"--interval needs a regression by --method semantic; {model} is none.")
-    columns = interval_columns(estimator._fitted) if level else estimator.model_.columns
+        raise ValueError(f"--interval needs a regression by --method semantic; {path} is none.")
+    model = model_of(estimator)
+    columns = interval_columns(estimator._fitted) if level else model.columns
     X, kept = read_inputs(estimator, columns, request.table, options, notify, request.keep or ())
-    warnings.simplefilter("ignore", UnseenLabelWarning)  # ours names the lines
+    # Ours name the lines.
+    warnings.simplefilter("ignore", UnseenValueWarning if model.answers else UnseenLabelWarning)
     encoded = encode(X, columns)
     for column, values in zip(columns, encoded, strict=True):
         _warn_of_extrapolation(column, X[column.name], values, notify)
-    is_defined = np.isfinite(evaluate(estimator.model_.outputs_for(encoded), encoded)).all(axis=0)
+    is_defined = np.isfinite(evaluate(model.outputs_for(encoded), encoded)).all(axis=0)
     for is_missing in unfilled(encoded, columns).values():
         is_defined &= ~is_missing
+    if model.answers:  # a rule takes no missing label either
+        is_defined &= ~np.isnan(encoded).any(axis=0)
     if is_defined.all():
         predicted = _predictions(estimator, X, level)
     else:
@@ -65,11 +70,12 @@ def _predictions(estimator: Any, X: pd.DataFrame, level: float | None) -> pd.Dat
     bounds = ["lower", "upper"] if level else []
     if X.empty:
         return pd.DataFrame(np.nan, X.index, ["prediction", *bounds])
-    rows = X if estimator.model_.columns[0].is_named else X.to_numpy()
+    model = model_of(estimator)
+    rows = X if model.columns[0].is_named else X.to_numpy()
     columns = {"prediction": estimator.predict(rows)}
     if level:
         columns |= zip(bounds, estimator.predict_interval(rows, level).T, strict=True)
-    if estimator.model_.classes is not None:
+    if model.classes is not None:
         probabilities = zip(estimator.classes_, estimator.predict_proba(rows).T, strict=True)
         columns |= {f"probability_{label}": values for label, values in probabilities}
     return pd.DataFrame(columns, index=X.index)

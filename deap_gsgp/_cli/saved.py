@@ -27,14 +27,19 @@ class Origin:
         return {"command_line": msgspec.to_builtins(self)}
 
 
-def load_estimator(path: Path, length: int | None = None) -> Any:
-    """With a `length`, it holds its best plain formula within that."""
+def load_estimator(path: Path) -> Any:
     estimator = load(path)
     if not hasattr(estimator, "model_"):
         raise ValueError(f"{path} holds a toolbox individual, not an estimator; use it in Python.")
-    if length is not None and not hasattr(estimator, "at_length"):
+    return estimator
+
+
+def load_model(path: Path, length: int | None) -> Any:
+    """An estimator or an individual. With a `length`, its best plain formula within that."""
+    saved = load(path)
+    if length is not None and not hasattr(saved, "at_length"):
         raise ValueError(f"--length needs a model from --method semantic, which {path} is not.")
-    return estimator if length is None else estimator.at_length(length)
+    return saved if length is None else saved.at_length(length)
 
 
 def origin_of(estimator: Any) -> Origin:
