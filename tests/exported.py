@@ -11,6 +11,9 @@ import pytest
 import sympy
 from python_calamine import CalamineWorkbook
 
+from deap_gsgp._core import primitives as ops
+from deap_gsgp._core.graph import apply, variable
+
 AWKWARD_NAMES = [
     *("N", "S", "E", "lambda", "exp", "flow rate", "flow_rate", "temp_%"),
     *("say \"hi\" 'there'\\", "two\nlines", "*/ x /* ??/", "<b>$1^2$ & {é}", "=1+1", "<r>a</r>"),
@@ -23,6 +26,12 @@ def program(name):
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed.")
     return path
+
+
+def on_two_inputs(op):
+    """A third operand is the inputs' difference, which is neither of them."""
+    a, b = variable(0), variable(1)
+    return apply(op, *[a, b, apply(ops.SUB, a, b)][: ops.ARITIES[op]])
 
 
 def count_nodes(expr):

@@ -16,6 +16,7 @@ from exported import (
     AWKWARD_NAMES,
     Compiled,
     assert_same,
+    on_two_inputs,
     recalculate,
     run_python,
     run_sympy,
@@ -68,9 +69,11 @@ def large():
 
 @pytest.mark.parametrize("op", ops.PRIMITIVES, ids=lambda op: ops.PRIMITIVES[op].name)
 def test_each_primitive_on_awkward_values(op, tmp_path):
-    values = AWKWARD_VALUES + [math.nan] * (op in (ops.FILL, ops.MISSING, ops.EQUAL))
+    values = AWKWARD_VALUES + [math.nan] * (
+        op in (ops.FILL, ops.MISSING, ops.EQUAL, *ops.GATES.values())
+    )
     rows = np.array([[a, b] for a in values for b in AWKWARD_VALUES])
-    node = apply(op, *map(variable, range(ops.ARITIES[op])))
+    node = on_two_inputs(op)
     model = Model((Column("a"), Column("b")), (node,))
     expected = evaluate([node], rows.T)[0]
     finite = np.isfinite(expected)
@@ -154,7 +157,7 @@ def test_libreoffice_recalculates_to_predict(large, tmp_path):
     rows = np.array([[a, b] for a in values for b in values])
     cases = []
     for op in ops.PRIMITIVES:
-        node = apply(op, *map(variable, range(ops.ARITIES[op])))
+        node = on_two_inputs(op)
         expected = evaluate([node], rows.T)[0]
         sound = np.isfinite(expected) & (rows.any(axis=1) | (op != ops.POWER))
         cases.append((Model((Column("a"), Column("b")), (node,)), rows[sound], expected[sound]))

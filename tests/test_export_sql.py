@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from databases import DIALECTS, run_sql
 from deap import gp
-from exported import AWKWARD_NAMES, assert_same
+from exported import AWKWARD_NAMES, assert_same, on_two_inputs
 from fitting import CLASSIFIERS, REGRESSORS, outputs, quick
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -56,7 +56,7 @@ def make_table(rows, rng):
 def test_each_primitive_gives_its_value_or_null(op, dialect):
     values = [0.0, 1e-5, math.nextafter(1e-5, 1), 1.0, -1.0, 0.3, -37.5, 2.0, math.nan]
     table = pd.DataFrame([[a, b] for a in values for b in values], columns=["a", "b"])
-    node = apply(op, *map(variable, range(ops.ARITIES[op])))
+    node = on_two_inputs(op)
     expected = evaluate([node], table.to_numpy().T)[0]
     sql = gs.to_sql(Model((Column("a"), Column("b")), (node,)), dialect)
     # Even NaN to the power of 0 is 1, which NULL is not.

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from databases import DIALECTS, holding, run_sql
-from exported import assert_same
+from exported import assert_same, on_two_inputs
 from fitting import problem
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -57,7 +57,7 @@ def random_formula(rng, depth):
 @each_dialect
 @pytest.mark.parametrize("op", ops.PRIMITIVES, ids=lambda op: ops.PRIMITIVES[op].name)
 def test_each_primitive_takes_any_double_and_passes_on_its_limit(op, dialect):
-    node = apply(op, *[A, B][: ops.ARITIES[op]])
+    node = on_two_inputs(op)
     check(node, WIDE, EXTREME, dialect)
     check(apply(ops.ATAN, node), WIDE, EXTREME, dialect)
 

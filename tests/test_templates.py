@@ -234,7 +234,7 @@ def test_every_export_and_the_file_equal_predict(template, settings, tmp_path):
 @pytest.mark.parametrize("op", p.PRIMITIVES, ids=lambda op: p.PRIMITIVES[op].name)
 def test_every_primitive_has_its_slopes(op):
     arity, function = p.ARITIES[op], p.PRIMITIVES[op].numpy
-    at = np.array([0.3 + (op == p.ACOSH), 0.7][:arity])
+    at = np.array([0.3 + (op == p.ACOSH), 0.7, 0.4][:arity])
     tokens = [(op, None), *((p.INPUT, ~k) for k in range(arity))]
     found = Parametric(from_tokens(tokens), range(arity)).at(at, np.zeros((1, 1)))[:, 0]
     slopes = [(function(*(at + h)) - function(*(at - h))) / 2e-6 for h in 1e-6 * np.eye(arity)]

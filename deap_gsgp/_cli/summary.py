@@ -14,6 +14,7 @@ from .._export.compact import complexity
 from .._export.equations import write_equations
 from .._export.formula import exact_formula, simplify
 from .._export.naming import named_model
+from .._export.rule_table import rule_table
 from .._export.sympy_text import formula_text, to_text
 from .._export.views import PlainView
 from .._model.model import Model
@@ -59,7 +60,11 @@ def saved_equations(saved: Any) -> list[str]:
     """Of an estimator or an individual from a model file, for the class that --positive named."""
     origin = origin_of(saved)
     shown = facing(saved, origin.positive)
-    return write_equations(simplify(shown), named_model(shown, None, None), origin.target or "y")
+    model = named_model(shown, None, None)
+    if model.is_rule:
+        # As text, or pandas would round a number and cut a long tuple short.
+        return rule_table(model).astype(str).to_string(index=False).split("\n")
+    return write_equations(simplify(shown), model, origin.target or "y")
 
 
 def discreet(notices: Sequence[str], question: Question, estimator: Any) -> list[str]:

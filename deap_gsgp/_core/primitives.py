@@ -76,7 +76,10 @@ def _logic(name: str, ufunc: np.ufunc, tests: tuple[str, ...], is_negated: bool 
     yes, no = (0, 1) if is_negated else (1, 0)
 
     def sympy(s: Any, *operands: Any) -> Any:
-        return s.Piecewise((yes, getattr(s, gate)(*(s.Gt(x, 0) for x in operands))), (no, True))
+        cases = list(map(s.is_true, operands))
+        if gate == "Xor":  # sympy's own would ask whether x <= 0, which a NaN fails too
+            return s.Piecewise((no, s.And(*cases)), (yes, s.Or(*cases)), (no, True))
+        return s.Piecewise((yes, getattr(s, gate)(*cases)), (no, True))
 
     # A spreadsheet ranks a NaN, which is empty text, above every number. N makes it 0.
     cells = [f"N({{{place}}})>0" for place in range(ufunc.nin)]
@@ -267,8 +270,9 @@ TAN, ASIN, ACOS, ATAN, SINH, COSH, ASINH, ACOSH, ATANH = (
     for name in ("tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh")
 )
 
-_BOTH = "And", "({}) & ({})", "{} && {}", "AND({},{})", "{} AND {}"
-_EITHER = "Or", "({}) | ({})", "{} || {}", "OR({},{})", "{} OR {}"
+# Excel's AND and OR would nest a third call in each gate, and it allows only 64 in all.
+_BOTH = "And", "({}) & ({})", "{} && {}", "({})*({})", "{} AND {}"
+_EITHER = "Or", "({}) | ({})", "{} || {}", "({})+({})", "{} OR {}"
 _UNLIKE = "({}) != ({})", "({}) != ({})", "({})<>({})", "(({}) IS TRUE) <> (({}) IS TRUE)"
 AND, NAND = (_logic(x, np.logical_and, _BOTH, x == "nand") for x in ("and_", "nand"))
 OR, NOR = (_logic(x, np.logical_or, _EITHER, x == "nor") for x in ("or_", "nor"))
@@ -277,7 +281,7 @@ NOT = _logic("not_", np.absolute, ("And", "{}", "{}", "{}", "{}"), is_negated=Tr
 IF = _define(
     "if_then_else",
     if_then_else,
-    sympy=lambda s, a, b, c: s.Piecewise((b, s.Gt(a, 0)), (c, True)),
+    sympy=lambda s, a, b, c: s.Piecewise((b, s.is_true(a)), (c, True)),
     python="np.where({0} > 0, {1}, {2})",
     c="({0} > 0 ? {1} : {2})",
     excel="IF(N({0})>0,{1},{2})",

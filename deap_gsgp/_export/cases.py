@@ -54,7 +54,7 @@ def case_of(expr: sympy.Piecewise, model: Model) -> Case | None:
         relation = test.rel_op if value else {">": "≤", "<": "≥"}[test.rel_op]
         return Case(test.lhs, relation, (date_text(to_float(test.rhs)),) if is_date else test.rhs)
     tests = sorted(sympy.Or.make_args(test), key=sympy.default_sort_key)
-    if is_test and all(isinstance(x, sympy.Eq) and x.lhs == tests[0].lhs for x in tests):
+    if is_test and all(x.is_Equality and x.lhs == tests[0].lhs and x.rhs.is_Number for x in tests):
         labels = tuple(_label(each, model) for each in tests)
         return Case(tests[0].lhs, "is" if value else "is not", labels)
     return None

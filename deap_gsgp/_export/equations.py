@@ -11,6 +11,7 @@ from .cases import Case, as_read, case_of
 from .compact import reading_order, size
 from .formula import Formula, within_sympys_depth
 from .symbols import Parentheses, to_float
+from .sympy_text import sympy_text
 
 # A name that would read as arithmetic is put in quotes.
 _ARITHMETIC = re.compile(r"^[\d.]|[-−+*·/^|,\[\]]")
@@ -29,6 +30,8 @@ def write_equations(formula: Formula, model: Model, target: str) -> list[str]:
         score = as_read(score, model)
         return TextPrinter(model).doprint(score.args[0] if type(score) is Parentheses else score)
 
+    if model.answers:
+        return [f"{target} = {sympy_text(formula)}"]
     if not isinstance(formula, dict):
         return [f"{target} = {write(formula)}"]
     if len(formula) == 2:  # the first class's score is 0

@@ -73,6 +73,9 @@ class SheetLayout:
 
     def cells(self, scores: Sequence[str], terms: Sequence[Cell] = ()) -> list[Cell]:
         check = self._check()
+        if self.model.answers:
+            (labels,) = self._listed("prediction", {"labels": list(self.model.answers)})
+            scores = [f"INDEX({labels},{scores[0]}+1)"]
         results = [f"IF({check},{code},NA())" if check else code for code in scores]
         if self.model.classes is None:
             return [("prediction", results[0]), *terms, *self._helpers]

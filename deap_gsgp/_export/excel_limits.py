@@ -38,10 +38,10 @@ _FORMS = {
     ops.COSH: "IF(ABS({0})>707,@,COSH({0}))",
     ops.ATANH: "IF(ABS({0})=1,@*{0},ATANH({0}))",
 }
-_BOUNDED = {ops.TANH, ops.ATAN, ops.SIGMOID, ops.GREATER}
-_AS_THEY_ARE = {ops.NEG, ops.ABS, ops.MIN, ops.MAX, *_BOUNDED}
+_BOUNDED = {ops.TANH, ops.ATAN, ops.SIGMOID, ops.GREATER, *ops.GATES.values()} - {ops.IF}
+_AS_THEY_ARE = {ops.NEG, ops.ABS, ops.MIN, ops.MAX, ops.IF, *_BOUNDED}
 # The operands that may be infinite where the result is not.
-_ABSORBED = dict.fromkeys([*_BOUNDED, ops.MIN, ops.MAX, ops.EXP, ops.POWER], slice(2))
+_ABSORBED = dict.fromkeys([*_BOUNDED, ops.MIN, ops.MAX, ops.EXP, ops.POWER, ops.IF], slice(3))
 _ABSORBED |= dict.fromkeys([ops.QUOTIENT, ops.DIV], slice(1, 2))
 _FINITE = "IF(ABS({0})<@,{0},NA())"
 

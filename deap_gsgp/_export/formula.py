@@ -1,7 +1,7 @@
 """A model as a sympy expression."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -16,15 +16,16 @@ from .._core.unseen import with_shares
 from .._model.model import Model
 from .compact import CompactSum
 from .literal import LiteralSum, literal_form, opposite
+from .logic import minimal_logic, written_logic
 from .named_constants import NamedConstants
-from .naming import ColumnNames, named_model, user_form
+from .naming import ColumnNames, Forms, named_model, user_form
+from .rule_table import rule_table
 from .sums import CONSTRUCTORS, FAR_OFFSET, Sum
 from .symbols import number
 from .unseen_pieces import with_medians, with_share, without_shares
 from .verbatim import write_verbatim
 
 Formula: TypeAlias = sympy.Expr | dict[Any, sympy.Expr]
-Forms = Mapping[str, Callable[..., Any]]
 
 # The operand of each protected primitive that is compared with the threshold.
 _GUARDED = {ops.DIV: 1, ops.LOG: 0}
@@ -38,7 +39,8 @@ def to_sympy(
     `obj` is an individual, a fitted estimator, or a `gp.PrimitiveTree` with its `pset`. Each
     column becomes `sympy.Symbol(name)`, and `names` replaces the model's own names. `functions`
     maps the name of each function that you wrote to its sympy form, such as `lambda a: a**3`.
-    A classifier gives a dict from each class to its score.
+    A classifier gives a dict from each class to its score. A Boolean function gives a Boolean
+    expression, and a rule a dict from each label to the condition under which it gives that.
     """
     return exact_formula(named_model(obj, names, pset), functions, Sum)
 
@@ -51,8 +53,13 @@ def simplify(
     Besides folding constants and merging equal terms, it takes shared factors out of sums and
     multiplies out polynomials where that is shorter. A plain formula or a law stays as it is
     printed, so its tests are 0 or 1 even for an unseen label.
+
+    A Boolean function is minimised from its truth table. A rule gives a `pandas.DataFrame` in
+    which the first row that matches has the output.
     """
     model = named_model(obj, names, pset)
+    if model.answers:
+        return rule_table(model) if model.is_rule else exact_formula(model, functions)
     return write_formula(without_shares(model) if model.is_plain else model, CompactSum, functions)
 
 
@@ -60,6 +67,9 @@ def exact_formula(
     model: Model, functions: Forms | None = None, kind: type[Sum] = CompactSum
 ) -> Formula:
     """On any row it gives what `predict` gives, or no number."""
+    if model.answers:
+        with within_sympys_depth():
+            return (written_logic if kind is Sum else minimal_logic)(model, functions)
     formula = write_formula(model, kind, functions)
     if isinstance(formula, dict):
         return {label: with_medians(score, model) for label, score in formula.items()}

@@ -11,9 +11,10 @@ from sympy.printing.latex import LatexPrinter
 
 from .._model.model import Model
 from .cases import as_read, case_of
-from .formula import Forms, Formula, simplify, within_sympys_depth
+from .formula import Formula, simplify, within_sympys_depth
 from .latex_names import in_math, in_text
-from .naming import ColumnNames, named_model
+from .naming import ColumnNames, Forms, named_model
+from .rule_table import rules_of
 from .unseen_pieces import without_shares
 
 _LARGEST_SORTED = 5000
@@ -122,6 +123,46 @@ class _WrappingPrinter(LatexPrinter):
         return f"{{{math}}}" if math else in_text(expr.name)
 
 
+class _LogicPrinter(_WrappingPrinter):
+    def _print_And(self, expr: sympy.Basic) -> str:
+        sign = {sympy.And: r"\wedge", sympy.Or: r"\vee", sympy.Xor: r"\oplus"}[type(expr)]
+        return self._joined(sign, list(map(self._operand, sorted(expr.args, key=_first_input))))
+
+    _print_Or = _print_Xor = _print_And
+
+    def _joined(self, sign: str, parts: list[str]) -> str:
+        return self._in_lines([parts[0], *(f"{sign} {part}" for part in parts[1:])])
+
+    def _operand(self, expr: sympy.Basic) -> str:
+        if expr.is_Symbol or expr.is_Not:
+            return self._print(expr)
+        with self._beside(_BRACKETS):
+            return rf"\left({self._print(expr)}\right)"
+
+    def _print_Not(self, expr: sympy.Not) -> str:
+        return rf"\neg {self._operand(expr.args[0])}"
+
+    def rules(self) -> str:
+        """Not as `cases`, whose brace TeX cannot make as tall as a long table."""
+        rows: list[str] = []
+        for settings, answer in rules_of(self.model):
+            tests = [_among(self.model.columns[at].name, own) for at, own in settings.items()]
+            words = "otherwise" if not tests else "else if " if rows else "if "
+            condition = self._joined(r"\wedge", tests) if tests else ""
+            rows.append(rf"{in_text(answer)} & \text{{{words}}} {condition}".rstrip())
+        return "\\begin{array}{ll}\n" + " \\\\\n".join(rows) + "\n\\end{array}"
+
+
+def _first_input(expr: sympy.Basic) -> list[tuple[int, str]]:
+    """So that x2 comes before x10, negated or not."""
+    return sorted((len(symbol.name), symbol.name) for symbol in expr.free_symbols)
+
+
+def _among(name: str, labels: tuple[Any, ...]) -> str:
+    listed = ", ".join(map(in_text, labels))
+    return in_text(name) + (f" = {listed}" if len(labels) == 1 else rf" \in \{{{listed}\}}")
+
+
 def _factors(product: str) -> list[str]:
     """Cut before each dot that is inside no brackets, unless that would leave a short line."""
     cuts, depth = [0], 0
@@ -143,7 +184,8 @@ def _aligned(rows: Iterable[str]) -> str:
 @within_sympys_depth()
 def write_latex(formula: Formula, model: Model) -> str:
     def write(score: sympy.Expr) -> str:
-        return _WrappingPrinter(model).doprint(as_read(score, model))
+        printer = _LogicPrinter if model.answers else _WrappingPrinter
+        return printer(model).doprint(as_read(score, model))
 
     if not isinstance(formula, dict):
         return write(formula)
@@ -155,7 +197,10 @@ def to_latex(
 ) -> str:
     """The simplified formula as LaTeX for math mode, with the arguments of `to_sympy`.
 
-    A classifier gives an `aligned` block with a line for each class's score.
+    A classifier gives an `aligned` block with a line for each class's score, and a rule an
+    `array` with a line for each row of its table.
     """
     model = without_shares(named_model(obj, names, pset))
+    if model.is_rule:
+        return _LogicPrinter(model).rules()
     return write_latex(simplify(model, functions=functions), model)

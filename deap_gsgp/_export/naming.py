@@ -1,7 +1,7 @@
 """What every export starts from: a model under the user's names, and their functions' forms."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -10,8 +10,10 @@ import numpy as np
 from .._core.primitives import UserFunction
 from .._gsgp.individual import model_of
 from .._model.model import Model
+from .comparisons import with_comparisons
 
 ColumnNames = Iterable[Any] | None
+Forms = Mapping[str, Callable[..., Any]]
 Form = TypeVar("Form")
 
 
@@ -31,7 +33,7 @@ def named_model(obj: Any, names: ColumnNames, pset: Any) -> Model:
         replace(column, name=name, is_named=column.is_named or are_named)
         for column, name in zip(model.columns, listed, strict=True)
     )
-    return replace(model, columns=tuple(columns))
+    return replace(model, columns=tuple(columns), outputs=with_comparisons(model.outputs))
 
 
 def user_form(
@@ -43,6 +45,15 @@ def user_form(
             f"functions={{{function.name!r}: {example}}}."
         )
     return forms[function.name]
+
+
+def answers_of(model: Model) -> list[Any]:
+    """As `predict` gives them: all of one type, unless text is mixed with others."""
+    return np.array(model.answers, object if has_mixed_answers(model) else None).tolist()
+
+
+def has_mixed_answers(model: Model) -> bool:
+    return len({isinstance(answer, str) for answer in model.answers}) > 1
 
 
 def plain_label(label: Any) -> str | float:

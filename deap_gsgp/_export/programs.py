@@ -7,7 +7,7 @@ from typing import Any
 from .._core.columns import OTHER_LEVEL, SEVERAL_ZONES, SPACES, TRUTHS, Column
 from .._core.graph import used_inputs
 from .._model.model import Model
-from .naming import ColumnNames, named_model, plain_label
+from .naming import ColumnNames, has_mixed_answers, named_model, plain_label
 from .rendering import render
 from .statements import Dialect, Statements, Templates
 from .text_language import DEEPEST, Text, TextLanguage
@@ -74,6 +74,8 @@ def to_python(
         required=_required(model),
         kinds={column.kind for column in used.values()},
         classes=model.classes and [plain_label(label) for label in model.classes],
+        answers=list(model.answers),
+        are_mixed=has_mixed_answers(model),
         program=_program(model, _PYTHON, functions),
     )
 
@@ -85,8 +87,8 @@ def to_c(
 
     The opening comment lists the inputs, each category's codes and the classes. A missing value
     is NaN. A classifier's `predict` returns the class's number, and it adds
-    `void predict_proba(const double *x, double *p)`. `functions` maps the name of each function
-    that you wrote to a C template, such as `"erf({0})"`.
+    `void predict_proba(const double *x, double *p)`. A rule returns its label's number.
+    `functions` maps the name of each function that you wrote to a C template, such as `"erf({0})"`.
     """
     model = named_model(obj, names, pset)
     program = _program(model, _C, functions)
@@ -134,6 +136,9 @@ def _legend(model: Model) -> list[str]:
     if model.classes is not None:
         lines.append("")
         lines += [f"class {place}: {_quoted(label)}" for place, label in enumerate(model.classes)]
+    if model.answers:
+        lines.append("")
+        lines += [f"result {place}: {_quoted(x)}" for place, x in enumerate(model.answers)]
     return lines
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from .._core import primitives as ops
 from .._core.checks import unknown_name
+from .._core.columns import level_label
 from .._core.expansion import expand
 from .._core.graph import (
     Node,
@@ -19,9 +20,9 @@ from .._core.graph import (
     variable,
 )
 from .._model.model import Model
-from .naming import ColumnNames, named_model
+from .naming import ColumnNames, answers_of, has_mixed_answers, named_model
 from .sql_columns import Markers
-from .sql_fragments import Fragment, cases, identifier
+from .sql_fragments import Fragment, cases, double, identifier, number, string
 from .sql_language import DIALECTS, SqlLanguage, marked_tokens
 from .sql_ranges import TESTS, reach_for
 from .sql_steps import check_limits, in_steps, without_jit
@@ -45,8 +46,9 @@ def to_sql(
     """One SQL expression over the raw columns by name: `SELECT <expression> FROM your_table`.
 
     `dialect` is "sqlite", "duckdb" or "postgres". A classifier gives a dict from each class to its
-    probability. `functions` maps the name of each function that you wrote to a template, such as
-    `"ERF({0})"`. See `to_sympy` for the other arguments.
+    probability. A Boolean function's expression is a truth value, and a rule's is its label.
+    `functions` maps the name of each function that you wrote to a template, such as `"ERF({0})"`.
+    See `to_sympy` for the other arguments.
     """
     if dialect not in DIALECTS:
         raise unknown_name("dialect", dialect, DIALECTS)
@@ -73,7 +75,7 @@ def write_sql(
         language = SqlLanguage(model.columns, dialect, markers, reach)
         program = _statements(root, language, functions)
         refusals = [(test, "NULL") for test in _refusals(model, language)]
-        result = cases(refusals, language.finished(program.results[0]))
+        result = cases(refusals, _answer(language.finished(program.results[0]), model, dialect))
         codes = language.reading | {name.text: code.text for name, code in program.assignments}
         sql = in_steps(codes, result, dialect)
         is_slow = _is_slow_to_compile(program, dialect)
@@ -82,6 +84,23 @@ def write_sql(
     if model.classes is None:
         return write(outputs[0])
     return dict(zip(model.classes, map(write, _probabilities(outputs)), strict=True))
+
+
+def _answer(value: str, model: Model, dialect: str) -> str:
+    """What the value stands for, if the model is a Boolean function or a rule."""
+    # Only SQLite lets an expression's type differ from row to row.
+    is_text = dialect != "sqlite" and has_mixed_answers(model)
+
+    def literal(answer: Any) -> str:
+        if is_text or isinstance(answer, str):
+            if "\0" in (text := level_label(answer)):
+                raise ValueError(f"SQL has no NUL character: see the label {answer!r}.")
+            return string(text)
+        return double(number(answer, dialect)) if isinstance(answer, float) else str(answer).upper()
+
+    return (
+        cases([(str(at), literal(x)) for at, x in enumerate(answers_of(model))], of=value) or value
+    )
 
 
 def _statements(
@@ -110,6 +129,8 @@ def _refusals(model: Model, language: SqlLanguage) -> list[str]:
     if model.is_template and any(hiding.intersection(x.ops) for x in in_order(model.outputs)):
         whole = (x for x in columns if not (x.column.had_missing or x.column.levels))
         tests += [f"{column.value} IS NULL" for column in whole]
+    if model.answers:
+        tests += [x.is_missing if x.column.levels else f"{x.value} IS NULL" for x in columns]
     return list(filter(None, tests))
 
 

@@ -53,7 +53,7 @@ def measured(text: str) -> Fragment:
 
 
 def fill(template: str, *operands: Fragment) -> Fragment:
-    """The operands in the slots {0} and {1}, in brackets where the precedence needs them."""
+    """The operands in the slots {0}, {1} and {2}, in brackets where the precedence needs them."""
 
     def put(slot: re.Match[str]) -> str:
         before, place, after = slot.groups("")
@@ -62,7 +62,7 @@ def fill(template: str, *operands: Fragment) -> Fragment:
         return before + (f"({operand.text})" if is_loose else operand.text)
 
     tightness, levels = _structure(template)
-    added = [_LEVEL_DEPTH * levels.get(f"{{{at}}}", 0) or _OPERATOR_DEPTH for at in (0, 1)]
+    added = [_LEVEL_DEPTH * levels.get(f"{{{at}}}", 0) or _OPERATOR_DEPTH for at in range(3)]
     depths = [operand.depth + more for operand, more in zip(operands, added, strict=False)]
     if tightness == operands[0].tightness == _TIGHTNESS["+ "]:
         depths[0] = operands[0].depth + _ADDEND_DEPTH

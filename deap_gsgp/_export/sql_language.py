@@ -31,7 +31,7 @@ DIALECTS = {
 _LONG_ADDEND = 30  # in characters; a longer one begins a line
 # A template's own numbers must be doubles too.
 _NUMBER = re.compile(r"(?<![\w{])\d[\d.]*(e[-+]?\d+)?")
-_COMPARING = ops.MIN, ops.MAX, ops.FILL, *TESTS
+_COMPARING = ops.MIN, ops.MAX, ops.FILL, ops.IF, *TESTS
 # These can make a number of an infinite operand. A quotient can only of its second.
 _BOUNDING = *_COMPARING, ops.EXP, ops.POWER, ops.TANH, ops.SIGMOID, ops.ATAN, ops.DIV, ops.CALL
 
@@ -103,7 +103,7 @@ class SqlLanguage:
         span = self._guards(op).result(op, *(each.range for each in operands))
         if labels and (test := self._label_test(op, *labels, constants[-1])):
             template, operands = "CASE WHEN {0} THEN 1 ELSE 0 END", [measured(test)]
-        if op in TESTS and self.name == "postgres":
+        if op in (*TESTS, ops.IF) and self.name == "postgres":
             template = double(template)
         if op in (ops.ADD, ops.SUB) and min(len(x.text) for x in operands) > _LONG_ADDEND:
             template = template.replace("{0} ", "{0}\n  ", 1)

@@ -12,7 +12,7 @@ from .._core import primitives as ops
 from .._core.columns import Column
 
 TINIEST, LARGEST = math.ulp(0), sys.float_info.max
-TESTS = ops.MISSING, ops.EQUAL, ops.GREATER
+TESTS = ops.MISSING, ops.EQUAL, ops.GREATER, *(op for op in ops.GATES.values() if op != ops.IF)
 # How far from 1 an input may be. The first is past every float32, and spares a polynomial any
 # guard against overflow. The second is for a power in a formula that may level off, as Hill's does.
 _NEAR, _FAR = 1e40, 1e300
@@ -146,9 +146,10 @@ def range_of(op: int, *operands: Range) -> Range:
         return Range(may_be_nan=True)
     if op in TESTS:
         return Range(0.0, 1.0, 1.0, 1.0, False)
-    if op == ops.FILL:
-        lows, highs, leasts, mosts, nulls, *_ = zip(*operands, strict=True)
-        return Range(min(lows), max(highs), min(leasts), max(mosts), all(nulls))
+    if op in (ops.FILL, ops.IF):  # one of its last two operands, with NULL for a NaN
+        lows, highs, leasts, mosts, nulls, nans, *_ = zip(*operands[-2:], strict=True)
+        may_be_null = all(nulls) if op == ops.FILL else any(nulls + nans)
+        return Range(min(lows), max(highs), min(leasts), max(mosts), may_be_null)
     span = _numbers(op, operands)
     may_be_nan = any(each.may_be_nan for each in (span, *operands))
     may_be_null = may_be_nan or any(each.may_be_null for each in operands)

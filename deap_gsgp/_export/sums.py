@@ -177,6 +177,16 @@ def _piecewise(*pieces: tuple[Sum | int, Any]) -> Sum:
     return Sum.of(sympy.Piecewise(*((Sum.of(value).expr, case) for value, case in pieces)))
 
 
+def _is_true(a: Sum) -> sympy.Basic:
+    """A test gives back its condition, since sympy is slow to see through a `Piecewise`."""
+    expr = a.expr
+    if expr.is_Piecewise and len(expr.args) == 2:
+        (value, case), (otherwise, _) = expr.args
+        if {value, otherwise} == {sympy.S.Zero, ONE}:
+            return case if value else ~case
+    return (expr > 0).canonical
+
+
 _ODD = ("sin", "tan", "asin", "atan", "sinh", "tanh", "asinh", "atanh")
 # What the table of primitives builds its sympy forms from.
 CONSTRUCTORS = SimpleNamespace(
@@ -188,6 +198,9 @@ CONSTRUCTORS = SimpleNamespace(
     exp=_exp,
     pdivide=_pdivide,
     Piecewise=_piecewise,
+    And=sympy.And,
+    Or=sympy.Or,
+    is_true=_is_true,
     Eq=lambda a, b: sympy.Eq(a.expr, b.expr),
     Gt=lambda a, b: (a.expr > b.expr).canonical,
     # Every comparison with NaN is false.

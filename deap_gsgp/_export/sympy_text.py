@@ -7,12 +7,14 @@ import sympy
 from sympy.printing.str import StrPrinter
 
 from .._core.primitives import PROTECTION
-from .formula import Forms, Formula, exact_formula, within_sympys_depth
-from .naming import ColumnNames, named_model
+from .formula import Formula, exact_formula, within_sympys_depth
+from .naming import ColumnNames, Forms, named_model
 from .symbols import Parentheses
 
 # Python cannot compile a chain of a few thousand plus signs.
 _LONGEST_CHAIN = 500
+# sympy sorts the operands again at each & or | that it reads.
+_LONGEST_OR = 16
 # Lost in rounding beside any operand past the threshold, but sympy never meets 1/0 or log(0).
 _NUDGE = 1e-30
 
@@ -39,6 +41,17 @@ class _SympifiablePrinter(StrPrinter):
         if len(expr.args) > _LONGEST_CHAIN:
             return f"Add({self.stringify(expr.args, ', ')})"
         return super()._print_Add(expr, order)
+
+    def _print_Or(self, expr: sympy.Or) -> str:
+        if len(expr.args) > _LONGEST_OR and not any(x.is_Relational for x in expr.args):
+            return self._print_Xor(expr)
+        return getattr(super(), f"_print_{type(expr).__name__}")(expr)
+
+    _print_And = _print_Or
+
+    def _print_Xor(self, expr: sympy.Basic) -> str:
+        """As a call, since `sympify` takes ^ for a power."""
+        return f"{type(expr).__name__}({self.stringify(expr.args, ', ')})"
 
     def _print_Mul(self, expr: sympy.Mul) -> str:
         """sympy drops a divisor's brackets from a product of several numbers, as in −2·3/(a·b)."""
@@ -74,10 +87,10 @@ def sympy_text(expr: sympy.Expr) -> str:
 
 
 @within_sympys_depth()
-def formula_text(formula: Formula) -> str:
+def formula_text(formula: Formula, head: str = "score") -> str:
     if not isinstance(formula, dict):
         return sympy_text(formula)
-    return "\n".join(f"score({_label(x)}) = {sympy_text(score)}" for x, score in formula.items())
+    return "\n".join(f"{head}({_label(x)}) = {sympy_text(each)}" for x, each in formula.items())
 
 
 def _label(label: Any) -> str:
@@ -92,6 +105,7 @@ def to_text(
     """The simplified formula as text that a plain `sympy.sympify` reads as the same function.
 
     A classifier gives a line `score(label) = formula` for each class, whose formula follows the
-    first " = ". See `to_sympy` for the arguments.
+    first " = ", and a rule a line `gives(label) = condition`. See `to_sympy` for the arguments.
     """
-    return formula_text(exact_formula(named_model(obj, names, pset), functions))
+    model = named_model(obj, names, pset)
+    return formula_text(exact_formula(model, functions), "gives" if model.is_rule else "score")

@@ -23,9 +23,9 @@ from .._gsgp.inputs import columns_for
 from .._gsgp.vocabulary import Vocabulary
 from .._model.model import Model
 from .compact import CompactSum, complexity
-from .formula import Forms, Formula, within_sympys_depth, write_formula
+from .formula import Formula, within_sympys_depth, write_formula
 from .latex import write_latex
-from .naming import ColumnNames, named_model
+from .naming import ColumnNames, Forms, named_model
 from .symbols import number
 from .unseen_pieces import without_shares
 
@@ -64,6 +64,11 @@ def shorten(
     """
     digits = check_count("digits", digits, 1)
     model = named_model(obj, names, pset)
+    if model.answers:
+        raise ValueError(
+            "shorten rounds constants, and so is not for a Boolean function or a rule. "
+            "simplify gives a short form that is exact."
+        )
     if hasattr(obj, "_columns"):
         columns = obj._columns(X)
     elif isinstance(obj, SemanticTree):

@@ -14,8 +14,8 @@ from .._core.primitives import ADD, CONST, INPUT, MUL, NEG, QUOTIENT, REF, ROOT,
 from .._engine.evaluation import run
 from .._engine.program import for_trees
 
-# The slope by each operand, in prefix order: A and B are the operands, V is the primitive's value
-# and G the slope by that. A test has none.
+# The slope by each operand, in prefix order: A and B are the first and the last operand, V is the
+# primitive's value and G the slope by that. A test or a gate has none.
 A, B, V, G = "abvg"
 _LESS_SQUARE, _MORE_SQUARE = [SUB, 1.0, SQUARE, A], [ADD, 1.0, SQUARE, A]
 _SIGN = [SUB, p.GREATER, A, 0.0, p.GREATER, 0.0, A]
@@ -56,7 +56,8 @@ SLOPES: dict[int, Sequence[Sequence[Any]]] = {
     p.ACOSH: ([QUOTIENT, G, ROOT, NEG, *_LESS_SQUARE],),
     p.ATANH: ([QUOTIENT, G, *_LESS_SQUARE],),
     p.SIGMOID: ([MUL, G, MUL, V, SUB, 1.0, V],),
-    **dict.fromkeys([p.MISSING, p.EQUAL, p.GREATER], ()),
+    **dict.fromkeys([p.MISSING, p.EQUAL, p.GREATER, *p.GATES.values()], ()),
+    p.IF: ([0.0], [MUL, G, p.GREATER, A, 0.0], [MUL, G, p.NOT, A]),
 }
 
 
@@ -92,7 +93,7 @@ class Parametric:
                     [],
                 )
             value = stored([(op, 0), *[each[0] for each in operands]])
-            return value, operands[0][1] or operands[-1][1], token, operands
+            return value, any(each[1] for each in operands), token, operands
 
         root, parts = fold(tokens, forward), defaultdict[int, list[Token]](list)
         pending: list[tuple[Any, Token]] = [(root, (CONST, 1.0))] if root[1] else []

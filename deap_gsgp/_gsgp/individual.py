@@ -288,9 +288,11 @@ def _as_model(root: Node, vocabulary: Vocabulary, names: Sequence[str]) -> Model
         labels.column(at, name) if labels else Column(name, "boolean" if at in truths else "number")
         for at, name in enumerate(names)
     )
+    known = tuple(map(tuple, labels.known)) if labels else ()
     if labels and is_rule(root):
-        return Model.of_rule(columns, root, tuple(labels.known[-1]))
-    return Model(columns, (root,), logic=None if vocabulary.domain == REAL else root)
+        return Model(columns, (root,), answers=known[-1], is_rule=True, labels=known[:-1])
+    answers = () if vocabulary.domain == REAL else (False, True)
+    return Model(columns, (root,), answers=answers, labels=known[:-1])
 
 
 def model_of(obj: Any, pset: Any = None) -> Model:

@@ -6,15 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from .._core.columns import Column
-from .._core.graph import Node, apply, constant, shared, substitute, variable
-from .._core.primitives import EQUAL, FILL, MUL, SUB, Array
+from .._core.graph import Node, apply, constant, substitute, variable
+from .._core.primitives import FILL, Array
 from .._core.unseen import unseen_rows, with_shares
 from .formula import Formula
 from .sum_of_products import SumOfProducts
 
 Structure = SumOfProducts | Formula
-
-_CERTAIN = 1000.0  # a lead in log odds that leaves the other classes a probability of exactly 0
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,18 +32,11 @@ class Model:
     #: That of the scores, which only the default search knows, and what makes an output of each.
     structure: Structure | None = field(default=None, compare=False)
     link: Callable[[Node], Node] | None = field(default=None, compare=False)
-    #: The formula of a Boolean function, which gives 1 or 0, or of a rule, which gives the place
-    #: of one of the `classes`.
-    logic: Node | None = None
-
-    @classmethod
-    def of_rule(cls, columns: tuple[Column, ...], rule: Node, classes: tuple[Any, ...]) -> "Model":
-        """A classifier that is sure of its class."""
-        tests = (apply(EQUAL, shared(rule), float(code)) for code in range(len(classes)))
-        scores = [apply(MUL, _CERTAIN, test) for test in tests]
-        if len(classes) == 2:
-            scores = [constant(0.0), apply(SUB, *scores[::-1])]
-        return cls(columns, tuple(scores), classes, logic=rule)
+    #: A Boolean function or a rule has one output, which is the place of one of these.
+    answers: tuple[Any, ...] = ()
+    is_rule: bool = False
+    #: Among rules, each column's `levels` as the user gave them, which need not be text.
+    labels: tuple[tuple[Any, ...], ...] = ()
 
     @property
     def size(self) -> int:

@@ -11,6 +11,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 from numpy.typing import NDArray
 from sklearn.metrics import confusion_matrix
 
+from .._core.columns import level_label
 from .._data.arrays import some_rows
 from .._data.partitions import in_memory
 from .._gsgp.individual import model_of
@@ -110,16 +111,20 @@ def _read_run(run: Any) -> tuple[pd.DataFrame, str, str]:
 
 
 def plot_predictions(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Any:
-    """Plot predicted against actual values, or for a classifier the counts of each pair.
+    """Plot predicted against actual values, or for classes or labels the counts of each pair.
 
     `model` is an individual or a fitted estimator. Of many rows, 2,000 random ones are drawn.
     """
-    classes = model_of(model).classes
+    kind = model_of(model)
     predicted, actual = in_memory(model.predict(X)), np.ravel(in_memory(y))
     if len(actual) != len(predicted):
         raise ValueError(f"X has {len(predicted)} rows but y has {len(actual)} values.")
     ax = _new_axes(1, figsize=(4.8, 4.4)) if ax is None else ax
-    if classes is None:
+    if kind.is_rule:  # whose labels may mix text and numbers
+        actual, predicted = (np.array([*map(level_label, x)]) for x in (actual, predicted))
+    elif kind.answers:
+        actual = actual.astype(bool)
+    if kind.classes is None and not kind.answers:
         draw_agreement(ax, actual.astype(float), predicted)
     else:
         _draw_confusion(ax, actual, predicted)
