@@ -28,20 +28,21 @@ def small(**settings):
 
 
 @each_kind
-def test_every_members_outputs_are_those_of_its_formula(settings, monkeypatch):
+def test_every_members_errors_are_those_of_its_formula(settings, monkeypatch):
     sample, checked = Population.sample, []
 
     def checking(self, *arguments, **options):
         brood = sample(self, *arguments, **options)
-        checked.append((self.members, self.outputs.copy(), self.space.columns))
+        checked.append((self.members, self.scores, self.space))
         return brood
 
     monkeypatch.setattr(Population, "sample", checking)
     model = small(**settings).fit(X, y)
     assert len(checked) == 15
-    for members, outputs, columns in checked[::7]:
-        expected = evaluate_with_numpy(list(members), columns)
-        np.testing.assert_allclose(outputs, expected, rtol=1e-9, atol=1e-12)
+    for members, scores, space in checked[::2]:
+        misses = np.abs(evaluate_with_numpy(list(members), space.columns) - space.target)
+        expected = np.sqrt(np.mean(misses**2, axis=1)), misses.std(axis=1, ddof=1)
+        np.testing.assert_allclose(scores, expected, rtol=1e-9)
     errors = [root_mean_squared_error(y, stage) for stage in model.staged_predict(X)]
     np.testing.assert_allclose(model.history_["error"], errors)
     assert errors[-1] < errors[0]
@@ -61,6 +62,23 @@ def test_the_model_does_not_depend_on_room_for_the_terms(settings, monkeypatch):
     roomy = small(**settings).fit(X, y)
     monkeypatch.setattr(part_store, "_MOST_BYTES", 0)
     assert_same_fit(small(**settings).fit(X, y), roomy, X)
+
+
+def test_the_signal_ratio_reads_outputs_that_were_not_stored(monkeypatch):
+    def signals(since):
+        seen = []
+        small().fit(X, y, callback=lambda now: seen.append(now.gen >= since and now.signal))
+        return seen[6:]
+
+    late = signals(7)
+    monkeypatch.setattr(part_store, "_MOST_BYTES", 0)
+    assert late == pytest.approx(signals(1))
+
+
+def test_the_deviation_of_nearly_equal_errors_keeps_its_digits():
+    model = small(standardize=False).fit(X, y + 1e8)
+    deviations = [np.std(y + 1e8 - stage, ddof=1) for stage in model.staged_predict(X)]
+    np.testing.assert_allclose(model.history_["deviation"], deviations, rtol=1e-6)
 
 
 def test_the_model_does_not_depend_on_threads():

@@ -58,8 +58,10 @@ class Node:
         "known_height",
         "ops",
         "parents",
+        "recipe",
         "size",
     )
+    recipe: tuple[Any, ...]  # only for a subclass that is built when it is first read
 
     def __init__(
         self,
@@ -81,7 +83,9 @@ class Node:
         self.digest: bytes = blake2b(b"".join(content), digest_size=16).digest()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Node) and self.digest == other.digest
+        if self is other or not isinstance(other, Node) or self.size != other.size:
+            return self is other
+        return self.digest == other.digest
 
     def __hash__(self) -> int:
         return hash(self.digest)
@@ -133,7 +137,7 @@ class UnhashedNode(Node):
                 pending += unhashed
             elif type(node := pending.pop()) is UnhashedNode:
                 _DIGEST.__set__(node, Node(node.ops, node.args, node.parents).digest)
-                node.__class__ = Node
+                node.__class__ = Node  # type: ignore[assignment]
         return self.digest
 
 

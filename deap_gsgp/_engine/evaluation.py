@@ -32,7 +32,9 @@ def _execute(
     lanes = 2 * LANES if real is np.float32 else LANES
     # In vectors. Comparisons are several times quicker than min.
     needed, room = (stop - start - 1) // lanes + 1, _WORKSPACE_VECTORS // slots or 1
-    room = room if room < _SLOT_VECTORS else _SLOT_VECTORS
+    # Stored vectors come from further away, so longer runs of them pay.
+    most = 4 * _SLOT_VECTORS if len(against.homes) else _SLOT_VECTORS
+    room = room if room < most else most
     width = lanes * (needed if needed < room else room)
     work = np.empty(slots * width + lanes, real)
     interpret(program, real, against, columns, start, stop, work, width, out)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._core.checks import check_count, check_number
 from .._core.primitives import CALL, CONST, INPUT, Array
-from .compiling import IndexTable, OutIndices, OutVector, Vector, inlined, kernel
+from .compiling import IndexTable, Indices, OutIndices, OutVector, Vector, inlined, kernel
 
 MAX_DEPTH = 17
 MAX_ARITY = 255
@@ -20,7 +20,10 @@ _MAX_SAMPLE_NODES = 50_000_000
 HOLE = 255
 # In a tree, a terminal that is no input. Its argument says which, and its value is still to draw.
 DRAWN = 254
+_NO_SEEDS = np.empty(0, np.int64)
 _ONE_TREE = 1024  # the nodes that `one` has room for at first
+
+Grown = tuple[NDArray[np.uint8], Array, NDArray[np.int64]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +57,15 @@ def random_bits(seed: Any, draw: int) -> Any:
 
 
 @inlined
-def _uniform(seed: Any, draw: int) -> float:
+def uniform(seed: Any, draw: int) -> float:
     return np.int64(random_bits(seed, draw) >> np.uint64(11)) * 2.0**-53
 
 
 @kernel
 def _grow(
     seed: int,
+    seeds: Indices,
+    first_draw: int,
     template: Vector,
     functions: IndexTable,
     n_inputs: int,
@@ -78,16 +83,18 @@ def _grow(
     """Fill `ops`, `args` and `count` ends, and return the last, or 0 if there is no room.
 
     `template` has an opcode and an argument for each token. After the ends there is a stack, of
-    the depths of the subtrees that are still to grow.
+    the depths of the subtrees that are still to grow. With `seeds`, each tree has its own.
     """
     size = draw = 0
     waiting = ends[count:]
     for tree in range(count):
+        if len(seeds):
+            seed, draw = seeds[tree], first_draw
         for at in range(0, len(template), 2):
             op = np.int64(template[at])
             draw += 2
-            limit = min_depth + np.int64(_uniform(seed, draw - 1) * (max_depth - min_depth + 1))
-            leaf_chance = 0.0 if _uniform(seed, draw) < full_probability else leaf_probability
+            limit = min_depth + np.int64(uniform(seed, draw - 1) * (max_depth - min_depth + 1))
+            leaf_chance = 0.0 if uniform(seed, draw) < full_probability else leaf_probability
             waiting[0], n_waiting = 0, 1
             while n_waiting:
                 if size == len(ops):
@@ -95,10 +102,10 @@ def _grow(
                 n_waiting -= 1
                 depth = waiting[n_waiting]
                 draw += 2
-                pick = _uniform(seed, draw)
+                pick = uniform(seed, draw)
                 function = np.int64(pick * len(functions))
                 # Chance defeats branch prediction, so a leaf is told from a function by arithmetic.
-                is_spared = (_uniform(seed, draw - 1) >= leaf_chance) | (depth < leafless_depths)
+                is_spared = (uniform(seed, draw - 1) >= leaf_chance) | (depth < leafless_depths)
                 grows = (op == HOLE) & (depth < limit) & is_spared
                 is_leaf = (op == HOLE) & ~grows
                 terminal = np.int64(pick * n_terminals) * is_leaf
@@ -120,7 +127,8 @@ def _grow(
 class Grower:
     """Makes copies of a template, in which an int is an opcode or a HOLE and a float a number.
 
-    `functions` has a row (opcode, arity) for each, and a CALL's argument is its row.
+    `functions` has a row (opcode, arity) for each, and a CALL's argument is its row. In `each`, the
+    first `n_leading` tokens are no holes, and leave the trees as they would be without them.
     """
 
     def __init__(
@@ -130,6 +138,7 @@ class Grower:
         n_inputs: int,
         n_others: int,
         shape: Shape,
+        n_leading: int = 0,
     ) -> None:
         tokens = np.array([(CONST, x) if isinstance(x, float) else (x, 0) for x in template], float)
         n_terminals = n_inputs + n_others
@@ -138,19 +147,24 @@ class Grower:
         else:
             chances = float(shape.leaf_probability), shape.full_probability, 0
         depths = shape.min_depth, shape.max_depth
-        self._recipe = tokens.ravel(), functions, n_inputs, n_terminals, *depths, *chances
+        symbols = tokens.ravel(), functions, n_inputs, n_terminals
+        self._recipe = -4 * n_leading, *symbols, *depths, *chances  # a token takes four draws
         self._stack = shape.max_depth * int(functions[:, 1].max()) + 2
         self._idle: list[Any] = []  # a workspace serves one thread at a time
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_idle": []}
 
-    def many(self, seed: int, count: int) -> tuple[NDArray[np.uint8], Array, NDArray[np.int64]]:
+    def each(self, seeds: NDArray[np.int64]) -> Grown:
+        """The trees that `one` would give for these seeds."""
+        return self.many(0, len(seeds), seeds)
+
+    def many(self, seed: int, count: int, seeds: NDArray[np.int64] = _NO_SEEDS) -> Grown:
         """The opcodes and the arguments of so many trees, and the end of each."""
         ends, capacity = np.empty(count + self._stack, np.int64), 32 * count + 256
         while True:
             ops, args = np.empty(capacity, np.uint8), np.empty(capacity)
-            if size := _grow(seed, *self._recipe, ops, args, count, ends):
+            if size := _grow(seed, seeds, *self._recipe, ops, args, count, ends):
                 return ops[:size], args[:size], ends[:count]
             if capacity >= _MAX_SAMPLE_NODES:
                 raise ValueError(
@@ -166,7 +180,7 @@ class Grower:
         except IndexError:
             ops, args = bytearray(_ONE_TREE), bytearray(8 * _ONE_TREE)
             arrays = np.frombuffer(ops, np.uint8), np.frombuffer(args)
-            arguments = *self._recipe, *arrays, 1, np.empty(1 + self._stack, np.int64)
+            arguments = _NO_SEEDS, *self._recipe, *arrays, 1, np.empty(1 + self._stack, np.int64)
             workspace = ops, args, arguments
         size = _grow(seed, *arguments)
         tree = ops[:size], args[: 8 * size]

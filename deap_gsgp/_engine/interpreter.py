@@ -35,7 +35,7 @@ from .lanes import (
     where,
 )
 from .program import OUTPUT, PROJECT, SCALE, ZEROS, Program, offset_of
-from .vectors import add_errors
+from .vectors import UNSCORED, UNSTORED, add_errors
 
 _NO_WEIGHTS = np.empty((0, 0))
 
@@ -230,7 +230,10 @@ def _interpret(
             elif op == OUTPUT:
                 if homes is not None:
                     if len(homes):
+                        if homes[result] == UNSCORED:
+                            continue
                         out = offset_of(-homes[result], work, width, shift + first)
+                        out = residuals if homes[result] == UNSTORED else out
                         add_errors(work, a, b, out, target, weights, first, rows, results, result)
                         continue
                     for i in range(rows):

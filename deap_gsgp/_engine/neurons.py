@@ -37,7 +37,7 @@ def _draw(
         weights[i] = np.float32(halves[i]) * np.float32(2.0**-31)
 
 
-def random_weights(seed: int, count: int, n_read: int, bias: bool) -> Array:
+def random_weights(seed: int, count: int, n_read: int, bias: bool) -> Any:
     """A row from U(−1, 1) for each neuron, with a bias or 0 last. Float32 holds them exactly."""
     words = np.empty(-(-count * (n_read + 1) // 2), np.uint64)
     _draw(seed, words, words.view(np.int32), drawn := words.view(np.float32))

@@ -217,8 +217,8 @@ def for_neurons(weights: Array, resident: bool = False) -> Program:
     count = len(weights)
     if missing := -count % PROJECTED:
         weights = np.concatenate([weights, np.zeros((missing, weights.shape[1]), weights.dtype)])
-    code, constants, _, *rest = _neuron_code(count, weights.shape[1] - 1, resident)
-    return Program(code, constants, np.ascontiguousarray(weights), *rest)
+    code, constants, _, _, n_slots, _ = _neuron_code(count, weights.shape[1] - 1, resident)
+    return Program(code, constants, np.ascontiguousarray(weights), False, n_slots, count)
 
 
 @lru_cache(maxsize=8)

@@ -9,6 +9,8 @@ from .compiling import Indices, Matrix, OutMatrix, Vector, inlined, kernel, summ
 from .lanes import VECTOR_BYTES, fma, load, store, total
 
 LANES = VECTOR_BYTES // 8
+# In the place of an output's address: one that only other outputs read, and one that is only scored.
+UNSCORED, UNSTORED = 0, 1
 # Below this share of the mean square, a variance from two sums has lost too many digits.
 _LEAST_VARIANCE = 1e-5
 
@@ -63,14 +65,17 @@ def error_moments(
 ) -> None:
     """Put each model's RMSE and its absolute errors' deviation in a column of `out`.
 
-    `sums` are those of `add_errors`. `weights` has one row with a mean of 1, or none.
+    `sums` are those of `add_errors`. `weights` has one row with a mean of 1, or none. A deviation
+    that needs a second pass over outputs that are not stored is NaN.
     """
     count = len(target)
     for model in range(len(sums)):
         mean = total(load(sums, 2 * LANES * model)) / count
         square = total(load(sums, 2 * LANES * model + LANES)) / count
         variance = square - mean * mean
-        if variance < _LEAST_VARIANCE * square:
+        if variance < _LEAST_VARIANCE * square and homes[model] == UNSTORED:
+            variance = math.nan
+        elif variance < _LEAST_VARIANCE * square:
             variance, home = 0.0, ((homes[model] - np.int64(target.ctypes.data)) >> 3) + shift
             for i in range(count):
                 centred = abs(target[i] - target[np.uint64(home + i)]) - mean

@@ -9,8 +9,9 @@ import numpy as np
 from .._climb.neighborhood import Brood
 from .._core.checks import check_count, check_number
 from .._core.graph import Node
+from .errors import CaseFitness
 from .individual import SemanticTree
-from .toolbox import ToolboxMethod, loss, varied
+from .toolbox import ToolboxMethod, crossed, loss, mutant
 
 
 class PopulationMethod(ToolboxMethod):
@@ -55,9 +56,13 @@ class PopulationMethod(ToolboxMethod):
         memo = self.memo(individual) if len(individual.fitness.weights) > 1 else None
         return loss(individual) if memo is None else memo.error
 
-    def errors(self, individuals: list[Any]) -> list[float]:
-        is_single = all(len(each.fitness.weights) == 1 for each in individuals[:1])
-        return list(map(loss if is_single else self.error, individuals))
+    def errors(self, individuals: list[Any]) -> Any:
+        """As `error` gives them, in a tenth of the time where the fitness is one value."""
+        fitness = individuals[0].fitness
+        if len(fitness.weights) > 1 or isinstance(fitness, CaseFitness):
+            return super().errors(individuals)
+        values = np.array([each.fitness.wvalues[0] for each in individuals], float)
+        return np.fmin(-values / abs(fitness.weights[0]), np.inf)
 
     def sample(self, current: Any, gen: int) -> Brood:
         count = len(self.population) - self.elitism
@@ -74,7 +79,7 @@ class PopulationMethod(ToolboxMethod):
         # A child that equals a parent has its error, so few need to be compared.
         is_changed = (new[0] != old[0]) & (new[0] != old[0][mates])
         for at in np.flatnonzero(~is_changed).tolist():
-            is_changed[at] = children[at] not in (selected[at], selected[mates[at]])
+            is_changed[at] = children[at] != selected[at] and children[at] != selected[mates[at]]
         changed, parents = places[is_changed], np.where(better, mates, places)[is_changed]
 
         elite = elders.argsort(kind="stable")[: self.elitism]
@@ -89,15 +94,14 @@ class PopulationMethod(ToolboxMethod):
     def _vary(self, selected: list[Any]) -> tuple[list[Any], Any]:
         """`algorithms.varAnd`, draw for draw, and the place of each child's other parent."""
         toolbox = self.toolbox
-        children, mates = [*map(toolbox.clone, selected)], np.arange(len(selected))
+        children, mates = self.clones(selected), np.arange(len(selected))
         for start in range(0, len(children) - 1, 2):
             if random.random() < self.cxpb:
                 pair = slice(start, start + 2)
-                first, second = varied(toolbox, "mate", *children[pair])
+                first, second = crossed(toolbox, *children[pair])
                 # gp.staticLimit may hand back one parent as both children.
                 children[pair] = first, toolbox.clone(second) if second is first else second
                 mates[pair] = start + 1, start
-        for place, child in enumerate(children):
-            if random.random() < self.mutpb:
-                (children[place],) = varied(toolbox, "mutate", child)
+        draw, mutpb = random.random, self.mutpb
+        children = [mutant(toolbox, child) if draw() < mutpb else child for child in children]
         return children, mates

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._climb.neighborhood import Neighborhood
-from .toolbox import ToolboxMethod, assign_fitness, loss, varied
+from .toolbox import ToolboxMethod, assign_fitness, loss, mutant
 
 
 class ClimberMethod(ToolboxMethod):
@@ -32,14 +32,11 @@ class ClimberMethod(ToolboxMethod):
             if not isinstance(neighborhood, Neighborhood):
                 raise TypeError("toolbox.neighbors must return a gs.Neighborhood.")
             return self._approved(neighborhood, current)
-        mutants = [
-            varied(self.toolbox, "mutate", self.toolbox.clone(current))[0]
-            for _ in range(self.sample_size)
-        ]
+        mutants = [mutant(self.toolbox, x) for x in self.clones([current] * self.sample_size)]
         self.evaluate(mutants)
-        errors = [loss(mutant) for mutant in mutants]
+        errors = list(map(loss, mutants))
         best = min(mutants, key=loss) if min(errors) < loss(current) else None
-        deviations = [self.deviation(mutant) for mutant in mutants]
+        deviations = list(map(self.deviation, mutants))
         found = Neighborhood(loss(current), self.deviation(current), errors, deviations, best)
         return self.with_signal(found, current, mutants, [current] * len(mutants))
 

@@ -3,6 +3,8 @@
 import copy
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import filterfalse
 from typing import Any, Self
 
 from deap import base, gp
@@ -33,6 +35,12 @@ class FitnessMin(base.Fitness):
     """For the individuals that we make ourselves, since `deap.creator` is the user's."""
 
     weights = (-1.0,)
+
+
+@lru_cache(maxsize=64)
+def _is_plain_fitness(kind: Any) -> bool:
+    """Whether DEAP would copy only its `wvalues`, into an object that has nothing else."""
+    return getattr(kind, "__deepcopy__", None) is base.Fitness.__deepcopy__ and not vars(kind())
 
 
 class SemanticTree:
@@ -180,10 +188,13 @@ class SemanticTree:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = object.__new__(type(self))
         own = twin.__dict__ = self.__dict__.copy()
-        for key, value in own.items():
-            if key not in _SHARED:  # copy.deepcopy would take twice as long over a fitness
-                is_fitness = isinstance(value, base.Fitness)
-                own[key] = value.__deepcopy__(memo) if is_fitness else copy.deepcopy(value, memo)
+        for key in filterfalse(_SHARED.__contains__, own):
+            # Most of a clone's time would go to the fitness's constructor.
+            if _is_plain_fitness(type(value := own[key])):
+                own[key] = fitness = object.__new__(type(value))
+                fitness.wvalues = value.wvalues
+            else:
+                own[key] = copy.deepcopy(value, memo)
         return twin
 
     def __getstate__(self) -> dict[str, Any]:

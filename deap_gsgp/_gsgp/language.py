@@ -15,10 +15,11 @@ from .._core import primitives as p
 from .._core.checks import check_number
 from .._core.graph import Node, Token, UnhashedNode, arity, from_tokens
 from .._core.primitives import CALL, CONST, INPUT, PRIMITIVES
-from .._engine.growth import DRAWN, Grower, Shape
+from .._engine.growth import DRAWN, Shape
 from .._engine.samples import Trees
 from .functions import FORMS, built_in_op, is_boolean_set, token_of
 from .rules import check_rule
+from .seeded import Mutator
 from .typed_trees import TypedGrower, is_typed
 from .variants import Form
 from .vocabulary import BOOLEAN, REAL, RULES, Vocabulary
@@ -28,7 +29,7 @@ DEFAULT_FUNCTIONS = {
     BOOLEAN: ("and_", "or_", "not_"),
     RULES: ("and_", "or_", "not_", "equal", "if_then_else"),
 }
-_MOST_GROWERS = 64  # a user may draw the trees' shape anew for each child
+_MOST_MUTATORS = 64  # a user may draw the trees' shape anew for each child
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,9 @@ class Language:
         tokens: list[Token] = [token for _, token in functions]
         self._calls = {row: item for row, (op, item) in enumerate(tokens) if op == CALL}
         self._table = np.array([(token[0], arity(token)) for token in tokens], np.int64)
-        self._growers: dict[tuple[Form, Shape], Grower] = {}
+        self._mutators: dict[tuple[Form, Shape], Mutator] = {}
+        #: Whether a seed alone decides a random tree, which the kernels then evaluate.
+        self.is_seeded = self.domain == REAL and not (typed or constants or self._calls)
 
         gates = p.GATES.values()
         self.is_packed = len(vocabulary.truths) == self.n_inputs and self.domain == BOOLEAN
@@ -101,7 +104,7 @@ class Language:
         if self.typed:
             trees = [self.tree(form, shape, rng) for _ in range(count)]
             return Trees.of(trees, self.n_inputs, form.multiplies)
-        ops, args, ends = self._grower(form, shape).many(draw_seed(rng), count)
+        ops, args, ends = self.mutator(form, shape).terms.many(draw_seed(rng), count)
         if self.constants:
             at = (ops == DRAWN).nonzero()[0]
             ops[at], args[at] = CONST, [self._draw_constant(x, rng) for x in args[at].tolist()]
@@ -115,22 +118,21 @@ class Language:
             return form.filled([*map(self.read, trees)])
         if self._calls:
             return self.grow(1, form, shape, rng).node(0)
-        grower = self._growers.get((form, shape)) or self._grower(form, shape)
-        ops, args = grower.one(draw_seed(rng))
+        ops, args = self.mutator(form, shape).terms.one(draw_seed(rng))
         while self.constants and (at := ops.find(DRAWN)) >= 0:
             numbers = memoryview(args).cast("d")
             ops[at], numbers[at] = CONST, self._draw_constant(numbers[at], rng)
         return UnhashedNode(bytes(ops), bytes(args))
 
-    def _grower(self, form: Form, shape: Shape) -> Grower:
-        if (grower := self._growers.get((form, shape))) is None:
+    def mutator(self, form: Form, shape: Shape) -> Mutator:
+        if (mutator := self._mutators.get((form, shape))) is None:
             if not self.functions:
                 raise ValueError("The primitive set has no functions to grow trees from.")
-            if len(self._growers) > _MOST_GROWERS:
-                self._growers.clear()
-            terminals = self.n_inputs, len(self.constants)
-            grower = self._growers[form, shape] = Grower(form.words, self._table, *terminals, shape)
-        return grower
+            if len(self._mutators) > _MOST_MUTATORS:
+                self._mutators.clear()
+            symbols = self._table, self.n_inputs, len(self.constants)
+            mutator = self._mutators[form, shape] = Mutator(form, *symbols, shape)
+        return mutator
 
     def read(self, nodes: Iterable[Any]) -> Node:
         """The tree that these DEAP nodes spell."""

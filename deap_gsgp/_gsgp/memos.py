@@ -2,6 +2,7 @@
 
 import struct
 from array import array
+from collections import defaultdict
 from collections.abc import Sequence
 from ctypes import addressof, c_char
 from itertools import accumulate
@@ -13,8 +14,10 @@ from .._core.graph import Node
 from .._core.mutations import Mutation
 from .._core.nested_sums import combination
 from .._core.primitives import REF, Array
+from .._engine.growth import Grown
 from .._engine.lanes import VECTOR_BYTES
 from .._engine.program import for_trees
+from .seeded import Mutator
 
 if TYPE_CHECKING:
     from .space import Space
@@ -31,21 +34,31 @@ class Memo:
     """The outputs of a flat tree, and their errors.
 
     A reference in the tree has minus the address of another memo, which `sources` keeps alive.
+    For a mutant whose trees are yet to grow, `ops` is its `Mutator` and `args` from `pack_mutant`.
     The vector has the training rows and then the holdout's, each from the start of a cache line.
     """
 
-    __slots__ = ("_scores", "_semantics", "_vector", "address", "space")
+    __slots__ = ("_is_shown", "_scores", "_semantics", "_vector", "address", "space")
 
-    def __init__(self, space: "Space", ops: bytes, args: bytes, sources: object) -> None:
-        vector = np.empty(space.vector_length)
-        self.space, self._vector = space, vector
-        self.address = (addressof(_first_byte(vector)) + _LINE) & ~_LINE
+    def __init__(self, space: "Space", ops: bytes | Mutator, args: bytes, sources: object) -> None:
+        self.space, self._is_shown = space, True
+        try:
+            self._vector, self.address = space.idle.pop()
+        except IndexError:
+            self._vector = np.empty(space.vector_length)
+            self.address = (addressof(_first_byte(self._vector)) + _LINE) & ~_LINE
+        self._is_shown = False
         self._scores: list[float] | None = None  # empty once it is stored, if not yet measured
         self._semantics: Array | None = None
         if ops:
             if len(pending := space.pending) >= space.most_vectors:
                 settle(space)
             pending.append((self, ops, args, sources))
+
+    def __del__(self) -> None:
+        """A new vector costs page faults, so this one serves again unless a view may be left."""
+        if not self._is_shown and len(idle := self.space.idle) < self.space.most_vectors:
+            idle.append((self._vector, self.address))
 
     @classmethod
     def of(cls, space: "Space", *outputs: Array) -> "Memo":
@@ -66,7 +79,7 @@ class Memo:
         if self._scores is None:
             settle(self.space)
         rows, shift = self.space.row_sets[place]
-        outputs = rows._scoring.read(self._from(shift))
+        self._is_shown, outputs = True, rows._scoring.read(self._from(shift))
         outputs.setflags(write=False)
         return outputs
 
@@ -112,16 +125,46 @@ def most_vectors(length: int) -> int:
     return max(1, min(_MOST_BYTES // (8 * length), _MOST_VECTORS))
 
 
+def _trees(codes: Sequence[bytes | Mutator], numbers: Sequence[bytes]) -> Grown:
+    """End to end and in order, since a tree may refer to the outputs of an earlier one."""
+    kinds = [None if type(code) is bytes else code for code in codes]
+    if kinds.count(kinds[0]) == len(kinds):
+        return _trees_of(kinds[0], codes, numbers)
+    groups: dict[Any, list[int]] = defaultdict(list)
+    for place, kind in enumerate(kinds):
+        groups[kind].append(place)
+    ops, args, ends = zip(
+        *(
+            _trees_of(kind, [codes[at] for at in own], [numbers[at] for at in own])
+            for kind, own in groups.items()
+        ),
+        strict=True,
+    )
+    lengths = np.concatenate([np.diff(own, prepend=0) for own in ends])
+    places = np.concatenate(list(groups.values()))
+    tokens = places.repeat(lengths).argsort(kind="stable")
+    return (
+        np.concatenate(ops)[tokens],
+        np.concatenate(args)[tokens],
+        lengths[places.argsort()].cumsum(),
+    )
+
+
+def _trees_of(mutator: Any, codes: Sequence[Any], numbers: Sequence[bytes]) -> Grown:
+    if mutator:
+        return mutator.trees(b"".join(numbers))
+    ends = np.frombuffer(array("q", accumulate(map(len, codes))), np.int64)
+    return np.frombuffer(b"".join(codes), np.uint8), np.frombuffer(b"".join(numbers)), ends
+
+
 def settle(space: "Space") -> None:
     """Evaluate all that waits in one program. Until that has ended, it all still waits."""
     with space.lock:
         if not (batch := space.pending[:]):
             return
         memos, codes, numbers, _ = zip(*batch, strict=True)
-        ops, args = np.frombuffer(b"".join(codes), np.uint8), np.frombuffer(b"".join(numbers))
-        ends = np.frombuffer(array("q", accumulate(map(len, codes))), np.int64)
         homes = np.frombuffer(array("q", [memo.address for memo in memos]), np.int64)
-        program = for_trees(ops, args, ends, space.n_inputs)
+        program = for_trees(*_trees(codes, numbers), space.n_inputs)
         found = [rows._scoring.store(program, homes, shift) for rows, shift in space.row_sets]
         scores = (np.concatenate(found) if found[1:] else found[0]).T.tolist()
         if not all(map(len, found)):

@@ -10,7 +10,7 @@ from inspect import signature
 from math import isfinite
 from typing import Any
 
-from .._climb.randomness import Rng
+from .._climb.randomness import Rng, draw_seed
 from .._core.checks import check_number
 from .._core.graph import Node, blend, boolean_blend, choice
 from .._core.mutations import Mutation
@@ -19,6 +19,7 @@ from .._engine.samples import Trees
 from .conditions import random_condition, random_mutation
 from .individual import SemanticTree, become, memo_of, root_on
 from .memos import Memo, derived_memo, fresh_memo, keep_part, mutant_memo
+from .seeded import SeededMutant, pack_mutant
 from .space import Space
 from .variants import BARE_TREE, MASK, Form, form_of
 from .vocabulary import BOOLEAN, REAL, RULES, is_rule
@@ -42,6 +43,8 @@ def draw_step(step: Any, name: str) -> float:
 
 def _step(ms: Step) -> float | None:
     """None stands for the optimal one."""
+    if type(ms) is float and isfinite(ms):
+        return ms
     return None if isinstance(ms, str) and is_optimal(ms, "ms") else draw_step(ms, "ms")
 
 
@@ -177,6 +180,11 @@ def mutGeometric(
         take_step(individual, memo, logic_mutation(space, expr, condition_size, rng))
         return (individual,)
     form, step = form_of(variant, bounded), _step(ms)
+    if expr is None and step is not None and (language := space.language).is_seeded:
+        mutator, seed = language.mutator(form, _grown(max_depth, leaf_probability)), draw_seed(rng)
+        child = Memo(space, mutator, pack_mutant(seed, step, -memo.address), memo)
+        become(individual, SeededMutant(mutator, individual._root, seed, step), child)
+        return (individual,)
     term = random_term(space, form, expr, max_depth, leaf_probability, rng)
     if step is None:
         _optimal_step(individual, memo, term, form)

@@ -21,14 +21,15 @@ from .fitness import LossScoring, PackedScoring, Scoring, SquaredScoring
 from .language import Language
 from .memos import Memo, most_vectors
 
-_NOT_COPIED = "_resident", "_packed", "places", "lock", "pending", "parts"
+_NOT_COPIED = "_resident", "_packed", "places", "lock", "pending", "parts", "idle"
 _MOST_LOOKED_UP = 2**23  # values, each of which becomes a Python object
 
 
 class Space:
     """Checked data and its loss. `columns` has shape (inputs, rows).
 
-    `pending` holds the memos that wait to be worked out, and `parts` those kept for deflation.
+    `pending` holds the memos that wait to be worked out, `parts` those kept for deflation, and
+    `idle` the vectors of dead ones, with their addresses.
     """
 
     names: tuple[str, ...] | None = None
@@ -80,6 +81,7 @@ class Space:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self.lock, self.pending, self.parts = threading.Lock(), list[Any](), dict[Node, Memo]()
+        self.idle: list[tuple[Array, int]] = []
 
     @cached_property
     def fingerprint(self) -> str:

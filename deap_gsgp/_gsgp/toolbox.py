@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
 from functools import cache
 from typing import Any, TypeVar
 
@@ -83,6 +84,12 @@ class ToolboxMethod:
         kinds = (random.Random, np.random.Generator, np.random.RandomState)
         return [random, np.random, *(x for x in self._settings(aliases) if isinstance(x, kinds))]
 
+    def clones(self, individuals: list[Any]) -> list[Any]:
+        clone = self.toolbox.clone
+        if getattr(clone, "func", None) is deepcopy and isinstance(individuals[0], SemanticTree):
+            return [each.__deepcopy__({}) for each in individuals]  # twice as quick
+        return list(map(clone, individuals))
+
     def evaluate(self, individuals: list[Any]) -> None:
         evaluate = self.toolbox.evaluate
         # Ours only read the memo, which a process pool would have to make again.
@@ -115,7 +122,7 @@ class ToolboxMethod:
         ]
         return np.array([self.errors(individuals), deviations])
 
-    def errors(self, individuals: list[Any]) -> list[float]:
+    def errors(self, individuals: list[Any]) -> Any:
         return list(map(self.error, individuals))
 
     def with_signal(self, found: Found, model: Any, *sides: Iterable[Any]) -> Found:
@@ -144,26 +151,34 @@ class ToolboxMethod:
         return (() if memo is None else (current._root,)), measures
 
 
-def varied(toolbox: Any, alias: str, *individuals: Any) -> Sequence[Any]:
-    """What `mutate` or `mate` makes of the individuals, with no fitness yet."""
-    returned = getattr(toolbox, alias)(*individuals)
-    # A gp.PrimitiveTree is a list too.
-    is_tuple = type(returned) is tuple or (
-        isinstance(returned, tuple | list) and not hasattr(returned, "fitness")
-    )
-    if not is_tuple or len(returned) != len(individuals):
-        count = "one individual" if len(individuals) == 1 else "two individuals"
-        raise TypeError(f"toolbox.{alias} must return a tuple of {count}.")
-    for child in returned:
-        del child.fitness.values
+def mutant(toolbox: Any, individual: Any) -> Any:
+    """With no fitness yet."""
+    returned = toolbox.mutate(individual)
+    if type(returned) is not tuple or len(returned) != 1:
+        _check_children(returned, 1, "toolbox.mutate must return a tuple of one individual.")
+    del returned[0].fitness.values
+    return returned[0]
+
+
+def crossed(toolbox: Any, first: Any, second: Any) -> Sequence[Any]:
+    """With no fitness yet."""
+    returned = toolbox.mate(first, second)
+    _check_children(returned, 2, "toolbox.mate must return a tuple of two individuals.")
+    del returned[0].fitness.values, returned[1].fitness.values
     return returned
+
+
+def _check_children(returned: Any, count: int, message: str) -> None:
+    # A gp.PrimitiveTree is a list too.
+    is_sequence = isinstance(returned, tuple | list) and not hasattr(returned, "fitness")
+    if not is_sequence or len(returned) != count:
+        raise TypeError(message)
 
 
 def assign_fitness(individual: Any, values: Any) -> None:
     fitness = individual.fitness
-    if not hasattr(values, "__len__") or (
-        len(values) != len(fitness.weights) and not isinstance(fitness, CaseFitness)
-    ):
+    count = len(values) if type(values) is tuple or hasattr(values, "__len__") else 0
+    if count != len(fitness.weights) and not (count and isinstance(fitness, CaseFitness)):
         raise TypeError(
             f"toolbox.evaluate must return a tuple of {len(fitness.weights)} "
             "value(s), one for each fitness weight."

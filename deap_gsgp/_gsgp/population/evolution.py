@@ -1,8 +1,8 @@
 """The generations of `eaSemantic` under tournament selection, each made all at once."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ from ..psets import ramped
 from ..signal_ratio import differences, explained
 from ..space import Space
 from ..variants import BARE_TREE, MASK, Form
-from .lineage import Chain, Members, Part, chains_of, node_of
+from .lineage import Chain, Members, Mutations, Part, chains_of, node_of
 from .part_store import PartStore, vectors
 
 _NO_TREES = Trees(np.empty(0, np.uint8), np.empty(0), np.empty(0, np.int64), 0)
@@ -55,13 +55,18 @@ class Breeding:
 
 
 class Population:
-    """`outputs` has a row for each of the `members`, and `scores` a column: error and deviation."""
+    """`scores` has a column for each of the `members`: its error and its deviation.
+
+    `outputs` has a row for each only if it `stores` them. Where all are made up of stored parts
+    that would just fill the cache, until something needs them.
+    """
 
     members: Members | None = None
 
     def __init__(self, space: Space, breeding: Breeding) -> None:
         self.space, self.breeding, self._scoring = space, breeding, SquaredScoring(space)
         self._store = PartStore(space, keeps=breeding.p_inflate < 1)
+        self.stores = breeding.p_crossover > 0 or breeding.steps is None
 
     def first(self, space: Space, rng: Rng) -> SemanticTree:
         size, shape, form = self.breeding.size, self.breeding.shape, self.breeding.form
@@ -69,22 +74,33 @@ class Population:
             ramp = ramped(min(1, shape.max_depth), shape.max_depth, shape.leaf_probability)
             trees = space.language.grow(size, BARE_TREE, ramp, rng)
             return self.adopt([(Part(trees, index),) for index in range(size)])
-        shares = np.random.default_rng(draw_seed(rng)).random(size)
         level, trees = Part(constant(float(form.multiplies))), self._grown(size, form, rng)
-        if (steps := self._drawn_steps(shares)) is None:
+        if self.breeding.steps is None:
             steps = space.optimal_steps(trees, fresh_memo(space, level.term), form.negligible)
-        return self.adopt([(level, part) for part in _mutations(trees, steps)])
+        else:
+            steps = np.random.default_rng(draw_seed(rng)).uniform(*self.breeding.steps, size)
+        mutations = Mutations(trees, steps)
+        return self.adopt([(level, mutations[index]) for index in range(size)])
 
     def adopt(self, chains: list[Chain]) -> SemanticTree:
         """Go on from these individuals, and return the best."""
         space, store = self.space, self._store
-        self.members = Members(store.adopt(chains), store.parts)
+        self.members = Members(store.adopt(chains), store.parts, store.indices)
         self._n_slots, self._longest = len(store.parts), max(map(len, chains))
         self.outputs, self._homes = vectors(len(chains), space)
         self._spare = vectors(self.breeding.size, space)
-        self.outputs[:] = evaluate(list(map(node_of, chains)), space.columns, space.n_jobs)
+        self._evaluate(self.members, self.outputs)
         self.scores = self._stored(_references(self._homes), self._homes)
         return self._leader()
+
+    def _evaluate(self, members: Members, outputs: Array) -> None:
+        outputs[:] = evaluate(list(members), self.space.columns, self.space.n_jobs)
+
+    def _begin_to_store(self) -> None:
+        assert self.members is not None
+        if not self.stores:
+            self._evaluate(self.members, self.outputs)
+        self.stores = True
 
     def _leader(self) -> SemanticTree:
         """It has no memo unless it is asked for its semantics."""
@@ -99,11 +115,6 @@ class Population:
             self.space.language.grow(count, form, self.breeding.shape, rng) if count else _NO_TREES
         )
 
-    def _drawn_steps(self, shares: Array) -> Array | None:
-        """Those shares of the way from the least step to the greatest."""
-        ends = self.breeding.steps
-        return None if ends is None else ends[0] + (ends[1] - ends[0]) * shares
-
     def _stored(self, trees: tuple[Any, Any, Any], homes: Any) -> Array:
         """Store each tree's outputs at its home, and return their scores."""
         return self._scoring.store(for_trees(*trees, self.space.n_inputs), homes, 0)
@@ -112,31 +123,38 @@ class Population:
         breeding, before, store, parents = self.breeding, self.scores, self._store, self.members
         assert parents is not None
         size, elite = breeding.size, before[0].argsort(kind="stable")[: breeding.elitism]
-        shape = 3 + 2 * breeding.tournament_size, size - len(elite)
-        draws = np.random.default_rng(draw_seed(rng)).random(shape)
         store.reserve(self._n_slots + size)
-        chains, table = np.empty((size, self._longest + 2), np.int32), np.empty((9, size), np.int64)
-        plans, new, rates = table[:5], table[5:], (breeding.p_crossover, breeding.p_inflate)
-        lineage = parents.slots, chains, plans, new, np.zeros(len(store.parts), np.uint8)
-        counts = kernels.descend(draws, before[0], elite, *rates, *lineage)
+        if not len(store.homes):
+            self._begin_to_store()
+        chains, table = np.zeros((size, self._longest + 2), np.int32), np.empty((9, size), np.int64)
+        plans, new, steps = table[:5], table[5:], np.empty(size)
+        rules = breeding.tournament_size, breeding.p_crossover, breeding.p_inflate
+        lineage = parents.slots, chains, plans, new, steps, np.zeros(len(store.parts), np.uint8)
+        counts = kernels.descend(
+            draw_seed(rng), before[0], elite, *rules, *(breeding.steps or (0.0, 0.0)), *lineage
+        )
         n_inflations, n_crossovers, self._n_slots, self._longest = counts
 
-        (inflated, slots), (crossed, bases) = new[:2, :n_inflations], new[2:, :n_crossovers]
-        trees, masks = (
-            self._grown(n_inflations, breeding.form, rng),
-            self._grown(n_crossovers, MASK, rng),
-        )
-        terms = trees.ops, trees.args, trees.ends
-        if (steps := self._drawn_steps(draws[2].take(inflated[::-1] - len(elite)))) is None:
+        trees = self._grown(n_inflations, breeding.form, rng)
+        masks, terms = self._grown(n_crossovers, MASK, rng), (trees.ops, trees.args, trees.ends)
+        if breeding.steps is None:
+            inflated = new[0, :n_inflations]
             steps, terms = self._optimal(trees, inflated, plans[FIRST, inflated])
-        store.put(slots, _mutations(trees, steps), trees.multiplies)
+        store.put(new[1, :n_inflations], Mutations(trees, steps), trees.multiplies)
         if n_crossovers:
-            pairs = (
-                tuple(map(parents.chain, x)) for x in plans[FIRST : SECOND + 1, crossed].T.tolist()
-            )
-            store.put(bases, [Part(masks, at, parents=x) for at, x in enumerate(pairs)], False)
-        self.members = Members(chains, store.parts)
-        self._carry_out(plans, steps, terms, masks)
+            crossed, slots = new[2:, :n_crossovers]
+            pairs = enumerate(plans[FIRST : SECOND + 1, crossed].T.tolist())
+            bases = {at: Part(masks, at, parents=tuple(map(parents.chain, x))) for at, x in pairs}
+            store.put(slots, bases, False)
+        members = Members(chains, store.parts, store.indices)
+        scores = self._carry_out(members, plans, steps, terms, masks)
+        if not self.stores and math.isnan(scores.sum()):
+            self._begin_to_store()
+            scores = self._carry_out(members, plans, steps, terms, masks)
+        # A resumed population may have had another size.
+        spare = (self.outputs, self._homes) if len(self._homes) == size else vectors(size, space)
+        self._parents, self.members, self.scores = (parents, self.outputs), members, scores
+        (self.outputs, self._homes), self._spare = self._spare, spare
 
         changed = plans[KIND].nonzero()[0]
         better = plans[BETTER].take(changed)
@@ -156,35 +174,41 @@ class Population:
         steps = [self._scoring.best_step(*pair, form.negligible, form.multiplies) for pair in pairs]
         return np.array(steps), _references(homes)
 
-    def _carry_out(self, plans: Any, steps: Array, terms: Any, masks: Trees) -> None:
-        assert self.members is not None
-        members, store, (children, homes) = self.members, self._store, self._spare
-        if not len(store.homes) and len(deflated := (plans[KIND] == DEFLATION).nonzero()[0]):
+    def _carry_out(
+        self, members: Members, plans: Any, steps: Array, terms: Any, masks: Trees
+    ) -> Array:
+        """Return the children's scores. If it `stores` their outputs, that is in the spare rows."""
+        store, chains, (children, homes) = self._store, members.slots, self._spare
+        has_parts = len(store.homes) > 0
+        if not has_parts and len(deflated := (plans[KIND] == DEFLATION).nonzero()[0]):
             nodes = [node_of(members.chain(child)) for child in deflated]
             children[deflated] = evaluate(nodes, self.space.columns, self.space.n_jobs)
-        each = _MOST_TOKENS + 2 * self._longest * bool(len(store.homes))
-        room = len(terms[0]) + len(masks.ops) + each * len(homes)
-        ops, args = np.empty(room, np.uint8), np.empty(room)
-        outputs = np.empty((2, 3 * len(homes)), np.int64)
-        stored = self._homes, homes, store.homes, store.factors
-        new = steps, *terms, masks.ops, masks.args, masks.ends
-        count = kernels.write_trees(plans, members.slots, *stored, *new, ops, args, outputs)
+        n_trees = len(homes) * (2 + self._longest * has_parts)
+        room = len(terms[0]) + len(masks.ops) + _MOST_TOKENS * len(homes) + 3 * n_trees
+        ops, args, outputs = np.empty(room, np.uint8), np.empty(room), np.empty((2, n_trees), int)
+        parts, new = (
+            (store.homes, store.factors),
+            (steps, *terms, masks.ops, masks.args, masks.ends),
+        )
+        written = ops, args, outputs
+        count = kernels.write_trees(plans, chains, self._homes, homes, *parts, *new, *written)
+        if has_parts:
+            order, starts = members.sorted(), np.empty(chains.shape[1])
+            wanted = homes if self.stores else homes[:0]
+            count = kernels.write_chains(
+                plans, chains, order, wanted, *parts, count, *written, starts
+            )
         size = outputs.item(0, count - 1)
         scores = self._stored((ops[:size], args[:size], outputs[0, :count]), outputs[1, :count])
-        # A resumed population may have had another size.
-        is_alike = len(self._homes) == len(homes)
-        self._parents, self.scores = self.outputs, scores.take(plans[OUTPUT], 1)
-        self._spare = (self.outputs, self._homes) if is_alike else vectors(len(homes), self.space)
-        self.outputs, self._homes = children, homes
+        return scores.take(plans[OUTPUT], 1)
 
     def _explained(self, before: Array, children: Any, parents: Any) -> tuple[float, float]:
-        outputs = [self.outputs[at] for at in children], [self._parents[at] for at in parents]
-        return explained(self.space, self._parents[before[0].argmin()], differences(*outputs))
-
-
-def _mutations(trees: Trees, steps: Array) -> list[Part]:
-    indices = range(len(steps))
-    return list(map(Part, repeat(trees), indices, steps.tolist(), repeat(trees.multiplies)))
+        elders, earlier = self._parents
+        if not self.stores:
+            self._evaluate(elders, earlier)
+            self._begin_to_store()
+        outputs = [self.outputs[at] for at in children], [earlier[at] for at in parents]
+        return explained(self.space, earlier[before[0].argmin()], differences(*outputs))
 
 
 def _references(homes: Any) -> tuple[Any, Any, Any]:

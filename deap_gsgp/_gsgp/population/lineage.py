@@ -1,10 +1,14 @@
 """Individuals as tuples of shared parts. Only those that are looked at become nodes."""
 
 from collections.abc import Iterator, Sequence
+from operator import getitem
 from typing import Any
+
+import numpy as np
 
 from ..._core.graph import Node, blend
 from ..._core.mutations import Mutation, split_mutations
+from ..._core.primitives import Array
 from ..._engine.samples import Trees
 
 #: A base, and the mutations on it from the oldest on.
@@ -70,15 +74,31 @@ def chains_of(nodes: Sequence[Node]) -> list[Chain]:
     return [(bases[base], *map(parts.__getitem__, own)) for base, own in split]
 
 
-class Members:
-    """A population as `descend` has it, with each slot's part. Its nodes are built on demand."""
+class Mutations(dict[int, Part]):
+    """A generation's, by their places in `trees`. Each is made when it is first wanted."""
 
-    def __init__(self, slots: Any, parts: Any) -> None:
-        self.slots, self._parts = slots, parts.copy()
+    def __init__(self, trees: Trees, steps: Array) -> None:
+        self._trees, self._steps = trees, steps
+
+    def __missing__(self, index: int) -> Part:
+        self[index] = Part(self._trees, index, self._steps.item(index), self._trees.multiplies)
+        return self[index]
+
+
+class Members:
+    """A population as `descend` has it. The part in slot k is `parts[k][indices[k]]`."""
+
+    def __init__(self, slots: Any, parts: Any, indices: Any) -> None:
+        self.slots, self._parts, self._indices = slots, parts.copy(), indices.copy()
 
     def chain(self, place: int) -> Chain:
-        row = self.slots[place]
-        return tuple(self._parts.take(row[1 : 1 + row.item(0)]).tolist())
+        row = self.slots[place, 1 : 1 + self.slots.item(place, 0)]
+        return tuple(map(getitem, self._parts.take(row), self._indices.take(row).tolist()))
+
+    def sorted(self) -> Any:
+        """The members' places, with those that begin alike together."""
+        count, width = self.slots.shape
+        return np.ndarray(count, f"S{4 * width - 4}", self.slots, 4, (4 * width,)).argsort()
 
     def __iter__(self) -> Iterator[Node]:
         return map(node_of, map(self.chain, range(len(self.slots))))

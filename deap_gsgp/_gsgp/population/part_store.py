@@ -28,7 +28,8 @@ class PartStore:
 
     def __init__(self, space: Space, keeps: bool) -> None:
         self._space, self._keeps, self._rows = space, keeps, list[Array]()
-        self.parts: Any = np.empty(0, object)
+        self.parts: Any = np.empty(0, object)  # and `indices`, as `Members` takes them
+        self.indices = np.empty(0, np.int64)
         self.factors, self.homes = np.empty(0, np.uint8), np.empty(0, np.int64)
 
     def reserve(self, count: int) -> None:
@@ -37,6 +38,7 @@ class PartStore:
             return
         more = max(count - known, known // 2)
         self.parts = np.append(self.parts, np.empty(more, object))
+        self.indices = np.append(self.indices, np.zeros(more, np.int64))
         self.factors = np.append(self.factors, np.zeros(more, np.uint8))
         self._keeps &= 8 * (known + more) * self._space.width <= _MOST_BYTES
         if self._keeps:
@@ -46,16 +48,18 @@ class PartStore:
         else:
             self._rows, self.homes = [], np.empty(0, np.int64)
 
-    def put(self, slots: Any, parts: list[Part], multiply: bool) -> None:
+    def put(self, slots: Any, parts: dict[int, Part], multiply: bool) -> None:
         """Their outputs are for the caller to store."""
-        self.parts[slots], self.factors[slots] = np.fromiter(parts, object, len(parts)), multiply
+        self.parts[slots], self.factors[slots] = parts, multiply
+        self.indices[slots] = np.arange(len(slots))
 
     def adopt(self, chains: Sequence[Chain]) -> Any:
         """Hold just these individuals' parts, and return the chains of their slots."""
         parts = dict.fromkeys(part for chain in chains for part in chain)
         slots, bases = {part: at for at, part in enumerate(parts)}, {x[0] for x in chains}
         self.reserve(len(slots))
-        self.parts[: len(slots)] = list(slots)
+        self.parts[: len(slots)] = [{0: part} for part in slots]
+        self.indices[:] = 0
         self.factors[: len(slots)] = [part.multiplies for part in slots]
         if self._keeps:
             nodes = [part.term if part in bases else _change(part) for part in slots]
