@@ -9,6 +9,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
+from xxhash import xxh3_128
 
 from .primitives import (
     ADD,
@@ -31,7 +32,7 @@ Token = tuple[int, Any]
 
 # Crossover doubles the size, so exact counts would make long runs quadratic.
 SIZE_CEILING = 10**300
-_MANY_LEAVES = 1000
+_LONG = 500  # tokens
 
 _pack = struct.Struct("d").pack
 _NO_ARGUMENT = _pack(0.0)
@@ -80,7 +81,10 @@ class Node:
         for function in functions:
             content.append(ascii(function.name).encode())
         self.size: int = size if size < SIZE_CEILING else SIZE_CEILING
-        self.digest: bytes = blake2b(b"".join(content), digest_size=16).digest()
+        text = b"".join(content)
+        # The hashes of short nodes are part of saved fingerprints. xxh3 is far quicker on a neuron.
+        hashed = xxh3_128(text) if len(ops) > _LONG else blake2b(text, digest_size=16)
+        self.digest: bytes = hashed.digest()
 
     def __eq__(self, other: object) -> bool:
         if self is other or not isinstance(other, Node) or self.size != other.size:
@@ -171,7 +175,7 @@ def constant(value: float) -> Node:
 
 def shared(node: Node) -> Node:
     """A leaf that refers to `node`, which is then stored and computed once however often used."""
-    return Node(bytes([REF]), _NO_ARGUMENT, (node,))
+    return UnhashedNode(bytes([REF]), _NO_ARGUMENT, (node,))
 
 
 def apply(op: int, *operands: Node | float) -> Node:
@@ -338,22 +342,24 @@ class WrittenSizes:
         return known[id(root)][0]
 
 
+def reads_inputs(root: Node) -> bool:
+    return any(INPUT in node.ops for node in in_order([root]))
+
+
 def used_inputs(roots: Iterable[Node]) -> list[int]:
     nodes = in_order(roots)
     ops = np.frombuffer(b"".join(node.ops for node in nodes), np.uint8)
     numbers = np.frombuffer(b"".join(node.args for node in nodes))
-    read = numbers[ops == INPUT]
-    if len(read) > _MANY_LEAVES and read.min() >= 0:  # as in a network
-        return np.bincount(read.astype(np.intp)).nonzero()[0].tolist()
-    return sorted(map(int, set(read.tolist())))
+    return sorted(map(int, set(numbers[ops == INPUT].tolist())))
 
 
 def substitute(roots: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
     """The same formulas with `inputs[j]` in the place of input j."""
-    leaves = [next(node.tokens()) if len(node.ops) == 1 else (REF, node) for node in inputs]
-    leaf_ops = np.array([op for op, _ in leaves], np.uint8)
-    leaf_args = np.array([0.0 if op == REF else item for op, item in leaves], np.float64)
-    first_moved = next((j for j, leaf in enumerate(leaves) if leaf != (INPUT, j)), len(leaves))
+    leaves = [node if len(node.ops) == 1 else shared(node) for node in inputs]
+    leaf_ops = np.frombuffer(b"".join([leaf.ops for leaf in leaves]), np.uint8)
+    leaf_args = np.frombuffer(b"".join([leaf.args for leaf in leaves]))
+    is_kept = (leaf_ops == INPUT) & (leaf_args == np.arange(len(leaves)))
+    first_moved = int(np.append(is_kept, False).argmin())
     rebuilt: dict[Node, Node] = {}
     for node in in_order(roots):
         ops, args, parents = node.ops, node.args, [rebuilt[parent] for parent in node.parents]
@@ -367,7 +373,8 @@ def substitute(roots: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
             read, older = numbers[codes == REF].tolist(), iter(parents)
             pairs = zip(is_input[codes == REF].tolist(), read, strict=True)
             parents = [
-                leaves[int(column)][1] if is_new else next(older) for is_new, column in pairs
+                leaves[int(column)].parents[0] if is_new else next(older)
+                for is_new, column in pairs
             ]
             numbers[is_input] = leaf_args[columns]
             ops, args = codes.tobytes(), numbers.tobytes()

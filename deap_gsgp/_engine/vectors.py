@@ -9,7 +9,7 @@ from .compiling import Indices, Matrix, OutMatrix, Vector, inlined, kernel, summ
 from .lanes import VECTOR_BYTES, fma, load, store, total
 
 LANES = VECTOR_BYTES // 8
-# In the place of an output's address: one that only other outputs read, and one that is only scored.
+# For an output's address: one that only other outputs read, and one that is only scored.
 UNSCORED, UNSTORED = 0, 1
 # Below this share of the mean square, a variance from two sums has lost too many digits.
 _LEAST_VARIANCE = 1e-5

@@ -190,8 +190,9 @@ class SemanticTree:
         own = twin.__dict__ = self.__dict__.copy()
         for key in filterfalse(_SHARED.__contains__, own):
             # Most of a clone's time would go to the fitness's constructor.
-            if _is_plain_fitness(type(value := own[key])):
-                own[key] = fitness = object.__new__(type(value))
+            kind: Any = type(value := own[key])
+            if _is_plain_fitness(kind):
+                own[key] = fitness = object.__new__(kind)
                 fitness.wvalues = value.wvalues
             else:
                 own[key] = copy.deepcopy(value, memo)

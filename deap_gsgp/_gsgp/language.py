@@ -63,7 +63,8 @@ class Language:
         self.arguments, self.n_inputs = list(vocabulary.arguments), len(vocabulary.arguments)
         self.functions: dict[str, Token] = dict(functions)
         # The builtins may hold an individual, and through its space the set itself.
-        self.constants, self._context = constants, (context or {}) | {"__builtins__": None}
+        self.constants = constants
+        self._context: dict[str, Any] = (context or {}) | {"__builtins__": None}
         self.counts = 0, 0  # of the set's terminals and primitives, when it was read
         self._places = {name: place for place, name in enumerate(self.arguments)}
         tokens: list[Token] = [token for _, token in functions]
@@ -130,8 +131,8 @@ class Language:
                 raise ValueError("The primitive set has no functions to grow trees from.")
             if len(self._mutators) > _MOST_MUTATORS:
                 self._mutators.clear()
-            symbols = self._table, self.n_inputs, len(self.constants)
-            mutator = self._mutators[form, shape] = Mutator(form, *symbols, shape)
+            growth = self._table, self.n_inputs, len(self.constants), shape
+            mutator = self._mutators[form, shape] = Mutator(form, growth)
         return mutator
 
     def read(self, nodes: Iterable[Any]) -> Node:

@@ -8,7 +8,7 @@ import numpy as np
 from .._core.graph import Node, UnhashedNode, constant
 from .._core.mutations import Mutation
 from .._core.primitives import CONST, REF
-from .._engine.growth import Grower
+from .._engine.growth import Grower, Shape
 from .variants import Form
 
 #: What a memo needs of a mutant: its seed, its step, and minus the address of its parent's memo.
@@ -18,7 +18,7 @@ pack_mutant = struct.Struct("qdd").pack
 class Mutator:
     """Grows the mutations of one form from their seeds. `growth` is as for a `Grower`."""
 
-    def __init__(self, form: Form, *growth: Any) -> None:
+    def __init__(self, form: Form, growth: tuple[Any, int, int, Shape]) -> None:
         head = Node(*Mutation(0.0, constant(0.0), form.multiplies).prefix(b"", b""))
         words = [number if op == CONST else op for op, number in head.tokens()]
         self._step_at, self._multiplies = len(words) - 1, form.multiplies
@@ -34,8 +34,8 @@ class Mutator:
         return ops, args, ends
 
     def node(self, base: Node, seed: int, step: float) -> Node:
-        term = UnhashedNode(*map(bytes, self.terms.one(seed)))
-        return Mutation(step, term, self._multiplies).on(base)
+        ops, args = self.terms.one(seed)
+        return Mutation(step, UnhashedNode(bytes(ops), bytes(args)), self._multiplies).on(base)
 
 
 class SeededMutant(Node):

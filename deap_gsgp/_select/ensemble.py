@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.graph import Node, apply, balanced_sum, shared, used_inputs
+from .._core.graph import Node, apply, balanced_sum, reads_inputs, shared
 from .._core.primitives import MUL, Array
 from .._model.sum_of_products import IDENTITY, Link
 from .._settings import ENSEMBLE
@@ -72,4 +72,4 @@ def weighted_sum(shares: Sequence[float], nodes: Sequence[Node]) -> Node:
 
 
 def bounded(scores: Sequence[Node], bounds: Link) -> tuple[Node, ...]:
-    return tuple(bounds(shared(score)) if used_inputs([score]) else score for score in scores)
+    return tuple(bounds(shared(score)) if reads_inputs(score) else score for score in scores)
