@@ -8,9 +8,11 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+import sympy
 from deap import base, creator, tools
 from numpy.testing import assert_array_equal
 from scipy.stats import chisquare
+from test_studies import script
 from toolboxes import parse
 
 import deap_gsgp as gs
@@ -209,3 +211,16 @@ def test_a_misuse_is_named(call, words):
     space = space_of("boolean")
     with pytest.raises((TypeError, ValueError), match=words):
         call(*first(space, 1), space)
+
+
+@pytest.mark.filterwarnings("ignore:A class named")
+def test_the_example_solves_its_problems_and_finds_their_textbook_forms():
+    short = {}
+    for problem, best in script("boolean_functions")["solutions"].items():
+        X, y, _ = problem()
+        assert_array_equal(best.predict(X), y)
+        short[problem.__name__] = gs.simplify(best)
+    assert short["parity"] == sympy.Xor(*sympy.symbols("b:8"))
+    assert [len(product.args) for product in short["multiplexer"].args] == [4] * 8
+    assert len(short["comparator"].args) == 15
+    assert len(short["crossing"]) == 4

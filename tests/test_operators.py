@@ -10,6 +10,7 @@ from deap import base, gp
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import kstest
 from toolboxes import (
     PSET,
     SPACE,
@@ -188,6 +189,29 @@ def evolve(seed, history, space):
 def test_the_memo_equals_a_full_evaluation_bit_for_bit(space, seed, history):
     for individual in evolve(seed, history, space):
         assert_array_equal(individual.semantics, individual.predict(X))
+
+
+@pytest.mark.parametrize("space", SPACES[:3], ids=["plain", "holdout", "functions"])
+@pytest.mark.parametrize("seed", range(3))
+def test_unlike_children_that_wait_together_each_get_their_own_outputs(space, seed):
+    random.seed(seed)
+    population = make_toolbox(space).population(n=12)
+    variations = [OPERATIONS[name] for name in ("bounded", "unbounded", "crossover", "deflate")]
+    variations += [lambda a, b, space: gs.mutGeometric(a, space, 0.2, variant="SLIM*ABS")[0]]
+    for _ in range(60):
+        parents = map(copy.deepcopy, random.sample(population, 2))
+        population.append(random.choice(variations)(*parents, space))
+    for individual in population[::-1]:
+        assert gs.evalRMSE(individual, space)[0] == pytest.approx(rmse(individual.predict(X), y))
+        assert_array_equal(individual.semantics, individual.predict(X))
+
+
+def test_a_neurons_weights_are_uniform_and_independent():
+    random.seed(0)
+    space = gs.SemanticSpace(gs.make_pset(2000), np.zeros((4, 2000)), np.arange(4.0))
+    first, second = (gs.slm(space, ngen=0, sample_size=1)[0][0].weights[0] for _ in range(2))
+    assert kstest(np.append(first, second), "uniform", (-1, 2)).pvalue > 0.01
+    assert np.abs(np.corrcoef([first[1:], first[:-1], second[1:]]) - np.eye(3)).max() < 0.08
 
 
 @given(seeds, histories)
