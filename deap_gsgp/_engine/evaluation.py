@@ -31,7 +31,7 @@ def _execute(
     slots = program.n_slots + 3  # and the residuals' sizes, signs and weights
     lanes = 2 * LANES if real is np.float32 else LANES
     # In vectors. Comparisons are several times quicker than min.
-    needed, room = (stop - start - 1) // lanes + 1, _WORKSPACE_VECTORS // slots or 1
+    needed, room = (stop - start - 1) // lanes + 1 or 1, _WORKSPACE_VECTORS // slots or 1
     # Stored vectors come from further away, so longer runs of them pay.
     most = 4 * _SLOT_VECTORS if len(against.homes) else _SLOT_VECTORS
     room = room if room < most else most

@@ -10,7 +10,7 @@ from .._data.losses import LOG_LOSS
 from .._gsgp.individual import SemanticTree
 
 
-class _Regressor(RegressorMixin, BaseEstimator):
+class _NumberOutputs(RegressorMixin, BaseEstimator):
     def __init__(self, outputs: Any) -> None:
         self.outputs = outputs
 
@@ -18,7 +18,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
         return self.outputs(X)
 
 
-class _Classifier(ClassifierMixin, BaseEstimator):
+class _LabelOutputs(ClassifierMixin, BaseEstimator):
     def __init__(self, outputs: Any, classes_: Any) -> None:
         self.outputs, self.classes_ = outputs, np.asarray(classes_)
 
@@ -26,7 +26,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         return self.outputs(X)
 
 
-class _LogOdds(_Classifier):
+class _LogOdds(_LabelOutputs):
     def decision_function(self, X: Any) -> Any:
         if np.isnan(scores := self.outputs(X)).any():
             raise ValueError("The individual gives NaN on a test row, which is neither class.")
@@ -47,7 +47,7 @@ def as_estimator(individual: Any, X: Any, y: Any) -> Any:
             "gs.SemanticTree(tree, pset) for a gp.PrimitiveTree, or write a measure."
         )
     if np.asarray(individual.predict(X)).dtype.kind != "f":
-        return _Classifier(individual.predict, np.unique(y))
+        return _LabelOutputs(individual.predict, np.unique(y))
     space = getattr(getattr(individual, "_memo", None), "space", None)
     if space is None:
         if isinstance(individual, SemanticTree) and hasattr(individual, "fitness"):
@@ -55,16 +55,16 @@ def as_estimator(individual: Any, X: Any, y: Any) -> Any:
                 "The individual has no space to say what its outputs mean, as after a process "
                 "pool: call gs.evalLoss(individual, space) before you return it."
             )
-        return _Regressor(individual.predict)
+        return _NumberOutputs(individual.predict)
     classes = getattr(space, "classes", None)
     if classes is not None and space._loss is not LOG_LOSS:  # labels that happen to be floats
-        return _Classifier(individual.predict, classes)
+        return _LabelOutputs(individual.predict, classes)
     _check_among(space.columns, np.asarray(X, float), "X")
     if classes is not None:
         _check_among(classes, np.asarray(y), "y")
         return _LogOdds(individual.predict, classes)
     _check_among(space.target, np.asarray(y, float), "y")
-    return _Regressor(lambda rows: space._loss.predictions(individual.predict(rows)))
+    return _NumberOutputs(lambda rows: space._loss.predictions(individual.predict(rows)))
 
 
 def _check_among(learnt: Any, given: Any, what: str) -> None:

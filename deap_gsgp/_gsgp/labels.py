@@ -39,7 +39,7 @@ def _distinct(values: Any, what: str) -> tuple[list[Label], list[Label]]:
 
 
 @dataclass
-class Labels:
+class LabelCodes:
     """`known` has those of each input and last those of the output. A label's code is its place.
 
     They belong to a primitive set, and each space adds its own at the end, so that an individual
@@ -102,7 +102,7 @@ class Labels:
         is_mixed = len({isinstance(label, str) for label in classes}) > 1
         return np.array(classes, object if is_mixed else None)[codes.astype(np.intp)]
 
-    def begins(self, other: "Labels") -> bool:
+    def begins(self, other: "LabelCodes") -> bool:
         """Whether each of these codes means the same there."""
         pairs = zip(self.known, other.known, strict=True)
         return self is other or all(own == theirs[: len(own)] for own, theirs in pairs)

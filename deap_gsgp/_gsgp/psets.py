@@ -18,7 +18,7 @@ from .._engine.growth import Shape
 from .compiled import offer
 from .conditions import random_rule
 from .functions import FORMS, picklable
-from .labels import Labels
+from .labels import LabelCodes
 from .language import DEFAULT_FUNCTIONS, GrownTree, UniformConstant, language_of
 from .variants import BARE_TREE
 from .vocabulary import BOOLEAN, DOMAINS, REAL, RULES
@@ -50,7 +50,7 @@ def make_pset(
         )
     pset.domain = domain
     if domain == RULES:
-        pset.labels = Labels([[] for _ in range(n_inputs + 1)])
+        pset.labels = LabelCodes([[] for _ in range(n_inputs + 1)])
     for wanted in (*DEFAULT_FUNCTIONS[domain], *extra):
         function, arity, name = _describe(wanted, len(pset.mapping), _NAMES[domain])
         if name in pset.context and pset.context[name] is function:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from .._core.expansion import fold
 from .._core.graph import Node, Token
 from .._core.primitives import CONST, EQUAL, IF, INPUT, REF
-from .labels import Labels
+from .labels import LabelCodes
 from .vocabulary import is_rule
 
 _COLUMN, _LABEL, _RULE, _CONDITION = range(4)
@@ -38,7 +38,7 @@ def check_rule(tokens: Sequence[Token]) -> Sequence[Token]:
     return tokens
 
 
-def check_saved_rules(nodes: Iterable[Node], labels: Labels) -> None:
+def check_saved_rules(nodes: Iterable[Node], labels: LabelCodes) -> None:
     """As `check_rule`, where a constant may also be the code of no label."""
     for node in nodes:
         known = labels.known[-1]

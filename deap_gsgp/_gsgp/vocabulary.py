@@ -8,7 +8,7 @@ from deap import gp
 
 from .._core.graph import Node, Token, arity
 from .._core.primitives import CALL, CONST, IF, INPUT, PRIMITIVES, REF, Array
-from .labels import Labels
+from .labels import LabelCodes
 
 DOMAINS = REAL, BOOLEAN, RULES = "real", "boolean", "rules"
 
@@ -25,7 +25,7 @@ class Vocabulary:
     spellings: Mapping[int, str] = field(default_factory=dict)
     domain: str = REAL
     truths: Sequence[int] = ()
-    labels: Labels | None = None
+    labels: LabelCodes | None = None
     typed: Mapping[str, Any] = field(default_factory=dict)
     result: type = object
     #: What reads DEAP's nodes back, if the set is in this process.

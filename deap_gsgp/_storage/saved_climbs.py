@@ -7,7 +7,7 @@ from typing import Any
 from .._climb.loop import Climb
 from .._core.primitives import OPCODES, PRIMITIVES
 from .._gsgp.individual import FitnessMin, SemanticTree, new_individual
-from .._gsgp.labels import Labels
+from .._gsgp.labels import LabelCodes
 from .._gsgp.rules import check_saved_rules
 from .._gsgp.runs import Run
 from .._gsgp.vocabulary import RULES, Vocabulary
@@ -79,7 +79,7 @@ def read_individual(saved: SavedIndividual, nodes: NodeReader) -> SemanticTree |
     spellings = {OPCODES[x]: word for x, word in saved.spellings.items() if word.isidentifier()}
     require(all(place < n_inputs for place in saved.truths), "a Boolean input is out of range")
     require(len(saved.labels or ()) == (n_inputs + 1) * (saved.domain == RULES), "it lacks labels")
-    labels = Labels(saved.labels) if saved.labels else None
+    labels = LabelCodes(saved.labels) if saved.labels else None
     vocabulary = Vocabulary(tuple(plain), spellings, saved.domain, saved.truths, labels)
     has_names = saved.names or plain != saved.arguments
     (root,) = nodes.take([saved.root], n_inputs)
