@@ -40,7 +40,9 @@ def test_a_frame_climbs_like_the_array_that_encodes_it(kind):
     settings = {"functions": ["tanh", "sin"]} if hasattr(kind, "functions") else {}
     estimator = quick(kind, **settings).fit(table, y)
     assert list(estimator.feature_names_in_) == ["size", "colour", "day"]
-    pd.testing.assert_frame_equal(estimator.history_, quick(kind, **settings).fit(X, y).history_)
+    histories = estimator.history_, quick(kind, **settings).fit(X, y).history_
+    # A size counts the nodes that encode the frame.
+    pd.testing.assert_frame_equal(*(x.drop(columns="size", errors="ignore") for x in histories))
 
 
 def test_gaps_categories_and_dates_are_learnt(fitted):
