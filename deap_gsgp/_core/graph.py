@@ -3,13 +3,13 @@
 import struct
 from array import array
 from collections.abc import Container, Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import blake2b
+from operator import is_not
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
-from xxhash import xxh3_128
 
 from .primitives import (
     ADD,
@@ -32,7 +32,6 @@ Token = tuple[int, Any]
 
 # Crossover doubles the size, so exact counts would make long runs quadratic.
 SIZE_CEILING = 10**300
-_LONG = 500  # tokens
 
 _pack = struct.Struct("d").pack
 _NO_ARGUMENT = _pack(0.0)
@@ -81,10 +80,7 @@ class Node:
         for function in functions:
             content.append(ascii(function.name).encode())
         self.size: int = size if size < SIZE_CEILING else SIZE_CEILING
-        text = b"".join(content)
-        # The hashes of short nodes are part of saved fingerprints. xxh3 is far quicker on a neuron.
-        hashed = xxh3_128(text) if len(ops) > _LONG else blake2b(text, digest_size=16)
-        self.digest: bytes = hashed.digest()
+        self.digest: bytes = blake2b(b"".join(content), digest_size=16).digest()
 
     def __eq__(self, other: object) -> bool:
         if self is other or not isinstance(other, Node) or self.size != other.size:
@@ -314,6 +310,19 @@ def in_order(roots: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
     return order
 
 
+def _objects_under(roots: Iterable[Node], known: Container[int] = ()) -> list[Node]:
+    """As `in_order` but by identity, which needs no digests."""
+    order, seen = list[Node](), set[int]()
+    pending: list[Node | None] = [*roots]
+    while pending:
+        if (node := pending.pop()) is None:  # the parents of the one below are done
+            order.append(pending.pop())  # type: ignore[arg-type]
+        elif id(node) not in seen and id(node) not in known:
+            seen.add(id(node))
+            pending += node, None, *node.parents
+    return order
+
+
 def stored_size(roots: Iterable[Node]) -> int:
     """The tokens held in memory, where a shared node counts once."""
     return sum(len(node.ops) - len(node.parents) for node in in_order(roots))
@@ -329,21 +338,16 @@ class WrittenSizes:
     def of(self, root: Node) -> int:
         if not self._adds:
             return root.size
-        known, pending = self._known, [root]  # by identity, which needs no digest
-        while id(root) not in known:
-            node = pending[-1]
-            if unknown := [parent for parent in node.parents if id(parent) not in known]:
-                pending += unknown
-                continue
+        for node in _objects_under([root], known := self._known):
             size = len(node.ops) + sum([known[id(parent)][0] - 1 for parent in node.parents])
             if INPUT in node.ops:
                 size += sum([self._extras[item] for op, item in node.tokens() if op == INPUT])
-            known[id(node)] = min(size, SIZE_CEILING), pending.pop()
+            known[id(node)] = min(size, SIZE_CEILING), node
         return known[id(root)][0]
 
 
 def reads_inputs(root: Node) -> bool:
-    return any(INPUT in node.ops for node in in_order([root]))
+    return any(INPUT in node.ops for node in _objects_under([root]))
 
 
 def used_inputs(roots: Iterable[Node]) -> list[int]:
@@ -360,9 +364,11 @@ def substitute(roots: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
     leaf_args = np.frombuffer(b"".join([leaf.args for leaf in leaves]))
     is_kept = (leaf_ops == INPUT) & (leaf_args == np.arange(len(leaves)))
     first_moved = int(np.append(is_kept, False).argmin())
-    rebuilt: dict[Node, Node] = {}
-    for node in in_order(roots):
-        ops, args, parents = node.ops, node.args, [rebuilt[parent] for parent in node.parents]
+    rebuilt: dict[int, Node] = {}  # of those that change
+    for node in _objects_under(roots):
+        ops, args, parents = node.ops, node.args, node.parents
+        if rebuilt:
+            parents = tuple([rebuilt.get(id(parent), parent) for parent in parents])
         # A node's largest number bounds the columns that it reads, and is quick to find.
         if INPUT in ops and not (first_moved and np.frombuffer(args).max() < first_moved):
             # A neuron has hundreds of inputs, so they are replaced all at once.
@@ -372,15 +378,16 @@ def substitute(roots: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
             codes[is_input] = leaf_ops[columns]
             read, older = numbers[codes == REF].tolist(), iter(parents)
             pairs = zip(is_input[codes == REF].tolist(), read, strict=True)
-            parents = [
+            parents = tuple(
                 leaves[int(column)].parents[0] if is_new else next(older)
                 for is_new, column in pairs
-            ]
+            )
             numbers[is_input] = leaf_args[columns]
             ops, args = codes.tobytes(), numbers.tobytes()
-        is_same = (ops, args, tuple(parents)) == (node.ops, node.args, node.parents)
-        rebuilt[node] = node if is_same else Node(ops, args, tuple(parents), node.functions)
-    return [rebuilt[root] for root in roots]
+        if (ops, args) != (node.ops, node.args) or any(map(is_not, parents, node.parents)):
+            made = partial(Node, functions=node.functions) if node.functions else UnhashedNode
+            rebuilt[id(node)] = made(ops, args, parents)
+    return [rebuilt.get(id(root), root) for root in roots]
 
 
 Packed = tuple[list[tuple[bytes, bytes, list[int], tuple[UserFunction, ...]]], list[int]]

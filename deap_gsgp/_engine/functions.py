@@ -16,6 +16,8 @@ _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _PI_PARTS = (3.1415926534682512, 1.2154201012607932e-10, 4.0445324975919013e-21)
 _SINE = tuple((-1) ** half / math.factorial(2 * half + 1) for half in range(10, 0, -1))
 _TAYLOR = tuple(1 / math.factorial(order) for order in range(14))
+# e^r is p(r) / p(-r) for the polynomial with these coefficients, by Padé's approximation.
+_PADE = tuple(math.comb(6, order) / math.perm(12, order) for order in range(7))
 # Fitted to (e^r - 1) / r on |r| <= ln(2) / 2, to within the rounding of float32.
 _SINGLE = (0.9999997, 0.4999915, 0.16667648, 0.04189795, 0.00828929)
 
@@ -54,7 +56,13 @@ def sigmoid(x: Any) -> Any:
     # float32 stops short of its slow subnormal numbers; in float64 e^710 is infinite, giving 0.
     limit = 30.0 if lane_count(x) == _SINGLE_LANES else 710.0
     scale, r, series = _exp_parts(_clip(-x, -40.0, limit))
-    return 1.0 / fma(scale, fma(r, series, 1.0), 1.0)
+    if lane_count(x) == _SINGLE_LANES:
+        return 1.0 / fma(scale, fma(r, series, 1.0), 1.0)
+    # σ divides anyway, and a quotient needs half the terms of the series.
+    c, square = _PADE, r * r
+    even = fma(square, fma(square, fma(square, c[6], c[4]), c[2]), c[0])
+    odd = r * fma(square, fma(square, c[5], c[3]), c[1])
+    return (even - odd) / fma(scale, even + odd, even - odd)
 
 
 @inlined

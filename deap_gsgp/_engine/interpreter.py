@@ -35,7 +35,7 @@ from .lanes import (
     where,
 )
 from .program import OUTPUT, PROJECT, SCALE, ZEROS, Program, offset_of
-from .vectors import UNSCORED, UNSTORED, add_errors
+from .vectors import UNSCORED, UNSTORED, add_errors, signed_sum
 
 _NO_WEIGHTS = np.empty((0, 0))
 
@@ -64,17 +64,21 @@ class Against(NamedTuple):
 
 
 @inlined
-def _read_column(work: Any, out: int, columns: Any, column: int, first: int, rows: int) -> None:
-    """Copy a block of one column, repeating its last row up to a whole vector."""
+def _read_column(
+    work: Any, out: int, columns: Any, column: int, factor: float, first: int, rows: int
+) -> None:
+    """Scale a block of one column, repeating its last row up to a whole vector."""
     lanes = lane_count(work)
     whole = rows // lanes * lanes if columns.strides[1] == columns.itemsize else 0
     source = column * columns.strides[0] // columns.itemsize + first
     for i in range(0, whole, lanes):
-        store(work, out + i, load_like(columns, source + i, work))
+        store(work, out + i, broadcast(factor, work) * load_like(columns, source + i, work))
     if whole < rows:
         store(work, out + (rows - 1) // lanes * lanes, columns[column, first + rows - 1])
         for i in range(whole, rows):
             work[out + i] = columns[column, first + i]
+        for i in range(whole, rows, lanes):
+            store(work, out + i, broadcast(factor, work) * load(work, out + i))
 
 
 @inlined
@@ -130,16 +134,16 @@ def _read_residuals(
 
 @inlined
 def _score(
-    work: Any, a: int, b: int, step: Any, residuals: int, width: int, end: int, weighted: bool
+    work: Any, addends: Any, step: Any, residuals: int, width: int, end: int, weighted: bool
 ) -> Any:
-    """Sums of h·r, h·h and |r| − |r − step·h| over a block, where h is slot a minus slot b.
+    """Sums of h·r, h·h and |r| − |r − step·h| over a block, where h is the sum of the `addends`.
 
     They describe the change in error rather than the error, so that float32 resolves small steps.
     """
     along = energy = relief = broadcast(0.0, work)
     for i in range(0, end, lane_count(work)):
         size = load(work, residuals + i)
-        toward = (load(work, a + i) - load(work, b + i)) * load(work, residuals + width + i)
+        toward = signed_sum(work, addends, i) * load(work, residuals + width + i)
         move = toward * step
         overshoot = fma(size, 2.0, -move)
         eased, counted = where(move < overshoot, move, overshoot), toward
@@ -192,19 +196,20 @@ def _interpret(
             against = target, semantics, unit
             _read_residuals(work, residuals, width, against, multiplies, first, rows)
             if len(weights):
-                _read_column(work, residuals + 2 * width, weights, 0, first, rows)
+                _read_column(work, residuals + 2 * width, weights, 0, 1.0, first, rows)
         for at in range(len(code)):
             op, result, left = code[at, 0], code[at, 1], code[at, 2]
             out, a, b = result * width, left * width, code[at, 3] * width
             if homes is not None:
                 a = offset_of(left, work, width, shift + first)
                 b = offset_of(code[at, 3], work, width, shift + first)
+            number = broadcast(constants[at], work)
             if op == ADD:
                 for i in range(0, end, lanes):
                     store(work, out + i, load(work, a + i) + load(work, b + i))
             elif op == SUB:
                 for i in range(0, end, lanes):
-                    store(work, out + i, load(work, a + i) - load(work, b + i))
+                    store(work, out + i, number * (load(work, a + i) - load(work, b + i)))
             elif op == MUL:
                 for i in range(0, end, lanes):
                     store(work, out + i, load(work, a + i) * load(work, b + i))
@@ -218,30 +223,31 @@ def _interpret(
                 for i in range(0, end, lanes):
                     store(work, out + i, tanh(load(work, a + i)))
             elif op == SCALE:
-                number = broadcast(constants[at], work)
                 for i in range(0, end, lanes):
                     store(work, out + i, number * load(work, a + i))
             elif op == CONST:
-                number = broadcast(constants[at], work)
                 for i in range(0, end, lanes):
                     store(work, out + i, number)
             elif op == INPUT:
-                _read_column(work, out, columns, left, first, rows)
+                _read_column(work, out, columns, left, constants[at], first, rows)
             elif op == OUTPUT:
+                addends = a, number, b
                 if homes is not None:
                     if len(homes):
                         if homes[result] == UNSCORED:
                             continue
                         out = offset_of(-homes[result], work, width, shift + first)
                         out = residuals if homes[result] == UNSTORED else out
-                        add_errors(work, a, b, out, target, weights, first, rows, results, result)
+                        add_errors(
+                            work, addends, out, target, weights, first, rows, results, result
+                        )
                         continue
                     for i in range(rows):
-                        value = work[np.uint64(a + i)] - work[np.uint64(b + i)]
+                        value = work[np.uint64(a + i)] + constants[at] * work[np.uint64(b + i)]
                         results[np.uint64(result), np.uint64(first + i)] = value
                 elif steps is not None:
                     step, weighted = broadcast(steps[result], work), len(weights) > 0
-                    sums = _score(work, a, b, step, residuals, width, end, weighted)
+                    sums = _score(work, addends, step, residuals, width, end, weighted)
                     results[result, 0] += sums[0]
                     results[result, 1] += sums[1]
                     results[result, 2] += sums[2]

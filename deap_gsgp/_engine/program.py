@@ -9,7 +9,19 @@ from numba import types
 from numpy.typing import NDArray
 
 from .._core.graph import Node
-from .._core.primitives import ARITIES, CONST, INPUT, MUL, OPCODES, REF, SIGMOID, SUB, TANH, Array
+from .._core.primitives import (
+    ADD,
+    ARITIES,
+    CONST,
+    INPUT,
+    MUL,
+    OPCODES,
+    REF,
+    SIGMOID,
+    SUB,
+    TANH,
+    Array,
+)
 from .compiling import Indices, Opcodes, OutVector, Vector, inlined, kernel
 
 # Instructions beyond the primitives' own.
@@ -28,10 +40,10 @@ _Table = Annotated[Any, types.int64[:, ::1]]
 class Program(NamedTuple):
     """Instructions (opcode, result, left, right) over slots, each of which holds a block of rows.
 
-    INPUT fills a slot from column `left`, CONST and SCALE use the instruction's entry of
-    `constants`, PROJECT uses rows of `neurons` from `left` on, and OUTPUT hands over slot `left`
-    minus slot `right` as output number `result`. IF has its middle operand in `constants`. An
-    operand below zero is no slot, but minus the address of a stored vector.
+    An instruction's entry of `constants` is the value of CONST, a factor on the result of INPUT,
+    SUB and SCALE, the middle operand of IF, and for OUTPUT the sign with which slot `right` is added
+    to slot `left` to give output number `result`. INPUT reads column `left`, and PROJECT the rows
+    of `neurons` from `left` on. An operand below zero is minus the address of a stored vector.
     """
 
     code: NDArray[np.int64]
@@ -116,9 +128,10 @@ def _translate(
     for tree in range(len(ends)):
         start = ends[tree - 1] if tree else 0
         at, depth = ends[tree], 0
-        # An output that is a difference is subtracted as it is handed over, saving a pass.
-        is_difference = tree >= first_output and ops[start] == SUB and not uses[first_tree + tree]
-        while at > start + is_difference:
+        # An output's two addends are joined as it is handed over, saving a pass.
+        is_sum = ops[start] == ADD or ops[start] == SUB
+        is_sum &= tree >= first_output and not uses[first_tree + tree]
+        while at > start + is_sum:
             at -= 1
             op, source = ops[at], -1
             if op == REF and args[at] < 0:
@@ -140,10 +153,14 @@ def _translate(
                 continue
             n_operands = _ARITIES[op]
             left = right = source
-            constants[size] = args[at]
+            constants[size] = args[at] if op == CONST else 1.0
             if op == CONST and at > start and ops[at - 1] == MUL:
                 op, n_operands = SCALE, 1
                 at -= 1
+                scaled = ops[at + 2]  # which the last instruction made, and may as well scale
+                if scaled == SUB or (scaled == INPUT and uses[_index(args, at + 2)] == 1):
+                    constants[size - 1] = constants[size]
+                    continue
             if n_operands:
                 left, right = stack[depth - 1], stack[depth - n_operands]
                 depth -= n_operands
@@ -165,7 +182,8 @@ def _translate(
             readers[stack[0]] += uses[first_tree + tree]
         if tree >= first_output:
             code[size, 0], code[size, 1] = OUTPUT, tree - first_output
-            code[size, 2], code[size, 3] = stack[depth - 1], stack[0] if is_difference else ZEROS
+            code[size, 2], code[size, 3] = stack[depth - 1], stack[0] if is_sum else ZEROS
+            constants[size] = 1.0 if is_sum and ops[start] == ADD else -1.0
             size += 1
         for place in range(depth):
             _release(stack[place], 1, readers, free, counts)
@@ -231,4 +249,4 @@ def _neuron_code(count: int, n_inputs: int, resident: bool) -> Program:
             code.append((PROJECT, slot, neuron, 0))
         code += [(TANH, slot, slot, 0), (OUTPUT, neuron, slot, ZEROS)]
     n_slots = sums + PROJECTED
-    return Program(np.array(code), np.zeros(len(code)), None, False, n_slots, count)
+    return Program(np.array(code), np.ones(len(code)), None, False, n_slots, count)

@@ -45,7 +45,7 @@ class ResidentTable:
         count = len(self._columns)
         code = [(INPUT, 1 + column, column, 0) for column in range(count)]
         code += [(SIGMOID, 1 + count + column, 1 + column, 0) for column in range(count)]
-        return Program(np.array(code), np.zeros(len(code)), None, False, 0, 0)
+        return Program(np.array(code), np.ones(len(code)), None, False, 0, 0)
 
     def _run(self, program: Program, work: NDArray[np.float32], against: Against) -> Array:
         columns, sums = self._columns, np.zeros((program.n_outputs, 3))

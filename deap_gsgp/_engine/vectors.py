@@ -16,10 +16,16 @@ _LEAST_VARIANCE = 1e-5
 
 
 @inlined
+def signed_sum(work: Any, addends: Any, row: int) -> Any:
+    """A vector of a ± b, for the `addends` (a, ±1, b)."""
+    a, sign, b = addends
+    return fma(load(work, b + row), sign, load(work, a + row))
+
+
+@inlined
 def add_errors(
     work: Any,
-    a: int,
-    b: int,
+    addends: Any,
     out: int,
     target: Any,
     weights: Any,
@@ -28,7 +34,7 @@ def add_errors(
     sums: Any,
     model: int,
 ) -> None:
-    """Store a block of outputs, `a` minus `b`, and add their Σw·|error| and Σw·error² to `sums`.
+    """Store a block of the `addends`' sum, and add their Σw·|error| and Σw·error² to `sums`.
 
     A row always goes to the same lane of the sums, so they do not depend on the blocks' width.
     With no target there are no sums.
@@ -36,7 +42,7 @@ def add_errors(
     at, whole = 2 * LANES * model, rows // LANES * LANES if len(target) else 0
     absolute, squared = load(sums, at), load(sums, at + LANES)
     for i in range(0, whole, LANES):
-        outputs = load(work, a + i) - load(work, b + i)
+        outputs = signed_sum(work, addends, i)
         store(work, out + i, outputs)
         weighted = error = abs(load(target, first + i) - outputs)
         if len(weights):
@@ -45,7 +51,7 @@ def add_errors(
     store(sums, at, absolute)
     store(sums, at + LANES, squared)
     for i in range(whole, rows, LANES):
-        store(work, out + i, load(work, a + i) - load(work, b + i))
+        store(work, out + i, signed_sum(work, addends, i))
     for i in range(whole, rows if len(target) else 0):
         miss = abs(target[first + i] - work[np.uint64(out + i)])
         weight = weights[0, first + i] if len(weights) else 1.0

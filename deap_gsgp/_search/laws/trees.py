@@ -9,7 +9,7 @@ from ..._core import primitives as ops
 from ..._core.graph import Node, Token, from_tokens
 from ..._core.primitives import Array
 from ..._engine.evaluation import run
-from ..._engine.program import SCALE, for_trees
+from ..._engine.program import for_trees
 from ..._model.formula import Formula, is_fitted
 from .form import EXTREMES, Address, Call, Expression, Free, Monomial, Power, Rounded, rewrite
 
@@ -42,12 +42,12 @@ class Tree:
         codes, args = self.arrays()
         is_number, positions = codes == ops.CONST, [slot.position for slot in self.slots]
         numbers = args[None].repeat(count, axis=0)
-        # Translating the numbers' places shows where the program keeps each.
-        places = np.where(is_number, np.arange(numbers.size).reshape(count, -1), numbers)
+        # Translating the numbers' places, each plus a half, shows where the program keeps them.
+        places = np.where(is_number, np.arange(0.5, numbers.size).reshape(count, -1), numbers)
         ends = np.arange(1, count + 1) * len(codes)
         all_codes = codes[None].repeat(count, axis=0).ravel()
         program = for_trees(all_codes, places.ravel(), ends, len(columns))
-        (holders,) = ((program.code[:, 0] == ops.CONST) | (program.code[:, 0] == SCALE)).nonzero()
+        (holders,) = (program.constants[: len(program.code)] % 1).nonzero()
         sources = program.constants[holders].astype(int)
         slot_places = places.take(positions, axis=1).astype(int)
 
