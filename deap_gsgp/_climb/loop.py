@@ -44,13 +44,14 @@ class Climb:
 
     def log(self, method: Method, current: Any, nevals: int, tie: float, edv: float) -> None:
         nodes, measures = method.describe(current)
-        record = {"gen": self.gen + 1, "nevals": nevals, **measures, "tie": tie, "edv": edv}
+        gen = len(self.records)
+        record = {"gen": gen, "nevals": nevals, **measures, "tie": tie, "edv": edv}
         # An interrupt between these lines leaves a stage with no record, which is dropped here.
-        self.stages[len(self.records) :] = [nodes]
+        self.stages[gen:] = [nodes]
         if members := getattr(method, "members", None):
-            kept = {self.gen, self.lowest_holdout(self.populations)} & self.populations.keys()
-            self.populations = {gen: self.populations[gen] for gen in kept}
-            self.populations[self.gen + 1] = members
+            kept = gen - 1, self.lowest_holdout(self.populations)
+            self.populations = {at: x for at, x in self.populations.items() if at in kept}
+            self.populations[gen] = members
         self.structure = method.structure(current) if hasattr(method, "structure") else None
         self.records.append(record)
 

@@ -158,7 +158,7 @@ class Brood(Neighborhood):
     population: Sequence[Any] = ()
 
     def __init__(self, parents: Any, children: Any, best: Any, nevals: int) -> None:
-        self.current_error, self.current_deviation = parents
-        self.errors, self.deviations = children
+        self.current_error, self.current_deviation = parents[0], parents[1]
+        self.errors, self.deviations = children[0], children[1]
         self.best, self._nevals = best, nevals
-        self._compare(not self.errors.size or math.isnan(parents[1][0]))
+        self._compare(not self.errors.size or math.isnan(parents.item(1, 0)))

@@ -14,11 +14,11 @@ class Stream:
     """
 
     def __init__(self, *key: int) -> None:
-        self._key, self._draws = key, 0
+        self._key, self._draws = repr(key), 0
 
     def getrandbits(self, bits: int) -> int:
         self._draws += 1
-        digest = blake2b(repr((self._key, self._draws)).encode(), digest_size=8).digest()
+        digest = blake2b(f"({self._key}, {self._draws})".encode(), digest_size=8).digest()
         return int.from_bytes(digest) >> (64 - bits)
 
 

@@ -89,7 +89,10 @@ class Population:
         self._n_slots, self._longest = len(store.parts), max(map(len, chains))
         self.outputs, self._homes = vectors(len(chains), space)
         self._spare = vectors(self.breeding.size, space)
-        self._evaluate(self.members, self.outputs)
+        if self._longest == 1 and len(store.homes):  # first trees, which the store has evaluated
+            self.outputs[:] = store.outputs(self.members.slots[:, 1])
+        else:
+            self._evaluate(self.members, self.outputs)
         self.scores = self._stored(_references(self._homes), self._homes)
         return self._leader()
 
@@ -122,7 +125,9 @@ class Population:
     def sample(self, current: SemanticTree, space: Space, rng: Rng) -> Brood:
         breeding, before, store, parents = self.breeding, self.scores, self._store, self.members
         assert parents is not None
-        size, elite = breeding.size, before[0].argsort(kind="stable")[: breeding.elitism]
+        size, elite = breeding.size, before[0].argmin(keepdims=True)
+        if breeding.elitism != 1:
+            elite = before[0].argsort(kind="stable")[: breeding.elitism]
         store.reserve(self._n_slots + size)
         if not len(store.homes):
             self._begin_to_store()
@@ -148,7 +153,7 @@ class Population:
             store.put(slots, bases, False)
         members = Members(chains, store.parts, store.indices)
         scores = self._carry_out(members, plans, steps, terms, masks)
-        if not self.stores and math.isnan(scores.sum()):
+        if not self.stores and math.isnan(scores.item(scores.argmax())):  # any NaN is the largest
             self._begin_to_store()
             scores = self._carry_out(members, plans, steps, terms, masks)
         # A resumed population may have had another size.

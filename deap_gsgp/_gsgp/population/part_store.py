@@ -53,6 +53,9 @@ class PartStore:
         self.parts[slots], self.factors[slots] = parts, multiply
         self.indices[slots] = np.arange(len(slots))
 
+    def outputs(self, slots: Any) -> list[Array]:
+        return [self._rows[slot] for slot in slots.tolist()]
+
     def adopt(self, chains: Sequence[Chain]) -> Any:
         """Hold just these individuals' parts, and return the chains of their slots."""
         parts = dict.fromkeys(part for chain in chains for part in chain)
