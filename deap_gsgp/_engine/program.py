@@ -41,8 +41,8 @@ class Program(NamedTuple):
     """Instructions (opcode, result, left, right) over slots, each of which holds a block of rows.
 
     An instruction's entry of `constants` is the value of CONST, a factor on the result of INPUT,
-    SUB and SCALE, the middle operand of IF, and for OUTPUT the sign with which slot `right` is added
-    to slot `left` to give output number `result`. INPUT reads column `left`, and PROJECT the rows
+    SUB and SCALE, the middle operand of IF, and for OUTPUT the sign of slot `right` in its sum with
+    slot `left`, which is output number `result`. INPUT reads column `left`, and PROJECT the rows
     of `neurons` from `left` on. An operand below zero is minus the address of a stored vector.
     """
 
