@@ -74,11 +74,9 @@ def _read_column(
     for i in range(0, whole, lanes):
         store(work, out + i, broadcast(factor, work) * load_like(columns, source + i, work))
     if whole < rows:
-        store(work, out + (rows - 1) // lanes * lanes, columns[column, first + rows - 1])
+        store(work, out + (rows - 1) // lanes * lanes, factor * columns[column, first + rows - 1])
         for i in range(whole, rows):
-            work[out + i] = columns[column, first + i]
-        for i in range(whole, rows, lanes):
-            store(work, out + i, broadcast(factor, work) * load(work, out + i))
+            work[out + i] = factor * columns[column, first + i]
 
 
 @inlined
@@ -203,7 +201,8 @@ def _interpret(
             if homes is not None:
                 a = offset_of(left, work, width, shift + first)
                 b = offset_of(code[at, 3], work, width, shift + first)
-            number = broadcast(constants[at], work)
+            constant = constants[at]
+            number = broadcast(constant, work)
             if op == ADD:
                 for i in range(0, end, lanes):
                     store(work, out + i, load(work, a + i) + load(work, b + i))
@@ -229,7 +228,7 @@ def _interpret(
                 for i in range(0, end, lanes):
                     store(work, out + i, number)
             elif op == INPUT:
-                _read_column(work, out, columns, left, constants[at], first, rows)
+                _read_column(work, out, columns, left, constant, first, rows)
             elif op == OUTPUT:
                 addends = a, number, b
                 if homes is not None:
@@ -243,7 +242,7 @@ def _interpret(
                         )
                         continue
                     for i in range(rows):
-                        value = work[np.uint64(a + i)] + constants[at] * work[np.uint64(b + i)]
+                        value = work[np.uint64(a + i)] + constant * work[np.uint64(b + i)]
                         results[np.uint64(result), np.uint64(first + i)] = value
                 elif steps is not None:
                     step, weighted = broadcast(steps[result], work), len(weights) > 0
@@ -262,7 +261,7 @@ def _interpret(
                     store(work, out + i, load(work, a + i) / load(work, b + i))
             elif has_rare is not None:
                 if op == IF:
-                    middle = offset_of(np.int64(constants[at]), work, width, shift + first)
+                    middle = offset_of(np.int64(constant), work, width, shift + first)
                     for i in range(0, end, lanes):
                         chosen = load(work, a + i) > 0.0
                         store(
