@@ -85,3 +85,13 @@ def test_a_plain_fitness_of_many_rows_is_warned_of():
     individual.fitness = type("Rows", (base.Fitness,), {"weights": (-1.0,) * len(y)})()
     with pytest.warns(UserWarning, match="CaseFitness"):
         gs.evalErrors(individual, SPACE)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "log_loss"])
+@pytest.mark.parametrize("rows", [None, slice(9), "holdout"])
+def test_a_pickled_space_gives_the_same_errors(loss, rows):
+    target, held = (y > 0, UNSEEN_TARGET > 0) if loss == "log_loss" else (y, UNSEEN_TARGET)
+    space = gs.SemanticSpace(PSET, X, target, holdout=(UNSEEN, held), loss=loss)
+    copied, tree = pickle.loads(pickle.dumps(space)), parse("sub(ARG0, mul(ARG1, ARG2))")
+    for measure in [gs.evalLoss, gs.evalErrors] + [gs.evalRMSE] * (loss != "log_loss"):
+        assert measure(tree, copied, rows) == measure(tree, space, rows)

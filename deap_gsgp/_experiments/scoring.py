@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from .._data.losses import LOG_LOSS
+from .._data.losses import LogLoss
 from .._gsgp.individual import SemanticTree
 
 
@@ -57,7 +57,7 @@ def as_estimator(individual: Any, X: Any, y: Any) -> Any:
             )
         return _NumberOutputs(individual.predict)
     classes = getattr(space, "classes", None)
-    if classes is not None and space._loss is not LOG_LOSS:  # labels that happen to be floats
+    if classes is not None and not isinstance(space._loss, LogLoss):  # labels that are floats
         return _LabelOutputs(individual.predict, classes)
     _check_among(space.columns, np.asarray(X, float), "X")
     if classes is not None:

@@ -9,7 +9,7 @@ import numpy as np
 from deap import base
 
 from .._core.primitives import Array
-from .._data.losses import LOG_LOSS, SQUARED_ERROR, Loss
+from .._data.losses import SQUARED_ERROR, LogLoss, Loss, SquaredError
 from .individual import SemanticTree, memo_of
 from .memos import Memo
 from .space import Space
@@ -33,7 +33,7 @@ def evalLoss(individual: SemanticTree, space: Space, rows: Any = None) -> tuple[
 def evalRMSE(individual: SemanticTree, space: Space, rows: Any = None) -> tuple[float]:
     """Return `(RMSE,)`; infinity if an output is not finite. `rows` is as in `evalLoss`."""
     memo = memo_of(individual, space)
-    if space._loss is SQUARED_ERROR:
+    if isinstance(space._loss, SquaredError):
         return (memo.error,) if rows is None else evalLoss(individual, space, rows)
     if not space._loss.keeps_units:
         outputs = f"Under {space._loss.name} the outputs are scores, which"
@@ -49,7 +49,7 @@ def evalErrors(individual: SemanticTree, space: Space, rows: Any = None) -> tupl
     """
     (target, outputs, _), loss = _chosen(memo_of(individual, space), rows), space._loss
     with np.errstate(all="ignore"):
-        if loss is SQUARED_ERROR:  # whose squares could overflow
+        if isinstance(loss, SquaredError):  # whose squares could overflow
             errors = np.abs(outputs - target)
         else:
             errors = loss.error(loss.deviances(target, outputs))
@@ -104,7 +104,8 @@ def _places(rows: Any, space: Space) -> Any:
 def _measured(loss: Loss, memo: Memo, rows: Any) -> tuple[float]:
     target, outputs, weights = _chosen(memo, rows)
     # For an estimator, log loss is measured on a score for each class.
-    error = (Loss if loss is LOG_LOSS else type(loss)).measure(loss, target, outputs[None], weights)
+    kind = Loss if isinstance(loss, LogLoss) else type(loss)
+    error = kind.measure(loss, target, outputs[None], weights)
     return (math.inf if math.isnan(error) else error,)
 
 
