@@ -175,3 +175,19 @@ def test_the_examples_variants_all_learn():
     errors = [rmse(best.predict(inputs), target) for best in example["champions"].values()]
     assert len(set(errors)) == 4
     assert max(errors) < 0.7 * target.std()
+
+
+def test_a_choice_between_numbers_is_not_taken_for_a_mutation():
+    chosen = gs.combine("if_then_else", parse("ARG0"), 2.5, parse("ARG1"), space=SPACE)
+    rebuilt = gs.rebuild(chosen, chosen.blocks, SPACE)
+    assert_array_equal(rebuilt.semantics, np.where(X[:, 0] > 0, 2.5, X[:, 1]))
+
+
+def test_deflation_undoes_the_growth_of_local_search():
+    random.seed(0)
+    individual = parse("ARG0")
+    for _ in range(30):
+        gs.mutDeflate(*gs.mutLocalSearch(individual, SPACE), SPACE)
+    assert individual.size == len("a+b*x")
+    assert_array_equal(individual.semantics, individual.predict(X))
+    assert abs(np.corrcoef(individual.semantics, X[:, 0])[0, 1]) == pytest.approx(1)

@@ -224,3 +224,17 @@ def test_the_example_solves_its_problems_and_finds_their_textbook_forms():
     assert [len(product.args) for product in short["multiplexer"].args] == [4] * 8
     assert len(short["comparator"].args) == 15
     assert len(short["crossing"]) == 4
+
+
+def test_a_condition_is_no_rule():
+    space = space_of("rules")
+    condition = gs.mutGeometric(*first(space, 1), space)[0].blocks[-1].tree
+    for call in (gs.evalLoss, gs.evalErrors, gs.mutGeometric, gs.mutDeflate):
+        with pytest.raises(TypeError, match="is a condition"):
+            call(condition, space)
+
+
+def test_first_rules_give_the_labels_of_every_space():
+    space = space_of("rules")
+    gs.SemanticSpace(space.pset, LABELS[:1], ["stop"])
+    assert {x for rule in first(space, 20) for x in rule.predict(LABELS)} == {*space.classes}

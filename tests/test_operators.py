@@ -206,6 +206,24 @@ def test_unlike_children_that_wait_together_each_get_their_own_outputs(space, se
         assert_array_equal(individual.semantics, individual.predict(X))
 
 
+def test_deep_mutants_that_wait_together_do_not_pass_a_samples_limit(monkeypatch):
+    monkeypatch.setattr("deap_gsgp._engine.growth._MAX_SAMPLE_NODES", 50_000)
+    mutants = [random_individual(seed) for seed in range(10)]
+    for each in mutants:
+        gs.mutGeometric(each, SPACE, max_depth=12, leaf_probability=0)
+    for each in mutants:
+        assert_array_equal(each.semantics, each.predict(X))
+
+
+def test_outputs_that_were_read_outlive_their_individual():
+    kept = []
+    for seed in range(20):
+        (mutant,) = gs.mutGeometric(random_individual(seed), SPACE)
+        gs.evalRMSE(*gs.mutGeometric(copy.deepcopy(mutant), SPACE), SPACE)
+        kept.append((mutant.semantics, mutant.predict(X)))
+    assert_array_equal(*zip(*kept, strict=True))
+
+
 def test_a_neurons_weights_are_uniform_and_independent():
     random.seed(0)
     space = gs.SemanticSpace(gs.make_pset(2000), np.zeros((4, 2000)), np.arange(4.0))

@@ -2,6 +2,7 @@
 
 import pickle
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -54,6 +55,8 @@ def test_a_batch_counts_the_rows_of_x_with_their_weights(rows):
         ([41], "outside"),
         ([], "no row"),
         ([0.5], "mask"),
+        ((y > 0).astype(int), "only 0 and 1"),
+        ((UNSEEN, UNSEEN_TARGET), "holdout="),
     ],
 )
 def test_bad_rows_are_named(rows, words):
@@ -95,3 +98,48 @@ def test_a_pickled_space_gives_the_same_errors(loss, rows):
     copied, tree = pickle.loads(pickle.dumps(space)), parse("sub(ARG0, mul(ARG1, ARG2))")
     for measure in [gs.evalLoss, gs.evalErrors] + [gs.evalRMSE] * (loss != "log_loss"):
         assert measure(tree, copied, rows) == measure(tree, space, rows)
+
+
+@pytest.mark.parametrize("rows", [None, slice(15)])
+def test_the_elite_is_the_best_by_its_cases(rows):
+    random.seed(0)
+    toolbox, stats = make_toolbox(kind=creator.CaseFormula), tools.Statistics()
+    toolbox.register("evaluate", gs.evalErrors, space=SPACE, rows=rows)
+    toolbox.register("select", tools.selLexicase)
+    stats.register("least", lambda members: min(np.mean(x.fitness.values) for x in members))
+    _, log = gs.eaSemantic(toolbox.population(n=10), toolbox, 0, 1, 40, stats=stats)
+    assert np.diff(log.select("least")).max() <= 0
+    assert_allclose(log.select("error"), log.select("least"))
+
+
+def test_the_cases_mean_counts_the_rows_weights():
+    weights = np.random.default_rng(0).exponential(size=len(y))
+    space, fitness = gs.SemanticSpace(PSET, X, y, sample_weight=weights), creator.Cases()
+    fitness.values = pickle.loads(pickle.dumps(gs.evalErrors(parse("ARG0"), space)))
+    assert_allclose(fitness.values, np.abs(X[:, 0] - y))
+    assert -fitness.mean == pytest.approx(np.average(np.abs(X[:, 0] - y), weights=weights))
+
+
+@pytest.mark.parametrize("change", ["register", "in place", "invalidate"])
+@pytest.mark.parametrize("is_population", [False, True])
+def test_no_survivor_keeps_the_fitness_of_an_earlier_batch(change, is_population):
+    random.seed(0)
+    toolbox, batch, matches = make_toolbox(), np.arange(5), []
+    toolbox.register("select", tools.selTournament, tournsize=2)
+    toolbox.register("evaluate", gs.evalRMSE, space=SPACE, rows=batch)
+    if change == "invalidate":
+        toolbox.register("evaluate", lambda each: gs.evalRMSE(each, SPACE, batch))
+
+    def next_batch(found):
+        living, rows = getattr(found, "population", [found.model]), batch.copy()
+        true = [rmse(each.predict(X[rows]), y[rows]) for each in living]
+        matches.append(np.allclose([each.fitness.values[0] for each in living], true))
+        batch[:] = random.sample(range(len(y)), 5)
+        if change == "register":
+            toolbox.register("evaluate", gs.evalRMSE, space=SPACE, rows=tuple(batch))
+        for each in living if change == "invalidate" else ():
+            del each.fitness.values
+
+    run = partial(gs.eaSemantic, cxpb=0, mutpb=0.5) if is_population else gs.sshc
+    run(toolbox.population(n=8), toolbox, ngen=15, callback=next_batch)
+    assert matches == [True] * 15

@@ -106,7 +106,8 @@ def test_lexicase_selection_and_a_users_own_mutation():
     toolbox.register("select", tools.selAutomaticEpsilonLexicase)
     toolbox.register("mutate", slim)
     population, log = evolve(toolbox, cxpb=0, mutpb=1)
-    assert log[-1]["error"] == pytest.approx(min(rmse(each.predict(X)) for each in population))
+    means = [np.abs(each.predict(X) - y).mean() for each in population]
+    assert log[-1]["error"] == pytest.approx(min(means))
     assert log[-1]["error"] < log[0]["error"]
 
 

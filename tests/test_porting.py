@@ -15,8 +15,10 @@ from deap import algorithms, base, creator, gp, tools
 from numpy.testing import assert_allclose
 from test_studies import script
 from toolboxes import SPACE, UNSEEN, X, climb, make_toolbox, parse, y
+from typer.testing import CliRunner
 
 import deap_gsgp as gs
+from deap_gsgp._cli.commands import app
 
 pytestmark = pytest.mark.filterwarnings("ignore:A class named")
 
@@ -163,3 +165,44 @@ def test_a_statistic_named_as_a_column_is_refused(is_chapter):
     stats.register("mean" if is_chapter else "error", np.mean)
     with pytest.raises(ValueError, match="named 'error'"):
         climb(make_toolbox(), stats=stats)
+
+
+def test_own_functions_are_gates_only_on_truth_values():
+    def space_of(inputs):
+        pset = gp.PrimitiveSet("MAIN", 3)
+        pset.addPrimitive(max, 2)
+        pset.addPrimitive(lambda a: a if a > 0 else 0.0, 1, "relu")
+        return gs.SemanticSpace(pset, inputs, inputs[:, 0]), pset
+
+    for inputs, kind in ((X, "f"), (X > 0, "b")):
+        space, pset = space_of(inputs)
+        tree = gs.SemanticTree(gp.PrimitiveTree.from_string("max(relu(ARG1), ARG2)", pset))
+        assert tree.predict(inputs).tolist() == inputs[:, 1:].max(axis=1).clip(0).tolist()
+        assert gs.mutGeometric(tree, space)[0].semantics.dtype.kind == kind
+
+
+def test_a_maximised_fitness_is_not_mistaken_for_an_error():
+    creator.create("Hits", base.Fitness, weights=(1.0,))
+    creator.create("Hitter", gs.SemanticTree, fitness=creator.Hits)
+    toolbox = make_toolbox(kind=creator.Hitter)
+    with pytest.raises(ValueError, match="maximises"):
+        gs.sshc(toolbox.population(n=3), toolbox, 2)
+    toolbox.register("evaluate", lambda each: (np.sum(abs(each.predict(X) - y) < 1),))
+    with pytest.raises(ValueError, match=r"TargetError\(-F\)"):
+        gs.sshc(toolbox.population(n=3), toolbox, 2, stop=gs.TargetError(0))
+
+
+def test_a_saved_function_of_ones_own_is_not_replaced_by_its_built_in_namesake(tmp_path):
+    own = gs.make_pset(1, [(lambda a: np.log(np.maximum(a, 1)), 1, "log")])
+    gs.save(gs.SemanticTree(gp.PrimitiveTree.from_string("log(ARG0)", own)), tmp_path / "f.json")
+    assert gs.load(tmp_path / "f.json", own).predict([[-5.0]]) == 0
+    with pytest.raises(ValueError, match="your own function 'log'"):
+        gs.load(tmp_path / "f.json", gs.make_pset(1, ["log"]))
+
+
+def test_the_command_takes_a_checkpoints_individual(tmp_path):
+    toolbox, path = make_toolbox(fast=True), tmp_path / "run.json"
+    (best,), _ = gs.sshc(toolbox.population(n=3), toolbox, 2, callback=gs.Checkpoint(path, every=2))
+    result = CliRunner().invoke(app, ["export", str(path), "--to", "python"])
+    exec(result.stdout, program := {})
+    assert program["predict"](X) == pytest.approx(best.predict(X))

@@ -106,10 +106,34 @@ def test_the_best_is_chosen_from_whatever_deap_returns():
     assert chosen(([poor], tools.Logbook(), hall)) == chosen(good) == str(good)
 
     class Cases(base.Fitness):
+        weights = (-1.0,) * len(y)
+
+    poor.fitness, good.fitness = Cases((0.0,) + (9.0,) * (len(y) - 1)), Cases((1.0,) * len(y))
+    assert chosen([poor, good]) == str(good)
+
+    class Two(base.Fitness):
         weights = (-1.0, -1.0)
 
-    poor.fitness, good.fitness = Cases((0.0, 9.0)), Cases((1.0, 1.0))
-    assert chosen([poor, good]) == str(good)
+    # The space that an individual met last may hold the test rows, and must not decide.
+    poor.fitness, good.fitness = Two((0.0, 9.0)), Two((1.0, 1.0))
+    assert chosen([good, poor]) == str(poor)
+
+
+@pytest.mark.parametrize("domain", ["real", "rules"])
+def test_runs_leave_a_shared_set_as_the_store_knows_it(domain, tmp_path):
+    pset, labels = gs.make_pset(3, domain=domain), {"toy": (X.round(), y.round())}
+
+    def ported(X, y):
+        space = gs.SemanticSpace(pset, X, y)
+        (individual,) = gs.mutGeometric(gs.SemanticTree(gs.genHalfAndHalf(pset)), space)
+        gp.compile(individual, pset)
+        return individual
+
+    for _ in range(2):
+        gs.run_experiment(labels, {"gp": ported}, 2, measures=[], store=tmp_path, progress=False)
+        if domain == "real":
+            ported(X, y)
+    assert len(list(tmp_path.iterdir())) == 2
 
 
 def test_scores_follow_the_link_of_the_loss():

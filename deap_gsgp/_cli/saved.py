@@ -37,6 +37,7 @@ def load_estimator(path: Path) -> Any:
 def load_model(path: Path, length: int | None) -> Any:
     """An estimator or an individual. With a `length`, its best plain formula within that."""
     saved = load(path)
+    saved = getattr(saved, "individual", saved)  # of a checkpoint
     if length is not None and not hasattr(saved, "at_length"):
         raise ValueError(f"--length needs a model from --method semantic, which {path} is not.")
     return saved if length is None else saved.at_length(length)

@@ -7,6 +7,7 @@ from .mutations import ADDS, Mutation, split_mutations
 from .primitives import ADD, CONST, MUL, NEG, REF, SUB
 
 _LINEAR = bytes([ADD, SUB, NEG, MUL, CONST, REF])
+_RESCALED = bytes([ADD, CONST, MUL, CONST, REF])
 
 #: A constant, and a weight for each of some nodes.
 Combination = tuple[float, list[tuple[float, Node]]]
@@ -79,6 +80,14 @@ def _multiplied_out(root: Node) -> tuple[Node, list[Mutation]]:
     return apply(ADD, level, linear_sum([*weights.values()], [*weights])), mutations
 
 
+def _rescaled_once(node: Node) -> Node:
+    """Local search rescales its parent, and deflation must not leave those nested."""
+    while node.ops == _RESCALED and (inner := node.parents[0]).ops == _RESCALED:
+        (_, a, _, b, _), (_, c, _, d, _) = (memoryview(x.args).cast("d") for x in (node, inner))
+        node = apply(ADD, a + b * c, linear_sum([b * d], inner.parents))
+    return node
+
+
 def split_blocks(node: Node) -> tuple[Node, list[Mutation]]:
     """As `split_mutations`, where a block or a base that is a sum of mutations gives those."""
     base, mutations = split_mutations(node)
@@ -90,4 +99,4 @@ def split_blocks(node: Node) -> tuple[Node, list[Mutation]]:
         rest, inner = _multiplied_out(mutation.term)
         blocks += [Mutation(mutation.step, rest)] * (rest != constant(0.0))
         blocks += [Mutation(mutation.step * step, term) for step, term, _ in inner]
-    return base, blocks
+    return _rescaled_once(base), blocks

@@ -9,6 +9,7 @@ from typing import Any
 
 from deap import tools
 
+from .._gsgp.errors import CaseFitness
 from .._gsgp.toolbox import loss
 from .user_code import created_for, dumps, is_users, reachable
 
@@ -99,7 +100,7 @@ def _best(individuals: list[Any]) -> Any:
     rated = [one for one in individuals if hasattr(one, "fitness") and one.fitness.valid]
     if not rated:
         raise ValueError("No individual that the function returned has a fitness to choose by.")
-    # As in eaSemantic's logbook: under lexicase selection, the first objective is only one row.
-    if len(rated[0].fitness.weights) > 1 and all(getattr(one, "_memo", None) for one in rated):
-        return min(rated, key=lambda one: one._memo.error)
+    memo, fitness = getattr(rated[0], "_memo", None), rated[0].fitness
+    if memo and len(fitness.weights) == memo.space.n_rows and not isinstance(fitness, CaseFitness):
+        return max(rated, key=lambda one: sum(one.fitness.wvalues))  # the first is only one row
     return min(rated, key=loss)

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from deap import base, creator, tools
 
+from .._gsgp.labels import LabelCodes
 from .._gsgp.runs import generator_state, restore_generators
 from .user_code import is_users, names_in, reachable
 
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
-_RECORDS = (tools.HallOfFame, tools.Logbook, tools.History)
+_RECORDS = (tools.HallOfFame, tools.Logbook, tools.History, LabelCodes)
 
 
 @contextmanager

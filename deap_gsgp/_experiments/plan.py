@@ -1,6 +1,7 @@
 """Check an experiment's arguments and lay out its runs, before any of them starts."""
 
 from collections.abc import Iterator, Mapping
+from inspect import signature
 from numbers import Integral
 from typing import Any
 
@@ -20,6 +21,11 @@ def plan(datasets: Any, estimators: Any, splits: Any, measures: Any) -> list[Pla
     measures = _checked_measures(measures)
     if isinstance(splits, Iterator):
         splits = list(splits)  # every data set needs them
+    if callable(estimators) and next(iter(signature(estimators).parameters), "") in (
+        "X",
+        "X_train",
+    ):
+        raise TypeError('Give the function a name: estimators={"name": function}.')
     tasks = []
     for name, X, y in _checked_datasets(datasets):
         models = _checked_estimators(estimators(name, X, y) if callable(estimators) else estimators)

@@ -113,6 +113,8 @@ class _CodeAwareHasher(NumpyHasher):
             return [thing.func]  # without its lock, which cannot be pickled
         if isinstance(thing, ToolboxFunction):
             return [ToolboxFunction, vars(thing)]
+        if isinstance(thing, gp.PrimitiveSetTyped):  # gp.compile leaves its latest in the builtins
+            return [vars(thing) | {"context": thing.context | {"__builtins__": None}}]
         if isinstance(thing, gp.MetaEphemeral):  # it passes for one of DEAP's own classes
             return [thing.name, thing.func, thing.ret]
         if isinstance(thing, FunctionType | type):

@@ -41,7 +41,8 @@ def user_form(
 ) -> Form:
     if forms is None or function.name not in forms:
         raise ValueError(
-            f"The function {function.name!r} has no {language} form. Give it one, in the style of "
+            f"The function {function.name!r} has no {language} form. Give it one for its "
+            f"{function.arity} argument(s), in the style of "
             f"functions={{{function.name!r}: {example}}}."
         )
     return forms[function.name]

@@ -11,7 +11,7 @@ from deap import base, tools
 from .._climb.loop import Climb, advance
 from .._climb.neighborhood import Neighborhood
 from .._climb.randomness import Rng
-from .._climb.stopping import EDV, SignalRatio, ValidationStop, as_rules, check_rules
+from .._climb.stopping import EDV, SignalRatio, TargetError, ValidationStop, as_rules, check_rules
 from .._core.checks import check_count, check_sample_size
 from .errors import evalLoss
 from .generations import PopulationMethod
@@ -115,6 +115,13 @@ def _run(
             "EDV needs the errors of each row: use SemanticTree individuals, and register "
             "mutate or evaluate with space=."
         )
+    if current.fitness.weights[0] > 0 > (error := climb.records[0]["error"]) and any(
+        isinstance(rule, TargetError) and rule.target >= 0 for rule in rules
+    ):
+        raise ValueError(
+            "TargetError would stop at once: the error is minus a fitness that is maximised, now "
+            f"{error:g}. To stop at a fitness of F, pass TargetError(-F)."
+        )
     memo = method.memo(current)
     if memo and memo.space.domain != REAL and any(isinstance(x, EDV | SignalRatio) for x in rules):
         raise TypeError(
@@ -187,7 +194,7 @@ def _begin(population: Sequence[Any], method: ToolboxMethod, run: Run | None) ->
 
 def _resumed(run: Run, example: Any, method: ToolboxMethod) -> list[SemanticTree]:
     if not isinstance(run, Run):
-        raise TypeError(f"resume takes a loaded checkpoint of {method.name}, not {run!r}.")
+        raise TypeError(f"resume takes gs.load of a checkpoint of {method.name}, not {run!r}.")
     if not isinstance(example, SemanticTree):
         raise TypeError("Resuming needs a population of SemanticTree individuals.")
     if bool(run._climb.populations) != isinstance(method, PopulationMethod):

@@ -7,12 +7,12 @@ import numpy as np
 
 from .._climb.randomness import Rng, draw_seed
 from .._core.checks import unknown_name
-from .._core.graph import Node, Token, arity, from_tokens
-from .._core.mutations import SETS_LABEL, SETS_TRUTH, Mutation, mutated
+from .._core.graph import Node, Token, arity, from_tokens, shared
+from .._core.mutations import SETS_LABEL, SETS_TRUTH, Mutation, last_mutation, mutated
 from .._core.nested_sums import split_blocks
 from .._core.primitives import CALL, CONST, INPUT, PRIMITIVES, REF
 from .._engine.evaluation import evaluate
-from .individual import SemanticTree, become, memo_of, remade, root_on
+from .individual import SemanticTree, become, check_whole, memo_of, remade, root_on
 from .memos import Memo, derived_memo, keep_part, rebuilt_memo
 from .parts import Block
 from .rules import check_rule
@@ -27,6 +27,7 @@ def rebuild(individual: SemanticTree, blocks: Iterable[Block], space: Space) -> 
     `(step, tree)` or `(step, tree, is_factor)` serves too.
     """
     memo_of(individual, space)
+    check_whole(space, individual)
     base, mutations = split_blocks(individual._root)[0], [_mutation(x, space) for x in blocks]
     return remade(individual, mutated(base, mutations), rebuilt_memo(space, base, mutations))
 
@@ -56,6 +57,7 @@ def _mutation(block: Any, space: Space) -> Mutation:
 def mutDeflate(individual: SemanticTree, space: Space, rng: Rng = None) -> tuple[SemanticTree]:
     """Remove, in place, a random one of the individual's `blocks`, if it has any."""
     memo_of(individual, space)
+    check_whole(space, individual)
     base, mutations = split_blocks(individual._root)
     if mutations:
         del mutations[draw_seed(rng) % len(mutations)]
@@ -82,7 +84,8 @@ def combine(function: Any, *individuals: Any, space: Space) -> SemanticTree:
     tokens = [token, *(_operand(each, space) for each in individuals)]
     node = from_tokens(check_rule(tokens) if space.domain == RULES else tokens)
     memo = _called(node, memos, space) if node.functions else derived_memo(space, node, memos)
-    return remade(trees[0], node, memo)
+    # Some primitives would pass for a mutation, which `rebuild` would then misread.
+    return remade(trees[0], shared(node) if last_mutation(node) else node, memo)
 
 
 def _primitive(function: Any, space: Space) -> Token:

@@ -10,7 +10,7 @@ from deap import base
 
 from .._core.primitives import Array
 from .._data.losses import SQUARED_ERROR, LogLoss, Loss, SquaredError
-from .individual import SemanticTree, memo_of
+from .individual import SemanticTree, check_whole, memo_of
 from .memos import Memo
 from .space import Space
 from .vocabulary import REAL
@@ -23,6 +23,7 @@ def evalLoss(individual: SemanticTree, space: Space, rows: Any = None) -> tuple[
         numbers, a mask or a slice are a batch of the training rows. All come from the memo.
     """
     memo = memo_of(individual, space)
+    check_whole(space, individual)
     if rows is None:
         return (memo.error,)
     if _is_holdout(rows, space):
@@ -47,7 +48,8 @@ def evalErrors(individual: SemanticTree, space: Space, rows: Any = None) -> tupl
 
     `rows` is as in `evalLoss`.
     """
-    (target, outputs, _), loss = _chosen(memo_of(individual, space), rows), space._loss
+    (target, outputs, weights), loss = _chosen(memo_of(individual, space), rows), space._loss
+    check_whole(space, individual)
     with np.errstate(all="ignore"):
         if isinstance(loss, SquaredError):  # whose squares could overflow
             errors = np.abs(outputs - target)
@@ -60,7 +62,15 @@ def evalErrors(individual: SemanticTree, space: Space, rows: Any = None) -> tupl
             "tournaments would pick the wrong individual. Create the fitness from gs.CaseFitness.",
             stacklevel=1,
         )
-    return tuple(np.fmin(errors, np.inf).tolist())
+    cases = _Cases(np.fmin(errors, np.inf).tolist())
+    cases.row_weights = weights
+    return cases
+
+
+class _Cases(tuple[float, ...]):
+    """Errors that bring their rows' weights to a `CaseFitness`."""
+
+    row_weights: Array | None
 
 
 def _is_holdout(rows: Any, space: Space) -> bool:
@@ -86,11 +96,15 @@ def _chosen(memo: Memo, rows: Any) -> tuple[Array, Array, Array | None]:
 def _places(rows: Any, space: Space) -> Any:
     """Among the space's rows, which lack those of X that have no weight."""
     count = space.n_rows if space.kept is None else len(space.kept)
+    if isinstance(rows, tuple) and any(map(np.ndim, rows)):
+        raise TypeError('For other rows, give the space holdout=(X, y) and pass rows="holdout".')
     at = np.arange(*rows.indices(count)) if isinstance(rows, slice) else np.asarray(rows)
     if at.dtype == bool and at.shape == (count,):
         at = np.flatnonzero(at)
     if at.size and (at.ndim != 1 or at.dtype.kind not in "iu"):
         raise TypeError(f'rows must be "holdout", row numbers, a mask of {count} rows or a slice.')
+    if at.size == count > 2 and 0 <= at.min() <= at.max() <= 1:
+        raise TypeError("rows holds only 0 and 1. If it is a mask, pass it as truth values.")
     if at.size and not -count <= at.min() <= at.max() < count:
         raise ValueError(f"rows has a number outside the {count} training rows.")
     if at.size and space.kept is not None:
@@ -127,6 +141,7 @@ class CaseFitness(base.Fitness):
 
     @values.setter
     def values(self, values: Any) -> None:
+        row_weights = getattr(values, "row_weights", None)
         weights, values = type(self).weights, tuple(values)
         if len(set(weights)) == 1:
             weights = (weights[0],) * len(values)
@@ -135,6 +150,8 @@ class CaseFitness(base.Fitness):
         self.weights, self._values = weights, values
         self.wvalues = tuple(map(mul, values, weights))
         mean = sum(self.wvalues) / len(values)
+        if row_weights is not None:
+            mean = float(np.average(self.wvalues, weights=row_weights))
         self.mean = -math.inf if math.isnan(mean) else mean
 
     @values.deleter

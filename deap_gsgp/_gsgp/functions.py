@@ -55,11 +55,12 @@ def _computes(function: Callable[..., Any], count: int) -> bool:
     return False
 
 
-def is_boolean_set(functions: Sequence[tuple[Any, Any]]) -> bool:
-    """For a set with no types: it has a gate or a function of its own, and does no arithmetic."""
+def gates_among(functions: Sequence[tuple[Any, Any]]) -> int | None:
+    """In a set with no types, the count of the well-known gates; None if it cannot be Boolean."""
     own = [(x.arity, f) for x, f in functions if not any(f is gate for gate in _GATES)]
     has_logic = len(own) < len(functions) or any(id(f) not in _BUILT_IN for _, f in own)
-    return has_logic and not any(_computes(function, count) for count, function in own)
+    can_be = has_logic and not any(_computes(function, count) for count, function in own)
+    return len(functions) - len(own) if can_be else None
 
 
 def token_of(primitive: Any, function: Callable[..., Any], truths: Set[type]) -> Token:

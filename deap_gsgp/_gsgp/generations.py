@@ -52,8 +52,9 @@ class PopulationMethod(ToolboxMethod):
         return [each._root for each in self.population if isinstance(each, SemanticTree)]
 
     def error(self, individual: Any) -> float:
-        """A fitness of several values, as for lexicase selection, has no order of its own."""
-        memo = self.memo(individual) if len(individual.fitness.weights) > 1 else None
+        """A plain fitness of several values has no order that would suit the elite."""
+        is_ordered = len((own := individual.fitness).weights) == 1 or isinstance(own, CaseFitness)
+        memo = None if is_ordered else self.memo(individual)
         return loss(individual) if memo is None else memo.error
 
     def errors(self, individuals: list[Any]) -> Any:
@@ -65,6 +66,7 @@ class PopulationMethod(ToolboxMethod):
         return np.fmin(-values / abs(fitness.weights[0]), np.inf)
 
     def sample(self, current: Any, gen: int) -> Brood:
+        self.refresh(current)
         count = len(self.population) - self.elitism
         selected = list(self.toolbox.select(self.population, count))[:count]
         if len(selected) < count:

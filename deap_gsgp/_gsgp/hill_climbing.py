@@ -27,6 +27,7 @@ class ClimberMethod(ToolboxMethod):
         return loss(individual) if memo is None else memo.error
 
     def sample(self, current: Any, gen: int) -> Neighborhood:
+        self.refresh(current)
         if self.is_fast:
             neighborhood = self.toolbox.neighbors(current, self.sample_size)
             if not isinstance(neighborhood, Neighborhood):

@@ -24,7 +24,7 @@ from .language import GrownTree, Language, check_tree, language_behind, language
 from .memos import Memo, fresh_memo, part_memo
 from .parts import Block, refuse_edit, shown
 from .space import Space
-from .vocabulary import REAL, Vocabulary, format_nodes, is_rule
+from .vocabulary import REAL, RULES, Vocabulary, format_nodes, is_rule
 
 _SHORT = 60  # the most nodes that repr writes out
 # Immutable, so that copies share them.
@@ -240,9 +240,10 @@ def new_individual(node: Node, vocabulary: Vocabulary, names: Any = None) -> Sem
 def memo_of(individual: SemanticTree, space: Space) -> Memo:
     """The individual's memo on this space, made now unless it is there already."""
     if not isinstance(individual, SemanticTree):
+        hint = ': use creator.create("Individual", gs.SemanticTree, fitness=...)'
         raise TypeError(
-            f"Semantic operators need a SemanticTree, not a {type(individual).__name__}: use "
-            'creator.create("Individual", gs.SemanticTree, fitness=...).'
+            f"Semantic operators need one SemanticTree, not a {type(individual).__name__}"
+            f"{hint * isinstance(individual, gp.PrimitiveTree)}."
         )
     memo = individual._memo
     if memo is not None and memo.space is space:
@@ -279,6 +280,11 @@ def root_on(individual: SemanticTree, space: Space) -> Node:
             )
         individual._vocabulary = other
     return individual._root
+
+
+def check_whole(space: Space, *individuals: SemanticTree) -> None:
+    if space.domain == RULES and not all(is_rule(each._root) for each in individuals):
+        raise TypeError("This individual is a condition, as a block's tree is, and gives no label.")
 
 
 def become(individual: SemanticTree, node: Node, memo: Memo | None) -> None:

@@ -43,11 +43,10 @@ class LabelCodes:
     """`known` has those of each input and last those of the output. A label's code is its place.
 
     They belong to a primitive set, and each space adds its own at the end, so that an individual
-    means the same on all of them. `latest` has the codes that the latest space holds.
+    means the same on all of them.
     """
 
     known: list[list[Label]]
-    latest: list[list[int]] | None = None
 
     def learn(self, X: Any, y: Any) -> list[list[int]]:
         table = _table(X, "X")
@@ -64,7 +63,6 @@ class LabelCodes:
                 if places.setdefault(level_label(label), len(known)) == len(known):
                     known.append(label)
             codes.append([*dict.fromkeys(places[level_label(label)] for label in labels)])
-        self.latest = codes
         return codes
 
     def column(self, place: int, name: str = "") -> Column:

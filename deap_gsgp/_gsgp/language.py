@@ -17,7 +17,7 @@ from .._core.graph import Node, Token, UnhashedNode, arity, from_tokens
 from .._core.primitives import CALL, CONST, INPUT, PRIMITIVES
 from .._engine.growth import DRAWN, Shape
 from .._engine.samples import Trees
-from .functions import FORMS, built_in_op, is_boolean_set, token_of
+from .functions import FORMS, built_in_op, gates_among, token_of
 from .rules import check_rule
 from .seeded import Mutator
 from .typed_trees import TypedGrower, is_typed
@@ -65,6 +65,7 @@ class Language:
         # The builtins may hold an individual, and through its space the set itself.
         self.constants = constants
         self._context: dict[str, Any] = (context or {}) | {"__builtins__": None}
+        self.may_be_boolean = False
         self.counts = 0, 0  # of the set's terminals and primitives, when it was read
         self._places = {name: place for place, name in enumerate(self.arguments)}
         tokens: list[Token] = [token for _, token in functions]
@@ -255,9 +256,8 @@ def _translate(pset: Any, vocabulary: Vocabulary) -> Language:
     found = [(x, pset.context[x.name]) for x in primitives if x.arity]
 
     domain = getattr(pset, "domain", None)
-    if domain is None:
-        is_boolean = pset.ret is bool or (not typed and is_boolean_set(found))
-        domain = BOOLEAN if is_boolean else REAL
+    gates = None if domain or typed else gates_among(found)
+    domain = domain or (BOOLEAN if pset.ret is bool or gates else REAL)
     truths = {bool} if typed or domain == REAL else {pset.ret}  # the types that hold truth values
     vocabulary.domain, vocabulary.labels = domain, getattr(pset, "labels", None)
     vocabulary.arguments, vocabulary.result = pset.arguments, pset.ret
@@ -265,7 +265,17 @@ def _translate(pset: Any, vocabulary: Vocabulary) -> Language:
     is_truth = [domain != RULES and x.ret in truths for x in arguments]
     vocabulary.truths = np.flatnonzero(is_truth).tolist()
     functions = [(x.name, token_of(x, own, truths)) for x, own in found]
-    return Language(vocabulary, functions, constants, pset.context, typed)
+    language = Language(vocabulary, functions, constants, pset.context, typed)
+    language.may_be_boolean = gates == 0 and domain == REAL
+    return language
+
+
+def language_on(pset: Any, X: Any, y: Any) -> Language:
+    """Functions that are all the user's own are gates only if the data is truth values."""
+    language = language_of(pset)
+    if language.may_be_boolean and all(np.isin(np.asarray(x), (0, 1)).all() for x in (X, y)):
+        pset.domain, language.counts = BOOLEAN, (0, 0)  # so that it is read again
+    return language_of(pset)
 
 
 def language_behind(nodes: Sequence[Any]) -> Language | None:

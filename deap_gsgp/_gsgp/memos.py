@@ -1,6 +1,7 @@
 """A model's outputs on a space. All that are due are worked out at once, when one is asked for."""
 
 import struct
+import weakref
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
@@ -26,8 +27,19 @@ _REFERENCE, _pack = bytes([REF]), struct.Struct("d").pack
 # Of the vectors that wait, and likewise of the parts' that are kept.
 _MOST_BYTES, _MOST_VECTORS = 2**26, 4096
 _FEWEST_PARTS = 256  # with room for fewer, a term is evaluated anew each time
+_LONG = 8 * 4096  # bytes of a tree's arguments; many such trees would make too large a program
 _LINE = VECTOR_BYTES - 1
 _first_byte: Any = c_char.from_buffer
+
+
+class Lease(weakref.ref["Memo"]):
+    """A memo's hold on its vector, which goes back to the space when the memo dies.
+
+    A new vector costs page faults. A `__del__` would do the same, but might swallow a Ctrl-C.
+    """
+
+    __slots__ = ("vector",)
+    vector: tuple[Array, int]
 
 
 class Memo:
@@ -38,27 +50,23 @@ class Memo:
     The vector has the training rows and then the holdout's, each from the start of a cache line.
     """
 
-    __slots__ = ("_is_shown", "_scores", "_semantics", "_vector", "address", "space")
+    __slots__ = ("__weakref__", "_lease", "_scores", "_semantics", "_vector", "address", "space")
 
     def __init__(self, space: "Space", ops: bytes | Mutator, args: bytes, sources: object) -> None:
-        self.space, self._is_shown = space, True
         try:
-            self._vector, self.address = space.idle.pop()
+            vector = space.idle.pop().vector
         except IndexError:
-            self._vector = np.empty(space.vector_length)
-            self.address = (addressof(_first_byte(self._vector)) + _LINE) & ~_LINE
-        self._is_shown = False
+            memory = np.empty(space.vector_length)
+            vector = memory, (addressof(_first_byte(memory)) + _LINE) & ~_LINE
+        lease = Lease(self, space.idle.append)
+        self.space, lease.vector, (self._vector, self.address) = space, vector, vector
+        self._lease: Lease | None = lease  # given up once a view may outlive the memo
         self._scores: list[float] | None = None  # empty once it is stored, if not yet measured
         self._semantics: Array | None = None
         if ops:
-            if len(pending := space.pending) >= space.most_vectors:
+            if len(pending := space.pending) >= space.most_vectors or len(args) > _LONG:
                 settle(space)
             pending.append((self, ops, args, sources))
-
-    def __del__(self) -> None:
-        """A new vector costs page faults, so this one serves again unless a view may be left."""
-        if not self._is_shown and len(idle := self.space.idle) < self.space.most_vectors:
-            idle.append((self._vector, self.address))
 
     @classmethod
     def of(cls, space: "Space", *outputs: Array) -> "Memo":
@@ -79,7 +87,7 @@ class Memo:
         if self._scores is None:
             settle(self.space)
         rows, shift = self.space.row_sets[place]
-        self._is_shown, outputs = True, rows._scoring.read(self._from(shift))
+        self._lease, outputs = None, rows._scoring.read(self._from(shift))
         outputs.setflags(write=False)
         return outputs
 

@@ -17,7 +17,7 @@ from .._core.mutations import Mutation
 from .._engine.growth import Shape
 from .._engine.samples import Trees
 from .conditions import random_condition, random_mutation
-from .individual import SemanticTree, become, memo_of, root_on
+from .individual import SemanticTree, become, check_whole, memo_of, root_on
 from .memos import Memo, derived_memo, fresh_memo, keep_part, mutant_memo
 from .seeded import SeededMutant, pack_mutant
 from .space import Space
@@ -28,10 +28,11 @@ Step = float | str | Callable[[], float]
 Generator = Callable[..., Any]
 
 _CROSSOVERS = {REAL: blend, BOOLEAN: boolean_blend, RULES: choice}
+_DEEPEST_SEEDED = 10  # so that all the mutants that wait stay within a sample's limit
 
 
 def is_optimal(step: Any, name: str) -> bool:
-    if isinstance(step, str) and step != "optimal":
+    if isinstance(step, str | tuple | list) and step != "optimal":
         raise ValueError(f'{name} must be a number, a function or "optimal", not {step!r}.')
     return isinstance(step, str)
 
@@ -45,7 +46,7 @@ def _step(ms: Step) -> float | None:
     """None stands for the optimal one."""
     if type(ms) is float and isfinite(ms):
         return ms
-    return None if isinstance(ms, str) and is_optimal(ms, "ms") else draw_step(ms, "ms")
+    return None if is_optimal(ms, "ms") else draw_step(ms, "ms")
 
 
 def check_real(space: Space, name: str) -> None:
@@ -176,12 +177,14 @@ def mutGeometric(
     """
     memo = memo_of(individual, space)
     if space.domain != REAL or condition_size is not None:
+        check_whole(space, individual)
         check_options(space, ms, bounded, variant, condition_size)
         take_step(individual, memo, logic_mutation(space, expr, condition_size, rng))
         return (individual,)
     form, step = form_of(variant, bounded), _step(ms)
-    if expr is None and step is not None and (language := space.language).is_seeded:
-        mutator, seed = language.mutator(form, _grown(max_depth, leaf_probability)), draw_seed(rng)
+    shape, language = _grown(max_depth, leaf_probability), space.language
+    if expr is None and step is not None and max_depth <= _DEEPEST_SEEDED and language.is_seeded:
+        mutator, seed = language.mutator(form, shape), draw_seed(rng)
         child = Memo(space, mutator, pack_mutant(seed, step, -memo.address), memo)
         become(individual, SeededMutant(mutator, individual._root, seed, step), child)
         return (individual,)
@@ -227,6 +230,7 @@ def cxGeometric(
     The random tree R is made as in `mutGeometric`.
     """
     memos = [memo_of(ind1, space), memo_of(ind2, space)]
+    check_whole(space, ind1, ind2)
     parents, options = [ind1._root, ind2._root], (expr, max_depth, leaf_probability, rng)
     if space.domain == RULES and expr is None:
         mask = random_condition(space.codes, _grown(max_depth, leaf_probability), rng)

@@ -129,10 +129,10 @@ def genHalfAndHalf(
     labels = language.vocabulary.labels
     if language.typed:
         nodes = language.typed.tree(shape, random.Random(draw_seed(rng)), kind=type_)
-    elif labels and labels.latest is None:
+    elif labels and not labels.known[-1]:
         raise ValueError("Rules take their labels from the data: make the SemanticSpace first.")
     else:
-        codes = labels.latest if labels else None
+        codes = [range(len(own)) for own in labels.known] if labels else None
         tree = random_rule(codes, shape, rng) if codes else language.tree(BARE_TREE, shape, rng)
         # By the set's own nodes, even a gp.PrimitiveTree of them shows where it belongs.
         nodes = [

@@ -13,7 +13,7 @@ from .._core.primitives import Array
 from .._engine.neurons import MAX_LAYERS, Neurons, newest_neurons, random_weights
 from .._engine.samples import Sample
 from .fitness import changes_of
-from .individual import SemanticTree, memo_of, new_individual, remade
+from .individual import SemanticTree, check_whole, memo_of, new_individual, remade
 from .memos import Memo, mutant_memo
 from .operators import (
     Generator,
@@ -58,6 +58,7 @@ def sampleTrees(
     count, form = check_sample_size("n", n), form_of(variant, bounded)
     check_options(space, ms, bounded, variant, condition_size)
     if space.domain != REAL:
+        check_whole(space, individual)
         mutations = [logic_mutation(space, expr, condition_size, rng) for _ in range(count)]
         return _logic_neighborhood(individual, memo, mutations)
     sample = random_terms(count, space, form, expr, max_depth, leaf_probability, rng)

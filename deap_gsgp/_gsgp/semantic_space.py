@@ -14,7 +14,7 @@ from .._data.losses import LOG_LOSS, REGRESSION_LOSSES, Loss, SquaredError, regr
 from .._engine.threads import check_n_jobs
 from .fitness import ZERO_ONE_LOSS
 from .inputs import arranged, check_truths, encoded, labels_of, misplaced
-from .language import Language, language_of
+from .language import Language, language_of, language_on
 from .space import Space
 from .vocabulary import BOOLEAN, REAL
 
@@ -47,7 +47,7 @@ class SemanticSpace(Space):
         quantile: float | None = None,
         power: float | None = None,
     ) -> None:
-        self._language = language = language_of(pset)
+        self._language = language = language_on(pset, X, y)
         check_n_jobs(n_jobs)
         check_aligned(X, y=y, sample_weight=sample_weight)
         self._loss = _named_loss(loss, {"quantile": quantile, "power": power}, language.domain)

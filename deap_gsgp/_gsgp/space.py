@@ -2,6 +2,7 @@
 
 import copy
 import threading
+from collections import deque
 from functools import cached_property
 from typing import Any, Self
 
@@ -19,7 +20,7 @@ from .._engine.samples import Sample, Trees
 from .._engine.vectors import LANES
 from .fitness import LossScoring, PackedScoring, Scoring, SquaredScoring
 from .language import Language
-from .memos import Memo, most_vectors
+from .memos import Lease, Memo, most_vectors
 
 _NOT_COPIED = "_resident", "_packed", "places", "lock", "pending", "parts", "idle"
 _MOST_LOOKED_UP = 2**23  # values, each of which becomes a Python object
@@ -29,7 +30,7 @@ class Space:
     """Checked data and its loss. `columns` has shape (inputs, rows).
 
     `pending` holds the memos that wait to be worked out, `parts` those kept for deflation, and
-    `idle` the vectors of dead ones, with their addresses.
+    `idle` the vectors of dead ones.
     """
 
     names: tuple[str, ...] | None = None
@@ -81,7 +82,7 @@ class Space:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self.lock, self.pending, self.parts = threading.Lock(), list[Any](), dict[Node, Memo]()
-        self.idle: list[tuple[Array, int]] = []
+        self.idle: deque[Lease] = deque(maxlen=self.most_vectors)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -49,6 +49,7 @@ class ToolboxMethod:
         if not (halloffame is None or hasattr(halloffame, "update")):
             raise TypeError(f"halloffame must be a tools.HallOfFame, not {halloffame!r}.")
         self.space = next((x for x in self._settings(self._aliases) if isinstance(x, Space)), None)
+        self._latest = self._evaluation()
 
     def start(self, population: Sequence[Any]) -> Any:
         """The model to go on from, of individuals that are evaluated."""
@@ -92,11 +93,26 @@ class ToolboxMethod:
 
     def evaluate(self, individuals: list[Any]) -> None:
         evaluate = self.toolbox.evaluate
-        # Ours only read the memo, which a process pool would have to make again.
         is_ours = getattr(evaluate, "func", None) in (evalRMSE, evalLoss, evalErrors)
+        if is_ours and individuals and individuals[0].fitness.weights[0] > 0:
+            raise ValueError(
+                f"{evaluate.func.__name__} gives an error, but the fitness maximises it: create "
+                "the fitness with weights=(-1.0,)."
+            )
+        # Ours only read the memo, which a process pool would have to make again.
         fitnesses = (map if is_ours else self.toolbox.map)(evaluate, individuals)
         for individual, values in zip(individuals, fitnesses, strict=True):
             assign_fitness(individual, values)
+
+    def _evaluation(self) -> tuple[Any, bytes]:
+        rows = getattr(evaluate := self.toolbox.evaluate, "keywords", {}).get("rows")
+        return evaluate, np.asarray(rows).tobytes() if isinstance(rows, list | np.ndarray) else b""
+
+    def refresh(self, current: Any) -> None:
+        """After a change of batch, survivors must not keep the fitness of a lucky one."""
+        before, self._latest = self._latest, self._evaluation()
+        if before != self._latest or not current.fitness.valid:
+            self.evaluate(self.living(current))
 
     def memo(self, individual: Any) -> Memo | None:
         if not isinstance(individual, SemanticTree):
@@ -181,7 +197,7 @@ def assign_fitness(individual: Any, values: Any) -> None:
     if count != len(fitness.weights) and not (count and isinstance(fitness, CaseFitness)):
         raise TypeError(
             f"toolbox.evaluate must return a tuple of {len(fitness.weights)} "
-            "value(s), one for each fitness weight."
+            "value(s), one for each fitness weight. For a value a row, use gs.CaseFitness."
         )
     fitness.values = values
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .._core.graph import Node, Token, arity, from_tokens, in_order
-from .._core.primitives import CALL, CONST, INPUT, OPCODES, PRIMITIVES, REF
+from .._core.primitives import CALL, CONST, INPUT, OPCODES, PRIMITIVES, REF, TREE_FUNCTIONS
 from .._gsgp.language import language_of
 from .schema import NodeRows, SavedCall, require
 
@@ -83,7 +83,10 @@ class NodeReader:
     def _function(self, word: SavedCall) -> Token:
         token = self._functions.get(word.call)
         require(
-            token is not None and arity(token) == word.arity,
+            # A built-in function of that name may well protect differently.
+            token is not None
+            and arity(token) == word.arity
+            and token[0] not in TREE_FUNCTIONS.values(),
             f"it uses your own function {word.call!r} of {word.arity} argument(s); pass pset= "
             "with a primitive set that has it",
         )
