@@ -6,6 +6,7 @@ import random
 
 import numpy as np
 import pytest
+from deap import gp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from test_studies import script
@@ -191,3 +192,14 @@ def test_deflation_undoes_the_growth_of_local_search():
     assert individual.size == len("a+b*x")
     assert_array_equal(individual.semantics, individual.predict(X))
     assert abs(np.corrcoef(individual.semantics, X[:, 0])[0, 1]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_prune_gives_no_huge_step_to_a_term_that_hardly_varies(seed):
+    rng, x = np.random.default_rng(seed), np.tile([-1.0, 1.0], 40)
+    space = gs.SemanticSpace(gs.make_pset(1), x[:, None], 3 * x + rng.normal(size=80))
+    texts = "sigmoid(mul(sub(ARG0, 0.01), ARG0))", "sigmoid(add(add(ARG0, ARG0), add(ARG0, 0.0)))"
+    read = (gp.PrimitiveTree.from_string(text, space.compile_pset) for text in ("0", *texts))
+    trees = [gs.SemanticTree(tree, space.pset) for tree in read]
+    short = gs.prune(gs.rebuild(trees[0], [(1.0, tree) for tree in trees[1:]], space), space)
+    assert abs(short.predict([[0.0]])[0]) < 1

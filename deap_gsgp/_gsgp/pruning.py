@@ -12,7 +12,8 @@ from .._core.graph import Node, constant, is_blend, operands, used_inputs
 from .._core.lazy import lazy
 from .._core.mutations import Mutation, last_mutation, mutated
 from .._core.nested_sums import combination, split_blocks
-from .._core.primitives import SUB, Array
+from .._core.primitives import SIGMOID, SUB, TANH, Array
+from .._data.arrays import moments
 from .._data.losses import SquaredError
 from .._engine.algebra import cross, times
 from .._engine.evaluation import evaluate
@@ -34,6 +35,7 @@ _TYPICAL_PRICE = 4.0
 _PATIENCE = 5  # terms past the best point of the path
 _ROUNDS, _TUNING_STEPS = 6, 30
 _SCHEDULE = Schedule(1e-4, is_relative=True, least_promise=1e-6, failure_cost=0.5)
+_STEP_PRIOR = 3.0  # the standard deviation of a bounded term's step, in the target's
 _LOG_ODDS_PRECISION = 0.01  # classes that can be separated would ask for endless steps
 
 
@@ -109,21 +111,39 @@ class _Pruning:
         node_price = min(1.0, _TYPICAL_PRICE / np.median(sizes))
         return math.log(max(self.objective.observations, 2.0)) + node_price * sizes
 
+    @lazy
+    def precisions(self) -> Array:
+        """Of the steps' priors: a term that hardly varies here may use its whole range later."""
+        space, terms = self.space, (piece.term.ops[0] for piece in self.candidates)
+        if not space._loss.has_dispersion:
+            return np.full(len(self.candidates), _LOG_ODDS_PRECISION)
+        mean, scale = moments(space.target, space.weights)
+        scale = scale if self.has_intercept else math.hypot(mean, scale)
+        has_prior = space._loss.keeps_units and 1e-100 < scale < 1e100 and self.is_sum
+        precision = (_STEP_PRIOR * scale) ** -2 if has_prior else 1e-300
+        return np.array([precision if op in (SIGMOID, TANH) else 1e-300 for op in terms])
+
+    @property
+    def is_sum(self) -> bool:
+        return not any(piece.multiplies for piece in self.candidates)
+
     @property
     def has_intercept(self) -> bool:
         return self.candidates[0] == _INTERCEPT
 
     def best(self) -> "_Refit":
         """A product or a linked loss is only nearly linear, so it is chosen again at each refit."""
-        loss, is_sum = self.space._loss, not any(piece.multiplies for piece in self.candidates)
+        is_linear = self.is_sum and isinstance(self.space._loss, SquaredError)
         best = self._tuned([0], [self._level()]) if self.has_intercept else self._tuned([], [])
-        for _ in range(1 if is_sum and isinstance(loss, SquaredError) else _ROUNDS):
+        for _ in range(_ROUNDS):
             known = dict(zip(best.places, best.steps, strict=True))
             places = sorted(self._chosen(best))
             trial = self._tuned(places, [known.get(place, 0.0) for place in places])
             if best.places and (places == best.places or not trial.cost < best.cost):
                 break
             best = trial
+            if is_linear and best.prior < len(places):  # the steps are of the size expected
+                break
         return best
 
     def _level(self) -> float:
@@ -146,6 +166,8 @@ class _Pruning:
         fitted = times(gram, steps)
         lost = (steps * (2 * gradient + fitted)).sum()  # with no terms at all
         most = min(self.max_terms or len(steps), max(self.space.n_rows // 2, 1))
+        if len(fit.places) > self.has_intercept:  # until then the noise is unknown
+            gram[np.diag_indices_from(gram)] += self.precisions
         path = forward_selection(gram, gradient + fitted, self.prices, int(self.has_intercept))
         places, gained, costs = [], -lost, []
         for place, gain in islice(path, most + self.has_intercept):
@@ -166,8 +188,7 @@ class _Refit(Scored):
         moves = [x._replace(step=step) for x, step in zip(self._kept, steps.tolist(), strict=True)]
         base = constant(moves.pop(0).step if pruning.has_intercept else 0.0)
         self.root = mutated(base, moves)
-        precision = 1e-300 if space._loss.has_dispersion else _LOG_ODDS_PRECISION
-        self._precisions = np.full(len(steps), precision)
+        self._precisions = pruning.precisions[places]
         outputs = evaluate([self.root], space.columns, space.n_jobs)[0]
         super().__init__(pruning.objective, outputs, float((self._precisions * steps**2).sum()))
 
