@@ -347,7 +347,12 @@ class WrittenSizes:
 
 
 def reads_inputs(root: Node) -> bool:
-    return any(INPUT in node.ops for node in _objects_under([root]))
+    pending, seen = [root], set[int]()
+    while pending and INPUT not in pending[-1].ops:
+        if id(node := pending.pop()) not in seen:
+            seen.add(id(node))
+            pending += node.parents
+    return bool(pending)
 
 
 def used_inputs(roots: Iterable[Node]) -> list[int]:
@@ -355,6 +360,10 @@ def used_inputs(roots: Iterable[Node]) -> list[int]:
     ops = np.frombuffer(b"".join(node.ops for node in nodes), np.uint8)
     numbers = np.frombuffer(b"".join(node.args for node in nodes))
     return sorted(map(int, set(numbers[ops == INPUT].tolist())))
+
+
+def _largest(args: bytes) -> float:
+    return (numbers := np.frombuffer(args)).item(numbers.argmax())  # a third of max's time
 
 
 def substitute(roots: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
@@ -370,7 +379,7 @@ def substitute(roots: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
         if rebuilt:
             parents = tuple([rebuilt.get(id(parent), parent) for parent in parents])
         # A node's largest number bounds the columns that it reads, and is quick to find.
-        if INPUT in ops and not (first_moved and np.frombuffer(args).max() < first_moved):
+        if INPUT in ops and not (first_moved and _largest(args) < first_moved):
             # A neuron has hundreds of inputs, so they are replaced all at once.
             codes, numbers = np.frombuffer(bytearray(ops), np.uint8), np.frombuffer(bytearray(args))
             is_input = codes == INPUT

@@ -122,19 +122,20 @@ class SquaredScoring(Scoring):
         return least_squares_step(term, outputs, space.target, weights, negligible, multiplies)
 
     def score(self, sample: Sample, memo: "Memo", steps: Array, roughly: bool) -> Scores:
-        if memo.error == math.inf:  # no mutation can mend an output that is not finite
+        error, deviation = memo.scores()[:2]
+        if error == math.inf:  # no mutation can mend an output that is not finite
             return np.full(len(sample), math.inf), np.full(len(sample), math.inf)
-        space, unit, scores = self.space, memo.error or 1.0, np.empty((2, len(sample)))
+        space, unit, scores = self.space, error or 1.0, np.empty((2, len(sample)))
         relative = steps if sample.multiplies else steps / unit
         # Near-equal errors would lose their deviation to rounding.
-        rough = roughly and space.suits_float32 and memo.deviation > 0.01 * memo.error
+        rough = roughly and space.suits_float32 and deviation > 0.01 * error
         rough = rough and 1e-12 < abs(relative.item(0)) < 1e12
         against, sums = self._against(relative, sample, memo, unit), None
         if rough and space._resident:
             sums = space._resident.score(sample, against)
         if sums is None:
             sums = self._sums(sample, space.columns, against, np.float32 if rough else np.float64)
-        model = (float(space.n_rows), unit, memo.error, memo.deviation, space._bessel)
+        model = (float(space.n_rows), unit, error, deviation, space._bessel)
         if neighbour_errors(sums, relative, *model, scores) and rough:
             overflowed = np.flatnonzero(np.isinf(scores[0]))
             nodes = [sample.node(index) for index in overflowed.tolist()]

@@ -28,7 +28,6 @@ _REFERENCE, _pack = bytes([REF]), struct.Struct("d").pack
 _MOST_BYTES, _MOST_VECTORS = 2**26, 4096
 _FEWEST_PARTS = 256  # with room for fewer, a term is evaluated anew each time
 _LONG = 8 * 4096  # bytes of a tree's arguments; many such trees would make too large a program
-_LINE = VECTOR_BYTES - 1
 _first_byte: Any = c_char.from_buffer
 
 
@@ -57,7 +56,8 @@ class Memo:
             vector = space.idle.pop().vector
         except IndexError:
             memory = np.empty(space.vector_length)
-            vector = memory, (addressof(_first_byte(memory)) + _LINE) & ~_LINE
+            skipped = -(start := addressof(_first_byte(memory))) % VECTOR_BYTES
+            vector = memory[skipped // 8 :], start + skipped
         lease = Lease(self, space.idle.append)
         self.space, lease.vector, (self._vector, self.address) = space, vector, vector
         self._lease: Lease | None = lease  # given up once a view may outlive the memo
@@ -73,21 +73,18 @@ class Memo:
         """For outputs that are known: on the training rows, and on the holdout if there is one."""
         memo = cls(space, b"", b"", ())
         for (rows, shift), values in zip(space.row_sets, outputs, strict=True):
-            rows._scoring.write(memo._from(shift), values)
+            rows._scoring.write(memo._vector[shift:], values)
         space.pending.append((memo, _REFERENCE, _pack(-memo.address), ()))
         if len(space.pending) > space.most_vectors:
             settle(space)
         return memo
-
-    def _from(self, shift: int) -> Array:
-        return self._vector[(self.address - addressof(_first_byte(self._vector))) // 8 + shift :]
 
     def outputs_on(self, place: int) -> Array:
         """Read-only, on the training rows for 0 and on the holdout for 1."""
         if self._scores is None:
             settle(self.space)
         rows, shift = self.space.row_sets[place]
-        self._lease, outputs = None, rows._scoring.read(self._from(shift))
+        self._lease, outputs = None, rows._scoring.read(self._vector[shift:])
         outputs.setflags(write=False)
         return outputs
 

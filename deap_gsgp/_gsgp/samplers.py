@@ -134,7 +134,7 @@ def _steps(memo: Memo, sample: Sample, step: Step, name: str, negligible: float)
         return memo.space.optimal_steps(sample, memo, negligible)
     if callable(step):
         return np.array([draw_step(step, name) for _ in range(len(sample))])
-    return np.full(len(sample), draw_step(step, name))
+    return np.array(draw_step(step, name)).repeat(len(sample))
 
 
 def _moved(parent: SemanticTree, memo: Memo, sample: Sample, steps: Array, at: int) -> SemanticTree:
@@ -165,23 +165,21 @@ def _logic_neighborhood(parent: SemanticTree, memo: Memo, drawn: list[Mutation])
 def _neighborhood(
     individual: SemanticTree, memo: Memo, sample: Sample, steps: Array, roughly: bool
 ) -> Neighborhood:
-    space, best = memo.space, None
+    space, best, (error, deviation, *_) = memo.space, None, memo.scores()
     errors, deviations = space.score(sample, memo, steps, roughly)
-    for _ in range(_WINNERS_TRIED):
-        index = int(errors.argmin())
-        if not errors.item(index) < memo.error:
+    for _try in range(_WINNERS_TRIED):
+        if not errors.item(index := int(errors.argmin())) < error:
             break
         winner = _moved(individual, memo, sample, steps, index)
-        exact = memo_of(winner, space)
-        errors[index], deviations[index] = exact.error, exact.deviation
-        if exact.error < memo.error:
+        errors[index], deviations[index], *_ = exact = memo_of(winner, space).scores()
+        if exact[0] < error:
             best = winner
             break
-    if best is None and errors.min() < memo.error:
+    if best is None and errors.min() < error:
         if roughly:
             return _neighborhood(individual, memo, sample, steps, roughly=False)
-        errors = np.maximum(errors, memo.error)  # what seems to improve is less than rounding
-    found = Neighborhood(memo.error, memo.deviation, errors, deviations, best)
+        errors = np.maximum(errors, error)  # what seems to improve is less than rounding
+    found = Neighborhood(error, deviation, errors, deviations, best)
     found._explained = [
         lambda: explained(space, memo.semantics, changes_of(sample, space.columns, memo))
     ]
