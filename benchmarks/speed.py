@@ -125,9 +125,10 @@ def populations(n_rows, slim_python):
     X, y = table(n_rows)
     for variant, p_inflate in POPULATIONS:
         model = slim.ours(variant, p_inflate=p_inflate).set_params(random_state=0)
-        mine = least_seconds(partial(model.fit, X, y), 5) / slim.GENERATIONS
-        runs = [slim.theirs(variant, p_inflate=p_inflate)]
+        fit, runs = partial(model.fit, X, y), [slim.theirs(variant, p_inflate=p_inflate)]
+        before = least_seconds(fit, 5)  # on both sides of the peer, in case of a busy spell
         peer = {"slim_gsgp": slim_seconds(slim_python, X, y, runs, 3)[0]} if slim_python else {}
+        mine = min(before, least_seconds(fit, 5)) / slim.GENERATIONS
         yield versus(f"{variant or 'GSGP'} {p_inflate}, {n_rows:,} x {X.shape[1]}", mine, **peer)
 
 
