@@ -35,7 +35,8 @@ def _execute(
     # Stored vectors come from further away, so longer runs of them pay.
     most = 4 * _SLOT_VECTORS if len(against.homes) else _SLOT_VECTORS
     room = room if room < most else most
-    width = lanes * (needed if needed < room else room)
+    fits = needed < (2 * room if len(against.homes) else room)  # a second block costs more
+    width = lanes * (needed if fits else room)
     work = np.empty(slots * width + lanes, real)
     interpret(program, real, against, columns, start, stop, work, width, out)
     return out

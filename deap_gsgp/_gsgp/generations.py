@@ -62,7 +62,7 @@ class PopulationMethod(ToolboxMethod):
         fitness = individuals[0].fitness
         if len(fitness.weights) > 1 or isinstance(fitness, CaseFitness):
             return super().errors(individuals)
-        values = np.array([each.fitness.wvalues[0] for each in individuals], float)
+        values = np.fromiter([each.fitness.wvalues[0] for each in individuals], float)
         return np.fmin(-values / abs(fitness.weights[0]), np.inf)
 
     def sample(self, current: Any, gen: int) -> Brood:

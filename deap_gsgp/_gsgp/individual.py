@@ -4,8 +4,7 @@ import copy
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import filterfalse
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from deap import base, gp
 
@@ -28,7 +27,8 @@ from .vocabulary import REAL, RULES, Vocabulary, format_nodes, is_rule
 
 _SHORT = 60  # the most nodes that repr writes out
 # Immutable, so that copies share them.
-_SHARED = frozenset({"_unread", "_node", "_vocabulary", "_names", "_memo", "_space"})
+_SHARED = "_unread", "_node", "_vocabulary", "_names", "_memo", "_space"
+_NO_VOCABULARY = Vocabulary(())
 
 
 class FitnessMin(base.Fitness):
@@ -50,23 +50,30 @@ class SemanticTree:
     only to use a tree from a set of your own before any SemanticSpace has been made from it.
     """
 
+    __slots__ = (*_SHARED, "__dict__", "__weakref__")
     fitness: Any
-    _unread: tuple[Any, ...] = ()  # DEAP nodes that wait for a primitive set to give them meaning
-    _node: Node | None = None
-    _vocabulary = Vocabulary(())
-    _names: tuple[str, ...] | None = None
-    _memo: Memo | None = None
-    _space: Space | None = None  # that of a block, whose memo is made when it is first wanted
+    _unread: tuple[Any, ...]  # DEAP nodes that wait for a primitive set to give them meaning
+    _node: Node | None
+    _vocabulary: Vocabulary
+    _names: tuple[str, ...] | None
+    _memo: Memo | None
+    _space: Space | None  # that of a block, whose memo is made when it is first wanted
 
     def __init__(self, content: Iterable[Any], pset: Any = None) -> None:
         if isinstance(content, SemanticTree):
-            self.__dict__.update({key: getattr(content, key) for key in _SHARED})
+            self._share(content)
             return
+        self._node = self._names = self._memo = self._space = None
+        self._vocabulary = _NO_VOCABULARY
         self._unread = tuple(check_tree(content))
         pset = content.pset if pset is None and isinstance(content, GrownTree) else pset
         language = language_behind(self._unread) if pset is None else language_of(pset)
         if language is not None:
             self._read(language)
+
+    def _share(self, other: "SemanticTree") -> None:
+        self._unread, self._node, self._vocabulary = other._unread, other._node, other._vocabulary
+        self._names, self._memo, self._space = other._names, other._memo, other._space
 
     def _read(self, language: Language) -> None:
         if self._node is None:
@@ -187,18 +194,17 @@ class SemanticTree:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = object.__new__(type(self))
-        own = twin.__dict__ = self.__dict__.copy()
-        for key in filterfalse(_SHARED.__contains__, own):
+        twin._share(self)
+        for key, value in self.__dict__.items():
             # Most of a clone's time would go to the fitness's constructor.
-            kind: Any = type(value := own[key])
-            if _is_plain_fitness(kind):
-                own[key] = fitness = object.__new__(kind)
+            if _is_plain_fitness(kind := cast(Any, type(value))):
+                setattr(twin, key, fitness := object.__new__(kind))
                 fitness.wvalues = value.wvalues
             else:
-                own[key] = copy.deepcopy(value, memo)
+                twin.__dict__[key] = copy.deepcopy(value, memo)
         return twin
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
         # The memo would bring the whole data set along, and an ephemeral's class may not pickle.
         unread = tuple(
             gp.Terminal(node.value, False, node.ret)
@@ -206,7 +212,8 @@ class SemanticTree:
             else node
             for node in self._unread
         )
-        return {**self.__dict__, "_memo": None, "_space": None, "_unread": unread}
+        slots = {key: getattr(self, key) for key in _SHARED}
+        return self.__dict__, slots | {"_memo": None, "_space": None, "_unread": unread}
 
     def __copy__(self) -> Self:
         return self.__deepcopy__({})
@@ -233,7 +240,8 @@ class SemanticTree:
 
 def new_individual(node: Node, vocabulary: Vocabulary, names: Any = None) -> SemanticTree:
     individual = object.__new__(SemanticTree)
-    individual._node, individual._vocabulary, individual._names = node, vocabulary, names
+    individual._unread, individual._vocabulary, individual._names = (), vocabulary, names
+    become(individual, node, None)
     return individual
 
 

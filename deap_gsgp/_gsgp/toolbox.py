@@ -131,8 +131,8 @@ class ToolboxMethod:
         """A row of errors and one of deviations."""
         space = self.space
         deviations = [
-            memo.deviation
-            if (memo := getattr(each, "_memo", None)) and memo.space is space
+            memo._scores[1]
+            if (memo := getattr(each, "_memo", None)) and memo.space is space and memo._scores
             else self.deviation(each)
             for each in individuals
         ]

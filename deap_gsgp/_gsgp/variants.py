@@ -58,6 +58,8 @@ VARIANTS = {
 
 def form_of(variant: Any, bounded: bool = True) -> Form:
     """None is Moraglio's mutation, which SLIM+SIG2 equals."""
+    if variant is None and bounded is True:
+        return VARIANTS["SLIM+SIG2"]
     return _named_form("SLIM+SIG2" if variant is None else str(variant), bool(bounded))
 
 
