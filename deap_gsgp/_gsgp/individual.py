@@ -250,7 +250,7 @@ def memo_of(individual: SemanticTree, space: Space) -> Memo:
     if not isinstance(individual, SemanticTree):
         hint = ': use creator.create("Individual", gs.SemanticTree, fitness=...)'
         raise TypeError(
-            f"Semantic operators need one SemanticTree, not a {type(individual).__name__}"
+            f"Semantic operators need a SemanticTree, not a {type(individual).__name__}"
             f"{hint * isinstance(individual, gp.PrimitiveTree)}."
         )
     memo = individual._memo
