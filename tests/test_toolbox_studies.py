@@ -297,7 +297,7 @@ def test_the_fingerprint_follows_every_part_of_a_toolbox_and_nothing_else():
     assert digest(SCRIPT) == digest(f"\n\n{SCRIPT}{unrelated}")
 
 
-# One process stands for both a worker and a second session, since each takes seconds to start.
+# One process stands for both a worker and a later script, since each takes seconds to start.
 OTHER_PROCESS = """
 import pickle, sys
 from deap_gsgp._experiments import plan, store, worker
