@@ -248,7 +248,7 @@ def linear_sum(steps: Sequence[float], terms: Sequence[Node]) -> Node:
     return Node(ops[:-4] + ops[-3:], (args[:-4] + args[-3:]).tobytes(), tuple(terms))
 
 
-def _subtree_end(tokens: Sequence[Token], start: int) -> int:
+def subtree_end(tokens: Sequence[Token], start: int) -> int:
     lacking = 1
     while lacking:
         lacking, start = lacking + arity(tokens[start]) - 1, start + 1
@@ -258,7 +258,7 @@ def _subtree_end(tokens: Sequence[Token], start: int) -> int:
 def operands(node: Node) -> list[Node]:
     """The two trees under a root that takes two."""
     tokens = list(node.tokens())
-    middle = _subtree_end(tokens, 1)
+    middle = subtree_end(tokens, 1)
     return [from_tokens(tokens[1:middle]), from_tokens(tokens[middle:])]
 
 
@@ -279,7 +279,7 @@ def addends(root: Node) -> dict[Node, float]:
             elif op == REF:
                 pending.append((item, weight))
             else:
-                at = _subtree_end(tokens, start)
+                at = subtree_end(tokens, start)
                 term = constant(1.0) if op == CONST else from_tokens(tokens[start:at])
                 found[term] = found.get(term, 0.0) + weight * (item if op == CONST else 1.0)
     return found
@@ -347,12 +347,7 @@ class WrittenSizes:
 
 
 def reads_inputs(root: Node) -> bool:
-    pending, seen = [root], set[int]()
-    while pending and INPUT not in pending[-1].ops:
-        if id(node := pending.pop()) not in seen:
-            seen.add(id(node))
-            pending += node.parents
-    return bool(pending)
+    return any(INPUT in node.ops for node in _objects_under([root]))
 
 
 def used_inputs(roots: Iterable[Node]) -> list[int]:

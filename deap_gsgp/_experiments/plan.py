@@ -21,10 +21,8 @@ def plan(datasets: Any, estimators: Any, splits: Any, measures: Any) -> list[Pla
     measures = _checked_measures(measures)
     if isinstance(splits, Iterator):
         splits = list(splits)  # every data set needs them
-    if callable(estimators) and next(iter(signature(estimators).parameters), "") in (
-        "X",
-        "X_train",
-    ):
+    first = next(iter(signature(estimators).parameters), None) if callable(estimators) else None
+    if first in ("X", "X_train"):
         raise TypeError('Give the function a name: estimators={"name": function}.')
     tasks = []
     for name, X, y in _checked_datasets(datasets):

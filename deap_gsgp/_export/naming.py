@@ -48,15 +48,6 @@ def user_form(
     return forms[function.name]
 
 
-def answers_of(model: Model) -> list[Any]:
-    """As `predict` gives them: all of one type, unless text is mixed with others."""
-    return np.array(model.answers, object if has_mixed_answers(model) else None).tolist()
-
-
-def has_mixed_answers(model: Model) -> bool:
-    return len({isinstance(answer, str) for answer in model.answers}) > 1
-
-
 def plain_label(label: Any) -> str | float:
     """A class's label as a value that every language can write."""
     value = label.item() if isinstance(label, np.generic) else label

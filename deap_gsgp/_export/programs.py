@@ -6,8 +6,9 @@ from typing import Any
 
 from .._core.columns import OTHER_LEVEL, SEVERAL_ZONES, SPACES, TRUTHS, Column
 from .._core.graph import used_inputs
+from .._gsgp.labels import are_mixed
 from .._model.model import Model
-from .naming import ColumnNames, has_mixed_answers, named_model, plain_label
+from .naming import ColumnNames, named_model, plain_label
 from .rendering import render
 from .statements import Dialect, Statements, Templates
 from .text_language import DEEPEST, Text, TextLanguage
@@ -75,7 +76,7 @@ def to_python(
         kinds={column.kind for column in used.values()},
         classes=model.classes and [plain_label(label) for label in model.classes],
         answers=list(model.answers),
-        are_mixed=has_mixed_answers(model),
+        are_mixed=are_mixed(model.answers),
         program=_program(model, _PYTHON, functions),
     )
 

@@ -19,8 +19,9 @@ from .._core.graph import (
     used_inputs,
     variable,
 )
+from .._gsgp.labels import are_mixed, label_array
 from .._model.model import Model
-from .naming import ColumnNames, answers_of, has_mixed_answers, named_model
+from .naming import ColumnNames, named_model
 from .sql_columns import Markers
 from .sql_fragments import Fragment, cases, double, identifier, number, string
 from .sql_language import DIALECTS, SqlLanguage, marked_tokens
@@ -89,7 +90,7 @@ def write_sql(
 def _answer(value: str, model: Model, dialect: str) -> str:
     """What the value stands for, if the model is a Boolean function or a rule."""
     # Only SQLite lets an expression's type differ from row to row.
-    is_text = dialect != "sqlite" and has_mixed_answers(model)
+    is_text = dialect != "sqlite" and are_mixed(model.answers)
 
     def literal(answer: Any) -> str:
         if is_text or isinstance(answer, str):
@@ -98,9 +99,8 @@ def _answer(value: str, model: Model, dialect: str) -> str:
             return string(text)
         return double(number(answer, dialect)) if isinstance(answer, float) else str(answer).upper()
 
-    return (
-        cases([(str(at), literal(x)) for at, x in enumerate(answers_of(model))], of=value) or value
-    )
+    answers = enumerate(label_array(model.answers).tolist())
+    return cases([(str(at), literal(x)) for at, x in answers], of=value) or value
 
 
 def _statements(

@@ -5,7 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.graph import Node, arity, from_tokens, in_order, substitute, used_inputs, variable
+from .._core.graph import (
+    Node,
+    from_tokens,
+    in_order,
+    substitute,
+    subtree_end,
+    used_inputs,
+    variable,
+)
 from .._core.primitives import CONST, GATES, INPUT, REF
 from .._engine.evaluation import evaluate
 from .._model.model import Model
@@ -28,17 +36,16 @@ def _over_comparisons(root: Node) -> tuple[Node, list[Node]]:
     """The gates alone, with an input for each distinct tree that they read."""
     atoms, rebuilt = dict[Node, int](), dict[Node, Node]()
     for node in in_order([root]):
-        kept, tokens = [], node.tokens()
-        for op, item in tokens:
+        kept, tokens, start = [], list(node.tokens()), 0
+        while start < len(tokens):
+            (op, item), end = tokens[start], start + 1
             if op == REF:
                 item = rebuilt[item]
             elif op != CONST and op not in GATES.values():
-                atom, lacking = [(op, item)], arity((op, item))
-                while lacking:
-                    atom.append(next(tokens))
-                    lacking += arity(atom[-1]) - 1
-                op, item = INPUT, atoms.setdefault(from_tokens(atom), len(atoms))
+                end = subtree_end(tokens, start)
+                op, item = INPUT, atoms.setdefault(from_tokens(tokens[start:end]), len(atoms))
             kept.append((op, item))
+            start = end
         rebuilt[node] = from_tokens(kept)
     return rebuilt[root], list(atoms)
 

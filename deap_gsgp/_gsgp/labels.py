@@ -1,6 +1,7 @@
 """The labels that rules read and give, and the codes that stand for them in a formula."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,15 @@ from .._core.primitives import Array
 from .._data.arrays import check_shape, names_of
 
 Label = bool | int | float | str
+
+
+def are_mixed(labels: Sequence[Label]) -> bool:
+    return len({isinstance(label, str) for label in labels}) > 1
+
+
+def label_array(labels: Sequence[Label]) -> Any:
+    """As `predict` gives them: all of one type, unless text is mixed with others."""
+    return np.array(labels, object if are_mixed(labels) else None)
 
 
 def _table(X: Any, what: str) -> Any:
@@ -96,9 +106,7 @@ class LabelCodes:
         return self._codes(-1, np.asarray(y, dtype=object), what)
 
     def decoded(self, codes: Array) -> Any:
-        classes = self.known[-1]
-        is_mixed = len({isinstance(label, str) for label in classes}) > 1
-        return np.array(classes, object if is_mixed else None)[codes.astype(np.intp)]
+        return label_array(self.known[-1])[codes.astype(np.intp)]
 
     def begins(self, other: "LabelCodes") -> bool:
         """Whether each of these codes means the same there."""

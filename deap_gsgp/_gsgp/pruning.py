@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from .._core.checks import check_count
-from .._core.graph import Node, constant, is_blend, operands, used_inputs
+from .._core.graph import Node, constant, is_blend, operands, reads_inputs
 from .._core.lazy import lazy
 from .._core.mutations import Mutation, last_mutation, mutated
 from .._core.nested_sums import combination, split_blocks
@@ -84,7 +84,7 @@ def _candidates(root: Node, n_inputs: int) -> list[Mutation]:
         # Of σ(R1) − σ(R2), it is often one side that the climb was after.
         is_difference = piece.term.ops[0] == SUB and not piece.multiplies
         terms = operands(piece.term) if is_difference else [piece.term]
-        found |= {piece._replace(term=term): None for term in terms if used_inputs([term])}
+        found |= {piece._replace(term=term): None for term in terms if reads_inputs(term)}
     smallest = set(sorted(found, key=lambda piece: piece.term.size)[:_MOST_CANDIDATES])
     pieces, (base, mutations) = [x for x in found if x in smallest], split_blocks(root)
     is_network = base == constant(0.0) and layer_matrices([x.term for x in mutations], n_inputs)

@@ -10,7 +10,7 @@ import pandas as pd
 import sympy
 from sklearn.base import clone, is_classifier
 
-from .._core.graph import Node, addends, apply, operands, used_inputs
+from .._core.graph import Node, addends, apply, operands, reads_inputs, used_inputs
 from .._core.primitives import INPUT, MUL
 from .._export.formula import simplify
 from .._model.factors import Factor
@@ -42,7 +42,7 @@ def _terms(estimator: Any) -> list[Term]:
     return [
         Term(0, tuple(sorted(_factors(part), key=lambda x: x.column)))
         for part in parts
-        if used_inputs([part])
+        if reads_inputs(part)
     ]
 
 
@@ -51,7 +51,7 @@ def _factors(product: Node) -> list[Factor]:
         return [factor for part in operands(product) for factor in _factors(part)]
     if product.ops[0] == INPUT:
         return [Factor(used_inputs([product])[0], "itself")]
-    return [Factor.of(product)] if used_inputs([product]) else []
+    return [Factor.of(product)] if reads_inputs(product) else []
 
 
 def _form(term: Term, model: Model) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._climb.loop import Climb
-from ..._core.graph import Node, apply, constant, substitute, used_inputs, variable
+from ..._core.graph import Node, apply, constant, reads_inputs, substitute, variable
 from ..._core.lazy import lazy
 from ..._core.primitives import MUL
 from ..._data.frame import Frame
@@ -57,7 +57,7 @@ class SmoothClimb:
         pairs = []
         for score, terms in enumerate(scores):
             pairs += [(Term(score, x), size) for x, size in terms.pairs(self._raw_features, unit)]
-            if used_inputs([terms.base]):
+            if reads_inputs(terms.base):
                 (base,) = substitute([terms.base], self._frame.inputs)
                 pairs.append((Term(score, (Factor.of(base),)), 1.0))
             else:

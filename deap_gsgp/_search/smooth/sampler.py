@@ -13,7 +13,7 @@ from ..._climb.neighborhood import LazyNeighborhood, Neighborhood
 from ..._climb.randomness import Rng, draw_seed
 from ..._climb.stopping import Criterion
 from ..._core.checks import check_sample_size
-from ..._core.graph import Node, constant, used_inputs
+from ..._core.graph import Node, constant, reads_inputs
 from ..._core.primitives import Array
 from ..._data.arrays import Inputs, some_rows
 from ..._data.rows import Rows
@@ -66,7 +66,7 @@ def _levelled(fit: SmoothFit, space: Space) -> SmoothFit:
         fit.tuned(),
     )
     # A long model from another climber is not charged for all of its nodes.
-    size = min(base.size, CRITERION.short) if used_inputs([base]) else 0
+    size = min(base.size, CRITERION.short) if reads_inputs(base) else 0
     return based if based.cost + size * math.log(features.observations) < flat.cost else flat
 
 
