@@ -9,7 +9,7 @@ from itertools import accumulate, takewhile
 from pathlib import Path
 from typing import Any
 
-from .._core.graph import used_inputs
+from .._core.substitution import used_inputs
 from .._export.compact import complexity
 from .._export.equations import write_equations
 from .._export.formula import exact_formula, simplify

@@ -3,13 +3,10 @@
 import struct
 from array import array
 from collections.abc import Container, Iterable, Iterator, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from hashlib import blake2b
-from operator import is_not
 from typing import Any
 from weakref import WeakValueDictionary
-
-import numpy as np
 
 from .primitives import (
     ADD,
@@ -310,88 +307,9 @@ def in_order(roots: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
     return order
 
 
-def _objects_under(roots: Iterable[Node], known: Container[int] = ()) -> list[Node]:
-    """As `in_order` but by identity, which needs no digests."""
-    order, seen = list[Node](), set[int]()
-    pending: list[Node | None] = [*roots]
-    while pending:
-        if (node := pending.pop()) is None:  # the parents of the one below are done
-            order.append(pending.pop())  # type: ignore[arg-type]
-        elif id(node) not in seen and id(node) not in known:
-            seen.add(id(node))
-            pending += node, None, *node.parents
-    return order
-
-
 def stored_size(roots: Iterable[Node]) -> int:
     """The tokens held in memory, where a shared node counts once."""
     return sum(len(node.ops) - len(node.parents) for node in in_order(roots))
-
-
-class WrittenSizes:
-    """The sizes that formulas would have with a tree of a given size for each input."""
-
-    def __init__(self, input_sizes: Sequence[int]) -> None:
-        self._extras = [size - 1 for size in input_sizes]
-        self._adds, self._known = any(self._extras), dict[int, tuple[int, Node]]()
-
-    def of(self, root: Node) -> int:
-        if not self._adds:
-            return root.size
-        for node in _objects_under([root], known := self._known):
-            size = len(node.ops) + sum([known[id(parent)][0] - 1 for parent in node.parents])
-            if INPUT in node.ops:
-                size += sum([self._extras[item] for op, item in node.tokens() if op == INPUT])
-            known[id(node)] = min(size, SIZE_CEILING), node
-        return known[id(root)][0]
-
-
-def reads_inputs(root: Node) -> bool:
-    return any(INPUT in node.ops for node in _objects_under([root]))
-
-
-def used_inputs(roots: Iterable[Node]) -> list[int]:
-    nodes = in_order(roots)
-    ops = np.frombuffer(b"".join(node.ops for node in nodes), np.uint8)
-    numbers = np.frombuffer(b"".join(node.args for node in nodes))
-    return sorted(map(int, set(numbers[ops == INPUT].tolist())))
-
-
-def _largest(args: bytes) -> float:
-    return (numbers := np.frombuffer(args)).item(numbers.argmax())  # a third of max's time
-
-
-def substitute(roots: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
-    """The same formulas with `inputs[j]` in the place of input j."""
-    leaves = [node if len(node.ops) == 1 else shared(node) for node in inputs]
-    leaf_ops = np.frombuffer(b"".join([leaf.ops for leaf in leaves]), np.uint8)
-    leaf_args = np.frombuffer(b"".join([leaf.args for leaf in leaves]))
-    is_kept = (leaf_ops == INPUT) & (leaf_args == np.arange(len(leaves)))
-    first_moved = int(np.append(is_kept, False).argmin())
-    rebuilt: dict[int, Node] = {}  # of those that change
-    for node in _objects_under(roots):
-        ops, args, parents = node.ops, node.args, node.parents
-        if rebuilt:
-            parents = tuple([rebuilt.get(id(parent), parent) for parent in parents])
-        # A node's largest number bounds the columns that it reads, and is quick to find.
-        if INPUT in ops and not (first_moved and _largest(args) < first_moved):
-            # A neuron has hundreds of inputs, so they are replaced all at once.
-            codes, numbers = np.frombuffer(bytearray(ops), np.uint8), np.frombuffer(bytearray(args))
-            is_input = codes == INPUT
-            columns = numbers[is_input].astype(np.intp)
-            codes[is_input] = leaf_ops[columns]
-            read, older = numbers[codes == REF].tolist(), iter(parents)
-            pairs = zip(is_input[codes == REF].tolist(), read, strict=True)
-            parents = tuple(
-                leaves[int(column)].parents[0] if is_new else next(older)
-                for is_new, column in pairs
-            )
-            numbers[is_input] = leaf_args[columns]
-            ops, args = codes.tobytes(), numbers.tobytes()
-        if (ops, args) != (node.ops, node.args) or any(map(is_not, parents, node.parents)):
-            made = partial(Node, functions=node.functions) if node.functions else UnhashedNode
-            rebuilt[id(node)] = made(ops, args, parents)
-    return [rebuilt.get(id(root), root) for root in roots]
 
 
 Packed = tuple[list[tuple[bytes, bytes, list[int], tuple[UserFunction, ...]]], list[int]]

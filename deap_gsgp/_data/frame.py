@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .._core.columns import Column
-from .._core.graph import Node, apply, constant, shared, substitute, variable
+from .._core.graph import Node, apply, constant, shared, variable
 from .._core.primitives import ADD, MUL
+from .._core.substitution import substitute
 from .losses import Loss
 
 

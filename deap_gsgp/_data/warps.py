@@ -5,8 +5,9 @@ from collections.abc import Sequence, Set
 
 import numpy as np
 
-from .._core.graph import Node, apply, substitute, variable
+from .._core.graph import Node, apply, variable
 from .._core.primitives import ADD, LN, LOG, MAX, MIN, MUL, SUB, TANH, Array
+from .._core.substitution import substitute
 from .._engine.algebra import cross
 from .._engine.evaluation import evaluate
 from .._settings import SMOOTH

@@ -9,8 +9,9 @@ from xlsxwriter.utility import xl_col_to_name, xl_range_abs
 
 from .._core.columns import SEVERAL_ZONES
 from .._core.expansion import expand
-from .._core.graph import Node, from_tokens, in_order, used_inputs
+from .._core.graph import Node, from_tokens, in_order
 from .._core.mutations import last_mutation
+from .._core.substitution import used_inputs
 from .._model.model import Model
 from .excel_inputs import Lists, clock_lists, code_formula, days_formula, label_lists
 from .excel_limits import Operand, with_limit

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from .._core.columns import OTHER_LEVEL, SEVERAL_ZONES, SPACES, TRUTHS, Column
-from .._core.graph import used_inputs
+from .._core.substitution import used_inputs
 from .._gsgp.labels import are_mixed
 from .._model.model import Model
 from .naming import ColumnNames, named_model, plain_label

@@ -8,17 +8,8 @@ from .._core import primitives as ops
 from .._core.checks import unknown_name
 from .._core.columns import level_label
 from .._core.expansion import expand
-from .._core.graph import (
-    Node,
-    apply,
-    balanced,
-    from_tokens,
-    in_order,
-    shared,
-    substitute,
-    used_inputs,
-    variable,
-)
+from .._core.graph import Node, apply, balanced, from_tokens, in_order, shared, variable
+from .._core.substitution import substitute, used_inputs
 from .._gsgp.labels import are_mixed, label_array
 from .._model.model import Model
 from .naming import ColumnNames, named_model

@@ -5,16 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.graph import (
-    Node,
-    from_tokens,
-    in_order,
-    substitute,
-    subtree_end,
-    used_inputs,
-    variable,
-)
+from .._core.graph import Node, from_tokens, in_order, subtree_end, variable
 from .._core.primitives import CONST, GATES, INPUT, REF
+from .._core.substitution import substitute, used_inputs
 from .._engine.evaluation import evaluate
 from .._model.model import Model
 from .covers import Table

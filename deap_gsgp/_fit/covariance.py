@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.graph import used_inputs
 from .._core.primitives import Array
+from .._core.substitution import used_inputs
 from .._data.arrays import some_rows
 from .._data.losses import Loss
 from .._data.rows import Rows

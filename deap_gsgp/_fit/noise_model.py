@@ -11,9 +11,10 @@ from functools import partial
 
 import numpy as np
 
-from .._core.graph import Node, used_inputs
+from .._core.graph import Node
 from .._core.lazy import lazy
 from .._core.primitives import Array
+from .._core.substitution import used_inputs
 from .._data.arrays import some_rows
 from .._data.losses import SquaredError
 from .._data.rows import Rows

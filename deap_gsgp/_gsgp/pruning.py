@@ -8,11 +8,12 @@ from itertools import islice
 import numpy as np
 
 from .._core.checks import check_count
-from .._core.graph import Node, constant, is_blend, operands, reads_inputs
+from .._core.graph import Node, constant, is_blend, operands
 from .._core.lazy import lazy
 from .._core.mutations import Mutation, last_mutation, mutated
 from .._core.nested_sums import combination, split_blocks
 from .._core.primitives import SIGMOID, SUB, TANH, Array
+from .._core.substitution import reads_inputs
 from .._data.arrays import moments
 from .._data.losses import SquaredError
 from .._engine.algebra import cross, times

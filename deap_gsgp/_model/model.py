@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from .._core.columns import Column
-from .._core.graph import Node, apply, constant, substitute, variable
+from .._core.graph import Node, apply, constant, variable
 from .._core.primitives import FILL, Array
+from .._core.substitution import substitute
 from .._core.unseen import unseen_rows, with_shares
 from .formula import Formula
 from .sum_of_products import SumOfProducts

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.columns import Column, level_label
-from .._core.graph import used_inputs
 from .._core.primitives import Array
+from .._core.substitution import used_inputs
 from .._data.arrays import some_rows
 from .._select.uncertainty import intervals
 from .certainty import LEVEL

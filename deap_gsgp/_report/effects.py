@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import norm
 from scipy.special import softmax
 
-from .._core.graph import used_inputs
 from .._core.primitives import Array
+from .._core.substitution import used_inputs
 from .._engine.evaluation import evaluate
 from .._model.model import Model
 

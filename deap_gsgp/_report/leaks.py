@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from .._core.graph import used_inputs
 from .._core.primitives import Array
+from .._core.substitution import used_inputs
 from .._data.arrays import some_rows
 from .._tables.messages import listing
 from .assessment import Assessment, encoded_rows, target_values

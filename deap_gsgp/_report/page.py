@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.atomic import PathLike, atomic_path
 from .._core.columns import Column, date_text
-from .._core.graph import used_inputs
+from .._core.substitution import used_inputs
 from .._data.arrays import some_rows
 from .._export.mathml import write_html
 from .._export.rendering import render

@@ -10,8 +10,9 @@ import pandas as pd
 import sympy
 from sklearn.base import clone, is_classifier
 
-from .._core.graph import Node, addends, apply, operands, reads_inputs, used_inputs
+from .._core.graph import Node, addends, apply, operands
 from .._core.primitives import INPUT, MUL
+from .._core.substitution import reads_inputs, used_inputs
 from .._export.formula import simplify
 from .._model.factors import Factor
 from .._model.formula import Formula

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._core.graph import used_inputs
+from .._core.substitution import used_inputs
 from .._data.arrays import moments
 from .._data.training import TrainingData
 from .._gsgp.spaces import table_spaces

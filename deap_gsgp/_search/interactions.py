@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core.graph import used_inputs
 from .._core.primitives import Array
+from .._core.substitution import used_inputs
 from .._engine.algebra import cross
 from .._fit.linear_view import LinearView
 from .._fit.noise_model import NoiseModel

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from .._core.columns import only
-from .._core.graph import Node, used_inputs
+from .._core.graph import Node
 from .._core.lazy import lazy
+from .._core.substitution import used_inputs
 from .._data.frame import Frame
 from .._fit.noise import Noise
 from .._model.formula import Formula

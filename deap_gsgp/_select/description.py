@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from .._core import primitives as p
-from .._core.graph import addends, used_inputs
+from .._core.graph import addends
+from .._core.substitution import used_inputs
 from .._model.formula import Formula, is_fitted
 from .._model.model import Structure
 from .._model.sum_of_products import SumOfProducts

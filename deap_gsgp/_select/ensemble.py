@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.graph import Node, apply, balanced_sum, reads_inputs, shared
+from .._core.graph import Node, apply, balanced_sum, shared
 from .._core.primitives import MUL, Array
+from .._core.substitution import reads_inputs
 from .._model.sum_of_products import IDENTITY, Link
 from .._settings import ENSEMBLE
 

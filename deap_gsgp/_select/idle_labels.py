@@ -10,8 +10,9 @@ from scipy.special import chdtri, softmax
 
 from .._core.columns import OTHER_LEVEL, only
 from .._core.folding import held_at
-from .._core.graph import Node, used_inputs
+from .._core.graph import Node
 from .._core.primitives import CONST
+from .._core.substitution import used_inputs
 from .._core.unseen import with_shares
 from .._data.describing import FEW_LEVELS
 from .._data.label_evidence import SIGNIFICANCE, labels_matter

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .._climb.loop import Climb
-from .._core.graph import Node, constant, substitute, used_inputs, variable
+from .._core.graph import Node, constant, variable
 from .._core.primitives import Array
+from .._core.substitution import substitute, used_inputs
 from .._core.unseen import unseen_rows, with_shares
 from .._data.frame import Frame
 from .._engine.evaluation import evaluate

@@ -7,8 +7,9 @@ import numpy as np
 from .._climb.loop import Climb
 from .._core.columns import Column, only
 from .._core.folding import held_at
-from .._core.graph import Node, constant, used_inputs
+from .._core.graph import Node, constant
 from .._core.primitives import CONST
+from .._core.substitution import used_inputs
 from .._model.sum_of_products import IDENTITY
 from .state import FitState
 

@@ -7,8 +7,9 @@ from scipy.special import chdtri
 
 from .._core import primitives as p
 from .._core.columns import Column, only
-from .._core.graph import Node, apply, constant, shared, substitute, used_inputs, variable
+from .._core.graph import Node, apply, constant, shared, variable
 from .._core.primitives import Array
+from .._core.substitution import substitute, used_inputs
 from .._core.unseen import unseen_rows, with_shares
 from .._data.losses import SquaredError
 from .._data.rows import Rows

@@ -21,8 +21,8 @@ from .._climb.randomness import draw_seed
 from .._climb.stopping import Criterion, Rule, as_rules, check_rules
 from .._core.checks import check_count, check_number, check_sample_size, unknown_name
 from .._core.columns import Column, only
-from .._core.graph import used_inputs
 from .._core.primitives import Array
+from .._core.substitution import used_inputs
 from .._data.arrays import as_matrix, column_names
 from .._data.encoding import encode, unfilled
 from .._data.frames import as_pandas, check_labels

@@ -11,7 +11,8 @@ import numpy as np
 from .._core import primitives as p
 from .._core.columns import Column
 from .._core.expansion import expand
-from .._core.graph import Node, Token, apply, from_tokens, split_steps, substitute, variable
+from .._core.graph import Node, Token, apply, from_tokens, split_steps, variable
+from .._core.substitution import substitute
 from .._model.factors import DERIVED, FACTORS, Factor
 from .._model.formula import Formula, is_fitted
 from .._model.sum_of_products import Link, SumOfProducts, Term

@@ -10,8 +10,9 @@ import numpy as np
 from ..._climb.loop import Climb
 from ..._climb.neighborhood import Brood
 from ..._climb.randomness import Rng, draw_seed
-from ..._core.graph import Node, WrittenSizes, constant, variable
+from ..._core.graph import Node, constant, variable
 from ..._core.primitives import REF, Array
+from ..._core.substitution import WrittenSizes
 from ..._data.frame import Frame
 from ..._engine import breeding as kernels
 from ..._engine.breeding import BETTER, DEFLATION, FIRST, KIND, OUTPUT, SECOND

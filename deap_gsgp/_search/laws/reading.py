@@ -10,7 +10,8 @@ from ..._core import primitives as p
 from ..._core.checks import unknown_name
 from ..._core.columns import Column
 from ..._core.expansion import expand, fold
-from ..._core.graph import Node, Token, apply, from_tokens, operands, used_inputs, variable
+from ..._core.graph import Node, Token, apply, from_tokens, operands, variable
+from ..._core.substitution import used_inputs
 from ..._model.formula import Formula
 from ..._model.parsing import checked_expression, from_sympy
 from .form import EXTREMES, Call, Expression, Free, Monomial, Power, bracket, call, product_of

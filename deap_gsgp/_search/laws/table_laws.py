@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.graph import Node, apply, used_inputs, variable
+from ..._core.graph import Node, apply, variable
 from ..._core.lazy import lazy
 from ..._core.primitives import EQUAL, MUL, SUB
+from ..._core.substitution import used_inputs
 from ..._data.encoding import features_of, is_plain
 from ..._data.rows import Rows
 from ..._data.table import standardize

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.graph import Node, used_inputs
+from ..._core.graph import Node
 from ..._core.primitives import Array
 from ..._core.round_numbers import roundest
+from ..._core.substitution import used_inputs
 from ..._engine.binned import BinnedFactors, project
 from ..._engine.evaluation import evaluate, run
 from ..._engine.program import for_trees

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..._climb.loop import Climb
-from ..._core.graph import Node, apply, constant, reads_inputs, substitute, variable
+from ..._core.graph import Node, apply, constant, variable
 from ..._core.lazy import lazy
 from ..._core.primitives import MUL
+from ..._core.substitution import reads_inputs, substitute
 from ..._data.frame import Frame
 from ..._engine.evaluation import evaluate
 from ..._gsgp.methods import OneFormula, Recipe, method_of

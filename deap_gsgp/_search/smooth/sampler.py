@@ -13,8 +13,9 @@ from ..._climb.neighborhood import LazyNeighborhood, Neighborhood
 from ..._climb.randomness import Rng, draw_seed
 from ..._climb.stopping import Criterion
 from ..._core.checks import check_sample_size
-from ..._core.graph import Node, constant, reads_inputs
+from ..._core.graph import Node, constant
 from ..._core.primitives import Array
+from ..._core.substitution import reads_inputs
 from ..._data.arrays import Inputs, some_rows
 from ..._data.rows import Rows
 from ..._engine.algebra import cross, mix

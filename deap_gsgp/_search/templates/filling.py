@@ -15,9 +15,10 @@ import numpy as np
 
 from ..._core import primitives as p
 from ..._core.expansion import fold
-from ..._core.graph import Node, Token, addends, apply, constant, from_tokens, used_inputs, variable
+from ..._core.graph import Node, Token, addends, apply, constant, from_tokens, variable
 from ..._core.primitives import Array
 from ..._core.round_numbers import roundest
+from ..._core.substitution import used_inputs
 from ..._data.rows import Rows
 from ..._engine.evaluation import evaluate
 from ..._fit.formula_fit import FormulaFit

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..._core.columns import Column
-from ..._core.graph import Node, used_inputs, variable
+from ..._core.graph import Node, variable
+from ..._core.substitution import used_inputs
 from ..._model.parsing import FUNCTION_NAMES, parse, suggestion
 
 _LOOKALIKE = 0.74  # one wrong letter in four

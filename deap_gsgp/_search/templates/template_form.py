@@ -8,9 +8,10 @@ import numpy as np
 
 from ..._core import primitives as p
 from ..._core.columns import Column, date_text, level_label
-from ..._core.graph import Node, apply, arity, from_tokens, used_inputs, variable
+from ..._core.graph import Node, apply, arity, from_tokens, variable
 from ..._core.lazy import lazy
 from ..._core.primitives import Array
+from ..._core.substitution import used_inputs
 from ..._data.describing import MAX_LEVELS
 from ..._data.losses import Loss
 from ..._data.rows import Blocks, Rows
