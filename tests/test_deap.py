@@ -21,12 +21,15 @@ from toolboxes import (
     rmse,
     trees,
     written_out,
+    y,
 )
 
 import deap_gsgp as gs
 
 creator.create("ErrorAndSize", base.Fitness, weights=(-1.0, -1.0))
 creator.create("SizedFormula", gs.SemanticTree, fitness=creator.ErrorAndSize)
+creator.create("RowErrors", base.Fitness, weights=(-1.0,) * len(y))
+creator.create("RowwiseFormula", gs.SemanticTree, fitness=creator.RowErrors)
 
 
 @pytest.fixture
@@ -81,6 +84,23 @@ def test_nsga2_keeps_a_front_of_error_against_size():
     points = sorted({(len(each), rmse(each.predict(X))) for each in front})
     assert len(points) >= 3
     assert np.all(np.diff([error for _, error in points]) <= 0)
+
+
+@pytest.mark.filterwarnings("ignore:base.Fitness orders")
+@pytest.mark.parametrize("select", [tools.selLexicase, tools.selAutomaticEpsilonLexicase])
+def test_lexicase_selection(select):
+    random.seed(0)
+    toolbox = make_toolbox(kind=creator.RowwiseFormula)
+    toolbox.register("evaluate", gs.evalErrors, space=SPACE)
+    toolbox.register("select", select)
+    first = toolbox.population(n=12)
+    before = np.median([rmse(each.predict(X)) for each in first])
+    last, _ = algorithms.eaSimple(first, toolbox, 0.5, 0.5, 6, verbose=False)
+    assert np.median([rmse(each.predict(X)) for each in last]) < before
+    for individual in last:
+        assert individual.fitness.values == tuple(np.abs(individual.predict(X) - y))
+    last, log = gs.eaSemantic(last, toolbox, 0.5, 0.5, 3)
+    assert log[-1]["error"] == pytest.approx(min(rmse(each.predict(X)) for each in last))
 
 
 @pytest.mark.parametrize("order", [1, -1])
