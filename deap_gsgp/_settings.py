@@ -72,6 +72,8 @@ class SmoothSettings:
 class SplineSettings:
     # Each climb has its own quantiles and luck, which the average evens out.
     climbs = 3
+    # Where a baseline leaves them nothing to read but a date or labels.
+    calendar_climbs = 3
     most_columns = 300
     # A generation's time grows with the square of the terms. Several classes share theirs.
     most = 400
@@ -81,7 +83,8 @@ class SplineSettings:
     bins = 32
     widths = (1, 4, 16)
     tail = 0.002
-    # A column with more labels may also enter as one table of their effects.
+    time_knots = 3
+    # Of more labels, a test for one pays for having been picked.
     few_labels = 8
     # One old term is a parent for every so many of `sample_size`. With these odds it loses a
     # factor, and with the same it has one's complement.
@@ -129,6 +132,44 @@ class BoostingSettings:
     precisions = (0.1, 10.0)
 
 
+class EffectSettings:
+    # What the evidence must gain by a block of shrunken effects.
+    price = 5.0
+    # The inputs that the effects are adjusted for, those with a curve, and with a slope by label.
+    covariates = 30
+    curves = 6
+    slopes = 3
+    # The columns of labels that may have slopes and trends of their own.
+    panels = 3
+    # The past has a line with so many pieces, and then ever more periods of at least so many rows.
+    knots = 10
+    first_periods = 16
+    finer = 4
+    most_periods = 1100
+    period_rows = 3
+    # A cycle may change its shape if the dates span it so many times.
+    drift_cycles = 5
+
+
+class TrendSettings:
+    """Lengths of time are shares of the dates' span."""
+
+    # No formula has a step or a bend in time later than this.
+    last_knot = 0.85
+    # A rule's weights fall by e over these.
+    slope_memories = (1 / 16, 1 / 4, 1e9)
+    level_memories = (1 / 200, 1 / 50, 1 / 12, 1 / 3, 1e9)
+    # The rules are tried on so many periods, from this origin on, and up to this far ahead.
+    periods = 200
+    first_origin = 0.4
+    origin_memory = 0.5
+    horizon = 0.2
+    # The latest departure from the trend fades over this.
+    near = 0.1
+    # A rule's weight is its squared error to minus this power.
+    sharpness = 3.0
+
+
 class EnsembleSettings:
     # With more scores than this there is time for one smooth climb, or past `most_scores` values
     # for none.
@@ -164,6 +205,8 @@ class CriterionSettings:
     few_rows = 500
     # The price of each function in a formula, as one of a few.
     form = 5.0
+    # A term on related rows counts as several constants, and pays this for each further one.
+    related = 8.0
     # Climbs differ most where they fit noise, so this share of what averaging gains is distrusted.
     diversity = 0.5
     # Below this share of the constant's error, smooth residuals count as few observations.
@@ -304,6 +347,8 @@ CLIMBS = ClimbSettings()
 SMOOTH = SmoothSettings()
 SPLINES = SplineSettings()
 BOOSTING = BoostingSettings()
+EFFECTS = EffectSettings()
+TRENDS = TrendSettings()
 ENSEMBLE = EnsembleSettings()
 CRITERION = CriterionSettings()
 INTERVALS = IntervalSettings()

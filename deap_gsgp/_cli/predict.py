@@ -11,7 +11,6 @@ import pandas as pd
 from .._core.atomic import atomic_path
 from .._core.columns import OTHER_LEVEL, Column, date_text
 from .._core.primitives import Array
-from .._data.describing import MAX_LEVELS
 from .._data.encoding import UnseenLabelWarning, UnseenValueWarning, encode, unfilled
 from .._engine.evaluation import evaluate
 from .._gsgp.individual import model_of
@@ -93,7 +92,7 @@ def _warn_of_extrapolation(
     """Name the values that are unlike any in training, where the formula is a guess."""
     name = quote(column.name)
     if column.kind == "category" and len(new := given[encoded == OTHER_LEVEL]):
-        how = "rare or unseen" if len(column.levels) == MAX_LEVELS else "unseen"
+        how = "rare or unseen" if column.levels and not column.shares else "unseen"
         lines, labels = name_lines(new.index), listing(new.unique(), most=5)
         remedy = " The known labels' average stands in." * bool(column.shares)
         notify(f"Column {name} has {how} categories on {lines}: {labels}.{remedy}")

@@ -13,8 +13,10 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-# The code of a category that has no level of its own: a rare one, or one unseen in training.
+# The code of a label that has no level: one unseen in training, or in an old file a rare one.
 OTHER_LEVEL = -1.0
+# A search tests for so many of a column's labels one by one. A table of effects has them all.
+COMMON_LABELS = 100
 # The zone of times that came with several offsets, and so say nothing of a time without one.
 SEVERAL_ZONES = "several"
 # What is ignored around a label. The odd ones come with text that is pasted from the web.
@@ -134,7 +136,17 @@ class Column:
 
     def code_of(self, label: str) -> float:
         """The one rule for labels, which every export repeats: an exact match comes first."""
-        return self._places.get(label, self.spellings.get(label_key(label), OTHER_LEVEL))
+        code = self._places.get(label)
+        return self.spellings.get(label_key(label), OTHER_LEVEL) if code is None else code
+
+    @cached_property
+    def common_codes(self) -> list[int]:
+        """Those of the `COMMON_LABELS` with the largest shares, ascending."""
+        ranked = np.argsort(np.negative(self.shares or [0.0] * len(self.levels)), kind="stable")
+        return sorted(ranked[:COMMON_LABELS].tolist())
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.kind, self.low, self.high, len(self.levels)))
 
 
 def only(columns: Sequence[Column], places: Container[int]) -> tuple[Column, ...]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from .expansion import fold
 from .graph import Node, Token, from_tokens, in_order
-from .primitives import CONST, INPUT, PRIMITIVES, REF
+from .primitives import CALL, CONST, INPUT, PRIMITIVES, REF
 
 
 @np.errstate(all="ignore")
@@ -24,6 +24,8 @@ def held_at(roots: Sequence[Node], numbers: Mapping[int, float]) -> list[Node]:
         if op in PRIMITIVES and all(operand[0][0] == CONST for operand in operands):
             value = PRIMITIVES[op].numpy(*(np.float64(operand[0][1]) for operand in operands))
             return [(CONST, float(np.nan_to_num(value)))]
+        if op == CALL and all(operand[0][0] == CONST for operand in operands):
+            return [(CONST, float(item.call(*(np.float64(x[0][1]) for x in operands))))]
         return sum(operands, [token])
 
     for node in in_order(roots):

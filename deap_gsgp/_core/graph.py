@@ -21,10 +21,10 @@ from .primitives import (
     OR,
     REF,
     SUB,
-    UserFunction,
+    Callee,
 )
 
-# An opcode and what it carries: a column, a number, a node, a user's function, or nothing.
+# An opcode and what it carries: a column, a number, a node, a `Callee`, or nothing.
 Token = tuple[int, Any]
 
 # Crossover doubles the size, so exact counts would make long runs quadratic.
@@ -65,7 +65,7 @@ class Node:
         ops: bytes,
         args: bytes,
         parents: tuple["Node", ...] = (),
-        functions: tuple[UserFunction, ...] = (),
+        functions: tuple[Callee, ...] = (),
     ) -> None:
         self.ops, self.args, self.parents, self.functions = ops, args, parents, functions
         self.known_height: int | None = None
@@ -86,6 +86,10 @@ class Node:
 
     def __hash__(self) -> int:
         return hash(self.digest)
+
+    def __lt__(self, other: "Node") -> bool:
+        """An order that is the same in every run."""
+        return self.digest < other.digest
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Node":
         return self
@@ -175,7 +179,7 @@ def apply(op: int, *operands: Node | float) -> Node:
     """One flat tree with `op` at its root and copies of the operands beneath."""
     ops, args = bytes([op]), _NO_ARGUMENT
     parents: tuple[Node, ...] = ()
-    functions: tuple[UserFunction, ...] = ()
+    functions: tuple[Callee, ...] = ()
     for each in operands:
         if isinstance(each, Node):
             ops, args = ops + each.ops, args + each.args
@@ -312,7 +316,7 @@ def stored_size(roots: Iterable[Node]) -> int:
     return sum(len(node.ops) - len(node.parents) for node in in_order(roots))
 
 
-Packed = tuple[list[tuple[bytes, bytes, list[int], tuple[UserFunction, ...]]], list[int]]
+Packed = tuple[list[tuple[bytes, bytes, list[int], tuple[Callee, ...]]], list[int]]
 
 
 def pack(roots: Sequence[Node]) -> Packed:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ Array = NDArray[np.float64]
 # Protected division and logarithm give way at or below this magnitude.
 PROTECTION = 1e-5
 
-# The opcodes that are not primitives: an input column, a number, another node, a user's function.
+# The opcodes that are not primitives: an input column, a number, another node, a `Callee`.
 INPUT, CONST, REF, CALL = range(4)
 
 
@@ -287,6 +287,15 @@ IF = _define(
     excel="IF(N({0})>0,{1},{2})",
     sql="CASE WHEN {0} > 0 THEN {1} ELSE {2} END",
 )
+FLOOR = _define(
+    "floor",
+    np.floor,
+    lambda s, a: s.floor(a),
+    "np.floor({0})",
+    "floor({0})",
+    "INT({0})",
+    "FLOOR({0})",
+)
 GATES = {PRIMITIVES[op].name: op for op in (AND, OR, NOT, XOR, NAND, NOR, IF)}
 
 OPCODES = {primitive.name: opcode for opcode, primitive in PRIMITIVES.items()}
@@ -297,6 +306,19 @@ SYMPY_FUNCTIONS = {"exp": EXP, "log": LN, "Abs": ABS, "Min": MIN, "Max": MAX} | 
     for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 }
 ARITIES = (0,) * (CALL + 1) + tuple(primitive.arity for primitive in PRIMITIVES.values())
+
+
+class Callee(Protocol):
+    """What a CALL carries: a user's function, a lookup or a date's field. Its name identifies it."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def arity(self) -> int: ...
+
+    @property
+    def call(self) -> Callable[..., Array]: ...
 
 
 @dataclass(frozen=True)

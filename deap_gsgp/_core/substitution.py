@@ -1,13 +1,15 @@
 """The inputs that a formula reads, and the formula with others in their places."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import partial
 from operator import is_not
+from typing import Any
 
 import numpy as np
 
-from .graph import SIZE_CEILING, Node, UnhashedNode, in_order, shared
-from .primitives import INPUT, REF
+from .expansion import fold
+from .graph import SIZE_CEILING, Node, Token, UnhashedNode, from_tokens, in_order, shared
+from .primitives import CALL, INPUT, REF, Callee
 
 
 def _objects_under(roots: Iterable[Node], known: Container[int] = ()) -> list[Node]:
@@ -87,3 +89,26 @@ def substitute(roots: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
             made = partial(Node, functions=node.functions) if node.functions else UnhashedNode
             rebuilt[id(node)] = made(ops, args, parents)
     return [rebuilt.get(id(root), root) for root in roots]
+
+
+def with_calls_spelt(
+    node: Node, spelling: Callable[[Callee], Any], parents: Mapping[Node, Node]
+) -> Node:
+    """With other `parents`, and a formula of its operands for each call that has a `spelling`."""
+
+    def combine(token: Token, operands: list[list[Token]]) -> list[Token]:
+        op, item = token
+        if op == CALL and (spelt := spelling(item)):
+            return [*spelt(*map(from_tokens, operands)).tokens()]
+        return sum(operands, [(REF, parents.get(item, item)) if op == REF else token])
+
+    return from_tokens(fold(node.tokens(), combine))
+
+
+def spelt_out(roots: Sequence[Node], spelling: Callable[[Callee], Any]) -> tuple[Node, ...]:
+    """`with_calls_spelt`, all through the formulas."""
+    rebuilt: dict[Node, Node] = {}
+    for node in in_order(roots):
+        if any(map(spelling, node.functions)) or any(x in rebuilt for x in node.parents):
+            rebuilt[node] = with_calls_spelt(node, spelling, rebuilt)
+    return tuple(rebuilt.get(root, root) for root in roots)

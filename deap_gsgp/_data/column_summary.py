@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.columns import Column
+from .._core.columns import COMMON_LABELS, OTHER_LEVEL, Column
 from .._core.lazy import lazy
 from .._core.primitives import Array
 from .._core.round_numbers import roundest, roundest_cut
-from .._settings import ROWS
+from .._settings import ROWS, TRENDS
 
 # Where the bins end. They are narrow at the ends, where a skewed column's values lie far apart.
 _LEVELS = np.array([1, 3, 7, 13, 20, 28, 36, 45, 55, 64, 72, 80, 87, 93, 97, 99]) / 100 + 1e-7
@@ -32,9 +32,13 @@ class ColumnSummary:
     missing: float
     cells: Any
     fewest: float
+    #: Whether it is a field of a date, such as the hour.
+    is_field: bool = False
 
     @classmethod
     def of(cls, column: Column, rows: Array, weights: Array, fewest: float = 0.0) -> Self:
+        if len(column.levels) > COMMON_LABELS:
+            rows = np.where(np.isin(rows, column.common_codes) | np.isnan(rows), rows, OTHER_LEVEL)
         values, cells = np.unique(rows, return_inverse=True)
         count = int(np.isfinite(values).sum())
         masses: Any = np.bincount(cells, weights, count + 1)
@@ -62,7 +66,7 @@ class ColumnSummary:
     @lazy
     def is_never_negative(self) -> bool:
         """In the whole table, of which these rows may be a sample."""
-        return self.column.kind == "number" and (self.column.low or 0.0) >= 0
+        return self.column.kind == "number" and (self.column.low or 0.0) >= 0 and not self.is_field
 
     @lazy
     def high(self) -> float:
@@ -135,7 +139,16 @@ class ColumnSummary:
         """The range of a knot that leaves enough rows on either side."""
         share = min(self.fewest / self._below[-1], 0.5)
         ends = np.clip([self.quantile(share), self.quantile(1 - share)], *self.values[[1, -2]])
-        return ends.item(0), ends.item(1)
+        return ends.item(0), max(min(ends.item(1), self.last_knot), ends.item(0))
+
+    @lazy
+    def last_knot(self) -> float:
+        """A bend or a step among the latest dates would rest on few, and set the whole future."""
+        return self.at_share(TRENDS.last_knot) if self.is_date else math.inf
+
+    @property
+    def is_date(self) -> bool:
+        return self.column.kind == "date"
 
     @lazy
     def middle(self) -> tuple[float, float]:
@@ -145,12 +158,13 @@ class ColumnSummary:
     def can_cut(self) -> Any:
         """Whether a threshold may follow each value but the last."""
         below = self._below[:-1]
-        return np.minimum(below, self._below[-1] - below) >= self.fewest
+        is_early = self.values[:-1] <= self.last_knot
+        return (np.minimum(below, self._below[-1] - below) >= self.fewest) & is_early
 
     @lazy
     def edges(self) -> Any:
         """The place of the last value in each bin but the last."""
-        if self.column.kind == "category" or len(self.values) <= _MOST_BINS:
+        if self.column.kind == "category" or self.is_field or len(self.values) <= _MOST_BINS:
             return np.arange(len(self.values) - 1)
         middles = (self._below[:-2] + self._below[1:-1]) / 2
         return np.unique(middles.searchsorted(_LEVELS * self._below[-1]))
@@ -178,7 +192,7 @@ class ColumnSummary:
     def labels(self) -> list[float]:
         """The values that may be tested for, as labels or as the codes of a few."""
         are_codes = len(self.values) <= ROWS.few_values and not (self.values % 1).any()
-        if self.column.kind == "date" or not (self.column.kind == "category" or are_codes):
+        if self.is_date or not (self.column.kind == "category" or are_codes or self.is_field):
             return []
         rest = self._below[-1] + self.missing - self.masses
         is_named = self.values >= 0 if self.column.levels else True  # not the pooled rare ones

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from .._core.columns import Column, label_key
+from .._core.columns import COMMON_LABELS, Column, label_key
 from .._engine.threads import map_ranges
 from .arrays import as_matrix, check_no_infinity, check_shape, names_of, some_rows
 from .encoding import DATES, DURATIONS, NUMBERS, as_numbers, factorized, zone_of
 from .label_evidence import labels_matter
 
-MAX_LEVELS = 100
 FEW_LEVELS = 10  # this many labels are never taken for an identifier
+_TELLING_ROWS = 50_000
 _MEDIAN_VALUES, _MEDIAN_ROWS = 200_000, 200  # the sample of a complete array, and its least
 
 
@@ -54,6 +54,7 @@ def _repeats_tell(frame: pd.DataFrame, target: Any, codes: Any) -> bool:
     if target is None:
         return False
     rows = np.flatnonzero(pd.Series(codes).duplicated(keep=False) & (codes >= 0))
+    rows = rows[codes[rows] % (1 + len(rows) // _TELLING_ROWS) == 0]
     texts = frame.iloc[rows].astype(str).set_axis(range(frame.shape[1]), axis=1)
     rows = rows[~texts.assign(y=target[rows]).duplicated().to_numpy()]
     if not len(rows):
@@ -67,18 +68,12 @@ def _describe_category(values: pd.Series, name: str, tells: Callable[[Any], bool
     codes, labels = factorized(values)
     counts = pd.Series(np.bincount(codes[codes >= 0]), labels).groupby(level=0).sum()
     is_thin = len(counts) > max(FEW_LEVELS, counts.sum() / 2)
-    if is_thin and (len(counts) > MAX_LEVELS or not tells(codes)):
+    if is_thin and not tells(codes):
         return _left_out(name, f"with {len(counts):,} different labels it looks like an identifier")
     numeric = pd.to_numeric(counts.index, errors="coerce").notna().mean()
     if len(counts) > FEW_LEVELS and numeric > 0.5 and values.dtype != "category":
         warnings.warn(f"Column {name!r} holds numbers as text; it is a category.", stacklevel=2)
-    if len(counts) > MAX_LEVELS:
-        warnings.warn(
-            f"Column {name!r} has {len(counts):,} categories; all but the {MAX_LEVELS} most "
-            "common are pooled.",
-            stacklevel=2,
-        )
-    levels = tuple(sorted(counts.nlargest(MAX_LEVELS).index))
+    levels = tuple(sorted(counts.index))
     return Column(name, "category", had_missing=bool((codes < 0).any()), levels=levels)
 
 
@@ -111,10 +106,21 @@ def describe_frame(
     Booleans stay labels where an `earlier` fit, from a file of format 1, took them for such.
     """
     check_shape(frame.shape)
-    labelled = {column.name for column in earlier if column.levels}
+    labelled = {column.name: column for column in earlier if column.levels}
     tells, named = partial(_repeats_tell, frame, target), enumerate(names_of(frame))
     columns = (_describe(frame.iloc[:, at], name, name in labelled, tells) for at, name in named)
+    columns = (_as_before(column, labelled.get(column.name)) for column in columns)
     return _usable([replace(column, is_named=True) for column in columns])
+
+
+def _as_before(column: Column, earlier: Column | None) -> Column:
+    """A fit from a file of format 1 or 2 goes on with the common labels that it had."""
+    is_pooled = earlier is not None and len(earlier.levels) == COMMON_LABELS and not earlier.shares
+    return (
+        replace(column, levels=earlier.levels)
+        if earlier and is_pooled and column.levels
+        else column
+    )
 
 
 def describe_array(X: Any, places: Any, n_jobs: int | None) -> tuple[Column, ...]:

@@ -180,7 +180,7 @@ def features_of(columns: Sequence[Column]) -> list[Node]:
         if column.kind == "category":
             # Of two labels, one says it all.
             first = int(len(column.levels) == 2 and not column.had_missing)
-            features += [apply(EQUAL, raw, code) for code in range(first, len(column.levels))]
+            features += [apply(EQUAL, raw, code) for code in column.common_codes[first:]]
         elif column.kind != "unused":
             features.append(apply(FILL, raw, column.fill or 0.0) if column.had_missing else raw)
         if column.had_missing:

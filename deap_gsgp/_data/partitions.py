@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
-from .._core.columns import Column
+from .._core.columns import COMMON_LABELS, Column
 from .._core.primitives import Array
 from .arrays import as_matrix, check_aligned, check_shape, copy_weights, some_rows
-from .describing import MAX_LEVELS, describe_array, describe_frame
+from .describing import describe_array, describe_frame
+from .encoding import factorized
 from .frames import as_pandas
 from .rows import Result, Rows, Stored
 from .source import Source, check_one_target, checked_target, counted_rows, encoded_rows, source_of
@@ -124,7 +125,7 @@ def _telling_rows(values: pd.Series) -> list[int]:
     present, places = values.dropna(), np.flatnonzero(values.isna())[:1].tolist()
     if len(present) and (is_numeric_dtype(values) or is_datetime64_any_dtype(values)):
         return [*places, present.idxmin(), present.idxmax()]
-    return [*places, *present.drop_duplicates().index[: 2 * MAX_LEVELS]]
+    return [*places, *present.drop_duplicates().index[: 2 * COMMON_LABELS]]
 
 
 def _digest(part: _Partition, task: Task, share: float) -> tuple[Any, Tally, int]:
@@ -151,6 +152,24 @@ def _joined(digests: Sequence[pd.DataFrame]) -> pd.DataFrame:
     for place in np.flatnonzero(digests[0].dtypes == "category").tolist():
         frame.isetitem(place, frame.iloc[:, place].astype("category").array)
     return frame
+
+
+def _labels_in(part: _Partition, places: list[int]) -> list[set[str]]:
+    X, _, weights = part
+    return [
+        set(factorized(X.iloc[slice(None) if weights is None else weights > 0, at])[1])
+        for at in places
+    ]
+
+
+def _with_all_labels(columns: Sequence[Column], parts: list[Any]) -> tuple[Column, ...]:
+    """The digests have only some of very many."""
+    from dask import compute, delayed
+
+    places = [at for at, column in enumerate(columns) if len(column.levels) >= 2 * COMMON_LABELS]
+    found = compute(*(delayed(_labels_in)(part, places) for part in parts if places))
+    labels = {at: sorted(set().union(*own)) for at, *own in zip(places, *found, strict=True)}
+    return tuple(replace(x, levels=tuple(labels.get(at, x.levels))) for at, x in enumerate(columns))
 
 
 def _encoded(part: _Partition, columns: Sequence[Column], coding: Coding) -> Rows:
@@ -228,6 +247,7 @@ def read_partitions(
     digests, outcomes = zip(*filter(None, digests), strict=True)
     if hasattr(X, "columns"):
         columns = describe_frame(_joined(digests), earlier, np.concatenate(outcomes))
+        columns = _with_all_labels(columns, parts)
     else:
         columns = describe_array(np.vstack(digests), None, None)
     described = _held(columns), _held(coding)

@@ -18,12 +18,14 @@ class Rows(NamedTuple):
     """`columns` has the shape (columns, rows) and holds the numbers that a formula reads.
 
     `weights` say how much each row counts, and `copies` how many equal rows it may stand for.
+    `groups` has a number from 0 for each row, if the user gave any.
     """
 
     columns: Array
     target: Any
     weights: Array
     copies: Array
+    groups: Any = None
 
     @property
     def size(self) -> int:
@@ -34,15 +36,21 @@ class Rows(NamedTuple):
         """The sum of the weights, without its last digits, which depend on their order."""
         return float(f"{self.weights.sum():.9g}")
 
+    @property
+    def with_groups(self) -> Array:
+        """The columns, and then any groups."""
+        return self.columns if self.groups is None else np.vstack([self.columns, self.groups])
+
     @classmethod
     def joined(cls, parts: Iterable["Rows"]) -> "Rows":
-        return cls(*map(np.hstack, zip(*parts, strict=True)))
+        return cls(*(np.hstack(x) for x in zip(*parts, strict=True) if x[0] is not None))
 
     def take(self, places: Any, factors: Array | float = 1.0) -> "Rows":
         """A compact float64 copy of some rows, with their weights times `factors`."""
         columns = np.ascontiguousarray(self.columns[:, places], np.float64)
         weights, copies = self.weights[places] * factors, np.array(self.copies[places])
-        return Rows(columns, self.target[places], weights, copies)
+        groups = None if self.groups is None else self.groups[places]
+        return Rows(columns, self.target[places], weights, copies, groups)
 
 
 def added(first: Any, second: Any) -> Any:
@@ -63,11 +71,11 @@ class Blocks(Protocol):
 
 
 @dataclass(frozen=True)
-class Retargeted:
-    """Some blocks, with the target that a function gives for their rows."""
+class Changed:
+    """Some blocks, with the target and the weights that a function gives their rows."""
 
     blocks: Blocks
-    target: Callable[[Rows], Array]
+    change: Callable[[Rows], Rows]
 
     @property
     def size(self) -> int:
@@ -76,11 +84,11 @@ class Retargeted:
     def total(
         self, work: Callable[[Rows, int], Result], combine: Callable[[Result, Result], Result]
     ) -> Result:
-        return self.blocks.total(partial(_with_target, work, self.target), combine)
+        return self.blocks.total(partial(_on_changed, work, self.change), combine)
 
 
-def _with_target(work: Any, target: Callable[[Rows], Array], rows: Rows, first: int) -> Any:
-    return work(rows._replace(target=target(rows)), first)
+def _on_changed(work: Any, change: Callable[[Rows], Rows], rows: Rows, first: int) -> Any:
+    return work(change(rows), first)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from .._core.graph import Node, apply, constant
 from .._core.primitives import MUL, SUB, Array
 from .._engine.evaluation import evaluate
 from .arrays import Inputs, copy_inputs
-from .encoding import features_of, is_plain
+from .encoding import is_plain
 
 
 def standardize(values: Array, weights: Array | None, centres: bool = True) -> tuple[float, float]:
@@ -52,8 +52,9 @@ class EncodedTable:
     raw: Array  # before any encoding or scaling, of shape (columns, rows)
 
     @classmethod
-    def of(cls, columns: tuple[Column, ...], raw: Array, n_jobs: int | None) -> Self:
-        features = features_of(columns)
+    def of(
+        cls, columns: tuple[Column, ...], features: list[Node], raw: Array, n_jobs: int | None
+    ) -> Self:
         if is_plain(columns):
             return cls(columns, copy_inputs(raw.T, n_jobs=n_jobs), features, raw)
         return cls(columns, Inputs.of(evaluate(features, raw, n_jobs)), features, raw)

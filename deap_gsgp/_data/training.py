@@ -2,15 +2,18 @@
 
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
+from .._core.graph import Node
 from .._core.lazy import lazy
 from .._core.primitives import Array
 from .._engine.evaluation import evaluate
 from .._settings import ROWS
+from .dates import DateColumn, date_columns
 from .encoding import features_of
 from .frame import Frame
-from .rows import Retargeted, Rows, Stored
+from .rows import Changed, Rows, Stored
 from .sampling import Sampler
 from .source import Source
 from .table import EncodedTable, standardize
@@ -44,6 +47,7 @@ class TrainingData:
         centres: bool = True,
         is_product: bool = False,
         scales_by_all: bool = False,
+        encodings: Sequence[Node] = (),
     ) -> None:
         self.centres, self.is_product, self._source = centres, is_product, source
         #: Those that the user gave, if these have another target.
@@ -51,6 +55,11 @@ class TrainingData:
         columns, coding, self.whole = source
         self.loss, self.standardizes, self.n_jobs = coding.loss, standardizes, n_jobs
         self.sampler, self._classes = Sampler(columns, coding.column), coding.classes
+        #: The climbs' inputs before they are scaled.
+        self.encodings = list(encodings) or features_of(columns)
+        #: What relates the rows, and the error of a trend after the last date: see `BaselineFit`.
+        self.relations: Sequence[Any] = ()
+        self.drift: Node | None = None
         self.directions: Mapping[int, int] = {}
         self.sigma_unit: float | None = None
         if not samples:
@@ -59,7 +68,7 @@ class TrainingData:
         else:
             most = held_rows(ROWS.pool, len(columns))
             self.pool = self.sampler.draw(self.whole, most, 0)
-            most = held_rows(ROWS.table, len(features_of(columns)))
+            most = held_rows(ROWS.table, len(self.encodings))
             self.rows = self.sample(most)
             if (
                 scales_by_all
@@ -69,16 +78,33 @@ class TrainingData:
                 self.rows = self.whole.rows.take(slice(None))
         self.target = self.rows.target
         self.weights = None if (self.rows.weights == 1).all() else self.rows.weights
-        self.table = EncodedTable.of(columns, self.rows.columns, n_jobs)
+        self.table = EncodedTable.of(columns, self.encodings, self.rows.columns, n_jobs)
         if standardizes:
             self.table.standardize(self.weights, centres)
 
-    def with_target(self, target: Callable[[Rows], Array]) -> "TrainingData":
-        """The function goes to Dask's workers."""
-        source = self._source._replace(blocks=Retargeted(self.whole, target))
-        data = TrainingData(source, self.n_jobs, samples=True)
+    def with_rows(
+        self, change: Callable[[Rows], Rows] | None, encodings: Sequence[Node] = ()
+    ) -> "TrainingData":
+        """With another target and weights, or other inputs. The function goes to Dask's workers."""
+        source = self._source._replace(blocks=Changed(self.whole, change) if change else self.whole)
+        data = TrainingData(source, self.n_jobs, samples=True, encodings=encodings)
         data.given, data.directions = self, self.directions
         return data
+
+    @lazy
+    def dates(self) -> list[DateColumn]:
+        """But for one that the model must be monotone in, which is then just a number."""
+        dates = date_columns(self.table.columns, self.pool.columns)
+        return [date for date in dates if date.place not in self.directions]
+
+    @lazy
+    def n_groups(self) -> int:
+        return 0 if self.pool.groups is None else 1 + self.whole.total(_last_group, max)
+
+    @lazy
+    def least(self) -> float:
+        """Of the target, in all the rows."""
+        return self.whole.total(_least_target, min)
 
     def sample(self, most: int, seed: int = 0) -> Rows:
         """About so many rows of the pool, or all of it."""
@@ -117,3 +143,11 @@ class TrainingData:
 
 def _weight(rows: Rows, first: int) -> float:
     return float(rows.weights.sum())
+
+
+def _last_group(rows: Rows, first: int) -> int:
+    return int(rows.groups.max())
+
+
+def _least_target(rows: Rows, first: int) -> float:
+    return float(rows.target.min())

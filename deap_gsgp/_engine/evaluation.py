@@ -69,7 +69,7 @@ def evaluate(roots: Sequence[Node], columns: Array, n_jobs: int | None = None) -
     if len(roots) == 1 and not (roots[0].parents or roots[0].functions):  # a new term, typically
         return run(for_tree(roots[0], len(columns)), columns, n_jobs)
     order = in_order(roots)
-    if any(node.functions for node in order):
+    if any(isinstance(x, p.UserFunction) for node in order for x in node.functions):
         return evaluate_with_numpy(roots, columns, {op: partial(_compiled, op) for op in _INEXACT})
     return run(for_graph(order, roots, len(columns)), columns, n_jobs)
 

@@ -127,6 +127,8 @@ def other_primitive(op: int, a: Any, b: Any) -> Any:
         return where(a == a, where(a > b, a, b), a)
     if op == p.FILL:
         return where(a == a, a, b)
+    if op == p.FLOOR:
+        return lanes.floor(a)
     if op == p.TAN:
         return lanes.tan(a)
     if op == p.ASIN:

@@ -9,6 +9,7 @@ from numba import from_dtype, types
 from .._core.primitives import (
     ABS,
     ADD,
+    CALL,
     CONST,
     DIV,
     IF,
@@ -108,6 +109,20 @@ def _store_four(work: Any, out: int, width: int, a: Any, b: Any, c: Any, d: Any)
     store(work, out + width, b)
     store(work, out + 2 * width, c)
     store(work, out + 3 * width, d)
+
+
+@inlined
+def _look_up(work: Any, out: int, operand: int, end: int, constants: Any, place: int) -> None:
+    """A code is its own place in the table, and any other number is found by bisection."""
+    count, starts = np.int64(constants[place]), place + 1
+    for i in range(end):
+        x, low, high = work[operand + i], -1, count
+        if 0 <= x < count and constants[starts + np.int64(x)] == x:
+            low, high = np.int64(x), 0
+        while high - low > 1:
+            middle = (low + high) >> 1
+            low, high = (middle, high) if constants[starts + middle] <= x else (low, middle)
+        work[out + i] = constants[starts + count + low] if low >= 0 else 0.0
 
 
 @inlined
@@ -260,6 +275,9 @@ def _interpret(
                 for i in range(0, end, lanes):
                     store(work, out + i, load(work, a + i) / load(work, b + i))
             elif has_rare is not None:
+                if op == CALL:
+                    _look_up(work, out, a, end, constants, np.int64(constant))
+                    continue
                 if op == IF:
                     middle = offset_of(np.int64(constant), work, width, shift + first)
                     for i in range(0, end, lanes):

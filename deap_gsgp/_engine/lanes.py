@@ -136,6 +136,7 @@ _comparison(operator.eq, "==")
 where = _new(3, ir.IRBuilder.select)
 fma = _new(3, _llvm("fmuladd"))
 nearest = _new(1, _llvm("rint"))
+floor = _new(1, _llvm("floor"))
 low_bits_as_exponent = _new(1, _shift_to_exponent)
 sqrt = _new(1, _llvm("sqrt"))
 # These call the C library once a lane.

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from .._core.graph import Node
+from .._core.calendar import spelling_of_field, without_fields
+from .._core.graph import Node, in_order
 from .._core.primitives import (
     ADD,
     ARITIES,
+    CALL,
     CONST,
     INPUT,
     MUL,
@@ -32,6 +35,7 @@ PROJECTED = 4
 ZEROS = 0
 
 _ARITIES = np.array(ARITIES)
+_ARITIES[CALL] = 1  # only a lookup reaches the interpreter
 _COMMON = "add", "sub", "mul", "div", "sigmoid", "tanh", "abs", "quotient"
 _IS_RARE = ~np.isin(range(len(ARITIES)), [INPUT, CONST, REF, *(OPCODES[x] for x in _COMMON)])
 _Table = Annotated[Any, types.int64[:, ::1]]
@@ -44,6 +48,7 @@ class Program(NamedTuple):
     SUB and SCALE, the middle operand of IF, and for OUTPUT the sign of slot `right` in its sum with
     slot `left`, which is output number `result`. INPUT reads column `left`, and PROJECT the rows
     of `neurons` from `left` on. An operand below zero is minus the address of a stored vector.
+    For CALL it is the place, further on in `constants`, of a lookup's length, starts and values.
     """
 
     code: NDArray[np.int64]
@@ -153,7 +158,7 @@ def _translate(
                 continue
             n_operands = _ARITIES[op]
             left = right = source
-            constants[size] = args[at] if op == CONST else 1.0
+            constants[size] = args[at] if op == CONST or op == CALL else 1.0
             if op == CONST and at > start and ops[at - 1] == MUL:
                 op, n_operands = SCALE, 1
                 at -= 1
@@ -197,13 +202,20 @@ def for_trees(
     n_inputs: int,
     first_output: int = 0,
     resident: bool = False,
+    lookups: Sequence[Any] = (),
 ) -> Program:
     """An output for each of the trees that lie end to end, from `first_output` on.
 
     If `resident`, the slots from 1 on hold every input, and then the σ of each, beforehand.
+    `lookups` has that of each CALL.
     """
     code = np.empty((len(ops) + len(ends), 4), np.int64)
     constants = np.empty(len(code))
+    if lookups:
+        tables = {x: np.hstack([len(x.starts), x.starts, x.values]) for x in set(lookups)}
+        places = dict(zip(tables, accumulate(map(len, [code, *tables.values()])), strict=False))
+        constants, args = np.hstack([constants, *tables.values()]), args.copy()
+        args[ops == CALL] = [places[lookup] for lookup in lookups]
     books = np.empty((6, 2 * n_inputs + len(ops) + 2), np.int64)
     size, n_slots, has_rare = _translate(
         ops, args, ends, first_output, n_inputs, resident, code, constants, books
@@ -219,7 +231,10 @@ def for_tree(tree: Node, n_inputs: int) -> Program:
 
 def for_graph(order: Sequence[Node], roots: Sequence[Node], n_inputs: int) -> Program:
     """One output for each root; `order` lists their graph's nodes, parents first."""
-    places = {node.digest: place for place, node in enumerate(order)}
+    places, lookups = {node.digest: place for place, node in enumerate(order)}, []
+    if any(node.functions for node in order):
+        places, order = _with_fields_spelt(order)
+        lookups = [function for node in order for function in node.functions]
     # A reference to each root is what outputs it, so a root may be asked for twice.
     references = bytes([REF]) * len(roots)
     ops = np.frombuffer(b"".join([node.ops for node in order] + [references]), np.uint8)
@@ -227,7 +242,18 @@ def for_graph(order: Sequence[Node], roots: Sequence[Node], n_inputs: int) -> Pr
     referred = [parent for node in order for parent in node.parents] + list(roots)
     args[ops == REF] = [places[node.digest] for node in referred]
     ends = np.array([len(node.ops) for node in order] + [1] * len(roots)).cumsum()
-    return for_trees(ops, args, ends, n_inputs, len(order))
+    return for_trees(ops, args, ends, n_inputs, len(order), lookups=lookups)
+
+
+def _with_fields_spelt(order: Sequence[Node]) -> tuple[dict[bytes, int], list[Node]]:
+    """The place of each node, and the trees: a field's parts come before the first that needs it."""
+    trees: dict[Node, Node] = {}
+    for node in order:
+        has_field = any(map(spelling_of_field, node.functions))
+        tree = without_fields(node) if has_field else node
+        trees |= {part: part for part in in_order(tree.parents, trees)} if has_field else {}
+        trees.setdefault(node, tree)
+    return {node.digest: place for place, node in enumerate(trees)}, list(trees.values())
 
 
 def for_neurons(weights: Array, resident: bool = False) -> Program:

@@ -4,9 +4,9 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._core.expansion import fold
-from .._core.graph import Node, Token, apply, from_tokens, in_order, shared
-from .._core.primitives import CALL, EQUAL, GREATER, NOT, OR, REF, UserFunction
+from .._core.graph import Node, apply, shared
+from .._core.primitives import EQUAL, GREATER, NOT, OR, Callee
+from .._core.substitution import spelt_out
 
 
 def _at_least(a: Node, b: Node) -> Node:
@@ -22,7 +22,7 @@ _SPELLINGS: dict[Any, Callable[[Node, Node], Node]] = {
 }
 
 
-def _spelling(function: UserFunction) -> Callable[[Node, Node], Node] | None:
+def _spelling(function: Callee) -> Callable[[Node, Node], Node] | None:
     """By identity, never by name. The user's function is the argument of what calls it."""
     wrapped = getattr(function.call, "args", ())
     return next((form for own, form in _SPELLINGS.items() if any(x is own for x in wrapped)), None)
@@ -30,15 +30,4 @@ def _spelling(function: UserFunction) -> Callable[[Node, Node], Node] | None:
 
 def with_comparisons(roots: Sequence[Node]) -> tuple[Node, ...]:
     """The same formulas, for which the user need not give a form of `lt`, `le`, `ge` or `ne`."""
-    rebuilt: dict[Node, Node] = {}
-
-    def combine(token: Token, operands: list[list[Token]]) -> list[Token]:
-        op, item = token
-        if op == CALL and (spelling := _spelling(item)):
-            return [*spelling(*map(from_tokens, operands)).tokens()]
-        return sum(operands, [(REF, rebuilt.get(item, item)) if op == REF else token])
-
-    for node in in_order(roots):
-        if any(map(_spelling, node.functions)) or any(x in rebuilt for x in node.parents):
-            rebuilt[node] = from_tokens(fold(node.tokens(), combine))
-    return tuple(rebuilt.get(root, root) for root in roots)
+    return spelt_out(roots, _spelling)

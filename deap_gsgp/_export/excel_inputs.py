@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from .._core.columns import SEVERAL_ZONES, SPACES, Column, level_label
+from .._core.zones import offset_changes
 from .._data.encoding import as_numbers, factorized
-from .zones import offset_changes
 
 # A spreadsheet's number for 1970-01-01.
 UNIX_EPOCH = 25569

@@ -1,9 +1,9 @@
 """A column of dates or times in SQL, as days since 1970 in UTC."""
 
 from .._core.columns import SEVERAL_ZONES
+from .._core.zones import offset_changes
 from .sql_fragments import cases, double, number, string
 from .sql_labels import Bind
-from .zones import offset_changes
 
 _DAY = 86_400
 _SECONDS = double("EXTRACT(EPOCH FROM {0})")

@@ -24,6 +24,7 @@ _SCALING = ops.MUL, ops.QUOTIENT, ops.DIV, ops.AQ, ops.SQUARE, ops.POWER, ops.EX
 # Where a function turns, jumps or leaves its domain, other than at 0.
 _CORNERS = {
     **{op: [1.0] for op in (ops.LN, ops.POWER, ops.ASIN, ops.ACOS, ops.ACOSH, ops.ATANH)},
+    ops.FLOOR: [1.0],
     ops.DIV: [ops.PROTECTION],
     ops.LOG: [ops.PROTECTION, 1.0],
 }

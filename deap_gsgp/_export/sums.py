@@ -193,6 +193,7 @@ CONSTRUCTORS = SimpleNamespace(
     **{name: partial(_symmetric, getattr(sympy, name), -1.0) for name in _ODD},
     **{name: partial(_symmetric, getattr(sympy, name), 1.0) for name in ("cos", "cosh", "Abs")},
     **{x: partial(_call, getattr(sympy, x)) for x in ("log", "acos", "acosh", "Min", "Max")},
+    floor=partial(_call, sympy.floor),
     plog=partial(_call, plog),
     sqrt=lambda a: a**0.5,
     exp=_exp,

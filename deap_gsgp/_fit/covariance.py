@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.graph import Node
 from .._core.primitives import Array
 from .._core.substitution import used_inputs
 from .._data.arrays import some_rows
@@ -52,12 +53,12 @@ class Covariance(NamedTuple):
 
     def outputs(self, formula: Formula, columns: Array) -> Array:
         """The score on each row, and then how far each independent error of 1 would move it."""
-        found = _with_slopes(formula, columns)
+        found = slopes_of(formula, formula.trees[0], columns)
         return np.vstack([found[:1], mix(self.root, found[1:])])
 
 
-def _with_slopes(formula: Formula, columns: Array) -> Array:
-    (tree,) = formula.trees
+def slopes_of(formula: Formula, tree: Node, columns: Array) -> Array:
+    """The outputs of one of its trees, and then their slopes by each constant."""
     return Parametric(tree, range(len(formula.values))).at(np.array(formula.values), columns)
 
 
@@ -163,7 +164,7 @@ def covariance_of(
     formula: Formula, rows: Rows, loss: Loss, sigma_unit: float | None
 ) -> Covariance | None:
     """Each row stands for its `copies`. None if the formula is undefined on one."""
-    found, count = _with_slopes(formula, rows.columns), float(rows.copies.sum())
+    found, count = slopes_of(formula, formula.trees[0], rows.columns), float(rows.copies.sum())
     unit = rows.weights.sum() / count
     slopes, curvatures = loss.expected_derivatives(rows.target, found[0])
     directions = found[1:] * np.sqrt(rows.weights / unit * curvatures)

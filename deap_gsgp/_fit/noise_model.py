@@ -144,7 +144,7 @@ class NoiseModel:
 
         Where the target spans many decades, any formula would otherwise seem exact.
         """
-        columns, target, weights, _ = self.data.pool
+        columns, target, weights, *_ = self.data.pool
         (values,), weights = evaluate(scores, columns, self.data.n_jobs), weights / weights.max()
         best = np.array((loss := self.data.loss).best_constants(target, weights))
         own, constant = (self.kind.error(loss, target, each, weights) for each in (values, best))

@@ -29,7 +29,7 @@ def merged(rows: Rows, shows_noise: bool = False) -> Rows:
     values that rows must coincide, unless the rows must show the level of the noise, of which
     equal ones say nothing.
     """
-    keys = row_keys(rows.columns)
+    keys = row_keys(rows.with_groups)
     _, firsts, kinds = np.unique(rows.target + 1j * keys, return_index=True, return_inverse=True)
     listings = np.bincount(kinds).astype(float)
     copies: Any = np.bincount(kinds, rows.copies)
@@ -38,15 +38,16 @@ def merged(rows: Rows, shows_noise: bool = False) -> Rows:
         copies = listings
     distinct, columns = len(firsts), np.ascontiguousarray(rows.columns[:, firsts])
     target, weights = rows.target[firsts], np.bincount(kinds, rows.weights).astype(float)
+    groups = None if rows.groups is None else rows.groups[firsts]
     if distinct > (1 - _FEW_REPEATS) * copies.sum():
-        return Rows(columns, target, weights, copies)
+        return Rows(columns, target, weights, copies, groups)
     if len(np.unique(keys)) > ROWS.real_repeats * distinct:
         are_levels = (len(np.unique(column)) <= ROWS.few_values for column in columns)
         must_coincide = not shows_noise and 2 * distinct <= copies.sum() and all(are_levels)
         copies = np.minimum(copies, 100.0) if must_coincide else np.ones(distinct)
     elif len(np.unique(target)) > (1 - _FEW_REPEATS) * distinct:
         copies = np.ones(distinct)
-    return Rows(columns, target, weights, copies)
+    return Rows(columns, target, weights, copies, groups)
 
 
 def as_observations(rows: Rows, loss: Loss) -> Rows:

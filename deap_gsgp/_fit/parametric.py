@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._core import primitives as p
-from .._core.expansion import fold
+from .._core.calendar import without_fields
+from .._core.expansion import expand, fold
 from .._core.graph import Node, Token
 from .._core.primitives import ADD, CONST, INPUT, MUL, NEG, QUOTIENT, REF, ROOT, SQUARE, SUB, Array
 from .._engine.evaluation import run
@@ -56,7 +57,7 @@ SLOPES: dict[int, Sequence[Sequence[Any]]] = {
     p.ACOSH: ([QUOTIENT, G, ROOT, NEG, *_LESS_SQUARE],),
     p.ATANH: ([QUOTIENT, G, *_LESS_SQUARE],),
     p.SIGMOID: ([MUL, G, MUL, V, SUB, 1.0, V],),
-    **dict.fromkeys([p.MISSING, p.EQUAL, p.GREATER, *p.GATES.values()], ()),
+    **dict.fromkeys([p.MISSING, p.EQUAL, p.GREATER, p.FLOOR, *p.GATES.values()], ()),
     p.IF: ([0.0], [MUL, G, p.GREATER, A, 0.0], [MUL, G, p.NOT, A]),
 }
 
@@ -68,7 +69,8 @@ class Parametric:
     """
 
     def __init__(self, tree: Node, wanted: Sequence[int]) -> None:
-        tokens = list(tree.tokens())
+        # The calls in a short formula are fields of dates, which hold none of its constants.
+        tokens = list(expand(without_fields(tree)) if tree.functions else tree.tokens())
         inputs = {item for op, item in tokens if op == INPUT}
         self._columns = sorted(at for at in inputs if at >= 0)
         self._constants = sorted(~at for at in inputs if at < 0)
@@ -92,7 +94,7 @@ class Parametric:
                     token,
                     [],
                 )
-            value = stored([(op, 0), *[each[0] for each in operands]])
+            value = stored([(op, item or 0), *[each[0] for each in operands]])
             return value, any(each[1] for each in operands), token, operands
 
         root, parts = fold(tokens, forward), defaultdict[int, list[Token]](list)
@@ -114,8 +116,10 @@ class Parametric:
         trees += [[root[0]], *([*parts[k], (CONST, 0.0)] for k in wanted)]
         codes, args = zip(*[token for tree in trees for token in tree], strict=True)
         ends = np.cumsum([len(tree) for tree in trees])
-        flat = np.array(codes, np.uint8), np.array(args, np.float64)
-        self._program = for_trees(*flat, ends, len(inputs), first_output)
+        lookups = [x for op, x in zip(codes, args, strict=True) if op == p.CALL]
+        numbers = [0 if op == p.CALL else x for op, x in zip(codes, args, strict=True)]
+        flat = np.array(codes, np.uint8), np.array(numbers if lookups else args, np.float64)
+        self._program = for_trees(*flat, ends, len(inputs), first_output, lookups=lookups)
 
     def at(self, values: Array, columns: Array) -> Array:
         """The outputs and then the slopes, on each row.

@@ -57,7 +57,7 @@ class _Pass:
         for start in range(0, rows.size, length):
             if time.time() > self.deadline:
                 return np.inf, np.nan
-            columns, target, weights, _ = (field[..., start : start + length] for field in rows)
+            columns, target, weights = (field[..., start : start + length] for field in rows[:3])
             target = target if self.unit == 1 else target / self.unit
             objective = replace(self.objective, target=target, weights=self.weight * weights)
             outputs, slopes = self.linearised(parameters, columns)

@@ -23,6 +23,7 @@ _LEEWAY = 0.5, 2.5
 _CLIP = 6.0  # times the typical size, beyond which a residual counts no more
 _POWERS = np.linspace(0, 1.25, 6)
 NORMAL = [(0.0, 0.0)]
+NO_DRIFT = constant(0.0)
 
 
 class ResidualModel(NamedTuple):
@@ -30,7 +31,8 @@ class ResidualModel(NamedTuple):
 
     The pattern reads the columns and then the prediction. A residual, in that scale, is as likely
     to be below `knots[k][1]` as Student's t with so much `freedom` is to be below `knots[k][0]`.
-    A target that was never negative has the `least` value that it can take, but for 0.
+    A target that was never negative has the `least` value that it can take, but for 0. After
+    the last date a trend's own error comes on top, whose standard deviation is the `drift`.
     """
 
     pattern: Node
@@ -39,15 +41,20 @@ class ResidualModel(NamedTuple):
     knots: list[tuple[float, float]]
     freedom: float
     least: float | None
+    drift: Node = NO_DRIFT
 
     def bounds(self, columns: Array, predicted: Array, error: Array | float, level: float) -> Array:
         """`error` is the standard error of the predictions."""
         (deviates, residuals), t = np.array(self.knots).T, stdtrit(self.freedom, (1 + level) / 2)
         ends = np.array([-t, t])
         ends = np.interp(ends, deviates, residuals) + ends - ends.clip(deviates[0], deviates[-1])
-        logs = evaluate([self.pattern], np.vstack([columns, predicted]))[0]
+        logs, drifts = evaluate([self.pattern, self.drift], np.vstack([columns, predicted]))
         widths = np.hypot(self.size * np.exp(self.power * logs), error)
-        bounds = predicted[:, None] + widths[:, None] * ends
+        # The drift is normal, whatever the residuals' shape.
+        reaches, drifts = widths[:, None] * ends, np.abs(drifts[:, None]) * t * [-1, 1]
+        middles = reaches.mean(axis=1, keepdims=True)
+        both = middles + np.hypot(reaches - middles, drifts) * [-1, 1]
+        bounds = predicted[:, None] + np.where(drifts, both, reaches)
         if self.least is not None:
             bounds[(bounds[:, 0] < self.least) & (predicted >= 0), 0] = 0.0
         return np.maximum(bounds, bounds[:, :1])

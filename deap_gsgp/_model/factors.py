@@ -12,7 +12,7 @@ from random import Random
 from typing import NamedTuple
 
 from .._core import primitives as ops
-from .._core.graph import Node, Token, apply, constant, from_tokens, shared, variable
+from .._core.graph import Node, apply, constant, shared, variable
 from .._core.lazy import lazy
 from .._core.primitives import ADD, GREATER, LN, MAX, MIN, MUL, QUOTIENT, SIN, SUB, TANH, Array
 from .._core.round_numbers import roundest, to_digits
@@ -34,8 +34,8 @@ _VERTICES = (-0.7, 0.05, 0.35, 0.65, 0.95, 1.7)  # as shares of the way through 
 class Factor(NamedTuple):
     """A row of `FACTORS` at some constants.
 
-    Its x is the column, with `fill` for a missing value, or else the first of the `inputs`, which
-    are formulas over any columns.
+    Its x is the column, with `fill` for a missing value, or else the first of the `inputs`: a field
+    of that date, or if it is `DERIVED` formulas over any columns.
     """
 
     column: int
@@ -52,6 +52,10 @@ class Factor(NamedTuple):
     @property
     def rules(self) -> "FactorKind":
         return FACTORS[self.kind]
+
+    @property
+    def subject(self) -> "Subject":
+        return self.column, self.inputs
 
     @property
     def x(self) -> Node:
@@ -76,6 +80,8 @@ class Factor(NamedTuple):
 
 
 Product = tuple[Factor, ...]
+# A column, and nothing or one field of its dates.
+Subject = tuple[int, tuple[Node, ...]]
 
 
 @lru_cache(maxsize=8192)
@@ -113,15 +119,6 @@ def _rescaled(factor: Factor) -> Node:
 
 def _is_among(factor: Factor) -> Node:
     return reduce(partial(apply, MAX), [apply(ops.EQUAL, factor.x, x) for x in factor.constants])
-
-
-def _looked_up(factor: Factor) -> Node:
-    """The constants are each label's code and then its effect."""
-    tokens, test = list[Token](), [(ops.EQUAL, None), *factor.x.tokens()]
-    for code, effect in zip(factor.constants[::2], factor.constants[1::2], strict=True):
-        last = len(tokens)
-        tokens += [(ADD, None), (MUL, None), (ops.CONST, effect), *test, (ops.CONST, code)]
-    return from_tokens(tokens[:last] + tokens[last + 1 :])
 
 
 class Draw(NamedTuple):
@@ -168,6 +165,8 @@ class FactorKind:
     has_labels: bool = False
     #: −1 if it is 0 at those labels.
     sign: int = 1
+    #: Whether it is periodic, and so may multiply a trend in its own column.
+    is_cycle: bool = False
     #: Whether a product may hold it twice, which makes a square.
     repeats: bool = False
     #: 1 if it never falls as x rises, on any row; −1 if it never rises; None if it ignores x.
@@ -252,7 +251,12 @@ def _season(period: float, applies: Callable[[ColumnSummary], bool]) -> FactorKi
         offers=lambda x: _where(applies(x), 0.4, 1.2, 2.0, 2.8),
         clutter=0.1,
         limits=lambda x: (-7.0, 7.0),
+        is_cycle=True,
     )
+
+
+def _spans_years(x: ColumnSummary) -> bool:
+    return x.is_date and x.high - x.low > 456 and len(x.values) > 4 * (x.high - x.low) / 365
 
 
 def _is_hours(x: ColumnSummary) -> bool:
@@ -291,7 +295,6 @@ FACTORS = {
         direction=-1,
         is_positive=True,
     ),
-    "effects": FactorKind(value=lambda u, x: u, argument=_looked_up),
     # Tests.
     "among": FactorKind(
         value=lambda u, x: u,
@@ -427,7 +430,7 @@ FACTORS = {
     "distance": FactorKind(
         value=lambda u, x: apply(ops.ABS, apply(SUB, x, u)),
         slope=lambda u, x, value: apply(SUB, apply(GREATER, u, x), apply(GREATER, x, u)),
-        offers=lambda x: [t for t in x.knots if x.middle[0] <= t <= x.middle[1]],
+        offers=lambda x: [t for t in x.knots if x.middle[0] <= t <= x.middle[1] and not x.is_date],
         clutter=0.5,
         limits=lambda x: x.middle,
         is_positive=True,
@@ -435,7 +438,9 @@ FACTORS = {
     "parabola": FactorKind(
         value=lambda u, x: apply(ops.SQUARE, apply(SUB, x, u)),
         slope=lambda u, x, value: apply(MUL, 2.0, apply(SUB, u, x)),
-        offers=lambda x: _where(x.is_measure, *(x.at_share(at) for at in _VERTICES)),
+        offers=lambda x: _where(
+            x.is_measure and not x.is_date, *(x.at_share(at) for at in _VERTICES)
+        ),
         clutter=0.15,
         limits=lambda x: (x.at_share(-9.0), x.at_share(10.0)),
         is_positive=True,
@@ -458,7 +463,10 @@ FACTORS = {
         is_positive=True,
     ),
     "hour": _season(24, _is_hours),
-    "year": _season(365.25, lambda x: x.column.kind == "date" and x.high - x.low > 540),
+    "half day": _season(12, _is_hours),
+    "year": _season(365.25, _spans_years),
+    "half year": _season(365.25 / 2, _spans_years),
+    "third of a year": _season(365.25 / 3, _spans_years),
 }
 
 

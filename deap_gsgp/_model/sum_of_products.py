@@ -43,9 +43,27 @@ class Link(NamedTuple):
 IDENTITY = Link()
 
 
+class Baseline(NamedTuple):
+    """What stands outside a link's bounds: a trend, the calendar, and tables of labels' effects.
+
+    Its `total` is added to a score, or its exponential `multiplies` one. The result has a `floor`.
+    """
+
+    total: "SumOfProducts"
+    multiplies: bool = False
+    floor: float | None = None
+
+    def around(self, scores: Sequence[Node]) -> tuple[Node, ...]:
+        if not self.total.terms:
+            return tuple(scores)
+        op, link = (MUL, Link(is_exponential=True)) if self.multiplies else (ADD, IDENTITY)
+        pairs = zip(self.total.scores, scores, strict=True)
+        return tuple(Link(self.floor)(apply(op, link(own), shared(x))) for own, x in pairs)
+
+
 @dataclass(frozen=True)
 class SumOfProducts:
-    """Each score is link(Σ coefficient · Π factors), over its own terms."""
+    """Each score is link(Σ coefficient · Π factors) over its own terms, within any `baseline`."""
 
     terms: tuple[Term, ...]
     coefficients: tuple[float, ...]
@@ -53,6 +71,7 @@ class SumOfProducts:
     link: Link = IDENTITY
     #: Whether it is for people to read, so that common factors stand before brackets.
     is_plain: bool = False
+    baseline: Baseline | None = None
 
     @property
     def pairs(self) -> list[tuple[Term, float]]:
@@ -69,7 +88,7 @@ class SumOfProducts:
         for term, coefficient in pairs:
             merged[term] = merged.get(term, 0.0) + float(coefficient)
         given = tuple(merged), tuple(merged.values())
-        return type(self)(*given, self.n_scores, self.link, self.is_plain)
+        return type(self)(*given, self.n_scores, self.link, self.is_plain, self.baseline)
 
     def replaced(self, changes: Mapping[tuple[int, Factor], Factor]) -> Self:
         """With other factors in the place of some of its `factors`."""
@@ -105,12 +124,13 @@ class SumOfProducts:
         for term, coefficient in self.pairs:
             if coefficient:
                 sums[term.score][nodes[term.factors]] += coefficient
-        return tuple(
+        scores = tuple(
             self.link(shared(linear_sum([*own.values()], [*own])))
             if own.keys() - {constant(1.0)}
             else constant(sum(own.values()))
             for own in sums
         )
+        return self.baseline.around(scores) if self.baseline else scores
 
     @lazy
     def formula(self) -> Formula | None:

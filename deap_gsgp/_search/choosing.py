@@ -14,6 +14,7 @@ from .._select.candidate import Candidate, Limit, select
 from .._select.idle_labels import without_idle_labels
 from .._select.judging import Judge
 from .._settings import CRITERION, ROWS, TIME
+from .baseline.fitting import BaselineFit
 from .interactions import Interaction, hidden_interactions
 from .laws.finding import LawSearch
 from .laws.table_laws import TableLaws
@@ -43,6 +44,7 @@ class ChoosingSearch(Search):
     """A subclass sets these, and turns its climbs into candidates."""
 
     configuration: Configuration
+    effects: BaselineFit
     laws: TableLaws
     plain: PlainClimb
     _judge: Judge | None = None
@@ -94,7 +96,7 @@ class ChoosingSearch(Search):
         # A law gives the target itself, not a linked score, and keeps to no monotone constraint.
         if data.loss.keeps_units and not data.directions and not is_late():
             given = configuration.functions, is_late, data.known_noise, configuration.is_hurried
-            laws = self.laws.find(LawSearch(*given), plan.seed)
+            laws = self.laws.find(LawSearch(*given), plan.seed, not self.effects.has_calendar)
         self._laws = judge.laws([*laws, *filter(None, [start])], self.laws.n_rows)
         is_exact = any(
             x.noise and judge.is_exact(x) and configuration.admits(x) for x in self._laws
@@ -110,7 +112,7 @@ class ChoosingSearch(Search):
             model = self._refitted(state.front[state.chosen], judge)
             if configuration.admits(model):
                 state.front[state.chosen] = model
-        state.front = without_idle_labels(state.front, judge)
+        state.front = without_idle_labels(state.front, judge, self.effects.tabled)
         if data.whole.size > ROWS.table and not is_exact and (plan.is_overdue() or not can_refit):
             state.stop_reason = plan.out_of_time(LEFT_ON_SAMPLE)
 
@@ -122,7 +124,9 @@ class ChoosingSearch(Search):
             self.plan = replace(self.plan, max_time=0.0)
         if self._judge and self.state.members:
             self._choose(self._judge)
-            self.state.front = without_idle_labels(self.state.front, self._judge)
+            self.state.front = without_idle_labels(
+                self.state.front, self._judge, self.effects.tabled
+            )
 
     @np.errstate(all="ignore")
     def _choose(self, judge: Judge) -> None:

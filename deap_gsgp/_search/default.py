@@ -11,8 +11,8 @@ import numpy as np
 from .._climb.loop import Climb
 from .._climb.stopping import Rule
 from .._core.primitives import MAX, MIN, TREE_FUNCTIONS
-from .._data.training import TrainingData
 from .._engine.evaluation import evaluate
+from .._fit.noise_model import NoiseModel
 from .._fit.observations import effective_size
 from .._model.factors import Factor
 from .._model.sum_of_products import IDENTITY, SumOfProducts, Term
@@ -22,7 +22,9 @@ from .._select.description import description_of
 from .._select.ensemble import Ensemble, Role, Weighting
 from .._select.judging import Judge
 from .._settings import CRITERION, ENSEMBLE, PLAIN, ROWS, SMOOTH, SPLINES
+from .baseline.fitting import BaselineFit
 from .choosing import ChoosingSearch, Configuration
+from .interactions import hidden_interactions
 from .laws.reading import tidied
 from .laws.table_laws import TableLaws
 from .members import EnsembleMembers
@@ -35,34 +37,45 @@ _LENGTH_BESIDE_LAW = 8  # beside an exact law, only shorter formulas are of use
 
 
 class DefaultSearch(ChoosingSearch):
-    def __init__(self, data: TrainingData, plan: Plan, configuration: Configuration) -> None:
-        self.configuration, self.laws = configuration, TableLaws(data, configuration.start)
-        self.laws.add_start(plan.earlier.frame.features if plan.earlier else ())
+    """The climbs see what the baseline leaves, which is `_left`. Laws and plain formulas see all."""
+
+    def __init__(self, effects: BaselineFit, plan: Plan, configuration: Configuration) -> None:
+        self.effects, self.data, self.configuration = effects, (data := effects.data), configuration
         functions, earlier = configuration.functions, plan.earlier and plan.earlier.ensemble
+        # A fit goes on as it began, which in a file of format 1 or 2 was without a baseline.
+        self._baseline = None if earlier and not earlier.baseline else effects.baseline
+        left, self.laws = (
+            effects.remainder() if self._baseline else data,
+            TableLaws(data, configuration.start),
+        )
+        for each in {data, left}:
+            self.laws.add_start(each, plan.earlier.frame.features if plan.earlier else ())
         names = sorted(name for name, op in TREE_FUNCTIONS.items() if op in functions)
-        self.data, roles = data, earlier.roles if earlier else None
-        self.members = EnsembleMembers(self.noise, roles, functions, self.interactions)
+        self._left = self.noise if left is data else NoiseModel(left)
+        interactions = self.interactions if left is data else hidden_interactions(self._left)
+        roles, tabled = earlier.roles if earlier else None, effects.tabled if self._baseline else []
+        self.members = EnsembleMembers(self._left, roles, functions, interactions, tabled)
         self._plain = list[Candidate]()
         if earlier and earlier.functions not in (None, names):
             raise WarmStartError(
                 "warm_start needs the same functions that the fit began with. Set "
                 "warm_start=False to fit afresh."
             )
-        super().__init__(data, len(self.members.roles), plan)
+        super().__init__(data, len(self.members.roles), plan, left.frame)
         self.ensemble = self.state.ensemble or Ensemble(self.members.roles, names)
-        self.state.ensemble = self.ensemble
+        self.state.ensemble, self.ensemble.baseline = self.ensemble, self._baseline
 
     def _method(self, place: int) -> Any:
         return self.members.method(place, self.state, self.plan.sample_size, bool(self.laws.start))
 
     def _find(self, rules: list[list[Rule]], callbacks: Sequence[Rule], owner: Any) -> None:
-        ensemble, count = self.ensemble, self.noise.observations
+        ensemble, count = self.ensemble, self._left.observations
         size = effective_size(self.members.table_rows, self.data.loss)
         kin = [place for place, role in enumerate(ensemble.roles) if role is Role.SPLINES]
         sharpness = ENSEMBLE.sharpness * count / math.sqrt(size)
         ensemble.weighting = Weighting(self.members.votes, sharpness, kin)
         if {MIN, MAX} <= self.configuration.functions:
-            ensemble.bounds = bounds_for(self.data, count)
+            ensemble.bounds = bounds_for(self._left.data, count)
         super()._find(rules, callbacks, owner)
 
     def patience(self, place: int) -> int:
@@ -109,9 +122,24 @@ class DefaultSearch(ChoosingSearch):
 
     def _candidates(self, judge: Judge) -> Iterable[Candidate]:
         """Plain formulas, the constant, the best smooth climbs' shorter forms, and the average."""
-        state, members = self.state, self.members
         yield from self._plain
         yield judge.formula(judge.level, True, judge.rows.size)
+        if self._baseline is None:
+            yield from self._climbed(judge)
+            return
+        inner = Judge(self._left, self.laws.start and self.laws.start[0], False)
+        found = [inner.formula(inner.level, True, inner.rows.size), *self._climbed(inner)]
+        best, has_time = min(found, key=lambda each: each.cost), not self.plan.is_overdue()
+        best = self._refitted_on(best, inner) if has_time and not best.is_plain else best
+        refitted = self.effects.refitted(best.scores) if has_time else None
+        baseline, *size = refitted or (self._baseline, *self.effects.size)
+        if any(term.factors for term in baseline.total.terms) or self._baseline.total.terms:
+            yield judge.on_baseline(best, inner, baseline, *size)
+        else:
+            yield from (replace(x, frame=judge.frame) for x in (*found[1:], best))
+
+    def _climbed(self, judge: Judge) -> Iterator[Candidate]:
+        state, members = self.state, self.members
         errors = state.priced_errors(state.gen)
         ranked = [state.places[at] for at in np.argsort(errors, kind="stable")]
         best = {members.roles[at]: at for at in reversed(ranked) if state.climbs[at].gen}
@@ -138,12 +166,17 @@ class DefaultSearch(ChoosingSearch):
         return {place: share for place, share in shares if share}
 
     def _refitted(self, model: Candidate, judge: Judge) -> Candidate:
+        if self._baseline is not None and not model.is_plain:  # that came before the tables did
+            return model
+        return self._refitted_on(model, judge)
+
+    def _refitted_on(self, model: Candidate, judge: Judge) -> Candidate:
         model = self._on_all_rows(model, judge)
         if not isinstance(total := model.structure, SumOfProducts) or model.is_plain:
             return model
         # Coefficients that are tuned on a loss with a corner, and averaged, miss its exact level.
         if self.data.loss.has_corner and self.data.pool.size == self.data.whole.size:
-            columns, target, weights, _ = judge.rows
+            columns, target, weights, *_ = judge.rows
             residuals = target - evaluate(replace(total, link=IDENTITY).scores, columns)[0]
             total = total.scaled(1.0, self.data.loss.best_constants(residuals, weights))
             model = judge.measured(total, model)
@@ -170,7 +203,7 @@ class DefaultSearch(ChoosingSearch):
             total, loose = SumOfProducts((Term(0, (Factor.of(*model.scores),)),), (1.0,)), []
         assert isinstance(total, SumOfProducts)
         given = self.members.spline_columns, self.state.seed, self.plan.deadline
-        booster = Booster(self.data, self.noise.observations, *given)
+        booster = Booster(judge.data, judge.noise.observations, *given)
         products = dict.fromkeys(term.factors for term in loose)
         refitted = booster.refitted(replace(total, link=IDENTITY), products)
         gained = sum(bool(term.factors) for term in {*refitted.terms} - {*total.terms})

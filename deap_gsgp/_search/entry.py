@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from .._data.training import TrainingData
+from .baseline.effects import GROUP, PAST
+from .baseline.fitting import BaselineFit
 from .choosing import Configuration
 from .default import DefaultSearch
 from .fingerprint import fingerprint_of
@@ -21,6 +23,8 @@ def search_for(data: TrainingData, plan: Plan, configuration: Configuration) -> 
     if data.loss.has_corner and not _is_as_before(data, plan):
         data, hints = without_wild_targets(data)
         configuration = replace(configuration, hints=hints)
+    effects = BaselineFit(data, configuration.functions)
+    data.relations, data.drift = effects.relations(GROUP, PAST), effects.drift
     if configuration.template is not None:
         return TemplateSearch(data, plan, configuration)
     if data.directions and len(data.frame.offsets) > 1:
@@ -35,4 +39,4 @@ def search_for(data: TrainingData, plan: Plan, configuration: Configuration) -> 
             "This fit began with max_length or a template, so warm_start needs that too. Set "
             "warm_start=False to fit afresh."
         )
-    return (PlainSearch if is_plain else DefaultSearch)(data, plan, configuration)
+    return (PlainSearch if is_plain else DefaultSearch)(effects, plan, configuration)

@@ -7,20 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from .._core.graph import Node
+from .._core.graph import Node, addends
 from .._core.lazy import lazy
-from .._core.primitives import ADD, MAX, MIN, MUL, TANH
+from .._core.primitives import ADD, MAX, MIN, MUL, TANH, Array
+from .._core.substitution import used_inputs
 from .._data.rows import Rows
 from .._data.training import TrainingData, held_rows
 from .._data.warps import has_outlier
 from .._engine.evaluation import evaluate
 from .._fit.noise_model import NoiseModel
 from .._fit.observations import effective_size
+from .._fit.related import DesignEffects
 from .._gsgp.spaces import sample_spaces
 from .._model.sum_of_products import SumOfProducts
 from .._select.ensemble import Role
 from .._select.state import FitState
-from .._settings import CLIMBS, ENSEMBLE, ROWS, SMOOTH, SPLINES
+from .._settings import CLIMBS, CRITERION, ENSEMBLE, ROWS, SMOOTH, SPLINES
 from .column_choice import promising_columns
 from .interactions import Interaction
 from .smooth.climb import RidgeClimb, SmoothClimb
@@ -33,6 +35,8 @@ def _planned_roles(data: TrainingData, n_rows: int, functions: frozenset[int]) -
     splines = [Role.SPLINES] * SPLINES.climbs if {MIN, MAX} <= functions else []
     if data.directions and not splines:
         raise ValueError('monotonic_cst needs "min" and "max" among the functions, or max_length.')
+    if splines and not used_inputs(data.frame.features):  # there is only a date, or labels
+        return splines[: SPLINES.calendar_climbs]
     if data.directions:  # no other climb can keep to them
         return splines * 2
     n_formulas, is_large = len(data.frame.offsets), n_rows > ROWS.smooth
@@ -52,7 +56,16 @@ def _planned_roles(data: TrainingData, n_rows: int, functions: frozenset[int]) -
     return [*leaders, *others, *splines[1:], Role.POLYNOMIAL, *ridge]
 
 
-class _OnSample:
+class _Measured:
+    """A method, with another account of its errors."""
+
+    _method: Any
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._method, name)
+
+
+class _OnSample(_Measured):
     """A method that works on a sample of its own, with its errors measured on everyone's rows.
 
     `share` is the sample's size over theirs, by which its price for each row is smaller there.
@@ -61,17 +74,24 @@ class _OnSample:
     def __init__(self, method: Any, error: Callable[[Sequence[Node]], float], share: float) -> None:
         self._method, self._error, self._share = method, lru_cache(1)(error), share
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._method, name)
-
     def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:
         nodes, measures = self._method.describe(current)
         price = measures.get("price", 0.0) * self._share
         return nodes, measures | {"error": self._error(nodes), "price": price}
 
 
+class _OnRelatedRows(_Measured):
+    def __init__(self, method: Any, repriced: Callable[[Sequence[Node], float], float]) -> None:
+        self._method, self._repriced = method, lru_cache(1)(repriced)
+
+    def describe(self, current: Any) -> tuple[tuple[Node, ...], dict[str, Any]]:
+        nodes, measures = self._method.describe(current)
+        priced = self._repriced(nodes, measures["error"] + measures.get("price", 0.0))
+        return nodes, measures | {"price": priced - measures["error"]}
+
+
 class EnsembleMembers:
-    """`roles` are those of an earlier fit, if there is one."""
+    """`roles` are those of an earlier fit, if there is one. The `tabled` columns are no inputs."""
 
     def __init__(
         self,
@@ -79,7 +99,9 @@ class EnsembleMembers:
         roles: list[Role] | None,
         functions: frozenset[int],
         interactions: list[Interaction],
+        tabled: Sequence[int],
     ) -> None:
+        self._tabled = tabled
         self._data, self._functions, self._interactions = noise.data, functions, interactions
         self._noise, self.table_rows, data = noise, noise.rows, noise.data
         self.roles = roles or _planned_roles(data, round(self.table_rows.copies.sum()), functions)
@@ -133,8 +155,9 @@ class EnsembleMembers:
 
     @lazy
     def spline_columns(self) -> list[int]:
-        is_allowed = {MIN, MAX} <= self._functions
-        return promising_columns(self._data, SPLINES.most_columns) if is_allowed else []
+        if not {MIN, MAX} <= self._functions:
+            return []
+        return sorted({*promising_columns(self._data, SPLINES.most_columns), *self._tabled})
 
     def method(self, place: int, state: FitState, sample_size: int, has_start: bool) -> Any:
         data, key, climb = self._data, (state.seed, place), state.climbs[place]
@@ -145,9 +168,28 @@ class EnsembleMembers:
             )
         else:
             method = self.smooth(place).method(key, climb, sample_size, has_start)
-        if self.has_all_rows(place):
-            return method
-        return _OnSample(method, self._error, min(self.most_rows(place) / data.rows.size, 1.0))
+        if not self.has_all_rows(place):
+            method = _OnSample(
+                method, self._error, min(self.most_rows(place) / data.rows.size, 1.0)
+            )
+        return _OnRelatedRows(method, self._repriced) if data.relations else method
+
+    @lazy
+    def _related(self) -> tuple[DesignEffects, Array]:
+        rows = self._noise.sample(ROWS.plain)
+        inputs = np.vstack([self._data.encoded(rows), rows.columns])
+        return DesignEffects(self._data.relations, rows), inputs
+
+    @np.errstate(all="ignore")
+    def _repriced(self, formulas: Sequence[Node], error: float) -> float:
+        """With the optimism of terms that rest on related rows."""
+        (effects, inputs), loss, scale = self._related, self._data.loss, self._data.frame.scale
+        terms = {term: None for formula in formulas for term in addends(formula)}
+        excess = (
+            CRITERION.related / 2 * effects.excess(evaluate([*terms], inputs)) if terms else 0.0
+        )
+        misfit = loss.misfit(loss.mean_deviance(error / scale) + 1e-300)
+        return scale * float(loss.error_at(misfit + excess / effects.observations))
 
     def structure(self, place: int, state: FitState) -> SumOfProducts:
         """Of a climb's latest model, in the units of the climbs."""

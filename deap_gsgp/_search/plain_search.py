@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from .._data.training import TrainingData
 from .._select.candidate import Candidate
 from .._select.judging import Judge
 from .._settings import PLAIN
+from .baseline.fitting import BaselineFit
 from .choosing import ChoosingSearch, Configuration
 from .laws.table_laws import TableLaws
 from .plain.climb import PlainClimb, PlainGoal
@@ -16,7 +16,8 @@ from .running import Plan
 class PlainSearch(ChoosingSearch):
     """It has one climb, whose formulas read the columns as they are and give whole scores."""
 
-    def __init__(self, data: TrainingData, plan: Plan, configuration: Configuration) -> None:
+    def __init__(self, effects: BaselineFit, plan: Plan, configuration: Configuration) -> None:
+        self.effects, data = effects, effects.data
         assert configuration.max_length is not None
         self.configuration, self.laws = configuration, TableLaws(data, configuration.start)
         super().__init__(data, 1, plan, data.frame.unscaled())

@@ -121,7 +121,7 @@ class Search:
 
     def salvage(self) -> bool:
         """Make a model of a run that was cut short, and say whether it is worth having."""
-        state, earlier, (_, target, weights, _) = self.state, self.plan.earlier, self.data.rows
+        state, earlier, (_, target, weights, *_) = self.state, self.plan.earlier, self.data.rows
         if state.n_records <= (earlier.n_records if earlier else 0):
             return False
         if not state.front:
@@ -135,7 +135,7 @@ class Search:
 
     @np.errstate(all="ignore")
     def _error(self, scores: Sequence[Node], rows: Rows | None = None) -> float:
-        columns, target, weights, _ = rows or self.data.rows
+        columns, target, weights, *_ = rows or self.data.rows
         values = evaluate(self.state.frame.all_scores(scores), np.asarray(columns, float))
         return self.data.loss.measure(target, values, weights)
 

@@ -45,19 +45,19 @@ def _bulk(values: Array) -> tuple[float, float]:
 
 
 @np.errstate(all="ignore")
-def _drawn_in(low: float, high: float, pilot: Node, margins: Array, rows: Rows) -> Array:
+def _drawn_in(low: float, high: float, pilot: Node, margins: Array, rows: Rows) -> Rows:
     """A target beyond that range comes to within a margin of the pilot's prediction."""
     far, target = np.flatnonzero((rows.target < low) | (rows.target > high)), rows.target.copy()
     if len(far):
         centres = np.nan_to_num(evaluate([pilot], rows.take(far).columns)[0]).clip(low, high)
         target[far] = target[far].clip(centres + margins[0], centres + margins[1])
-    return target
+    return rows._replace(target=target)
 
 
 def _pilot(data: TrainingData, low: float, high: float) -> SumOfProducts:
     """A quick plain formula, for a target that is held near that range."""
     margins = np.array([-1.0, 1.0]) * (0.5 + _FENCE) * (high - low)
-    fenced = data.with_target(partial(_drawn_in, low, high, constant(low / 2 + high / 2), margins))
+    fenced = data.with_rows(partial(_drawn_in, low, high, constant(low / 2 + high / 2), margins))
     given = read_functions(None), False, _SAMPLE_SIZE, (0, 0), bool, (), ()
     method = PlainClimb(NoiseModel(fenced), PlainGoal(PLAIN.front_length // 2, *given), Climb())
     return (method.sample(first := method.first(), 1).best or first).formula
@@ -106,4 +106,4 @@ def without_wild_targets(data: TrainingData) -> tuple[TrainingData, Sequence[Ter
         return data, hints
     residuals = np.nan_to_num(target - predicted)[(low <= target) & (target <= high)]
     margins = np.array([-1.0, 1.0]) * np.abs(residuals).max()
-    return data.with_target(partial(_drawn_in, ends[0], ends[1], pilot.scores[0], margins)), hints
+    return data.with_rows(partial(_drawn_in, ends[0], ends[1], pilot.scores[0], margins)), hints

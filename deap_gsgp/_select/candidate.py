@@ -36,6 +36,8 @@ class Candidate:
     n_rows: float = math.inf
     #: Whether it was fitted with the noise model's precisions.
     is_evened: bool = False
+    #: The effective number of coefficients in its baseline.
+    baseline_freedom: float = 0.0
 
     @property
     def discounts_noisy_rows(self) -> bool:

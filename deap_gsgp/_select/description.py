@@ -10,7 +10,7 @@ from .._model.formula import Formula, is_fitted
 from .._model.model import Structure
 from .._model.sum_of_products import SumOfProducts
 
-_ARITHMETIC = {p.INPUT, p.CONST, p.ADD, p.SUB, p.MUL, p.NEG, p.FILL, p.EQUAL, p.MISSING}
+_ARITHMETIC = {p.INPUT, p.CALL, p.CONST, p.ADD, p.SUB, p.MUL, p.NEG, p.FILL, p.EQUAL, p.MISSING}
 _SHIFT = p.SUB, p.INPUT, p.CONST
 # In functions, for the poorer of two ways to write one model: exp(c + u) for c·exp(u), and a sum
 # with a floor or without one, whichever the user did not ask for.

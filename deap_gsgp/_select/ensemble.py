@@ -10,7 +10,7 @@ import numpy as np
 from .._core.graph import Node, apply, balanced_sum, shared
 from .._core.primitives import MUL, Array
 from .._core.substitution import reads_inputs
-from .._model.sum_of_products import IDENTITY, Link
+from .._model.sum_of_products import IDENTITY, Baseline, Link
 from .._settings import ENSEMBLE
 
 
@@ -65,6 +65,8 @@ class Ensemble:
     bounds: Link = IDENTITY
     weighting: Weighting | None = None
     shares: list[list[float]] = field(default_factory=list)
+    #: What the climbs' target was taken from. A fit on a date or on many labels has one.
+    baseline: Baseline | None = None
 
 
 def weighted_sum(shares: Sequence[float], nodes: Sequence[Node]) -> Node:

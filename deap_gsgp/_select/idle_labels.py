@@ -3,7 +3,7 @@
 Such labels are often people's names or addresses, which a saved model would have to list.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 from scipy.special import chdtri, softmax
@@ -46,9 +46,9 @@ def _pays(model: Candidate, place: int, judge: Judge) -> bool:
     """The labels may shift the residuals, or gain more than chance would in an interaction."""
     frame, criterion, without = judge.frame, judge.criterion, _without(model, place, judge)
     gain = criterion.deviance(without.error) - criterion.deviance(model.error)
-    if gain > chdtri(len(model.scores) * len(frame.columns[place].levels), SIGNIFICANCE):
+    if gain > chdtri(len(model.scores) * len(frame.columns[place].common_codes), SIGNIFICANCE):
         return True
-    columns, target, weights, _ = judge.rows
+    columns, target, weights, *_ = judge.rows
     values = evaluate(without.scores, columns)
     if len(values) > 1:
         residuals = np.array(frame.loss.targets(target)) - softmax(values, axis=0)
@@ -58,11 +58,14 @@ def _pays(model: Candidate, place: int, judge: Judge) -> bool:
 
 
 @np.errstate(all="ignore")
-def without_idle_labels(front: Sequence[Candidate], judge: Judge) -> list[Candidate]:
-    """The first member is the best. A plain formula has paid for each label that it names."""
+def without_idle_labels(
+    front: Sequence[Candidate], judge: Judge, tabled: Container[int]
+) -> list[Candidate]:
+    """The first member is the best. A table of effects has paid, and so has a plain formula."""
     members = list(front)
     for place in used_inputs(score for each in front if not each.is_plain for score in each.scores):
-        if len(judge.frame.columns[place].levels) <= FEW_LEVELS or _pays(members[0], place, judge):
+        is_few = len(judge.frame.columns[place].levels) <= FEW_LEVELS
+        if is_few or place in tabled or _pays(members[0], place, judge):
             continue
         members = [x if x.is_plain else _without(x, place, judge) for x in members]
     return members

@@ -8,17 +8,21 @@ from functools import partial
 import numpy as np
 from scipy.special import chdtri
 
-from .._core.graph import Node, apply, variable
-from .._core.primitives import LN
+from .._core.graph import Node, apply, product_of, variable
+from .._core.lazy import lazy
+from .._core.primitives import LN, Array
 from .._data.losses import AbsoluteError, SquaredError
 from .._data.rows import Rows
 from .._engine.evaluation import evaluate
+from .._fit.covariance import slopes_of
 from .._fit.noise import Noise
 from .._fit.noise_model import NoiseModel
 from .._fit.objective import EXACT
+from .._fit.related import DesignEffects
+from .._model.factors import Factor
 from .._model.formula import Formula
 from .._model.model import Structure
-from .._model.sum_of_products import SumOfProducts
+from .._model.sum_of_products import Baseline, SumOfProducts, Term
 from .._settings import CRITERION, LAWS
 from .candidate import Candidate
 from .criterion import InformationCriterion
@@ -60,7 +64,7 @@ class Judge:
     @np.errstate(all="ignore")
     def error(self, scores: Sequence[Node]) -> float:
         """Infinite where a formula is undefined."""
-        columns, target, weights, _ = self.rows
+        columns, target, weights, *_ = self.rows
         values = evaluate(self.frame.all_scores(scores), columns, self.data.n_jobs)
         return float(np.fmin(self.frame.loss.measure(target, values, weights), math.inf))
 
@@ -80,7 +84,42 @@ class Judge:
     def _scored(self, found: Candidate, description: Description) -> Candidate:
         error = self.noise.as_independent(found.scores, found.error, self.criterion.level)
         cost = self.criterion.cost(error, description) if error < math.inf else math.inf
+        if self._design_effects and not found.is_average and cost < math.inf:
+            cost += CRITERION.related * self._design_effects.excess(self._directions(found))
         return replace(found, constants=round(description.constants), cost=cost)
+
+    @lazy
+    def _design_effects(self) -> DesignEffects:
+        return DesignEffects(self.data.relations, self.noise.rows)
+
+    @np.errstate(all="ignore")
+    def _directions(self, found: Candidate) -> Array:
+        """How each of its constants, or its coefficients, moves the score."""
+        columns, structure = self.noise.rows.columns, found.structure
+        if isinstance(structure, Formula):
+            return np.vstack([slopes_of(structure, tree, columns)[1:] for tree in structure.trees])
+        products = {term.factors for term in structure.terms} if structure else set()
+        return evaluate(
+            [product_of([x.node() for x in each]) for each in sorted(products)], columns
+        )
+
+    def on_baseline(
+        self, inner: Candidate, judge: "Judge", baseline: Baseline, price: float, freedom: float
+    ) -> Candidate:
+        """A candidate of that other judge, who saw what the baseline leaves. That has a `price`."""
+        if not isinstance(total := inner.structure, SumOfProducts):
+            total = SumOfProducts(
+                tuple(Term(k, (Factor.of(x),)) for k, x in enumerate(inner.scores)),
+                (1.0,) * len(inner.scores),
+                len(inner.scores),
+            )
+        like = replace(
+            inner, frame=self.frame, is_plain=False, is_average=True, baseline_freedom=freedom
+        )
+        found = self.measured(replace(total, baseline=baseline), like)
+        price += inner.cost - judge.criterion.deviance(inner.error)
+        price += CRITERION.preference * inner.is_plain
+        return replace(found, cost=self.criterion.deviance(found.error) + price)
 
     def formula(self, structure: Structure, is_plain: bool, n_rows: int) -> Candidate:
         """Its constants were fitted on at most so many rows."""

@@ -19,7 +19,7 @@ from .._engine.evaluation import evaluate
 from .._fit.covariance import Covariance
 from .._fit.residual_model import ResidualModel
 from .._model.model import Model
-from .._model.sum_of_products import IDENTITY, Link
+from .._model.sum_of_products import IDENTITY, Baseline, Link, SumOfProducts
 from .candidate import Candidate, Limit, best_within
 from .ensemble import Ensemble, bounded, weighted_sum
 
@@ -100,9 +100,14 @@ class FitState:
         return self.ensemble.bounds if self.ensemble else IDENTITY
 
     @property
+    def baseline(self) -> Baseline:
+        return (self.ensemble and self.ensemble.baseline) or Baseline(SumOfProducts((), ()))
+
+    @property
     def average_scores(self) -> tuple[Node, ...]:
         """The climbs' final average, over the user's columns."""
-        return bounded(self.frame.raw_scores(self.average(self.gen)), self.bounds)
+        scores = bounded(self.frame.raw_scores(self.average(self.gen)), self.bounds)
+        return self.baseline.around(scores)
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -155,7 +160,7 @@ class FitState:
         """The places of those that any generation read."""
         groups = (x for climb in self.climbs for x in (*climb.stages, *climb.populations.values()))
         inputs, places = self.frame.inputs, used_inputs(node for each in groups for node in each)
-        return set(used_inputs(inputs[place] for place in places))
+        return set(used_inputs([*(inputs[place] for place in places), *self.baseline.total.scores]))
 
     def staged_outputs(self, columns: Array, n_jobs: int | None) -> Iterator[Array]:
         """The outputs after each generation; the last are those of the final model."""
@@ -164,8 +169,8 @@ class FitState:
         features = None if has_unseen else evaluate(inputs, columns, n_jobs)
         batch = max(1, _STAGED_VALUES // (len(frame.offsets) * columns.shape[1]))
         # What turns the climbed formulas' values into the model's outputs.
-        ending = frame.scores([variable(place) for place in range(len(frame.offsets))])
-        ending = frame.outputs(bounded(ending, self.bounds))
+        ending = frame.scores([variable(len(columns) + at) for at in range(len(frame.offsets))])
+        ending = frame.outputs(self.baseline.around(bounded(ending, self.bounds)))
         for start in range(0, self.gen, batch):
             gens = range(start, min(start + batch, self.gen))
             roots = [node for gen in gens for node in self.average(gen)]
@@ -173,7 +178,7 @@ class FitState:
                 roots = with_shares(substitute(roots, inputs), frame.columns)
             values = evaluate(roots, columns if features is None else features, n_jobs)
             for climbed in np.split(values, len(gens)):
-                yield evaluate(ending, climbed, n_jobs)
+                yield evaluate(ending, np.vstack([columns, climbed]), n_jobs)
         yield evaluate(self.model.outputs_for(columns), columns, n_jobs)
 
     @property

@@ -17,7 +17,10 @@ from .state import FitState
 def _read_by(state: FitState, member: int) -> set[int]:
     """Its intervals count, whose pattern reads the prediction after the columns."""
     residuals = state.uncertainties[member].residuals if state.uncertainties else None
-    roots = [*state.front[member].scores, *([residuals.pattern] if residuals else [])]
+    roots = [
+        *state.front[member].scores,
+        *([residuals.pattern, residuals.drift] if residuals else []),
+    ]
     return set(used_inputs(roots)) - {len(state.frame.columns)}
 
 
@@ -73,6 +76,14 @@ def trimmed(state: FitState, goes_on: bool) -> FitState:
             replace(climb, stages=own, populations={}, structure=None) for climb, own in pairs
         ]
         result.is_resumable = False
+    if result.ensemble and (baseline := result.ensemble.baseline):
+        pairs = (
+            x
+            for x in baseline.total.pairs
+            if all({*used_inputs([y.x])} <= stored for y in x[0].factors)
+        )
+        total = baseline.total.with_terms(() if state.saves == "model" else pairs)
+        result.ensemble = replace(result.ensemble, baseline=baseline._replace(total=total))
     return result
 
 

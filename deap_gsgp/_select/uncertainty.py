@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from .._core import primitives as p
-from .._core.columns import Column, only
+from .._core.columns import COMMON_LABELS, Column, only
 from .._core.graph import Node, apply, constant, shared, variable
 from .._core.primitives import Array
 from .._core.substitution import substitute, used_inputs
@@ -16,7 +16,15 @@ from .._data.rows import Rows
 from .._engine.evaluation import evaluate
 from .._fit.covariance import Covariance, covariance_of
 from .._fit.noise_model import NoiseModel
-from .._fit.residual_model import NORMAL, ResidualModel, pattern_of, power_of, shape_of, size_terms
+from .._fit.residual_model import (
+    NO_DRIFT,
+    NORMAL,
+    ResidualModel,
+    pattern_of,
+    power_of,
+    shape_of,
+    size_terms,
+)
 from .._model.model import Model
 from .._settings import INTERVALS, ROWS
 from .candidate import Candidate
@@ -133,7 +141,9 @@ class _NoisePattern:
             prices = [x.get("price", 0.0) / x["error"] if x["error"] else 0.0 for x in records]
             ratio = 1 + float(np.dot(state.shares(state.gen), prices))
             ratio = state.frame.loss.mean_deviance(ratio) / state.frame.loss.mean_deviance(1.0)
-            growth = math.sqrt(max(ratio, 1.0))
+            # A baseline's residuals are smaller, and its errors larger, by its share of the rows.
+            share = min(member.baseline_freedom / count, 1 - _LEAST_FREE / 3)
+            growth = math.sqrt(max(ratio, 1.0) * (1 + share) / (1 - share))
             return max(count / growth, 1.0), growth
         counted = len(covariance.root) if covariance else 0
         tuned = counted or member.constants
@@ -166,7 +176,10 @@ class _NoisePattern:
             return None
         real = (self._real_target[:size] - predicted) * np.exp(-power * logs) / deviation
         knots = shape_of(real.clip(-1e30, 1e30), shares) if deviation and not is_known else NORMAL
-        return ResidualModel(pattern, power, deviation * growth, knots, freedom, self._least)
+        drift, read = self.data.drift, {*used_inputs(member.scores), len(self._table) - 1}
+        may_read = member is self.state.front[self.state.chosen] and not member.model.is_template
+        drift = drift if drift and (may_read or read.issuperset(used_inputs([drift]))) else NO_DRIFT
+        return ResidualModel(pattern, power, deviation * growth, knots, freedom, self._least, drift)
 
 
 @np.errstate(all="ignore")
@@ -194,7 +207,8 @@ def uncertainties(noise: NoiseModel, state: FitState) -> list[Uncertainty]:
 def interval_columns(state: FitState) -> tuple[Column, ...]:
     """The model's, and any other that only the noise follows."""
     model, residuals = state.model, state.uncertainty.residuals
-    followed = only(state.frame.columns, set(used_inputs([residuals.pattern] if residuals else [])))
+    roots = [residuals.pattern, residuals.drift] if residuals else []
+    followed = only(state.frame.columns, set(used_inputs(roots)))
     pairs = zip(model.columns, followed, strict=True)
     return tuple(other if own.kind == "unused" else own for own, other in pairs)
 
@@ -203,8 +217,11 @@ def _among_labels(model: Model, columns: Array, predicted: Array) -> Array:
     """Each row's standard deviation over the labels that an unseen one might be like."""
     variances = np.zeros(len(predicted))
     for place, is_unseen in unseen_rows(model.columns, columns).items():
-        rows = columns[:, is_unseen]
-        for code, share in enumerate(model.columns[place].shares):
+        rows, shares = columns[:, is_unseen], np.array(model.columns[place].shares)
+        if len(shares) > COMMON_LABELS:  # a systematic sample
+            drawn = shares.cumsum().searchsorted((np.arange(COMMON_LABELS) + 0.5) / COMMON_LABELS)
+            shares = np.bincount(drawn) / COMMON_LABELS
+        for code, share in zip(np.flatnonzero(shares), shares[shares > 0], strict=True):
             rows[place] = code
             (own,) = evaluate(model.outputs_for(rows), rows)
             variances[is_unseen] += share * (own - predicted[is_unseen]) ** 2

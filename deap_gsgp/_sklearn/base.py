@@ -125,7 +125,8 @@ class Climber(BaseEstimator):
         data.sigma_unit = unit
         limits = self.max_iter, self._sample_size, self.max_time, self.n_jobs
         seed = earlier.seed if earlier else self._seed()
-        search = self._search(data, Plan(*limits, seed, started, earlier))
+        with one_blas_thread():
+            search = self._search(data, Plan(*limits, seed, started, earlier))
         before = dict(self.__dict__)
         try:
             rules = self._own_rules(search)

@@ -110,8 +110,7 @@ def _basis_factor(node: Node) -> Factor:
         return _factor_of(tokens[len(_RAMP) : -1], "ramp up", numbers[-1], numbers[2])
     x = [tokens[node.ops.index(p.INPUT)]]
     if node.ops[0] == p.ADD:
-        pairs = zip(numbers[1::2], numbers[::2], strict=True)
-        return _factor_of(x, "effects", *(number for pair in pairs for number in pair))
+        return Factor.of(node)
     return _factor_of(x, "among", *numbers) if numbers else _factor_of(x, "missing", 0.0)
 
 

@@ -23,7 +23,14 @@ from .._sklearn.tasks import Classifier
 from .arguments import public_class, read_setting, write_setting
 from .nodes import NodeReader, NodeWriter
 from .saved_climbs import read_climb, write_climb
-from .saved_structures import read_formula, read_sum, write_formula, write_sum
+from .saved_structures import (
+    read_baseline,
+    read_formula,
+    read_sum,
+    write_baseline,
+    write_formula,
+    write_sum,
+)
 from .saved_uncertainty import read_uncertainty, write_uncertainty
 from .schema import Labels, SavedCandidate, SavedEnsemble, SavedEstimator, SavedSum, require
 
@@ -61,12 +68,14 @@ def _read_labels(saved: Labels) -> Any:
     return np.array(values, dtype)  # type: ignore[call-overload]
 
 
-def _write_ensemble(state: FitState) -> SavedEnsemble | None:
+def _write_ensemble(state: FitState, nodes: NodeWriter) -> SavedEnsemble | None:
     if (ensemble := state.ensemble) is None:
         return None
     shares = [state.shares(gen) for gen in range(state.gen + 1)] if state.members else []
     bounds: Any = None if ensemble.bounds == IDENTITY else ensemble.bounds[:2]
-    return SavedEnsemble(ensemble.roles, ensemble.functions, bounds, shares)
+    return SavedEnsemble(
+        ensemble.roles, ensemble.functions, bounds, shares, write_baseline(ensemble.baseline, nodes)
+    )
 
 
 def _write_candidate(member: Candidate, nodes: NodeWriter) -> SavedCandidate:
@@ -122,7 +131,7 @@ def write_estimator(estimator: Climber, nodes: NodeWriter) -> SavedEstimator:
         fingerprint=state.fingerprint,
         climbs=[write_climb(climb, nodes) for climb in state.climbs],
         counted=state.counted,
-        ensemble=_write_ensemble(state),
+        ensemble=_write_ensemble(state, nodes),
         front=[_write_candidate(member, nodes) for member in state.front],
         chosen=state.chosen,
         stop_reason=state.stop_reason,
@@ -167,7 +176,7 @@ def _read_state(saved: SavedEstimator, nodes: NodeReader, frame: Frame) -> FitSt
     state.chosen, state.stop_reason = saved.chosen, saved.stop_reason
     state.saves, state.is_resumable = "all", saved.is_resumable
     require(saved.ensemble or len(climbs) == 1, "it has several climbs but no ensemble")
-    state.ensemble = _read_ensemble(saved.ensemble, state) if saved.ensemble else None
+    state.ensemble = _read_ensemble(saved.ensemble, nodes, state) if saved.ensemble else None
     state.front = [_read_candidate(member, nodes, state) for member in saved.front]
     if saved.uncertainties is not None:
         require(len(saved.uncertainties) == len(state.front), "a formula lacks its uncertainty")
@@ -178,7 +187,7 @@ def _read_state(saved: SavedEstimator, nodes: NodeReader, frame: Frame) -> FitSt
     return state
 
 
-def _read_ensemble(saved: SavedEnsemble, state: FitState) -> Ensemble:
+def _read_ensemble(saved: SavedEnsemble, nodes: NodeReader, state: FitState) -> Ensemble:
     require(len(saved.roles) == len(state.climbs), "the ensemble lacks a role for each climb")
     counts = [len(shares) for shares in saved.shares if any(shares)]
     is_whole = counts == [len(state.members)] * len(saved.shares) and len(counts) > state.gen
@@ -186,7 +195,9 @@ def _read_ensemble(saved: SavedEnsemble, state: FitState) -> Ensemble:
     for record in (record for climb in state.climbs for record in climb.records):
         is_priced = type(record.get("price", 0)) in (float, int) and record["error"] < math.inf
         require(is_priced, "a generation lacks its error or price")
-    return Ensemble(saved.roles, saved.functions, Link(*saved.bounds or ()), shares=saved.shares)
+    bounds, frame = Link(*saved.bounds or ()), state.frame
+    baseline = read_baseline(saved.baseline, nodes, len(frame.columns), len(frame.offsets))
+    return Ensemble(saved.roles, saved.functions, bounds, None, saved.shares, baseline)
 
 
 def read_estimator(saved: SavedEstimator, nodes: NodeReader) -> Climber:

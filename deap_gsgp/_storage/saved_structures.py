@@ -7,9 +7,9 @@ from .._core.graph import Node, from_tokens
 from .._core.primitives import CONST, INPUT
 from .._model.factors import DERIVED, FACTORS, Factor
 from .._model.formula import Formula
-from .._model.sum_of_products import Link, SumOfProducts, Term
+from .._model.sum_of_products import Baseline, Link, SumOfProducts, Term
 from .nodes import NodeReader, NodeWriter
-from .schema import SavedFactor, SavedFormula, SavedSum, require
+from .schema import SavedBaseline, SavedFactor, SavedFormula, SavedSum, require
 
 _LARGEST_FORMULA = 100_000
 
@@ -21,22 +21,34 @@ def write_sum(total: SumOfProducts, nodes: NodeWriter) -> SavedSum:
         for x in places
     ]
     terms = [[score, *map(places.__getitem__, product)] for score, product in total.terms]
-    return SavedSum(factors, terms, list(total.coefficients), total.link, total.is_plain)
+    baseline = write_baseline(total.baseline, nodes)
+    return SavedSum(factors, terms, list(total.coefficients), total.link, total.is_plain, baseline)
+
+
+def write_baseline(baseline: Baseline | None, nodes: NodeWriter) -> SavedBaseline | None:
+    return baseline and SavedBaseline(write_sum(baseline.total, nodes), *baseline[1:])
+
+
+def read_baseline(saved: SavedBaseline | None, nodes: NodeReader, *shape: int) -> Baseline | None:
+    if saved is None:
+        return None
+    require(saved.total.baseline is None, "a baseline has a baseline")
+    return Baseline(read_sum(saved.total, nodes, *shape), saved.multiplies, saved.floor)
 
 
 def read_sum(saved: SavedSum, nodes: NodeReader, n_columns: int, n_scores: int) -> SumOfProducts:
     factors = []
     for each in saved.factors:
         require(each.kind in FACTORS, f"this release has no factor {each.kind[:40]!r}")
-        is_placed = each.column < n_columns and (each.column == DERIVED) == bool(each.inputs)
+        is_placed = each.column < n_columns and (each.column != DERIVED or each.inputs)
         require(is_placed, "a factor reads a column out of range")
         inputs = nodes.take(each.inputs, n_columns)
         factors.append(Factor(each.column, each.kind, tuple(each.constants), each.fill, inputs))
     terms = tuple(Term(score, tuple(factors[at] for at in own)) for score, *own in saved.terms)
     is_whole = len(terms) == len(saved.coefficients) and all(x.score < n_scores for x in terms)
     require(is_whole, "a sum's terms do not match its coefficients or its scores")
-    link = Link(*saved.link)
-    return SumOfProducts(terms, tuple(saved.coefficients), n_scores, link, saved.is_plain)
+    link, baseline = Link(*saved.link), read_baseline(saved.baseline, nodes, n_columns, n_scores)
+    return SumOfProducts(terms, tuple(saved.coefficients), n_scores, link, saved.is_plain, baseline)
 
 
 def write_formula(formula: Formula) -> SavedFormula:

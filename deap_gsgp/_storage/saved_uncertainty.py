@@ -18,7 +18,8 @@ def write_uncertainty(known: Uncertainty, nodes: NodeWriter) -> SavedUncertainty
         deviation = covariance.deviation if covariance.deviation < math.inf else None
         saved.covariance = SavedCovariance(covariance.root_rows, deviation, covariance.confounded)
     if residuals is not None:
-        saved.residuals = SavedResiduals(nodes.add([residuals.pattern])[0], *residuals[1:])
+        pattern, drift = nodes.add([residuals.pattern, residuals.drift])
+        saved.residuals = SavedResiduals(pattern, *residuals[1:-1], drift)
     return saved
 
 
@@ -35,6 +36,7 @@ def read_uncertainty(saved: SavedUncertainty, member: Candidate, nodes: NodeRead
     covariance = _read_covariance(saved.covariance, member) if saved.covariance else None
     if (residuals := saved.residuals) is None:
         return Uncertainty(covariance, None)
-    (pattern,) = nodes.take([residuals.pattern], len(member.frame.columns) + 1)
+    (pattern,) = nodes.take([residuals.pattern], width := len(member.frame.columns) + 1)
+    drift = () if residuals.drift is None else nodes.take([residuals.drift], width)
     require(residuals.knots == sorted(residuals.knots), "a residual model's knots are out of order")
-    return Uncertainty(covariance, ResidualModel(pattern, *astuple(residuals)[1:]))
+    return Uncertainty(covariance, ResidualModel(pattern, *astuple(residuals)[1:-1], *drift))

@@ -31,9 +31,23 @@ class Strict(Struct, forbid_unknown_fields=True):
     pass
 
 
-class SavedCall(Strict):
+class SavedLookup(Strict, omit_defaults=True):
+    values: Annotated[list[float], Meta(min_length=1)]
+    starts: list[float] | None = None
+
+
+class SavedField(Strict):
+    zone: Annotated[str, Meta(min_length=1)] | None
+    takes_missing: bool
+
+
+class SavedCall(Strict, omit_defaults=True):
+    """A user's function, or else one of ours with what it needs: see docs/file-format.md."""
+
     call: str
     arity: Annotated[int, Meta(ge=1, le=255)]
+    lookup: SavedLookup | None = None
+    field: SavedField | None = None
 
 
 NodeRows = list[list[float | str | SavedCall]]
@@ -54,6 +68,13 @@ class SavedSum(Strict, tag_field="kind", tag="sum"):
     coefficients: list[float]
     link: tuple[float | None, float | None, bool]
     is_plain: bool
+    baseline: "SavedBaseline | None" = None
+
+
+class SavedBaseline(Strict):
+    total: SavedSum
+    multiplies: bool
+    floor: float | None
 
 
 class SavedFormula(Strict, tag_field="kind", tag="formula"):
@@ -101,6 +122,7 @@ class SavedEnsemble(Strict):
     functions: list[str] | None
     bounds: tuple[float, float] | None
     shares: list[list[Annotated[float, Meta(ge=0, le=1)]]]
+    baseline: SavedBaseline | None = None
 
 
 class SavedCovariance(Strict):
@@ -116,6 +138,7 @@ class SavedResiduals(Strict):
     knots: Annotated[list[tuple[float, float]], Meta(min_length=1)]
     freedom: Annotated[float, Meta(gt=0)]
     least: float | None
+    drift: Index | None = None
 
 
 class SavedUncertainty(Strict):

@@ -25,7 +25,7 @@ class LawRows:
     """
 
     def __init__(self, rows: Rows, known_noise: float | None) -> None:
-        columns, target, weights, _ = rows
+        columns, target, weights, *_ = rows
         self.columns, self.target = columns, target
         self.n_inputs, self.n_rows = columns.shape
         self.positive: Any = (columns > 0).all(axis=1)

@@ -8,15 +8,17 @@ import numpy as np
 
 from ..._core.graph import Node, apply, variable
 from ..._core.lazy import lazy
-from ..._core.primitives import EQUAL, MUL, SUB
+from ..._core.primitives import EQUAL, MUL, SUB, Array
 from ..._core.substitution import used_inputs
+from ..._data.dates import DateColumn
 from ..._data.encoding import features_of, is_plain
 from ..._data.rows import Rows
 from ..._data.table import standardize
 from ..._data.training import TrainingData
 from ..._engine.evaluation import evaluate
+from ..._model.formula import Formula
 from ..._select.judging import Law
-from ..._settings import LAWS
+from ..._settings import LAWS, TRENDS
 from .finding import LawSearch
 from .form import Expression
 from .law_fit import fit_law
@@ -26,6 +28,8 @@ from .tidying import tidy
 from .trees import to_formula
 
 _MOST_VALUES = 200_000
+_TRIED_ROWS = 20
+_PACE = 2.0  # times its range so far, over the horizon of a forecast
 
 
 def _is_defined(scores: Sequence[Node], rows: Rows, first: int) -> bool:
@@ -52,13 +56,34 @@ class TableLaws:
     def n_rows(self) -> int:
         return self._rows.size
 
-    def find(self, search: LawSearch, seed: int) -> list[Law]:
-        """Best first."""
-        found, columns = search.find(self._rows, seed, *self._given), self._data.table.columns
+    def find(self, search: LawSearch, seed: int, reads_dates: bool) -> list[Law]:
+        """Best first. None follows a calendar, so one that has shown keeps the dates from them."""
+        rows, columns, dates = self._rows, self._data.table.columns, self._data.dates
+        if not reads_dates:
+            places = {date.place for date in dates}
+            if all(x.kind != "number" for x in columns):
+                return []
+            is_read = [places.isdisjoint(used_inputs([x])) for x in self._features]
+            rows = rows._replace(columns=rows.columns * np.array(is_read)[:, None])
+        found = search.find(rows, seed, *self._given)
         # As in a plain formula, a yes or no is a test.
         flags = {variable(at) for at, column in enumerate(columns) if column.kind == "boolean"}
         inputs = [apply(EQUAL, x, 1.0) if x in flags else x for x in self._features]
-        return [(formula.reading(inputs), noise) for formula, noise in found]
+        laws = [(formula.reading(inputs), noise) for formula, noise in found]
+        return [law for law in laws if all(self._is_tame(law[0], date) for date in dates)]
+
+    @np.errstate(all="ignore")
+    def _is_tame(self, law: Formula, date: DateColumn) -> bool:
+        """Whether it goes on past the last date at about the pace that it had before it."""
+        columns = self._data.sample(_TRIED_ROWS).columns.copy()
+
+        def at(share: float) -> Array:
+            columns[date.place] = date.first + share * (date.last - date.first)
+            return evaluate(law.scores, columns)[0]
+
+        ahead = np.linspace(1, 1 + TRENDS.horizon, 5)
+        future, past = (np.ptp([*map(at, x)], axis=0) for x in (ahead, np.linspace(0, 0.95, 20)))
+        return bool((future <= _PACE * past).all())
 
     @np.errstate(all="ignore")
     def _refitted(self, start: Any) -> Law | None:
@@ -81,13 +106,13 @@ class TableLaws:
             "Check its logarithms, roots and divisions, and the size of its constants."
         )
 
-    def add_start(self, earlier_inputs: Sequence[Node]) -> None:
+    def add_start(self, data: TrainingData, earlier_inputs: Sequence[Node]) -> None:
         """Make any refitted start the table's last input, so that terms can build on it too."""
         if self.start is None:
             return
-        table, (node,) = self._data.table, self.start[0].scores
+        table, (node,) = data.table, self.start[0].scores
         values = table.evaluate(node)
-        mean, factor = standardize(values, self._data.weights)
+        mean, factor = standardize(values, data.weights)
         feature = apply(MUL, factor, apply(SUB, node, mean))
         # A fit that goes on keeps its own refit: another release or machine gets other digits.
         can_keep = len(earlier_inputs) == len(table.features) + 1

@@ -86,7 +86,7 @@ class PlainClimb:
         return fit if len(pairs) == len(formula.terms) else fit.tuned()
 
     def _is_offered(self, factor: Factor) -> bool:
-        return factor.rules.needs <= self.rows.functions and factor.column in self.rows.summaries
+        return factor.rules.needs <= self.rows.functions and factor.subject in self.rows.summaries
 
     @lazy
     def _drafts(self) -> list[Visited]:
@@ -183,9 +183,7 @@ class PlainClimb:
         ]
         visited += self._shorter_forms() if self.climb.gen > 0 else ()
         if not self._noise.holds_all(self._most_rows) or rows.is_evened:
-            rows = PlainRows(
-                self._noise, [*rows.summaries], rows.functions, ROWS.table, evens=False
-            )
+            rows = PlainRows(self._noise, rows.places, rows.functions, ROWS.table, evens=False)
         members, self._front = list(_paying(visited, self._goal.limit)), {}
         for cost, _, formula in members:
             # Evening the noise would bias a formula whose error is mostly its own.

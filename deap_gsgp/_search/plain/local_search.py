@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.primitives import Array
+from ..._model.factors import Subject
 from ..._model.sum_of_products import SumOfProducts, Term
 from ..._settings import PLAIN
 from .growing import Move, new_factors
@@ -73,16 +74,16 @@ class LocalSearch:
 
     def rebuild(self, formula: SumOfProducts, limit: int) -> None:
         rng = self._rng
-        fit, shunned = PlainFit.of(self._with_intercepts(formula), self.rows), set[int]()
+        fit, shunned = PlainFit.of(self._with_intercepts(formula), self.rows), set[Subject]()
         for _ in range(rng.integers(1, PLAIN.most_dropped + 1)):
             varying = [place for place, term in enumerate(fit.formula.terms) if term.factors]
             if varying and len(fit.coefficients) > 1 and fit.misfit < math.inf:
                 factors = fit.formula.terms[place := int(rng.choice(varying))].factors
-                shunned.add(factors[rng.integers(len(factors))].column)
+                shunned.add(factors[rng.integers(len(factors))].subject)
                 fit = PlainFit.of(without_term(fit, place), self.rows).tuned()
         self._complete(self.tuned(fit.formula), limit, shunned)
 
-    def _complete(self, fit: PlainFit, limit: int, shunned: set[int]) -> None:
+    def _complete(self, fit: PlainFit, limit: int, shunned: set[Subject]) -> None:
         """The first moves shun those columns, or what was dropped would only come back."""
         # Many classes' intercepts may fill the limit by themselves.
         reach = max(limit, self.rows.n_scores + limit // 2)
@@ -105,7 +106,9 @@ class LocalSearch:
         absent = [Term(k) for k in range(self.rows.n_scores) if Term(k) not in formula.terms]
         return _with_idle(formula, absent[self.rows.n_scores > 1 :])
 
-    def improved(self, fit: PlainFit, limit: int, shunned: Iterable[int] = ()) -> PlainFit | None:
+    def improved(
+        self, fit: PlainFit, limit: int, shunned: Iterable[Subject] = ()
+    ) -> PlainFit | None:
         """The first of the most promising neighbours within the limit that is indeed cheaper."""
         if fit.misfit == math.inf or self._is_late():
             return None

@@ -17,7 +17,7 @@ from ..._fit.sum_fit import SumFit, TermLayout, TunedFactor
 from ..._fit.tuner import ROUGH, tune
 from ..._model.factors import Factor, coefficient_limits
 from ..._model.sum_of_products import IDENTITY, Link, SumOfProducts
-from ..._settings import PLAIN
+from ..._settings import CRITERION, PLAIN
 from .length import MOST_FACTORS, length_of
 from .plain_rows import PlainRows
 
@@ -32,7 +32,7 @@ class PlainLayout(TermLayout):
         self.formula, self.rows, self.unit = formula, rows, rows.unit_of(formula)
         self.tuned = sorted(formula.tuned, key=lambda each: each[1].kind)
         held = list(dict.fromkeys(factor for _, factor in formula.factors if not factor.is_tuned))
-        subjects = (rows.factor(x.column, "itself", 0.0) for _, x in self.tuned)
+        subjects = (rows.factor(x.subject, "itself", 0.0) for _, x in self.tuned)
         self.features = np.array([rows.ones, *map(rows.outputs, [*held, *subjects])])
         members = {each: ~place for place, each in enumerate(self.tuned)}
         products = [
@@ -44,7 +44,7 @@ class PlainLayout(TermLayout):
         knots = [x.constants[0] for _, x in self.tuned]
         self.constants = np.array([*(x / self.unit for x in formula.coefficients), *knots])
         limits = [coefficient_limits(term.factors, rows.directions) for term in formula.terms]
-        limits += [x.rules.limits(rows.summaries[x.column]) for _, x in self.tuned]
+        limits += [x.rules.limits(rows.summaries[x.subject]) for _, x in self.tuned]
         self.limits: Array = np.array(limits).T
         if rows.n_scores > 1:
             self.n_scores = rows.n_scores
@@ -210,6 +210,10 @@ class PlainFit(SumFit):
             rows.noise_power * bool(varying)
         )
         price = self.misfit - self.deviance + rows.clutter_price * clutter
+        if rows.design_effects:
+            price += CRITERION.related * rows.design_effects.excess(
+                self.products[varying, : rows.n_rows]
+            )
         # Intercepts are free, or other terms would be contorted to do their work.
         intercepts = len(self.coefficients) - len(varying)
         price += rows.length_price * (self.length - intercepts) - 2 * PLAIN.wariness * intercepts

@@ -3,30 +3,40 @@
 import copy
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from ..._core.columns import Column
 from ..._core.primitives import MAX, MIN, Array
 from ..._core.round_numbers import power_of_two_near, roundest
 from ..._data.arrays import moments
 from ..._data.column_summary import ColumnSummary
 from ..._data.rows import Rows
 from ..._data.training import TrainingData
+from ..._engine.evaluation import evaluate
 from ..._fit.design import Design
 from ..._fit.noise_model import NoiseModel
 from ..._fit.objective import EXACT, Objective, SoftmaxObjective, constants_deviance
 from ..._fit.observations import effective_size
+from ..._fit.related import DesignEffects
 from ..._fit.tuner import ROUGH
-from ..._model.factors import FACTORS, Factor
+from ..._model.factors import FACTORS, Factor, Subject
 from ..._model.sum_of_products import IDENTITY, Link, SumOfProducts, Term
 from ..._select.bounds import bounds_for
-from ..._settings import CLIMBS, PLAIN, ROWS
+from ..._settings import CLIMBS, CRITERION, PLAIN, ROWS
 from .length import PRODUCT_CLUTTER
 from .links import LinkedLoss, links_for
 
 _SCORE_DEVIATION = 3.0  # that of a typical score under a link
+_FIELDS: dict[str, Any] = {
+    "hour": "number",
+    "weekday": "category",
+    "day_of_month": "number",
+    "month": "category",
+}
 _TYPICAL = np.array([0.1, 0.5, 0.9, 0.98])  # the quantiles of the target that far rows start from
 
 
@@ -36,6 +46,21 @@ def _round_bounds(data: TrainingData, observations: float) -> Link:
         return IDENTITY
     leeway = (high - low) / 10
     return Link(roundest(low - leeway, low), roundest(high, high + leeway))
+
+
+def _summaries(
+    data: TrainingData, rows: Rows, places: Sequence[int], fewest: float
+) -> Iterator[tuple[Subject, ColumnSummary]]:
+    """Of the columns, and of those fields of their dates that a reader knows."""
+    for at in places:
+        if np.isfinite(values := rows.columns[at]).any():
+            yield (at, ()), ColumnSummary.of(data.table.columns[at], values, rows.copies, fewest)
+    for date in (date for date in data.dates if date.place in places):
+        for kind in (kind for kind in date.fields if kind in _FIELDS):
+            (values,) = evaluate([node := date.fields[kind]], rows.columns)
+            values[values < 0] = np.nan
+            summary = ColumnSummary.of(Column(kind, _FIELDS[kind]), values, rows.copies, fewest)
+            yield (date.place, (node,)), replace(summary, is_field=True, missing=0.0)
 
 
 class PlainRows(Design):
@@ -54,24 +79,25 @@ class PlainRows(Design):
         self.loss, self.n_scores = data.loss, len(data.frame.offsets)
         self.functions, self.directions = functions, data.directions
         rows = noise.sample(most)
-        (columns, target, masses, copies), self.n_rows = rows, rows.size
+        (columns, target, masses, copies, _), self.n_rows = rows, rows.size
         self.observations = rows.observations
         self.size = effective_size(rows, self.loss)
         self.fewest = min(PLAIN.support, copies.sum() / 4)
-        self.summaries = {
-            at: ColumnSummary.of(data.table.columns[at], columns[at], copies, self.fewest)
-            for at in places
-            if np.isfinite(columns[at]).any()
-        }
+        self.places, self.summaries = places, dict(_summaries(data, rows, places, self.fewest))
+        self.design_effects = DesignEffects(data.relations, rows)
         self.unit, self.deviation, self.noise_power = 1.0, _SCORE_DEVIATION, noise.power
         if self.loss.keeps_units:
             deviation = moments(target, masses)[1] or abs(float(target[0])) or 1.0
             self.unit = power_of_two_near(deviation)
             self.deviation, target = deviation / self.unit, target / self.unit
-        measures = {at: x for at, x in self.summaries.items() if x.is_measure}
+        measures = {
+            at: x for (at, field), x in self.summaries.items() if x.is_measure and not field
+        }
         measures = measures if self.loss.has_dispersion else {}
         near = [*self._far_rows(columns, {at: x.reach for at, x in measures.items()})]
-        extreme = self._far_rows(columns, {at: x.extremes for at, x in measures.items()})
+        # A trend is meant to go on, and a bound would stop its seasons too.
+        ends = {at: x.extremes for at, x in measures.items() if not x.is_date}
+        extreme = self._far_rows(columns, ends)
         columns, self.n_near = (
             np.hstack([columns, *near, *extreme]),
             rows.size + len(_TYPICAL) * len(near),
@@ -119,16 +145,16 @@ class PlainRows(Design):
         rows.deviation *= math.sqrt(ratio)
         return rows
 
-    def factor(self, column: int, kind: str, *constants: float) -> Factor:
-        summary = self.summaries[column]
+    def factor(self, subject: Subject, kind: str, *constants: float) -> Factor:
+        summary = self.summaries[subject]
         is_filled = summary.column.had_missing and not FACTORS[kind].is_test
-        return Factor(column, kind, constants, summary.fill if is_filled else None)
+        return Factor(subject[0], kind, constants, summary.fill if is_filled else None, subject[1])
 
     def _clutter(self, term: Term) -> float:
         """How hard it is to read, beside its length."""
         clutter = PRODUCT_CLUTTER[len(term.factors)] + sum(x.rules.clutter for x in term.factors)
-        for column, _, labels, *_ in (factor for factor in term.factors if factor.rules.has_labels):
-            summary = self.summaries[column]
+        for factor in (factor for factor in term.factors if factor.rules.has_labels):
+            summary, labels = self.summaries[factor.subject], factor.constants
             # A number that is tested like a label needs explaining, and yes reads better than no.
             is_no = len(summary.values) == 2 and labels[0] == summary.low
             # Among many labels, some seem to belong by chance.
@@ -137,6 +163,10 @@ class PlainRows(Design):
             )
             clutter += 0.3 * summary.is_measure + 0.02 * is_no + choice * len(labels)
         return clutter
+
+    def design_prices(self, products: Array) -> Array:
+        """What each term pays on top, for resting on related rows."""
+        return CRITERION.related * (self.design_effects.of(products[:, : self.n_rows]) - 1)
 
     def clutter_of(self, formula: SumOfProducts) -> float:
         return sum(map(self.clutter, formula.terms))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.primitives import Array
-from ..._model.factors import Factor
+from ..._model.factors import Factor, Subject
 from ..._model.sum_of_products import SumOfProducts, Term
 from ..._settings import PLAIN
 from .growing import Move
@@ -39,10 +39,10 @@ def removals(fit: PlainFit, of_intercepts: bool) -> Iterator[Move]:
 def mergers(fit: PlainFit) -> Iterator[Move]:
     """Two terms that differ only in a column's labels, made to share one coefficient."""
     formula, (means, covariance) = fit.formula, fit.posterior
-    alike: dict[tuple[Term, int], list[tuple[int, Factor]]] = {}
+    alike: dict[tuple[Term, Subject], list[tuple[int, Factor]]] = {}
     for place, term in enumerate(formula.terms):
         for factor in (factor for factor in term.factors if factor.kind == "among"):
-            alike.setdefault((term.over(factor), factor.column), []).append((place, factor))
+            alike.setdefault((term.over(factor), factor.subject), []).append((place, factor))
     for (rest, _), members in alike.items():
         for (first, one), (second, other) in combinations(members, 2):
             if set(one.constants).isdisjoint(other.constants):
@@ -66,7 +66,7 @@ def _gains_by_value(fit: PlainFit, score: int, factor: Factor) -> list[Any]:
 
     For a threshold, adding them puts them above it.
     """
-    summary, rows = fit.rows.summaries[factor.column], fit.rows
+    summary, rows = fit.rows.summaries[factor.subject], fit.rows
     change = np.zeros_like(fit.outputs)
     sign = factor.rules.direction or factor.rules.sign
     np.atleast_2d(change)[score] = sign * fit.parent(score, factor)
@@ -92,7 +92,7 @@ def retested(fit: PlainFit, score: int, factor: Factor) -> Iterator[Move]:
 
 
 def _labels(fit: PlainFit, score: int, factor: Factor) -> Iterator[tuple[float, list[float]]]:
-    summary = fit.rows.summaries[factor.column]
+    summary = fit.rows.summaries[factor.subject]
     joining, leaving = _gains_by_value(fit, score, factor)
     others = [label for label in summary.labels if label not in factor.constants]
     for labels, gains in ((others, joining), (factor.constants, leaving)):
@@ -103,7 +103,7 @@ def _labels(fit: PlainFit, score: int, factor: Factor) -> Iterator[tuple[float, 
 
 def _thresholds(fit: PlainFit, score: int, factor: Factor) -> Iterator[tuple[float, list[float]]]:
     """The roundest one that is as good as the best, within the noise."""
-    summary, (old,) = fit.rows.summaries[factor.column], factor.constants
+    summary, (old,) = fit.rows.summaries[factor.subject], factor.constants
     side = factor.rules.direction or 1
     falling, rising = _gains_by_value(fit, score, factor)
     below = summary.count_below(old, side)

@@ -1,6 +1,6 @@
 """A sum of terms at its coefficients. The terms' values never change."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -8,12 +8,13 @@ import numpy as np
 from ..._climb.neighborhood import error_deviation
 from ..._core.lazy import lazy
 from ..._core.primitives import Array
-from ..._data.losses import Loss
 from ..._data.rows import Rows
+from ..._data.training import TrainingData
 from ..._engine.algebra import cross, mix_singles
 from ..._fit.design import Design
 from ..._fit.linear_view import LinearView
 from ..._fit.objective import FLAT_PRIOR, Objective
+from ..._fit.related import DesignEffects
 from ..._fit.shared_view import SharedView
 from ..._fit.tuner import CAUTIOUS, Scored, tune
 from ..._model.factors import Factor, Product, coefficient_limits
@@ -23,14 +24,16 @@ SLACK = 3e-6  # the share of a Gram matrix's diagonal that covers its rounding i
 
 
 class BasisRows(Design):
-    """`offsets` has a row for each score, which the terms add to.
+    """`offsets` has a row for each score, which the terms add to."""
 
-    `directions` has 1 or −1 for each column in which the sum must be monotone.
-    """
-
-    def __init__(self, rows: Rows, loss: Loss, offsets: Array, directions: Mapping[int, int]):
+    def __init__(self, rows: Rows, data: TrainingData, offsets: Array) -> None:
         super().__init__(rows, np.float32)
-        self.loss, self.directions, self.n_scores = loss, directions, len(offsets)
+        self.loss, self.directions, self.n_scores = (
+            (loss := data.loss),
+            data.directions,
+            len(offsets),
+        )
+        self.design_effects = DesignEffects(data.relations, rows)
         self.weights = rows.weights.astype(np.float32)
         self.objective = Objective.of(loss, rows.target, rows.weights, offsets)
         #: Whether the rows' curvatures are their weights, whatever the scores.

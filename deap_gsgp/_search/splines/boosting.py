@@ -53,18 +53,18 @@ class Booster:
         unit = float(np.average(_deviances(frame, scores, 1.0, pool), weights=pool.weights))
         urgency = partial(_deviances, frame, scores, unit + 1e-300)
         size = held_rows(ROWS.splines, len(frame.columns))
-        columns, target, weights, _ = data.sampler.draw(data.whole, size, self.seed, urgency)
+        columns, target, weights, _, groups = data.sampler.draw(
+            data.whole, size, self.seed, urgency
+        )
         count = data.whole.size * min(self.observations / data.rows.size, 1.0)
         weights = weights * (count / data.total_weight)
-        rows = Rows(columns, frame.climbed(target), weights, np.ones(len(target)))
-        return BasisRows(
-            rows, frame.loss, frame.climbed(evaluate(scores, columns)), data.directions
-        )
+        rows = Rows(columns, frame.climbed(target), weights, np.ones(len(target)), groups)
+        return BasisRows(rows, data, frame.climbed(evaluate(scores, columns)))
 
     def _boosted(self, design: BasisRows) -> BasisFit:
         """With the terms that pay beyond any doubt."""
-        rng, columns = np.random.default_rng(self.seed), self.data.frame.columns
-        grid = FactorGrid(design, {at: columns[at] for at in self.places}, rng)
+        rng = np.random.default_rng(self.seed)
+        grid = FactorGrid(design, self.data, self.places, rng)
         fit, prices = BasisFit.bare(design).tuned(), Prices(*BOOSTING.prices)
         for _ in range(BOOSTING.generations):
             grown = screen(fit, grid, prices, BOOSTING.parents, rng).grown

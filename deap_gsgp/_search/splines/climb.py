@@ -45,14 +45,15 @@ class SplineClimb:
         offsets = np.array(frame.offsets)[:, None] * (not loss.keeps_units)
         self._size = effective_size(rows, loss)
         rows = rows._replace(target=frame.climbed(rows.target))
-        self._design = design = BasisRows(rows, loss, offsets, data.directions)
+        self._design = design = BasisRows(rows, data, offsets)
         self._prices = Prices(*(price * design.discount for price in SPLINES.prices))
+        n_axes = len(places) + sum(len(date.fields) for date in data.dates)
         # By how much the choice of one term is likely to make the deviance optimistic.
-        self._optimism = design.discount * SPLINES.optimism * math.log(max(len(places), 2))
+        self._optimism = design.discount * SPLINES.optimism * math.log(max(n_axes, 2))
         self._optimism *= 1.0 if loss.has_dispersion else SPLINES.class_optimism
         # A term of pure noise has gained at least its price.
         self._optimism = max(self._optimism, self._prices.product)
-        self._columns = {place: frame.columns[place] for place in places}
+        self._data, self._places = data, places
         self._parents = max(sample_size // SPLINES.neighbours_per_parent, 1)
         self._in_stage = lru_cache(None)(self._over_inputs)
         self._nodes, self._terms = list[Node](), list[Term]()  # a climb only adds to them
@@ -61,11 +62,11 @@ class SplineClimb:
         """A stage reads the frame's inputs, among which the columns come last."""
         node = factor.node()
         shifts = len(self._frame.features) * (np.frombuffer(node.ops, np.uint8) == INPUT)
-        return Node(node.ops, (np.frombuffer(node.args) + shifts).tobytes())
+        return Node(node.ops, (np.frombuffer(node.args) + shifts).tobytes(), (), node.functions)
 
     @lazy
     def _grid(self) -> FactorGrid:
-        return FactorGrid(self._design, self._columns, self._rng(0))
+        return FactorGrid(self._design, self._data, self._places, self._rng(0))
 
     def _rng(self, gen: int) -> np.random.Generator:
         return np.random.default_rng(draw_seed(Stream(*self._key, gen)))
@@ -115,10 +116,7 @@ class SplineClimb:
         log_loss = min(fit.total / fit.objective.observations / 2, 1.0)
         rivals = max(len(fit.coefficients) - 2, 0) * SPLINES.rival_optimism * log_loss
         optimism = self._optimism + rivals * self._design.discount
-        # A table of effects was fitted label by label, and each pays as in AIC.
-        tables = (x[0] for x in fit.matrix.products if len(x) == 1 and not x[0].rules.complement)
-        labels = sum(len(table.constants) // 2 for table in tables)
-        return fit.misfit + optimism * np.count_nonzero(fit.coefficients[0, 1:]) + 2 * labels
+        return fit.misfit + optimism * np.count_nonzero(fit.coefficients[0, 1:])
 
     def _error(self, deviance: Any) -> Any:
         objective = self._design.objective

@@ -7,14 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core.columns import Column
-from ..._core.primitives import Array
+from ..._core.columns import OTHER_LEVEL, Column
+from ..._core.graph import apply
+from ..._core.primitives import SUB, Array
 from ..._core.round_numbers import roundest
 from ..._data.column_summary import ColumnSummary
+from ..._data.dates import DateColumn
+from ..._data.training import TrainingData
 from ..._data.warps import twins
 from ..._engine.binned import BinnedFactors
-from ..._model.factors import FACTORS, Factor
-from ..._settings import ROWS, SPLINES
+from ..._engine.evaluation import evaluate
+from ..._model.factors import DERIVED, FACTORS, Factor
+from ..._settings import ROWS, SPLINES, TRENDS
 from .basis_fit import BasisRows
 
 _LEEWAY = 0.005
@@ -25,37 +29,38 @@ def complement(factor: Factor) -> Factor:
 
 
 class Axis(NamedTuple):
-    """A column, or what sets two apart. `labels` are its values, if it has many of those."""
+    """A column, a field of a date, or what sets two apart. It has `n_labels`, if those are many."""
 
     itself: Factor
     direction: int
-    labels: Array | None
+    n_labels: int
 
     @property
     def surcharge(self) -> float:
         """What a test for one of those pays on top, as the best of many looks better by chance."""
-        return 0.0 if self.labels is None else 2 * math.log(len(self.labels) / SPLINES.few_labels)
+        return 2 * math.log(max(self.n_labels / SPLINES.few_labels, 1))
 
 
 class FactorGrid:
     """`binned` has the values of the factors of each of the `axes`, which `factor` builds.
 
-    `columns` describes those of the design that may be read. Each climb draws its own quantiles.
+    It reads the columns in these `places`. Each climb draws its own quantiles.
     """
 
-    def __init__(self, design: BasisRows, columns: dict[int, Column], rng: np.random.Generator):
+    def __init__(
+        self, design: BasisRows, data: TrainingData, places: list[int], rng: np.random.Generator
+    ) -> None:
         self._design, self.axes, bins, tables = design, list[Axis](), [], []
         # Each factor's axis and kind, and the ends of a ramp or the label of a test.
         self._offers: list[Any] = []
-        for itself, summary in self._subjects(columns):
+        for itself, summary in self._subjects(data, places):
             is_label = bool(summary.column.levels)
             direction = design.directions.get(itself.column, 0)
             knots = summary.values if is_label else _knots(summary, rng)
-            of_row, offers, table = _axis(summary, knots, tests_values=not direction)
+            of_row, offers, table = _axis(summary, knots, not (direction or summary.is_date))
             if offers:
                 self._offers += [(len(self.axes), *offer) for offer in offers]
-                has_many = is_label and len(knots) > SPLINES.few_labels
-                self.axes.append(Axis(itself, direction, knots if has_many else None))
+                self.axes.append(Axis(itself, direction, len(knots) * is_label))
                 bins.append(of_row)
                 tables.append(table)
         self.binned = BinnedFactors.of(bins, tables)
@@ -65,11 +70,15 @@ class FactorGrid:
         )
         self.factor = cache(self._factor)
 
-    def _subjects(self, columns: dict[int, Column]) -> Iterator[tuple[Factor, ColumnSummary]]:
+    def _subjects(
+        self, data: TrainingData, places: list[int]
+    ) -> Iterator[tuple[Factor, ColumnSummary]]:
         design, measures = self._design, []
-        raw, _, weights, _ = design.rows
-        for place, column in columns.items():
-            summary = ColumnSummary.of(column, raw[place], weights)
+        raw, _, weights, *_ = design.rows
+        for date in data.dates:
+            yield from self._of_date(date, data)
+        for place in (at for at in places if all(at != date.place for date in data.dates)):
+            summary = ColumnSummary.of(column := data.table.columns[place], raw[place], weights)
             if len(summary.values):
                 fill = summary.median if summary.missing or column.had_missing else None
                 yield (itself := Factor(place, "itself", fill=fill)), summary
@@ -79,6 +88,30 @@ class FactorGrid:
         ):
             values = design.outputs(difference).astype(float)
             yield difference, ColumnSummary.of(Column("difference"), values, weights)
+
+    def _of_date(
+        self, date: DateColumn, data: TrainingData
+    ) -> Iterator[tuple[Factor, ColumnSummary]]:
+        """Its fields; and a few long ramps in time, or else how long before the time it is."""
+        column, time, rows = data.table.columns[date.place], data.dates[0], self._design.rows
+        subjects = [(Column(kind), node) for kind, node in date.fields.items()]
+        subjects.append(
+            (column, date.days)
+            if date is time
+            else (Column("age"), apply(SUB, time.days, date.days))
+        )
+        for (own, node), values in zip(
+            subjects, evaluate([x for _, x in subjects], rows.columns), strict=True
+        ):
+            if own is column:
+                width = TRENDS.last_knot * (date.last - date.first) / SPLINES.time_knots
+                steps = np.minimum(((values - date.first) / width).round(), SPLINES.time_knots)
+                values = date.first + width * steps
+            place = DERIVED if own.name == "age" and own is not column else date.place
+            yield (
+                Factor(place, "itself", inputs=(node,)),
+                ColumnSummary.of(own, values, rows.weights),
+            )
 
     def _factor(self, place: int, is_complement: bool) -> Factor:
         if is_complement:
@@ -90,11 +123,6 @@ class FactorGrid:
         # Round numbers are shorter, and repeat no user's cell.
         start = roundest(low, low + _LEEWAY * (high - low))
         return factor.at(start, roundest(1 / (high - start), (1 + _LEEWAY) / (high - start)))
-
-    def effects(self, axis: int, effects: Array) -> Factor:
-        """A factor that has each label's own effect."""
-        itself, _, labels = self.axes[axis]
-        return Factor(itself.column, "effects", tuple(np.ravel([labels, effects], "F").tolist()))
 
 
 def _knots(summary: ColumnSummary, rng: np.random.Generator) -> Array:
@@ -123,6 +151,7 @@ def _axis(summary: ColumnSummary, knots: Array, tests_values: bool) -> tuple[Any
     tested = list(range(1, count - 1) if are_codes else ())
     tested = list(range(count == 2 and not summary.missing, count)) if is_label else tested
     tested = tested if count > 1 or summary.missing else []
+    tested = [place for place in tested if not (is_label and knots[place] == OTHER_LEVEL)]
     offers += [("among", knots.item(place), 0.0) for place in tested]
     if summary.missing:
         offers.append(("missing", 0.0, 0.0))

@@ -10,13 +10,10 @@ from ..._core.primitives import Array
 from ..._engine.algebra import cross, mix, mix_singles
 from ..._engine.binned import contrasts
 from ..._fit.linear_view import LinearView, Posterior
-from ..._model.factors import Factor, Product
+from ..._model.factors import Product
 from ..._settings import SPLINES
 from .basis_fit import SLACK, BasisFit, DesignMatrix
 from .grid import FactorGrid, complement
-
-# The precisions that are tried for a table's effects, as multiples of that of a coefficient.
-_TIGHTNESS = 4.0 ** np.arange(-2, 6)[:, None]
 
 
 class Prices(NamedTuple):
@@ -47,9 +44,7 @@ def screen(
     if batch < 1 or not grid.axes:
         return Screened(None, np.zeros(1))
     design, parents = fit.design, _parents(fit, count, rng)
-    entries: dict[Product, tuple[Any, float]] = {
-        (x,): (design.outputs(x), price) for x, price in _tables(fit, grid)
-    }
+    entries: dict[Product, tuple[Any, float]] = {}
     hopefuls = _shortlist(fit, grid, parents, prices, rng)
     for product, price in islice(hopefuls, SPLINES.surplus * batch):
         entries[product] = parents[product[:-1]] * design.outputs(product[-1]), price
@@ -116,24 +111,6 @@ def _shortlist(
                     yield product, price
 
 
-def _tables(fit: BasisFit, grid: FactorGrid) -> Iterator[tuple[Factor, float]]:
-    """For a column of many labels, their effects, shrunk as far as the evidence asks; and a price.
-
-    The effects are so scaled that the prior on the one coefficient is the prior on all of them.
-    """
-    (slopes, *others), curvatures = fit.derivatives
-    for axis, (_, _, labels) in enumerate(() if others else grid.axes):
-        if labels is None:
-            continue
-        bins, precisions = grid.binned.bins[axis], fit.design.precision * _TIGHTNESS
-        sums, masses = (np.bincount(bins, x)[: len(labels)] for x in (slopes, curvatures))
-        effects, volumes = sums / (masses + precisions), np.log1p(masses / precisions).sum(axis=1)
-        best = int((merits := (effects * sums).sum(axis=1) - volumes).argmax())
-        if merits[best] > 1:
-            scale = np.sqrt(_TIGHTNESS[best] * (effects[best] ** 2).sum())
-            yield grid.effects(axis, effects[best] / scale), float(volumes[best])
-
-
 def _noisiness(fit: BasisFit, values: Any, alongs: Array, energies: Array) -> Array:
     """How much noisier or heavier than most the rows are that each term rests on, if at all.
 
@@ -176,7 +153,7 @@ def _judged(fit: BasisFit, entries: dict[Product, tuple[Any, float]], batch: int
     )
     alongs = cross(fit.derivatives.slopes, values)
     rest = Posterior(alongs - cross(owed, known), left)
-    noisiness = _noisiness(fit, values, alongs, energies)
+    noisiness = _noisiness(fit, values, alongs, energies) * design.design_effects.of(values)
     low, high = np.array([*map(design.limits, products)]).T
 
     def worth(rest: Posterior) -> Array:

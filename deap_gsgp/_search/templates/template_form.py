@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..._core import primitives as p
-from ..._core.columns import Column, date_text, level_label
+from ..._core.columns import COMMON_LABELS, Column, date_text, level_label
 from ..._core.graph import Node, apply, arity, from_tokens, variable
 from ..._core.lazy import lazy
 from ..._core.primitives import Array
 from ..._core.substitution import used_inputs
-from ..._data.describing import MAX_LEVELS
 from ..._data.losses import Loss
 from ..._data.rows import Blocks, Rows
 from ..._fit.parametric import Parametric
@@ -25,7 +24,7 @@ Labels = Mapping[int, Mapping[str, float | None]]
 
 
 def _distinct(place: int, rows: Rows, first: int) -> Array:
-    return np.unique(rows.columns[place])[: MAX_LEVELS + 1]
+    return np.unique(rows.columns[place])[: COMMON_LABELS + 1]
 
 
 def _test(place: int, code: float | None) -> Node:
@@ -36,10 +35,10 @@ def _test(place: int, code: float | None) -> Node:
 def labels_of(column: Column, place: int, whole: Blocks) -> dict[str, float | None]:
     """Numbers and dates may be labels too, and a missing value is one."""
     codes = whole.total(partial(_distinct, place), np.union1d)
-    if column.kind == "unused" or len(codes) > MAX_LEVELS or (column.levels and codes[0] < 0):
+    if column.kind == "unused" or len(codes) > COMMON_LABELS or (column.levels and codes[0] < 0):
         raise ValueError(
             f"per_group cannot use column {column.name!r}: it needs labels that repeat, and at "
-            f"most {MAX_LEVELS} of them."
+            f"most {COMMON_LABELS} of them."
         )
     levels, tests = (
         column.levels or ("false", "true") * (column.kind == "boolean"),

@@ -1,4 +1,4 @@
-"""A time zone as a table, for the languages that know no zones."""
+"""A time zone as a table, for the interpreter and the languages that know no zones."""
 
 import math
 from bisect import bisect_left
@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from itertools import pairwise
 
-from .._core.columns import zone_named
+from .columns import zone_named
 
 _DAY = 86_400
 _YEARS = range(1900, 2101)

@@ -1,0 +1,179 @@
+"""A generalised linear mixed model, by penalised quasi-likelihood (Breslow and Clayton 1993)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.graph import Node, constant
+from .._core.primitives import Array
+from .._data.losses import Loss
+from .._data.rows import Blocks, Rows, added
+from .._engine.evaluation import evaluate
+from .normal_equations import Moments, NormalEquations, Solution, moments_of
+
+ONE = constant(1.0)
+_MOST_PASSES = 12
+_CONVERGED = 0.03  # the root mean square change of the scores, on the scale of a link
+_LONGEST_STEP = 3.0
+
+
+class Effects(NamedTuple):
+    """Coefficients with one variance: of these `columns`, or of a table that multiplies the one.
+
+    A table has `size` entries, of which a row takes that at the whole part of its `key`, if any.
+    """
+
+    role: str
+    columns: tuple[Node, ...] = (ONE,)
+    key: Node | None = None
+    size: int = 0
+    is_fixed: bool = False
+
+    @property
+    def count(self) -> int:
+        return len(self.columns) if self.key is None else self.size
+
+
+class _Design(NamedTuple):
+    dense: Array
+    codes: Any
+    values: Array
+
+    def times(self, coefficients: Array) -> Array:
+        tables = coefficients[len(self.dense) :][self.codes] * self.values
+        return coefficients[: len(self.dense)] @ self.dense + tables.sum(axis=0)
+
+
+@dataclass(frozen=True)
+class MixedModel:
+    """The score is `offset` + `unit` · the effects, whose dense blocks come first.
+
+    The rows are so many `observations`, and have the `total_weight`. Among several classes it is the
+    log odds of the class `label`. It goes to Dask's workers, so it holds no rows.
+    """
+
+    blocks: tuple[Effects, ...]
+    loss: Loss
+    offset: Node
+    unit: float
+    observations: float
+    total_weight: float
+    label: int | None = None
+    solution: Solution | None = None
+    #: The mean of the effects, and the sum of the rows' weighted curvatures.
+    sums: tuple[float, float] = (0.0, 0.0)
+
+    @property
+    def dispersion(self) -> float:
+        assert self.solution is not None
+        return self.solution.dispersion
+
+    def variance_ratios(self) -> list[tuple[Effects, float]]:
+        """Of the effects of each block that paid, to the noise of a typical observation."""
+        assert self.solution is not None
+        pairs, curvature = zip(self.blocks, self.solution.penalties, strict=True), self.sums[1]
+        return [(x, float(curvature / self.observations / y)) for x, y in pairs if y < np.inf]
+
+    def size(self, ignored: Sequence[str] = ()) -> Array:
+        """The price and the freedom of its solution, but for the blocks in those roles."""
+        assert self.solution is not None
+        return np.array(self.solution[3:]) @ [x.role not in ignored for x in self.blocks]
+
+    def kept(self) -> list[tuple[Effects, Array]]:
+        """The blocks that paid, with their coefficients in the score's units."""
+        assert self.solution is not None
+        triples = zip(self.blocks, *self.solution[:2], strict=True)
+        return [(block, self.unit * x) for block, x, penalty in triples if penalty < np.inf]
+
+    def _design(self, rows: Rows) -> tuple[Array, _Design]:
+        tables = [block for block in self.blocks if block.key]
+        dense = [node for block in self.blocks if not block.key for node in block.columns]
+        roots: Any = [
+            self.offset,
+            *dense,
+            *(x.key for x in tables),
+            *(x.columns[0] for x in tables),
+        ]
+        cuts = np.cumsum([1, len(dense), len(tables)])
+        (offset,), values, keys, factors = np.split(evaluate(roots, rows.with_groups), cuts)
+        sizes = np.array([table.size for table in tables], int)[:, None]
+        is_listed = (keys >= 0) & (keys < sizes)
+        codes = np.where(is_listed, keys, 0).astype(np.intp) + sizes.cumsum(axis=0) - sizes
+        return offset, _Design(values, codes, factors * is_listed)
+
+    def working(self, rows: Rows, is_blind: bool = False) -> tuple[_Design, Array, Array, Array]:
+        """The design, the effects, the working residuals and their weights, in the `unit`.
+
+        If it `is_blind`, the first guess at a linked score is near each row's own target.
+        """
+        offset, design = self._design(rows)
+        effects, target = np.zeros(rows.size), rows.target
+        if self.solution:
+            effects = design.times(np.hstack(self.solution.coefficients))
+        elif is_blind and self.loss.is_linked:
+            effects = np.log(target + 0.3 * np.exp(offset) * (self.loss.noise_power < 1)) - offset
+        if not self.loss.has_dispersion:
+            target = (target == (1 if self.label is None else self.label)) * 1.0
+        target, scores = target / self.unit, offset / self.unit + effects
+        slopes, curvatures = self.loss.expected_derivatives(target, scores)
+        curvatures = np.maximum(curvatures, 1e-300 if self.loss.has_dispersion else 1e-6)
+        weights = rows.weights / self.total_weight * self.observations * curvatures
+        return design, effects, slopes / curvatures, weights
+
+    @np.errstate(all="ignore")
+    def _sums(self, is_blind: bool, rows: Rows, first: int) -> tuple[Any, ...]:
+        design, effects, residuals, weights = self.working(rows, is_blind)
+        dense = np.vstack([design.dense, effects + residuals])
+        moments = moments_of(dense, *design[1:], sum(x.size for x in self.blocks), weights)
+        return *moments, np.array([rows.weights / self.total_weight @ effects, weights.sum()])
+
+    def fitted(self, rows: Blocks) -> "MixedModel":
+        """One pass over the rows for each of Fisher's steps: least squares needs only one."""
+        model, loss, is_blind = self, self.loss, self.offset.size == 1
+        is_linear = loss.keeps_units and not loss.has_corner
+        is_linear |= is_blind and loss.is_linked and loss.noise_power == 1
+        sizes, is_fixed = zip(*((x.count, x.is_fixed) for x in self.blocks), strict=True)
+        for turn in range(1 if is_linear else 3 if loss.has_corner else _MOST_PASSES):
+            *sums, others = rows.total(partial(model._sums, is_blind), added)
+            moments, count = Moments(*sums), self.observations if loss.has_dispersion else None
+            before = model.solution
+            found = NormalEquations(moments, sizes, is_fixed, count).solved(before)
+            old = before.coefficients if before else [0 * x for x in found.coefficients]
+            steps = [new - x for new, x in zip(found.coefficients, old, strict=True)]
+            longest = max(np.abs(step).max() for step in steps)
+            if not (loss.keeps_units or (is_blind and not turn)) and longest > _LONGEST_STEP:
+                triples = zip(old, steps, found.penalties, strict=True)
+                shorter = [(x + y * _LONGEST_STEP / longest) * (z < np.inf) for x, y, z in triples]
+                found = found._replace(coefficients=shorter)
+            model = replace(model, solution=found, sums=tuple(others.tolist()))
+            if turn and _change(moments, np.hstack(steps)) < _CONVERGED:
+                break
+        return model
+
+    def cost(self) -> float:
+        """−2 log of the evidence, for normal noise whose variance grows as the loss expects.
+
+        The offset must be a constant.
+        """
+        assert self.solution is not None
+        mean = evaluate([self.offset], np.empty((0, 1))).item() + self.sums[0]
+        variance = np.log(self.dispersion) + 2 * (np.log(self.unit) + self.loss.noise_power * mean)
+        price, freedom = self.size()
+        return float(self.observations * variance - freedom + price)
+
+    def part(self, roles: Sequence[str], rows: Rows) -> Array:
+        """The sum of the effects in those roles, in the `unit`."""
+        assert self.solution is not None
+        pairs = zip(self.blocks, self.solution.coefficients, strict=True)
+        return self._design(rows)[1].times(np.hstack([x * (y.role in roles) for y, x in pairs]))
+
+
+def _change(moments: Moments, step: Array) -> float:
+    """The root mean square of what a step does to the scores. The first column is the intercept."""
+    dense, tables = np.split(step, [len(moments.dd) - 1])
+    dense = np.append(dense, 0.0)
+    squares = dense @ moments.dd @ dense + tables @ (2 * (moments.zd @ dense) + moments.zz @ tables)
+    return float(np.sqrt(max(squares, 0.0) / moments.dd[0, 0]))

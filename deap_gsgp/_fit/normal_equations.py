@@ -1,0 +1,222 @@
+"""Penalised least squares with tables of many effects, and their variances by restricted likelihood.
+
+A large table's own block of the Gram matrix is diagonal, so it is eliminated from the few other
+coefficients in time that grows with its labels. Several large tables take turns (backfitting).
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from .._core.primitives import Array
+from .._settings import EFFECTS
+
+_DENSE_WORK = 2e8  # multiplications in eliminating the large tables once
+_SMALL_TABLE = 100
+_FLAT = 1e-9  # the penalty of a fixed effect, as a share of its curvature
+_NOISELESS = 1e-12  # as a share of the target's squares
+_MOST_ROUNDS, _MOST_SWEEPS = 60, 30
+_SETTLED, _COLLAPSED = 0.02, 0.3
+
+
+class Moments(NamedTuple):
+    """Weighted sums of products of the dense columns and the target, D, and of the tables', Z."""
+
+    dd: Array
+    zd: Any
+    zz: Any
+
+
+class Solution(NamedTuple):
+    """Each block's coefficients, and the ratio of the noise's variance to theirs.
+
+    A block that did not pay has the ratio infinity. `prices` are what the evidence charges beyond
+    the deviance, and `freedoms` the effective numbers of coefficients.
+    """
+
+    coefficients: list[Array]
+    penalties: Array
+    dispersion: float
+    prices: Array
+    freedoms: Array
+
+
+class NormalEquations:
+    """Blocks of these `sizes`, of which the dense ones come first. A fixed one is not shrunk.
+
+    The dispersion is estimated from so many observations, or else is 1.
+    """
+
+    def __init__(
+        self, moments: Moments, sizes: Sequence[int], is_fixed: Any, observations: float | None
+    ) -> None:
+        self._is_fixed, self._observations = np.array(is_fixed), observations
+        self._owners = np.repeat(np.arange(len(sizes)), sizes)
+        self._ends = np.cumsum([0, *sizes])
+        dd, zd = moments.dd, moments.zd.toarray()
+        self._dd, self._zd, self._zz, self._squares = (
+            dd[:-1, :-1],
+            zd[:, :-1],
+            moments.zz,
+            dd[-1, -1],
+        )
+        self._gradient = np.append(dd[-1, :-1], zd[:, -1])
+        self._diagonal = np.append(self._dd.diagonal(), self._zz.diagonal())
+        self._coefficients, self._variances = np.zeros((2, len(self._diagonal)))
+
+    def _by_block(self, values: Array) -> Array:
+        return np.add.reduceat(values, self._ends[:-1])
+
+    def _arrange(self, is_kept: Any) -> None:
+        """Small tables join the dense columns, as far as there is time for that."""
+        first, sizes, ends = len(self._dd), np.diff(self._ends), self._ends
+        tables = [
+            at for at in np.argsort(sizes, kind="stable") if is_kept[at] and ends[at] >= first
+        ]
+        plain = np.flatnonzero(is_kept[self._owners[:first]])
+        joined = np.empty(0, int)
+        while tables and sizes[tables[0]] <= _SMALL_TABLE:
+            width = len(plain) + len(joined) + sizes[tables[0]]
+            if width**2 * (width + sizes[tables[1:]].sum()) > _DENSE_WORK:
+                break
+            joined = np.append(joined, np.arange(*ends[[(at := tables.pop(0)), at + 1]]) - first)
+        self._dense = np.append(plain, first + joined)
+        crossed = np.hstack([self._zd[:, plain], self._zz[:, joined].toarray()])
+        self._gram = np.vstack(
+            [
+                np.hstack([self._dd[plain][:, plain], crossed[joined, : len(plain)].T]),
+                crossed[joined],
+            ]
+        )
+        spans = [slice(ends[at] - first, ends[at + 1] - first) for at in tables]
+        self._large = [(span, crossed[span], self._zz[span]) for span in spans]
+        self._joined = joined
+        self._coefficients[~is_kept[self._owners]] = 0.0
+
+    def _sweep(self, penalties: Array) -> Array:
+        """Solve for the dense part with each large table in turn; it gives that part's covariance."""
+        first, dense, x = len(self._dd), self._dense, self._coefficients
+        gram, tables = self._gram + np.diag(penalties[dense]), x[first:]
+        left = self._gradient[dense] - sum(tables[span] @ own for span, own, _ in self._large)
+        if not self._large:
+            x[dense] = (widest := _inverse(gram)) @ left
+            return widest
+        tables[self._joined], found, widest = 0.0, x[dense], None
+        for span, crossed, others in self._large:
+            left, tables[span] = left + tables[span] @ crossed, 0.0
+            own = self._gradient[first:][span] - others @ tables
+            diagonal = self._diagonal[first:][span] + penalties[first:][span]
+            shares = crossed / diagonal[:, None]
+            covariance = _inverse(gram - crossed.T @ shares)
+            found = covariance @ (left - own @ shares)
+            tables[span] = own / diagonal - shares @ found
+            left = left - tables[span] @ crossed
+            shared = np.einsum("ij,ij->i", shares @ covariance, shares)
+            self._variances[first:][span] = 1 / diagonal + shared
+            # Each table leaves the dense part less sure than it would be alone.
+            if widest is None:
+                alone = _inverse(gram) if len(self._large) > 1 else 0.0
+            widest = covariance if widest is None else widest + covariance - alone
+        x[dense] = found
+        return widest  # type: ignore[return-value]
+
+    def _residual_squares(self) -> float:
+        dense, tables = np.split(self._coefficients, [len(self._dd)])
+        fitted = dense @ self._dd @ dense + tables @ (2 * self._zd @ dense + self._zz @ tables)
+        left = self._squares - 2 * self._coefficients @ self._gradient + fitted
+        return max(float(left), _NOISELESS * self._squares, 1e-300)
+
+    def _evidence(self, penalties: Array, covariance: Array, dispersion: float) -> Array:
+        """What each block saves given the others, and the log volume that it costs."""
+        x, variances, owners = self._coefficients, np.maximum(self._variances, 1e-300), self._owners
+        gains = self._by_block(x * x / variances)
+        volumes = self._by_block(-np.log(np.minimum(variances * penalties[owners], 1.0)))
+        dense = owners[self._dense]
+        for block, start, size in zip(*np.unique(dense, True, return_counts=True), strict=True):
+            if size > 1:
+                own = slice(start, start + size)
+                root, has_failed = lapack.dpotrf(covariance[own, own], lower=True)
+                if not has_failed:
+                    gains[block] = (lapack.dtrtrs(root, x[self._dense[own]], True)[0] ** 2).sum()
+                    volumes[block] = -np.log(root.diagonal() ** 2 * penalties[block]).sum()
+        return np.array([gains / dispersion, volumes])
+
+    @np.errstate(all="ignore")
+    def solved(self, start: Solution | None = None) -> Solution:
+        """By the updates of MacKay, or Fellner and Schall. It drops the blocks that do not pay."""
+        sizes, x = np.diff(self._ends), self._coefficients
+        masses = self._by_block(self._diagonal) / np.maximum(
+            self._by_block(self._diagonal > 0.0), 1
+        )
+        least = np.maximum(masses, 1e-300) * _FLAT
+        penalties = np.where(self._is_fixed, least, np.where(masses > 0, masses / 10, np.inf))
+        if start:
+            x[:] = np.hstack(start.coefficients)
+            penalties = np.where(self._is_fixed, least, start.penalties)
+        is_kept = None
+        for _ in range(_MOST_ROUNDS):
+            if is_kept is None or (is_kept != (penalties < np.inf)).any():
+                self._arrange(is_kept := penalties < np.inf)
+            covariance = self._sweep(penalties[self._owners])
+            self._variances[self._dense] = covariance.diagonal()
+            freedoms = (sizes - penalties * self._by_block(self._variances)).clip(1e-9)
+            freedom, dispersion = float(freedoms[is_kept].sum()), 1.0
+            if self._observations is not None:
+                dispersion = self._residual_squares() / max(self._observations - freedom, 1.0)
+            squares, is_free = self._by_block(x * x), is_kept & ~self._is_fixed
+            gains, volumes = self._evidence(penalties, covariance, dispersion)
+            prices = np.where(is_free, volumes + penalties * squares / dispersion, 0.0)
+            wanted = np.where(is_free, np.fmax(dispersion * freedoms / squares, least), penalties)
+            moves = np.abs(np.log(wanted / penalties)) * np.minimum(freedoms, 1.0)
+            merits = np.where(is_free, gains - volumes, np.inf)
+            # Two blocks may do one job, so only the worst goes, once it has stopped gaining.
+            is_idle = (np.abs(merits) < _COLLAPSED) & (wanted > penalties)
+            worst = int(merits.argmin())
+            is_idle[worst] |= merits[worst] < EFFECTS.price and moves[worst] < 10 * _SETTLED
+            if not is_idle.any() and (moves[is_free] < _SETTLED).all():
+                break
+            penalties = np.where(is_idle, np.inf, wanted)
+        self._arrange(penalties < np.inf)
+        for _ in range(_MOST_SWEEPS):
+            before = x.copy()
+            self._sweep(penalties[self._owners])
+            if (x - before) ** 2 @ self._diagonal < 0.01 * dispersion or len(self._large) < 2:
+                break
+        prices = np.where(penalties < np.inf, prices + EFFECTS.price * ~self._is_fixed, 0.0)
+        return Solution(
+            np.split(x.copy(), self._ends[1:-1]),
+            penalties,
+            dispersion,
+            prices,
+            freedoms * (penalties < np.inf),
+        )
+
+
+def _inverse(gram: Array) -> Array:
+    """Of a matrix that is positive definite but for rounding."""
+    for slack in (1e-13, 1e-9, 1e-5, 1.0):
+        root, has_failed = lapack.dpotrf(gram + np.diag(slack * np.abs(gram.diagonal())), True)
+        if not has_failed:
+            break
+    inverse = lapack.dtrtri(root, True)[0]
+    return inverse.T @ inverse
+
+
+def moments_of(dense: Array, codes: Any, values: Array, size: int, weights: Array) -> Moments:
+    """Row i has `values[t, i]` in column `codes[t, i]` of the tables, which have `size` in all."""
+    roots, starts = np.sqrt(weights), np.arange(len(weights) + 1) * len(codes)
+    dense = dense * roots
+    entries = (values * roots).T.ravel(), codes.T.ravel(), starts
+    tables = sparse.csr_array(entries, shape=(len(weights), size))
+    by_label = tables.T.tocsr()
+    # Of very many labels a block of rows has few, and its result should be as small.
+    seen = np.flatnonzero(counts := np.diff(by_label.indptr))
+    places = (
+        np.tile(np.arange(len(dense)), len(seen)),
+        np.append(0, (counts > 0).cumsum()) * len(dense),
+    )
+    crossed = sparse.csr_array(((by_label[seen] @ dense.T).ravel(), *places), (size, len(dense)))
+    return Moments(dense @ dense.T, crossed, by_label @ tables)

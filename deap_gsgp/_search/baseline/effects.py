@@ -1,0 +1,193 @@
+"""The blocks of effects that a baseline may have. The evidence drops those that a table lacks."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..._core.calendar import FIELDS, YEAR
+from ..._core.graph import Node, apply, balanced, shared, variable
+from ..._core.primitives import ADD, COS, EXP, GREATER, LN, MAX, MIN, MISSING, MUL, SIN, SUB
+from ..._data.dates import DateColumn
+from ..._data.training import TrainingData
+from ..._data.warps import scaled, tamed
+from ..._engine.evaluation import evaluate
+from ..._fit.mixed_model import Effects
+from ..._settings import EFFECTS, ROWS
+
+# The roles. The climbs find the `COVARIATE`s' effects again, and a forecast replaces the `PAST`.
+LEVEL, LABEL, CALENDAR = "level", "label", "calendar"
+COVARIATE, GROUP, PAST = "covariate", "group", "past"
+_HARMONICS = (1,), (2, 3), (4, 5, 6), (7, 8, 9, 10, 11, 12)
+
+
+def past_of(place: int) -> str:
+    """The role of the ups and downs of each label in a column."""
+    return f"{PAST} {place}"
+
+
+def _clipped(x: Node, low: float, high: float) -> Node:
+    return apply(MIN, apply(MAX, x, low), high)
+
+
+def _share_of_span(time: DateColumn) -> Node:
+    return shared(scaled(time.days, time.end - time.span, 1 / time.span))
+
+
+def _periods(time: DateColumn, n_rows: float) -> Iterator[tuple[Node, int]]:
+    """Keys for ever shorter stretches of time, and their counts. The last ends with the dates."""
+    count = EFFECTS.first_periods
+    while count <= min(time.n_dates / 2, n_rows / EFFECTS.period_rows, EFFECTS.most_periods):
+        width = time.span / count
+        # Whole weeks and days, so that no period has more weekends or nights than another.
+        unit = next((x for x in (7.0, 1.0) if time.spacing < x < 2 * width), time.spacing)
+        width = max(round(width / unit), 1) * unit
+        size = math.ceil(time.span / width - 1e-6)
+        yield scaled(time.days, time.end - size * width, 1 / width), size
+        count *= EFFECTS.finer
+
+
+def trend(time: DateColumn, n_rows: float) -> Iterator[Effects]:
+    """A line, bends in it, and the ups and downs around that."""
+    share, count = _share_of_span(time), min(EFFECTS.knots, time.n_dates // 4)
+    yield Effects(PAST, (share,))
+    if count > 1:
+        knots = np.arange(1, count) / count
+        yield Effects(PAST, tuple(apply(MAX, apply(SUB, share, x), 0.0) for x in knots.tolist()))
+    for key, size in _periods(time, n_rows):
+        yield Effects(PAST, key=key, size=size)
+
+
+def _waves(x: Node, period: float, spacing: float) -> Iterator[tuple[Node, ...]]:
+    for orders in _HARMONICS:
+        angles = [
+            apply(MUL, 2 * math.pi * k / period, x) for k in orders if 3 * k * spacing < period
+        ]
+        if angles:
+            yield tuple(apply(op, angle) for angle in angles for op in (SIN, COS))
+
+
+def _tables(date: DateColumn) -> dict[str, tuple[Node, int]]:
+    """By name, each key with its count of values."""
+    fields = date.fields
+    tables = {
+        kind: (
+            apply(SUB, node, 1.0) if FIELDS[kind][0] else node,
+            FIELDS[kind][1] + 1 - FIELDS[kind][0],
+        )
+        for kind, node in fields.items()
+    }
+    if "hour" in fields and "weekday" in fields:
+        tables["hour of week"] = crossed(fields["weekday"], *tables["hour"]), 7 * 24
+    if "minute_of_day" in fields:
+        step = max(round(date.spacing * 1440), 5)
+        tables["minute_of_day"] = scaled(fields["minute_of_day"], -0.5, 1 / step), -(-1440 // step)
+    if "season" in fields and date.spacing > 2:
+        tables["season"] = scaled(fields["season"], -0.5, 1 / 7), 53
+    if "season" in fields and date.span < 2 * YEAR:  # each day would have one or two rows
+        del tables["season"]
+    return tables
+
+
+def crossed(outer: Node, inner: Node, size: int) -> Node:
+    """The key of a table with a row for each value of the first key, and `size` in each."""
+    return apply(ADD, apply(MUL, size, outer), inner)
+
+
+def _cycles(date: DateColumn) -> Iterator[Effects]:
+    """Those that can differ from one label, or one year, to the next."""
+    for kind, (key, size) in _tables(date).items():
+        if kind in ("hour", "weekday") or (kind == "month" and "season" not in date.fields):
+            yield Effects(CALENDAR, key=key, size=size)
+    if "season" in date.fields:
+        yield Effects(CALENDAR, next(_waves(date.days, YEAR, date.spacing)))
+
+
+def calendar(date: DateColumn, is_time: bool) -> Iterator[Effects]:
+    """Smooth cycles, tables for what they leave, and along the axis of time a drift in those."""
+    fields = date.fields
+    for key, size in _tables(date).values():
+        yield Effects(CALENDAR, key=key, size=size)
+    waves = [*_waves(date.days, YEAR, date.spacing)] if "month" in fields else []
+    if "minute_of_day" in fields:
+        waves += _waves(fields["minute_of_day"], 1440, date.spacing * 1440)
+    yield from (Effects(CALENDAR, columns) for columns in waves)
+    if "season" in fields and "hour" in fields:  # the days' lengths
+        for wave in waves[0]:
+            yield Effects(CALENDAR, (wave,), fields["hour"], 24)
+    share = apply(SUB, _share_of_span(date), 0.5)
+    for cycle in _cycles(date) if is_time else ():
+        if date.span > EFFECTS.drift_cycles * {7: 7, 24: 1}.get(cycle.size, YEAR):
+            for ramp in (_clipped(share, -0.5, 0.0), _clipped(share, 0.0, 0.5)):
+                yield cycle._replace(columns=tuple(apply(MUL, ramp, x) for x in cycle.columns))
+
+
+def labels(place: int, data: TrainingData, slopes: Sequence[Node]) -> Iterator[Effects]:
+    """A level for each label of a column, and a slope for each along these inputs."""
+    column, code = data.table.columns[place], variable(place)
+    table = Effects(LABEL, key=code, size=len(column.levels))
+    yield table
+    if column.had_missing:
+        yield Effects(LABEL, (apply(MISSING, code),))
+    yield from (table._replace(columns=(slope,)) for slope in slopes)
+
+
+def panel(place: int, count: int, time: DateColumn, n_rows: float) -> Iterator[Effects]:
+    """A trend and cycles for each of so many labels in a column."""
+    code, role = variable(place), past_of(place)
+    yield Effects(role, (apply(SUB, _share_of_span(time), 0.5),), code, count)
+    for key, size in _periods(time, n_rows / count):
+        yield Effects(
+            role, key=crossed(code, _clipped(key, 0.0, size - 0.5), size), size=count * size
+        )
+    for cycle in _cycles(time):
+        if cycle.key is None:
+            yield from (Effects(CALENDAR, (wave,), code, count) for wave in cycle.columns)
+        elif 2 * count * cycle.size < n_rows:
+            yield cycle._replace(key=crossed(code, cycle.key, cycle.size), size=count * cycle.size)
+
+
+def covariates(inputs: Sequence[Node], data: TrainingData) -> tuple[list[Effects], list[Node]]:
+    """A line and a curve in each input that tells most, and the best measures among them."""
+    rows = data.sample(ROWS.smooth)
+    if not inputs:
+        return [], []
+    values, weights = evaluate(inputs, rows.columns), rows.weights / rows.weights.sum()
+    values -= (values @ weights)[:, None]
+    target = rows.target.argsort().argsort() - rows.size / 2
+    shapes = np.array([values, np.abs(values) - (np.abs(values) @ weights)[:, None]])
+    likeness = ((shapes @ (weights * target)) ** 2 / (shapes**2 @ weights + 1e-12)).max(axis=0)
+    most = min(EFFECTS.covariates, rows.size // 4)
+    flags, curves, measures = [], [], []
+    for at in np.argsort(-likeness, kind="stable")[:most].tolist():
+        if len(np.unique(values[at])) < 3:
+            flags.append(inputs[at])
+            continue
+        x = shared(tamed(inputs[at], evaluate([inputs[at]], rows.columns)[0], weights, {MIN, MAX}))
+        own = evaluate([x], rows.columns)[0]
+        measures.append(_clipped(x, float(own.min()), float(own.max())))
+        if len(curves) < EFFECTS.curves:
+            knots = np.unique(np.quantile(own, [0.1, 0.3, 0.5, 0.7, 0.9], method="lower")).tolist()
+            curves.append(tuple(apply(MAX, apply(SUB, x, knot), 0.0) for knot in knots))
+    lines = [Effects(COVARIATE, (*flags, *measures), is_fixed=True)] * bool(flags or measures)
+    return [*lines, *(Effects(COVARIATE, curve) for curve in curves)], measures
+
+
+def is_past(time: DateColumn) -> Node:
+    return apply(GREATER, time.end, time.days)
+
+
+def has_waves(block: Effects) -> bool:
+    return any(SIN in node.ops or COS in node.ops for node in block.columns)
+
+
+def smooth_fields(date: DateColumn) -> list[Node]:
+    """What other columns may act together with, in a smooth climb."""
+    fields = [date.fields[kind] for kind in ("hour", "weekday") if kind in date.fields]
+    return fields + [*next(_waves(date.days, YEAR, date.spacing), ())] * ("month" in date.fields)
+
+
+def log_sum_exp(scores: Sequence[Node]) -> Node:
+    highest = shared(balanced(MAX, scores))
+    odds = [apply(EXP, apply(SUB, score, highest)) for score in scores]
+    return apply(ADD, highest, apply(LN, balanced(ADD, odds)))

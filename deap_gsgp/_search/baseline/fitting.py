@@ -1,0 +1,332 @@
+"""Fit a baseline as a mixed model, and take it out of the target that the climbs see."""
+
+import math
+from collections.abc import Iterator, Sequence, Set
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..._core.graph import Node, apply, constant, linear_sum, shared, variable
+from ..._core.lazy import lazy
+from ..._core.lookup import Lookup
+from ..._core.primitives import ADD, EXP, MAX, MIN, MUL, ROOT, SIN, SUB, Array
+from ..._core.substitution import used_inputs
+from ..._data.describing import FEW_LEVELS
+from ..._data.losses import REGRESSION_LOSSES, SQUARED_ERROR, Loss
+from ..._data.rows import Rows
+from ..._data.training import TrainingData
+from ..._data.warps import scaled
+from ..._engine.evaluation import evaluate
+from ..._fit.mixed_model import ONE, Effects, MixedModel
+from ..._fit.noise_model import NoiseModel
+from ..._fit.related import Relation
+from ..._model.factors import Factor
+from ..._model.sum_of_products import Baseline, SumOfProducts, Term
+from ..._settings import EFFECTS, TRENDS
+from . import effects
+from .effects import CALENDAR, GROUP, LABEL, LEVEL, PAST
+from .extrapolation import Forecast, forecast
+
+Pairs = list[tuple[Term, float]]
+_MOST_CELLS = 400_000  # labels times periods, in a panel's forecasts from earlier origins
+
+
+def _rounded(values: Array) -> Array:
+    """Without the last digits, which depend on the rows' order."""
+    size = float(np.abs(values).max())
+    return values.round(7 - math.ceil(math.log10(size))) if 1e-290 < size < 1e290 else values
+
+
+def _term(score: int, *nodes: Node) -> Term:
+    return Term(score, tuple(Factor.of(node) for node in nodes if node != ONE))
+
+
+def _pairs(block: Effects, values: Array, score: int) -> Pairs:
+    if block.key is None:
+        pairs = zip(block.columns, _rounded(values).tolist(), strict=True)
+        return [(_term(score, node), value) for node, value in pairs]
+    return [(_term(score, Lookup(_rounded(values)).of(block.key), *block.columns), 1.0)]
+
+
+def _total(pairs: Pairs) -> Node:
+    return SumOfProducts((), ()).with_terms(pairs).scores[0]
+
+
+@np.errstate(all="ignore")
+def _without(baseline: Node, loss: Loss, power: float | None, rows: Rows) -> Rows:
+    """A baseline that multiplies leaves a variance that grows as itself to that `power`."""
+    (values,) = evaluate([baseline], rows.columns)
+    if power is None:
+        return rows._replace(target=rows.target - values)
+    values = loss.predictions(values)
+    return rows._replace(target=rows.target / values, weights=rows.weights * values ** (2 - power))
+
+
+class BaselineFit:
+    """Its `pilot` has the effects beside a rough model of the other columns, or beside none.
+
+    There is no pilot for a table without a date, many labels or groups.
+    """
+
+    def __init__(self, data: TrainingData, functions: Set[int]) -> None:
+        self.data, self._functions = data, functions
+        self.dates = data.dates if {MIN, MAX} <= functions else []
+        self.time = next(iter(self.dates), None)
+        fewest = 1 if self.time else FEW_LEVELS
+        counts = {at: len(x.levels) for at, x in enumerate(data.table.columns)}
+        self.labels = [at for at in counts if counts[at] > fewest and self._recurs(at)]
+        self.labels.sort(key=lambda at: -counts[at])
+        self.is_idle = not (self.time or self.labels or data.pool.groups is not None)
+        self.is_idle |= bool(data.target.min() == data.target.max())
+
+    @lazy
+    def _noise(self) -> NoiseModel:
+        return NoiseModel(self.data)
+
+    def _recurs(self, place: int) -> bool:
+        """New groups will not have the labels that each lie within one group."""
+        codes, groups = self.data.pool.columns[place], self.data.pool.groups
+        return groups is None or len(np.unique(codes + 1j * groups)) > len(np.unique(codes))
+
+    def inputs(self, tabled: Sequence[int]) -> list[Node]:
+        """The search's, less the time and those columns. Another date is a time before that."""
+        dates = {date.place: date for date in self.dates}
+        inputs = []
+        for feature in self.data.encodings:
+            (place,) = used_inputs([feature])
+            if self.time and place in dates and feature == dates[place].days:
+                inputs += [apply(SUB, self.time.days, feature)] * (place != self.time.place)
+            elif place not in tabled:
+                inputs.append(feature)
+        return inputs
+
+    @lazy
+    def _covariates(self) -> tuple[list[Effects], list[Node]]:
+        return effects.covariates(self.inputs(self.labels), self.data)
+
+    def _blocks(self) -> Iterator[Effects]:
+        data, count = self.data, self._noise.count
+        slopes = [x for x in self._covariates[1] if not data.directions.keys() & used_inputs([x])]
+        for rank, place in enumerate(self.labels):
+            size = len(data.table.columns[place].levels)
+            has_rows = rank < EFFECTS.panels and count > EFFECTS.period_rows * size
+            yield from effects.labels(place, data, slopes[: EFFECTS.slopes * has_rows])
+            if self.time and has_rows:
+                yield from effects.panel(place, size, self.time, count)
+        for date in self.dates:
+            yield from effects.calendar(date, date is self.time)
+        if self.time:
+            yield from effects.trend(self.time, count)
+
+    def _fitted(
+        self, blocks: Sequence[Effects], loss: Loss, offset: Node, label: int | None = None
+    ) -> MixedModel:
+        data, count = self.data, self._noise.count
+        if not loss.has_dispersion:
+            count = self._noise.observations * data.whole.size / data.rows.size
+        blocks = [x for x in blocks if SIN in self._functions or not effects.has_waves(x)]
+        blocks = sorted([Effects(LEVEL, is_fixed=True), *blocks], key=lambda x: x.key is not None)
+        unit = data.frame.scale if loss.keeps_units else 1.0
+        model = MixedModel(tuple(blocks), loss, offset, unit, count, data.total_weight, label)
+        return model.fitted(data.whole)
+
+    @lazy
+    def _groups(self) -> list[Effects]:
+        data = self.data
+        key = variable(len(data.table.columns))
+        return [Effects(GROUP, key=key, size=data.n_groups)] * (data.pool.groups is not None)
+
+    @lazy
+    @np.errstate(all="ignore")
+    def pilot(self) -> MixedModel | None:
+        """Of the mean, even under a quantile's loss; of the commonest class against the rest."""
+        if self.is_idle:
+            return None
+        (_, target, weights, *_), loss = self.data.pool, self.data.loss
+        blocks = [*self._covariates[0], *self._blocks(), *self._groups]
+        if not loss.has_dispersion:
+            label = int(np.bincount(target, weights).argmax())
+            (level,) = loss.best_constants((target == label) * 1, weights)
+            return self._fitted(blocks, loss, constant(level), label)
+        losses = [SQUARED_ERROR if loss.keeps_units else loss]
+        least = self.data.least
+        if self.time and loss.keeps_units and EXP in self._functions and least >= 0:
+            losses.append(REGRESSION_LOSSES["gamma" if least else "poisson"])
+        levels = (constant(*each.best_constants(target, weights)) for each in losses)
+        return min(map(partial(self._fitted, blocks), losses, levels), key=MixedModel.cost)
+
+    def _has(self, *roles: str) -> bool:
+        return any(block.role in roles for block, _ in (self.pilot.kept() if self.pilot else ()))
+
+    @property
+    def has_calendar(self) -> bool:
+        return self._has(CALENDAR)
+
+    @lazy
+    def tabled(self) -> list[int]:
+        """The columns of many labels that have a table."""
+        keys = {block.key for block, _ in (self.pilot.kept() if self.pilot else ())}
+        many = (at for at in self.labels if len(self.data.table.columns[at].levels) > FEW_LEVELS)
+        return [at for at in many if variable(at) in keys]
+
+    def relations(self, *roles: str) -> list[Relation]:
+        """The pilot's groups or periods, with their shares of what the columns leave unexplained."""
+        if not (pilot := self.pilot):
+            return []
+        ratios = [
+            (block.key, ratio)
+            for block, ratio in pilot.variance_ratios()
+            if block.role in roles and block.key and block.columns == (ONE,)
+        ]
+        whole = 1 + sum(ratio for _, ratio in ratios)
+        return [Relation(key, ratio / whole) for key, ratio in ratios]
+
+    def _forecasts(self, model: MixedModel) -> Iterator[tuple[int | None, Forecast]]:
+        """Of the common trend, and of each panel's departures from it."""
+        time, rows = self.time, self.data.pool
+        if time is None:
+            return
+        _, _, residuals, weights = model.working(rows)
+        (days,) = evaluate([time.days], rows.columns)
+        steps = max(round(time.span / time.spacing), 1)
+        roles = {block.role for block, _ in model.kept()}
+        for place in [None, *self.labels]:
+            if (role := PAST if place is None else effects.past_of(place)) not in roles:
+                continue
+            size = 1 if place is None else len(self.data.table.columns[place].levels)
+            most = min(TRENDS.periods, max(_MOST_CELLS // size, 8))
+            count = math.ceil(steps / math.ceil(steps / most))
+            cells = (count - (time.end - days) / time.span * count).astype(int).clip(0, count - 1)
+            past, ridge, own = model.part([role], rows), 0.0, weights
+            if place is not None:
+                codes = rows.columns[place]
+                cells, own = cells + count * np.fmax(codes, 0).astype(int), weights * (codes >= 0)
+                ridge = model.dispersion / (np.average(past**2, weights=weights) + 1e-300)
+            sums, masses = (
+                np.bincount(cells, x, size * count).reshape(size, count)
+                for x in (own * (past + residuals), own)
+            )
+            yield (
+                place,
+                forecast(model.unit * sums, masses, ridge, model.dispersion * model.unit**2),
+            )
+
+    @lazy
+    def _horizon(self) -> Node:
+        """In spans after the last date, and 0 up to it."""
+        assert self.time is not None
+        return shared(apply(MAX, scaled(self.time.days, self.time.end, 1 / self.time.span), 0.0))
+
+    def _effects(self, model: MixedModel, forecasts: Any, score: int = 0) -> Pairs:
+        """All but the covariates' and the groups'. The past ends where the forecast begins."""
+        pairs, past, future = list[Any](), list[Any](), list[Any]()
+        for block, values in model.kept():
+            if block.role.startswith(PAST):
+                past += _pairs(block, values, 0)
+            elif block.role in (LEVEL, LABEL, CALENDAR):
+                pairs += _pairs(block, values, score)
+        if not (past and self.time):
+            return pairs
+        # Growth at a steady rate would explode, and odds would become certainties.
+        horizon = self._horizon if model.loss.keeps_units else apply(MIN, self._horizon, 1.0)
+        fading = apply(MAX, apply(SUB, 1.0, apply(MUL, 1 / TRENDS.near, self._horizon)), 0.0)
+        for place, (*parts, _) in forecasts:
+            for values, shape in zip(parts, (ONE, horizon, fading), strict=True):
+                key = None if place is None else variable(place)
+                future += _pairs(Effects(PAST, (shape,), key), values, 0)
+        is_past = effects.is_past(self.time)
+        halves = (is_past, past), (apply(SUB, 1.0, is_past), future)
+        return pairs + [
+            (Term(score, (*term.factors, Factor.of(test))), value)
+            for test, own in halves
+            for term, value in own
+        ]
+
+    @lazy
+    def _pilots_forecasts(self) -> list[tuple[int | None, Forecast]]:
+        return [*self._forecasts(self.pilot)] if self.pilot else []
+
+    @lazy
+    def _floor(self) -> float | None:
+        least = self.data.least
+        return 0.0 if self.data.loss.keeps_units and least >= 0 and MAX in self._functions else None
+
+    @lazy
+    def baseline(self) -> Baseline | None:
+        """It is empty for classes, which cannot be taken out of a target, and None if not needed."""
+        pilot, loss, n_scores = self.pilot, self.data.loss, len(self.data.frame.offsets)
+        if pilot is None or not (self.time or self.tabled):
+            return None
+        pairs: Pairs = []
+        if loss.has_dispersion and (self._pilots_forecasts or self._has(LABEL, CALENDAR)):
+            rows = self.data.pool
+            # With the covariates at their mean, what is left of the target is near 0, or 1.
+            others = np.average(pilot.part([effects.COVARIATE], rows), weights=rows.weights)
+            level = evaluate([pilot.offset], rows.columns[:, :1]).item() + pilot.unit * others
+            pairs = [(Term(0), float(level)), *self._effects(pilot, self._pilots_forecasts)]
+        total = SumOfProducts((), (), n_scores).with_terms(pairs)
+        multiplies = bool(pairs) and loss.keeps_units and not pilot.loss.keeps_units
+        return Baseline(total, multiplies, self._floor if pairs else None)
+
+    @property
+    def size(self) -> tuple[float, float]:
+        """What the evidence charges for the baseline beyond its deviance, and its freedom."""
+        return (
+            tuple(self.pilot.size(ignored=(effects.COVARIATE, GROUP))) if self.pilot else (0.0, 0.0)
+        )
+
+    def remainder(self) -> TrainingData:
+        """The training data for the climbs: what the baseline leaves, with the dates' fields."""
+        data, baseline, pilot = self.data, self.baseline, self.pilot
+        if baseline is None or pilot is None:
+            return data
+        inputs = self.inputs(self.tabled)
+        inputs += [x for date in self.dates if inputs for x in effects.smooth_fields(date)]
+        power = None if pilot.loss.keeps_units else 2 * pilot.loss.noise_power
+        change = partial(_without, baseline.total.scores[0], pilot.loss, power)
+        left = data.with_rows(change if baseline.total.terms else None, inputs or [constant(0.0)])
+        left.relations = self.relations(GROUP) if baseline.total.terms else data.relations
+        return left
+
+    @np.errstate(all="ignore")
+    def refitted(self, scores: Sequence[Node]) -> tuple[Baseline, float, float] | None:
+        """The effects beside these scores of the climbs, under the fit's own loss; and their size.
+
+        None where the pilot's stay: those of time, if they were taken out of the target.
+        """
+        loss, pilot = self.data.loss, self.pilot
+        if pilot is None or self.baseline is None or (self.time and loss.has_dispersion):
+            return None
+        # The pilot saw one class alone.
+        found = [x for x, _ in pilot.kept() if x.role not in (LEVEL, effects.COVARIATE, GROUP)]
+        blocks = [*(self._blocks() if len(scores) > 1 else found), *self._groups]
+        pairs, size, scores = list[Any](), np.zeros(2), list(map(shared, scores))
+        for score, own in enumerate(scores):
+            label = score if len(scores) > 1 else None
+            if label is not None:
+                own = apply(SUB, own, effects.log_sum_exp(scores[:score] + scores[score + 1 :]))
+            extra = [Effects("scale", (own,), is_fixed=True)] * 0
+            model = self._fitted([*blocks, *extra], loss, own, label)
+            added = self._effects(model, [*self._forecasts(model)], score)
+            scores[score] = apply(
+                ADD, scores[score], _total([(Term(0, x.factors), y) for x, y in added])
+            )
+            pairs, size = pairs + added, size + model.size(ignored=(GROUP,))
+        total = SumOfProducts((), (), len(scores)).with_terms(pairs)
+        return Baseline(total, False, self._floor), *size.tolist()
+
+    @lazy
+    def drift(self) -> Node | None:
+        """The standard deviation of the trend's error. The input after the columns is the prediction."""
+        if not (self._pilots_forecasts and self.pilot and self.time):
+            return None
+        horizon, variances = self._horizon, sum(x.variances for _, x in self._pilots_forecasts)
+        powers = [
+            apply(SUB, 1.0, effects.is_past(self.time)),
+            horizon,
+            apply(MUL, horizon, horizon),
+        ]
+        deviation = apply(ROOT, linear_sum(_rounded(np.array(variances)).tolist(), powers))
+        predicted = variable(len(self.data.table.columns))
+        return deviation if self.pilot.loss.keeps_units else apply(MUL, predicted, deviation)
