@@ -147,6 +147,8 @@ class EffectSettings:
     finer = 4
     most_periods = 1100
     period_rows = 3
+    # The model keeps those of which there are at most so many. The others show how rows are related.
+    kept_periods = 100
     # A cycle may change its shape if the dates span it so many times.
     drift_cycles = 5
 
@@ -157,15 +159,19 @@ class TrendSettings:
     # No formula has a step or a bend in time later than this.
     last_knot = 0.85
     # A rule's weights fall by e over these.
-    slope_memories = (1 / 16, 1 / 4, 1e9)
+    slope_memories = (1 / 50, 1 / 16, 1 / 4, 1e9)
     level_memories = (1 / 200, 1 / 50, 1 / 12, 1 / 3, 1e9)
     # The rules are tried on so many periods, from this origin on, and up to this far ahead.
     periods = 200
-    first_origin = 0.4
-    origin_memory = 0.5
-    horizon = 0.2
-    # The latest departure from the trend fades over this.
-    near = 0.1
+    first_origin = 0.25
+    origin_memory = 1.0
+    horizons = (0.0, 0.03, 0.08, 0.2)
+    # The weights at a horizon follow the errors up to so many times as far.
+    reach = 1.5
+    # A slope loses this share, times the root of what it leaves of the error of no slope.
+    damping = 0.3
+    # The prior on a label's own slope, beside that on its level.
+    slope_ridge = 0.02
     # A rule's weight is its squared error to minus this power.
     sharpness = 3.0
 

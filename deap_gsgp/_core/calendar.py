@@ -1,8 +1,8 @@
-"""The fields of a date, such as its weekday, on the clock of the zone that a model was fitted in."""
+"""The fields of a date, such as its weekday, on the clock of the zone of training."""
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,65 +20,54 @@ MONTHS = (
     *("January", "February", "March", "April", "May", "June"),
     *("July", "August", "September", "October", "November", "December"),
 )
-# The first and the last value of each. A season is the days since 1 March, so that a day of the
-# year has the same one in a leap year.
-FIELDS = {
-    "minute_of_day": (0, 1439),
-    "hour": (0, 23),
-    "weekday": (0, 6),
-    "day_of_month": (1, 31),
-    "month": (1, 12),
-    "season": (0, 365),
-}
 # In minutes. As a float in days, a time on the hour may lie a few microseconds before it.
 _ROUNDING = 1e-6
-# 1970-01-01 is a Thursday, and so many days after 1 March of the year 0.
-_FIRST_WEEKDAY, _FIRST_DAY = 3, 719_468
 
 
-def _whole(x: Node, divisor: float) -> Node:
-    return apply(FLOOR, apply(QUOTIENT, x, divisor))
+class Step(NamedTuple):
+    """The whole part of ((slope · x + offset) mod modulus) / divisor; without a modulus of 0."""
+
+    slope: int = 1
+    offset: float = 0
+    modulus: int = 0
+    divisor: int = 1
+
+    def of(self, x: Node) -> Node:
+        x = x if self.slope == 1 else apply(MUL, self.slope, x)
+        x = apply(ADD, x, self.offset) if self.offset else x
+        if self.modulus:
+            turns = apply(FLOOR, apply(QUOTIENT, shared(x), self.modulus))
+            x = apply(SUB, shared(x), apply(MUL, self.modulus, turns))
+        if self.divisor > 1 or self.offset % 1:
+            x = apply(FLOOR, x if self.divisor == 1 else apply(QUOTIENT, x, self.divisor))
+        return shared(x)
 
 
-def _rest(x: Node, divisor: float) -> Node:
-    return apply(SUB, shared(x), apply(MUL, divisor, _whole(shared(x), divisor)))
+# The Gregorian calendar by Neri and Schneider (2023). 1970-01-01 is a Thursday, and 719,468 days
+# after 1 March of the year 0. A season counts from 1 March too, so that leap years do not move it.
+_MINUTES = (Step(1440, _ROUNDING),)
+_DAYS = *_MINUTES, Step(divisor=1440)
+_SEASON = *_DAYS, Step(4, 4 * 719_468 + 3, 146_097, 4), Step(4, 3, 1461, 4)
+STEPS = {
+    "minute_of_day": (*_MINUTES, Step(modulus=1440)),
+    "hour": (*_MINUTES, Step(modulus=1440, divisor=60)),
+    "weekday": (*_DAYS, Step(offset=3, modulus=7)),
+    "day_of_month": (*_SEASON, Step(5, 2, 153, 5), Step(offset=1)),
+    "month": (*_SEASON, Step(5, 2 + 2 * 153, 12 * 153, 153), Step(offset=1)),
+    "season": _SEASON,
+}
 
 
-def _linear(slope: float, x: Node, offset: float) -> Node:
-    return apply(ADD, apply(MUL, slope, x), offset)
-
-
-def _on_clock(x: Node, zone: str | None) -> Node:
-    if zone is None:
-        return x
+@lru_cache
+def offsets_of(zone: str) -> Lookup:
+    """What to add to days in UTC, to read the zone's clock."""
     starts, offsets = np.array(offset_changes(zone)).T
-    if len(offsets) == 1:
-        return apply(ADD, x, offsets.item())
-    return apply(
-        ADD, x, Lookup(offsets, np.maximum(starts - offsets - _ROUNDING / 1440, -1e9)).of(x)
-    )
-
-
-def _arithmetic(name: str, x: Node) -> Node:
-    """The Gregorian calendar by the Euclidean affine functions of Neri and Schneider (2023)."""
-    minutes = shared(apply(FLOOR, _linear(1440, x, _ROUNDING)))
-    days = _whole(minutes, 1440)
-    in_century = _whole(_rest(_linear(4, days, 4 * _FIRST_DAY + 3), 146_097), 4)
-    season = _whole(_rest(_linear(4, in_century, 3), 1461), 4)
-    fifths = _linear(5, season, 2)
-    return {
-        "minute_of_day": _rest(minutes, 1440),
-        "hour": _rest(_whole(minutes, 60), 24),
-        "weekday": _rest(apply(ADD, days, _FIRST_WEEKDAY), 7),
-        "day_of_month": apply(ADD, _whole(_rest(fifths, 153), 5), 1),
-        "month": apply(ADD, _rest(apply(ADD, _whole(fifths, 153), 2), 12), 1),
-        "season": season,
-    }[name]
+    return Lookup(offsets, np.maximum(starts - offsets - _ROUNDING / 1440, -1e9))
 
 
 @dataclass(frozen=True)
 class Field:
-    """One of the `FIELDS`, as a function of days since 1970 in UTC. Monday is 0.
+    """One of the `STEPS`, as a function of days since 1970 in UTC. Monday is 0.
 
     If it `takes_missing` dates, their field is −1.
     """
@@ -96,10 +85,15 @@ class Field:
 
     def spelt(self, x: Node) -> Node:
         """In primitives, and a lookup for a zone whose offset changes."""
-        if not self.takes_missing:
-            return _arithmetic(self.kind, _on_clock(x, self.zone))
-        known = _arithmetic(self.kind, _on_clock(apply(FILL, x, 0.0), self.zone))
-        return apply(IF, apply(MISSING, x), -1.0, known)
+        days = apply(FILL, x, 0.0) if self.takes_missing else x
+        if self.zone:
+            offsets = offsets_of(self.zone)
+            days = apply(
+                ADD, days, offsets.of(days) if len(offsets.values) > 1 else offsets.values[0]
+            )
+        for step in STEPS[self.kind]:
+            days = step.of(days)
+        return apply(IF, apply(MISSING, x), -1.0, days) if self.takes_missing else days
 
     def call(self, x: Any) -> Any:
         rows = np.reshape(x, (1, -1)).astype(float)

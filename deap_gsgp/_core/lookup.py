@@ -12,15 +12,14 @@ from .primitives import CALL, Array
 class Lookup:
     """The value of the last of the ascending `starts` that x reaches; 0 before those, or for NaN.
 
-    Without `starts` it `has_codes`: value k belongs to the code k.
+    Without `starts`, value k begins at k, which may be the code of a label.
     """
 
     arity = 1
 
     def __init__(self, values: Any, starts: Any = None) -> None:
         self.values: Array = np.array(values, float) + 0.0
-        self.has_codes = starts is None
-        self.starts: Array = np.array(range(len(values)) if starts is None else starts, float)
+        self.starts: Array = np.arange(len(values), dtype=float) if starts is None else starts
         content = self.starts.tobytes() + self.values.tobytes()
         self.name = f"lookup_{blake2b(content, digest_size=16).hexdigest()}"
 

@@ -309,7 +309,7 @@ ARITIES = (0,) * (CALL + 1) + tuple(primitive.arity for primitive in PRIMITIVES.
 
 
 class Callee(Protocol):
-    """What a CALL carries: a user's function, a lookup or a date's field. Its name identifies it."""
+    """What a CALL carries: a user's function, a lookup or a date's field, known by its name."""
 
     @property
     def name(self) -> str: ...

@@ -180,7 +180,8 @@ class ColumnSummary:
 
     def threshold(self, first: int, last: int, side: int) -> float:
         """The roundest one that cuts after any of the values in these places."""
-        return roundest_cut(self.values, first, last, side)
+        cut = roundest_cut(self.values, first, last, side)
+        return float(side * math.floor(side * cut)) if self.is_field else cut
 
     @lazy
     def knots(self) -> list[float]:

@@ -158,7 +158,7 @@ def _translate(
                 continue
             n_operands = _ARITIES[op]
             left = right = source
-            constants[size] = args[at] if op == CONST or op == CALL else 1.0
+            constants[size] = args[at] if (op == CONST) | (op == CALL) else 1.0
             if op == CONST and at > start and ops[at - 1] == MUL:
                 op, n_operands = SCALE, 1
                 at -= 1
@@ -246,7 +246,7 @@ def for_graph(order: Sequence[Node], roots: Sequence[Node], n_inputs: int) -> Pr
 
 
 def _with_fields_spelt(order: Sequence[Node]) -> tuple[dict[bytes, int], list[Node]]:
-    """The place of each node, and the trees: a field's parts come before the first that needs it."""
+    """The place of each node, and the trees: a field's parts come before its first reader."""
     trees: dict[Node, Node] = {}
     for node in order:
         has_field = any(map(spelling_of_field, node.functions))

@@ -7,11 +7,12 @@ import sympy
 from sympy.printing.printer import Printer
 
 from .._model.model import Model
-from .cases import Case, as_read, case_of
+from .cases import Case, as_read, case_of, entries_of, field_words
 from .compact import reading_order, size
 from .formula import Formula, within_sympys_depth
 from .symbols import Parentheses, to_float
 from .sympy_text import sympy_text
+from .table_symbols import FieldBase, lookup
 
 # A name that would read as arithmetic is put in quotes.
 _ARITHMETIC = re.compile(r"^[\d.]|[-−+*·/^|,\[\]]")
@@ -114,6 +115,14 @@ class TextPrinter(Printer):
 
     def _print_Parentheses(self, expr: Parentheses) -> str:
         return f"({self._print(expr.args[0])})"
+
+    def _print_FieldBase(self, expr: FieldBase) -> str:
+        words, date = field_words(expr, self.model)
+        return words if date is None else f"{words}({self._print(date)})"
+
+    def _print_lookup(self, expr: lookup) -> str:
+        entries = (f"{name}: {self._print(value)}" for name, value in entries_of(expr, self.model))
+        return f"lookup({self._print(expr.args[0])}; {', '.join(entries)})"
 
     def _print_Abs(self, expr: sympy.Abs) -> str:
         return f"|{self._print(expr.args[0])}|"

@@ -50,6 +50,7 @@ def to_excel(
     layout = printed.layout if printed else SheetLayout(model)
     cells = printed.cells if printed else layout.arithmetic(functions)
     _check_size(n_rows, len(columns) + len(cells))
+    _check_size(max(map(len, layout.lists), default=1) - 1, 0)
     if X is None:
         rows = [list(map(_typical, columns))]
     else:  # X has the model's own names, not the new ones.

@@ -7,9 +7,11 @@ from typing import Any
 
 from xlsxwriter.utility import xl_col_to_name, xl_range_abs
 
+from .._core.calendar import Field
 from .._core.columns import SEVERAL_ZONES
 from .._core.expansion import expand
-from .._core.graph import Node, from_tokens, in_order
+from .._core.graph import Node, from_tokens, in_order, variable
+from .._core.lookup import Lookup
 from .._core.mutations import last_mutation
 from .._core.substitution import used_inputs
 from .._model.model import Model
@@ -17,7 +19,7 @@ from .excel_inputs import Lists, clock_lists, code_formula, days_formula, label_
 from .excel_limits import Operand, with_limit
 from .naming import plain_label
 from .statements import Dialect, Statements, Templates
-from .text_language import DEEPEST, TextLanguage
+from .text_language import DEEPEST, Text, TextLanguage
 
 FORMULA_LENGTH = 8192
 # It stands for the row number, and is as long as the last, so that a formula can be filled down.
@@ -46,6 +48,7 @@ class SheetLayout:
         self._raw = {place: at for at, place in enumerate(read)}
         self._numbers = {x: at for x, at in self._raw.items() if model.columns[x].kind == "number"}
         self._limits: dict[str, str] = {}
+        self._tables: dict[Lookup, str] = {}
         #: The columns of the sheet `lists`, each with its heading first.
         self.lists: list[list[Any]] = []
 
@@ -86,17 +89,39 @@ class SheetLayout:
         """In the model's own order: each output in one cell if it fits, else in parts."""
         outputs, used = self.model.filling_outputs(), set(used_inputs(self.model.outputs))
         inputs = [self.input(at) if at in used else "" for at in range(len(self.model.columns))]
-        start = self._first_helper + len(self._helpers)
-        language = TextLanguage(_EXCEL, "NA()", "NA()", inputs, lambda k: cell_at(start + k))
+        language = self._language(inputs)
         fits = all(root.size < FORMULA_LENGTH for root in outputs)
         program = Statements([from_tokens(expand(x)) for x in outputs if fits], language, functions)
         if program.assignments or not fits:
             terms = {last[1].term for last in map(last_mutation, in_order(outputs)) if last}
             program = Statements(outputs, language, functions, terms)
-        for number, (_, code) in enumerate(program.assignments, start=1):
-            self.helper(f"part {number}", str(code))
+        self._add_parts(program, "part")
         limited = partial(self.with_limit, inputs=list(map(Operand, inputs)))
         return self.cells(list(map(limited, map(str, program.results), outputs)))
+
+    def field(self, field: Field, days: str, heading: str) -> str:
+        """The cell that holds a field of the date in that one."""
+        program = Statements([field.spelt(variable(0))], self._language([days]), None)
+        self._add_parts(program, f"{heading}, step")
+        return self.helper(heading, str(program.results[0]))
+
+    def _language(self, inputs: Sequence[str]) -> TextLanguage:
+        start = self._first_helper + len(self._helpers)
+        return TextLanguage(
+            _EXCEL, "NA()", "NA()", inputs, lambda k: cell_at(start + k), self._keep
+        )
+
+    def _add_parts(self, program: Statements[Text], heading: str) -> None:
+        for number, (_, code) in enumerate(program.assignments, start=1):
+            self.helper(f"{heading} {number}", str(code))
+
+    def _keep(self, table: Lookup) -> str:
+        if table not in self._tables:
+            lists = {"from": table.starts.tolist(), "value": table.values.tolist()}
+            starts, values = self._listed(f"table {len(self._tables) + 1}", lists)
+            found = f"IF({{0}}<{table.starts[0]:.0f},0,LOOKUP({{0}},{starts},{values}))"
+            self._tables[table] = f'IF({{0}}="",0,{found})'
+        return self._tables[table]
 
     def _check(self) -> str:
         """A model that takes no missing values must not read an empty cell as zero."""

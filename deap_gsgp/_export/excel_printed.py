@@ -22,6 +22,7 @@ from .formula import with_symbols, write_formula
 from .literal import within_link
 from .named_constants import NamedConstants, PrintedConstant
 from .symbols import Parentheses, to_float
+from .table_symbols import FieldBase
 from .views import round_formula
 
 _SIGNS = str.maketrans("·−", "*-", " ")
@@ -138,7 +139,9 @@ class _CellPrinter(TextPrinter):
         """For what is not arithmetic: a cell or a named constant."""
         if isinstance(expr, Parentheses):
             return from_sympy(expr.args[0], self._node)
-        if (expr.is_Atom or expr.is_Piecewise) and expr not in self._nodes:
+        if (
+            expr.is_Atom or isinstance(expr, sympy.Piecewise | FieldBase)
+        ) and expr not in self._nodes:
             self._nodes[expr], code = variable(len(self._inputs)), self._code(expr)
             value = self._named.numeric.get(expr, expr)
             self._inputs.append(
@@ -167,6 +170,12 @@ class _CellPrinter(TextPrinter):
             filled = ops.PRIMITIVES[ops.FILL].excel.format(cell, median)
             self._codes[symbol] = self.layout.helper(heading, filled)
         return self._codes[symbol]
+
+    def _print_FieldBase(self, expr: FieldBase) -> str:
+        if expr not in self._codes:
+            days = self._code(expr.args[0])
+            self._codes[expr] = self.layout.field(expr.field, days, self._words(expr))
+        return self._codes[expr]
 
     def _print_NumberSymbol(self, number: sympy.Expr) -> str:
         return {sympy.pi: "PI()", sympy.E: "EXP(1)"}[number]

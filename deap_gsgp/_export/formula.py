@@ -9,9 +9,11 @@ import numpy as np
 import sympy
 
 from .._core import primitives as ops
+from .._core.calendar import Field
 from .._core.columns import OTHER_LEVEL, Column
 from .._core.expansion import check_flat_size, expand, fold
 from .._core.graph import Node, Token, arity
+from .._core.lookup import Lookup
 from .._core.unseen import with_shares
 from .._model.model import Model
 from .compact import CompactSum
@@ -22,6 +24,7 @@ from .naming import ColumnNames, Forms, named_model, user_form
 from .rule_table import rule_table
 from .sums import CONSTRUCTORS, FAR_OFFSET, Sum
 from .symbols import number
+from .table_symbols import called
 from .unseen_pieces import with_medians, with_share, without_shares
 from .verbatim import write_verbatim
 
@@ -166,6 +169,8 @@ class _Writer:
             return self.symbols[item]
         if op == ops.CONST:
             return item
+        if isinstance(item, Field | Lookup):
+            return called(item, operands[0].expr)
         if op == ops.CALL:
             form = user_form(item, self.functions, "sympy", "lambda a: sympy.erf(a)")
             return form(*(operand.expr for operand in operands))

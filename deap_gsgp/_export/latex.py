@@ -10,11 +10,12 @@ import sympy
 from sympy.printing.latex import LatexPrinter
 
 from .._model.model import Model
-from .cases import as_read, case_of
+from .cases import as_read, case_of, entries_of, field_words
 from .formula import Formula, simplify, within_sympys_depth
 from .latex_names import in_math, in_text
 from .naming import ColumnNames, Forms, named_model
 from .rule_table import rules_of
+from .table_symbols import FieldBase, lookup
 from .unseen_pieces import without_shares
 
 _LARGEST_SORTED = 5000
@@ -103,6 +104,17 @@ class _WrappingPrinter(LatexPrinter):
         is_label = isinstance(case.values, tuple)
         rest = in_text(f" {case.words}") if is_label else f" {sign} {self._print(case.values)}"
         return rf"\left[{self._print(case.column)}{rest}\right]"
+
+    def _print_FieldBase(self, expr: FieldBase, exp: Any = None) -> str:
+        words, date = field_words(expr, self.model)
+        latex = in_text(words) + ("" if date is None else rf"\left({self._print(date)}\right)")
+        return self._do_exponent(latex, exp)
+
+    def _print_lookup(self, expr: lookup, exp: Any = None) -> str:
+        entries = [f"{in_text(x)}: {self._print(y)}," for x, y in entries_of(expr, self.model)]
+        pieces = [rf"\operatorname{{lookup}}({self._print(expr.args[0])};", *entries]
+        with self._beside(_BRACKETS):
+            return self._do_exponent(self._in_lines([*pieces[:-1], pieces[-1][:-1] + ")"]), exp)
 
     def _needs_mul_brackets(
         self, expr: sympy.Expr, first: bool = False, last: bool = False

@@ -68,6 +68,11 @@ class _HtmlPrinter(MathMLPresentationPrinter):
         rest = TextPrinter(self.model).condition(case).replace(" ", "\xa0", 1)
         return self._node("mrow", "case", self._text("["), name, self._text(f"{rest}]"))
 
+    def _print_FieldBase(self, expr: sympy.Expr) -> Element:
+        return self._text(TextPrinter(self.model).doprint(expr), "name")
+
+    _print_lookup = _print_FieldBase
+
     def _call(self, name: str, arguments: list[sympy.Expr]) -> Element:
         return self._node("mrow", name, self._text(name), self._paren_comma_separated(*arguments))
 

@@ -1,10 +1,12 @@
 """A model as source code: a Python module that needs only NumPy, or C."""
 
 import re
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
 from .._core.columns import OTHER_LEVEL, SEVERAL_ZONES, SPACES, TRUTHS, Column
+from .._core.lookup import Lookup
 from .._core.substitution import used_inputs
 from .._gsgp.labels import are_mixed
 from .._model.model import Model
@@ -16,6 +18,22 @@ from .text_language import DEEPEST, Text, TextLanguage
 _PYTHON = partial(TextLanguage, Dialect("Python", "np.cbrt({0})", DEEPEST, 200), "np.inf", "np.nan")
 _C = partial(TextLanguage, Dialect("C", "erf({0})", DEEPEST, 200), "INFINITY", "NAN")
 
+_LOOK_UP = """\
+/* A table has n starts and then n values. This is the value of the last start that x reaches. */
+static double look_up(double x, const double *table, long n)
+{
+    long low = -1, high = n;
+    while (high - low > 1) {
+        const long middle = (low + high) / 2;
+        if (table[middle] <= x)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low < 0 ? 0.0 : table[n + low];
+}
+
+"""
 _CLASSIFIER = """
 static int first_highest(const double *s)
 {{
@@ -63,6 +81,7 @@ def to_python(
     that you wrote to a NumPy template, such as `"np.cbrt({0})"`.
     """
     model = named_model(obj, names, pset)
+    program, tables = _program(model, _PYTHON, functions, "_look_up({{0}}, *_TABLES[{}])")
     used = {place: model.columns[place] for place in used_inputs(model.outputs)}
     return render(
         __package__,
@@ -77,7 +96,8 @@ def to_python(
         classes=model.classes and [plain_label(label) for label in model.classes],
         answers=list(model.answers),
         are_mixed=are_mixed(model.answers),
-        program=_program(model, _PYTHON, functions),
+        program=program,
+        tables=[(_listed(x.starts), _listed(x.values)) for x in tables],
     )
 
 
@@ -92,7 +112,7 @@ def to_c(
     `functions` maps the name of each function that you wrote to a C template, such as `"erf({0})"`.
     """
     model = named_model(obj, names, pset)
-    program = _program(model, _C, functions)
+    program, tables = _program(model, _C, functions, "look_up({{0}}, table_{0}, {1})")
     body = ["(void)x;", *(f"const double {name} = {code};" for name, code in program.assignments)]
     lacks = " || ".join(f"isnan(x[{place}])" for place in _required(model))
     if model.classes is None:
@@ -106,7 +126,12 @@ def to_c(
         body += [f"if ({lacks}) s[0] = NAN;"] * bool(lacks)
     comment = "".join(f" * {line}".rstrip() + "\n" for line in _legend(model))
     statements = "".join(f"    {line}\n" for line in body)
-    return f"/*\n{comment} */\n#include <math.h>\n\n{signature}\n{{\n{statements}}}\n{ending}"
+    data = "".join(
+        f"static const double table_{at}[] = {{\n{_listed([*x.starts, *x.values])}\n}};\n\n"
+        for at, x in enumerate(tables)
+    )
+    head = f"/*\n{comment} */\n#include <math.h>\n\n{_LOOK_UP * bool(tables)}{data}"
+    return f"{head}{signature}\n{{\n{statements}}}\n{ending}"
 
 
 def _required(model: Model) -> list[int]:
@@ -115,10 +140,22 @@ def _required(model: Model) -> list[int]:
 
 
 def _program(
-    model: Model, language: partial[TextLanguage], functions: Templates | None
-) -> Statements[Text]:
-    inputs = [f"x[{place}]" for place in range(len(model.columns))]
-    return Statements(model.filling_outputs(), language(inputs, "t{}".format), functions)
+    model: Model, language: partial[TextLanguage], functions: Templates | None, call: str
+) -> tuple[Statements[Text], list[Lookup]]:
+    """`call` makes a lookup's template from the table's number and its length."""
+    inputs, tables = [f"x[{place}]" for place in range(len(model.columns))], dict[Lookup, int]()
+
+    def keep(table: Lookup) -> str:
+        return call.format(tables.setdefault(table, len(tables)), len(table.values))
+
+    program = Statements(model.filling_outputs(), language(inputs, "t{}".format, keep), functions)
+    return program, [*tables]
+
+
+def _listed(values: Iterable[float]) -> str:
+    numbers = [repr(float(value)) for value in values]
+    lines = (", ".join(numbers[at : at + 6]) for at in range(0, len(numbers), 6))
+    return ",\n".join(f"    {line}" for line in lines)
 
 
 def _legend(model: Model) -> list[str]:

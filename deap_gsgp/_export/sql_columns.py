@@ -1,13 +1,13 @@
 """A table's raw columns in SQL, as the numbers and label tests that a formula reads."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from .._core.columns import OTHER_LEVEL, Column
 from . import sql_dates
-from .sql_fragments import among, cases, double, identifier, number, string
+from .sql_fragments import among, by_text, cases, double, identifier, number
 from .sql_labels import Bind, Texts, as_number
 
 # SQLite would cast any text to a number, such as NA to 0. It ranks all text above infinity.
@@ -65,13 +65,18 @@ class SqlColumn:
     def value(self) -> str:
         column, dialect = self.column, self._dialect
         if column.kind == "category":
-            codes = [(string(x), number(code, dialect)) for code, x in enumerate(column.levels)]
-            code = cases(codes, number(OTHER_LEVEL, dialect), of=self.level)
+            code = self.by_label(range(len(column.levels)), OTHER_LEVEL)
             return self._bind(cases([(self.is_missing, number(math.nan, dialect))], code))
         if column.kind == "date":
             days = sql_dates.days(self._raw, column.zone, dialect, self._bind)
             return _unless(self._is_marked, days)
         return _unless(self._is_marked, cases(self._truths(), self._number()))
+
+    def by_label(self, values: Iterable[float], other: float) -> str:
+        """One of the values for each level, and the other for any label without one."""
+        pairs = zip(self.column.levels, values, strict=True)
+        numbers = {label: number(value, self._dialect) for label, value in pairs}
+        return by_text(self.level, numbers, number(other, self._dialect))
 
     def _number(self) -> str:
         # By way of its text a real is 0.3, as a driver returns it, and not 0.30000001.

@@ -7,6 +7,7 @@ from typing import Generic, Protocol, TypeVar
 
 from .._core.expansion import fold
 from .._core.graph import Node, Token, in_order
+from .._core.lookup import Lookup
 from .._core.primitives import CALL, CONST, INPUT, REF
 from .naming import user_form
 
@@ -47,6 +48,8 @@ class CodeLanguage(Protocol[AnyCode]):
     def variable(self, number: int, value: AnyCode) -> AnyCode: ...
 
     def template(self, op: int, operands: list[AnyCode]) -> str: ...
+
+    def look_up(self, table: Lookup, key: AnyCode) -> AnyCode: ...
 
     def filled(self, op: int, template: str, operands: list[AnyCode]) -> AnyCode: ...
 
@@ -106,6 +109,8 @@ class Statements(Generic[AnyCode]):
             return language.literal(item)
         if op == REF:
             return self._codes[item]
+        if isinstance(item, Lookup):
+            return self._assign(language.look_up(item, self._assign(operands[0])))
         template = self._template(token, operands)
         for place, operand in enumerate(operands):
             repeated = template.count(f"{{{place}}}") > 1

@@ -3,13 +3,16 @@
 from functools import cache
 from typing import Any
 
+import numpy as np
 import sympy
 from sympy.printing.str import StrPrinter
 
+from .._core.calendar import STEPS, offsets_of
 from .._core.primitives import PROTECTION
 from .formula import Formula, exact_formula, within_sympys_depth
 from .naming import ColumnNames, Forms, named_model
 from .symbols import Parentheses
+from .table_symbols import FieldBase, lookup
 
 # Python cannot compile a chain of a few thousand plus signs.
 _LONGEST_CHAIN = 500
@@ -71,6 +74,27 @@ class _SympifiablePrinter(StrPrinter):
     def _print_plog(self, expr: sympy.Expr) -> str:
         a = self._print(expr.args[0])
         return f"(log(Abs({a}) + {_NUDGE})*{_past_threshold(a)})"
+
+    def _print_lookup(self, expr: lookup) -> str:
+        key, values = expr.args
+        entries = [
+            f"Piecewise(({self._print(x)}, {f'Eq(k, {at})' if at < len(values) - 1 else f'k >= {at}'}), (0, True))"
+            for at, x in enumerate(values)
+        ]
+        return f"Lambda(k, Add({', '.join(entries)}))(floor({self._print(key)}))"
+
+    def _print_FieldBase(self, expr: FieldBase) -> str:
+        field, days = expr.field, self._print(expr.args[0])
+        text = f"({days})"
+        if field.zone:
+            table = offsets_of(field.zone)
+            changes = zip(table.starts[1:].tolist(), np.diff(table.values).tolist(), strict=True)
+            shifts = [f"{change!r}*Heaviside({days} - ({at!r}), 1)" for at, change in changes]
+            text = f"Add({', '.join([days, repr(table.values.item(0)), *shifts])})"
+        for slope, offset, modulus, divisor in STEPS[field.kind]:
+            text = f"{slope}*{text} + {offset!r}"
+            text = f"floor({f'Mod({text}, {modulus})' if modulus else f'({text})'}/{divisor})"
+        return f"Piecewise(({text}, {days} < oo), (-1, True))" if field.takes_missing else text
 
     def _print(self, expr: sympy.Basic, **settings: object) -> str:
         text = super()._print(expr, **settings)

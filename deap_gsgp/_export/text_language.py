@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from .._core.lookup import Lookup
 from .._core.primitives import ADD, PRIMITIVES, SUB
 from .statements import Code, Dialect
 
@@ -28,6 +29,8 @@ class TextLanguage:
     nan: str
     inputs: Sequence[str]
     variable_name: Callable[[int], str]
+    #: It keeps a table, and gives a template for looking the key {0} up in it.
+    keep: Callable[[Lookup], str]
 
     def input(self, place: int) -> Text:
         return Text(self.inputs[place])
@@ -43,6 +46,9 @@ class TextLanguage:
 
     def template(self, op: int, operands: list[Text]) -> str:
         return getattr(PRIMITIVES[op], self.dialect.name.lower())
+
+    def look_up(self, table: Lookup, key: Text) -> Text:
+        return Text(self.keep(table).format(key.text), 2)
 
     def filled(self, op: int, template: str, operands: list[Text]) -> Text:
         is_sum = op in (ADD, SUB)

@@ -15,6 +15,7 @@ from .._core import primitives as ops
 from .._core.checks import check_count
 from .._core.expansion import expand, fold
 from .._core.graph import Token, from_tokens
+from .._core.lookup import Lookup
 from .._core.primitives import Array
 from .._core.unseen import unseen_rows
 from .._engine.evaluation import evaluate
@@ -27,6 +28,7 @@ from .formula import Formula, within_sympys_depth, write_formula
 from .latex import write_latex
 from .naming import ColumnNames, Forms, named_model
 from .symbols import number
+from .table_symbols import lookup
 from .unseen_pieces import without_shares
 
 
@@ -160,6 +162,8 @@ def value_of(expr: sympy.Expr, values: dict[sympy.Expr, Array]) -> Any:
         return values[expr]
     if expr.is_Atom:
         return np.float64(expr) if expr.is_extended_real else np.nan
+    if isinstance(expr, lookup):
+        return Lookup([*map(float, expr.args[1])]).call(value_of(expr.args[0], values))
     if expr.is_Piecewise:
         symbols = list(expr.free_symbols)
         function = sympy.lambdify(symbols, expr, dummify=True)

@@ -1,4 +1,4 @@
-"""Penalised least squares with tables of many effects, and their variances by restricted likelihood.
+"""Penalised least squares with tables of many effects, whose variances it estimates too.
 
 A large table's own block of the Gram matrix is diagonal, so it is eliminated from the few other
 coefficients in time that grows with its labels. Several large tables take turns (backfitting).
@@ -15,11 +15,11 @@ from .._core.primitives import Array
 from .._settings import EFFECTS
 
 _DENSE_WORK = 2e8  # multiplications in eliminating the large tables once
-_SMALL_TABLE = 100
+_MOST_DENSE = 110
 _FLAT = 1e-9  # the penalty of a fixed effect, as a share of its curvature
 _NOISELESS = 1e-12  # as a share of the target's squares
-_MOST_ROUNDS, _MOST_SWEEPS = 60, 30
-_SETTLED, _COLLAPSED = 0.02, 0.3
+_MOST_ROUNDS, _SWEEPS, _MOST_SWEEPS = 60, 3, 40
+_SETTLED, _COLLAPSED, _FASTEST = 0.2, 1.0, 4.0
 
 
 class Moments(NamedTuple):
@@ -65,6 +65,7 @@ class NormalEquations:
         )
         self._gradient = np.append(dd[-1, :-1], zd[:, -1])
         self._diagonal = np.append(self._dd.diagonal(), self._zz.diagonal())
+        self._zz_squared, self._inverses = self._zz.power(2), dict[int, Array]()
         self._coefficients, self._variances = np.zeros((2, len(self._diagonal)))
 
     def _by_block(self, values: Array) -> Array:
@@ -72,56 +73,67 @@ class NormalEquations:
 
     def _arrange(self, is_kept: Any) -> None:
         """Small tables join the dense columns, as far as there is time for that."""
-        first, sizes, ends = len(self._dd), np.diff(self._ends), self._ends
-        tables = [
-            at for at in np.argsort(sizes, kind="stable") if is_kept[at] and ends[at] >= first
-        ]
-        plain = np.flatnonzero(is_kept[self._owners[:first]])
-        joined = np.empty(0, int)
-        while tables and sizes[tables[0]] <= _SMALL_TABLE:
-            width = len(plain) + len(joined) + sizes[tables[0]]
-            if width**2 * (width + sizes[tables[1:]].sum()) > _DENSE_WORK:
+        first, sizes, ends = len(self._dd), np.diff(self._ends), self._ends - len(self._dd)
+        tables = [at for at in np.argsort(sizes, kind="stable") if is_kept[at] and ends[at] >= 0]
+        plain, joined = np.flatnonzero(is_kept[self._owners[:first]]), np.empty(0, int)
+        while tables and (width := len(plain) + len(joined) + sizes[tables[0]]) <= _MOST_DENSE:
+            if width**2 * sizes[tables[1:]].sum() > _DENSE_WORK:
                 break
-            joined = np.append(joined, np.arange(*ends[[(at := tables.pop(0)), at + 1]]) - first)
+            joined = np.append(joined, np.arange(ends[tables[0]], ends[tables.pop(0) + 1]))
         self._dense = np.append(plain, first + joined)
-        crossed = np.hstack([self._zd[:, plain], self._zz[:, joined].toarray()])
-        self._gram = np.vstack(
-            [
-                np.hstack([self._dd[plain][:, plain], crossed[joined, : len(plain)].T]),
-                crossed[joined],
-            ]
-        )
-        spans = [slice(ends[at] - first, ends[at + 1] - first) for at in tables]
+        crossed = np.hstack([self._zd[:, plain], self._zz[joined].toarray().T])
+        upper = np.hstack([self._dd[plain][:, plain], crossed[joined, : len(plain)].T])
+        self._gram, self._joined = np.vstack([upper, crossed[joined]]), joined
+        spans = [slice(ends[at], ends[at + 1]) for at in tables]
         self._large = [(span, crossed[span], self._zz[span]) for span in spans]
-        self._joined = joined
         self._coefficients[~is_kept[self._owners]] = 0.0
 
-    def _sweep(self, penalties: Array) -> Array:
-        """Solve for the dense part with each large table in turn; it gives that part's covariance."""
+    def _information(self, diagonal: Array) -> Array:
+        """Of each entry of a large table, for which the others' effects are so much more noise.
+
+        That is exact for labels within labels. `diagonal` has the penalties in it.
+        """
+        masses = self._diagonal[len(self._dd) :]
+        if len(self._large) < 2:
+            return masses
+        variances = np.zeros((len(masses), len(self._large)))
+        for at, (span, *_) in enumerate(self._large):
+            variances[span, at] = 1 / diagonal[span]
+        taken = np.nan_to_num(self._zz_squared @ variances / masses[:, None]) * (variances == 0)
+        return masses / (1 + (taken / np.maximum(1 - taken, 1e-9)).sum(axis=1))
+
+    def _sweep(self, penalties: Array, has_variances: bool = True) -> Any:
+        """Solve for the dense part with each large table in turn, and give its covariance."""
         first, dense, x = len(self._dd), self._dense, self._coefficients
         gram, tables = self._gram + np.diag(penalties[dense]), x[first:]
         left = self._gradient[dense] - sum(tables[span] @ own for span, own, _ in self._large)
-        if not self._large:
-            x[dense] = (widest := _inverse(gram)) @ left
-            return widest
-        tables[self._joined], found, widest = 0.0, x[dense], None
-        for span, crossed, others in self._large:
+        diagonal = self._diagonal[first:] + penalties[first:]
+        if not self._large or has_variances:
+            alone = whole = _inverse(gram)
+            found = alone @ left
+            self._variances[first:] = 1 / (self._information(diagonal) + penalties[first:])
+        tables[self._joined] = 0.0
+        for at, (span, crossed, others) in enumerate(self._large):
             left, tables[span] = left + tables[span] @ crossed, 0.0
             own = self._gradient[first:][span] - others @ tables
-            diagonal = self._diagonal[first:][span] + penalties[first:][span]
-            shares = crossed / diagonal[:, None]
-            covariance = _inverse(gram - crossed.T @ shares)
-            found = covariance @ (left - own @ shares)
-            tables[span] = own / diagonal - shares @ found
+            shares = crossed / diagonal[span, None]
+            if has_variances:
+                self._inverses[at] = covariance = _inverse(gram - crossed.T @ shares)
+                self._variances[first:][span] += np.einsum("ij,ij->i", shares @ covariance, shares)
+                whole = whole + covariance - alone  # each table leaves the dense part less sure
+            found = self._inverses[at] @ (left - own @ shares)
+            tables[span] = own / diagonal[span] - shares @ found
             left = left - tables[span] @ crossed
-            shared = np.einsum("ij,ij->i", shares @ covariance, shares)
-            self._variances[first:][span] = 1 / diagonal + shared
-            # Each table leaves the dense part less sure than it would be alone.
-            if widest is None:
-                alone = _inverse(gram) if len(self._large) > 1 else 0.0
-            widest = covariance if widest is None else widest + covariance - alone
         x[dense] = found
-        return widest  # type: ignore[return-value]
+        return whole if has_variances else None
+
+    def _settle(self, penalties: Array, enough: float, most: int) -> None:
+        """Sweep until the squares of the changes to the scores sum to less than `enough`."""
+        for _ in range(most * (len(self._large) > 1)):
+            old = self._coefficients.copy()
+            self._sweep(penalties[self._owners], has_variances=False)
+            if (self._coefficients - old) ** 2 @ self._diagonal < enough:
+                break
 
     def _residual_squares(self) -> float:
         dense, tables = np.split(self._coefficients, [len(self._dd)])
@@ -145,7 +157,7 @@ class NormalEquations:
         return np.array([gains / dispersion, volumes])
 
     @np.errstate(all="ignore")
-    def solved(self, start: Solution | None = None) -> Solution:
+    def solved(self, start: Solution | None) -> Solution:
         """By the updates of MacKay, or Fellner and Schall. It drops the blocks that do not pay."""
         sizes, x = np.diff(self._ends), self._coefficients
         masses = self._by_block(self._diagonal) / np.maximum(
@@ -156,11 +168,12 @@ class NormalEquations:
         if start:
             x[:] = np.hstack(start.coefficients)
             penalties = np.where(self._is_fixed, least, start.penalties)
-        is_kept = None
+        is_kept, dispersion, paces, moves = None, np.inf, np.ones(len(sizes)), np.zeros(len(sizes))
         for _ in range(_MOST_ROUNDS):
             if is_kept is None or (is_kept != (penalties < np.inf)).any():
                 self._arrange(is_kept := penalties < np.inf)
             covariance = self._sweep(penalties[self._owners])
+            self._settle(penalties, dispersion, _SWEEPS)
             self._variances[self._dense] = covariance.diagonal()
             freedoms = (sizes - penalties * self._by_block(self._variances)).clip(1e-9)
             freedom, dispersion = float(freedoms[is_kept].sum()), 1.0
@@ -170,28 +183,29 @@ class NormalEquations:
             gains, volumes = self._evidence(penalties, covariance, dispersion)
             prices = np.where(is_free, volumes + penalties * squares / dispersion, 0.0)
             wanted = np.where(is_free, np.fmax(dispersion * freedoms / squares, least), penalties)
-            moves = np.abs(np.log(wanted / penalties)) * np.minimum(freedoms, 1.0)
+            before, moves = moves, np.where(is_free, np.log(wanted / penalties), 0.0)
+            unrest = np.abs(moves) * np.sqrt(np.minimum(freedoms, 10.0))
             merits = np.where(is_free, gains - volumes, np.inf)
             # Two blocks may do one job, so only the worst goes, once it has stopped gaining.
-            is_idle = (np.abs(merits) < _COLLAPSED) & (wanted > penalties)
+            is_idle = (np.abs(merits) < _COLLAPSED) & (moves > 0)
             worst = int(merits.argmin())
-            is_idle[worst] |= merits[worst] < EFFECTS.price and moves[worst] < 10 * _SETTLED
-            if not is_idle.any() and (moves[is_free] < _SETTLED).all():
+            is_idle[worst] |= merits[worst] < EFFECTS.price and unrest[worst] < 5 * _SETTLED
+            if not is_idle.any() and (unrest < _SETTLED).all():
                 break
-            penalties = np.where(is_idle, np.inf, wanted)
-        self._arrange(penalties < np.inf)
-        for _ in range(_MOST_SWEEPS):
-            before = x.copy()
-            self._sweep(penalties[self._owners])
-            if (x - before) ** 2 @ self._diagonal < 0.01 * dispersion or len(self._large) < 2:
-                break
+            # A variance that keeps moving one way, as one that falls to 0 does, moves ever faster.
+            paces = np.where(moves * before > 0, np.minimum(2 * paces, _FASTEST), 1.0)
+            steps = np.sign(moves) * np.maximum(np.abs(moves), np.minimum(paces * np.abs(moves), 2))
+            used, penalties = penalties, np.where(is_idle, np.inf, np.fmax(penalties * np.exp(steps), least))
+        else:
+            penalties = used
+        self._settle(penalties, dispersion / 100, _MOST_SWEEPS)
         prices = np.where(penalties < np.inf, prices + EFFECTS.price * ~self._is_fixed, 0.0)
         return Solution(
             np.split(x.copy(), self._ends[1:-1]),
             penalties,
             dispersion,
             prices,
-            freedoms * (penalties < np.inf),
+            np.where(penalties < np.inf, freedoms, 0.0),
         )
 
 

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._core import primitives as p
-from .._core.calendar import without_fields
-from .._core.expansion import expand, fold
-from .._core.graph import Node, Token
+from .._core.expansion import fold
+from .._core.graph import Node, Token, from_tokens
 from .._core.primitives import ADD, CONST, INPUT, MUL, NEG, QUOTIENT, REF, ROOT, SQUARE, SUB, Array
-from .._engine.evaluation import run
+from .._engine.evaluation import evaluate, run
 from .._engine.program import for_trees
 
 # The slope by each operand, in prefix order: A and B are the first and the last operand, V is the
@@ -60,6 +59,7 @@ SLOPES: dict[int, Sequence[Sequence[Any]]] = {
     **dict.fromkeys([p.MISSING, p.EQUAL, p.GREATER, p.FLOOR, *p.GATES.values()], ()),
     p.IF: ([0.0], [MUL, G, p.GREATER, A, 0.0], [MUL, G, p.NOT, A]),
 }
+_FIRST_FIELD = 2**40  # past any column
 
 
 class Parametric:
@@ -69,8 +69,12 @@ class Parametric:
     """
 
     def __init__(self, tree: Node, wanted: Sequence[int]) -> None:
-        # The calls in a short formula are fields of dates, which hold none of its constants.
-        tokens = list(expand(without_fields(tree)) if tree.functions else tree.tokens())
+        # The only calls in a short formula are fields of dates, which are read like columns.
+        tokens, self._fields = list(tree.tokens()), list[Node]()
+        for at in reversed([at for at, (op, _) in enumerate(tokens) if op == p.CALL]):
+            if (field := from_tokens(tokens[at : at + 2])) not in self._fields:
+                self._fields.append(field)
+            tokens[at : at + 2] = [(INPUT, _FIRST_FIELD + self._fields.index(field))]
         inputs = {item for op, item in tokens if op == INPUT}
         self._columns = sorted(at for at in inputs if at >= 0)
         self._constants = sorted(~at for at in inputs if at < 0)
@@ -94,7 +98,7 @@ class Parametric:
                     token,
                     [],
                 )
-            value = stored([(op, item or 0), *[each[0] for each in operands]])
+            value = stored([(op, 0), *[each[0] for each in operands]])
             return value, any(each[1] for each in operands), token, operands
 
         root, parts = fold(tokens, forward), defaultdict[int, list[Token]](list)
@@ -116,10 +120,8 @@ class Parametric:
         trees += [[root[0]], *([*parts[k], (CONST, 0.0)] for k in wanted)]
         codes, args = zip(*[token for tree in trees for token in tree], strict=True)
         ends = np.cumsum([len(tree) for tree in trees])
-        lookups = [x for op, x in zip(codes, args, strict=True) if op == p.CALL]
-        numbers = [0 if op == p.CALL else x for op, x in zip(codes, args, strict=True)]
-        flat = np.array(codes, np.uint8), np.array(numbers if lookups else args, np.float64)
-        self._program = for_trees(*flat, ends, len(inputs), first_output, lookups=lookups)
+        flat = np.array(codes, np.uint8), np.array(args, np.float64)
+        self._program = for_trees(*flat, ends, len(inputs), first_output)
 
     def at(self, values: Array, columns: Array) -> Array:
         """The outputs and then the slopes, on each row.
@@ -130,7 +132,9 @@ class Parametric:
         values, count = values if values.ndim > 1 else values[:, None], len(self._columns)
         shape = (*values.shape[1:-1], columns.shape[1])
         table = np.empty((count + len(self._constants), *shape))
-        table[:count] = columns[self._columns].reshape(count, *(1,) * (len(shape) - 1), shape[-1])
+        read = columns[self._columns[: count - len(self._fields)]]
+        read = np.vstack([read, evaluate(self._fields, columns)]) if self._fields else read
+        table[:count] = read.reshape(count, *(1,) * (len(shape) - 1), shape[-1])
         table[count:] = values[self._constants]
         found = run(self._program, table.reshape(len(table), math.prod(shape)))
         found[1:][np.isinf(found[1:])] = 0.0

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from .._core.calendar import spelling_of_field
 from .._core.columns import Column
 from .._core.graph import Node, apply, constant, variable
 from .._core.primitives import FILL, Array
-from .._core.substitution import substitute
+from .._core.substitution import spelt_out, substitute
 from .._core.unseen import unseen_rows, with_shares
 from .formula import Formula
 from .sum_of_products import SumOfProducts
@@ -72,14 +73,17 @@ class Model:
         return self.sharing_outputs if unseen_rows(self.columns, rows) else self.outputs
 
     def filling_outputs(self) -> list[Node]:
-        """The outputs for any row, which also fill NaNs in columns that had none in training."""
+        """The outputs for any row, which also fill NaNs in columns that had none in training.
+
+        The fields of dates are spelt out.
+        """
         inputs = [
             variable(place)
             if column.fill is None or column.had_missing
             else apply(FILL, variable(place), column.fill)
             for place, column in enumerate(self.columns)
         ]
-        return substitute(self.sharing_outputs, inputs)
+        return [*spelt_out(substitute(self.sharing_outputs, inputs), spelling_of_field)]
 
     def __repr__(self) -> str:
         return f"<Model of {self.size:.15g} nodes over {len(self.columns)} columns>"

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.graph import Node, in_order
+from .._core.lookup import Lookup
 from .._core.primitives import CONST
 from .._model.model import Model
 from .._select.candidate import Candidate
@@ -36,7 +37,8 @@ def _count_numbers(scores: Sequence[Node]) -> int:
     nodes = in_order(scores)
     ops = np.frombuffer(b"".join(node.ops for node in nodes), np.uint8)
     sizes = np.abs(np.frombuffer(b"".join(node.args for node in nodes))[ops == CONST])
-    return int(((sizes > 10) | (sizes % 0.5 != 0)).sum())
+    tables = (x for node in nodes for x in node.functions if isinstance(x, Lookup))
+    return int(((sizes > 10) | (sizes % 0.5 != 0)).sum()) + sum(len(x.values) for x in tables)
 
 
 @dataclass(frozen=True)

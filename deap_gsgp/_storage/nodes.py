@@ -5,15 +5,13 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
-from .._core.calendar import FIELDS, Field
+from .._core.calendar import STEPS, Field
 from .._core.columns import zone_named
 from .._core.graph import Node, Token, arity, from_tokens, in_order
 from .._core.lookup import Lookup
 from .._core.primitives import CALL, CONST, INPUT, OPCODES, PRIMITIVES, REF, TREE_FUNCTIONS, Callee
 from .._gsgp.language import language_of
-from .schema import NodeRows, SavedCall, SavedField, SavedLookup, require
+from .schema import NodeRows, SavedCall, SavedField, require
 
 _LEAF = re.compile(r"([x@])([0-9]{1,9})")
 
@@ -43,22 +41,14 @@ class NodeWriter:
 
 def _write_call(callee: Callee) -> SavedCall:
     if isinstance(callee, Lookup):
-        starts = None if callee.has_codes else callee.starts.tolist()
-        return SavedCall("lookup", 1, lookup=SavedLookup(callee.values.tolist(), starts))
+        return SavedCall("lookup", 1, values=callee.values.tolist())
     if isinstance(callee, Field):
         return SavedCall(callee.kind, 1, field=SavedField(callee.zone, callee.takes_missing))
     return SavedCall(callee.name, callee.arity)
 
 
-def _read_lookup(saved: SavedLookup) -> Lookup:
-    lookup = Lookup(saved.values, saved.starts)
-    is_whole = len(lookup.starts) == len(lookup.values) and (np.diff(lookup.starts) > 0).all()
-    require(is_whole, "a lookup lacks a start for each value, in ascending order")
-    return lookup
-
-
 def _read_field(kind: str, saved: SavedField) -> Field:
-    require(kind in FIELDS, f"this release has no field of a date called {kind[:40]!r}")
+    require(kind in STEPS, f"this release has no field of a date called {kind[:40]!r}")
     if saved.zone is not None:
         zone_named(saved.zone)
     return Field(kind, saved.zone, saved.takes_missing)
@@ -109,8 +99,8 @@ class NodeReader:
         return REF, self.nodes[number]
 
     def _function(self, word: SavedCall) -> Token:
-        if word.lookup is not None:
-            return CALL, _read_lookup(word.lookup)
+        if word.values is not None:
+            return CALL, Lookup(word.values)
         if word.field is not None:
             return CALL, _read_field(word.call, word.field)
         token = self._functions.get(word.call)

@@ -31,22 +31,17 @@ class Strict(Struct, forbid_unknown_fields=True):
     pass
 
 
-class SavedLookup(Strict, omit_defaults=True):
-    values: Annotated[list[float], Meta(min_length=1)]
-    starts: list[float] | None = None
-
-
 class SavedField(Strict):
     zone: Annotated[str, Meta(min_length=1)] | None
     takes_missing: bool
 
 
 class SavedCall(Strict, omit_defaults=True):
-    """A user's function, or else one of ours with what it needs: see docs/file-format.md."""
+    """A user's function; a lookup, which has `values`; or the `field` of a date."""
 
     call: str
     arity: Annotated[int, Meta(ge=1, le=255)]
-    lookup: SavedLookup | None = None
+    values: Annotated[list[float], Meta(min_length=1)] | None = None
     field: SavedField | None = None
 
 

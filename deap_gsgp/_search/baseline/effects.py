@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..._core.calendar import FIELDS, YEAR
+from ..._core.calendar import YEAR
+from ..._core.columns import OTHER_LEVEL
 from ..._core.graph import Node, apply, balanced, shared, variable
-from ..._core.primitives import ADD, COS, EXP, GREATER, LN, MAX, MIN, MISSING, MUL, SIN, SUB
+from ..._core.primitives import ADD, COS, EXP, FILL, GREATER, LN, MAX, MIN, MISSING, MUL, SIN, SUB
 from ..._data.dates import DateColumn
 from ..._data.training import TrainingData
 from ..._data.warps import scaled, tamed
@@ -16,8 +17,10 @@ from ..._fit.mixed_model import Effects
 from ..._settings import EFFECTS, ROWS
 
 # The roles. The climbs find the `COVARIATE`s' effects again, and a forecast replaces the `PAST`.
-LEVEL, LABEL, CALENDAR = "level", "label", "calendar"
-COVARIATE, GROUP, PAST = "covariate", "group", "past"
+LEVEL, LABEL, CALENDAR, DRIFT = "level", "label", "calendar", "drift"
+COVARIATE, GROUP, PAST, PERIOD = "covariate", "group", "past", "period"
+_COUNTS = {"minute_of_day": 1440, "hour": 24, "weekday": 7, "day_of_month": 31, "month": 12}
+_COUNTS["season"] = 366
 _HARMONICS = (1,), (2, 3), (4, 5, 6), (7, 8, 9, 10, 11, 12)
 
 
@@ -28,6 +31,10 @@ def past_of(place: int) -> str:
 
 def _clipped(x: Node, low: float, high: float) -> Node:
     return apply(MIN, apply(MAX, x, low), high)
+
+
+def ramp(x: Node, low: float, high: float) -> Node:
+    return _clipped(scaled(x, low, 1 / (high - low)), 0.0, 1.0)
 
 
 def _share_of_span(time: DateColumn) -> Node:
@@ -50,12 +57,14 @@ def _periods(time: DateColumn, n_rows: float) -> Iterator[tuple[Node, int]]:
 def trend(time: DateColumn, n_rows: float) -> Iterator[Effects]:
     """A line, bends in it, and the ups and downs around that."""
     share, count = _share_of_span(time), min(EFFECTS.knots, time.n_dates // 4)
+    if "month" in time.fields:  # or the bends could follow the seasons
+        count = min(count, int(time.span / YEAR))
     yield Effects(PAST, (share,))
     if count > 1:
         knots = np.arange(1, count) / count
         yield Effects(PAST, tuple(apply(MAX, apply(SUB, share, x), 0.0) for x in knots.tolist()))
     for key, size in _periods(time, n_rows):
-        yield Effects(PAST, key=key, size=size)
+        yield Effects(PAST if size <= EFFECTS.kept_periods else PERIOD, key=key, size=size)
 
 
 def _waves(x: Node, period: float, spacing: float) -> Iterator[tuple[Node, ...]]:
@@ -71,10 +80,7 @@ def _tables(date: DateColumn) -> dict[str, tuple[Node, int]]:
     """By name, each key with its count of values."""
     fields = date.fields
     tables = {
-        kind: (
-            apply(SUB, node, 1.0) if FIELDS[kind][0] else node,
-            FIELDS[kind][1] + 1 - FIELDS[kind][0],
-        )
+        kind: (apply(SUB, node, 1.0) if "month" in kind else node, _COUNTS[kind])
         for kind, node in fields.items()
     }
     if "hour" in fields and "weekday" in fields:
@@ -103,11 +109,25 @@ def _cycles(date: DateColumn) -> Iterator[Effects]:
         yield Effects(CALENDAR, next(_waves(date.days, YEAR, date.spacing)))
 
 
+def _holidays(fields: dict[str, Node]) -> Iterator[Effects]:
+    """A date on a working day; and such as the first Monday in September, or the last in May."""
+    yield Effects(CALENDAR, (apply(GREATER, 5.0, fields["weekday"]),), fields["season"], 366)
+    days = crossed(apply(SUB, fields["month"], 1.0), fields["weekday"], 7)
+    for first in (0.5, -3.5):
+        yield Effects(
+            CALENDAR,
+            key=crossed(days, scaled(fields["day_of_month"], first, 1 / 7), 5),
+            size=12 * 7 * 5,
+        )
+
+
 def calendar(date: DateColumn, is_time: bool) -> Iterator[Effects]:
     """Smooth cycles, tables for what they leave, and along the axis of time a drift in those."""
     fields = date.fields
     for key, size in _tables(date).values():
         yield Effects(CALENDAR, key=key, size=size)
+    if "weekday" in fields and date.span > 2.5 * YEAR and date.spacing < 2:
+        yield from _holidays(fields)
     waves = [*_waves(date.days, YEAR, date.spacing)] if "month" in fields else []
     if "minute_of_day" in fields:
         waves += _waves(fields["minute_of_day"], 1440, date.spacing * 1440)
@@ -118,8 +138,8 @@ def calendar(date: DateColumn, is_time: bool) -> Iterator[Effects]:
     share = apply(SUB, _share_of_span(date), 0.5)
     for cycle in _cycles(date) if is_time else ():
         if date.span > EFFECTS.drift_cycles * {7: 7, 24: 1}.get(cycle.size, YEAR):
-            for ramp in (_clipped(share, -0.5, 0.0), _clipped(share, 0.0, 0.5)):
-                yield cycle._replace(columns=tuple(apply(MUL, ramp, x) for x in cycle.columns))
+            for half in (_clipped(share, -0.5, 0.0), _clipped(share, 0.0, 0.5)):
+                yield cycle._replace(role=DRIFT, columns=tuple(apply(MUL, half, x) for x in cycle.columns))
 
 
 def labels(place: int, data: TrainingData, slopes: Sequence[Node]) -> Iterator[Effects]:
@@ -134,7 +154,7 @@ def labels(place: int, data: TrainingData, slopes: Sequence[Node]) -> Iterator[E
 
 def panel(place: int, count: int, time: DateColumn, n_rows: float) -> Iterator[Effects]:
     """A trend and cycles for each of so many labels in a column."""
-    code, role = variable(place), past_of(place)
+    code, role = apply(FILL, variable(place), OTHER_LEVEL), past_of(place)
     yield Effects(role, (apply(SUB, _share_of_span(time), 0.5),), code, count)
     for key, size in _periods(time, n_rows / count):
         yield Effects(

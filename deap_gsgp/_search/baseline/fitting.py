@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence, Set
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..._core.primitives import ADD, EXP, MAX, MIN, MUL, ROOT, SIN, SUB, Array
 from ..._core.substitution import used_inputs
 from ..._data.describing import FEW_LEVELS
 from ..._data.losses import REGRESSION_LOSSES, SQUARED_ERROR, Loss
-from ..._data.rows import Rows
+from ..._data.rows import Blocks, Rows, Stored
 from ..._data.training import TrainingData
 from ..._data.warps import scaled
 from ..._engine.evaluation import evaluate
@@ -119,7 +120,7 @@ class BaselineFit:
         if self.time:
             yield from effects.trend(self.time, count)
 
-    def _fitted(
+    def _model(
         self, blocks: Sequence[Effects], loss: Loss, offset: Node, label: int | None = None
     ) -> MixedModel:
         data, count = self.data, self._noise.count
@@ -128,8 +129,7 @@ class BaselineFit:
         blocks = [x for x in blocks if SIN in self._functions or not effects.has_waves(x)]
         blocks = sorted([Effects(LEVEL, is_fixed=True), *blocks], key=lambda x: x.key is not None)
         unit = data.frame.scale if loss.keeps_units else 1.0
-        model = MixedModel(tuple(blocks), loss, offset, unit, count, data.total_weight, label)
-        return model.fitted(data.whole)
+        return MixedModel(tuple(blocks), loss, offset, unit, count, data.total_weight, label)
 
     @lazy
     def _groups(self) -> list[Effects]:
@@ -148,13 +148,21 @@ class BaselineFit:
         if not loss.has_dispersion:
             label = int(np.bincount(target, weights).argmax())
             (level,) = loss.best_constants((target == label) * 1, weights)
-            return self._fitted(blocks, loss, constant(level), label)
+            return self._model(blocks, loss, constant(level), label).fitted(self.data.whole)
         losses = [SQUARED_ERROR if loss.keeps_units else loss]
-        least = self.data.least
-        if self.time and loss.keeps_units and EXP in self._functions and least >= 0:
-            losses.append(REGRESSION_LOSSES["gamma" if least else "poisson"])
-        levels = (constant(*each.best_constants(target, weights)) for each in losses)
-        return min(map(partial(self._fitted, blocks), losses, levels), key=MixedModel.cost)
+        if self.time and loss.keeps_units and EXP in self._functions and self.data.least >= 0:
+            losses.append(REGRESSION_LOSSES["gamma" if self.data.least else "poisson"])
+
+        def fitted(blocks: list[Effects], rows: Blocks, loss: Loss) -> MixedModel:
+            level = constant(*loss.best_constants(target, weights))
+            return self._model(blocks, loss, level).fitted(rows)
+
+        if len(losses) > 1:  # cycles that may drift would let a sum pass for a product
+            main = [x for x in blocks if x.key is None or (x.columns == (ONE,) and (x.size < 32 or x.role == LABEL))]
+            main = [x for x in main if x.role != effects.DRIFT]
+            rows = Stored(self.data.pool)
+            losses = [min(losses, key=lambda each: fitted(main, rows, each).cost())]
+        return fitted(blocks, self.data.whole, *losses)
 
     def _has(self, *roles: str) -> bool:
         return any(block.role in roles for block, _ in (self.pilot.kept() if self.pilot else ()))
@@ -165,7 +173,12 @@ class BaselineFit:
 
     @lazy
     def tabled(self) -> list[int]:
-        """The columns of many labels that have a table."""
+        """The columns of labels that are no inputs of the smooth climbs: many that have a table.
+
+        Beside a date and nothing else they all are, since splines do all that is left to do.
+        """
+        if self.time and not self.inputs(self.labels):
+            return self.labels
         keys = {block.key for block, _ in (self.pilot.kept() if self.pilot else ())}
         many = (at for at in self.labels if len(self.data.table.columns[at].levels) > FEW_LEVELS)
         return [at for at in many if variable(at) in keys]
@@ -188,29 +201,34 @@ class BaselineFit:
         if time is None:
             return
         _, _, residuals, weights = model.working(rows)
-        (days,) = evaluate([time.days], rows.columns)
+        roles, sizes = {block.role for block, _ in model.kept()}, [len(x.levels) for x in self.data.table.columns]
+        panels = [place for place in self.labels if effects.past_of(place) in roles]
+        if not (panels or roles & {PAST, effects.PERIOD}):
+            return
         steps = max(round(time.span / time.spacing), 1)
-        roles = {block.role for block, _ in model.kept()}
-        for place in [None, *self.labels]:
-            if (role := PAST if place is None else effects.past_of(place)) not in roles:
-                continue
-            size = 1 if place is None else len(self.data.table.columns[place].levels)
-            most = min(TRENDS.periods, max(_MOST_CELLS // size, 8))
-            count = math.ceil(steps / math.ceil(steps / most))
-            cells = (count - (time.end - days) / time.span * count).astype(int).clip(0, count - 1)
-            past, ridge, own = model.part([role], rows), 0.0, weights
-            if place is not None:
-                codes = rows.columns[place]
-                cells, own = cells + count * np.fmax(codes, 0).astype(int), weights * (codes >= 0)
-                ridge = model.dispersion / (np.average(past**2, weights=weights) + 1e-300)
-            sums, masses = (
-                np.bincount(cells, x, size * count).reshape(size, count)
-                for x in (own * (past + residuals), own)
-            )
-            yield (
-                place,
-                forecast(model.unit * sums, masses, ridge, model.dispersion * model.unit**2),
-            )
+        most = min([TRENDS.periods, *(max(_MOST_CELLS // sizes[at], 8) for at in panels)])
+        count = math.ceil(steps / math.ceil(steps / most))
+        ages = (time.end - evaluate([time.days], rows.columns)[0]) / time.span
+        cells = (count - ages * count).astype(int).clip(0, count - 1)
+        left = residuals + model.part([PAST, effects.PERIOD, *map(effects.past_of, panels)], rows)
+        # Where the labels multiply, the large ones make most of the error.
+        stakes = np.exp(2 * model.part([LABEL], rows) * (model.loss is not self.data.loss and model.loss.is_linked))
+        stakes, noise = weights * stakes / np.average(stakes, weights=weights), model.dispersion * model.unit**2
+
+        def by_cell(codes: Any, size: int, values: Array) -> Array:
+            return np.bincount(cells + count * codes, values, size * count).reshape(size, count)
+
+        sums, masses = (by_cell(0, 1, x) for x in (stakes * left, stakes))
+        yield None, forecast(model.unit * sums, masses, np.ones(1), 0.0, noise)
+        left = left - (sums / (masses + 1e-300))[0, cells]
+        for place in panels:
+            past, codes = model.part([effects.past_of(place)], rows), rows.columns[place]
+            codes, own = np.fmax(codes, 0).astype(int), weights * (codes >= 0)
+            sums, masses, total = (by_cell(codes, sizes[place], x) for x in (own * left, own, stakes))
+            ridge = model.dispersion / (np.average(past**2, weights=weights) + 1e-300)
+            shares = total.sum(axis=1) / (masses.sum(axis=1) + 1e-300)
+            yield place, forecast(model.unit * sums, masses, shares, ridge, noise)
+            left = left - past
 
     @lazy
     def _horizon(self) -> Node:
@@ -224,15 +242,19 @@ class BaselineFit:
         for block, values in model.kept():
             if block.role.startswith(PAST):
                 past += _pairs(block, values, 0)
-            elif block.role in (LEVEL, LABEL, CALENDAR):
+            elif block.role in (LEVEL, LABEL, CALENDAR, effects.DRIFT):
                 pairs += _pairs(block, values, score)
         if not (past and self.time):
             return pairs
         # Growth at a steady rate would explode, and odds would become certainties.
         horizon = self._horizon if model.loss.keeps_units else apply(MIN, self._horizon, 1.0)
-        fading = apply(MAX, apply(SUB, 1.0, apply(MUL, 1 / TRENDS.near, self._horizon)), 0.0)
-        for place, (*parts, _) in forecasts:
-            for values, shape in zip(parts, (ONE, horizon, fading), strict=True):
+        knots = TRENDS.horizons
+        shapes = [ONE, *(effects.ramp(self._horizon, *ends) for ends in pairwise(knots))]
+        shapes.append(apply(MAX, apply(SUB, horizon, knots[-1]), 0.0))
+        for place, (levels, slope, _) in forecasts:
+            for values, shape in zip(
+                [*np.diff(levels, axis=0, prepend=0), slope], shapes, strict=True
+            ):
                 key = None if place is None else variable(place)
                 future += _pairs(Effects(PAST, (shape,), key), values, 0)
         is_past = effects.is_past(self.time)
@@ -259,7 +281,7 @@ class BaselineFit:
         if pilot is None or not (self.time or self.tabled):
             return None
         pairs: Pairs = []
-        if loss.has_dispersion and (self._pilots_forecasts or self._has(LABEL, CALENDAR)):
+        if loss.has_dispersion and (self._pilots_forecasts or self._has(LABEL, CALENDAR, effects.DRIFT)):
             rows = self.data.pool
             # With the covariates at their mean, what is left of the target is near 0, or 1.
             others = np.average(pilot.part([effects.COVARIATE], rows), weights=rows.weights)
@@ -273,7 +295,9 @@ class BaselineFit:
     def size(self) -> tuple[float, float]:
         """What the evidence charges for the baseline beyond its deviance, and its freedom."""
         return (
-            tuple(self.pilot.size(ignored=(effects.COVARIATE, GROUP))) if self.pilot else (0.0, 0.0)
+            tuple(self.pilot.size(ignored=(effects.COVARIATE, GROUP, effects.PERIOD)))
+            if self.pilot
+            else (0.0, 0.0)
         )
 
     def remainder(self) -> TrainingData:
@@ -286,7 +310,9 @@ class BaselineFit:
         power = None if pilot.loss.keeps_units else 2 * pilot.loss.noise_power
         change = partial(_without, baseline.total.scores[0], pilot.loss, power)
         left = data.with_rows(change if baseline.total.terms else None, inputs or [constant(0.0)])
-        left.relations = self.relations(GROUP) if baseline.total.terms else data.relations
+        left.relations = (
+            self.relations(GROUP, effects.PERIOD) if baseline.total.terms else data.relations
+        )
         return left
 
     @np.errstate(all="ignore")
@@ -306,8 +332,7 @@ class BaselineFit:
             label = score if len(scores) > 1 else None
             if label is not None:
                 own = apply(SUB, own, effects.log_sum_exp(scores[:score] + scores[score + 1 :]))
-            extra = [Effects("scale", (own,), is_fixed=True)] * 0
-            model = self._fitted([*blocks, *extra], loss, own, label)
+            model = self._model(blocks, loss, own, label).fitted(self.data.whole)
             added = self._effects(model, [*self._forecasts(model)], score)
             scores[score] = apply(
                 ADD, scores[score], _total([(Term(0, x.factors), y) for x, y in added])

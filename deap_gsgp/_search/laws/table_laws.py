@@ -16,7 +16,6 @@ from ..._data.rows import Rows
 from ..._data.table import standardize
 from ..._data.training import TrainingData
 from ..._engine.evaluation import evaluate
-from ..._model.formula import Formula
 from ..._select.judging import Law
 from ..._settings import LAWS, TRENDS
 from .finding import LawSearch
@@ -70,18 +69,23 @@ class TableLaws:
         flags = {variable(at) for at, column in enumerate(columns) if column.kind == "boolean"}
         inputs = [apply(EQUAL, x, 1.0) if x in flags else x for x in self._features]
         laws = [(formula.reading(inputs), noise) for formula, noise in found]
-        return [law for law in laws if all(self._is_tame(law[0], date) for date in dates)]
+        return [law for law in laws if all(self._is_tame(law, date) for date in dates)]
 
     @np.errstate(all="ignore")
-    def _is_tame(self, law: Formula, date: DateColumn) -> bool:
-        """Whether it goes on past the last date at about the pace that it had before it."""
+    def _is_tame(self, law: Law, date: DateColumn) -> bool:
+        """One that reads the date must leave only noise, and go on at about the pace it had."""
+        formula, noise = law
+        if date.place not in used_inputs(formula.scores):
+            return True
+        if noise is None or len(self._data.relations) > (self._data.pool.groups is not None):
+            return False
         columns = self._data.sample(_TRIED_ROWS).columns.copy()
 
         def at(share: float) -> Array:
             columns[date.place] = date.first + share * (date.last - date.first)
-            return evaluate(law.scores, columns)[0]
+            return evaluate(formula.scores, columns)[0]
 
-        ahead = np.linspace(1, 1 + TRENDS.horizon, 5)
+        ahead = np.linspace(1, 1 + TRENDS.horizons[-1], 5)
         future, past = (np.ptp([*map(at, x)], axis=0) for x in (ahead, np.linspace(0, 0.95, 20)))
         return bool((future <= _PACE * past).all())
 

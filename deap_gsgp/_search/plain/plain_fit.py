@@ -173,9 +173,9 @@ class PlainFit(SumFit):
     def _runs_wild(self, side: int) -> bool:
         """Whether a far row takes the prediction very many of the target's ranges to that side."""
         rows, link = self.rows, self.rows.linked[self.layout.formula.link]
-        if len(rows.weights) == rows.n_rows:
+        if len(rows.weights) == rows.n_tame:
             return False
-        far = rows.loss.predictions(link.means(self.outputs[rows.n_rows :] + link.offset)[0])
+        far = rows.loss.predictions(link.means(self.outputs[rows.n_tame :] + link.offset)[0])
         low, high = rows.target[0], rows.target[-1]
         return bool((side * (far - (low + high) / 2) > PLAIN.wild_ranges * (high - low)).any())
 

@@ -67,7 +67,8 @@ class PlainRows(Design):
     """At most `most` rows of the columns in these `places`, by target, with copies merged.
 
     From `n_rows` on come far rows of weight 0, each with one column outside its training range:
-    up to `n_near` by one range, and then by many. The `masses` sum to the count of observations,
+    up to `n_near` by one range, and then by many. Up to `n_tame` it is a date, whose trend is meant
+    to go on, so that no bound may stop it or its seasons. The `masses` sum to the count of observations,
     and so do the fit's `weights`, in which a noisy row counts for less if it `evens`.
     """
 
@@ -94,14 +95,12 @@ class PlainRows(Design):
             at: x for (at, field), x in self.summaries.items() if x.is_measure and not field
         }
         measures = measures if self.loss.has_dispersion else {}
-        near = [*self._far_rows(columns, {at: x.reach for at, x in measures.items()})]
-        # A trend is meant to go on, and a bound would stop its seasons too.
-        ends = {at: x.extremes for at, x in measures.items() if not x.is_date}
-        extreme = self._far_rows(columns, ends)
-        columns, self.n_near = (
-            np.hstack([columns, *near, *extreme]),
-            rows.size + len(_TYPICAL) * len(near),
-        )
+        dates = {at: measures.pop(at).reach for at in [*measures] if measures[at].is_date}
+        ends = dates, {at: x.reach for at, x in measures.items()}, {at: x.extremes for at, x in measures.items()}
+        later, near, extreme = ([*self._far_rows(columns, each)] for each in ends)
+        columns = np.hstack([columns, *later, *near, *extreme])
+        self.n_tame = rows.size + len(_TYPICAL) * len(later)
+        self.n_near = self.n_tame + len(_TYPICAL) * len(near)
         self.bounds = (
             _round_bounds(data, self.observations) if {MIN, MAX} <= functions else IDENTITY
         )
