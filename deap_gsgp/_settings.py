@@ -158,6 +158,11 @@ class TrendSettings:
 
     # No formula has a step or a bend in time later than this.
     last_knot = 0.85
+    # Where the trend wanders, a plain formula's weights fall by e over the first. It also sees a
+    # forecast for the second, with the third as a share of the weight.
+    recency = 0.5
+    outlook = 0.15
+    outlook_weight = 0.3
     # A rule's weights fall by e over these.
     slope_memories = (1 / 50, 1 / 16, 1 / 4, 1e9)
     level_memories = (1 / 200, 1 / 50, 1 / 12, 1 / 3, 1e9)

@@ -144,7 +144,8 @@ class ColumnSummary:
     @lazy
     def last_knot(self) -> float:
         """A bend or a step among the latest dates would rest on few, and set the whole future."""
-        return self.at_share(TRENDS.last_knot) if self.is_date else math.inf
+        first, last = self.column.low or 0.0, self.column.high or 0.0
+        return first + TRENDS.last_knot * (last - first) if self.is_date else math.inf
 
     @property
     def is_date(self) -> bool:

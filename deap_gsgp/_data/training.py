@@ -13,6 +13,7 @@ from .._settings import ROWS
 from .dates import DateColumn, date_columns
 from .encoding import features_of
 from .frame import Frame
+from .outlook import Outlook
 from .rows import Changed, Rows, Stored
 from .sampling import Sampler
 from .source import Source
@@ -60,6 +61,7 @@ class TrainingData:
         #: What relates the rows, and the error of a trend after the last date: see `BaselineFit`.
         self.relations: Sequence[Any] = ()
         self.drift: Node | None = None
+        self.outlook: Outlook | None = None
         self.directions: Mapping[int, int] = {}
         self.sigma_unit: float | None = None
         if not samples:

@@ -65,7 +65,8 @@ class ChoosingSearch(Search):
 
     def _refitted(self, model: Candidate, judge: Judge) -> Candidate:
         """The model, after any further work on all the rows."""
-        if self.data.whole.size <= ROWS.table or not isinstance(model.structure, SumOfProducts):
+        is_done = self.data.whole.size <= ROWS.table or self.data.outlook
+        if is_done or not isinstance(model.structure, SumOfProducts):
             return model
         refitted = self.plain.on_all_rows(model.structure, self.plan.deadline)
         return replace(judge.measured(refitted, model), n_rows=self.data.whole.size)
@@ -96,7 +97,7 @@ class ChoosingSearch(Search):
         # A law gives the target itself, not a linked score, and keeps to no monotone constraint.
         if data.loss.keeps_units and not data.directions and not is_late():
             given = configuration.functions, is_late, data.known_noise, configuration.is_hurried
-            laws = self.laws.find(LawSearch(*given), plan.seed, not self.effects.has_calendar)
+            laws = self.laws.find(LawSearch(*given), plan.seed, not self.effects.has_pattern)
         self._laws = judge.laws([*laws, *filter(None, [start])], self.laws.n_rows)
         is_exact = any(
             x.noise and judge.is_exact(x) and configuration.admits(x) for x in self._laws

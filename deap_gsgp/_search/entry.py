@@ -25,6 +25,7 @@ def search_for(data: TrainingData, plan: Plan, configuration: Configuration) -> 
         configuration = replace(configuration, hints=hints)
     effects = BaselineFit(data, configuration.functions)
     data.relations, data.drift = effects.relations(GROUP, PAST, PERIOD), effects.drift
+    data.outlook = effects.outlook
     if configuration.template is not None:
         return TemplateSearch(data, plan, configuration)
     if data.directions and len(data.frame.offsets) > 1:

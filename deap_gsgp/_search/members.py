@@ -172,11 +172,12 @@ class EnsembleMembers:
             method = _OnSample(
                 method, self._error, min(self.most_rows(place) / data.rows.size, 1.0)
             )
-        return _OnRelatedRows(method, self._repriced) if data.relations else method
+        is_priced = self.roles[place] is Role.SPLINES or not data.relations
+        return method if is_priced else _OnRelatedRows(method, self._repriced)
 
     @lazy
     def _related(self) -> tuple[DesignEffects, Array]:
-        rows = self._noise.sample(ROWS.plain)
+        rows = self._noise.sample(ROWS.smooth)
         inputs = np.vstack([self._data.encoded(rows), rows.columns])
         return DesignEffects(self._data.relations, rows), inputs
 

@@ -15,6 +15,7 @@ from ..._core.primitives import ADD, EXP, MAX, MIN, MUL, ROOT, SIN, SUB, Array
 from ..._core.substitution import used_inputs
 from ..._data.describing import FEW_LEVELS
 from ..._data.losses import REGRESSION_LOSSES, SQUARED_ERROR, Loss
+from ..._data.outlook import Outlook
 from ..._data.rows import Blocks, Rows, Stored
 from ..._data.training import TrainingData
 from ..._data.warps import scaled
@@ -168,8 +169,9 @@ class BaselineFit:
         return any(block.role in roles for block, _ in (self.pilot.kept() if self.pilot else ()))
 
     @property
-    def has_calendar(self) -> bool:
-        return self._has(CALENDAR)
+    def has_pattern(self) -> bool:
+        """Whether the dates show a calendar, or ups and downs, neither of which a law can follow."""
+        return self._has(CALENDAR, effects.DRIFT) or bool(self.relations(PAST, effects.PERIOD))
 
     @lazy
     def tabled(self) -> list[int]:
@@ -290,6 +292,15 @@ class BaselineFit:
         total = SumOfProducts((), (), n_scores).with_terms(pairs)
         multiplies = bool(pairs) and loss.keeps_units and not pilot.loss.keeps_units
         return Baseline(total, multiplies, self._floor if pairs else None)
+
+    @property
+    def outlook(self) -> Outlook | None:
+        """Only where the trend is more than a line."""
+        kept = (block for block, _ in (self.pilot.kept() if self.pilot else ()))
+        wanders = any(x.role in (PAST, effects.PERIOD) and x.count > 1 for x in kept)
+        if not (wanders and self.time and self.pilot and self.baseline and self.baseline.total.terms):
+            return None
+        return Outlook(self.time, self.baseline.total.scores[0], self.pilot.loss.is_linked)
 
     @property
     def size(self) -> tuple[float, float]:

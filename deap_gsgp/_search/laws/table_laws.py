@@ -56,7 +56,7 @@ class TableLaws:
         return self._rows.size
 
     def find(self, search: LawSearch, seed: int, reads_dates: bool) -> list[Law]:
-        """Best first. None follows a calendar, so one that has shown keeps the dates from them."""
+        """Best first. Unless it `reads_dates` they are hidden."""
         rows, columns, dates = self._rows, self._data.table.columns, self._data.dates
         if not reads_dates:
             places = {date.place for date in dates}
@@ -77,7 +77,7 @@ class TableLaws:
         formula, noise = law
         if date.place not in used_inputs(formula.scores):
             return True
-        if noise is None or len(self._data.relations) > (self._data.pool.groups is not None):
+        if noise is None:
             return False
         columns = self._data.sample(_TRIED_ROWS).columns.copy()
 

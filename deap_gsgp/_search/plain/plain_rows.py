@@ -20,7 +20,7 @@ from ..._engine.evaluation import evaluate
 from ..._fit.design import Design
 from ..._fit.noise_model import NoiseModel
 from ..._fit.objective import EXACT, Objective, SoftmaxObjective, constants_deviance
-from ..._fit.observations import effective_size
+from ..._fit.observations import as_observations, effective_size
 from ..._fit.related import DesignEffects
 from ..._fit.tuner import ROUGH
 from ..._model.factors import FACTORS, Factor, Subject
@@ -75,11 +75,13 @@ class PlainRows(Design):
     def __init__(
         self, noise: NoiseModel, places: Sequence[int], functions: Set[int], most: int, evens: bool
     ) -> None:
-        data, precisions = noise.data, noise.precisions if evens else None
+        data, precisions = noise.data, noise.precisions if evens and not noise.data.outlook else None
         self.is_evened = precisions is not None
         self.loss, self.n_scores = data.loss, len(data.frame.offsets)
         self.functions, self.directions = functions, data.directions
         rows = noise.sample(most)
+        if data.outlook:
+            rows = as_observations(data.outlook.extended(rows), data.loss)
         (columns, target, masses, copies, _), self.n_rows = rows, rows.size
         self.observations = rows.observations
         self.size = effective_size(rows, self.loss)

@@ -74,6 +74,10 @@ class DesignMatrix:
             self._room[:old] = earlier.values if earlier else 0.0
         self.values: Any = self._room[:count]
         self.values[old:] = [*map(design.product, products)] if values is None else values
+        #: How many more constants than they are the terms count as, on related rows.
+        self.excess: float = earlier.excess if earlier else 0.0
+        for effect in design.design_effects.of(self.values[old:]).tolist():
+            self.excess += effect - 1
         limits = np.array([*map(design.limits, products)])
         self.limits: Array = np.vstack([earlier.limits, limits]) if earlier else limits
         precisions = [design.precision if factors else FLAT_PRIOR for factors in products]

@@ -17,7 +17,7 @@ from ..._data.training import TrainingData
 from ..._fit.observations import effective_size
 from ..._model.factors import Factor
 from ..._model.sum_of_products import SumOfProducts, Term
-from ..._settings import SPLINES
+from ..._settings import CRITERION, SPLINES
 from .basis_fit import BasisFit, BasisRows, DesignMatrix
 from .grid import FactorGrid
 from .screening import Prices, screen
@@ -116,7 +116,8 @@ class SplineClimb:
         log_loss = min(fit.total / fit.objective.observations / 2, 1.0)
         rivals = max(len(fit.coefficients) - 2, 0) * SPLINES.rival_optimism * log_loss
         optimism = self._optimism + rivals * self._design.discount
-        return fit.misfit + optimism * np.count_nonzero(fit.coefficients[0, 1:])
+        cost = fit.misfit + optimism * np.count_nonzero(fit.coefficients[0, 1:])
+        return cost + CRITERION.related / 2 * fit.matrix.excess
 
     def _error(self, deviance: Any) -> Any:
         objective = self._design.objective
