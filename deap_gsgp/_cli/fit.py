@@ -3,6 +3,8 @@
 import os
 import time
 import warnings
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,8 @@ from .._search.running import WarmStartError
 from .._search.templates.template_search import TooFewRowsError
 from .._select.trimming import as_result
 from .._tables import Options
+from .._tables.messages import quote
+from .identifiers import on_new_groups, repeated_identifier
 from .keeping import error_on, place_for_unfinished
 from .question import Question, read_question
 from .request import FitRequest, MethodName, TaskName
@@ -93,7 +97,9 @@ def _recurrences(
     rows = question.X, question.y, question.precisions, outcome.assessment.split.blocks
     try:
         with progress(f"Refitting on {RESAMPLES} resamples; Ctrl-C skips this.") as update:
-            return stability(short.estimator, *rows, callback=update)
+            return stability(
+                short.estimator, *rows, callback=update, are_related=question.groups is not None
+            )
     except KeyboardInterrupt:
         return None
     except ValueError as error:
@@ -101,27 +107,58 @@ def _recurrences(
         return None
 
 
-def search(question: Question, request: FitRequest, notices: Notices) -> Outcome:
-    """Fit without the held-back rows and with them, save the model, and assess it."""
-    split = split_rows(
+def _split(question: Question, request: FitRequest, notices: Notices) -> Split:
+    rows = partial(
+        split_rows,
         question.y,
         classes=question.task == TaskName.classification,
         groups=question.groups,
-        times=question.times,
         kinds=question.kinds,
         observations=question.observations,
         seed=request.seed,
         folds=request.folds,
         may_leave_one_out=True,
     )
+    if question.dates is not None:
+        name = quote(str(question.dates.name))
+        with suppress(ValueError):  # as when the early rows have one class
+            split = rows(times=question.dates)
+            notices(f"The latest rows by {name} are held back; --time none holds back any.")
+            return split
+    return rows(times=question.times)
+
+
+def search(question: Question, request: FitRequest, notices: Notices) -> Outcome:
+    """Fit without the held-back rows and with them, save the model, and assess it."""
+    split, started, outcome = _split(question, request, notices), time.monotonic(), None
     for notice in split.notices:
         notices(notice)
     if split.turns is None:
         try:
-            return _search_twice(question, request, split, notices)
+            outcome = _search_twice(question, request, split, notices)
         except TooFewRowsError:
             split = split.unmeasured()
-    return _search_in_turn(question, request, split, notices)
+    outcome = outcome or _search_in_turn(question, request, split, notices)
+    name = repeated_identifier(outcome.estimator)
+    if name is None or outcome.is_interrupted or question.groups is not None:
+        return outcome
+    limit = request.max_time and max(
+        request.max_time - (time.monotonic() - started), request.max_time / 4
+    )
+    try:
+        with progress(f"Fitting again without some of {quote(name)}; Ctrl-C skips this.") as show:
+
+            def fitted(places: Any) -> Any:
+                estimator = _estimator(question, request, None).set_params(max_time=limit)
+                return estimator.fit(**_rows(question, request, places), callback=show)
+
+            new = on_new_groups(
+                name, question.X, question.y, question.precisions, fitted, request.seed
+            )
+    except (KeyboardInterrupt, ValueError):
+        notices(f"The error for new labels of {quote(name)} was not measured; --group does that.")
+        return outcome
+    return replace(outcome, assessment=replace(outcome.assessment, new_groups=new))
 
 
 def _measure(question: Question, trial: Any, split: Split, fits: Any = ()) -> Assessment:
@@ -129,10 +166,13 @@ def _measure(question: Question, trial: Any, split: Split, fits: Any = ()) -> As
     return measure(trial, X, y, split, weights, fits, question.positive, question.counts)
 
 
-def _rows(question: Question, places: Any = slice(None)) -> dict[str, Any]:
+def _rows(question: Question, request: FitRequest, places: Any = slice(None)) -> dict[str, Any]:
     """The arguments of `fit`."""
     parts = {"X": question.X, "y": question.y}
     parts |= {"sample_weight": question.weights, "sigma": question.sigma}
+    if request.method == MethodName.semantic and question.groups is not None:
+        # A fit to one group has nothing to compare it with.
+        parts["groups"] = question.groups if take(question.groups, places).nunique() > 1 else None
     return {name: take(part, places) for name, part in parts.items() if part is not None}
 
 
@@ -146,7 +186,7 @@ def _search_twice(
 
     trial.max_time = limit and limit * part / (part + count)
     title = f"{question.task.capitalize()}: fitting on {part:,} of {count:,} rows."
-    rows = _rows(question, split.train)
+    rows = _rows(question, request, split.train)
     # Its warnings would be about part of the table.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         is_finished = _fit(trial, rows, title, request.trial_checkpoint, notices)
@@ -154,7 +194,9 @@ def _search_twice(
         raise KeyboardInterrupt
     final.max_time = limit and max(limit - (time.monotonic() - started), limit / 4)
     title = f"Fitting again on all {count:,} rows."
-    is_finished = is_finished and _fit(final, _rows(question), title, request.checkpoint, notices)
+    is_finished = is_finished and _fit(
+        final, _rows(question, request), title, request.checkpoint, notices
+    )
 
     kept = final
     if not is_finished:
@@ -174,7 +216,7 @@ def _search_in_turn(
     limit, started, turns = request.max_time, time.monotonic(), split.turns or ()
     final.max_time = own = limit and limit / ((split.folds or 1) + 1)
     title = f"{question.task.capitalize()}: fitting on all {count:,} rows."
-    is_finished = _fit(final, _rows(question), title, request.checkpoint, notices)
+    is_finished = _fit(final, _rows(question, request), title, request.checkpoint, notices)
     if not (is_finished or final.__sklearn_is_fitted__()):
         raise KeyboardInterrupt
     if not is_finished:
@@ -190,7 +232,7 @@ def _search_in_turn(
             ):
                 for turn in turns:
                     fit = _estimator(question, request, None).set_params(max_time=left)
-                    fits.append(fit.fit(**_rows(question, turn.train), callback=show))
+                    fits.append(fit.fit(**_rows(question, request, turn.train), callback=show))
     except KeyboardInterrupt:
         notices(f"Interrupted: the fits without each {part} were skipped.")
     except ValueError as error:

@@ -1,7 +1,6 @@
 """From a table to inputs, a target and a task."""
 
 import math
-import re
 import warnings
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,14 +17,13 @@ from .._search.templates.reading import read_template
 from .._tables import Options, Spelling, read
 from .._tables.conversion import canonical
 from .._tables.messages import HeaderNames, Notify, fold, listing, name_lines, quote
+from .identifiers import without_serials
 from .request import FitRequest, TaskName
 from .terminal import Notices
 
 _FEW_VALUES = 10
 _ROLES = "target", "weights", "exposure", "sigma", "group", "time"
-_SERIAL_NAME = re.compile(
-    r"(?i:(?:^|[_ .])id|^(?:row|index|no\.?|nr\.?|#|unnamed: 0))$|[a-z]I[dD]$"
-)
+_FEWEST_DATES = 8
 
 
 @dataclass(frozen=True)
@@ -48,6 +46,8 @@ class Question:
     is_frequency_table: bool = False
     #: The reader's notices, which may quote cells, each with the columns that it names.
     quoting: dict[str, list[str]] = field(default_factory=dict)
+    #: An input by which to hold back the latest rows, where no option says which.
+    dates: pd.Series | None = None
 
     @property
     def target(self) -> str:
@@ -108,6 +108,8 @@ def read_question(request: FitRequest, options: Options, notify: Notices) -> Que
     sigma = None if request.sigma in table.frame else _as_sigma(request.sigma)
     if sigma is not None:
         del roles["sigma"]
+    if is_timeless := fold(request.time or "") == "none" and request.time not in table.frame:
+        del roles["time"]
     roles = {role: names.find(name) for role, name in roles.items()}
     if len(set(roles.values())) < len(roles):
         raise ValueError(
@@ -143,6 +145,7 @@ def read_question(request: FitRequest, options: Options, notify: Notices) -> Que
         y = (y / column["exposure"]).rename(f"{y.name} per {roles['exposure']}")
         weights = column["exposure"].to_numpy() * (1.0 if weights is None else weights)
     held = column.get("group"), column.get("time")
+    dates = None if is_timeless or {"group", "time"} & roles.keys() else _latest_dates(X)
     sigmas = None if request.sigma is None else np.full(len(y), column.get("sigma", sigma))
     monotone, positive = _directions(request, names, X), _positive(request.positive, y, task)
     if monotone and positive is not None and positive == y.min():  # the formula is for the other
@@ -150,7 +153,7 @@ def read_question(request: FitRequest, options: Options, notify: Notices) -> Que
     others = [name for name in table.frame if name not in roles.values() or name in X]
     quoting = {notice: [name for name in others if quote(name) in notice] for notice in said}
     given = weights, *held, monotone, sigmas, per_group or None, positive
-    return Question(X, y, task, table.spelling, *given, counts, is_tally, quoting)
+    return Question(X, y, task, table.spelling, *given, counts, is_tally, quoting, dates)
 
 
 def _positive(text: str | None, y: pd.Series, task: TaskName) -> Any:
@@ -272,14 +275,13 @@ def _inputs(frame: pd.DataFrame, y: pd.Series, notify: Notify) -> pd.DataFrame:
             "if it was read as one column."
         )
     columns = describe_frame(frame, target=y.to_numpy())
-    X = frame[[column.name for column in columns if column.kind != "unused"]]
-    for name in filter(_SERIAL_NAME.search, X.columns):
-        values = X[name]
-        is_serial = values.dtype == float and values.is_unique and (values % 1 == 0).all()
-        if is_serial and len(X) > _FEW_VALUES and X.shape[1] > 1:
-            notify(
-                f"Column {quote(name)} is left out: its name and values look like an identifier. "
-                "Rename it to keep it."
-            )
-            X = X.drop(columns=name)
-    return X
+    return without_serials(frame[[x.name for x in columns if x.kind != "unused"]], notify)
+
+
+def _latest_dates(X: pd.DataFrame) -> pd.Series | None:
+    """The column by which the search tells the time. A row without a date only trains."""
+    dates = [
+        X[name] for name in X if X[name].dtype.kind == "M" and X[name].nunique() >= _FEWEST_DATES
+    ]
+    latest = max(dates, key=lambda values: values.max().timestamp(), default=None)
+    return None if latest is None else latest.fillna(latest.min())

@@ -159,14 +159,18 @@ class FitRequest:
     folds: Annotated[
         int | None, option("K", "Cross-validate in K folds, in place of one split.", min=2)
     ] = None
-    group: Annotated[Text, option("COLUMN", "Hold back whole groups of rows.")] = None
-    time: Annotated[Text, option("COLUMN", "Hold back the latest rows.")] = None
+    group: Annotated[
+        Text, option("COLUMN", "Its rows are related: fit and test for new groups.")
+    ] = None
+    time: Annotated[
+        Text, option("COLUMN", "Hold back the latest rows. Default: a date; or none.")
+    ] = None
     checkpoint: Annotated[File, option("FILE", "Save progress here, or go on from it.")] = None
     ignore: Annotated[Texts, option("COLUMN", "Leave it out. Repeatable.")] = None
     category: Annotated[Texts, option("COLUMN", "Labels, not amounts. Repeatable.")] = None
 
     def __post_init__(self) -> None:
-        if self.group is not None and self.time is not None:
+        if self.group is not None and (self.time or "none").lower() != "none":
             raise ValueError("Hold back rows by --group or by --time, not by both.")
         self._check_method()
         self._check_loss()

@@ -212,6 +212,7 @@ def _legend(text: str, model: Model) -> list[str]:
     remarks = {
         "[...] is 1 where it holds, and 0 elsewhere.": re.search(" (is|>|<) ", text),
         "fill(x, v) is x, or v where x is missing.": "fill(" in text,
+        "lookup(key; ...) is the entry for the key, or 0 if there is none.": "lookup(" in text,
         f"Dates ({', '.join(dates)}) count in days, from 1970-01-01.": bool(dates),
     }
     return [remark for remark, applies in remarks.items() if applies]
@@ -220,7 +221,7 @@ def _legend(text: str, model: Model) -> list[str]:
 def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> None:
     estimator, assessment = outcome.estimator, outcome.assessment
     model, short = estimator.model_, short_of(estimator, assessment)
-    shown = facing(estimator, assessment.positive)
+    shown, new = facing(estimator, assessment.positive), assessment.new_groups
     result = {
         "target": question.target,
         "task": question.task,
@@ -237,6 +238,8 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
         "constant_error": _finite(assessment.constant_error),
         "linear_error": _finite(assessment.errors["linear"]),
         "boosting_error": _finite(assessment.errors["boosting"]),
+        "held_back": assessment.split.description,
+        "new_groups": new and {**new._asdict(), "error": _finite(new.error)},
         "fold_errors": list(map(_finite, assessment.fold_errors)) or None,
         "positive": _positive(assessment),
         "test_auc": _finite(assessment.aucs.get("own", math.nan)),

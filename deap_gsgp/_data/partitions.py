@@ -18,7 +18,15 @@ from .describing import describe_array, describe_frame
 from .encoding import factorized
 from .frames import as_pandas
 from .rows import Result, Rows, Stored
-from .source import Source, check_one_target, checked_target, counted_rows, encoded_rows, source_of
+from .source import (
+    Source,
+    check_one_target,
+    checked_target,
+    counted_rows,
+    encoded_rows,
+    group_codes,
+    source_of,
+)
 from .targets import Coding, Tally, Task
 
 _DIGEST_ROWS = 100_000  # so many random rows stand for all in choosing medians and common labels
@@ -172,9 +180,11 @@ def _with_all_labels(columns: Sequence[Column], parts: list[Any]) -> tuple[Colum
     return tuple(replace(x, levels=tuple(labels.get(at, x.levels))) for at, x in enumerate(columns))
 
 
-def _encoded(part: _Partition, columns: Sequence[Column], coding: Coding) -> Rows:
+def _encoded(
+    part: _Partition, groups: Array | None, columns: Sequence[Column], coding: Coding
+) -> Rows:
     X, y, weights = part
-    places, fields = counted_rows(y, weights, coding)
+    places, fields = counted_rows(y, weights, groups, coding)
     return Rows(encoded_rows(X, places, columns), *fields)
 
 
@@ -219,9 +229,12 @@ def _held(item: Any) -> Any:
 
 
 def read_partitions(
-    X: Any, y: Any, sample_weight: Any, task: Task, earlier: Sequence[Column]
+    X: Any, y: Any, sample_weight: Any, groups: Any, task: Task, earlier: Sequence[Column]
 ) -> Source:
-    """y and the weights may be in memory, or Dask's with any partitions of their own."""
+    """y and the weights may be in memory, or Dask's with any partitions of their own.
+
+    Any groups are brought into memory.
+    """
     from dask import compute, delayed
 
     tables = _parts(X)
@@ -251,7 +264,10 @@ def read_partitions(
     else:
         columns = describe_array(np.vstack(digests), None, None)
     described = _held(columns), _held(coding)
-    encoded = [delayed(_encoded)(part, *described) for part in parts]
+    codes = group_codes(in_memory(groups), sum(lengths))
+    cuts = [None] * len(lengths) if codes is None else np.split(codes, np.cumsum(lengths)[:-1])
+    own = (_held(x) for x, length in zip(cuts, lengths, strict=True) if length)
+    encoded = [delayed(_encoded)(*pair, *described) for pair in zip(parts, own, strict=True)]
     firsts = np.cumsum([0, *counts]).tolist()
     return source_of(columns, coding, Partitions(encoded, firsts[:-1], firsts[-1]))
 

@@ -12,7 +12,7 @@ from .._core.columns import Column
 from .._core.primitives import Array
 from .arrays import as_matrix, check_shape, copy_weights
 from .describing import describe_array, describe_frame
-from .encoding import encode, is_plain
+from .encoding import encode, factorized, is_plain
 from .frames import as_pandas
 from .rows import Blocks, Rows, Stored, added
 from .targets import Amounts, Coding, Task
@@ -71,7 +71,27 @@ def checked_target(y: Any, shape: tuple[int, ...], task: Task) -> Any:
     return task.checked(y)
 
 
-def counted_rows(y: Any, given: Array | None, coding: Coding) -> tuple[Any, list[Any]]:
+def group_codes(groups: Any, n_rows: int) -> Array | None:
+    """A number from 0 for each row, which does not depend on the rows' order."""
+    if groups is None:
+        return None
+    if isinstance(groups, str):
+        raise TypeError(f"groups must hold the values, such as table[{groups!r}], not a name.")
+    groups = as_pandas(groups)
+    if np.shape(groups) not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(f"groups has shape {np.shape(groups)}, but X has {n_rows} rows.")
+    codes, labels = factorized(pd.DataFrame(groups).iloc[:, 0])
+    if (codes < 0).any():
+        raise ValueError(f"groups lacks a value in row {codes.argmin()}.")
+    names, ranks = np.unique(np.array(labels, object), return_inverse=True)
+    if len(names) < 2:
+        raise ValueError("groups needs at least two different values, to show how groups differ.")
+    return ranks[codes].astype(float)
+
+
+def counted_rows(
+    y: Any, given: Array | None, groups: Array | None, coding: Coding
+) -> tuple[Any, list[Any]]:
     """The places of the rows that count, or None for all; and their fields of `Rows` but X."""
     target, weights = coding.code(y, given)
     ones = np.broadcast_to(1.0, len(y))
@@ -81,6 +101,7 @@ def counted_rows(y: Any, given: Array | None, coding: Coding) -> tuple[Any, list
         target,
         ones if weights is None else weights,
         given if are_counts else ones,
+        *(() if groups is None else [groups]),
     ]
     if weights is None or weights.all():
         return None, fields
@@ -97,7 +118,13 @@ def encoded_rows(X: Any, places: Any, columns: Sequence[Column]) -> Array:
 
 
 def read_source(
-    X: Any, y: Any, sample_weight: Any, task: Task, earlier: Sequence[Column], n_jobs: int | None
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    task: Task,
+    earlier: Sequence[Column],
+    n_jobs: int | None,
 ) -> Source:
     X = X if isinstance(X, pd.DataFrame) else as_matrix(X)
     check_shape(X.shape)
@@ -105,7 +132,7 @@ def read_source(
     weights = copy_weights(sample_weight, len(y))
     count = len(y) if weights is None else int(np.count_nonzero(weights))
     coding = task.coding(task.tally(y, weights), count)
-    places, fields = counted_rows(y, weights, coding)
+    places, fields = counted_rows(y, weights, group_codes(groups, len(y)), coding)
     if isinstance(X, pd.DataFrame):
         columns = describe_frame(X if places is None else X.iloc[places], earlier, fields[0])
     else:

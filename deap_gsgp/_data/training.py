@@ -58,7 +58,9 @@ class TrainingData:
         self.sampler, self._classes = Sampler(columns, coding.column), coding.classes
         #: The climbs' inputs before they are scaled.
         self.encodings = list(encodings) or features_of(columns)
-        #: What relates the rows, and the error of a trend after the last date: see `BaselineFit`.
+        #: What a `BaselineFit` has found: how rows are related, the keys of the clusters for
+        #: standard errors, and the error and the course of a trend after the last date.
+        self.clusters: Sequence[Node] = ()
         self.relations: Sequence[Any] = ()
         self.drift: Node | None = None
         self.outlook: Outlook | None = None

@@ -1,6 +1,7 @@
 """How well the data fix the numbers of one formula, if its form is taken as given."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from .._settings import ROWS
 from .linear_view import LinearView
 from .noise import SMOOTH_SHARE, nugget
 from .parametric import Parametric
+from .related import clustered_variance, clusters_of
 
 # A direction of which the others leave less than this share is theirs, but for rounding.
 _SLACK, _IDLE = 1e-12, 1e-12
@@ -131,8 +133,12 @@ def _robust_root(
     if not is_uneven:
         return None
     scores = whitened * np.where(is_seen, sizes / np.sqrt(free), 1.0)
-    variances, axes = np.linalg.eigh(cross(scores, scores))
-    return mix((axes * np.sqrt(variances.clip(0))).T.copy(), outer)
+    return _root_of_sandwich(cross(scores, scores), outer)
+
+
+def _root_of_sandwich(meat: Array, outer: Array, least: float = 0.0) -> Array:
+    variances, axes = np.linalg.eigh(meat)
+    return mix((axes * np.sqrt(variances.clip(least))).T.copy(), outer)
 
 
 def _by_local_density(root: Array, directions: Array, rows: Rows, found: Array) -> Array:
@@ -161,9 +167,17 @@ def _is_far_too_small(root: Array, robust: Array, directions: Array) -> bool:
 
 @np.errstate(all="ignore")
 def covariance_of(
-    formula: Formula, rows: Rows, loss: Loss, sigma_unit: float | None
+    formula: Formula,
+    rows: Rows,
+    loss: Loss,
+    sigma_unit: float | None,
+    clusters: Sequence[Node] = (),
+    share: float = 1.0,
 ) -> Covariance | None:
-    """Each row stands for its `copies`. None if the formula is undefined on one."""
+    """Each row stands for its `copies`. None if the formula is undefined on one.
+
+    Rows with the same key among the `clusters` are related. These are that `share` of all the rows.
+    """
     found, count = slopes_of(formula, formula.trees[0], rows.columns), float(rows.copies.sum())
     unit = rows.weights.sum() / count
     slopes, curvatures = loss.expected_derivatives(rows.target, found[0])
@@ -184,7 +198,17 @@ def covariance_of(
     errors, values = np.hypot.reduce(root, axis=0), np.array(formula.values)
     is_loose = (errors * norms > _INFLATION) & (deviation * errors > _ERRORS * np.abs(values))
     is_confounded |= is_loose & (freedom > 0)
-    if sigma_unit is None and len(root) and 0 < deviation < math.inf:
+    if clusters and len(root) and 0 < deviation < math.inf:
+        whitened, own = mix(root, directions), residuals / deviation
+        first, *others = (
+            clustered_variance(whitened, own, clusters_of(x, rows), share) for x in clusters
+        )
+        # Each counts the rows' own noise, which must count once (Cameron, Gelbach and Miller 2011).
+        alone = cross(whitened * own, whitened * own) * share
+        root = _root_of_sandwich(
+            first + sum(x - alone for x in others), root, 1e-4 if share == 1 else 0.1
+        )
+    elif sigma_unit is None and len(root) and 0 < deviation < math.inf:
         own = residuals / np.sqrt(rows.copies) / deviation
         # At a corner the slopes have one size, whatever the noise.
         local = _by_local_density(root, directions, rows, found) if loss.has_corner else root

@@ -195,7 +195,10 @@ class NormalEquations:
             # A variance that keeps moving one way, as one that falls to 0 does, moves ever faster.
             paces = np.where(moves * before > 0, np.minimum(2 * paces, _FASTEST), 1.0)
             steps = np.sign(moves) * np.maximum(np.abs(moves), np.minimum(paces * np.abs(moves), 2))
-            used, penalties = penalties, np.where(is_idle, np.inf, np.fmax(penalties * np.exp(steps), least))
+            used, penalties = (
+                penalties,
+                np.where(is_idle, np.inf, np.fmax(penalties * np.exp(steps), least)),
+            )
         else:
             penalties = used
         self._settle(penalties, dispersion / 100, _MOST_SWEEPS)

@@ -1,5 +1,6 @@
 """Rows that are related, by a group or by time, and so are less evidence than their count says."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from .._data.rows import Rows
 from .._engine.clusters import cluster_ratios
 from .._engine.evaluation import evaluate
 
+_MOST_PRODUCTS = 2e7
+
 
 class Relation(NamedTuple):
     """Rows with the same whole part of the `key` have noise with that `correlation`.
@@ -21,6 +24,10 @@ class Relation(NamedTuple):
 
     key: Node
     correlation: float
+
+    @property
+    def is_group(self) -> bool:
+        return self.key.size == 1
 
 
 def clusters_of(key: Node, rows: Rows) -> Any:
@@ -57,3 +64,35 @@ class DesignEffects:
         sizes, axes = np.linalg.eigh((terms * self._weights) @ terms.T)
         axes = axes[:, sizes > 1e-9 * max(sizes[-1], 1e-9)]
         return float((self.of(axes.T @ terms) - 1).sum())
+
+
+def clustered_variance(whitened: Array, residuals: Array, codes: Any, share: float) -> Array:
+    """Σ s·sᵀ over the clusters' scores s, with the correction of Bell and McCaffrey (2002).
+
+    The directions are orthonormal, and the rows are that `share` of all those that were fitted.
+    """
+    count, size = len(whitened), codes.max() + 1
+    sums = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
+    each = whitened * residuals
+    scores, unknown = sums @ each.T, 0.0
+    if count**2 * len(codes) < _MOST_PRODUCTS:
+        products = np.einsum("in,jn->nij", whitened, whitened).reshape(len(codes), -1)
+        leverages, axes = np.linalg.eigh((sums @ products).reshape(size, count, count))
+        # A cluster that a constant rests on alone shows nothing of its noise.
+        is_seen = leverages < 0.99
+        along = (
+            np.einsum("gij,gi->gj", axes, scores) * is_seen / np.sqrt(np.fmax(1 - leverages, 0.01))
+        )
+        scores, alone = np.einsum("gij,gj->gi", axes, along), axes.transpose(0, 2, 1)[~is_seen]
+        unknown = alone.T @ alone
+    else:
+        scores *= math.sqrt(size / max(size - 1, 1))
+    # A sample's sums have its own chance in them, beside the clusters'.
+    return scores.T @ scores - (1 - share) * each @ each.T + unknown
+
+
+def size_correlation(relations: Sequence[Relation], rows: Rows) -> float:
+    """The design effect on the squares of the noise, whose correlation is the square of its own."""
+    sizes = (np.bincount(clusters_of(key, rows)) for key, _ in relations)
+    pairs = zip(sizes, relations, strict=True)
+    return 1 + sum(float(x @ x / rows.size - 1) * relation.correlation**2 for x, relation in pairs)

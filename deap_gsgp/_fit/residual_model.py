@@ -77,11 +77,17 @@ def size_terms(predicted: Array, n_columns: int) -> tuple[list[Node], Array]:
 
 
 def pattern_of(
-    sizes: Array, weights: Array, terms: Sequence[Node], values: Array, blocks: Sequence[int]
+    sizes: Array,
+    weights: Array,
+    terms: Sequence[Node],
+    values: Array,
+    blocks: Sequence[int],
+    kin: float,
 ) -> Node:
     """The logarithm of the residuals' relative size, as a sum of terms with those values.
 
-    The terms come in blocks of those lengths, each of which must earn its place.
+    The terms come in blocks of those lengths, each of which must earn its place. `kin` rows
+    count as one.
     """
     roots, means = np.sqrt(weights), times(values, weights) / weights.sum()
     design = np.vstack([np.ones(len(sizes)), values - means[:, None]])
@@ -100,7 +106,7 @@ def pattern_of(
         for count in blocks:
             block, start = parts[start : start + count], start + count
             left, freedom = left - (gain := float((block * block).sum())), len(sizes) - start
-            block *= _trust(gain * (freedom - 2) / max(left, 1e-300), count)
+            block *= _trust(gain * (freedom - 2) / max(left, 1e-300) / kin, count)
         steps = view.unwhitened(parts[None])
         fitted = level + mix(steps, design)[0]
     kept = {term: step for term, step in zip(terms, steps[0, 1:].tolist(), strict=True) if step}
@@ -118,14 +124,16 @@ def power_of(sizes: Array, shares: Array, logs: Array) -> float:
     return float(_POWERS[times(factors, sizes * shares).argmin()])
 
 
-def shape_of(residuals: Array, shares: Array) -> list[tuple[float, float]]:
+def shape_of(residuals: Array, shares: Array, kin: float) -> list[tuple[float, float]]:
     """The knots for residuals whose mean square is 1: a normal's, unless they plainly differ."""
     count = len(residuals)
     mean = float((shares * residuals).sum())
     centred = (residuals - mean) / math.sqrt(max(1 - mean**2, 1e-9))
     squares = centred * centred
     skew, tails = (shares * squares * centred).sum(), (shares * squares * squares).sum() - 3
-    trust = _trust(count * (mean**2 / max(1 - mean**2, 1e-9) + skew**2 / 6 + tails**2 / 24), 3)
+    trust = _trust(
+        count / kin * (mean**2 / max(1 - mean**2, 1e-9) + skew**2 / 6 + tails**2 / 24), 3
+    )
     is_seen = np.minimum(_SHARES, 1 - _SHARES) * count >= 1
     if not (trust and is_seen.any()):
         return NORMAL

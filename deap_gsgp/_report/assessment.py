@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,14 @@ def at_readable_length(estimator: Any) -> Any:
         return estimator.at_length(READABLE_LENGTH) if hasattr(estimator, "at_length") else None
     except ValueError:  # it was interrupted before it had one
         return None
+
+
+class NewGroups(NamedTuple):
+    """The error on so many labels of a column, of a fit that saw none of their rows."""
+
+    column: str
+    n_labels: int
+    error: float
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,7 @@ class Assessment:
     positive: int | None
     front: pd.DataFrame | None
     coverage: float
+    new_groups: NewGroups | None = None
 
     @property
     def test_error(self) -> float:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -13,13 +14,17 @@ from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, QuantileRegressor, RidgeCV, TweedieRegressor
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler, TargetEncoder
 from threadpoolctl import threadpool_limits
 
+from .._core.columns import COMMON_LABELS, Column
 from .._core.primitives import Array
 from .._data.arrays import some_rows
+from .._data.dates import date_columns
 from .._data.losses import Loss, Quantile, Tweedie
+from .._engine.evaluation import evaluate
 from .._model.model import Model
 from .splits import Rows, Split, split_rows
 
@@ -60,6 +65,8 @@ def baselines(model: Model, loss: Loss, train: Training, test: Array) -> dict[st
         origin, unit = (constant[0], scale) if loss.keeps_units else (0.0, constant[0])
         train = train._replace(y=(train.y - origin) / unit)
 
+    model, train, test = _as_inputs(model, train, test)
+
     def guesses(peer: Any, held: Any) -> Array:
         return peer.predict_proba(held) if model.classes else origin + unit * peer.predict(held)
 
@@ -74,6 +81,35 @@ def baselines(model: Model, loss: Loss, train: Training, test: Array) -> dict[st
             peer, kept = _boosting(model, loss, train)
             found["boosting"] = constant if peer is None else guesses(peer, test[:, kept])
     return found
+
+
+def _as_inputs(model: Model, train: Training, test: Array) -> tuple[Model, Training, Array]:
+    """With the calendar that the search has, and very many labels as their shrunken mean targets."""
+    columns, both, count = list(model.columns), np.vstack([train.X, test]).T, len(train.y)
+    inputs = list(both)
+    for date in date_columns(columns, train.X.T):
+        for (kind, _), values in zip(
+            date.fields.items(),
+            evaluate([*date.fields.values()], both) if date.fields else (),
+            strict=True,
+        ):
+            is_amount = kind in ("season", "minute_of_day")
+            columns.append(
+                Column(kind, "number" if is_amount else "category", levels=("",) * (not is_amount))
+            )
+            inputs.append(values)
+    for place in (at for at, x in enumerate(model.columns) if len(x.levels) > COMMON_LABELS):
+        encoder = TargetEncoder(
+            target_type="auto" if model.classes else "continuous",
+            cv=KFold(5, shuffle=True, random_state=0),
+        )
+        known, new = both[place, :count, None], both[place, count:, None]
+        means = np.vstack([encoder.fit_transform(known, train.y), encoder.transform(new)]).T
+        inputs[place], columns[place] = means[0], Column("mean")
+        inputs += [*means[1:]]
+        columns += [Column("mean")] * len(means[1:])
+    table = np.transpose(inputs)
+    return replace(model, columns=tuple(columns)), train._replace(X=table[:count]), table[count:]
 
 
 def _constant(model: Model, loss: Loss, train: Training, count: int) -> Array:

@@ -21,6 +21,7 @@ from .agreement import calibration
 from .assessment import Assessment
 from .curve import Sketch
 from .effects import Curve
+from .forecast import ForecastSeries
 from .plots import BLUE, GREY, ORANGE, as_text
 
 # The browser draws the text, so names in any script appear, whatever fonts matplotlib has.
@@ -41,6 +42,7 @@ def draw_all(
     assessment: Assessment,
     curves: dict[int, Curve],
     sketch: Sketch | None,
+    forecasts: list[ForecastSeries],
     deciles: pd.DataFrame | None,
     target: str,
 ) -> dict[str, str]:
@@ -57,6 +59,12 @@ def draw_all(
             _draw_deciles(new("deciles", _HALF, 3.2).subplots(), deciles)
         if sketch:
             _draw_sketch(new("sketch", _FULL, 4).subplots(), sketch, target)
+        if count := len(forecasts):
+            axes = new("forecast", _FULL, 1.6 + 1.8 * count).subplots(
+                count, sharex=True, squeeze=False
+            )
+            for ax, series in zip(axes[:, 0], forecasts, strict=True):
+                _draw_forecast(ax, series, target)
         history = plots.plot_history(estimator, new("history", _HALF, 4).subplots(2, sharex=True))
         history.axes[0].set_title("")  # The page gives the reason as text.
         if rows := math.ceil(len(curves) / 3):
@@ -169,6 +177,19 @@ def _draw_sketch(ax: Axes, sketch: Sketch, target: str) -> None:
         _show_dates(ax)
     if len(lines) > 1:
         _add_legend(ax.figure, lines, [as_text(trace.label, 24) for trace in sketch.traces])
+
+
+def _draw_forecast(ax: Axes, series: ForecastSeries, target: str) -> None:
+    size = 3 if len(series.y) < 300 else 1.5
+    ax.plot(as_dates(series.days), series.y, "o", color=GREY, markersize=size, markeredgewidth=0)
+    for band, color in ((series.held, ORANGE), (series.future, BLUE)):
+        if band:
+            dates = as_dates(band.days)
+            ax.fill_between(dates, band.low, band.high, color=color, alpha=0.2, linewidth=0)
+            ax.plot(dates, band.middle, color=color, linewidth=1)
+    ax.set_ylabel(as_text(target, 40), parse_math=False)
+    ax.set_title(as_text(series.label, 60), loc="left", parse_math=False)
+    _show_dates(ax)
 
 
 def _draw_curve(ax: Axes, column: Column, curve: Curve) -> None:

@@ -20,6 +20,7 @@ from .assessment import Assessment, encoded_rows
 from .certainty import LEVEL, remarks_on, written_constants
 from .curve import Measurements, sketch_of
 from .effects import Effects
+from .forecast import forecasts_of
 from .showing import facing, plain_view, short_of
 from .splits import take
 from .stability import RESAMPLES, Recurrence
@@ -60,7 +61,8 @@ def write_report(
     short = short_of(estimator, assessment)
     plain = None if short is None or short.is_the_model else short.estimator
     columns, (y, sigma) = encoded_rows(estimator, X), measurements or (None, None)
-    sketch = measurements and sketch_of(estimator, columns, measurements)
+    forecasts = forecasts_of(estimator, X, y, assessment) if measurements else []
+    sketch = sketch_of(estimator, columns, measurements) if measurements and not forecasts else None
     deciles = _deciles(assessment)
     fitted = assessment.split.train if estimator is assessment.trial else np.arange(len(X))
     page = render(
@@ -87,6 +89,7 @@ def write_report(
         remarks=remarks_on(estimator, columns, y, sigma, assessment.coverage),
         level=LEVEL,
         sketch=sketch,
+        forecasts=forecasts,
         resamples=RESAMPLES,
         recurrences=recurrences
         and [x._replace(term=write_html(x.term, model)) for x in recurrences],
@@ -94,7 +97,7 @@ def write_report(
         read=set(used_inputs(model.outputs)),
         inputs=[(j, model.columns[j].name, _describe_range(model.columns[j])) for j in places],
         notices=notices,
-        figures=figures.draw_all(estimator, assessment, curves, sketch, deciles, target),
+        figures=figures.draw_all(estimator, assessment, curves, sketch, forecasts, deciles, target),
     )
     with atomic_path(path) as scratch:
         scratch.write_text(page, encoding="utf-8")

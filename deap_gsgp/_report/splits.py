@@ -14,6 +14,7 @@ Pairs = Iterable[tuple[Rows, Rows]]
 
 # One row in this many is held back.
 _ONE_IN = 4
+_LATEST = "the latest"
 # A quarter of fewer rows says too little, and a fit to the rest is unlike one to all.
 _FEWEST_TO_SPLIT = 24
 
@@ -39,6 +40,10 @@ class Split:
     @property
     def folds(self) -> int | None:
         return len(self.turns) if self.turns and not self.is_leave_one_out else None
+
+    @property
+    def is_by_time(self) -> bool:
+        return self.description == _LATEST
 
     @property
     def n_observations(self) -> int:
@@ -81,7 +86,7 @@ def split_rows(
         blocks, how = _keys(groups, "group", len(target), folds or 2), "in whole groups"
         pairs = _by_group(blocks, folds, rng)
     elif times is not None:
-        how = "each later than the rows of its fit" if folds else "the latest"
+        how = "each later than the rows of its fit" if folds else _LATEST
         pairs = _by_time(_keys(times, "time", len(target), (folds or 1) + 1), folds)
     else:
         of_block = strata[np.unique(blocks, return_index=True)[1]]

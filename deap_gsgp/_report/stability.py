@@ -62,7 +62,10 @@ def _form(term: Term, model: Model) -> Any:
         levels: dict[float, str] = dict(enumerate(model.columns[factor.column].levels))
         return [levels.get(code, code) for code in factor.constants if factor.rules.has_labels]
 
-    return term.score, [(factor.column, factor.kind, labels(factor)) for factor in term.factors]
+    return term.score, [
+        (factor.column, factor.column >= 0 and factor.inputs, factor.kind, labels(factor))
+        for factor in term.factors
+    ]
 
 
 def _columns(term: Term) -> list[int]:
@@ -84,10 +87,11 @@ def stability(
     weights: Any = None,
     groups: Any = None,
     callback: Callable[[Any], bool] | None = None,
+    are_related: bool = False,
 ) -> list[Recurrence]:
     """Refit an estimator that has a `max_length` on rows, or groups, drawn with replacement.
 
-    Copies of a row are such a group.
+    Copies of a row are such a group. If a group's rows `are_related`, the fits are told so.
     """
     units = np.arange(len(y)) if groups is None else pd.factorize(groups)[0]
     rng, refits, count = np.random.default_rng(0), [], units.max() + 1
@@ -99,7 +103,13 @@ def stability(
         refit = clone(plain).set_params(max_time=None)
         refit._is_hurried = True
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            refit.fit(X, y, draws if weights is None else draws * weights, callback)
+            refit.fit(
+                X,
+                y,
+                draws if weights is None else draws * weights,
+                callback,
+                groups=units if are_related else None,
+            )
         refits.append([(_form(x, refit.model_), _columns(x)) for x in _terms(refit)])
     return [
         Recurrence(

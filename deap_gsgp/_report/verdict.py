@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from .._tables.messages import quote
 from .assessment import Assessment
 
 _NAMES = {"constant": "a constant", "linear": "a linear model", "boosting": "gradient boosting"}
@@ -28,7 +29,20 @@ def how_measured(assessment: Assessment, estimator: Any, count: Callable[[Any], 
 
 
 def verdict(assessment: Assessment) -> list[str]:
-    """Its sentences. To beat a baseline that is no better than a constant shows nothing."""
+    """Its sentences."""
+    if (new := assessment.new_groups) is None:
+        return _beside_baselines(assessment)
+    name, metric = quote(new.column), assessment.metric
+    return [
+        *_beside_baselines(assessment),
+        f"The labels of {name} repeat: its {metric} is {assessment.test_error:.5g} where training "
+        f"had the label, and {new.error:.5g} on {new.n_labels:,} new ones. If new rows will have "
+        f"new labels, pass --group {name}.",
+    ]
+
+
+def _beside_baselines(assessment: Assessment) -> list[str]:
+    """To beat a baseline that is no better than a constant shows nothing."""
     own, constant, errors = assessment.test_error, assessment.constant_error, assessment.errors
     if not len(assessment.split.test):
         return ["Its error on new rows is not measured."]

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from .._data.training import TrainingData
-from .baseline.effects import GROUP, PAST, PERIOD
 from .baseline.fitting import BaselineFit
 from .choosing import Configuration
 from .default import DefaultSearch
@@ -24,8 +23,7 @@ def search_for(data: TrainingData, plan: Plan, configuration: Configuration) -> 
         data, hints = without_wild_targets(data)
         configuration = replace(configuration, hints=hints)
     effects = BaselineFit(data, configuration.functions)
-    data.relations, data.drift = effects.relations(GROUP, PAST, PERIOD), effects.drift
-    data.outlook = effects.outlook
+    effects.inform()
     if configuration.template is not None:
         return TemplateSearch(data, plan, configuration)
     if data.directions and len(data.frame.offsets) > 1:

@@ -20,6 +20,7 @@ def fingerprint_of(data: TrainingData) -> str:
     content.update(b"".join(feature.digest for feature in frame.features))
     content.update(np.ascontiguousarray(data.target).data)
     content.update(ascii(sorted(data.directions.items())).encode() if data.directions else b"")
+    content.update(b"" if data.rows.groups is None else data.rows.groups.tobytes())
     if data.rows.size == data.whole.size:
         return content.hexdigest() if data.centres else UNCENTRED + content.hexdigest()
     content.update(data.whole.total(_digest, operator.add))

@@ -16,6 +16,7 @@ from .._data.rows import Rows
 from .._engine.evaluation import evaluate
 from .._fit.covariance import Covariance, covariance_of
 from .._fit.noise_model import NoiseModel
+from .._fit.related import size_correlation
 from .._fit.residual_model import (
     NO_DRIFT,
     NORMAL,
@@ -26,6 +27,7 @@ from .._fit.residual_model import (
     size_terms,
 )
 from .._model.model import Model
+from .._model.sum_of_products import SumOfProducts
 from .._settings import INTERVALS, ROWS
 from .candidate import Candidate
 from .state import FitState, Uncertainty
@@ -45,13 +47,16 @@ def _covariance(noise: NoiseModel, member: Candidate, rows: Rows) -> Covariance 
     data, loss = noise.data, noise.data.loss
     share = min(member.n_rows / data.whole.size, 1.0)
     rows = rows._replace(weights=rows.weights * share, copies=rows.copies * share)
-    if member.is_evened and noise.precisions is not None:  # the weights that it was fitted with
+    if data.outlook and isinstance(member.structure, SumOfProducts) and member.is_plain:
+        rows = rows._replace(weights=rows.weights * data.outlook.recency(rows))
+    elif member.is_evened and noise.precisions is not None:  # the weights that it was fitted with
         rows = rows._replace(weights=rows.weights * noise.precisions)
     elif member.noise and not member.noise.is_constant:
         slopes = member.noise.slopes(evaluate(member.scores, rows.columns)[0])
         rows = rows._replace(weights=rows.weights * (slopes / slopes.max()) ** 2)
         loss = SquaredError()  # by which a law is fitted under any loss
-    return covariance_of(member.formula, rows, loss, data.sigma_unit)
+    sampled = 1.0 if noise.holds_all(rows.size) else min(rows.size / (share * data.whole.size), 1.0)
+    return covariance_of(member.formula, rows, loss, data.sigma_unit, data.clusters, sampled)
 
 
 class _NoisePattern:
@@ -66,6 +71,8 @@ class _NoisePattern:
         self.predicted = data.loss.predictions(
             evaluate(state.front[state.chosen].scores, rows.columns)[0]
         )
+        #: So many rows tell as much of the noise's size as one that is related to none.
+        self._kin = size_correlation([x for x in data.relations if x.is_group], rows)
         unit = data.sigma_unit
         self._sigma = None if unit is None else unit / np.sqrt(rows.weights)
         sizes = np.abs(rows.target - self.predicted) if self._sigma is None else self._sigma
@@ -79,7 +86,7 @@ class _NoisePattern:
             values, self._means = np.vstack([values, others]), others.mean(axis=1).tolist()
             expected = self._expected_pattern(terms[0])
             (logs,) = evaluate([expected], np.vstack([rows.columns, self.predicted]))
-            found = pattern_of(sizes * np.exp(-logs), weights, terms, values, blocks)
+            found = pattern_of(sizes * np.exp(-logs), weights, terms, values, blocks, self._kin)
             self._pattern = found if expected == self._pattern else apply(p.ADD, found, expected)
         self._table = np.vstack([rows.columns, self.predicted])
         self._patterns: dict[tuple[bool, ...], Node] = {}
@@ -175,7 +182,13 @@ class _NoisePattern:
         if not math.isfinite(deviation * growth):
             return None
         real = (self._real_target[:size] - predicted) * np.exp(-power * logs) / deviation
-        knots = shape_of(real.clip(-1e30, 1e30), shares) if deviation and not is_known else NORMAL
+        knots = (
+            shape_of(real.clip(-1e30, 1e30), shares, self._kin)
+            if deviation and not is_known
+            else NORMAL
+        )
+        if self._kin > 1 and not is_known:
+            freedom = min(freedom, max(len(self.predicted) / self._kin - 1, 1.0))
         drift, read = self.data.drift, {*used_inputs(member.scores), len(self._table) - 1}
         may_read = member is self.state.front[self.state.chosen] and not member.model.is_template
         drift = drift if drift and (may_read or read.issuperset(used_inputs([drift]))) else NO_DRIFT

@@ -112,16 +112,20 @@ class Climber(BaseEstimator):
         """
         return self._fit(X, y, sample_weight, callback)
 
-    def _fit(self, X: Any, y: Any, weights: Any, callback: Any, sigma: Any = None) -> Self:
+    def _fit(
+        self, X: Any, y: Any, weights: Any, callback: Any, sigma: Any = None, groups: Any = None
+    ) -> Self:
         started, unit = time.time(), None
         self._check_settings()
         callbacks = as_rules(callback, "callback")
         earlier = self._fitted if self.warm_start and self.__sklearn_is_fitted__() else None
-        X, y, weights, sigma = paired(X, y=y, sample_weight=weights, sigma=sigma)
+        X, y, weights, sigma, groups = paired(
+            X, y=y, sample_weight=weights, sigma=sigma, groups=groups
+        )
         X = X if is_dask(X) and self._samples else as_pandas(in_memory(X))
         if sigma is not None and isinstance(task := self._task(), Amounts):
             weights, unit = weigh_by_sigma(sigma, weights, X, task.loss)
-        data = self._training_data(X, y, weights, earlier)
+        data = self._training_data(X, y, weights, earlier, groups)
         data.sigma_unit = unit
         limits = self.max_iter, self._sample_size, self.max_time, self.n_jobs
         seed = earlier.seed if earlier else self._seed()
@@ -195,13 +199,13 @@ class Climber(BaseEstimator):
         return [first + own for first, own in zip(ours, copies, strict=True)]
 
     def _training_data(
-        self, X: Any, y: Any, sample_weight: Any, earlier: FitState | None
+        self, X: Any, y: Any, sample_weight: Any, earlier: FitState | None, groups: Any = None
     ) -> TrainingData:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        given = X, y, sample_weight, self._task(), earlier.frame.columns if earlier else ()
+        given = X, y, sample_weight, groups, self._task(), earlier.frame.columns if earlier else ()
         return TrainingData(
             read_partitions(*given) if is_dask(X) else read_source(*given, self.n_jobs),
             self.n_jobs,

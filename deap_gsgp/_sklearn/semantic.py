@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping
 from functools import partial
+from inspect import cleandoc
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +28,15 @@ from .._select.uncertainty import interval_columns, intervals, uncertainties
 from .base import Climber, with_settings
 from .sizes import SizeLimit, front_table
 from .tasks import Classifier, Regressor
+
+_GROUPS = """
+:param groups: A label for each row. Rows of one group are related, and new rows will come from
+    new groups."""
+
+
+def _with_groups(doc: str | None) -> str:
+    parameters, gap, rest = cleandoc(doc or "").rpartition("\n\n")
+    return parameters + _GROUPS + gap + rest
 
 
 @with_settings
@@ -179,6 +189,19 @@ class SemanticRegressor(Regressor, Semantic):
     quantile: float | None = None
     power: float | None = None
 
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        callback: Any = None,
+        sigma: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        return self._fit(X, y, sample_weight, callback, sigma, groups)
+
+    fit.__doc__ = _with_groups(Regressor.fit.__doc__)
+
     def _check_settings(self) -> None:
         if self.template is None and self.per_group:
             raise ValueError("per_group names constants of a template, but there is no template.")
@@ -188,9 +211,9 @@ class SemanticRegressor(Regressor, Semantic):
         super()._check_settings()
 
     def _training_data(
-        self, X: Any, y: Any, sample_weight: Any, earlier: FitState | None
+        self, X: Any, y: Any, sample_weight: Any, earlier: FitState | None, groups: Any = None
     ) -> TrainingData:
-        data = super()._training_data(X, y, sample_weight, earlier)
+        data = super()._training_data(X, y, sample_weight, earlier, groups)
         if self.template is None:
             return data
         columns = data.table.columns
@@ -198,7 +221,7 @@ class SemanticRegressor(Regressor, Semantic):
         if not (gapped := {at: columns[at].name for at in read if columns[at].had_missing}):
             return data
         # A median in the place of a measurement would bias the constants.
-        return super()._training_data(X, y, without_gaps(X, gapped, sample_weight), earlier)
+        return super()._training_data(X, y, without_gaps(X, gapped, sample_weight), earlier, groups)
 
     def _in_groups(self, X: Any, encoded: Array) -> Array:
         """A template has no value for a label that has no constant of its own."""
@@ -235,3 +258,10 @@ class SemanticRegressor(Regressor, Semantic):
 @with_settings
 class SemanticClassifier(Classifier, Semantic):
     """The default search on class scores, under log loss."""
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, callback: Any = None, groups: Any = None
+    ) -> Self:
+        return self._fit(X, y, sample_weight, callback, groups=groups)
+
+    fit.__doc__ = _with_groups(Classifier.fit.__doc__)

@@ -139,7 +139,9 @@ def calendar(date: DateColumn, is_time: bool) -> Iterator[Effects]:
     for cycle in _cycles(date) if is_time else ():
         if date.span > EFFECTS.drift_cycles * {7: 7, 24: 1}.get(cycle.size, YEAR):
             for half in (_clipped(share, -0.5, 0.0), _clipped(share, 0.0, 0.5)):
-                yield cycle._replace(role=DRIFT, columns=tuple(apply(MUL, half, x) for x in cycle.columns))
+                yield cycle._replace(
+                    role=DRIFT, columns=tuple(apply(MUL, half, x) for x in cycle.columns)
+                )
 
 
 def labels(place: int, data: TrainingData, slopes: Sequence[Node]) -> Iterator[Effects]:

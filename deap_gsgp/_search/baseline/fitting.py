@@ -159,7 +159,11 @@ class BaselineFit:
             return self._model(blocks, loss, level).fitted(rows)
 
         if len(losses) > 1:  # cycles that may drift would let a sum pass for a product
-            main = [x for x in blocks if x.key is None or (x.columns == (ONE,) and (x.size < 32 or x.role == LABEL))]
+            main = [
+                x
+                for x in blocks
+                if x.key is None or (x.columns == (ONE,) and (x.size < 32 or x.role == LABEL))
+            ]
             main = [x for x in main if x.role != effects.DRIFT]
             rows = Stored(self.data.pool)
             losses = [min(losses, key=lambda each: fitted(main, rows, each).cost())]
@@ -185,6 +189,15 @@ class BaselineFit:
         many = (at for at in self.labels if len(self.data.table.columns[at].levels) > FEW_LEVELS)
         return [at for at in many if variable(at) in keys]
 
+    def inform(self) -> None:
+        """Tell the data what the searches that have no baseline need to know of it."""
+        data, periods = self.data, self.relations(PAST, effects.PERIOD)
+        data.relations = [*self.relations(GROUP), *periods]
+        data.clusters = [block.key for block in self._groups if block.key] + [
+            x.key for x in periods[:1]
+        ]
+        data.drift, data.outlook = self.drift, self.outlook
+
     def relations(self, *roles: str) -> list[Relation]:
         """The pilot's groups or periods, with their shares of what the columns leave unexplained."""
         if not (pilot := self.pilot):
@@ -203,7 +216,10 @@ class BaselineFit:
         if time is None:
             return
         _, _, residuals, weights = model.working(rows)
-        roles, sizes = {block.role for block, _ in model.kept()}, [len(x.levels) for x in self.data.table.columns]
+        roles, sizes = (
+            {block.role for block, _ in model.kept()},
+            [len(x.levels) for x in self.data.table.columns],
+        )
         panels = [place for place in self.labels if effects.past_of(place) in roles]
         if not (panels or roles & {PAST, effects.PERIOD}):
             return
@@ -214,8 +230,15 @@ class BaselineFit:
         cells = (count - ages * count).astype(int).clip(0, count - 1)
         left = residuals + model.part([PAST, effects.PERIOD, *map(effects.past_of, panels)], rows)
         # Where the labels multiply, the large ones make most of the error.
-        stakes = np.exp(2 * model.part([LABEL], rows) * (model.loss is not self.data.loss and model.loss.is_linked))
-        stakes, noise = weights * stakes / np.average(stakes, weights=weights), model.dispersion * model.unit**2
+        stakes = np.exp(
+            2
+            * model.part([LABEL], rows)
+            * (model.loss is not self.data.loss and model.loss.is_linked)
+        )
+        stakes, noise = (
+            weights * stakes / np.average(stakes, weights=weights),
+            model.dispersion * model.unit**2,
+        )
 
         def by_cell(codes: Any, size: int, values: Array) -> Array:
             return np.bincount(cells + count * codes, values, size * count).reshape(size, count)
@@ -226,7 +249,9 @@ class BaselineFit:
         for place in panels:
             past, codes = model.part([effects.past_of(place)], rows), rows.columns[place]
             codes, own = np.fmax(codes, 0).astype(int), weights * (codes >= 0)
-            sums, masses, total = (by_cell(codes, sizes[place], x) for x in (own * left, own, stakes))
+            sums, masses, total = (
+                by_cell(codes, sizes[place], x) for x in (own * left, own, stakes)
+            )
             ridge = model.dispersion / (np.average(past**2, weights=weights) + 1e-300)
             shares = total.sum(axis=1) / (masses.sum(axis=1) + 1e-300)
             yield place, forecast(model.unit * sums, masses, shares, ridge, noise)
@@ -283,7 +308,9 @@ class BaselineFit:
         if pilot is None or not (self.time or self.tabled):
             return None
         pairs: Pairs = []
-        if loss.has_dispersion and (self._pilots_forecasts or self._has(LABEL, CALENDAR, effects.DRIFT)):
+        if loss.has_dispersion and (
+            self._pilots_forecasts or self._has(LABEL, CALENDAR, effects.DRIFT)
+        ):
             rows = self.data.pool
             # With the covariates at their mean, what is left of the target is near 0, or 1.
             others = np.average(pilot.part([effects.COVARIATE], rows), weights=rows.weights)
@@ -298,7 +325,9 @@ class BaselineFit:
         """Only where the trend is more than a line."""
         kept = (block for block, _ in (self.pilot.kept() if self.pilot else ()))
         wanders = any(x.role in (PAST, effects.PERIOD) and x.count > 1 for x in kept)
-        if not (wanders and self.time and self.pilot and self.baseline and self.baseline.total.terms):
+        if not (
+            wanders and self.time and self.pilot and self.baseline and self.baseline.total.terms
+        ):
             return None
         return Outlook(self.time, self.baseline.total.scores[0], self.pilot.loss.is_linked)
 

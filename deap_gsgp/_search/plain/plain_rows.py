@@ -75,7 +75,10 @@ class PlainRows(Design):
     def __init__(
         self, noise: NoiseModel, places: Sequence[int], functions: Set[int], most: int, evens: bool
     ) -> None:
-        data, precisions = noise.data, noise.precisions if evens and not noise.data.outlook else None
+        data, precisions = (
+            noise.data,
+            noise.precisions if evens and not noise.data.outlook else None,
+        )
         self.is_evened = precisions is not None
         self.loss, self.n_scores = data.loss, len(data.frame.offsets)
         self.functions, self.directions = functions, data.directions
@@ -98,7 +101,11 @@ class PlainRows(Design):
         }
         measures = measures if self.loss.has_dispersion else {}
         dates = {at: measures.pop(at).reach for at in [*measures] if measures[at].is_date}
-        ends = dates, {at: x.reach for at, x in measures.items()}, {at: x.extremes for at, x in measures.items()}
+        ends = (
+            dates,
+            {at: x.reach for at, x in measures.items()},
+            {at: x.extremes for at, x in measures.items()},
+        )
         later, near, extreme = ([*self._far_rows(columns, each)] for each in ends)
         columns = np.hstack([columns, *later, *near, *extreme])
         self.n_tame = rows.size + len(_TYPICAL) * len(later)

@@ -14,6 +14,7 @@ from ..._core.primitives import Array
 from ..._core.substitution import used_inputs
 from ..._data.losses import Loss
 from ..._data.rows import Blocks, Rows
+from ..._fit.covariance import root_of
 from ..._fit.parametric import Parametric
 from ..._model.formula import Formula, is_linear_in, put
 from ..._model.sum_of_products import total_of
@@ -52,9 +53,20 @@ def labels_of(column: Column, place: int, whole: Blocks) -> dict[str, float | No
 
 
 class TemplateForm:
-    """Value k is called `names[k]`, and belongs to the input `owners[k]` of the `shape`."""
+    """Value k is called `names[k]`, and belongs to the input `owners[k]` of the `shape`.
 
-    def __init__(self, shape: Node, unknowns: Sequence[Unknown], labels: Labels, loss: Loss):
+    An input among the `bases` has that number at its first label, and no value of its own there.
+    """
+
+    def __init__(
+        self,
+        shape: Node,
+        unknowns: Sequence[Unknown],
+        labels: Labels,
+        loss: Loss,
+        bases: Mapping[int, float],
+    ):
+        self.bases = bases
         self.shape, self.unknowns, self.labels, self.loss = shape, unknowns, labels, loss
         self.inputs = [at for at in reversed(used_inputs([shape])) if at < 0]
         self.names, self.owners, parts = list[str](), list[int](), dict[int, Node]()
@@ -64,12 +76,14 @@ class TemplateForm:
             (name, _, column), first = unknowns[~at], len(self.names)
             codes = {} if column is None else labels[column]
             tests = {label: _test(column or 0, code) for label, code in codes.items()}
-            self.names += [f"{name}[{label}]" for label in tests] or [name]
+            free = dict([*tests.items()][at in bases :])
+            self.names += [f"{name}[{label}]" for label in free] or [name]
             self.owners += [at] * (len(self.names) - first)
             parts[at] = variable(~first)
             if tests:
-                pairs = list(enumerate(tests.values(), first))
+                pairs = list(enumerate(free.values(), first))
                 terms = [apply(p.MUL, variable(~k), test) for k, test in pairs]
+                terms = [*tests.values()][: bool(bases.get(at))] + terms
                 # The divisor is 1, but for an unseen label, where the formula is then undefined.
                 parts[at] = apply(p.QUOTIENT, total_of(terms), total_of([*tests.values()]))
                 for k, test in pairs:
@@ -85,7 +99,26 @@ class TemplateForm:
         self.score = apply(p.LN, self.formula) if self.is_linked else self.formula
 
     def with_shape(self, shape: Node, unknowns: Sequence[Unknown]) -> "TemplateForm":
-        return TemplateForm(shape, unknowns, self.labels, self.loss)
+        return TemplateForm(shape, unknowns, self.labels, self.loss, self.bases)
+
+    @np.errstate(all="ignore")
+    def with_base_levels(self, columns: Array) -> "TemplateForm":
+        """As in a GLM: where other constants can shift or scale a grouped one, it gets a base level."""
+        values = np.random.default_rng(0).uniform(0.5, 1.5, len(self.names))
+        slopes, owners = self.by_formula.at(values, columns)[1:], np.array(self.owners)
+        sizes = {at: int((owners == at).sum()) for at in self.inputs}
+        bases, earlier = dict[int, float](), np.zeros(len(owners), bool)
+        for at in sorted(self.inputs, key=lambda at: sizes[at] > 1):
+            own = owners == at
+            if sizes[at] > 1 and earlier.any() and np.isfinite(slopes).all():
+                for base, move in (
+                    (1.0, values[own] @ slopes[own]),
+                    (0.0, slopes[own].sum(axis=0)),
+                ):
+                    if move.any() and root_of(np.vstack([slopes[earlier], move]))[1][-1]:
+                        bases[at] = base
+            earlier |= own
+        return TemplateForm(self.shape, self.unknowns, self.labels, self.loss, bases)
 
     def precisions(self, rows: Rows, predicted: Array) -> Array:
         """Weights for least squares. Under a loss with a link, noise grows with the prediction."""
@@ -97,6 +130,10 @@ class TemplateForm:
     @lazy
     def by_all(self) -> Parametric:
         return Parametric(self.score, range(len(self.names)))
+
+    @lazy
+    def by_formula(self) -> Parametric:
+        return Parametric(self.formula, range(len(self.names)))
 
     @lazy
     def by_linear(self) -> Parametric:

@@ -64,7 +64,9 @@ class TemplateSearch(Search):
         self._latest: FormulaFit | None = None
         places = {each.column for each in template.unknowns if each.column is not None}
         labels = {at: labels_of(columns[at], at, data.whole) for at in places}
-        self._bare = TemplateForm(template.shape, template.unknowns, labels, loss)
+        self._bare = TemplateForm(template.shape, template.unknowns, labels, loss, {})
+        if labels and not any(unknown.arguments for unknown in template.unknowns):
+            self._bare = self._bare.with_base_levels(data.sample(ROWS.smooth).columns)
         if (count := len(self._bare.names)) > data.whole.size:
             raise TooFewRowsError(
                 f"The template has {count} unknowns ({', '.join(self._bare.names)}), but there "
