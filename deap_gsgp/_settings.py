@@ -135,6 +135,8 @@ class BoostingSettings:
 class EffectSettings:
     # What the evidence must gain by a block of shrunken effects.
     price = 5.0
+    # A table of labels pays more, since a file must then name them all.
+    label_price = 8.0
     # The inputs that the effects are adjusted for, those with a curve, and with a slope by label.
     covariates = 30
     curves = 6
@@ -149,6 +151,12 @@ class EffectSettings:
     period_rows = 3
     # The model keeps those of which there are at most so many. The others show how rows are related.
     kept_periods = 100
+    # Standard errors are clustered in so many stretches of time.
+    clusters = 12
+    # Labels are thin if their effects take this share of the rows. The pilot is then boosted until
+    thin = 0.05
+    # Boosting stops once a round saves less than this share of the variance.
+    least_refinement = 0.15
     # A cycle may change its shape if the dates span it so many times.
     drift_cycles = 5
 
@@ -175,6 +183,8 @@ class TrendSettings:
     reach = 1.5
     # A slope loses this share, times the root of what it leaves of the error of no slope.
     damping = 0.3
+    # A change between two periods of so many times the median one is a shift of the level.
+    shift = 8.0
     # The prior on a label's own slope, beside that on its level.
     slope_ridge = 0.02
     # A rule's weight is its squared error to minus this power.

@@ -58,7 +58,7 @@ def share_results(monkeypatch, owner, name, inputs_of):
 
 
 def contents(arrays):
-    return [(x.dtype.str, x.shape, x.strides, x.tobytes()) for x in arrays]
+    return [(x.dtype.str, x.shape, x.strides, x.tobytes()) for x in arrays if x is not None]
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ def random_formula(stock, seed, smooth=False):
     for place in range(4 * seed, 4 * seed + 4):
         own = [x for x in stock.factors if x.kind == kinds[place % len(kinds)]]
         factor = own[rng.integers(len(own))]
-        if factor.rules.has_labels and len(labels := rows.summaries[factor.column].labels) > 3:
+        if factor.rules.has_labels and len(labels := rows.summaries[factor.subject].labels) > 3:
             factor = factor.at(*labels[1:3])
         factors.append(factor)
     products = [(x,) for x in factors]

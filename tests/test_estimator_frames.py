@@ -96,12 +96,14 @@ def test_identifiers_and_empty_columns_are_left_out_with_a_notice():
         estimator.fit(wider[["name", "blank"]], y)
 
 
-def test_rare_categories_are_pooled_past_100():
+def test_the_published_methods_test_for_the_100_commonest_labels():
     common = [f"c{number}" for number in range(100)]
-    table = pd.DataFrame({"code": [*common * 3, "rare", "rarer"]})
-    with pytest.warns(UserWarning, match="102 categories"):
-        estimator = quick(gs.SLMRegressor).fit(table, np.arange(302))
-    assert set(estimator.model_.columns[0].levels) == set(common)
+    table = pd.DataFrame({"code": ["a rare one", *common * 3, "rarer"]})
+    estimator = quick(gs.SLMRegressor).fit(table, np.arange(302))
+    assert len(estimator.model_.columns[0].levels) == 102
+    assert len(estimator._fitted.frame.features) == 100
+    first, *_, last = estimator.predict(table)
+    assert first == last
 
 
 @pytest.mark.parametrize(

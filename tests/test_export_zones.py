@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from deap_gsgp._export.zones import offset_changes
 
 from deap_gsgp._core.columns import Column, as_dates
+from deap_gsgp._core.zones import offset_changes
 from deap_gsgp._data.encoding import as_numbers
 
 

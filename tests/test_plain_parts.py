@@ -40,7 +40,7 @@ def stock(request):
 def formula_of(rows, *pairs):
     """From steps, each followed by its factors as (column, kind, constants...)."""
     terms = [
-        (Term(0, tuple(sorted(rows.factor(*each) for each in factors))), step)
+        (Term(0, tuple(sorted(rows.factor((at, ()), *rest) for at, *rest in factors))), step)
         for step, *factors in pairs
     ]
     return SumOfProducts((), (), 1, rows.links[0], True).with_terms(terms)

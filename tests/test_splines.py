@@ -76,7 +76,7 @@ def test_a_stage_computes_what_its_fit_holds_and_its_structure_resumes_exactly(c
 
 def test_a_move_leaves_the_steps_of_a_ridge_regression():
     _, fit = climb_of(0)
-    values, (_, target, weights, _) = fit.matrix.values.astype(float), fit.design.rows
+    values, (_, target, weights, *_) = fit.matrix.values.astype(float), fit.design.rows
     ridge = np.diag(fit.matrix.precisions * fit.quadratic.dispersion)
     steps = np.linalg.solve(values * weights @ values.T + ridge, values @ (weights * target))
     np.testing.assert_allclose(fit.outputs, steps @ values, atol=0.06)  # the noise has moved

@@ -107,7 +107,7 @@ def _recurrences(
         return None
 
 
-def _split(question: Question, request: FitRequest, notices: Notices) -> Split:
+def _split(question: Question, request: FitRequest) -> Split:
     rows = partial(
         split_rows,
         question.y,
@@ -120,17 +120,14 @@ def _split(question: Question, request: FitRequest, notices: Notices) -> Split:
         may_leave_one_out=True,
     )
     if question.dates is not None:
-        name = quote(str(question.dates.name))
         with suppress(ValueError):  # as when the early rows have one class
-            split = rows(times=question.dates)
-            notices(f"The latest rows by {name} are held back; --time none holds back any.")
-            return split
+            return rows(times=question.dates)
     return rows(times=question.times)
 
 
 def search(question: Question, request: FitRequest, notices: Notices) -> Outcome:
     """Fit without the held-back rows and with them, save the model, and assess it."""
-    split, started, outcome = _split(question, request, notices), time.monotonic(), None
+    split, started, outcome = _split(question, request), time.monotonic(), None
     for notice in split.notices:
         notices(notice)
     if split.turns is None:

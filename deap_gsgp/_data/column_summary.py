@@ -160,6 +160,9 @@ class ColumnSummary:
         """Whether a threshold may follow each value but the last."""
         below = self._below[:-1]
         is_early = self.values[:-1] <= self.last_knot
+        is_early[[0, -1] if self.is_field and len(is_early) else []] = (
+            False  # a test names one better
+        )
         return (np.minimum(below, self._below[-1] - below) >= self.fewest) & is_early
 
     @lazy

@@ -49,11 +49,16 @@ def _left_out(name: str, why: str) -> Column:
     return Column(name, "unused")
 
 
-def _repeats_tell(frame: pd.DataFrame, target: Any, codes: Any) -> bool:
-    """Whether rows with one label have like targets. A row that was entered twice counts once."""
+def _repeats_tell(frame: pd.DataFrame, target: Any, is_sample: bool, codes: Any) -> bool:
+    """Whether rows with one label have like targets. A row that was entered twice counts once.
+
+    Of very many labels, most rows must share theirs, which a sample of the rows cannot show.
+    """
     if target is None:
         return False
     rows = np.flatnonzero(pd.Series(codes).duplicated(keep=False) & (codes >= 0))
+    if codes.max() >= COMMON_LABELS and 2 * len(rows) < len(codes) and not is_sample:
+        return False
     rows = rows[codes[rows] % (1 + len(rows) // _TELLING_ROWS) == 0]
     texts = frame.iloc[rows].astype(str).set_axis(range(frame.shape[1]), axis=1)
     rows = rows[~texts.assign(y=target[rows]).duplicated().to_numpy()]
@@ -99,7 +104,7 @@ def _usable(columns: Sequence[Column]) -> tuple[Column, ...]:
 
 
 def describe_frame(
-    frame: pd.DataFrame, earlier: Sequence[Column] = (), target: Any = None
+    frame: pd.DataFrame, earlier: Sequence[Column] = (), target: Any = None, is_sample: bool = False
 ) -> tuple[Column, ...]:
     """The `target`, an array of floats or else of classes, can show that labels are no identifier.
 
@@ -107,7 +112,7 @@ def describe_frame(
     """
     check_shape(frame.shape)
     labelled = {column.name: column for column in earlier if column.levels}
-    tells, named = partial(_repeats_tell, frame, target), enumerate(names_of(frame))
+    tells, named = partial(_repeats_tell, frame, target, is_sample), enumerate(names_of(frame))
     columns = (_describe(frame.iloc[:, at], name, name in labelled, tells) for at, name in named)
     columns = (_as_before(column, labelled.get(column.name)) for column in columns)
     return _usable([replace(column, is_named=True) for column in columns])

@@ -259,7 +259,7 @@ def read_partitions(
     coding = task.coding(Tally(*map(np.concatenate, zip(*tallies, strict=True))), sum(counts))
     digests, outcomes = zip(*filter(None, digests), strict=True)
     if hasattr(X, "columns"):
-        columns = describe_frame(_joined(digests), earlier, np.concatenate(outcomes))
+        columns = describe_frame(_joined(digests), earlier, np.concatenate(outcomes), share < 1)
         columns = _with_all_labels(columns, parts)
     else:
         columns = describe_array(np.vstack(digests), None, None)

@@ -60,10 +60,12 @@ class TrainingData:
         self.encodings = list(encodings) or features_of(columns)
         #: What a `BaselineFit` has found: how rows are related, the keys of the clusters for
         #: standard errors, and the error and the course of a trend after the last date.
-        self.clusters: Sequence[Node] = ()
+        self.clusters: list[Node] = []
         self.relations: Sequence[Any] = ()
         self.drift: Node | None = None
         self.outlook: Outlook | None = None
+        #: Whether the trend and the calendar multiply; None without either.
+        self.multiplies: bool | None = None
         self.directions: Mapping[int, int] = {}
         self.sigma_unit: float | None = None
         if not samples:

@@ -116,9 +116,9 @@ def _look_up(work: Any, out: int, operand: int, end: int, constants: Any, place:
     """A code is its own place in the table, and any other number is found by bisection."""
     count, starts = np.int64(constants[place]), place + 1
     for i in range(end):
-        x, low, high = work[operand + i], -1, count
+        x, low, high = work[operand + i], np.int64(-1), count
         if 0 <= x < count and constants[starts + np.int64(x)] == x:
-            low, high = np.int64(x), 0
+            low, high = np.int64(x), np.int64(0)
         while high - low > 1:
             middle = (low + high) >> 1
             low, high = (middle, high) if constants[starts + middle] <= x else (low, middle)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.graph import Node, UnhashedNode, variable
-from .._core.primitives import CALL, Array, UserFunction
+from .._core.primitives import CALL, Array, Callee
 from .evaluation import evaluate, run
 from .program import Program, for_trees
 
@@ -48,7 +48,7 @@ class Trees(Sample):
     args: Array
     ends: NDArray[np.int64]
     n_inputs: int
-    functions: Mapping[int, UserFunction] = field(default_factory=dict)
+    functions: Mapping[int, Callee] = field(default_factory=dict)
     multiplies: bool = False
 
     @classmethod

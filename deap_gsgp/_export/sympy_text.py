@@ -36,6 +36,13 @@ def _past_threshold(operand: str) -> str:
     return f"ceiling(tanh(Abs({operand}) - {PROTECTION}))"
 
 
+def _index(letter: str, expr: sympy.Expr) -> str:
+    """A name for the index of a Sum, which no column in it has."""
+    while sympy.Symbol(letter) in expr.free_symbols:
+        letter += "_"
+    return letter
+
+
 class _SympifiablePrinter(StrPrinter):
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
         return symbol.name if _is_plain(symbol.name) else f"Symbol({symbol.name!r})"
@@ -76,25 +83,46 @@ class _SympifiablePrinter(StrPrinter):
         return f"(log(Abs({a}) + {_NUDGE})*{_past_threshold(a)})"
 
     def _print_lookup(self, expr: lookup) -> str:
-        key, values = expr.args
-        entries = [
-            f"Piecewise(({self._print(x)}, {f'Eq(k, {at})' if at < len(values) - 1 else f'k >= {at}'}), (0, True))"
-            for at, x in enumerate(values)
-        ]
-        return f"Lambda(k, Add({', '.join(entries)}))(floor({self._print(key)}))"
+        """A long key stands once, in a Sum. Many labels take linear time without one."""
+        key, values = self._print(expr.args[0]), list(map(self._print, expr.args[1]))
+        if expr.args[0].is_Symbol:
+            entries = (
+                f"Piecewise(({x}, Eq({key}, {at})), (0, True))" for at, x in enumerate(values)
+            )
+            return f"Add({', '.join(entries)})"
+        j, last = _index("j", expr), len(values) - 1
+        test = f"Max(0, 1 - Abs({j} - floor(Min({key}, {last}))))"
+        return f"Sum(Array([{', '.join(values)}])[{j}]*{test}, ({j}, 0, {last}))"
+
+    def _print_Relational(self, test: sympy.Rel) -> str:
+        """sympy rewrites a Piecewise within a condition, which then goes wrong for NaN."""
+        if test.is_Equality and isinstance(test.lhs, FieldBase):
+            return f"Eq({self._spelt(test.lhs)}, {self._print(test.rhs)})"
+        return super()._print_Relational(test)
 
     def _print_FieldBase(self, expr: FieldBase) -> str:
+        text, days = self._spelt(expr), self._print(expr.args[0])
+        return f"Piecewise(({text}, {days} < oo), (-1, True))" if expr.field.takes_missing else text
+
+    def _spelt(self, expr: FieldBase) -> str:
         field, days = expr.field, self._print(expr.args[0])
         text = f"({days})"
         if field.zone:
-            table = offsets_of(field.zone)
-            changes = zip(table.starts[1:].tolist(), np.diff(table.values).tolist(), strict=True)
-            shifts = [f"{change!r}*Heaviside({days} - ({at!r}), 1)" for at, change in changes]
-            text = f"Add({', '.join([days, repr(table.values.item(0)), *shifts])})"
+            table, i = offsets_of(field.zone), _index("i", expr)
+            starts, changes = table.starts.tolist(), np.diff(table.values, prepend=0).tolist()
+            shift = f"Array({changes})[{i}]*Heaviside({days} - Array({starts})[{i}], 1)"
+            text = f"({days} + Sum({shift}, ({i}, 0, {len(starts) - 1})))"
         for slope, offset, modulus, divisor in STEPS[field.kind]:
-            text = f"{slope}*{text} + {offset!r}"
-            text = f"floor({f'Mod({text}, {modulus})' if modulus else f'({text})'}/{divisor})"
-        return f"Piecewise(({text}, {days} < oo), (-1, True))" if field.takes_missing else text
+            text = f"{slope}*" * (slope != 1) + text + f" + {offset!r}" * bool(offset)
+            text = f"Mod({text}, {modulus})" if modulus else f"({text})"
+            text = (
+                f"floor({text}/{divisor})"
+                if divisor > 1
+                else f"floor{text}"
+                if offset % 1
+                else text
+            )
+        return text
 
     def _print(self, expr: sympy.Basic, **settings: object) -> str:
         text = super()._print(expr, **settings)

@@ -12,6 +12,7 @@ from .._core.primitives import Array
 from .._data.losses import Loss
 from .._data.rows import Blocks, Rows, added
 from .._engine.evaluation import evaluate
+from .._settings import EFFECTS
 from .normal_equations import Moments, NormalEquations, Solution, moments_of
 
 ONE = constant(1.0)
@@ -20,7 +21,7 @@ _CONVERGED = 0.03  # the root mean square change of the scores, on the scale of 
 _LONGEST_STEP = 3.0
 
 
-class Effects(NamedTuple):
+class EffectBlock(NamedTuple):
     """Coefficients with one variance: of these `columns`, or of a table that multiplies the one.
 
     A table has `size` entries, of which a row takes that at the whole part of its `key`, if any.
@@ -30,14 +31,15 @@ class Effects(NamedTuple):
     columns: tuple[Node, ...] = (ONE,)
     key: Node | None = None
     size: int = 0
-    is_fixed: bool = False
+    #: What the evidence must gain by them. Those that are fixed are not shrunk, and always stay.
+    price: float = EFFECTS.price
 
     @property
-    def count(self) -> int:
+    def width(self) -> int:
         return len(self.columns) if self.key is None else self.size
 
 
-class _Design(NamedTuple):
+class _RowsDesign(NamedTuple):
     dense: Array
     codes: Any
     values: Array
@@ -55,7 +57,7 @@ class MixedModel:
     log odds of the class `label`. It goes to Dask's workers, so it holds no rows.
     """
 
-    blocks: tuple[Effects, ...]
+    blocks: tuple[EffectBlock, ...]
     loss: Loss
     offset: Node
     unit: float
@@ -71,10 +73,19 @@ class MixedModel:
         assert self.solution is not None
         return self.solution.dispersion
 
-    def variance_ratios(self) -> list[tuple[Effects, float]]:
+    @property
+    def _level(self) -> Any:
+        """The offset, if it is a constant."""
+        return evaluate([self.offset], np.empty((0, 1)))[0]
+
+    def variance_ratios(self) -> list[tuple[EffectBlock, float]]:
         """Of the effects of each block that paid, to the noise of a typical observation."""
         assert self.solution is not None
         pairs, curvature = zip(self.blocks, self.solution.penalties, strict=True), self.sums[1]
+        if not self.loss.has_dispersion:  # where whole groups have one class, theirs is near 0
+            curvature = self.observations * np.sum(
+                self.loss.derivatives(np.ones(1), self._level)[1]
+            )
         return [(x, float(curvature / self.observations / y)) for x, y in pairs if y < np.inf]
 
     def size(self, ignored: Sequence[str] = ()) -> Array:
@@ -82,13 +93,13 @@ class MixedModel:
         assert self.solution is not None
         return np.array(self.solution[3:]) @ [x.role not in ignored for x in self.blocks]
 
-    def kept(self) -> list[tuple[Effects, Array]]:
+    def kept(self) -> list[tuple[EffectBlock, Array]]:
         """The blocks that paid, with their coefficients in the score's units."""
         assert self.solution is not None
         triples = zip(self.blocks, *self.solution[:2], strict=True)
         return [(block, self.unit * x) for block, x, penalty in triples if penalty < np.inf]
 
-    def _design(self, rows: Rows) -> tuple[Array, _Design]:
+    def _design(self, rows: Rows) -> tuple[Array, _RowsDesign]:
         tables = [block for block in self.blocks if block.key]
         dense = [node for block in self.blocks if not block.key for node in block.columns]
         roots: Any = [
@@ -102,9 +113,11 @@ class MixedModel:
         sizes = np.array([table.size for table in tables], int)[:, None]
         is_listed = (keys >= 0) & (keys < sizes)
         codes = np.where(is_listed, keys, 0).astype(np.intp) + sizes.cumsum(axis=0) - sizes
-        return offset, _Design(values, codes, factors * is_listed)
+        return offset, _RowsDesign(values, codes, factors * is_listed)
 
-    def working(self, rows: Rows, is_blind: bool = False) -> tuple[_Design, Array, Array, Array]:
+    def working(
+        self, rows: Rows, is_blind: bool = False
+    ) -> tuple[_RowsDesign, Array, Array, Array]:
         """The design, the effects, the working residuals and their weights, in the `unit`.
 
         If it `is_blind`, the first guess at a linked score is near each row's own target.
@@ -130,17 +143,17 @@ class MixedModel:
         moments = moments_of(dense, *design[1:], sum(x.size for x in self.blocks), weights)
         return *moments, np.array([rows.weights / self.total_weight @ effects, weights.sum()])
 
-    def fitted(self, rows: Blocks) -> "MixedModel":
+    def fitted(self, rows: Blocks, tolerance: float = 0.2) -> "MixedModel":
         """One pass over the rows for each of Fisher's steps: least squares needs only one."""
         model, loss, is_blind = self, self.loss, self.offset.size == 1
         is_linear = loss.keeps_units and not loss.has_corner
         is_linear |= is_blind and loss.is_linked and loss.noise_power == 1
-        sizes, is_fixed = zip(*((x.count, x.is_fixed) for x in self.blocks), strict=True)
+        sizes, prices = zip(*((x.width, x.price) for x in self.blocks), strict=True)
         for turn in range(1 if is_linear else 3 if loss.has_corner else _MOST_PASSES):
             *sums, others = rows.total(partial(model._sums, is_blind), added)
             moments, count = Moments(*sums), self.observations if loss.has_dispersion else None
             before = model.solution
-            found = NormalEquations(moments, sizes, is_fixed, count).solved(before)
+            found = NormalEquations(moments, sizes, prices, count).solved(before, tolerance)
             old = before.coefficients if before else [0 * x for x in found.coefficients]
             steps = [new - x for new, x in zip(found.coefficients, old, strict=True)]
             longest = max(np.abs(step).max() for step in steps)
@@ -154,12 +167,9 @@ class MixedModel:
         return model
 
     def cost(self) -> float:
-        """−2 log of the evidence, for normal noise whose variance grows as the loss expects.
-
-        The offset must be a constant.
-        """
+        """−2 log of the evidence, for normal noise whose variance grows as the loss expects."""
         assert self.solution is not None
-        mean = evaluate([self.offset], np.empty((0, 1))).item() + self.sums[0]
+        mean = self._level.item() + self.sums[0]
         variance = np.log(self.dispersion) + 2 * (np.log(self.unit) + self.loss.noise_power * mean)
         price, freedom = self.size()
         return float(self.observations * variance - freedom + price)

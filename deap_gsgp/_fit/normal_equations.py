@@ -12,14 +12,14 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from .._core.primitives import Array
-from .._settings import EFFECTS
 
+FIXED = 0.0  # the price of effects that are not shrunk
 _DENSE_WORK = 2e8  # multiplications in eliminating the large tables once
 _MOST_DENSE = 110
 _FLAT = 1e-9  # the penalty of a fixed effect, as a share of its curvature
 _NOISELESS = 1e-12  # as a share of the target's squares
 _MOST_ROUNDS, _SWEEPS, _MOST_SWEEPS = 60, 3, 40
-_SETTLED, _COLLAPSED, _FASTEST = 0.2, 1.0, 4.0
+_COLLAPSED, _FASTEST = 1.0, 4.0
 
 
 class Moments(NamedTuple):
@@ -45,15 +45,16 @@ class Solution(NamedTuple):
 
 
 class NormalEquations:
-    """Blocks of these `sizes`, of which the dense ones come first. A fixed one is not shrunk.
+    """Blocks of these `sizes`, of which the dense ones come first. Each has a price, or is `FIXED`.
 
     The dispersion is estimated from so many observations, or else is 1.
     """
 
     def __init__(
-        self, moments: Moments, sizes: Sequence[int], is_fixed: Any, observations: float | None
+        self, moments: Moments, sizes: Sequence[int], prices: Any, observations: float | None
     ) -> None:
-        self._is_fixed, self._observations = np.array(is_fixed), observations
+        self._prices, self._observations = np.array(prices), observations
+        self._is_fixed = self._prices == FIXED
         self._owners = np.repeat(np.arange(len(sizes)), sizes)
         self._ends = np.cumsum([0, *sizes])
         dd, zd = moments.dd, moments.zd.toarray()
@@ -157,11 +158,14 @@ class NormalEquations:
         return np.array([gains / dispersion, volumes])
 
     @np.errstate(all="ignore")
-    def solved(self, start: Solution | None) -> Solution:
-        """By the updates of MacKay, or Fellner and Schall. It drops the blocks that do not pay."""
+    def solved(self, start: Solution | None, tolerance: float) -> Solution:
+        """By the updates of MacKay, or Fellner and Schall. It drops the blocks that do not pay.
+
+        It ends once no variance moves by that `tolerance` of about its standard error.
+        """
         sizes, x = np.diff(self._ends), self._coefficients
         masses = self._by_block(self._diagonal) / np.maximum(
-            self._by_block(self._diagonal > 0.0), 1
+            self._by_block(np.sign(self._diagonal)), 1
         )
         least = np.maximum(masses, 1e-300) * _FLAT
         penalties = np.where(self._is_fixed, least, np.where(masses > 0, masses / 10, np.inf))
@@ -188,9 +192,9 @@ class NormalEquations:
             merits = np.where(is_free, gains - volumes, np.inf)
             # Two blocks may do one job, so only the worst goes, once it has stopped gaining.
             is_idle = (np.abs(merits) < _COLLAPSED) & (moves > 0)
-            worst = int(merits.argmin())
-            is_idle[worst] |= merits[worst] < EFFECTS.price and unrest[worst] < 5 * _SETTLED
-            if not is_idle.any() and (unrest < _SETTLED).all():
+            worst = int((merits - self._prices).argmin())
+            is_idle[worst] |= merits[worst] < self._prices[worst] and unrest[worst] < 1
+            if not is_idle.any() and (unrest < tolerance).all():
                 break
             # A variance that keeps moving one way, as one that falls to 0 does, moves ever faster.
             paces = np.where(moves * before > 0, np.minimum(2 * paces, _FASTEST), 1.0)
@@ -202,7 +206,7 @@ class NormalEquations:
         else:
             penalties = used
         self._settle(penalties, dispersion / 100, _MOST_SWEEPS)
-        prices = np.where(penalties < np.inf, prices + EFFECTS.price * ~self._is_fixed, 0.0)
+        prices = np.where(penalties < np.inf, prices + self._prices, 0.0)
         return Solution(
             np.split(x.copy(), self._ends[1:-1]),
             penalties,

@@ -12,6 +12,7 @@ from .._core.primitives import Array
 from .._data.rows import Rows
 from .._engine.clusters import cluster_ratios
 from .._engine.evaluation import evaluate
+from .._settings import CRITERION
 
 _MOST_PRODUCTS = 2e7
 
@@ -54,6 +55,13 @@ class DesignEffects:
         for codes, correlation in self._clusters:
             effects += correlation * (cluster_ratios(terms, self._weights, codes) - 1)
         return np.fmax(effects, 1.0)
+
+    def price(self, excess: float) -> float:
+        """The deviance to add for so many more constants, as in generalised cross-validation.
+
+        A model that can fit each cluster's own noise leaves no residual to show what that costs.
+        """
+        return CRITERION.related * excess / max(1 - excess / self.observations, 0.05)
 
     def excess(self, terms: Array) -> float:
         """How many more constants than they are the terms count as, together."""

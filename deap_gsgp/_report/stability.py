@@ -95,6 +95,7 @@ def stability(
     """
     units = np.arange(len(y)) if groups is None else pd.factorize(groups)[0]
     rng, refits, count = np.random.default_rng(0), [], units.max() + 1
+    related = {"groups": units} if are_related else {}
     for _ in range(RESAMPLES):
         draws = np.bincount(rng.integers(count, size=count), minlength=count)[units]
         if is_classifier(plain):  # no class may vanish
@@ -108,7 +109,7 @@ def stability(
                 y,
                 draws if weights is None else draws * weights,
                 callback,
-                groups=units if are_related else None,
+                **related,
             )
         refits.append([(_form(x, refit.model_), _columns(x)) for x in _terms(refit)])
     return [

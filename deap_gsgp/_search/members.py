@@ -22,7 +22,7 @@ from .._gsgp.spaces import sample_spaces
 from .._model.sum_of_products import SumOfProducts
 from .._select.ensemble import Role
 from .._select.state import FitState
-from .._settings import CLIMBS, CRITERION, ENSEMBLE, ROWS, SMOOTH, SPLINES
+from .._settings import CLIMBS, ENSEMBLE, ROWS, SMOOTH, SPLINES
 from .column_choice import promising_columns
 from .interactions import Interaction
 from .smooth.climb import RidgeClimb, SmoothClimb
@@ -133,8 +133,10 @@ class EnsembleMembers:
     def _features_of(self, place: int, softens: bool) -> tuple[Any, Features]:
         rows = self._rows(place)
         spaces = sample_spaces(self._data, rows)
+        # A term with tuned weights reads any columns, so all count as the typical input does.
+        related = DesignEffects(self._data.relations, rows).of(spaces[0].columns).mean()
         features = Features.of(
-            spaces[0], rows.observations, self._functions, softens, self._interactions
+            spaces[0], rows.observations / related, self._functions, softens, self._interactions
         )
         if Role.SPLINES in self.roles:  # which are quicker where many terms pay
             least = CLIMBS.least_share * effective_size(rows, self._data.loss)
@@ -186,9 +188,7 @@ class EnsembleMembers:
         """With the optimism of terms that rest on related rows."""
         (effects, inputs), loss, scale = self._related, self._data.loss, self._data.frame.scale
         terms = {term: None for formula in formulas for term in addends(formula)}
-        excess = (
-            CRITERION.related / 2 * effects.excess(evaluate([*terms], inputs)) if terms else 0.0
-        )
+        excess = effects.price(effects.excess(evaluate([*terms], inputs))) if terms else 0.0
         misfit = loss.misfit(loss.mean_deviance(error / scale) + 1e-300)
         return scale * float(loss.error_at(misfit + excess / effects.observations))
 

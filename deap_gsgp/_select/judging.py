@@ -85,7 +85,10 @@ class Judge:
         error = self.noise.as_independent(found.scores, found.error, self.criterion.level)
         cost = self.criterion.cost(error, description) if error < math.inf else math.inf
         if self._design_effects and not found.is_average and cost < math.inf:
-            cost += CRITERION.related * self._design_effects.excess(self._directions(found))
+            directions = self._directions(found)
+            price = (cost - self.criterion.deviance(error)) / max(len(directions) - 1, 1)
+            excess = self._design_effects.excess(directions)
+            cost += max(price / CRITERION.related, 1.0) * self._design_effects.price(excess)
         return replace(found, constants=round(description.constants), cost=cost)
 
     @lazy
@@ -168,4 +171,9 @@ class Judge:
         freedom = criterion.freedom(found.error, scale * loss.error(expected))
         # Whoever gives a start expects a formula, and the climbs only build on it.
         width, is_free = len(self.frame.features), not self._has_start
-        return self._scored(found, Description(freedom, width, is_free_average=is_free))
+        found = self._scored(found, Description(freedom, width, is_free_average=is_free))
+        # On related rows most of that price is for noise that was fitted, and no prior lowers it.
+        least = (
+            criterion.deviance(scale * loss.error(expected)) if self._design_effects else -math.inf
+        )
+        return replace(found, cost=max(found.cost, least))

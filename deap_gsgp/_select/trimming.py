@@ -77,12 +77,12 @@ def trimmed(state: FitState, goes_on: bool) -> FitState:
         ]
         result.is_resumable = False
     if result.ensemble and (baseline := result.ensemble.baseline):
-        pairs = (
+        kept = (
             x
             for x in baseline.total.pairs
             if all({*used_inputs([y.x])} <= stored for y in x[0].factors)
         )
-        total = baseline.total.with_terms(() if state.saves == "model" else pairs)
+        total = baseline.total.with_terms(() if state.saves == "model" else kept)
         result.ensemble = replace(result.ensemble, baseline=baseline._replace(total=total))
     return result
 

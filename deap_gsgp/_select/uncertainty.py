@@ -1,6 +1,7 @@
 """What a finished fit keeps of its rows so as to give standard errors and intervals."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from scipy.special import chdtri
@@ -226,15 +227,24 @@ def interval_columns(state: FitState) -> tuple[Column, ...]:
     return tuple(other if own.kind == "unused" else own for own, other in pairs)
 
 
+def _typical_labels(model: Model, place: int) -> Iterable[tuple[int, float]]:
+    """A column's codes and their shares; of very many, those at the quantiles of their effects."""
+    shares = np.array(model.columns[place].shares)
+    if len(shares) <= COMMON_LABELS:
+        return enumerate(shares.tolist())
+    rows = np.tile([[column.fill or 0.0] for column in model.columns], len(shares))
+    rows[place] = range(len(shares))
+    order, levels = evaluate(model.outputs, rows)[0].argsort(), np.arange(COMMON_LABELS) + 0.5
+    codes = order[shares[order].cumsum().searchsorted(levels / COMMON_LABELS)]
+    return ((code, 1 / COMMON_LABELS) for code in codes.tolist())
+
+
 def _among_labels(model: Model, columns: Array, predicted: Array) -> Array:
     """Each row's standard deviation over the labels that an unseen one might be like."""
     variances = np.zeros(len(predicted))
     for place, is_unseen in unseen_rows(model.columns, columns).items():
-        rows, shares = columns[:, is_unseen], np.array(model.columns[place].shares)
-        if len(shares) > COMMON_LABELS:  # a systematic sample
-            drawn = shares.cumsum().searchsorted((np.arange(COMMON_LABELS) + 0.5) / COMMON_LABELS)
-            shares = np.bincount(drawn) / COMMON_LABELS
-        for code, share in zip(np.flatnonzero(shares), shares[shares > 0], strict=True):
+        rows = columns[:, is_unseen]
+        for code, share in _typical_labels(model, place):
             rows[place] = code
             (own,) = evaluate(model.outputs_for(rows), rows)
             variances[is_unseen] += share * (own - predicted[is_unseen]) ** 2

@@ -13,7 +13,8 @@ from ..._data.dates import DateColumn
 from ..._data.training import TrainingData
 from ..._data.warps import scaled, tamed
 from ..._engine.evaluation import evaluate
-from ..._fit.mixed_model import Effects
+from ..._fit.mixed_model import EffectBlock
+from ..._fit.normal_equations import FIXED
 from ..._settings import EFFECTS, ROWS
 
 # The roles. The climbs find the `COVARIATE`s' effects again, and a forecast replaces the `PAST`.
@@ -54,17 +55,19 @@ def _periods(time: DateColumn, n_rows: float) -> Iterator[tuple[Node, int]]:
         count *= EFFECTS.finer
 
 
-def trend(time: DateColumn, n_rows: float) -> Iterator[Effects]:
+def trend(time: DateColumn, n_rows: float) -> Iterator[EffectBlock]:
     """A line, bends in it, and the ups and downs around that."""
     share, count = _share_of_span(time), min(EFFECTS.knots, time.n_dates // 4)
     if "month" in time.fields:  # or the bends could follow the seasons
         count = min(count, int(time.span / YEAR))
-    yield Effects(PAST, (share,))
+    yield EffectBlock(PAST, (share,))
     if count > 1:
         knots = np.arange(1, count) / count
-        yield Effects(PAST, tuple(apply(MAX, apply(SUB, share, x), 0.0) for x in knots.tolist()))
+        yield EffectBlock(
+            PAST, tuple(apply(MAX, apply(SUB, share, x), 0.0) for x in knots.tolist())
+        )
     for key, size in _periods(time, n_rows):
-        yield Effects(PAST if size <= EFFECTS.kept_periods else PERIOD, key=key, size=size)
+        yield EffectBlock(PAST if size <= EFFECTS.kept_periods else PERIOD, key=key, size=size)
 
 
 def _waves(x: Node, period: float, spacing: float) -> Iterator[tuple[Node, ...]]:
@@ -100,41 +103,41 @@ def crossed(outer: Node, inner: Node, size: int) -> Node:
     return apply(ADD, apply(MUL, size, outer), inner)
 
 
-def _cycles(date: DateColumn) -> Iterator[Effects]:
+def _cycles(date: DateColumn) -> Iterator[EffectBlock]:
     """Those that can differ from one label, or one year, to the next."""
     for kind, (key, size) in _tables(date).items():
         if kind in ("hour", "weekday") or (kind == "month" and "season" not in date.fields):
-            yield Effects(CALENDAR, key=key, size=size)
+            yield EffectBlock(CALENDAR, key=key, size=size)
     if "season" in date.fields:
-        yield Effects(CALENDAR, next(_waves(date.days, YEAR, date.spacing)))
+        yield EffectBlock(CALENDAR, next(_waves(date.days, YEAR, date.spacing)))
 
 
-def _holidays(fields: dict[str, Node]) -> Iterator[Effects]:
+def _holidays(fields: dict[str, Node]) -> Iterator[EffectBlock]:
     """A date on a working day; and such as the first Monday in September, or the last in May."""
-    yield Effects(CALENDAR, (apply(GREATER, 5.0, fields["weekday"]),), fields["season"], 366)
+    yield EffectBlock(CALENDAR, (apply(GREATER, 5.0, fields["weekday"]),), fields["season"], 366)
     days = crossed(apply(SUB, fields["month"], 1.0), fields["weekday"], 7)
     for first in (0.5, -3.5):
-        yield Effects(
+        yield EffectBlock(
             CALENDAR,
             key=crossed(days, scaled(fields["day_of_month"], first, 1 / 7), 5),
             size=12 * 7 * 5,
         )
 
 
-def calendar(date: DateColumn, is_time: bool) -> Iterator[Effects]:
+def calendar(date: DateColumn, is_time: bool) -> Iterator[EffectBlock]:
     """Smooth cycles, tables for what they leave, and along the axis of time a drift in those."""
     fields = date.fields
     for key, size in _tables(date).values():
-        yield Effects(CALENDAR, key=key, size=size)
+        yield EffectBlock(CALENDAR, key=key, size=size)
     if "weekday" in fields and date.span > 2.5 * YEAR and date.spacing < 2:
         yield from _holidays(fields)
     waves = [*_waves(date.days, YEAR, date.spacing)] if "month" in fields else []
     if "minute_of_day" in fields:
         waves += _waves(fields["minute_of_day"], 1440, date.spacing * 1440)
-    yield from (Effects(CALENDAR, columns) for columns in waves)
+    yield from (EffectBlock(CALENDAR, columns) for columns in waves)
     if "season" in fields and "hour" in fields:  # the days' lengths
         for wave in waves[0]:
-            yield Effects(CALENDAR, (wave,), fields["hour"], 24)
+            yield EffectBlock(CALENDAR, (wave,), fields["hour"], 24)
     share = apply(SUB, _share_of_span(date), 0.5)
     for cycle in _cycles(date) if is_time else ():
         if date.span > EFFECTS.drift_cycles * {7: 7, 24: 1}.get(cycle.size, YEAR):
@@ -144,32 +147,32 @@ def calendar(date: DateColumn, is_time: bool) -> Iterator[Effects]:
                 )
 
 
-def labels(place: int, data: TrainingData, slopes: Sequence[Node]) -> Iterator[Effects]:
+def labels(place: int, data: TrainingData, slopes: Sequence[Node]) -> Iterator[EffectBlock]:
     """A level for each label of a column, and a slope for each along these inputs."""
     column, code = data.table.columns[place], variable(place)
-    table = Effects(LABEL, key=code, size=len(column.levels))
+    table = EffectBlock(LABEL, key=code, size=len(column.levels), price=EFFECTS.label_price)
     yield table
     if column.had_missing:
-        yield Effects(LABEL, (apply(MISSING, code),))
-    yield from (table._replace(columns=(slope,)) for slope in slopes)
+        yield EffectBlock(LABEL, (apply(MISSING, code),))
+    yield from (table._replace(columns=(slope,), price=2 * table.price) for slope in slopes)
 
 
-def panel(place: int, count: int, time: DateColumn, n_rows: float) -> Iterator[Effects]:
+def panel(place: int, count: int, time: DateColumn, n_rows: float) -> Iterator[EffectBlock]:
     """A trend and cycles for each of so many labels in a column."""
     code, role = apply(FILL, variable(place), OTHER_LEVEL), past_of(place)
-    yield Effects(role, (apply(SUB, _share_of_span(time), 0.5),), code, count)
+    yield EffectBlock(role, (apply(SUB, _share_of_span(time), 0.5),), code, count)
     for key, size in _periods(time, n_rows / count):
-        yield Effects(
+        yield EffectBlock(
             role, key=crossed(code, _clipped(key, 0.0, size - 0.5), size), size=count * size
         )
     for cycle in _cycles(time):
         if cycle.key is None:
-            yield from (Effects(CALENDAR, (wave,), code, count) for wave in cycle.columns)
+            yield from (EffectBlock(CALENDAR, (wave,), code, count) for wave in cycle.columns)
         elif 2 * count * cycle.size < n_rows:
             yield cycle._replace(key=crossed(code, cycle.key, cycle.size), size=count * cycle.size)
 
 
-def covariates(inputs: Sequence[Node], data: TrainingData) -> tuple[list[Effects], list[Node]]:
+def covariates(inputs: Sequence[Node], data: TrainingData) -> tuple[list[EffectBlock], list[Node]]:
     """A line and a curve in each input that tells most, and the best measures among them."""
     rows = data.sample(ROWS.smooth)
     if not inputs:
@@ -180,7 +183,7 @@ def covariates(inputs: Sequence[Node], data: TrainingData) -> tuple[list[Effects
     shapes = np.array([values, np.abs(values) - (np.abs(values) @ weights)[:, None]])
     likeness = ((shapes @ (weights * target)) ** 2 / (shapes**2 @ weights + 1e-12)).max(axis=0)
     most = min(EFFECTS.covariates, rows.size // 4)
-    flags, curves, measures = [], [], []
+    flags, curves, measures = [], list[tuple[Node, ...]](), []
     for at in np.argsort(-likeness, kind="stable")[:most].tolist():
         if len(np.unique(values[at])) < 3:
             flags.append(inputs[at])
@@ -191,15 +194,21 @@ def covariates(inputs: Sequence[Node], data: TrainingData) -> tuple[list[Effects
         if len(curves) < EFFECTS.curves:
             knots = np.unique(np.quantile(own, [0.1, 0.3, 0.5, 0.7, 0.9], method="lower")).tolist()
             curves.append(tuple(apply(MAX, apply(SUB, x, knot), 0.0) for knot in knots))
-    lines = [Effects(COVARIATE, (*flags, *measures), is_fixed=True)] * bool(flags or measures)
-    return [*lines, *(Effects(COVARIATE, curve) for curve in curves)], measures
+    lines = [EffectBlock(COVARIATE, (*flags, *measures), price=FIXED)] * bool(flags or measures)
+    return [*lines, *(EffectBlock(COVARIATE, curve) for curve in curves)], measures
 
 
-def is_past(time: DateColumn) -> Node:
-    return apply(GREATER, time.end, time.days)
+def is_future(time: DateColumn) -> Node:
+    """A missing date is not."""
+    return apply(GREATER, variable(time.place), time.end)
 
 
-def has_waves(block: Effects) -> bool:
+def stretches(time: DateColumn) -> Node:
+    """The key of a few long periods, the noise of which is about independent."""
+    return scaled(time.days, time.end - time.span, EFFECTS.clusters / time.span)
+
+
+def has_waves(block: EffectBlock) -> bool:
     return any(SIN in node.ops or COS in node.ops for node in block.columns)
 
 

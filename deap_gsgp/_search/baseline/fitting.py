@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.graph import Node, apply, constant, linear_sum, shared, variable
+from ..._core.graph import Node, apply, constant, linear_sum, product_of, shared, variable
 from ..._core.lazy import lazy
 from ..._core.lookup import Lookup
 from ..._core.primitives import ADD, EXP, MAX, MIN, MUL, ROOT, SIN, SUB, Array
 from ..._core.substitution import used_inputs
+from ..._data.arrays import moments
 from ..._data.describing import FEW_LEVELS
 from ..._data.losses import REGRESSION_LOSSES, SQUARED_ERROR, Loss
 from ..._data.outlook import Outlook
@@ -20,17 +21,23 @@ from ..._data.rows import Blocks, Rows, Stored
 from ..._data.training import TrainingData
 from ..._data.warps import scaled
 from ..._engine.evaluation import evaluate
-from ..._fit.mixed_model import ONE, Effects, MixedModel
+from ..._fit.mixed_model import ONE, EffectBlock, MixedModel
 from ..._fit.noise_model import NoiseModel
+from ..._fit.normal_equations import FIXED
 from ..._fit.related import Relation
 from ..._model.factors import Factor
 from ..._model.sum_of_products import Baseline, SumOfProducts, Term
-from ..._settings import EFFECTS, TRENDS
+from ..._settings import EFFECTS, SPLINES, TRENDS
+from ..column_choice import promising_columns
+from ..interactions import hidden_interactions
+from ..splines.boosting import Booster
 from . import effects
 from .effects import CALENDAR, GROUP, LABEL, LEVEL, PAST
 from .extrapolation import Forecast, forecast
 
 Pairs = list[tuple[Term, float]]
+_FINE = 0.02  # the tolerance of the effects that the model keeps
+_REFINEMENTS = 4
 _MOST_CELLS = 400_000  # labels times periods, in a panel's forecasts from earlier origins
 
 
@@ -44,7 +51,7 @@ def _term(score: int, *nodes: Node) -> Term:
     return Term(score, tuple(Factor.of(node) for node in nodes if node != ONE))
 
 
-def _pairs(block: Effects, values: Array, score: int) -> Pairs:
+def _pairs(block: EffectBlock, values: Array, score: int) -> Pairs:
     if block.key is None:
         pairs = zip(block.columns, _rounded(values).tolist(), strict=True)
         return [(_term(score, node), value) for node, value in pairs]
@@ -104,10 +111,10 @@ class BaselineFit:
         return inputs
 
     @lazy
-    def _covariates(self) -> tuple[list[Effects], list[Node]]:
+    def _covariates(self) -> tuple[list[EffectBlock], list[Node]]:
         return effects.covariates(self.inputs(self.labels), self.data)
 
-    def _blocks(self) -> Iterator[Effects]:
+    def _blocks(self) -> Iterator[EffectBlock]:
         data, count = self.data, self._noise.count
         slopes = [x for x in self._covariates[1] if not data.directions.keys() & used_inputs([x])]
         for rank, place in enumerate(self.labels):
@@ -122,21 +129,21 @@ class BaselineFit:
             yield from effects.trend(self.time, count)
 
     def _model(
-        self, blocks: Sequence[Effects], loss: Loss, offset: Node, label: int | None = None
+        self, blocks: Sequence[EffectBlock], loss: Loss, offset: Node, label: int | None = None
     ) -> MixedModel:
         data, count = self.data, self._noise.count
         if not loss.has_dispersion:
             count = self._noise.observations * data.whole.size / data.rows.size
         blocks = [x for x in blocks if SIN in self._functions or not effects.has_waves(x)]
-        blocks = sorted([Effects(LEVEL, is_fixed=True), *blocks], key=lambda x: x.key is not None)
-        unit = data.frame.scale if loss.keeps_units else 1.0
+        blocks = sorted([EffectBlock(LEVEL, price=FIXED), *blocks], key=lambda x: x.key is not None)
+        unit = (moments(data.target, data.weights)[1] or 1.0) if loss.keeps_units else 1.0
         return MixedModel(tuple(blocks), loss, offset, unit, count, data.total_weight, label)
 
     @lazy
-    def _groups(self) -> list[Effects]:
+    def _groups(self) -> list[EffectBlock]:
         data = self.data
         key = variable(len(data.table.columns))
-        return [Effects(GROUP, key=key, size=data.n_groups)] * (data.pool.groups is not None)
+        return [EffectBlock(GROUP, key=key, size=data.n_groups)] * (data.pool.groups is not None)
 
     @lazy
     @np.errstate(all="ignore")
@@ -154,7 +161,7 @@ class BaselineFit:
         if self.time and loss.keeps_units and EXP in self._functions and self.data.least >= 0:
             losses.append(REGRESSION_LOSSES["gamma" if self.data.least else "poisson"])
 
-        def fitted(blocks: list[Effects], rows: Blocks, loss: Loss) -> MixedModel:
+        def fitted(blocks: list[EffectBlock], rows: Blocks, loss: Loss) -> MixedModel:
             level = constant(*loss.best_constants(target, weights))
             return self._model(blocks, loss, level).fitted(rows)
 
@@ -162,12 +169,40 @@ class BaselineFit:
             main = [
                 x
                 for x in blocks
-                if x.key is None or (x.columns == (ONE,) and (x.size < 32 or x.role == LABEL))
+                if x.key is None
+                or (x.columns == (ONE,) and (x.size < 32 or x.role in (LABEL, PAST)))
             ]
             main = [x for x in main if x.role != effects.DRIFT]
             rows = Stored(self.data.pool)
             losses = [min(losses, key=lambda each: fitted(main, rows, each).cost())]
-        return fitted(blocks, self.data.whole, *losses)
+        return self._refined(fitted(blocks, self.data.whole, *losses))
+
+    def _refined(self, pilot: MixedModel) -> MixedModel:
+        """With what boosting finds in the other columns, which labels of few rows would absorb."""
+        data, count = self.data, self._noise.count
+        is_thin = pilot.size(ignored=(effects.COVARIATE, GROUP))[1] > EFFECTS.thin * count
+        if self.time or not (is_thin and self._covariates[1] and {MIN, MAX} <= self._functions):
+            return pilot
+        inputs = data.with_rows(None, self.inputs(self.labels))
+        places = promising_columns(inputs, SPLINES.most_columns)
+        # Boosting cannot see columns that act only together.
+        features, products = inputs.frame.features, hidden_interactions(NoiseModel(inputs))
+        found = [product_of([features[at] for at in each]) for each in products]
+        for turn in range(_REFINEMENTS):
+            pairs = [pair for x in pilot.kept() if x[0].role != GROUP for pair in _pairs(*x, 0)]
+            whole = apply(ADD, pilot.offset, _total(pairs))
+            booster = Booster(inputs, self._noise.observations, places, turn, math.inf)
+            if not (found := [*found[: len(found) * (not turn)], *booster.found(whole)]):
+                break
+            blocks = [x for x, _ in pilot.kept() if x.role != LEVEL]
+            more = EffectBlock(effects.COVARIATE, tuple(found), price=FIXED)
+            before, pilot = (
+                pilot,
+                self._model([*blocks, more], pilot.loss, pilot.offset).fitted(data.whole),
+            )
+            if pilot.dispersion > (1 - EFFECTS.least_refinement) * before.dispersion:
+                break
+        return pilot
 
     def _has(self, *roles: str) -> bool:
         return any(block.role in roles for block, _ in (self.pilot.kept() if self.pilot else ()))
@@ -193,10 +228,12 @@ class BaselineFit:
         """Tell the data what the searches that have no baseline need to know of it."""
         data, periods = self.data, self.relations(PAST, effects.PERIOD)
         data.relations = [*self.relations(GROUP), *periods]
-        data.clusters = [block.key for block in self._groups if block.key] + [
-            x.key for x in periods[:1]
-        ]
+        data.clusters = [block.key for block in self._groups if block.key]
+        if self.time and (periods or self.outlook):
+            data.clusters.append(effects.stretches(self.time))
         data.drift, data.outlook = self.drift, self.outlook
+        if self.baseline and self._has(PAST, effects.PERIOD, CALENDAR, effects.DRIFT):
+            data.multiplies = self.baseline.multiplies
 
     def relations(self, *roles: str) -> list[Relation]:
         """The pilot's groups or periods, with their shares of what the columns leave unexplained."""
@@ -283,9 +320,9 @@ class BaselineFit:
                 [*np.diff(levels, axis=0, prepend=0), slope], shapes, strict=True
             ):
                 key = None if place is None else variable(place)
-                future += _pairs(Effects(PAST, (shape,), key), values, 0)
-        is_past = effects.is_past(self.time)
-        halves = (is_past, past), (apply(SUB, 1.0, is_past), future)
+                future += _pairs(EffectBlock(PAST, (shape,), key), values, 0)
+        is_future = effects.is_future(self.time)
+        halves = (apply(SUB, 1.0, is_future), past), (is_future, future)
         return pairs + [
             (Term(score, (*term.factors, Factor.of(test))), value)
             for test, own in halves
@@ -304,7 +341,11 @@ class BaselineFit:
     @lazy
     def baseline(self) -> Baseline | None:
         """It is empty for classes, which cannot be taken out of a target, and None if not needed."""
-        pilot, loss, n_scores = self.pilot, self.data.loss, len(self.data.frame.offsets)
+        pilot, loss, n_scores = (
+            self.pilot,
+            self.data.loss,
+            len(self.data.loss.targets(self.data.target)),
+        )
         if pilot is None or not (self.time or self.tabled):
             return None
         pairs: Pairs = []
@@ -324,7 +365,7 @@ class BaselineFit:
     def outlook(self) -> Outlook | None:
         """Only where the trend is more than a line."""
         kept = (block for block, _ in (self.pilot.kept() if self.pilot else ()))
-        wanders = any(x.role in (PAST, effects.PERIOD) and x.count > 1 for x in kept)
+        wanders = any(x.role in (PAST, effects.PERIOD) and x.width > 1 for x in kept)
         if not (
             wanders and self.time and self.pilot and self.baseline and self.baseline.total.terms
         ):
@@ -372,7 +413,7 @@ class BaselineFit:
             label = score if len(scores) > 1 else None
             if label is not None:
                 own = apply(SUB, own, effects.log_sum_exp(scores[:score] + scores[score + 1 :]))
-            model = self._model(blocks, loss, own, label).fitted(self.data.whole)
+            model = self._model(blocks, loss, own, label).fitted(self.data.whole, _FINE)
             added = self._effects(model, [*self._forecasts(model)], score)
             scores[score] = apply(
                 ADD, scores[score], _total([(Term(0, x.factors), y) for x, y in added])
@@ -388,7 +429,7 @@ class BaselineFit:
             return None
         horizon, variances = self._horizon, sum(x.variances for _, x in self._pilots_forecasts)
         powers = [
-            apply(SUB, 1.0, effects.is_past(self.time)),
+            effects.is_future(self.time),
             horizon,
             apply(MUL, horizon, horizon),
         ]

@@ -46,7 +46,9 @@ def _best_moves(
     rows, terms = fit.rows, fit.formula.terms
     products = np.array([entry.outputs for entry in entries])
     precisions, is_supported = fit.examine(products)
-    design_prices = rows.design_prices(products)
+    if rows.design_effects:
+        own = np.array([(entry.length, entry.clutter) for entry in entries]).T
+        design_prices = rows.design_prices(products, *own)
     changes = np.multiply(products, basis.scales, out=products)
     known, alongs = cross(changes, basis.known), times(changes, basis.remainder)
     squares = np.square(changes, out=changes)
@@ -73,7 +75,7 @@ def _best_moves(
     savings = fit.objective.saving(gains)
     savings[:, 0] -= 2 * PLAIN.wariness * ~is_bracket
     if rows.design_effects:
-        savings -= design_prices[:, None] - np.append(0.0, rows.design_prices(fit.products))
+        savings -= design_prices[:, None] - np.append(0.0, fit.design_prices)
         savings[is_bracket, 0] += design_prices[is_bracket]
     added = np.array([entry.length for entry in entries])[:, None] - np.append(0, spared)
     clutter = np.array([x.clutter for x in entries])[:, None] - [0, *map(rows.clutter, terms)]

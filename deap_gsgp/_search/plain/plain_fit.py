@@ -17,7 +17,7 @@ from ..._fit.sum_fit import SumFit, TermLayout, TunedFactor
 from ..._fit.tuner import ROUGH, tune
 from ..._model.factors import Factor, coefficient_limits
 from ..._model.sum_of_products import IDENTITY, Link, SumOfProducts
-from ..._settings import CRITERION, PLAIN
+from ..._settings import PLAIN
 from .length import MOST_FACTORS, length_of
 from .plain_rows import PlainRows
 
@@ -210,16 +210,21 @@ class PlainFit(SumFit):
             rows.noise_power * bool(varying)
         )
         price = self.misfit - self.deviance + rows.clutter_price * clutter
-        if rows.design_effects:
-            price += CRITERION.related * rows.design_effects.excess(
-                self.products[varying, : rows.n_rows]
-            )
+        price += float(self.design_prices.sum()) if rows.design_effects else 0.0
         # Intercepts are free, or other terms would be contorted to do their work.
         intercepts = len(self.coefficients) - len(varying)
         price += rows.length_price * (self.length - intercepts) - 2 * PLAIN.wariness * intercepts
         if not rows.loss.has_dispersion or rows.loss.has_corner:  # leverages say little there
             return price + 2 * PLAIN.wariness * len(self.coefficients)
         return price + PLAIN.wariness * self._optimism()
+
+    @lazy
+    def design_prices(self) -> Array:
+        terms = self.layout.formula.terms
+        lengths = np.array([length_of((term,)) for term in terms])
+        return self.rows.design_prices(
+            self.products, lengths, np.array([*map(self.rows.clutter, terms)])
+        )
 
     def _claims(self, places: list[int]) -> Array:
         """Those terms' outputs, and what they leave out where a factor excepts some labels."""

@@ -59,7 +59,9 @@ def _summaries(
         for kind in (kind for kind in date.fields if kind in _FIELDS):
             (values,) = evaluate([node := date.fields[kind]], rows.columns)
             values[values < 0] = np.nan
-            summary = ColumnSummary.of(Column(kind, _FIELDS[kind]), values, rows.copies, fewest)
+            # A missing date's field is −1, which only a test of labels ignores.
+            reading = "category" if data.table.columns[date.place].had_missing else _FIELDS[kind]
+            summary = ColumnSummary.of(Column(kind, reading), values, rows.copies, fewest)
             yield (date.place, (node,)), replace(summary, is_field=True, missing=0.0)
 
 
@@ -122,6 +124,8 @@ class PlainRows(Design):
             Rows(np.ascontiguousarray(columns), self.target, self.weights, self.counts)
         )
         self.links = links_for(self.loss, data.target, functions)
+        if data.multiplies is not None:  # an exponential of a trend that only adds would explode
+            self.links = [self.links[-data.multiplies]]
         self.linked = {link: LinkedLoss(self.loss, link, self.unit) for link in self.links}
         self.objectives = {link: self._objective(link) for link in self.links}
         self.clutter_price = PLAIN.clutter_price + PLAIN.clutter_share * self.size
@@ -169,12 +173,19 @@ class PlainRows(Design):
             choice = (
                 2 * math.log(max(len(summary.values) / ROWS.few_values, 1)) / self.clutter_price
             )
-            clutter += 0.3 * summary.is_measure + 0.02 * is_no + choice * len(labels)
+            clutter += (
+                0.3 * (summary.is_measure and not summary.is_field)
+                + 0.02 * is_no
+                + choice * len(labels)
+            )
         return clutter
 
-    def design_prices(self, products: Array) -> Array:
-        """What each term pays on top, for resting on related rows."""
-        return CRITERION.related * (self.design_effects.of(products[:, : self.n_rows]) - 1)
+    def design_prices(self, products: Array, lengths: Any, clutters: Any) -> Array:
+        """What each term pays on top for resting on related rows: its price, so many times more."""
+        prices = (
+            CRITERION.related + self.length_price * (lengths - 2) + self.clutter_price * clutters
+        )
+        return prices * (self.design_effects.of(products[:, : self.n_rows]) - 1)
 
     def clutter_of(self, formula: SumOfProducts) -> float:
         return sum(map(self.clutter, formula.terms))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.graph import Node, apply, product_of, shared
+from ..._core.graph import Node, apply, linear_sum, product_of, shared
 from ..._core.primitives import MUL, Array
 from ..._data.frame import Frame
 from ..._data.rows import Rows
@@ -72,6 +72,13 @@ class Booster:
                 break
             fit = grown
         return fit
+
+    @np.errstate(all="ignore")
+    def found(self, score: Node) -> list[Node]:
+        """The sum of the terms that it would add to one score, in any unit, if there are any."""
+        fit = self._boosted(self._design([score]))
+        terms = [product_of([x.node() for x in product]) for product in fit.matrix.products]
+        return [linear_sum(fit.coefficients[0].tolist(), terms)] * (len(terms) > 1)
 
     @np.errstate(all="ignore")
     def refitted(self, total: SumOfProducts, loose: Collection[Product]) -> SumOfProducts:

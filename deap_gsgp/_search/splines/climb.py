@@ -17,7 +17,7 @@ from ..._data.training import TrainingData
 from ..._fit.observations import effective_size
 from ..._model.factors import Factor
 from ..._model.sum_of_products import SumOfProducts, Term
-from ..._settings import CRITERION, SPLINES
+from ..._settings import SPLINES
 from .basis_fit import BasisFit, BasisRows, DesignMatrix
 from .grid import FactorGrid
 from .screening import Prices, screen
@@ -95,6 +95,8 @@ class SplineClimb:
         least, best = 1.0 + share * self._size, grown or current
         added = len(best.matrix.products) - len(current.matrix.products)
         by_chance = SPLINES.least_optimism * self._optimism * added
+        related = self._design.design_effects.price
+        by_chance += related(best.matrix.excess) - related(current.matrix.excess)
         if not best.misfit < current.misfit - max(least, by_chance):
             best = current.tuned() if current.view.gain > least else current
         has_moved = best.misfit < current.misfit - least
@@ -117,7 +119,7 @@ class SplineClimb:
         rivals = max(len(fit.coefficients) - 2, 0) * SPLINES.rival_optimism * log_loss
         optimism = self._optimism + rivals * self._design.discount
         cost = fit.misfit + optimism * np.count_nonzero(fit.coefficients[0, 1:])
-        return cost + CRITERION.related / 2 * fit.matrix.excess
+        return cost + self._design.design_effects.price(fit.matrix.excess)
 
     def _error(self, deviance: Any) -> Any:
         objective = self._design.objective
