@@ -72,8 +72,6 @@ class SmoothSettings:
 class SplineSettings:
     # Each climb has its own quantiles and luck, which the average evens out.
     climbs = 3
-    # Where a baseline leaves them nothing to read but a date or labels.
-    calendar_climbs = 3
     most_columns = 300
     # A generation's time grows with the square of the terms. Several classes share theirs.
     most = 400
@@ -245,6 +243,8 @@ class IntervalSettings:
 class PlainSettings:
     # The limit in a fit without `max_length`.
     front_length = 25
+    # Beside a trend or a calendar, each of those is at most this share of the next one's length.
+    thinning = 0.7
     # A generation makes many moves, so a few tell that the climb has ended.
     patience = 4
     most_columns = 40

@@ -19,7 +19,7 @@ _MOST_DENSE = 110
 _FLAT = 1e-9  # the penalty of a fixed effect, as a share of its curvature
 _NOISELESS = 1e-12  # as a share of the target's squares
 _MOST_ROUNDS, _SWEEPS, _MOST_SWEEPS = 60, 3, 40
-_COLLAPSED, _FASTEST = 1.0, 4.0
+_COLLAPSED, _FASTEST, _LONGEST = 1.0, 4.0, 2.0
 
 
 class Moments(NamedTuple):
@@ -111,7 +111,8 @@ class NormalEquations:
         diagonal = self._diagonal[first:] + penalties[first:]
         if not self._large or has_variances:
             alone = whole = _inverse(gram)
-            found = alone @ left
+            found, room = alone @ left, 1 / penalties[dense] - alone.diagonal() + 1e-300
+            known = np.ones(len(room))
             self._variances[first:] = 1 / (self._information(diagonal) + penalties[first:])
         tables[self._joined] = 0.0
         for at, (span, crossed, others) in enumerate(self._large):
@@ -121,12 +122,17 @@ class NormalEquations:
             if has_variances:
                 self._inverses[at] = covariance = _inverse(gram - crossed.T @ shares)
                 self._variances[first:][span] += np.einsum("ij,ij->i", shares @ covariance, shares)
-                whole = whole + covariance - alone  # each table leaves the dense part less sure
+                whole = whole + covariance - alone
+                known *= (1 - (covariance - alone).diagonal() / room).clip(0, 1)
             found = self._inverses[at] @ (left - own @ shares)
             tables[span] = own / diagonal[span] - shares @ found
             left = left - tables[span] @ crossed
         x[dense] = found
-        return whole if has_variances else None
+        if len(self._large) < 2 or not has_variances:
+            return whole if has_variances else None
+        # Each table leaves the dense part less sure, but all together no less than its prior is.
+        scales = np.sqrt(np.minimum((alone.diagonal() + room * (1 - known)) / whole.diagonal(), 1))
+        return whole * scales * scales[:, None]
 
     def _settle(self, penalties: Array, enough: float, most: int) -> None:
         """Sweep until the squares of the changes to the scores sum to less than `enough`."""
@@ -188,7 +194,7 @@ class NormalEquations:
             prices = np.where(is_free, volumes + penalties * squares / dispersion, 0.0)
             wanted = np.where(is_free, np.fmax(dispersion * freedoms / squares, least), penalties)
             before, moves = moves, np.where(is_free, np.log(wanted / penalties), 0.0)
-            unrest = np.abs(moves) * np.sqrt(np.minimum(freedoms, 10.0))
+            unrest = np.abs(moves) * np.sqrt(np.fmin(freedoms, 10.0))
             merits = np.where(is_free, gains - volumes, np.inf)
             # Two blocks may do one job, so only the worst goes, once it has stopped gaining.
             is_idle = (np.abs(merits) < _COLLAPSED) & (moves > 0)
@@ -198,7 +204,7 @@ class NormalEquations:
                 break
             # A variance that keeps moving one way, as one that falls to 0 does, moves ever faster.
             paces = np.where(moves * before > 0, np.minimum(2 * paces, _FASTEST), 1.0)
-            steps = np.sign(moves) * np.maximum(np.abs(moves), np.minimum(paces * np.abs(moves), 2))
+            steps = (paces * moves).clip(np.minimum(moves, -_LONGEST), _LONGEST)
             used, penalties = (
                 penalties,
                 np.where(is_idle, np.inf, np.fmax(penalties * np.exp(steps), least)),

@@ -256,7 +256,8 @@ def _season(period: float, applies: Callable[[ColumnSummary], bool]) -> FactorKi
 
 
 def _spans_years(x: ColumnSummary) -> bool:
-    return x.is_date and x.high - x.low > 456 and len(x.values) > 4 * (x.high - x.low) / 365
+    years = ((x.column.high or 0.0) - x.low) / 365
+    return x.is_date and 1.25 < years < len(x.values) / 4
 
 
 def _is_hours(x: ColumnSummary) -> bool:

@@ -93,6 +93,10 @@ class DefaultSearch(ChoosingSearch):
                 for place in [at for at in wanted if roles[at].family is loser]:
                     wanted.remove(place)
                     state.climbs[place] = Climb()  # a shorter fit may have run it
+        elif self._baseline and {*roles} == {Role.SPLINES}:
+            yield wanted[:1]
+            first = state.climbs[0]
+            wanted = wanted[1:] if first.stages[first.gen] != first.stages[0] else []
         yield wanted
 
     def _before_climbing(self, judge: Judge, has_law: bool, is_late: Callable[[], bool]) -> None:

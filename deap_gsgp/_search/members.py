@@ -36,7 +36,7 @@ def _planned_roles(data: TrainingData, n_rows: int, functions: frozenset[int]) -
     if data.directions and not splines:
         raise ValueError('monotonic_cst needs "min" and "max" among the functions, or max_length.')
     if splines and not used_inputs(data.frame.features):  # there is only a date, or labels
-        return splines[: SPLINES.calendar_climbs]
+        return splines
     if data.directions:  # no other climb can keep to them
         return splines * 2
     n_formulas, is_large = len(data.frame.offsets), n_rows > ROWS.smooth

@@ -172,8 +172,9 @@ class Judge:
         # Whoever gives a start expects a formula, and the climbs only build on it.
         width, is_free = len(self.frame.features), not self._has_start
         found = self._scored(found, Description(freedom, width, is_free_average=is_free))
+        if not self._design_effects:
+            return found
         # On related rows most of that price is for noise that was fitted, and no prior lowers it.
-        least = (
-            criterion.deviance(scale * loss.error(expected)) if self._design_effects else -math.inf
-        )
+        least = criterion.deviance(scale * loss.error(expected))
+        least += CRITERION.preference * self._design_effects.of(self.noise.rows.columns).mean()
         return replace(found, cost=max(found.cost, least))

@@ -208,6 +208,11 @@ def stretches(time: DateColumn) -> Node:
     return scaled(time.days, time.end - time.span, EFFECTS.clusters / time.span)
 
 
+def is_bend(block: EffectBlock) -> bool:
+    """Whether it is a part of the trend other than the line."""
+    return block.role in (PAST, PERIOD) and block.width > 1
+
+
 def has_waves(block: EffectBlock) -> bool:
     return any(SIN in node.ops or COS in node.ops for node in block.columns)
 

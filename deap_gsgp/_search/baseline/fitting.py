@@ -17,7 +17,7 @@ from ..._data.arrays import moments
 from ..._data.describing import FEW_LEVELS
 from ..._data.losses import REGRESSION_LOSSES, SQUARED_ERROR, Loss
 from ..._data.outlook import Outlook
-from ..._data.rows import Blocks, Rows, Stored
+from ..._data.rows import Rows, Stored
 from ..._data.training import TrainingData
 from ..._data.warps import scaled
 from ..._engine.evaluation import evaluate
@@ -36,7 +36,9 @@ from .effects import CALENDAR, GROUP, LABEL, LEVEL, PAST
 from .extrapolation import Forecast, forecast
 
 Pairs = list[tuple[Term, float]]
-_FINE = 0.02  # the tolerance of the effects that the model keeps
+# The tolerances of a fit that only chooses the link, and of the effects that the model keeps.
+_ROUGH, _FINE = 1.0, 0.02
+_SMALL_TABLE = 31
 _REFINEMENTS = 4
 _MOST_CELLS = 400_000  # labels times periods, in a panel's forecasts from earlier origins
 
@@ -157,25 +159,30 @@ class BaselineFit:
             label = int(np.bincount(target, weights).argmax())
             (level,) = loss.best_constants((target == label) * 1, weights)
             return self._model(blocks, loss, constant(level), label).fitted(self.data.whole)
-        losses = [SQUARED_ERROR if loss.keeps_units else loss]
+        loss = SQUARED_ERROR if loss.keeps_units else loss
         if self.time and loss.keeps_units and EXP in self._functions and self.data.least >= 0:
-            losses.append(REGRESSION_LOSSES["gamma" if self.data.least else "poisson"])
+            loss = self._likelier(
+                blocks, REGRESSION_LOSSES["gamma" if self.data.least else "poisson"]
+            )
+        return self._refined(self._around_level(blocks, loss).fitted(self.data.whole))
 
-        def fitted(blocks: list[EffectBlock], rows: Blocks, loss: Loss) -> MixedModel:
-            level = constant(*loss.best_constants(target, weights))
-            return self._model(blocks, loss, level).fitted(rows)
+    def _around_level(self, blocks: Sequence[EffectBlock], loss: Loss) -> MixedModel:
+        rows = self.data.pool
+        return self._model(blocks, loss, constant(*loss.best_constants(rows.target, rows.weights)))
 
-        if len(losses) > 1:  # cycles that may drift would let a sum pass for a product
-            main = [
-                x
-                for x in blocks
-                if x.key is None
-                or (x.columns == (ONE,) and (x.size < 32 or x.role in (LABEL, PAST)))
-            ]
-            main = [x for x in main if x.role != effects.DRIFT]
-            rows = Stored(self.data.pool)
-            losses = [min(losses, key=lambda each: fitted(main, rows, each).cost())]
-        return self._refined(fitted(blocks, self.data.whole, *losses))
+    def _likelier(self, blocks: Sequence[EffectBlock], linked: Loss) -> Loss:
+        """That loss if the main effects multiply, and squared error if they add."""
+        # With cycles that drift, or a slope for each label, a sum could pass for a product.
+        plain = (
+            x for x in blocks if x.role != effects.DRIFT and (not x.key or x.columns == (ONE,))
+        )
+        main = [x for x in plain if x.size <= _SMALL_TABLE or x.role == LABEL]
+        models = (self._around_level(main, each) for each in (SQUARED_ERROR, linked))
+        best = min((x.fitted(Stored(self.data.pool), _ROUGH) for x in models), key=MixedModel.cost)
+        # A trend that bends fits either way, and by itself is no reason to grow exponentially.
+        kept = [block for block, _ in best.kept()]
+        is_alone = not any(block.role in (LABEL, CALENDAR) for block in kept)
+        return SQUARED_ERROR if is_alone and any(map(effects.is_bend, kept)) else best.loss
 
     def _refined(self, pilot: MixedModel) -> MixedModel:
         """With what boosting finds in the other columns, which labels of few rows would absorb."""
@@ -365,7 +372,7 @@ class BaselineFit:
     def outlook(self) -> Outlook | None:
         """Only where the trend is more than a line."""
         kept = (block for block, _ in (self.pilot.kept() if self.pilot else ()))
-        wanders = any(x.role in (PAST, effects.PERIOD) and x.width > 1 for x in kept)
+        wanders = any(map(effects.is_bend, kept))
         if not (
             wanders and self.time and self.pilot and self.baseline and self.baseline.total.terms
         ):

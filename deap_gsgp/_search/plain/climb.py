@@ -185,6 +185,8 @@ class PlainClimb:
         if not self._noise.holds_all(self._most_rows) or rows.is_evened:
             rows = PlainRows(self._noise, rows.places, rows.functions, ROWS.table, evens=False)
         members, self._front = list(_paying(visited, self._goal.limit)), {}
+        if self._data.multiplies is not None and not self._goal.is_thorough:
+            members = _thinned(members)
         for cost, _, formula in members:
             # Evening the noise would bias a formula whose error is mostly its own.
             is_close = formula.factors and cost < members[-1].cost + _ROUGH * rows.size
@@ -208,3 +210,11 @@ def _paying(visited: list[Visited], limit: int) -> Iterator[Visited]:
         if each.cost < least and each.length <= limit:
             least = each.cost
             yield each
+
+
+def _thinned(members: list[Visited]) -> list[Visited]:
+    """Beside a calendar a formula gains by one label after another, and a few lengths show that."""
+    kept = members[-1:]
+    for each in reversed(members[1:-1]):
+        kept += [each] * (each.length <= PLAIN.thinning * kept[-1].length)
+    return members[:1] + kept[::-1] if len(members) > 1 else members
