@@ -120,6 +120,7 @@ class Judge:
             inner, frame=self.frame, is_plain=False, is_average=True, baseline_freedom=freedom
         )
         found = self.measured(replace(total, baseline=baseline), like)
+        price *= self.data.rows.size / self.data.whole.size  # the criterion sees only a sample
         price += inner.cost - judge.criterion.deviance(inner.error)
         price += CRITERION.preference * inner.is_plain
         return replace(found, cost=self.criterion.deviance(found.error) + price)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from ..._core.calendar import YEAR
 from ..._core.columns import OTHER_LEVEL
@@ -22,6 +23,7 @@ LEVEL, LABEL, CALENDAR, DRIFT = "level", "label", "calendar", "drift"
 COVARIATE, GROUP, PAST, PERIOD = "covariate", "group", "past", "period"
 _COUNTS = {"minute_of_day": 1440, "hour": 24, "weekday": 7, "day_of_month": 31, "month": 12}
 _COUNTS["season"] = 366
+_LEAST_WITHIN = 0.002  # of its variance
 _HARMONICS = (1,), (2, 3), (4, 5, 6), (7, 8, 9, 10, 11, 12)
 
 
@@ -154,7 +156,12 @@ def labels(place: int, data: TrainingData, slopes: Sequence[Node]) -> Iterator[E
     yield table
     if column.had_missing:
         yield EffectBlock(LABEL, (apply(MISSING, code),))
-    yield from (table._replace(columns=(slope,), price=2 * table.price) for slope in slopes)
+    rows = data.rows
+    for slope, values in zip(slopes, evaluate(slopes, rows.columns) if slopes else (), strict=True):
+        # Along an input that is the same within each label, a slope would only be a level.
+        within = values - pd.Series(values).groupby(rows.columns[place]).transform("mean")
+        if within.var() > _LEAST_WITHIN * values.var():
+            yield table._replace(columns=(slope,), price=2 * table.price)
 
 
 def panel(place: int, count: int, time: DateColumn, n_rows: float) -> Iterator[EffectBlock]:

@@ -401,6 +401,8 @@ class BaselineFit:
         left.relations = (
             self.relations(GROUP, effects.PERIOD) if baseline.total.terms else data.relations
         )
+        if not data.loss.has_dispersion:  # the labels' effects are still in the target
+            left.relations = [*data.relations, *self.relations(LABEL)]
         return left
 
     @np.errstate(all="ignore")
