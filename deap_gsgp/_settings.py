@@ -139,6 +139,8 @@ class EffectSettings:
     covariates = 30
     curves = 6
     slopes = 3
+    # In standard errors, for such a slope to be tried.
+    slope_evidence = 1.0
     # The columns of labels that may have slopes and trends of their own.
     panels = 3
     # The past has a line with so many pieces, and then ever more periods of at least so many rows.

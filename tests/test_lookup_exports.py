@@ -13,6 +13,7 @@ from exported import Compiled, assert_same, recalculate, run_python, run_sympy
 import deap_gsgp as gs
 from deap_gsgp._core.graph import in_order
 from deap_gsgp._data.encoding import encode
+from deap_gsgp._export import sql_tables
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 KINDS = "labels", "panel", "hours", "gaps", "plain", "plain hours", "classes"
@@ -91,6 +92,13 @@ def test_sql(case, dialect):
     model, new, expected = case
     found = run_sql(gs.to_sql(model, dialect), new, dialect)
     assert_same(found[:, 1] if is_classifier(model) else found, expected)
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_sql_with_tables_too_long_for_one_case(case, dialect, monkeypatch):
+    monkeypatch.setattr(sql_tables, "_LONGEST_CASE", 10)
+    monkeypatch.setitem(sql_tables._VALUES, "sqlite", 4)
+    test_sql(case, dialect)
 
 
 def test_the_workbook(case, tmp_path):

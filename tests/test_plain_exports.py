@@ -66,10 +66,14 @@ def test_the_workbook_equals_predict(models, tmp_path):
 
 def as_a_reader_would(text, row):
     """Work out the printed formula for one row, knowing only the manual's notation."""
+    text, row = text.replace("day of month", "dom"), row | {"dom": row["day"].day}
 
     def holds(match):
-        name, relation, rest = re.fullmatch(r"(\w+) (is not|is|>|<) (.*)", match[1]).groups()
+        name, relation, rest = re.fullmatch(r"(.+?) (is not|is|>|<) (.*)", match[1]).groups()
         value = row[name]
+        if name == "day" and relation.startswith("is"):
+            value = f"{value:%B}" if rest.startswith("in ") else f"{value:%A}"
+            rest = rest.removeprefix("in ").lower()
         if relation in "<>":
             limit = pd.Timestamp(rest) if name == "day" else float(rest.replace("−", "-"))
             return str(int(value > limit if relation == ">" else value < limit))

@@ -77,7 +77,7 @@ def test_the_searchs_length_is_what_a_reader_counts(stock, seed):
     rows = stock.rows
     fit = PlainFit.of(random_formula(stock, seed), rows)
     classes = tuple(range(rows.n_scores)) if rows.n_scores > 1 else None
-    columns = tuple(each.column for each in rows.summaries.values())
+    columns = tuple(each.column for each in rows.summaries.values() if not each.is_field)
     formula = gs.simplify(Model(columns, (total := written(fit)).scores, classes, True, total))
     assert fit.length == length(formula) == count_length(formula)
 

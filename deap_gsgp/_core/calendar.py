@@ -79,9 +79,11 @@ class Field:
 
     @property
     def name(self) -> str:
-        """An identifier that no other field has."""
+        """An identifier that no other field has, and hardly a column."""
         zone = (self.zone or "").translate(str.maketrans({"+": "p", "-": "m", "/": "_", ":": ""}))
-        return "_".join(filter(None, [self.kind, zone, "or_missing" * self.takes_missing]))
+        return "_".join(
+            filter(None, [self.kind, "of_date", zone, "or_missing" * self.takes_missing])
+        )
 
     def spelt(self, x: Node) -> Node:
         """In primitives, and a lookup for a zone whose offset changes."""

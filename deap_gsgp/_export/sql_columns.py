@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from .._core.columns import OTHER_LEVEL, Column
 from . import sql_dates
-from .sql_fragments import among, by_text, cases, double, identifier, number
+from .sql_fragments import among, cases, double, identifier, number
 from .sql_labels import Bind, Texts, as_number
+from .sql_tables import by_text
 
 # SQLite would cast any text to a number, such as NA to 0. It ranks all text above infinity.
 _SQLITE_NO_NUMBER = "{0} >= " + double("9e999")
@@ -76,7 +77,7 @@ class SqlColumn:
         """One of the values for each level, and the other for any label without one."""
         pairs = zip(self.column.levels, values, strict=True)
         numbers = {label: number(value, self._dialect) for label, value in pairs}
-        return by_text(self.level, numbers, number(other, self._dialect))
+        return by_text(self.level, numbers, number(other, self._dialect), self._dialect, self._bind)
 
     def _number(self) -> str:
         # By way of its text a real is 0.3, as a driver returns it, and not 0.30000001.

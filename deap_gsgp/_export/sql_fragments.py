@@ -2,10 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import pairwise
 
 from .sql_ranges import Range
 from .statements import Code
@@ -19,7 +18,6 @@ _TIGHTNESS, _ATOM = {"+ ": 1, "- ": 1, "* ": 2, "/ ": 2, "-": 3}, 4
 _LEVEL_DEPTH, _OPERATOR_DEPTH = 6, 2
 # A sum that runs from left to right opens no bracket, but a database's tree is only 1,000 high.
 _ADDEND_DEPTH = 0.25
-_BRANCHES = 50
 
 
 @dataclass(frozen=True)
@@ -115,25 +113,3 @@ def cases(branches: Sequence[tuple[str, str]], other: str = "", of: str = "") ->
     clauses += [f"ELSE {other}"] * bool(other)
     space = "\n    " if len(branches) > 1 else " "
     return space.join([f"CASE {of}".rstrip(), *clauses, "END"])
-
-
-def searched(key: str, starts: Sequence[str], among: Callable[[int, int], str]) -> str:
-    """CASEs that narrow the ascending `starts` down to a few, which `among` gets as a range.
-
-    A database tries one branch after another, so one long CASE would take long for each row.
-    """
-
-    def within(first: int, end: int) -> str:
-        if end - first <= _BRANCHES:
-            return among(first, end)
-        width = max(-(-(end - first) // _BRANCHES), _BRANCHES)
-        *cuts, last = pairwise([*range(first, end, width), end])
-        return cases([(f"{key} < {starts[b]}", within(a, b)) for a, b in cuts], within(*last))
-
-    return within(0, len(starts))
-
-
-def by_text(key: str, values: Mapping[str, str], other: str = "") -> str:
-    """The value for a text that compares byte by byte, as Python's own order does in UTF-8."""
-    pairs = [(string(text), values[text]) for text in sorted(values)]
-    return searched(key, [text for text, _ in pairs], lambda a, b: cases(pairs[a:b], other, key))

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._core.columns import SPACES, Column, label_key
 from .sql_fragments import among, cases, string
+from .sql_tables import by_text
 
 #: It gives a variable for a part that is to be computed once for each row.
 Bind = Callable[[str], str]
@@ -128,17 +129,17 @@ class Texts:
             matches = "GLOB" if self._dialect == "sqlite" else "~"
             test = f"{text} {matches} {string(_pattern(key, self._dialect))}"
             branches.append((test, string(levels.pop(key))))
-        other = _looked_up(self.lower(trimmed, levels), levels)
+        other = self._looked_up(self.lower(trimmed, levels), levels, bind)
         if numbers:
-            other = f"COALESCE({other}, {self._by_decimal(trimmed, numbers)})"
+            other = f"COALESCE({other}, {self._by_decimal(trimmed, numbers, bind)})"
         return f"{cases(branches, other)} COLLATE {self._collation}"
 
-    def _by_decimal(self, text: str, levels: dict[str, str]) -> str:
+    def _by_decimal(self, text: str, levels: dict[str, str], bind: Bind) -> str:
         if self._dialect == "duckdb":  # which prints a DECIMAL(2, 2) as .50
             levels = levels | {re.sub(r"^(-?)0(\.|$)", r"\1\2", x): levels[x] for x in levels}
         key = f"RTRIM(RTRIM({text}, '0'), '.')"
-        return cases([(_HAS_ONE_POINT.format(text), _looked_up(key, levels))])
+        return cases([(_HAS_ONE_POINT.format(text), self._looked_up(key, levels, bind))])
 
-
-def _looked_up(key: str, levels: dict[str, str]) -> str:
-    return cases([(string(each), string(level)) for each, level in levels.items()], of=key)
+    def _looked_up(self, key: str, levels: dict[str, str], bind: Bind) -> str:
+        values = {each: string(level) for each, level in levels.items()}
+        return by_text(key, values, "", self._dialect, bind)

@@ -14,9 +14,10 @@ from .._core.columns import OTHER_LEVEL, Column
 from .._core.graph import Node, Token, arity
 from .._core.lookup import Lookup
 from .sql_columns import Markers, SqlColumn
-from .sql_fragments import Fragment, among, cases, double, fill, measured, number, searched
+from .sql_fragments import Fragment, among, double, fill, measured, number
 from .sql_guards import Guards
 from .sql_ranges import TESTS, Range, exactly, of_column, range_of
+from .sql_tables import by_number
 from .statements import Dialect
 
 # Before 3.46, SQLite's parser holds 100 symbols, of which the query around a formula needs some.
@@ -114,18 +115,12 @@ class SqlLanguage:
         return replace(whole, range=span, labels_of=labels)
 
     def look_up(self, table: Lookup, key: Fragment) -> Fragment:
-        starts = [number(x, self.name) for x in table.starts.tolist()]
-        values = [number(x, self.name) for x in (0.0, *table.values.tolist())]
-        x = f"NULLIF({key.text}, 'NaN')" if self._has_nan(key) else key.text
-
-        def among(first: int, end: int) -> str:
-            branches = [(f"{x} >= {starts[at]}", values[at + 1]) for at in range(first, end)]
-            return cases(branches[::-1], values[0])
-
         if key.labels_of:
             text = self.column(key.labels_of[0]).by_label(table.values.tolist(), 0.0)
         else:
-            text = searched(x, starts, among)
+            text = by_number(
+                f"NULLIF({key.text}, 'NaN')" if self._has_nan(key) else key.text, table, self.name
+            )
         sizes = np.abs(table.values[table.values != 0]).tolist() or [1.0]
         ends = min(table.values.min(), 0.0), max(table.values.max(), 0.0)
         return Fragment(double(text), 1, range=Range(*ends, min(sizes), max(sizes), False))

@@ -12,6 +12,7 @@ from .._climb.loop import Climb
 from .._climb.stopping import Rule
 from .._core.primitives import MAX, MIN, TREE_FUNCTIONS
 from .._engine.evaluation import evaluate
+from .._fit.noise import kinds_of_noise
 from .._fit.noise_model import NoiseModel
 from .._fit.observations import effective_size
 from .._model.factors import Factor
@@ -56,6 +57,8 @@ class DefaultSearch(ChoosingSearch):
         roles, tabled = earlier.roles if earlier else None, effects.tabled if self._baseline else []
         self.members = EnsembleMembers(self._left, roles, functions, interactions, tabled)
         self._plain = list[Candidate]()
+        if self._baseline and self._baseline.multiplies:  # or only the large rows would be judged
+            self.noise.kind = kinds_of_noise(data.target)[-1]
         if earlier and earlier.functions not in (None, names):
             raise WarmStartError(
                 "warm_start needs the same functions that the fit began with. Set "

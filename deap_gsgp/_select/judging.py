@@ -123,7 +123,8 @@ class Judge:
         price *= self.data.rows.size / self.data.whole.size  # the criterion sees only a sample
         price += inner.cost - judge.criterion.deviance(inner.error)
         price += CRITERION.preference * inner.is_plain
-        return replace(found, cost=self.criterion.deviance(found.error) + price)
+        error = self.noise.as_independent(found.scores, found.error, self.criterion.level)
+        return replace(found, cost=self.criterion.deviance(error) + price)
 
     def formula(self, structure: Structure, is_plain: bool, n_rows: int) -> Candidate:
         """Its constants were fitted on at most so many rows."""

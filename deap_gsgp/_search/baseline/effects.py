@@ -4,17 +4,31 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 
 from ..._core.calendar import YEAR
-from ..._core.columns import OTHER_LEVEL
+from ..._core.columns import OTHER_LEVEL, Column
 from ..._core.graph import Node, apply, balanced, shared, variable
-from ..._core.primitives import ADD, COS, EXP, FILL, GREATER, LN, MAX, MIN, MISSING, MUL, SIN, SUB
+from ..._core.primitives import (
+    ADD,
+    COS,
+    EXP,
+    FILL,
+    GREATER,
+    LN,
+    MAX,
+    MIN,
+    MISSING,
+    MUL,
+    SIN,
+    SUB,
+    Array,
+)
 from ..._data.dates import DateColumn
+from ..._data.rows import Rows
 from ..._data.training import TrainingData
 from ..._data.warps import scaled, tamed
 from ..._engine.evaluation import evaluate
-from ..._fit.mixed_model import EffectBlock
+from ..._fit.mixed_model import ONE, EffectBlock
 from ..._fit.normal_equations import FIXED
 from ..._settings import EFFECTS, ROWS
 
@@ -149,19 +163,29 @@ def calendar(date: DateColumn, is_time: bool) -> Iterator[EffectBlock]:
                 )
 
 
-def labels(place: int, data: TrainingData, slopes: Sequence[Node]) -> Iterator[EffectBlock]:
-    """A level for each label of a column, and a slope for each along these inputs."""
-    column, code = data.table.columns[place], variable(place)
-    table = EffectBlock(LABEL, key=code, size=len(column.levels), price=EFFECTS.label_price)
-    yield table
+def labels(place: int, column: Column) -> Iterator[EffectBlock]:
+    code = variable(place)
+    yield EffectBlock(LABEL, key=code, size=len(column.levels), price=EFFECTS.label_price)
     if column.had_missing:
         yield EffectBlock(LABEL, (apply(MISSING, code),))
-    rows = data.rows
-    for slope, values in zip(slopes, evaluate(slopes, rows.columns) if slopes else (), strict=True):
+
+
+def slopes(
+    table: EffectBlock, inputs: Sequence[Node], rows: Rows, gradients: Array
+) -> Iterator[EffectBlock]:
+    """A slope for each label along the inputs in which its rows' residuals go together.
+
+    Only pairs of different rows count, or noise that grows with an input would pass for slopes.
+    """
+    keys, *values = evaluate([table.key or ONE, *inputs], rows.columns)
+    codes = np.fmax(keys + 1, 0).astype(np.intp)
+    for node, own in zip(inputs, values, strict=True):
+        within = own - (np.bincount(codes, own) / np.maximum(np.bincount(codes), 1))[codes]
+        sums, squares, fourths = (np.bincount(codes, (within * gradients) ** k) for k in (1, 2, 4))
+        pairs, chance = (sums**2 - squares).sum(), np.sqrt(2 * abs((squares**2 - fourths).sum()))
         # Along an input that is the same within each label, a slope would only be a level.
-        within = values - pd.Series(values).groupby(rows.columns[place]).transform("mean")
-        if within.var() > _LEAST_WITHIN * values.var():
-            yield table._replace(columns=(slope,), price=2 * table.price)
+        if within.var() > _LEAST_WITHIN * own.var() and pairs > EFFECTS.slope_evidence * chance:
+            yield table._replace(columns=(node,))
 
 
 def panel(place: int, count: int, time: DateColumn, n_rows: float) -> Iterator[EffectBlock]:

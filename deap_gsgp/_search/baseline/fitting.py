@@ -116,15 +116,18 @@ class BaselineFit:
     def _covariates(self) -> tuple[list[EffectBlock], list[Node]]:
         return effects.covariates(self.inputs(self.labels), self.data)
 
+    @lazy
+    def _panels(self) -> list[int]:
+        """The columns whose labels have rows enough for slopes and trends of their own."""
+        columns, most = self.data.table.columns, self._noise.count / EFFECTS.period_rows
+        return [at for at in self.labels if len(columns[at].levels) < most][: EFFECTS.panels]
+
     def _blocks(self) -> Iterator[EffectBlock]:
         data, count = self.data, self._noise.count
-        slopes = [x for x in self._covariates[1] if not data.directions.keys() & used_inputs([x])]
-        for rank, place in enumerate(self.labels):
-            size = len(data.table.columns[place].levels)
-            has_rows = rank < EFFECTS.panels and count > EFFECTS.period_rows * size
-            yield from effects.labels(place, data, slopes[: EFFECTS.slopes * has_rows])
-            if self.time and has_rows:
-                yield from effects.panel(place, size, self.time, count)
+        for place in self.labels:
+            yield from effects.labels(place, column := data.table.columns[place])
+            if self.time and place in self._panels:
+                yield from effects.panel(place, len(column.levels), self.time, count)
         for date in self.dates:
             yield from effects.calendar(date, date is self.time)
         if self.time:
@@ -158,13 +161,35 @@ class BaselineFit:
         if not loss.has_dispersion:
             label = int(np.bincount(target, weights).argmax())
             (level,) = loss.best_constants((target == label) * 1, weights)
-            return self._model(blocks, loss, constant(level), label).fitted(self.data.whole)
+            return self._with_slopes(
+                self._model(blocks, loss, constant(level), label).fitted(self.data.whole)
+            )
         loss = SQUARED_ERROR if loss.keeps_units else loss
         if self.time and loss.keeps_units and EXP in self._functions and self.data.least >= 0:
             loss = self._likelier(
                 blocks, REGRESSION_LOSSES["gamma" if self.data.least else "poisson"]
             )
-        return self._refined(self._around_level(blocks, loss).fitted(self.data.whole))
+        return self._with_slopes(
+            self._refined(self._around_level(blocks, loss).fitted(self.data.whole))
+        )
+
+    def _with_slopes(self, pilot: MixedModel) -> MixedModel:
+        data = self.data
+        inputs = [x for x in self._covariates[1] if not data.directions.keys() & used_inputs([x])]
+        if not (inputs and self._panels):
+            return pilot
+        _, _, residuals, weights = pilot.working(data.pool)
+        given = inputs[: EFFECTS.slopes], data.pool, residuals * weights
+        tables = (next(effects.labels(at, data.table.columns[at])) for at in self._panels)
+        return self._with(pilot, [x for table in tables for x in effects.slopes(table, *given)])
+
+    def _with(self, pilot: MixedModel, more: Sequence[EffectBlock]) -> MixedModel:
+        if not more:
+            return pilot
+        blocks = [block for block, _ in pilot.kept() if block.role != LEVEL]
+        return self._model([*blocks, *more], pilot.loss, pilot.offset, pilot.label).fitted(
+            self.data.whole
+        )
 
     def _around_level(self, blocks: Sequence[EffectBlock], loss: Loss) -> MixedModel:
         rows = self.data.pool
@@ -201,12 +226,8 @@ class BaselineFit:
             booster = Booster(inputs, self._noise.observations, places, turn, math.inf)
             if not (found := [*found[: len(found) * (not turn)], *booster.found(whole)]):
                 break
-            blocks = [x for x, _ in pilot.kept() if x.role != LEVEL]
             more = EffectBlock(effects.COVARIATE, tuple(found), price=FIXED)
-            before, pilot = (
-                pilot,
-                self._model([*blocks, more], pilot.loss, pilot.offset).fitted(data.whole),
-            )
+            before, pilot = pilot, self._with(pilot, [more])
             if pilot.dispersion > (1 - EFFECTS.least_refinement) * before.dispersion:
                 break
         return pilot
@@ -418,6 +439,9 @@ class BaselineFit:
         found = [x for x, _ in pilot.kept() if x.role not in (LEVEL, effects.COVARIATE, GROUP)]
         blocks = [*(self._blocks() if len(scores) > 1 else found), *self._groups]
         pairs, size, scores = list[Any](), np.zeros(2), list(map(shared, scores))
+        if loss.has_corner:  # a label's mean is far better known, so its quantile starts from that
+            pairs, size = self.baseline.total.pairs, np.full(2, self.size[1])
+            scores = [apply(ADD, scores[0], _total(pairs))]
         for score, own in enumerate(scores):
             label = score if len(scores) > 1 else None
             if label is not None:
