@@ -140,7 +140,7 @@ class EffectSettings:
     curves = 6
     slopes = 3
     # In standard errors, for such a slope to be tried.
-    slope_evidence = 1.0
+    slope_evidence = 2.5
     # The columns of labels that may have slopes and trends of their own.
     panels = 3
     # The past has a line with so many pieces, and then ever more periods of at least so many rows.
@@ -247,6 +247,8 @@ class PlainSettings:
     front_length = 25
     # Beside a trend or a calendar, each of those is at most this share of the next one's length.
     thinning = 0.7
+    # The best of them at this further price for a unit of length stays too.
+    sure_price = 4.0
     # A generation makes many moves, so a few tell that the climb has ended.
     patience = 4
     most_columns = 40

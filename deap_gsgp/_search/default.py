@@ -12,11 +12,11 @@ from .._climb.loop import Climb
 from .._climb.stopping import Rule
 from .._core.primitives import MAX, MIN, TREE_FUNCTIONS
 from .._engine.evaluation import evaluate
-from .._fit.noise import kinds_of_noise
+from .._fit.noise import Noise, kinds_of_noise
 from .._fit.noise_model import NoiseModel
 from .._fit.observations import effective_size
 from .._model.factors import Factor
-from .._model.sum_of_products import IDENTITY, SumOfProducts, Term
+from .._model.sum_of_products import IDENTITY, Baseline, SumOfProducts, Term
 from .._select.bounds import bounds_for
 from .._select.candidate import Candidate
 from .._select.description import description_of
@@ -58,7 +58,7 @@ class DefaultSearch(ChoosingSearch):
         self.members = EnsembleMembers(self._left, roles, functions, interactions, tabled)
         self._plain = list[Candidate]()
         if self._baseline and self._baseline.multiplies:  # or only the large rows would be judged
-            self.noise.kind = kinds_of_noise(data.target)[-1]
+            self.noise.kind = self._likeliest_noise(self._baseline)
         if earlier and earlier.functions not in (None, names):
             raise WarmStartError(
                 "warm_start needs the same functions that the fit began with. Set "
@@ -67,6 +67,11 @@ class DefaultSearch(ChoosingSearch):
         super().__init__(data, len(self.members.roles), plan, left.frame)
         self.ensemble = self.state.ensemble or Ensemble(self.members.roles, names)
         self.state.ensemble, self.ensemble.baseline = self.ensemble, self._baseline
+
+    def _likeliest_noise(self, baseline: Baseline) -> Noise:
+        (columns, target, weights, *_), loss = self.data.rows, self.data.loss
+        (values,) = np.exp(evaluate(baseline.total.scores, columns))
+        return min(kinds_of_noise(target), key=lambda x: x.error(loss, target, values, weights))
 
     def _method(self, place: int) -> Any:
         return self.members.method(place, self.state, self.plan.sample_size, bool(self.laws.start))

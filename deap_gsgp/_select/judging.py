@@ -120,7 +120,9 @@ class Judge:
             inner, frame=self.frame, is_plain=False, is_average=True, baseline_freedom=freedom
         )
         found = self.measured(replace(total, baseline=baseline), like)
-        price *= self.data.rows.size / self.data.whole.size  # the criterion sees only a sample
+        # The criterion sees only a sample, though a rival's few constants pay in full.
+        seen = self.data.rows.size / self.data.whole.size
+        price *= max(seen, CRITERION.short / max(freedom, CRITERION.short))
         price += inner.cost - judge.criterion.deviance(inner.error)
         price += CRITERION.preference * inner.is_plain
         error = self.noise.as_independent(found.scores, found.error, self.criterion.level)

@@ -166,9 +166,7 @@ class BaselineFit:
             )
         loss = SQUARED_ERROR if loss.keeps_units else loss
         if self.time and loss.keeps_units and EXP in self._functions and self.data.least >= 0:
-            loss = self._likelier(
-                blocks, REGRESSION_LOSSES["gamma" if self.data.least else "poisson"]
-            )
+            loss = self._likelier(blocks)
         return self._with_slopes(
             self._refined(self._around_level(blocks, loss).fitted(self.data.whole))
         )
@@ -195,14 +193,17 @@ class BaselineFit:
         rows = self.data.pool
         return self._model(blocks, loss, constant(*loss.best_constants(rows.target, rows.weights)))
 
-    def _likelier(self, blocks: Sequence[EffectBlock], linked: Loss) -> Loss:
-        """That loss if the main effects multiply, and squared error if they add."""
+    def _likelier(self, blocks: Sequence[EffectBlock]) -> Loss:
+        """A linked loss if the main effects multiply, and squared error if they add."""
+        # Only among labels of many sizes does it matter how fast the noise grows.
+        names = ["poisson", "gamma"][not self.labels :] if self.data.least else ["poisson"]
+        linked = [REGRESSION_LOSSES[name] for name in names]
         # With cycles that drift, or a slope for each label, a sum could pass for a product.
         plain = (
             x for x in blocks if x.role != effects.DRIFT and (not x.key or x.columns == (ONE,))
         )
         main = [x for x in plain if x.size <= _SMALL_TABLE or x.role == LABEL]
-        models = (self._around_level(main, each) for each in (SQUARED_ERROR, linked))
+        models = (self._around_level(main, each) for each in (SQUARED_ERROR, *linked))
         best = min((x.fitted(Stored(self.data.pool), _ROUGH) for x in models), key=MixedModel.cost)
         # A trend that bends fits either way, and by itself is no reason to grow exponentially.
         kept = [block for block, _ in best.kept()]

@@ -215,6 +215,8 @@ def _paying(visited: list[Visited], limit: int) -> Iterator[Visited]:
 def _thinned(members: list[Visited]) -> list[Visited]:
     """Beside a calendar a formula gains by one label after another, and a few lengths show that."""
     kept = members[-1:]
+    # The longest may end in terms that only fit the sample's noise.
+    surest = min(members, key=lambda each: each.cost + PLAIN.sure_price * each.length)
     for each in reversed(members[1:-1]):
-        kept += [each] * (each.length <= PLAIN.thinning * kept[-1].length)
+        kept += [each] * (each is surest or each.length <= PLAIN.thinning * kept[-1].length)
     return members[:1] + kept[::-1] if len(members) > 1 else members
