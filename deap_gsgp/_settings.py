@@ -149,13 +149,13 @@ class EffectSettings:
     finer = 4
     most_periods = 1100
     period_rows = 3
-    # The model keeps those of which there are at most so many. The others show how rows are related.
+    # The model keeps those of which there are at most so many. Finer ones show related rows.
     kept_periods = 100
     # Standard errors are clustered in so many stretches of time.
     clusters = 12
-    # Labels are thin if their effects take this share of the rows. The pilot is then boosted until
+    # Labels are thin if their effects take this share of the rows, and the pilot is then boosted.
     thin = 0.05
-    # Boosting stops once a round saves less than this share of the variance.
+    # That stops once a round saves less than this share of the variance.
     least_refinement = 0.15
     # A cycle may change its shape if the dates span it so many times.
     drift_cycles = 5

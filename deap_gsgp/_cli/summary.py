@@ -131,9 +131,8 @@ def _show_assessment(question: Question, estimator: Any, assessment: Assessment)
     show_errors(f"Error ({assessment.metric}) on {held}; lower is better:", named)
     show(*how_measured(assessment, estimator, question.count))
     if question.dates is not None and split.is_by_time:
-        show(
-            f"That tests a forecast, by {quote(str(question.dates.name))}; --time none holds back rows at random."
-        )
+        name = quote(str(question.dates.name))
+        show(f"That tests a forecast, by {name}; --time none holds back rows at random.")
     if estimator.model_.classes is not None:
         _show_classes(assessment)
 

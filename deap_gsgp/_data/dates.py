@@ -24,7 +24,7 @@ _FEWEST_DATES = 3
 
 
 class DateColumn(NamedTuple):
-    """It has so many distinct dates, from `first` to `last`, which are typically `spacing` apart."""
+    """It has so many distinct dates, from `first` to `last`, typically `spacing` apart."""
 
     place: int
     days: Node

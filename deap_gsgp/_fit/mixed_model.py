@@ -53,8 +53,8 @@ class _RowsDesign(NamedTuple):
 class MixedModel:
     """The score is `offset` + `unit` · the effects, whose dense blocks come first.
 
-    The rows are so many `observations`, and have the `total_weight`. Among several classes it is the
-    log odds of the class `label`. It goes to Dask's workers, so it holds no rows.
+    The rows are so many `observations`, and have the `total_weight`. Among several classes it is
+    the log odds of the class `label`. It goes to Dask's workers, so it holds no rows.
     """
 
     blocks: tuple[EffectBlock, ...]
@@ -74,7 +74,7 @@ class MixedModel:
         return self.solution.dispersion
 
     @property
-    def _level(self) -> Any:
+    def level(self) -> Any:
         """The offset, if it is a constant."""
         return evaluate([self.offset], np.empty((0, 1)))[0]
 
@@ -83,9 +83,7 @@ class MixedModel:
         assert self.solution is not None
         pairs, curvature = zip(self.blocks, self.solution.penalties, strict=True), self.sums[1]
         if not self.loss.has_dispersion:  # where whole groups have one class, theirs is near 0
-            curvature = self.observations * np.sum(
-                self.loss.derivatives(np.ones(1), self._level)[1]
-            )
+            curvature = self.observations * np.sum(self.loss.derivatives(np.ones(1), self.level)[1])
         return [(x, float(curvature / self.observations / y)) for x, y in pairs if y < np.inf]
 
     def size(self, ignored: Sequence[str] = ()) -> Array:
@@ -98,6 +96,9 @@ class MixedModel:
         assert self.solution is not None
         triples = zip(self.blocks, *self.solution[:2], strict=True)
         return [(block, self.unit * x) for block, x, penalty in triples if penalty < np.inf]
+
+    def has(self, *roles: str) -> bool:
+        return any(block.role in roles for block, _ in self.kept())
 
     def _design(self, rows: Rows) -> tuple[Array, _RowsDesign]:
         tables = [block for block in self.blocks if block.key]
@@ -169,7 +170,7 @@ class MixedModel:
     def cost(self) -> float:
         """−2 log of the evidence, for normal noise whose variance grows as the loss expects."""
         assert self.solution is not None
-        mean = self._level.item() + self.sums[0]
+        mean = self.level.item() + self.sums[0]
         variance = np.log(self.dispersion) + 2 * (np.log(self.unit) + self.loss.noise_power * mean)
         price, freedom = self.size()
         return float(self.observations * variance - freedom + price)

@@ -84,32 +84,34 @@ def baselines(model: Model, loss: Loss, train: Training, test: Array) -> dict[st
 
 
 def _as_inputs(model: Model, train: Training, test: Array) -> tuple[Model, Training, Array]:
-    """With the calendar that the search has, and very many labels as their shrunken mean targets."""
+    """With the calendar that the search has, and very many labels as their mean targets."""
     columns, both, count = list(model.columns), np.vstack([train.X, test]).T, len(train.y)
     inputs = list(both)
     for date in date_columns(columns, train.X.T):
-        for (kind, _), values in zip(
-            date.fields.items(),
-            evaluate([*date.fields.values()], both) if date.fields else (),
-            strict=True,
-        ):
+        for kind, node in date.fields.items():
             is_amount = kind in ("season", "minute_of_day")
-            columns.append(
-                Column(kind, "number" if is_amount else "category", levels=("",) * (not is_amount))
-            )
-            inputs.append(values)
+            columns.append(Column(kind) if is_amount else Column(kind, "category", levels=("",)))
+            inputs += [*evaluate([node], both)]
     for place in (at for at, x in enumerate(model.columns) if len(x.levels) > COMMON_LABELS):
-        encoder = TargetEncoder(
-            target_type="auto" if model.classes else "continuous",
-            cv=KFold(5, shuffle=True, random_state=0),
-        )
-        known, new = both[place, :count, None], both[place, count:, None]
-        means = np.vstack([encoder.fit_transform(known, train.y), encoder.transform(new)]).T
-        inputs[place], columns[place] = means[0], Column("mean")
-        inputs += [*means[1:]]
-        columns += [Column("mean")] * len(means[1:])
+        inputs[place], *others = _mean_targets(both[place, :, None], train.y, bool(model.classes))
+        inputs += others
+        columns[place] = Column("mean")
+        columns += [Column("mean")] * len(others)
     table = np.transpose(inputs)
     return replace(model, columns=tuple(columns)), train._replace(X=table[:count]), table[count:]
+
+
+def _mean_targets(codes: Array, y: Any, are_classes: bool) -> Array:
+    """Shrunken, and for each of the first rows, whose targets are `y`, from other rows alone."""
+    if are_classes:
+        y = y[:, None] == np.unique(y)[1:]
+    means = np.empty((len(targets := np.reshape(y.T, (-1, len(y))) * 1.0), len(codes)))
+    pairs = [*KFold(5, shuffle=True, random_state=0).split(y)]
+    for known, new in [*pairs, (np.arange(len(y)), np.arange(len(y), len(codes)))]:
+        for own, target in zip(means, targets, strict=True):
+            encoder = TargetEncoder(target_type="continuous").fit(codes[known], target[known])
+            own[new] = encoder.transform(codes[new])[:, 0]
+    return means
 
 
 def _constant(model: Model, loss: Loss, train: Training, count: int) -> Array:

@@ -38,7 +38,7 @@ _LENGTH_BESIDE_LAW = 8  # beside an exact law, only shorter formulas are of use
 
 
 class DefaultSearch(ChoosingSearch):
-    """The climbs see what the baseline leaves, which is `_left`. Laws and plain formulas see all."""
+    """The climbs see what the baseline leaves, in `_left`. Laws and plain formulas see all."""
 
     def __init__(self, effects: BaselineFit, plan: Plan, configuration: Configuration) -> None:
         self.effects, self.data, self.configuration = effects, (data := effects.data), configuration
@@ -143,8 +143,8 @@ class DefaultSearch(ChoosingSearch):
         found = [inner.formula(inner.level, True, inner.rows.size), *self._climbed(inner)]
         best, has_time = min(found, key=lambda each: each.cost), not self.plan.is_overdue()
         best = self._refitted_on(best, inner) if has_time and not best.is_plain else best
-        refitted = self.effects.refitted(best.scores) if has_time else None
-        baseline, *size = refitted or (self._baseline, *self.effects.size)
+        effects = self.effects
+        baseline, *size = effects.refitted(best.scores) if has_time else effects.as_fitted()
         if any(term.factors for term in baseline.total.terms) or self._baseline.total.terms:
             yield judge.on_baseline(best, inner, baseline, *size)
         else:

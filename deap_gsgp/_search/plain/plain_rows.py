@@ -60,7 +60,9 @@ def _summaries(
             (values,) = evaluate([node := date.fields[kind]], rows.columns)
             values[values < 0] = np.nan
             # A missing date's field is −1, which only a test of labels ignores.
-            reading = "category" if data.table.columns[date.place].had_missing else _FIELDS[kind]
+            reading: Any = (
+                "category" if data.table.columns[date.place].had_missing else _FIELDS[kind]
+            )
             summary = ColumnSummary.of(Column(kind, reading), values, rows.copies, fewest)
             yield (date.place, (node,)), replace(summary, is_field=True, missing=0.0)
 
@@ -70,8 +72,8 @@ class PlainRows(Design):
 
     From `n_rows` on come far rows of weight 0, each with one column outside its training range:
     up to `n_near` by one range, and then by many. Up to `n_tame` it is a date, whose trend is meant
-    to go on, so that no bound may stop it or its seasons. The `masses` sum to the count of observations,
-    and so do the fit's `weights`, in which a noisy row counts for less if it `evens`.
+    to go on, so that no bound may stop it or its seasons. The `masses` sum to the count of
+    observations, and so do the fit's `weights`, in which a noisy row counts for less if it `evens`.
     """
 
     def __init__(

@@ -103,7 +103,7 @@ class TemplateForm:
 
     @np.errstate(all="ignore")
     def with_base_levels(self, columns: Array) -> "TemplateForm":
-        """As in a GLM: where other constants can shift or scale a grouped one, it gets a base level."""
+        """As in a GLM: a grouped constant that others can shift or scale gets a base level."""
         values = np.random.default_rng(0).uniform(0.5, 1.5, len(self.names))
         slopes, owners = self.by_formula.at(values, columns)[1:], np.array(self.owners)
         sizes = {at: int((owners == at).sum()) for at in self.inputs}

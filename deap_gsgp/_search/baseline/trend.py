@@ -1,0 +1,92 @@
+"""A mixed model's trend as terms: its past up to the last date, and a forecast after that."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ..._core.graph import Node, apply, linear_sum, shared, variable
+from ..._core.primitives import MAX, MIN, MUL, ROOT, SUB, Array
+from ..._data.dates import DateColumn
+from ..._data.training import TrainingData
+from ..._data.warps import scaled
+from ..._engine.evaluation import evaluate
+from ..._fit.mixed_model import ONE, EffectBlock, MixedModel
+from ..._settings import TRENDS
+from .effects import LABEL, PAST, PERIOD, is_future, past_of, ramp
+from .extrapolation import Forecast, forecast
+from .terms import Pairs, pairs_of, rounded, where
+
+_MOST_CELLS = 400_000  # labels times periods, in a panel's forecasts from earlier origins
+
+
+class Trend:
+    """Its `forecasts` are of the common trend, and under their keys of each panel's departures."""
+
+    def __init__(
+        self, model: MixedModel, data: TrainingData, time: DateColumn, labels: Sequence[int]
+    ) -> None:
+        self._model, self._data, self._time = model, data, time
+        #: In spans after the last date, and 0 up to it.
+        self._horizon = shared(apply(MAX, scaled(time.days, time.end, 1 / time.span), 0.0))
+        panels = {at: len(data.table.columns[at].levels) for at in labels if model.has(past_of(at))}
+        self.forecasts = [*self._forecasts(panels)] if panels or model.has(PAST, PERIOD) else []
+
+    def _forecasts(self, panels: dict[int, int]) -> Iterator[tuple[Node | None, Forecast]]:
+        """`panels` holds the count of labels by their column's place."""
+        model, time, rows = self._model, self._time, self._data.pool
+        steps = max(round(time.span / time.spacing), 1)
+        most = min([TRENDS.periods, *(max(_MOST_CELLS // size, 8) for size in panels.values())])
+        count = math.ceil(steps / math.ceil(steps / most))
+        ages = (time.end - evaluate([time.days], rows.columns)[0]) / time.span
+        periods = (count - ages * count).astype(int).clip(0, count - 1)
+
+        def by_period(values: Array, codes: Any = 0, size: int = 1) -> Any:
+            return np.bincount(periods + count * codes, values, size * count).reshape(size, count)
+
+        _, _, residuals, weights = model.working(rows)
+        left = residuals + model.part([PAST, PERIOD, *map(past_of, panels)], rows)
+        # Where the labels multiply, the large ones make most of the squared error.
+        multiplies = model.loss.is_linked and self._data.loss.keeps_units
+        stakes = np.exp(2 * model.loss.noise_power * multiplies * model.part([LABEL], rows))
+        stakes = weights * stakes / np.average(stakes, weights=weights)
+        sums, masses = by_period(stakes * left), by_period(stakes)
+        noise = model.dispersion * model.unit**2
+        yield None, forecast(model.unit * sums, masses, np.ones(1), 0.0, noise)
+        left = left - (sums / (masses + 1e-300))[0, periods]
+        for place, size in panels.items():
+            past, codes = model.part([past_of(place)], rows), rows.columns[place]
+            codes, own = np.fmax(codes, 0).astype(int), weights * (codes >= 0)
+            sums, masses, totals = (by_period(x, codes, size) for x in (own * left, own, stakes))
+            ridge = model.dispersion / (np.average(past**2, weights=weights) + 1e-300)
+            shares = totals.sum(axis=1) / (masses.sum(axis=1) + 1e-300)
+            yield variable(place), forecast(model.unit * sums, masses, shares, ridge, noise)
+            left = left - past
+
+    def pairs(self) -> Pairs:
+        blocks = (each for each in self._model.kept() if each[0].role.startswith(PAST))
+        if not (past := [pair for each in blocks for pair in pairs_of(*each)]):
+            return []
+        horizon, knots, future = self._horizon, TRENDS.horizons, list[Any]()
+        # Growth at a steady rate would explode, and odds would become certainties.
+        reach = horizon if self._model.loss.keeps_units else apply(MIN, horizon, 1.0)
+        shapes = [ONE, *(ramp(horizon, *ends) for ends in pairwise(knots))]
+        shapes.append(apply(MAX, apply(SUB, reach, knots[-1]), 0.0))
+        for key, (levels, slope, _) in self.forecasts:
+            rises = [*np.diff(levels, axis=0, prepend=0), slope]
+            for shape, values in zip(shapes, rises, strict=True):
+                future += pairs_of(EffectBlock(PAST, (shape,), key), values)
+        is_later = is_future(self._time)
+        return where(apply(SUB, 1.0, is_later), past) + where(is_later, future)
+
+    def drift(self) -> Node | None:
+        """The standard deviation of its error. The input after the columns is the prediction."""
+        if not self.forecasts:
+            return None
+        variances = rounded(np.sum([each.variances for _, each in self.forecasts], axis=0))
+        powers = [is_future(self._time), self._horizon, apply(MUL, self._horizon, self._horizon)]
+        deviation = apply(ROOT, linear_sum(variances.tolist(), powers))
+        predicted = variable(len(self._data.table.columns))
+        return deviation if self._model.loss.keeps_units else apply(MUL, predicted, deviation)
