@@ -60,6 +60,15 @@ def shop_classes(seed=0):
     return table, y > 3.5
 
 
+def chain(seed=0):
+    """Two years of a dozen shops that grow, with a week and a season; or the dates after them."""
+    rng, days = np.random.default_rng(seed), np.arange(0, 730, 3).repeat(2) + 725 * seed
+    shops, dates = rng.integers(12, size=len(days)), np.datetime64("2022-01-03") + days
+    logs = shops / 6 + days / 900 + 0.2 * (days % 7 > 4) + 0.2 * np.sin(days / 58.1)
+    table = pd.DataFrame({"day": dates, "shop": [f"shop {x}" for x in shops]})
+    return table, np.exp(3 + logs + rng.normal(0, 0.05, len(days))).round(2)
+
+
 def fitted(kind, **settings):
     return lambda data, path: gs.save(quick(kind, **settings).fit(*data), path)
 
@@ -133,6 +142,8 @@ KINDS = {
     "template_by_group": (shop, fitted(gs.SemanticRegressor, **BY_COLOUR)),
     "population": (mixed_table, fitted(gs.GSGPRegressor, variant="SLIM*ABS", stop="signal")),
     "pruned_deep_network": (numbers, fitted(gs.SLMRegressor, hidden_layers=2, prune=True)),
+    "forecast": (chain, fitted(gs.SemanticRegressor, max_iter=2)),
+    "plain_forecast": (chain, fitted(gs.SemanticRegressor, max_length=20, max_iter=2)),
     "shared_patches": (three_classes, fitted(gs.SemanticClassifier, max_iter=2)),
 }
 

@@ -165,6 +165,12 @@ def test_intervals_on_a_random_walk_widen_and_hold(max_length):
     assert 0.78 < np.mean(held) < 0.99
 
 
+def test_intervals_widen_before_the_first_date_too():
+    X, y = dates(400), np.random.default_rng(0).normal(size=400).cumsum()
+    widths = np.diff(gs.SemanticRegressor().fit(X[100:], y[100:]).predict_interval(X))[:, 0]
+    assert widths[0] > widths[70] > 1.5 * widths[200]
+
+
 def test_a_column_that_only_wanders_as_the_target_does_is_not_trusted():
     """Two unrelated random walks seem to go together, if the rows count as independent."""
     scores = []

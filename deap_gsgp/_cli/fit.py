@@ -139,9 +139,8 @@ def search(question: Question, request: FitRequest, notices: Notices) -> Outcome
     name = repeated_identifier(outcome.estimator)
     if name is None or outcome.is_interrupted or question.groups is not None:
         return outcome
-    limit = request.max_time and max(
-        request.max_time - (time.monotonic() - started), request.max_time / 4
-    )
+    left = request.max_time and request.max_time - (time.monotonic() - started)
+    limit = request.max_time and max(left or 0.0, request.max_time / 4) / 4
     try:
         with progress(f"Fitting again without some of {quote(name)}; Ctrl-C skips this.") as show:
 

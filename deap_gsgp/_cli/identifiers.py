@@ -14,12 +14,13 @@ from .._data.describing import FEW_LEVELS
 from .._report.assessment import NewGroups, encoded_rows, outputs_of, target_values
 from .._report.baselines import error_of
 from .._report.splits import split_rows
+from .._settings import ROWS
 from .._tables.messages import Notify, quote
 
 _SERIAL_NAME = re.compile(
     r"(?i:(?:^|[_ .])id|^(?:row|index|no\.?|nr\.?|#|unnamed: 0))$|[a-z]I[dD]$"
 )
-_MANY_LABELS = 25
+_MANY_LABELS, _AMPLE_LABELS = 25, 200
 
 
 def without_serials(X: pd.DataFrame, notify: Notify) -> pd.DataFrame:
@@ -57,12 +58,19 @@ def on_new_groups(
 ) -> NewGroups:
     """`fitted` gives an estimator for the rows at some places."""
     groups = pd.factorize(X[name], use_na_sentinel=False)[0]
-    split = split_rows(y, groups=groups, seed=seed)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        fit = fitted(split.train)
-    model, loss = fit.model_, fit._fitted.frame.loss
-    target, rows = target_values(model, y), split.test
-    rows = rows if model.classes is None else rows[target[rows] >= 0]
-    predicted = outputs_of(model, encoded_rows(fit, X.iloc[rows]))
-    error = error_of(loss, target[rows], predicted, None if weights is None else weights[rows])
+    # A quarter of a few labels says little, so a small table holds back each quarter in turn.
+    is_small = groups.max() < _AMPLE_LABELS and len(y) <= ROWS.table
+    split = split_rows(y, groups=groups, seed=seed, folds=4 if is_small else None)
+    places, targets, predicted = [], [], []
+    for turn in split.turns or [split]:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            fit = fitted(turn.train)
+        model, target = fit.model_, target_values(fit.model_, y)
+        if model.classes is not None and len(model.classes) < y.nunique():
+            raise ValueError("A class lies within the held-back labels.")
+        places.append(turn.test)
+        targets.append(target[turn.test])
+        predicted.append(outputs_of(model, encoded_rows(fit, X.iloc[turn.test])))
+    rows, *both = map(np.concatenate, (places, targets, predicted))
+    error = error_of(fit._fitted.frame.loss, *both, None if weights is None else weights[rows])
     return NewGroups(name, len(np.unique(groups[rows])), error)

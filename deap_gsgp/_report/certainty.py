@@ -8,6 +8,7 @@ from scipy.special import chdtrc
 
 from .._core.primitives import Array
 from .._data.arrays import some_rows
+from .._fit.residual_model import NO_DRIFT
 from .._select.uncertainty import intervals
 from .._settings import INTERVALS
 from .effects import predictions
@@ -56,8 +57,10 @@ def remarks_on(estimator: Any, columns: Array, y: Any, sigma: Any, coverage: flo
     bounds = intervals(estimator._fitted, columns[:, some_rows(columns.shape[1], _ROWS)], LEVEL)
     if len(widths := np.diff(bounds)[np.isfinite(bounds).all(axis=1)]):
         width = _three_digits(float(np.median(widths)))
+        grows = estimator._fitted.uncertainty.residuals.drift != NO_DRIFT
+        more = ", and wider after the last date" * grows
         remarks.append(
-            f"The model's {LEVEL:.0%} interval for a new value is typically {width} wide; "
+            f"The model's {LEVEL:.0%} interval for a new value is typically {width} wide{more}; "
             "predict --interval gives each row's."
         )
         if not math.isnan(coverage):

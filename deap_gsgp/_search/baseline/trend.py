@@ -86,7 +86,10 @@ class Trend:
         if not self.forecasts:
             return None
         variances = rounded(np.sum([each.variances for _, each in self.forecasts], axis=0))
-        powers = [is_future(self._time), self._horizon, apply(MUL, self._horizon, self._horizon)]
+        # Before the first date it is taken to be as unsure as so far after the last.
+        time = self._time
+        away = shared(apply(MAX, self._horizon, scaled(time.days, time.first, -1 / time.span)))
+        powers = [is_future(time), away, apply(MUL, away, away)]
         deviation = apply(ROOT, linear_sum(variances.tolist(), powers))
         predicted = variable(len(self._data.table.columns))
         return deviation if self._model.loss.keeps_units else apply(MUL, predicted, deviation)
