@@ -34,6 +34,8 @@ GROUPS = {
     "SMOOTH": ACCURATE,
     "SPLINES": (*ACCURATE, "many-classes", "groups"),
     "BOOSTING": ACCURATE,
+    "EFFECTS": ("groups", "forecasts"),
+    "TRENDS": ("forecasts", "short-forecasts"),
     "ENSEMBLE": (*ACCURATE, "many-classes", "wide"),
     "CRITERION": (*ACCURATE, "few-rows", "truths", "noisy-laws"),
     "PLAIN": SHORT,

@@ -9,7 +9,6 @@ that DEAP_GSGP_DATA names.
 """
 
 import argparse
-import os
 import warnings
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -18,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import curves
+import forecasts
 import laws
 import numpy as np
 import pandas as pd
@@ -134,20 +134,15 @@ def _wide() -> Cases:
     return ((f"{name} {split}", partial(case, name, split)) for name, split in pairs)
 
 
-def _forecasts() -> Cases:
+def _forecasts(**settings: Any) -> Cases:
     """Over the best peer's RMSE on the last rows of each series."""
-    peers = pd.read_csv(REFERENCE / "series_peers.csv", index_col="name").drop(columns="constant")
 
-    def case(name: str, held: int, seed: int) -> tuple[Any, float]:
-        path = Path(os.environ["DEAP_GSGP_DATA"], "series", f"{name}.csv.gz")
-        X = pd.read_csv(path, parse_dates=["when"])
-        y = X.pop("target").to_numpy(float)
-        model = gs.SemanticRegressor(random_state=seed, n_jobs=1).fit(X[:-held], y[:-held])
-        error = root_mean_squared_error(y[-held:], model.predict(X[-held:]))
-        return model, error / peers.loc[name].min()
+    def case(name: str, seed: int) -> tuple[Any, float]:
+        series = forecasts.read_series(name)
+        model = series.fitted(random_state=seed, **settings)
+        return model, series.over_best_peer(model)
 
-    index = pd.read_csv(REFERENCE / "series.csv").itertuples()
-    return ((series.name, partial(case, series.name, series.test_rows)) for series in index)
+    return ((name, partial(case, name)) for name in forecasts.INDEX.index)
 
 
 def _truths(**settings: Any) -> Cases:
@@ -184,6 +179,7 @@ SUITES: dict[str, Callable[[], Cases]] = {
     "grids": _grids,
     "wide": _wide,
     "forecasts": _forecasts,
+    "short-forecasts": partial(_forecasts, max_length=25),
     "truths": _truths,
     "short-truths": partial(_truths, max_length=15),
     "laws": partial(_laws, 0.0, True),

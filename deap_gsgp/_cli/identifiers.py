@@ -71,6 +71,7 @@ def on_new_groups(
         places.append(turn.test)
         targets.append(target[turn.test])
         predicted.append(outputs_of(model, encoded_rows(fit, X.iloc[turn.test])))
-    rows, *both = map(np.concatenate, (places, targets, predicted))
-    error = error_of(fit._fitted.frame.loss, *both, None if weights is None else weights[rows])
+    rows, target, outputs = map(np.concatenate, (places, targets, predicted))
+    own = None if weights is None else weights[rows]
+    error = error_of(fit._fitted.frame.loss, target, outputs, own)
     return NewGroups(name, len(np.unique(groups[rows])), error)

@@ -36,8 +36,8 @@ def verdict(assessment: Assessment) -> list[str]:
     return [
         *_beside_baselines(assessment),
         f"The labels of {name} repeat: its {metric} is {assessment.test_error:.5g} where training "
-        f"had the label, and {new.error:.5g} on {new.n_labels:,} held-back ones. If new rows will have "
-        f"new labels, pass --group {name}.",
+        f"had the label, and {new.error:.5g} on {new.n_labels:,} held-back ones. If new rows will "
+        f"have new labels, pass --group {name}.",
     ]
 
 
