@@ -36,6 +36,14 @@ def labelled(rows: int, seed: int) -> tuple[Any, Any]:
     return X, effects[codes[:3]].sum(axis=0) + rng.normal(size=rows)
 
 
+def identified(rows: int, seed: int) -> tuple[Any, Any]:
+    """One column of 100,000 labels, beside two numbers."""
+    rng, effects = np.random.default_rng(seed), np.random.default_rng(9).normal(size=100_000)
+    codes, (x, z) = rng.integers(len(effects), size=rows), rng.normal(size=(2, rows))
+    X = pd.DataFrame({"user": np.char.add("user ", codes.astype(str)), "x": x, "z": z})
+    return X, effects[codes] + x + np.sin(2 * z) + rng.normal(size=rows)
+
+
 def _measured(make: Any, rows: int, model: Any) -> dict[str, Any]:
     os.environ["OMP_NUM_THREADS"] = str(model.n_jobs or 1)  # a worker process keeps to this
     warm_up()
@@ -68,7 +76,8 @@ def threads() -> list[dict[str, Any]]:
 
 def labels() -> list[dict[str, Any]]:
     """Many labels, with and without a time limit."""
-    return [measured(labelled, 400_000, gs.SemanticRegressor(max_time=x)) for x in (1, 3, None)]
+    timed = [measured(labelled, 400_000, gs.SemanticRegressor(max_time=x)) for x in (1, 3, None)]
+    return timed + [measured(identified, n, gs.SemanticRegressor()) for n in (10**6, 2 * 10**6)]
 
 
 def main() -> None:

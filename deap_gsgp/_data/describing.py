@@ -31,10 +31,10 @@ def _kind(values: pd.Series, name: str) -> Any:
     found = types.infer_dtype(values, skipna=True)
     if found in NUMBERS + DURATIONS:
         return "number"
-    if _is_boolean(values):
-        return "boolean"
     if found in DATES:
         return "date"
+    if _is_boolean(values):
+        return "boolean"
     if found in ("string", "categorical"):
         return "category"
     present = values.dropna()
