@@ -4,6 +4,7 @@ from collections.abc import Sequence, Set
 from functools import partial
 
 import numpy as np
+from scipy.special import expit
 
 from ..._core.graph import Node, apply, constant, shared, variable
 from ..._core.lazy import lazy
@@ -24,6 +25,7 @@ from .terms import Pairs, pairs_of, sum_of
 from .trend import Trend
 
 _FINE = 0.02  # the tolerance of the effects that the model keeps
+_SUREST = 20.0  # in log odds, so that no weight vanishes
 
 
 @np.errstate(all="ignore")
@@ -34,6 +36,16 @@ def _without(baseline: Node, loss: Loss, power: float | None, rows: Rows) -> Row
         return rows._replace(target=rows.target - values)
     values = loss.predictions(values)
     return rows._replace(target=rows.target / values, weights=rows.weights * values ** (2 - power))
+
+
+def _reweighted(effects: Node, level: float, label: int, rows: Rows) -> Rows:
+    """With weights under which the log odds of that class are less by the effects.
+
+    No target can show that. These weights leave the likelihood's gradient as an offset would.
+    """
+    signs = np.where(rows.target == label, -1.0, 1.0)
+    scores = level + evaluate([effects], rows.columns)[0].clip(-_SUREST, _SUREST)
+    return rows._replace(weights=rows.weights * expit(signs * scores) / expit(signs * level))
 
 
 def _pairs(model: MixedModel, trend: Trend | None) -> Pairs:
@@ -104,34 +116,49 @@ class BaselineFit:
         return 0.0 if is_amount and MAX in self._pilot.functions else None
 
     @lazy
+    def _effects(self) -> tuple[float, Pairs]:
+        """The pilot's mean score, and the effects that move a row's score from it."""
+        model, rows, trend = self._model, self.data.pool, self._trend
+        if not (model and ((trend and trend.forecasts) or self._has(LABEL, CALENDAR, DRIFT))):
+            return 0.0, []
+        pairs = _pairs(model, trend)
+        parts = (
+            evaluate([sum_of(pairs)], rows.columns)[0],
+            model.unit * model.part([COVARIATE], rows),
+        )
+        own, others = np.average(parts, axis=1, weights=rows.weights).tolist()
+        return model.level.item() + own + others, [(Term(0), -own), *pairs]
+
+    @lazy
     def baseline(self) -> Baseline | None:
-        """It is empty for classes, which cannot be taken out of a target."""
-        model, loss, rows = self._model, self.data.loss, self.data.pool
+        """Of several classes it moves one alone."""
+        model, loss, (level, pairs) = self._model, self.data.loss, self._effects
         if model is None or not (self._time or self.tabled):
             return None
         total = SumOfProducts((), (), len(loss.targets(self.data.target)))
-        has_trend = self._trend and self._trend.forecasts
-        if not (loss.has_dispersion and (has_trend or self._has(LABEL, CALENDAR, DRIFT))):
+        if not pairs:
             return Baseline(total, False, None)
-        # With the covariates at their mean, what is left of the target is near 0, or 1.
-        others = np.average(model.part([COVARIATE], rows), weights=rows.weights)
-        level = float(model.level.item() + model.unit * others)
-        total = total.with_terms([(Term(0), level), *_pairs(model, self._trend)])
+        if model.label is not None:
+            score, sign = (model.label, 1) if total.n_scores > 1 else (0, 2 * model.label - 1)
+            moved = [(Term(score, term.factors), sign * value) for term, value in pairs]
+            return Baseline(total.with_terms(moved), False, None)
+        total = total.with_terms([(Term(0), level), *pairs])
         return Baseline(total, loss.keeps_units and model.loss.is_linked, self._floor)
 
     def remainder(self) -> TrainingData:
         """The training data for the climbs: what the baseline leaves, with the dates' fields."""
-        data, baseline, model = self.data, self.baseline, self._model
+        data, baseline, model, (level, pairs) = self.data, self.baseline, self._model, self._effects
         if baseline is None or model is None:
             return data
         inputs = self._pilot.inputs(self.tabled)
         inputs += [x for date in self._pilot.dates if inputs for x in effects.smooth_fields(date)]
-        power = None if model.loss.keeps_units else 2 * model.loss.noise_power
-        change = partial(_without, baseline.total.scores[0], model.loss, power)
-        left = data.with_rows(change if baseline.total.terms else None, inputs or [constant(0.0)])
-        left.relations = self._relations(GROUP, PERIOD) if baseline.total.terms else data.relations
-        if not data.loss.has_dispersion:  # the labels' effects are still in the target
-            left.relations = [*data.relations, *self._relations(LABEL)]
+        if model.label is None:
+            power = None if model.loss.keeps_units else 2 * model.loss.noise_power
+            change = partial(_without, baseline.total.scores[0], model.loss, power)
+        else:
+            change = partial(_reweighted, sum_of(pairs), level, model.label)
+        left = data.with_rows(change if pairs else None, inputs or [constant(0.0)])
+        left.relations = self._relations(GROUP, PERIOD) if pairs else data.relations
         return left
 
     def as_fitted(self) -> tuple[Baseline, float, float]:
