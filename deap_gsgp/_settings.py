@@ -82,6 +82,8 @@ class SplineSettings:
     widths = (1, 4, 16)
     tail = 0.002
     time_knots = 3
+    # A factor of a date pays this on top: its many fields are idle on most tables.
+    date_price = 8.0
     # Of more labels, a test for one pays for having been picked.
     few_labels = 8
     # One old term is a parent for every so many of `sample_size`. With these odds it loses a

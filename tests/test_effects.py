@@ -262,3 +262,20 @@ def test_grouped_factors_get_a_base_level_of_one():
     model = gs.SemanticRegressor(template="p*q", per_group={"p": "u", "q": "v"}).fit(X, y)
     np.testing.assert_allclose(model.constants_.value, [2, 3, 5, 0.5, 4], rtol=0.01)
     assert np.isfinite(model.constants_.std_error).all()
+
+
+@pytest.mark.parametrize("has_date", [False, True])
+def test_large_labels_and_an_idle_date_do_not_cost_a_classifier_its_curves(has_date):
+    distances = []
+    for seed in range(2):
+        rng = np.random.default_rng(seed)
+        codes, effects = rng.integers(14, size=8000), rng.normal(0, 0.7, (2, 14))
+        x = rng.normal(size=(3, 8000)) + effects[1, codes]
+        odds = effects[0, codes] + np.sin(2 * x[0]) + x[1] * (x[2] > 0)
+        X = pd.DataFrame(x.T, columns=[*"abc"]).assign(job=pd.Categorical(codes))
+        y, ages = rng.random(8000) < expit(odds), rng.integers(1000, size=8000)
+        X = X.assign(day=np.datetime64("2020-01-01") + ages) if has_date else X
+        model = gs.SemanticClassifier(random_state=0).fit(X[:5000], y[:5000])
+        assert "lookup(job; " in model.text()
+        distances.append(np.std(model.decision_function(X[5000:]) - odds[5000:]))
+    assert max(distances) < 0.36  # the best plain formula is over 0.5 away

@@ -33,6 +33,8 @@ class EffectBlock(NamedTuple):
     size: int = 0
     #: What the evidence must gain by them. Those that are fixed are not shrunk, and always stay.
     price: float = EFFECTS.price
+    #: The key of the table of main effects that stays beside it, or else it would take their place.
+    margin: Node | None = None
 
     @property
     def width(self) -> int:
@@ -150,11 +152,14 @@ class MixedModel:
         is_linear = loss.keeps_units and not loss.has_corner
         is_linear |= is_blind and loss.is_linked and loss.noise_power == 1
         sizes, prices = zip(*((x.width, x.price) for x in self.blocks), strict=True)
+        mains = [x.columns == (ONE,) and x.key for x in self.blocks]
+        needs = np.array([[x.margin == key for key in mains] for x in self.blocks])
+        needs &= np.array([x.margin is not None for x in self.blocks])[:, None]
         for turn in range(1 if is_linear else 3 if loss.has_corner else _MOST_PASSES):
             *sums, others = rows.total(partial(model._sums, is_blind), added)
             moments, count = Moments(*sums), self.observations if loss.has_dispersion else None
             before = model.solution
-            found = NormalEquations(moments, sizes, prices, count).solved(before, tolerance)
+            found = NormalEquations(moments, sizes, prices, needs, count).solved(before, tolerance)
             old = before.coefficients if before else [0 * x for x in found.coefficients]
             steps = [new - x for new, x in zip(found.coefficients, old, strict=True)]
             longest = max(np.abs(step).max() for step in steps)

@@ -47,12 +47,19 @@ class Solution(NamedTuple):
 class NormalEquations:
     """Blocks of these `sizes`, of which the dense ones come first. Each has a price, or is `FIXED`.
 
-    The dispersion is estimated from so many observations, or else is 1.
+    The dispersion is estimated from so many observations, or else is 1. While block i stays, so
+    does each j with `needs[i, j]`.
     """
 
     def __init__(
-        self, moments: Moments, sizes: Sequence[int], prices: Any, observations: float | None
+        self,
+        moments: Moments,
+        sizes: Sequence[int],
+        prices: Any,
+        needs: Any,
+        observations: float | None,
     ) -> None:
+        self._needs = needs
         self._prices, self._observations = np.array(prices), observations
         self._is_fixed = self._prices == FIXED
         self._owners = np.repeat(np.arange(len(sizes)), sizes)
@@ -195,7 +202,7 @@ class NormalEquations:
             wanted = np.where(is_free, np.fmax(dispersion * freedoms / squares, least), penalties)
             before, moves = moves, np.where(is_free, np.log(wanted / penalties), 0.0)
             unrest = np.abs(moves) * np.sqrt(np.fmin(freedoms, 10.0))
-            merits = np.where(is_free, gains - volumes, np.inf)
+            merits = np.where(is_free & ~(is_kept @ self._needs), gains - volumes, np.inf)
             # Two blocks may do one job, so only the worst goes, once it has stopped gaining.
             is_idle = (np.abs(merits) < _COLLAPSED) & (moves > 0)
             worst = int((merits - self._prices).argmin())

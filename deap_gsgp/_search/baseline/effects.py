@@ -185,11 +185,15 @@ def slopes(
         pairs, chance = (sums**2 - squares).sum(), np.sqrt(2 * abs((squares**2 - fourths).sum()))
         # Along an input that is the same within each label, a slope would only be a level.
         if within.var() > _LEAST_WITHIN * own.var() and pairs > EFFECTS.slope_evidence * chance:
-            yield table._replace(columns=(node,))
+            yield table._replace(columns=(node,), margin=table.key)
 
 
 def panel(place: int, count: int, time: DateColumn, n_rows: float) -> Iterator[EffectBlock]:
     """A trend and cycles for each of so many labels in a column."""
+    return (x._replace(margin=variable(place)) for x in _by_label(place, count, time, n_rows))
+
+
+def _by_label(place: int, count: int, time: DateColumn, n_rows: float) -> Iterator[EffectBlock]:
     code, role = apply(FILL, variable(place), OTHER_LEVEL), past_of(place)
     yield EffectBlock(role, (apply(SUB, _share_of_span(time), 0.5),), code, count)
     for key, size in _periods(time, n_rows / count):
@@ -237,6 +241,10 @@ def is_future(time: DateColumn) -> Node:
 def stretches(time: DateColumn) -> Node:
     """The key of a few long periods, the noise of which is about independent."""
     return scaled(time.days, time.end - time.span, EFFECTS.clusters / time.span)
+
+
+def is_of_time(block: EffectBlock) -> bool:
+    return block.role not in (LEVEL, LABEL, COVARIATE, GROUP)
 
 
 def is_bend(block: EffectBlock) -> bool:

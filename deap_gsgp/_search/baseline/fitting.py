@@ -171,10 +171,12 @@ class BaselineFit:
     def refitted(self, scores: Sequence[Node]) -> tuple[Baseline, float, float]:
         """The same beside these scores of the climbs, under the fit's own loss.
 
-        Effects of time stay, if they were taken out of the target.
+        Effects that were taken out of the target stay, if they multiply or any is of time.
         """
         loss, pilot, (baseline, _, freedom) = self.data.loss, self._pilot, self.as_fitted()
-        if self._time and loss.has_dispersion:
+        if loss.has_dispersion and (
+            baseline.multiplies or any(map(effects.is_of_time, self._kept))
+        ):
             return self.as_fitted()
         found = [x for x in self._kept if x.role not in (LEVEL, COVARIATE, GROUP)]
         # Of several classes, the pilot saw one alone.

@@ -156,7 +156,8 @@ class Pilot:
     def _refined(self, model: MixedModel) -> MixedModel:
         """With what boosting finds in the other columns, which labels of few rows would absorb."""
         is_thin = model.size(ignored=(COVARIATE, GROUP))[1] > EFFECTS.thin * self._noise.count
-        if self.time or not (is_thin and self._covariates[1] and {MIN, MAX} <= self.functions):
+        has_time = any(effects.is_of_time(block) for block, _ in model.kept())
+        if has_time or not (is_thin and self._covariates[1] and {MIN, MAX} <= self.functions):
             return model
         others = self.data.with_rows(None, self.inputs(self.labels))
         places, features = promising_columns(others, SPLINES.most_columns), others.frame.features

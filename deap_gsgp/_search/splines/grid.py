@@ -34,11 +34,13 @@ class Axis(NamedTuple):
     itself: Factor
     direction: int
     n_labels: int
+    is_dated: bool
 
     @property
     def surcharge(self) -> float:
-        """What a test for one of those pays on top, as the best of many looks better by chance."""
-        return 2 * math.log(max(self.n_labels / SPLINES.few_labels, 1))
+        """What its factors pay on top, as the best of many looks better by chance."""
+        choice = 2 * math.log(max(self.n_labels / SPLINES.few_labels, 1))
+        return choice + SPLINES.date_price * self.is_dated
 
 
 class FactorGrid:
@@ -53,6 +55,7 @@ class FactorGrid:
         self._design, self.axes, bins, tables = design, list[Axis](), [], []
         # Each factor's axis and kind, and the ends of a ramp or the label of a test.
         self._offers: list[Any] = []
+        dates = {date.place for date in data.dates}
         for itself, summary in self._subjects(data, places):
             is_label = bool(summary.column.levels)
             direction = design.directions.get(itself.column, 0)
@@ -60,7 +63,9 @@ class FactorGrid:
             of_row, offers, table = _axis(summary, knots, not (direction or summary.is_date))
             if offers:
                 self._offers += [(len(self.axes), *offer) for offer in offers]
-                self.axes.append(Axis(itself, direction, len(knots) * is_label))
+                self.axes.append(
+                    Axis(itself, direction, len(knots) * is_label, itself.column in dates)
+                )
                 bins.append(of_row)
                 tables.append(table)
         self.binned = BinnedFactors.of(bins, tables)
