@@ -93,7 +93,7 @@ class BaselineFit:
         if not (self._time and self._model and self._trend and baseline):
             return
         data.drift = self._trend.drift()
-        if baseline.total.terms and any(map(effects.is_bend, self._kept)):
+        if data.loss.has_dispersion and any(map(effects.is_bend, self._kept)):
             data.outlook = Outlook(self._time, baseline.total.scores[0], self._model.loss.is_linked)
         if periods or data.outlook:
             data.clusters.append(effects.stretches(self._time))
