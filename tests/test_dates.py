@@ -229,3 +229,15 @@ def test_a_fit_on_dates_goes_on_from_its_file(tmp_path):
     np.testing.assert_array_equal(resumed.predict(X), straight.predict(X))
     first, *_, last = straight.staged_predict(X)
     assert np.std(y - last) < np.std(y - first) < np.std(y) / 2
+
+
+@pytest.mark.parametrize("seed", [2, 5])
+def test_nested_periods_of_a_panel_of_large_counts_do_not_cancel_each_other(seed):
+    rng = np.random.default_rng(seed)
+    X = dates(1460).merge(pd.DataFrame({"shop": list("abcde")}), how="cross")
+    days, shops = np.divmod(np.arange(len(X)), 5)
+    logs = shops + 0.003 * rng.normal(size=1460).cumsum()[days] + 0.05 * np.sin(days / 58.1)
+    logs += 0.002 * rng.normal(size=(1460, 5)).cumsum(axis=0).ravel()
+    truth = 1000 * np.exp(logs - (0.15 + 0.03 * rng.normal(size=5)[shops]) * (days % 7 > 4))
+    model = gs.SemanticRegressor(random_state=0).fit(X, rng.poisson(truth))
+    assert np.std(model.predict(X) / truth) < 0.0095

@@ -19,6 +19,8 @@ _MOST_DENSE = 110
 _FLAT = 1e-9  # the penalty of a fixed effect, as a share of its curvature
 _NOISELESS = 1e-12  # as a share of the target's squares
 _MOST_ROUNDS, _SWEEPS, _MOST_SWEEPS = 60, 3, 40
+# Of an effect's freedom, after the rough allowance for other blocks. At 0 its variance would soar.
+_LEAST_KEPT = 0.05
 _COLLAPSED, _FASTEST, _LONGEST = 1.0, 4.0, 2.0
 
 
@@ -128,7 +130,10 @@ class NormalEquations:
             shares = crossed / diagonal[span, None]
             if has_variances:
                 self._inverses[at] = covariance = _inverse(gram - crossed.T @ shares)
-                self._variances[first:][span] += np.einsum("ij,ij->i", shares @ covariance, shares)
+                variances = self._variances[first:][span]
+                most = _LEAST_KEPT * variances + (1 - _LEAST_KEPT) / penalties[first:][span]
+                variances += np.einsum("ij,ij->i", shares @ covariance, shares)
+                np.minimum(variances, most, out=variances)
                 whole = whole + covariance - alone
                 known *= (1 - (covariance - alone).diagonal() / room).clip(0, 1)
             found = self._inverses[at] @ (left - own @ shares)
@@ -138,7 +143,8 @@ class NormalEquations:
         if len(self._large) < 2 or not has_variances:
             return whole if has_variances else None
         # Each table leaves the dense part less sure, but all together no less than its prior is.
-        scales = np.sqrt(np.minimum((alone.diagonal() + room * (1 - known)) / whole.diagonal(), 1))
+        most = alone.diagonal() + room * (1 - known.clip(_LEAST_KEPT))
+        scales = np.sqrt(np.minimum(most / whole.diagonal(), 1))
         return whole * scales * scales[:, None]
 
     def _settle(self, penalties: Array, enough: float, most: int) -> None:
