@@ -185,8 +185,10 @@ class TrendSettings:
     reach = 1.5
     # A slope loses this share, times the root of what it leaves of the error of no slope.
     damping = 0.3
-    # A change between two periods of so many times the median one is a shift of the level.
-    shift = 8.0
+    # A sudden change by so many standard deviations of such changes is a shift of the level.
+    shift = 6.5
+    # Under a log link, a stretch of zeros counts as the mean level times e to minus this.
+    depth = 3.0
     # The prior on a label's own slope, beside that on its level.
     slope_ridge = 0.02
     # A rule's weight is its squared error to minus this power.

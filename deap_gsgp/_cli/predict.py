@@ -11,7 +11,13 @@ import pandas as pd
 from .._core.atomic import atomic_path
 from .._core.columns import OTHER_LEVEL, Column, date_text
 from .._core.primitives import Array
-from .._data.encoding import UnseenLabelWarning, UnseenValueWarning, encode, unfilled
+from .._data.encoding import (
+    UnseenLabelWarning,
+    UnseenValueWarning,
+    encode,
+    treatment_of_unseen,
+    unfilled,
+)
 from .._engine.evaluation import evaluate
 from .._gsgp.individual import model_of
 from .._select.uncertainty import interval_columns
@@ -92,9 +98,9 @@ def _warn_of_extrapolation(
     """Name the values that are unlike any in training, where the formula is a guess."""
     name = quote(column.name)
     if column.kind == "category" and len(new := given[encoded == OTHER_LEVEL]):
-        how = "rare or unseen" if column.levels and not column.shares else "unseen"
+        how, remedy = treatment_of_unseen(column)
         lines, labels = name_lines(new.index), listing(new.unique(), most=5)
-        remedy = " The known labels' average stands in." * bool(column.shares)
+        remedy = f" {remedy.capitalize()}." * bool(column.shares)
         notify(f"Column {name} has {how} categories on {lines}: {labels}.{remedy}")
     elif column.low is not None and column.high is not None:
         outside = given.index[(encoded < column.low) | (encoded > column.high)]

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from .._core.columns import level_label
+from .._data.dates import AMPLE_DATES, bulk_of, date_columns
 from .._data.describing import describe_frame
+from .._data.encoding import encode
 from .._data.losses import SquaredError
 from .._data.weighing import weigh_by_sigma
 from .._report.repeats import are_frequencies, observations, repeated
@@ -23,7 +25,6 @@ from .terminal import Notices
 
 _FEW_VALUES = 10
 _ROLES = "target", "weights", "exposure", "sigma", "group", "time"
-_FEWEST_DATES = 8
 
 
 @dataclass(frozen=True)
@@ -279,9 +280,13 @@ def _inputs(frame: pd.DataFrame, y: pd.Series, notify: Notify) -> pd.DataFrame:
 
 
 def _latest_dates(X: pd.DataFrame) -> pd.Series | None:
-    """The column by which the search tells the time. A row without a date only trains."""
-    dates = [
-        X[name] for name in X if X[name].dtype.kind == "M" and X[name].nunique() >= _FEWEST_DATES
-    ]
-    latest = max(dates, key=lambda values: values.max().timestamp(), default=None)
-    return None if latest is None else latest.fillna(latest.min())
+    """The column by which the search tells the time. A row without a sound date only trains."""
+    if not (X := X.loc[:, [dtype.kind == "M" for dtype in X.dtypes]]).size:
+        return None
+    columns = describe_frame(X)
+    for time in date_columns(columns, rows := encode(X, columns))[:1]:
+        days, (low, high) = rows[time.place], bulk_of(time.column, rows[time.place])
+        if time.n_dates >= AMPLE_DATES:
+            days = np.where((low <= days) & (days <= high), days, low)
+            return pd.Series(days, X.index, name=time.column.name)
+    return None

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from functools import cached_property
 from numbers import Number
@@ -15,7 +15,8 @@ import numpy as np
 
 # The code of a label that has no level: one unseen in training, or in an old file a rare one.
 OTHER_LEVEL = -1.0
-# A search tests for so many of a column's labels one by one. A table of effects has them all.
+# A search tests for so many of a column's labels one by one, which come first among its levels.
+# To those tests an unseen label is one of the rare others. A table of effects has them all.
 COMMON_LABELS = 100
 # The zone of times that came with several offsets, and so say nothing of a time without one.
 SEVERAL_ZONES = "several"
@@ -139,19 +140,30 @@ class Column:
         code = self._places.get(label)
         return self.spellings.get(label_key(label), OTHER_LEVEL) if code is None else code
 
-    @cached_property
-    def common_codes(self) -> list[int]:
-        """Those of the `COMMON_LABELS` with the largest shares, ascending."""
-        ranked = np.argsort(np.negative(self.shares or [0.0] * len(self.levels)), kind="stable")
-        return sorted(ranked[:COMMON_LABELS].tolist())
+    @property
+    def common_codes(self) -> range:
+        return range(min(len(self.levels), COMMON_LABELS))
+
+    def without_rare_labels(self) -> "Column":
+        """Only a table of effects tells them apart. One stays, to show that there were more."""
+        if len(self.levels) <= COMMON_LABELS:
+            return self
+        kept = slice(COMMON_LABELS + 1)
+        return replace(self, levels=self.levels[kept], shares=self.shares[kept])
 
     def __hash__(self) -> int:
         return hash((self.name, self.kind, self.low, self.high, len(self.levels)))
 
 
-def only(columns: Sequence[Column], places: Container[int]) -> tuple[Column, ...]:
-    """With nothing but a name for the columns at any other place."""
-    return tuple(
+def only(
+    columns: Sequence[Column], places: Container[int], tabled: Container[int] | None = None
+) -> tuple[Column, ...]:
+    """With nothing but a name at any other place, and rare labels only at any that are `tabled`."""
+    kept = (
         column if place in places else Column(column.name, "unused", is_named=column.is_named)
         for place, column in enumerate(columns)
+    )
+    return tuple(
+        column if tabled is None or place in tabled else column.without_rare_labels()
+        for place, column in enumerate(kept)
     )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .columns import OTHER_LEVEL, Column
+from .columns import COMMON_LABELS, OTHER_LEVEL, Column
 from .expansion import fold
 from .graph import Node, Token, apply, from_tokens, in_order, variable
 from .primitives import ADD, CALL, CONST, EQUAL, FILL, INPUT, MUL, PRIMITIVES, REF, Array
@@ -49,7 +49,7 @@ class _Rewriter:
             return self.known[item]
         if op == CONST:
             return _Subtree([token], [token], None, np.float64(item))
-        if op == INPUT and (count := len(self.columns[item].shares)):
+        if op == INPUT and 0 < (count := len(self.columns[item].shares)) <= COMMON_LABELS:
             return _Subtree([token], [token], item, np.append(np.arange(count), OTHER_LEVEL))
         given = sum((operand.given for operand in operands), [token])
         rewritten = sum((operand.rewritten for operand in operands), [token])

@@ -1,6 +1,7 @@
 """A summary of one column's values, from which every search takes its knots and its bins."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -34,11 +35,13 @@ class ColumnSummary:
     fewest: float
     #: Whether it is a field of a date, such as the hour.
     is_field: bool = False
+    #: Dates on which the level shifted, where a threshold may stand however late they are.
+    breaks: Sequence[float] = ()
 
     @classmethod
     def of(cls, column: Column, rows: Array, weights: Array, fewest: float = 0.0) -> Self:
         if len(column.levels) > COMMON_LABELS:
-            rows = np.where(np.isin(rows, column.common_codes) | np.isnan(rows), rows, OTHER_LEVEL)
+            rows = np.where(rows >= COMMON_LABELS, OTHER_LEVEL, rows)
         values, cells = np.unique(rows, return_inverse=True)
         count = int(np.isfinite(values).sum())
         masses: Any = np.bincount(cells, weights, count + 1)
@@ -155,14 +158,18 @@ class ColumnSummary:
     def middle(self) -> tuple[float, float]:
         return self.quantile(0.15), self.quantile(0.85)
 
+    @property
+    def _at_breaks(self) -> Any:
+        return (self.values.searchsorted(self.breaks) - 1).clip(0, len(self.values) - 2)
+
     @lazy
     def can_cut(self) -> Any:
         """Whether a threshold may follow each value but the last."""
         below = self._below[:-1]
         is_early = self.values[:-1] <= self.last_knot
-        is_early[[0, -1] if self.is_field and len(is_early) else []] = (
-            False  # a test names one better
-        )
+        is_early[self._at_breaks] = True
+        if self.is_field and len(is_early):  # a test names one better
+            is_early[[0, -1]] = False
         return (np.minimum(below, self._below[-1] - below) >= self.fewest) & is_early
 
     @lazy
@@ -171,7 +178,7 @@ class ColumnSummary:
         if self.column.kind == "category" or self.is_field or len(self.values) <= _MOST_BINS:
             return np.arange(len(self.values) - 1)
         middles = (self._below[:-2] + self._below[1:-1]) / 2
-        return np.unique(middles.searchsorted(_LEVELS * self._below[-1]))
+        return np.union1d(middles.searchsorted(_LEVELS * self._below[-1]), self._at_breaks)
 
     @lazy
     def cuts(self) -> list[int]:
@@ -190,7 +197,7 @@ class ColumnSummary:
     @lazy
     def knots(self) -> list[float]:
         """The values at which a hinge is tried."""
-        places = [place for place in self.cuts if place]
+        places = [place for place in self.cuts if place and self.values[place] <= self.last_knot]
         return self.values[places[:: math.ceil(len(places) / _MOST_KNOTS) or 1]].tolist()
 
     @lazy

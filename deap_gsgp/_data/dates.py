@@ -1,7 +1,7 @@
 """What a table's dates support: one axis of time, and the fields of each one's calendar."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,12 @@ _NEEDS = {
     "weekday": (25.0, 13.0),
     "day_of_month": (25.0, 58.0),
     "month": (200.0, 1.25 * YEAR),
-    "season": (25.0, 1.25 * YEAR),
+    "season": (25.0, 2 * YEAR - 2),
 }
-_FEWEST_DATES = 3
+# For a trend at all, and for a column to be preferred as the time.
+_FEWEST_DATES, AMPLE_DATES = 3, 8
+# Strays are at most that share of the dates, and lie over that share of the others' span away.
+_STRAYS, _FAR = 0.01, 0.25
 
 
 class DateColumn(NamedTuple):
@@ -32,7 +35,12 @@ class DateColumn(NamedTuple):
     last: float
     spacing: float
     n_dates: int
+    #: Those that vary, and that the dates' span and spacing support.
     fields: dict[str, Node]
+    column: Column
+
+    def field(self, kind: str) -> Node:
+        return field_of(kind, self.place, self.column)
 
     @property
     def end(self) -> float:
@@ -44,12 +52,35 @@ class DateColumn(NamedTuple):
         return self.last - self.first + self.spacing
 
 
+def _ends(days: Array, column: Column) -> tuple[float, float]:
+    """The first and the last of some ascending dates, but for a few far from the rest."""
+    low, high = column.low or 0.0, column.high or 0.0
+    if not (few := int(_STRAYS * len(days))):
+        return low, high
+    days = np.hstack([low, days, high])  # a sample may lack them
+    gaps = np.flatnonzero(np.diff(days) > _FAR * (days[-few - 2] - days[few + 1]))
+    early, late = gaps[gaps <= few], gaps[gaps >= len(days) - 2 - few]
+    return days.item(early.max(initial=-1) + 1), days.item(late.min(initial=len(days) - 1))
+
+
+def bulk_of(column: Column, values: Array) -> tuple[float, float]:
+    return _ends(np.unique(values[np.isfinite(values)]), column)
+
+
+def _has_placeholders(column: Column, values: Array, days: Any) -> bool:
+    low, high = _ends(days, column)
+    return bool(np.mean((values < low) | (values > high)) > _STRAYS)
+
+
 def date_columns(columns: Sequence[Column], rows: Array) -> list[DateColumn]:
-    """The first is the axis of time: that which reaches furthest, as a sale does beside a birth."""
+    """The first is the time: that of the shortest span, as a sale's is beside a birth or an expiry.
+
+    A column in which many rows have a placeholder, such as 1900-01-01, is just a number.
+    """
     found = []
     for place, column in enumerate(columns):
         days = np.unique(rows[place][np.isfinite(rows[place])]) if column.kind == "date" else ()
-        if len(days) >= _FEWEST_DATES:
+        if len(days) >= _FEWEST_DATES and not _has_placeholders(column, rows[place], days):
             first, last, spacing = column.low or 0.0, column.high or 0.0, np.median(np.diff(days))
             kinds = [
                 x for x, (gap, span) in _NEEDS.items() if spacing < gap and last - first >= span
@@ -64,5 +95,7 @@ def date_columns(columns: Sequence[Column], rows: Array) -> list[DateColumn]:
             }
             x = variable(place)
             x = apply(FILL, x, column.fill or 0.0) if column.had_missing else x
-            found.append(DateColumn(place, x, first, last, float(spacing), len(days), fields))
-    return sorted(found, key=lambda date: -date.last)
+            found.append(
+                DateColumn(place, x, first, last, float(spacing), len(days), fields, column)
+            )
+    return sorted(found, key=lambda date: (date.n_dates < AMPLE_DATES, date.span))

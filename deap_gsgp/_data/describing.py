@@ -18,6 +18,7 @@ from .encoding import DATES, DURATIONS, NUMBERS, as_numbers, factorized, zone_of
 from .label_evidence import labels_matter
 
 FEW_LEVELS = 10  # this many labels are never taken for an identifier
+_ISO_DATE = r"[0-9]{4}-[0-9]{2}(-[0-9]{2}([ T].*)?)?$"
 _TELLING_ROWS = 50_000
 _MEDIAN_VALUES, _MEDIAN_ROWS = 200_000, 200  # the sample of a complete array, and its least
 
@@ -41,7 +42,8 @@ def _kind(values: pd.Series, name: str) -> Any:
     text = [value for value in present if isinstance(value, str)]
     if text and any(isinstance(value, Number) for value in present):
         raise ValueError(f"Column {name!r} mixes numbers with text such as {text[0]!r}.")
-    raise TypeError(f"Column {name!r} holds {found} values, not numbers, text or dates.")
+    remedy = " Convert it with .dt.to_timestamp()." * (found == "period")
+    raise TypeError(f"Column {name!r} holds {found} values, not numbers, text or dates.{remedy}")
 
 
 def _left_out(name: str, why: str) -> Column:
@@ -73,12 +75,16 @@ def _describe_category(values: pd.Series, name: str, tells: Callable[[Any], bool
     codes, labels = factorized(values)
     counts = pd.Series(np.bincount(codes[codes >= 0]), labels).groupby(level=0).sum()
     is_thin = len(counts) > max(FEW_LEVELS, counts.sum() / 2)
+    if len(counts) > FEW_LEVELS and counts.index[:FEW_LEVELS].str.match(_ISO_DATE).all():
+        remedy = "for a calendar and a trend, convert it with pd.to_datetime"
+        warnings.warn(f"Column {name!r} holds dates as text; {remedy}.", stacklevel=2)
     if is_thin and not tells(codes):
         return _left_out(name, f"with {len(counts):,} different labels it looks like an identifier")
     numeric = pd.to_numeric(counts.index, errors="coerce").notna().mean()
     if len(counts) > FEW_LEVELS and numeric > 0.5 and values.dtype != "category":
         warnings.warn(f"Column {name!r} holds numbers as text; it is a category.", stacklevel=2)
-    levels = tuple(sorted(counts.index))
+    common = counts.nlargest(COMMON_LABELS).index
+    levels = *sorted(common), *sorted(counts.index.difference(common))
     return Column(name, "category", had_missing=bool((codes < 0).any()), levels=levels)
 
 

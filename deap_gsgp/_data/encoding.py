@@ -10,7 +10,14 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from .._core.columns import OTHER_LEVEL, SEVERAL_ZONES, Column, level_label, zone_named
+from .._core.columns import (
+    COMMON_LABELS,
+    OTHER_LEVEL,
+    SEVERAL_ZONES,
+    Column,
+    level_label,
+    zone_named,
+)
 from .._core.graph import Node, apply, variable
 from .._core.primitives import EQUAL, FILL, MISSING, Array
 from .arrays import as_matrix, check_no_infinity, check_shape, is_surely_finite
@@ -110,14 +117,21 @@ def _warn(column: Column, what: str, remedy: str, kind: type[Warning] = UnseenVa
     warnings.warn(f"Column {column.name!r} has {what}; {remedy}.", kind, stacklevel=2)
 
 
+def treatment_of_unseen(column: Column) -> tuple[str, str]:
+    """What to call a label that has no level, and what the model does with one."""
+    if column.shares and len(column.levels) <= COMMON_LABELS:
+        return "unseen", "the known labels' average stands in"
+    return "rare or unseen", "the rare labels' average stands in"
+
+
 def _encode_labels(values: pd.Series, column: Column) -> Array:
     places, labels = factorized(values)
     codes = dict(zip(labels, map(column.code_of, labels), strict=True))
     if column.shares and (unseen := [x for x, code in codes.items() if code == OTHER_LEVEL]):
         named = ", ".join(repr(label[:60]) for label in unseen[:_NAMED_LABELS])
         more = f" and {len(unseen) - _NAMED_LABELS:,} more" * (len(unseen) > _NAMED_LABELS)
-        remedy = "the known labels' average stands in"
-        _warn(column, f"the unseen label(s) {named}{more}", remedy, UnseenLabelWarning)
+        how, remedy = treatment_of_unseen(column)
+        _warn(column, f"the {how} label(s) {named}{more}", remedy, UnseenLabelWarning)
     # As text, 3.10 may be the version after 3.9.
     padded = (x for x in filter(_PADDED.fullmatch, labels) if codes[x] >= 0)
     padded = (label for label in padded if label not in column.levels)

@@ -12,6 +12,8 @@ from .._settings import TRENDS
 from .dates import DateColumn
 from .rows import Rows
 
+_GUARD = 0.1
+
 
 class Outlook(NamedTuple):
     """A trend that wanders, and a forecast of it. The `baseline` adds to the target, or multiplies.
@@ -45,9 +47,11 @@ class Outlook(NamedTuple):
             return rows
         (before,) = evaluate([self.baseline], late.columns)
         late.columns[time.place] += shift
-        change = evaluate([self.baseline], late.columns)[0] - before
-        target = late.target * np.exp(change) if self.multiplies else late.target + change
-        least = rows.target.min()
+        (after,), least = evaluate([self.baseline], late.columns), rows.target.min()
+        target = late.target + after - before
+        if self.multiplies:  # a zero where next to nothing was expected is no ratio
+            guard = _GUARD * np.exp(after) * (least == 0)
+            target = np.exp(after) * (late.target + guard) / (np.exp(before) + guard)
         target = np.maximum(target, least / 2) if least >= 0 else target
         weights = late.weights * (TRENDS.outlook_weight * rows.weights.sum() / late.weights.sum())
         return Rows.joined([rows, late._replace(target=target, weights=weights)])

@@ -176,8 +176,11 @@ def _with_all_labels(columns: Sequence[Column], parts: list[Any]) -> tuple[Colum
 
     places = [at for at, column in enumerate(columns) if len(column.levels) >= 2 * COMMON_LABELS]
     found = compute(*(delayed(_labels_in)(part, places) for part in parts if places))
-    labels = {at: sorted(set().union(*own)) for at, *own in zip(places, *found, strict=True)}
-    return tuple(replace(x, levels=tuple(labels.get(at, x.levels))) for at, x in enumerate(columns))
+    whole = list(columns)
+    for at, *own in zip(places, *found, strict=True):
+        common = columns[at].levels[:COMMON_LABELS]
+        whole[at] = replace(columns[at], levels=(*common, *sorted(set().union(*own) - {*common})))
+    return tuple(whole)
 
 
 def _encoded(

@@ -72,7 +72,7 @@ class Blocks(Protocol):
 
 @dataclass(frozen=True)
 class Changed:
-    """Some blocks, with the target and the weights that a function gives their rows."""
+    """Some blocks, with what a function makes of their rows."""
 
     blocks: Blocks
     change: Callable[[Rows], Rows]

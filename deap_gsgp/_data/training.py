@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from .._core.columns import Column
 from .._core.graph import Node
 from .._core.lazy import lazy
 from .._core.primitives import Array
@@ -64,6 +65,8 @@ class TrainingData:
         self.relations: Sequence[Any] = ()
         self.drift: Node | None = None
         self.outlook: Outlook | None = None
+        #: The days on which the level shifted, by the place of the time.
+        self.breaks: Mapping[int, Sequence[float]] = {}
         #: Whether the trend and the calendar multiply; None without either.
         self.multiplies: bool | None = None
         self.directions: Mapping[int, int] = {}
@@ -95,6 +98,17 @@ class TrainingData:
         source = self._source._replace(blocks=Changed(self.whole, change) if change else self.whole)
         data = TrainingData(source, self.n_jobs, samples=True, encodings=encodings)
         data.given, data.directions = self, self.directions
+        return data
+
+    def with_columns(
+        self, columns: Sequence[Column], change: Callable[[Rows], Rows] | None = None
+    ) -> "TrainingData":
+        """Described otherwise, and with the values that the function gives them."""
+        blocks = Changed(self.whole, change) if change else self.whole
+        data = TrainingData(
+            Source(tuple(columns), self._source.coding, blocks), self.n_jobs, samples=True
+        )
+        data.directions, data.sigma_unit = self.directions, self.sigma_unit
         return data
 
     @lazy

@@ -66,6 +66,7 @@ class MixedModel:
     observations: float
     total_weight: float
     label: int | None = None
+    least_dispersion: float = 0.0
     solution: Solution | None = None
     #: The mean of the effects, and the sum of the rows' weighted curvatures.
     sums: tuple[float, float] = (0.0, 0.0)
@@ -79,6 +80,12 @@ class MixedModel:
     def level(self) -> Any:
         """The offset, if it is a constant."""
         return evaluate([self.offset], np.empty((0, 1)))[0]
+
+    @property
+    def event(self) -> float:
+        """The size of one, in a target that has zeros."""
+        least = self.least_dispersion
+        return least and least ** (0.5 / (1 - self.loss.noise_power))
 
     def variance_ratios(self) -> list[tuple[EffectBlock, float]]:
         """Of the effects of each block that paid, to the noise of a typical observation."""
@@ -129,10 +136,14 @@ class MixedModel:
         effects, target = np.zeros(rows.size), rows.target
         if self.solution:
             effects = design.times(np.hstack(self.solution.coefficients))
-        elif is_blind and self.loss.is_linked:
-            effects = np.log(target + 0.3 * np.exp(offset) * (self.loss.noise_power < 1)) - offset
+        elif is_blind:
+            guard = max(0.3 * np.exp(offset[0]), self.event) * (self.loss.noise_power < 1)
+            effects = np.log(target + guard) - offset
+        # One event, shared among all the rows, keeps a stretch without any at a finite score.
+        target = target + self.event / self.observations if self.event else target
         if not self.loss.has_dispersion:
-            target = (target == (1 if self.label is None else self.label)) * 1.0
+            is_own = target == (1 if self.label is None else self.label)
+            target = np.abs(is_own - 1 / (self.observations + 2))
         target, scores = target / self.unit, offset / self.unit + effects
         slopes, curvatures = self.loss.expected_derivatives(target, scores)
         curvatures = np.maximum(curvatures, 1e-300 if self.loss.has_dispersion else 1e-6)
@@ -148,9 +159,10 @@ class MixedModel:
 
     def fitted(self, rows: Blocks, tolerance: float = 0.2) -> "MixedModel":
         """One pass over the rows for each of Fisher's steps: least squares needs only one."""
-        model, loss, is_blind = self, self.loss, self.offset.size == 1
+        model, loss = self, self.loss
+        is_blind = loss.is_linked and self.offset.size == 1
         is_linear = loss.keeps_units and not loss.has_corner
-        is_linear |= is_blind and loss.is_linked and loss.noise_power == 1
+        is_linear |= is_blind and loss.noise_power == 1
         sizes, prices = zip(*((x.width, x.price) for x in self.blocks), strict=True)
         mains = [x.columns == (ONE,) and x.key for x in self.blocks]
         needs = np.array([[x.margin == key for key in mains] for x in self.blocks])
@@ -159,7 +171,8 @@ class MixedModel:
             *sums, others = rows.total(partial(model._sums, is_blind), added)
             moments, count = Moments(*sums), self.observations if loss.has_dispersion else None
             before = model.solution
-            found = NormalEquations(moments, sizes, prices, needs, count).solved(before, tolerance)
+            equations = NormalEquations(moments, sizes, prices, needs, count)
+            found = equations.solved(before, tolerance, self.least_dispersion)
             old = before.coefficients if before else [0 * x for x in found.coefficients]
             steps = [new - x for new, x in zip(found.coefficients, old, strict=True)]
             longest = max(np.abs(step).max() for step in steps)
@@ -185,6 +198,22 @@ class MixedModel:
         assert self.solution is not None
         pairs = zip(self.blocks, self.solution.coefficients, strict=True)
         return self._design(rows)[1].times(np.hstack([x * (y.role in roles) for y, x in pairs]))
+
+
+def least_dispersion(loss: Loss, rows: Rows) -> float:
+    """A target that is 0 or at least one event varies by that event, however well it is fitted.
+
+    Under a log link a fit can follow each event and leave no residual, if nothing holds it back.
+    """
+    if not loss.is_linked or not (zeros := float(np.mean(rows.target == 0))):
+        return 0.0
+    sizes = rows.weights / rows.weights.mean() * rows.target ** (2 - 2 * loss.noise_power)
+    sizes = sizes[sizes > 0] / (top := sizes.max())
+    distinct = np.unique(sizes.round(9))
+    if 2 * len(distinct) <= len(sizes) or not (rows.target % 1).any():  # counts
+        return zeros * float(top * np.diff(distinct, prepend=0).min())
+    # Only where most are zeros is a typical amount likely to be a single event.
+    return zeros**4 * float(top * np.quantile(sizes, 0.7))
 
 
 def _change(moments: Moments, step: Array) -> float:

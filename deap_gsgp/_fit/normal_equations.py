@@ -15,7 +15,7 @@ from .._core.primitives import Array
 
 FIXED = 0.0  # the price of effects that are not shrunk
 _DENSE_WORK = 2e8  # multiplications in eliminating the large tables once
-_MOST_DENSE = 110
+_MOST_DENSE, _LARGE = 110, 300
 _FLAT = 1e-9  # the penalty of a fixed effect, as a share of its curvature
 _NOISELESS = 1e-12  # as a share of the target's squares
 _MOST_ROUNDS, _SWEEPS, _MOST_SWEEPS = 60, 3, 40
@@ -177,17 +177,20 @@ class NormalEquations:
         return np.array([gains / dispersion, volumes])
 
     @np.errstate(all="ignore")
-    def solved(self, start: Solution | None, tolerance: float) -> Solution:
+    def solved(self, start: Solution | None, tolerance: float, least_noise: float) -> Solution:
         """By the updates of MacKay, or Fellner and Schall. It drops the blocks that do not pay.
 
-        It ends once no variance moves by that `tolerance` of about its standard error.
+        It ends once no variance moves by that `tolerance` of about its standard error. The
+        dispersion is at least `least_noise`.
         """
         sizes, x = np.diff(self._ends), self._coefficients
         masses = self._by_block(self._diagonal) / np.maximum(
             self._by_block(np.sign(self._diagonal)), 1
         )
         least = np.maximum(masses, 1e-300) * _FLAT
-        penalties = np.where(self._is_fixed, least, np.where(masses > 0, masses / 10, np.inf))
+        # A large table could do a small one's job, so it begins with less room.
+        penalties = np.where(masses > 0, masses * np.minimum(sizes / _LARGE, 1.0), np.inf)
+        penalties = np.where(self._is_fixed, least, penalties)
         if start:
             x[:] = np.hstack(start.coefficients)
             penalties = np.where(self._is_fixed, least, start.penalties)
@@ -201,7 +204,8 @@ class NormalEquations:
             freedoms = (sizes - penalties * self._by_block(self._variances)).clip(1e-9)
             freedom, dispersion = float(freedoms[is_kept].sum()), 1.0
             if self._observations is not None:
-                dispersion = self._residual_squares() / max(self._observations - freedom, 1.0)
+                spare = max(self._observations - freedom, 1.0)
+                dispersion = max(self._residual_squares() / spare, least_noise)
             squares, is_free = self._by_block(x * x), is_kept & ~self._is_fixed
             gains, volumes = self._evidence(penalties, covariance, dispersion)
             prices = np.where(is_free, volumes + penalties * squares / dispersion, 0.0)

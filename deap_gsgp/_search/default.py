@@ -141,10 +141,10 @@ class DefaultSearch(ChoosingSearch):
             return
         inner = Judge(self._left, self.laws.start and self.laws.start[0], False)
         found = [inner.formula(inner.level, True, inner.rows.size), *self._climbed(inner)]
-        best, has_time = min(found, key=lambda each: each.cost), not self.plan.is_overdue()
-        best = self._refitted_on(best, inner) if has_time and not best.is_plain else best
+        best, is_late = min(found, key=lambda each: each.cost), self.plan.is_overdue()
+        best = best if is_late or best.is_plain else self._refitted_on(best, inner)
         effects = self.effects
-        baseline, *size = effects.refitted(best.scores) if has_time else effects.as_fitted()
+        baseline, *size = effects.as_fitted() if is_late else effects.refitted(best.scores)
         if any(term.factors for term in baseline.total.terms) or self._baseline.total.terms:
             yield judge.on_baseline(best, inner, baseline, *size)
         else:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from .._data.training import TrainingData
 from .baseline.fitting import BaselineFit
+from .baseline.preparing import without_proxies, without_stray_dates
 from .choosing import Configuration
 from .default import DefaultSearch
 from .fingerprint import fingerprint_of
@@ -14,11 +15,14 @@ from .wild_targets import without_wild_targets
 
 
 def _is_as_before(data: TrainingData, plan: Plan) -> bool:
-    """A fit from a file of format 2 goes on with its wild targets where they were."""
+    """A fit from a file of format 2 goes on with its rows and columns as they were."""
     return plan.earlier is not None and plan.earlier.fingerprint == fingerprint_of(data)
 
 
 def search_for(data: TrainingData, plan: Plan, configuration: Configuration) -> Search:
+    is_free = configuration.template is None and configuration.start is None
+    if is_free and not _is_as_before(data, plan):
+        data = without_proxies(without_stray_dates(data), data.directions)
     if data.loss.has_corner and not _is_as_before(data, plan):
         data, hints = without_wild_targets(data)
         configuration = replace(configuration, hints=hints)

@@ -91,7 +91,7 @@ class _OnRelatedRows(_Measured):
 
 
 class EnsembleMembers:
-    """`roles` are those of an earlier fit, if there is one. The `tabled` columns are no inputs."""
+    """`roles` are those of an earlier fit, if there is one. Only splines read `tabled` columns."""
 
     def __init__(
         self,

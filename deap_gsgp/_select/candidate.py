@@ -55,10 +55,16 @@ class Candidate:
         """Whether a limit on length may pick it: also a climbed formula that was chosen."""
         return self.is_plain or self.formula is not None
 
+    @property
+    def tabled(self) -> set[int]:
+        """The places of the columns that its baseline reads."""
+        baseline = getattr(self.structure, "baseline", None)
+        return set(used_inputs(baseline.total.scores)) if baseline else set()
+
     @lazy
     def model(self) -> Model:
         frame = self.frame
-        columns = only(frame.columns, set(used_inputs(self.scores)))
+        columns = only(frame.columns, set(used_inputs(self.scores)), self.tabled)
         if self.formula and self.formula.names is not None:  # a template fills nothing in
             columns = tuple(replace(column, fill=None, shares=()) for column in columns)
         outputs = frame.outputs(self.scores)

@@ -59,13 +59,17 @@ def trimmed(state: FitState, goes_on: bool) -> FitState:
     """Stages that read another column hold it at a typical value, or if that would tell, go."""
     stored, frame = stored_places(state, goes_on), state.frame
     held = {at: _typical(x) for at, x in enumerate(frame.columns) if at not in stored}
-    if not (held or state.saves == "model"):
+    result, is_whole = _with_stored_front(state, stored), state.saves == "all" or not state.front
+    is_whole |= goes_on and state.saves != "model"
+    tabled = None if is_whole else set[int]().union(*(each.tabled for each in result.front))
+    columns = only(frame.columns, stored, tabled)
+    if not (held or state.saves == "model") and columns == frame.columns:
         return state
-    inputs, result = held_at(frame.inputs, held), _with_stored_front(state, stored)
+    inputs = held_at(frame.inputs, held)
     # A held feature would give its column's median away, and no stage reads it any more.
     own = inputs[: len(frame.features)]
     features = tuple(constant(0.0) if node.ops[0] == CONST else node for node in own)
-    result.frame = replace(frame, columns=only(frame.columns, stored), features=features)
+    result.frame = replace(frame, columns=columns, features=features)
     if state.saves == "model" and state.front:
         result.climbs, result.counted = [Climb() for _ in state.climbs], 1
         result.ensemble = state.ensemble and replace(state.ensemble, bounds=IDENTITY)

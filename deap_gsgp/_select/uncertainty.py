@@ -228,14 +228,14 @@ def interval_columns(state: FitState) -> tuple[Column, ...]:
 
 
 def _typical_labels(model: Model, place: int) -> Iterable[tuple[int, float]]:
-    """A column's codes and their shares; of very many, those at the quantiles of their effects."""
+    """A column's codes and their shares; of very many, rare ones at their effects' quantiles."""
     shares = np.array(model.columns[place].shares)
     if len(shares) <= COMMON_LABELS:
         return enumerate(shares.tolist())
     rows = np.tile([[column.fill or 0.0] for column in model.columns], len(shares))
     rows[place] = range(len(shares))
-    order, levels = evaluate(model.outputs, rows)[0].argsort(), np.arange(COMMON_LABELS) + 0.5
-    codes = order[shares[order].cumsum().searchsorted(levels / COMMON_LABELS)]
+    order = COMMON_LABELS + evaluate(model.outputs, rows)[0, COMMON_LABELS:].argsort()
+    codes = order[((np.arange(COMMON_LABELS) + 0.5) * len(order) / COMMON_LABELS).astype(int)]
     return ((code, 1 / COMMON_LABELS) for code in codes.tolist())
 
 

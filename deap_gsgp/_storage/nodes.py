@@ -41,6 +41,7 @@ class NodeWriter:
 
 def _write_call(callee: Callee) -> SavedCall:
     if isinstance(callee, Lookup):
+        assert callee.starts[-1] == len(callee.values) - 1, "a zone's offsets are saved by name"
         return SavedCall("lookup", 1, values=callee.values.tolist())
     if isinstance(callee, Field):
         return SavedCall(callee.kind, 1, field=SavedField(callee.zone, callee.takes_missing))

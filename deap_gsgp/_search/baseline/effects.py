@@ -8,12 +8,14 @@ import numpy as np
 from ..._core.calendar import YEAR
 from ..._core.columns import OTHER_LEVEL, Column
 from ..._core.graph import Node, apply, balanced, shared, variable
+from ..._core.lookup import Lookup
 from ..._core.primitives import (
     ADD,
     COS,
     EXP,
     FILL,
     GREATER,
+    IF,
     LN,
     MAX,
     MIN,
@@ -38,6 +40,9 @@ COVARIATE, GROUP, PAST, PERIOD = "covariate", "group", "past", "period"
 _COUNTS = {"minute_of_day": 1440, "hour": 24, "weekday": 7, "day_of_month": 31, "month": 12}
 _COUNTS["season"] = 366
 _LEAST_WITHIN = 0.002  # of its variance
+_LAUNCH_EVENTS = 20
+_MONTHLY = 25.0  # days between dates
+_MONTH_LENGTHS = Lookup([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 _HARMONICS = (1,), (2, 3), (4, 5, 6), (7, 8, 9, 10, 11, 12)
 
 
@@ -86,6 +91,25 @@ def trend(time: DateColumn, n_rows: float) -> Iterator[EffectBlock]:
         yield EffectBlock(PAST if size <= EFFECTS.kept_periods else PERIOD, key=key, size=size)
 
 
+def steps(time: DateColumn, days: Sequence[float]) -> list[EffectBlock]:
+    """Shifts of the level on those days."""
+    return [EffectBlock(PAST, tuple(apply(GREATER, time.days, day) for day in days))] * bool(days)
+
+
+def launch_and_end(time: DateColumn, rows: Rows) -> list[float]:
+    """The days before and after which the target is always 0, if that can be no chance."""
+    found = []
+    for side in (1, -1):
+        days = side * rows.columns[time.place]
+        if not len(active := np.sort(days[(rows.target != 0) & np.isfinite(days)])):
+            continue
+        idle, near = days[days < active[0]], active[min(_LAUNCH_EVENTS, len(active) - 1)]
+        rate = np.sum(active <= near) / np.sum((active[0] <= days) & (days <= near))
+        if len(idle) * rate > _LAUNCH_EVENTS:
+            found.append(side * float(idle.max() + active[0]) / 2)
+    return found
+
+
 def _waves(x: Node, period: float, spacing: float) -> Iterator[tuple[Node, ...]]:
     for orders in _HARMONICS:
         angles = [
@@ -109,23 +133,35 @@ def _tables(date: DateColumn) -> dict[str, tuple[Node, int]]:
         tables["minute_of_day"] = scaled(fields["minute_of_day"], -0.5, 1 / step), -(-1440 // step)
     if "season" in fields and date.spacing > 2:
         tables["season"] = scaled(fields["season"], -0.5, 1 / 7), 53
-    if "season" in fields and date.span < 2 * YEAR:  # each day would have one or two rows
-        del tables["season"]
     return tables
 
 
 def crossed(outer: Node, inner: Node, size: int) -> Node:
-    """The key of a table with a row for each value of the first key, and `size` in each."""
-    return apply(ADD, apply(MUL, size, outer), inner)
+    """The key of a table with a row for each value of the first key, and `size` in each.
+
+    It is negative if either is, as the field of a missing date is.
+    """
+    key = apply(ADD, apply(MUL, size, outer), inner := shared(inner))
+    return apply(IF, apply(GREATER, 0.0, inner), -1.0, key)
+
+
+def _yearly_waves(date: DateColumn) -> list[tuple[Node, ...]]:
+    return [*_waves(date.days, YEAR, date.spacing)] if "month" in date.fields else []
 
 
 def _cycles(date: DateColumn) -> Iterator[EffectBlock]:
     """Those that can differ from one label, or one year, to the next."""
+    is_monthly = date.spacing > _MONTHLY
     for kind, (key, size) in _tables(date).items():
-        if kind in ("hour", "weekday") or (kind == "month" and "season" not in date.fields):
+        if kind in ("hour", "weekday") or (kind == "month" and is_monthly):
             yield EffectBlock(CALENDAR, key=key, size=size)
-    if "season" in date.fields:
-        yield EffectBlock(CALENDAR, next(_waves(date.days, YEAR, date.spacing)))
+    yield from (EffectBlock(CALENDAR, waves) for waves in _yearly_waves(date)[: not is_monthly])
+
+
+def _month_end(date: DateColumn) -> EffectBlock:
+    """The last days of a month. February ends on the 28th, and in a leap year once more."""
+    left = apply(SUB, _MONTH_LENGTHS.of(date.field("month")), date.fields["day_of_month"])
+    return EffectBlock(CALENDAR, key=apply(MAX, left, apply(MIN, date.field("month"), 0.0)), size=3)
 
 
 def _holidays(fields: dict[str, Node]) -> Iterator[EffectBlock]:
@@ -145,15 +181,16 @@ def calendar(date: DateColumn, is_time: bool) -> Iterator[EffectBlock]:
     fields = date.fields
     for key, size in _tables(date).values():
         yield EffectBlock(CALENDAR, key=key, size=size)
-    if "weekday" in fields and date.span > 2.5 * YEAR and date.spacing < 2:
-        yield from _holidays(fields)
-    waves = [*_waves(date.days, YEAR, date.spacing)] if "month" in fields else []
+    if "day_of_month" in fields and date.spacing < 2:
+        yield _month_end(date)
+        if fields.keys() >= {"weekday", "month", "season"} and date.span > 2.5 * YEAR:
+            yield from _holidays(fields)
+    waves = _yearly_waves(date)
+    if waves and "hour" in fields:  # the days' lengths
+        yield from (EffectBlock(CALENDAR, (wave,), fields["hour"], 24) for wave in waves[0])
     if "minute_of_day" in fields:
         waves += _waves(fields["minute_of_day"], 1440, date.spacing * 1440)
     yield from (EffectBlock(CALENDAR, columns) for columns in waves)
-    if "season" in fields and "hour" in fields:  # the days' lengths
-        for wave in waves[0]:
-            yield EffectBlock(CALENDAR, (wave,), fields["hour"], 24)
     share = apply(SUB, _share_of_span(date), 0.5)
     for cycle in _cycles(date) if is_time else ():
         if date.span > EFFECTS.drift_cycles * {7: 7, 24: 1}.get(cycle.size, YEAR):
@@ -249,7 +286,7 @@ def is_of_time(block: EffectBlock) -> bool:
 
 def is_bend(block: EffectBlock) -> bool:
     """Whether it is a part of the trend other than the line."""
-    return block.role in (PAST, PERIOD) and block.width > 1
+    return block.role in (PAST, PERIOD) and (block.width > 1 or GREATER in block.columns[0].ops)
 
 
 def has_waves(block: EffectBlock) -> bool:
@@ -259,7 +296,7 @@ def has_waves(block: EffectBlock) -> bool:
 def smooth_fields(date: DateColumn) -> list[Node]:
     """What other columns may act together with, in a smooth climb."""
     fields = [date.fields[kind] for kind in ("hour", "weekday") if kind in date.fields]
-    return fields + [*next(_waves(date.days, YEAR, date.spacing), ())] * ("month" in date.fields)
+    return fields + [wave for waves in _yearly_waves(date)[:1] for wave in waves]
 
 
 def log_sum_exp(scores: Sequence[Node]) -> Node:

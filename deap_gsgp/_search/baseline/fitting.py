@@ -29,13 +29,14 @@ _SUREST = 20.0  # in log odds, so that no weight vanishes
 
 
 @np.errstate(all="ignore")
-def _without(baseline: Node, loss: Loss, power: float | None, rows: Rows) -> Rows:
-    """A baseline that multiplies leaves a variance that grows as itself to that `power`."""
+def _without(baseline: Node, loss: Loss, lift: float, rows: Rows) -> Rows:
+    """Under a log link it is divided out of the target, which is lifted as the pilot's was."""
     (values,) = evaluate([baseline], rows.columns)
-    if power is None:
+    if loss.keeps_units:
         return rows._replace(target=rows.target - values)
     values = loss.predictions(values)
-    return rows._replace(target=rows.target / values, weights=rows.weights * values ** (2 - power))
+    weights = rows.weights * values ** (2 - 2 * loss.noise_power)
+    return rows._replace(target=(rows.target + lift) / values, weights=weights)
 
 
 def _reweighted(effects: Node, level: float, label: int, rows: Rows) -> Rows:
@@ -60,8 +61,13 @@ class BaselineFit:
     def __init__(self, data: TrainingData, functions: Set[int]) -> None:
         self.data, self._pilot = data, (pilot := Pilot(data, functions))
         self._time, self._model = pilot.time, pilot.fitted()
-        self._kept = [block for block, _ in self._model.kept()] if self._model else []
         self._trend = self._trend_of(self._model) if self._model else None
+        if self._trend and (breaks := {*self._trend.breaks()} - {*pilot.breaks}):
+            # Bends and seasons have had to imitate those steps.
+            pilot.breaks = sorted({*pilot.breaks, *breaks})
+            self._model = pilot.fitted()
+            self._trend = self._trend_of(self._model) if self._model else None
+        self._kept = [block for block, _ in self._model.kept()] if self._model else []
 
     def _trend_of(self, model: MixedModel) -> Trend | None:
         return self._time and Trend(model, self.data, self._time, self._pilot.labels)
@@ -71,8 +77,8 @@ class BaselineFit:
 
     @property
     def has_pattern(self) -> bool:
-        """Whether the dates show a calendar, or ups and downs, which no law can follow."""
-        return self._has(CALENDAR, DRIFT) or bool(self._relations(PAST, PERIOD))
+        """Whether the dates show a calendar, or a shift of the level, which no law can follow."""
+        return self._has(CALENDAR, DRIFT) or bool(self._pilot.breaks)
 
     @lazy
     def tabled(self) -> list[int]:
@@ -92,7 +98,7 @@ class BaselineFit:
         data.clusters = [block.key for block in self._pilot.groups if block.key]
         if not (self._time and self._model and self._trend and baseline):
             return
-        data.drift = self._trend.drift()
+        data.drift, data.breaks = self._trend.drift(), {self._time.place: self._pilot.breaks}
         if data.loss.has_dispersion and any(map(effects.is_bend, self._kept)):
             data.outlook = Outlook(self._time, baseline.total.scores[0], self._model.loss.is_linked)
         if periods or data.outlook:
@@ -153,8 +159,8 @@ class BaselineFit:
         inputs = self._pilot.inputs(self.tabled)
         inputs += [x for date in self._pilot.dates if inputs for x in effects.smooth_fields(date)]
         if model.label is None:
-            power = None if model.loss.keeps_units else 2 * model.loss.noise_power
-            change = partial(_without, baseline.total.scores[0], model.loss, power)
+            lift = model.event / model.observations
+            change = partial(_without, baseline.total.scores[0], model.loss, lift)
         else:
             change = partial(_reweighted, sum_of(pairs), level, model.label)
         left = data.with_rows(change if pairs else None, inputs or [constant(0.0)])

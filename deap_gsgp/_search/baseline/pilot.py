@@ -14,7 +14,7 @@ from ..._data.describing import FEW_LEVELS
 from ..._data.losses import REGRESSION_LOSSES, SQUARED_ERROR, Loss
 from ..._data.rows import Stored
 from ..._data.training import TrainingData
-from ..._fit.mixed_model import ONE, EffectBlock, MixedModel
+from ..._fit.mixed_model import ONE, EffectBlock, MixedModel, least_dispersion
 from ..._fit.noise_model import NoiseModel
 from ..._fit.normal_equations import FIXED
 from ..._settings import EFFECTS, SPLINES
@@ -41,15 +41,12 @@ class Pilot:
             1 if self.time else FEW_LEVELS,
             [len(x.levels) for x in data.table.columns],
         )
-        places = (at for at, size in enumerate(self.sizes) if size > fewest and self._recurs(at))
+        places = (at for at, size in enumerate(self.sizes) if size > fewest)
         self.labels = sorted(places, key=lambda at: -self.sizes[at])
         groups = EffectBlock(GROUP, key=variable(len(self.sizes)), size=data.n_groups)
         self.groups = [] if data.pool.groups is None else [groups]
-
-    def _recurs(self, place: int) -> bool:
-        """New groups will not have the labels that each lie within one group."""
-        codes, groups = self.data.pool.columns[place], self.data.pool.groups
-        return groups is None or len(np.unique(codes + 1j * groups)) > len(np.unique(codes))
+        #: The days on which the level shifts.
+        self.breaks = effects.launch_and_end(self.time, data.pool) if self.time else []
 
     @lazy
     def _noise(self) -> NoiseModel:
@@ -87,6 +84,7 @@ class Pilot:
             yield from effects.calendar(date, date is self.time)
         if self.time:
             yield from effects.trend(self.time, count)
+            yield from effects.steps(self.time, self.breaks)
 
     def unfitted(
         self, blocks: Sequence[EffectBlock], loss: Loss, offset: Node, label: int | None = None
@@ -97,7 +95,8 @@ class Pilot:
         blocks = [x for x in blocks if SIN in self.functions or not effects.has_waves(x)]
         blocks = sorted([EffectBlock(LEVEL, price=FIXED), *blocks], key=lambda x: x.key is not None)
         unit = (moments(data.target, data.weights)[1] or 1.0) if loss.keeps_units else 1.0
-        return MixedModel(tuple(blocks), loss, offset, unit, count, data.total_weight, label)
+        sizes, least = (unit, count, data.total_weight), least_dispersion(loss, data.pool)
+        return MixedModel(tuple(blocks), loss, offset, *sizes, label, least)
 
     @np.errstate(all="ignore")
     def fitted(self) -> MixedModel | None:

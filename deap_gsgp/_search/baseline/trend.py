@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.graph import Node, apply, linear_sum, shared, variable
-from ..._core.primitives import MAX, MIN, MUL, ROOT, SUB, Array
+from ..._core.primitives import MAX, MIN, MUL, ROOT, SQUARE, SUB, Array
 from ..._data.dates import DateColumn
 from ..._data.training import TrainingData
 from ..._data.warps import scaled
@@ -47,23 +47,62 @@ class Trend:
             return np.bincount(periods + count * codes, values, size * count).reshape(size, count)
 
         _, _, residuals, weights = model.working(rows)
-        left = residuals + model.part([PAST, PERIOD, *map(past_of, panels)], rows)
+        trend = model.part([PAST, PERIOD, *map(past_of, panels)], rows)
+        if not (model.loss.keeps_units or (model.loss.has_dispersion and self._data.least)):
+            residuals, trend, weights = self._lifted(residuals, trend, weights)
+        left = residuals + trend
         # Where the labels multiply, the large ones make most of the squared error.
         multiplies = model.loss.is_linked and self._data.loss.keeps_units
-        stakes = np.exp(2 * model.loss.noise_power * multiplies * model.part([LABEL], rows))
-        stakes = weights * stakes / np.average(stakes, weights=weights)
-        sums, masses = by_period(stakes * left), by_period(stakes)
+        importances = np.exp(2 * model.loss.noise_power * multiplies * model.part([LABEL], rows))
+        importances = weights * importances / np.average(importances, weights=weights)
+        sums, masses = by_period(importances * left), by_period(importances)
         noise = model.dispersion * model.unit**2
         yield None, forecast(model.unit * sums, masses, np.ones(1), 0.0, noise)
         left = left - (sums / (masses + 1e-300))[0, periods]
         for place, size in panels.items():
             past, codes = model.part([past_of(place)], rows), rows.columns[place]
             codes, own = np.fmax(codes, 0).astype(int), weights * (codes >= 0)
-            sums, masses, totals = (by_period(x, codes, size) for x in (own * left, own, stakes))
+            sums, masses, totals = (
+                by_period(x, codes, size) for x in (own * left, own, importances)
+            )
             ridge = model.dispersion / (np.average(past**2, weights=weights) + 1e-300)
             shares = totals.sum(axis=1) / (masses.sum(axis=1) + 1e-300)
             yield variable(place), forecast(model.unit * sums, masses, shares, ridge, noise)
             left = left - past
+
+    def _lifted(self, residuals: Array, trend: Array, weights: Array) -> tuple[Array, Array, Array]:
+        """A stretch without events lies anywhere far down, and the way up would pass for growth.
+
+        Among classes the events are the rows on the rarer side.
+        """
+        model, rows, sign, power = self._model, self._data.pool, 1, self._model.loss.noise_power
+        if not model.loss.has_dispersion:
+            is_own = rows.target == (1 if model.label is None else model.label)
+            sign, power = 1 if is_own.mean() < 0.5 else -1, 0.5
+        floor = np.log(np.exp(sign * model.part([PAST], rows)).mean()) - TRENDS.depth
+        lift = np.maximum(floor - sign * trend, 0.0)
+        residuals = (sign + residuals) * np.exp(-lift) - sign
+        return residuals, trend + sign * lift, weights * np.exp(2 * (1 - power) * lift)
+
+    @np.errstate(all="ignore")
+    def breaks(self) -> list[float]:
+        """The days on which the common level shifted: near each shift, the cut that parts most."""
+        shares = self.forecasts[0][1].breaks if self.forecasts else ()
+        model, time, pool, found = self._model, self._time, self._data.pool, list[float]()
+        for day in (time.end - (1 - share) * time.span for share in shares):
+            reach = 2 * max(time.span / TRENDS.periods, time.spacing)
+            rows = pool.take(np.flatnonzero(np.abs(pool.columns[time.place] - day) < reach))
+            days, codes = np.unique(rows.columns[time.place], return_inverse=True)
+            if len(days) > 1:
+                residuals, trend = model.working(rows)[2], model.part([PAST, PERIOD], rows)
+                left = (
+                    np.exp(trend) * (1 + residuals) if model.loss.is_linked else trend + residuals
+                )
+                left -= np.average(left, weights=rows.weights)
+                sums, masses = (np.bincount(codes, x * rows.weights).cumsum() for x in (left, 1))
+                cut = (sums**2 / masses / (masses[-1] - masses))[:-1].argmax()
+                found.append(float(days[cut : cut + 2].mean()))
+        return found
 
     def pairs(self) -> Pairs:
         blocks = (each for each in self._model.kept() if each[0].role.startswith(PAST))
@@ -74,7 +113,7 @@ class Trend:
         reach = horizon if self._model.loss.keeps_units else apply(MIN, horizon, 1.0)
         shapes = [ONE, *(ramp(horizon, *ends) for ends in pairwise(knots))]
         shapes.append(apply(MAX, apply(SUB, reach, knots[-1]), 0.0))
-        for key, (levels, slope, _) in self.forecasts:
+        for key, (levels, slope, *_) in self.forecasts:
             rises = [*np.diff(levels, axis=0, prepend=0), slope]
             for shape, values in zip(shapes, rises, strict=True):
                 future += pairs_of(EffectBlock(PAST, (shape,), key), values)
@@ -90,6 +129,9 @@ class Trend:
         time = self._time
         away = shared(apply(MAX, self._horizon, scaled(time.days, time.first, -1 / time.span)))
         powers = [is_future(time), away, apply(MUL, away, away)]
+        if not self._model.loss.keeps_units:  # the growth that the forecast leaves out
+            powers.append(apply(SQUARE, apply(MAX, apply(SUB, self._horizon, 1.0), 0.0)))
+            variances = np.append(variances, rounded(self.forecasts[0][1].slope ** 2))
         deviation = apply(ROOT, linear_sum(variances.tolist(), powers))
         predicted = variable(len(self._data.table.columns))
         return deviation if self._model.loss.keeps_units else apply(MUL, predicted, deviation)

@@ -19,7 +19,7 @@ from .prices import price
 from .tidying import tidy
 from .trees import to_formula
 
-_TESTS = (p.FILL, p.MISSING, p.EQUAL, p.GREATER)
+_OPAQUE = (p.FILL, p.MISSING, p.EQUAL, p.GREATER, p.CALL)
 # Multiplying out (x − c) loses about as many digits as c has beyond the range of x.
 _FAR = 1e3
 _MOST_MONOMIALS = 64
@@ -37,8 +37,8 @@ class TreeReader:
 
     def read(self, tree: Node) -> Expression:
         def combine(token: Token, parts: list[tuple[Node, Expression]]) -> tuple[Node, Expression]:
-            node = apply(token[0], *(x for x, _ in parts)) if parts else from_tokens([token])
-            if token[0] in _TESTS or (token[0] == p.INPUT and token[1] >= 0):
+            node = from_tokens([token, *(each for x, _ in parts for each in x.tokens())])
+            if token[0] in _OPAQUE or (token[0] == p.INPUT and token[1] >= 0):
                 return node, self._input(node)
             if token[0] == p.SUB and parts[0][0] in self.inputs and self._is_far(parts[0][0]):
                 return node, self._input(node)

@@ -54,7 +54,8 @@ def _summaries(
     """Of the columns, and of those fields of their dates that a reader knows."""
     for at in places:
         if np.isfinite(values := rows.columns[at]).any():
-            yield (at, ()), ColumnSummary.of(data.table.columns[at], values, rows.copies, fewest)
+            summary = ColumnSummary.of(data.table.columns[at], values, rows.copies, fewest)
+            yield (at, ()), replace(summary, breaks=data.breaks.get(at, ()))
     for date in (date for date in data.dates if date.place in places):
         for kind in (kind for kind in date.fields if kind in _FIELDS):
             (values,) = evaluate([node := date.fields[kind]], rows.columns)

@@ -57,7 +57,7 @@ def _pruned(token: Token, operands: list[Node]) -> Node:
         return _ZERO
     if idle in operands:
         return operands[operands[0] == idle]
-    return apply(op, *operands) if operands else from_tokens([token])
+    return from_tokens([token, *(each for x in operands for each in x.tokens())])
 
 
 @dataclass(frozen=True)
