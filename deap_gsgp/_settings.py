@@ -81,7 +81,7 @@ class SplineSettings:
     bins = 32
     widths = (1, 4, 16)
     tail = 0.002
-    time_knots = 3
+    time_knots = 12
     # A factor of a date pays this on top: its many fields are idle on most tables.
     date_price = 8.0
     # Of more labels, a test for one pays for having been picked.
@@ -160,7 +160,7 @@ class EffectSettings:
     # That stops once a round saves less than this share of the variance.
     least_refinement = 0.15
     # A cycle may change its shape if the dates span it so many times.
-    drift_cycles = 5
+    evolving_cycles = 5
 
 
 class TrendSettings:

@@ -95,3 +95,19 @@ def test_the_report_draws_the_history_and_both_forecasts(monkeypatch):
         assert later.y[rows].between(band.low, band.high).mean() > 0.75
     with open("report.html", encoding="utf-8") as page:
         assert 'alt="The history, the forecast and its band"' in page.read()
+
+
+def test_years_and_changing_offsets_get_a_notice():
+    years = pd.DataFrame({"year": range(1980, 2020), "y": days(40).y})
+    (notice,) = fit_json(*saved(years), "--time", "year")["notices"]
+    assert "write them as dates" in notice
+    zoned = days(200).assign(day=lambda x: x.day.dt.tz_localize("Europe/Berlin"))
+    assert any("those of UTC" in each for each in fit_json(*saved(zoned))["notices"])
+
+
+def test_a_stray_date_is_not_held_back_as_the_latest():
+    table = days()
+    table.loc[5, "day"] = pd.Timestamp("2099-12-31")
+    result = fit_json(*saved(table))
+    assert result["test_error"] < 20
+    assert any("2099-12-31" in each for each in result["notices"])

@@ -14,7 +14,7 @@ from sklearn.model_selection import GroupKFold, cross_val_score
 import deap_gsgp as gs
 from deap_gsgp._core.substitution import used_inputs
 
-pytestmark = pytest.mark.filterwarnings("ignore:Column .* unseen label")
+pytestmark = pytest.mark.filterwarnings("ignore:Column .*unseen label")
 
 
 def labelled(seed, n_labels, n_rows):
@@ -279,3 +279,28 @@ def test_large_labels_and_an_idle_date_do_not_cost_a_classifier_its_curves(has_d
         assert "lookup(job; " in model.text()
         distances.append(np.std(model.decision_function(X[5000:]) - odds[5000:]))
     assert max(distances) < 0.36  # the best plain formula is over 0.5 away
+
+
+@pytest.mark.parametrize("max_length", [None, 12])
+def test_without_a_table_the_file_names_only_the_common_labels(max_length, tmp_path):
+    rng = np.random.default_rng(0)
+    names = np.where(rng.random(4000) < 0.3, "walk-in", rng.integers(900, size=4000).astype(str))
+    X = pd.DataFrame({"name": np.char.add("guest ", names), "x": rng.normal(size=4000)})
+    y = X.x + 3 * (names == "walk-in") + rng.normal(size=4000)
+    model = gs.SemanticRegressor(max_length=max_length, random_state=0).fit(X, y)
+    gs.save(model, path := tmp_path / "model.json")
+    assert path.read_text().count('"guest ') == 101 >= gs.to_python(model).count("guest 1")
+    X.loc[0, "name"] = "a newcomer"
+    with pytest.warns(UserWarning, match="rare or unseen"):
+        for method in ("predict", "predict_interval"):
+            np.testing.assert_array_equal(*(getattr(x, method)(X) for x in (model, gs.load(path))))
+        assert model.predict(X[:1])[0] == pytest.approx(X.x[0], abs=0.15)
+
+
+def test_labels_within_groups_are_left_out():
+    rng, wards = np.random.default_rng(0), np.arange(1200) % 60
+    X = pd.DataFrame({"ward": pd.Categorical(wards), "x": rng.normal(size=1200)})
+    y = X.x + rng.normal(size=60)[wards] + rng.normal(0, 0.3, 1200)
+    with pytest.warns(UserWarning, match="'ward' is left out: new groups"):
+        model = gs.SemanticRegressor(random_state=0).fit(X, y, groups=wards // 2)
+    assert model.model_.columns[0].kind == "unused"

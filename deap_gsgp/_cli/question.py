@@ -20,7 +20,7 @@ from .._tables import Options, Spelling, read
 from .._tables.conversion import canonical
 from .._tables.messages import HeaderNames, Notify, fold, listing, name_lines, quote
 from .identifiers import without_serials
-from .request import FitRequest, TaskName
+from .request import FitRequest, MethodName, TaskName
 from .terminal import Notices
 
 _FEW_VALUES = 10
@@ -147,6 +147,8 @@ def read_question(request: FitRequest, options: Options, notify: Notices) -> Que
         weights = column["exposure"].to_numpy() * (1.0 if weights is None else weights)
     held = column.get("group"), column.get("time")
     dates = None if is_timeless or {"group", "time"} & roles.keys() else _latest_dates(X)
+    if request.method == MethodName.semantic and not read_by:
+        _remark_on_times(X, roles.get("time"), table.spelling, notify)
     sigmas = None if request.sigma is None else np.full(len(y), column.get("sigma", sigma))
     monotone, positive = _directions(request, names, X), _positive(request.positive, y, task)
     if monotone and positive is not None and positive == y.min():  # the formula is for the other
@@ -277,6 +279,19 @@ def _inputs(frame: pd.DataFrame, y: pd.Series, notify: Notify) -> pd.DataFrame:
         )
     columns = describe_frame(frame, target=y.to_numpy())
     return without_serials(frame[[x.name for x in columns if x.kind != "unused"]], notify)
+
+
+def _remark_on_times(X: pd.DataFrame, time: str | None, spelling: Spelling, notify: Notify) -> None:
+    if time in X and X[time].dtype.kind == "f":
+        notify(
+            f"Column {quote(str(time))} holds numbers. For a trend that is carried on with care, "
+            "and intervals that widen, write them as dates, such as 2005-01."
+        )
+    for name in (name for name in spelling.mixed_offsets if name in X):
+        notify(
+            f"Column {quote(name)} has several offsets, so its hours and days are those of UTC. "
+            "For those of the local clock, leave the offsets out."
+        )
 
 
 def _latest_dates(X: pd.DataFrame) -> pd.Series | None:

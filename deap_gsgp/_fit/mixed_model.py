@@ -181,7 +181,8 @@ class MixedModel:
                 shorter = [(x + y * _LONGEST_STEP / longest) * (z < np.inf) for x, y, z in triples]
                 found = found._replace(coefficients=shorter)
             model = replace(model, solution=found, sums=tuple(others.tolist()))
-            if turn and _change(moments, np.hstack(steps)) < _CONVERGED:
+            # The first column is the intercept, whose squares are the weights.
+            if turn and moments.squares(np.hstack(steps), 0.0) < _CONVERGED**2 * moments.dd[0, 0]:
                 break
         return model
 
@@ -214,11 +215,3 @@ def least_dispersion(loss: Loss, rows: Rows) -> float:
         return zeros * float(top * np.diff(distinct, prepend=0).min())
     # Only where most are zeros is a typical amount likely to be a single event.
     return zeros**4 * float(top * np.quantile(sizes, 0.7))
-
-
-def _change(moments: Moments, step: Array) -> float:
-    """The root mean square of what a step does to the scores. The first column is the intercept."""
-    dense, tables = np.split(step, [len(moments.dd) - 1])
-    dense = np.append(dense, 0.0)
-    squares = dense @ moments.dd @ dense + tables @ (2 * (moments.zd @ dense) + moments.zz @ tables)
-    return float(np.sqrt(max(squares, 0.0) / moments.dd[0, 0]))

@@ -31,6 +31,12 @@ class Moments(NamedTuple):
     zd: Any
     zz: Any
 
+    def squares(self, coefficients: Array, of_target: float) -> float:
+        """Of what the coefficients fit, plus that multiple of the target."""
+        dense, tables = np.split(coefficients, [len(self.dd) - 1])
+        dense = np.append(dense, of_target)
+        return float(dense @ self.dd @ dense + tables @ (2 * (self.zd @ dense) + self.zz @ tables))
+
 
 class Solution(NamedTuple):
     """Each block's coefficients, and the ratio of the noise's variance to theirs.
@@ -67,15 +73,11 @@ class NormalEquations:
         self._owners = np.repeat(np.arange(len(sizes)), sizes)
         self._ends = np.cumsum([0, *sizes])
         dd, zd = moments.dd, moments.zd.toarray()
-        self._dd, self._zd, self._zz, self._squares = (
-            dd[:-1, :-1],
-            zd[:, :-1],
-            moments.zz,
-            dd[-1, -1],
-        )
+        self._moments = moments._replace(zd=zd)
+        self._dd, self._zd, self._zz = dd[:-1, :-1], zd[:, :-1], moments.zz
         self._gradient = np.append(dd[-1, :-1], zd[:, -1])
         self._diagonal = np.append(self._dd.diagonal(), self._zz.diagonal())
-        self._zz_squared, self._inverses = self._zz.power(2), dict[int, Array]()
+        self._zz_squared, self._inverses = (self._zz / dd[0, 0]).power(2), dict[int, Array]()
         self._coefficients, self._variances = np.zeros((2, len(self._diagonal)))
 
     def _by_block(self, values: Array) -> Array:
@@ -109,7 +111,9 @@ class NormalEquations:
         variances = np.zeros((len(masses), len(self._large)))
         for at, (span, *_) in enumerate(self._large):
             variances[span, at] = 1 / diagonal[span]
-        taken = np.nan_to_num(self._zz_squared @ variances / masses[:, None]) * (variances == 0)
+        unit = self._dd[0, 0]  # in which the squares do not overflow
+        taken = self._zz_squared @ (unit * variances) / (masses[:, None] / unit)
+        taken = np.nan_to_num(taken) * (variances == 0)
         return masses / (1 + (taken / np.maximum(1 - taken, 1e-9)).sum(axis=1))
 
     def _sweep(self, penalties: Array, has_variances: bool = True) -> Any:
@@ -156,10 +160,8 @@ class NormalEquations:
                 break
 
     def _residual_squares(self) -> float:
-        dense, tables = np.split(self._coefficients, [len(self._dd)])
-        fitted = dense @ self._dd @ dense + tables @ (2 * self._zd @ dense + self._zz @ tables)
-        left = self._squares - 2 * self._coefficients @ self._gradient + fitted
-        return max(float(left), _NOISELESS * self._squares, 1e-300)
+        least = max(_NOISELESS * self._moments.dd[-1, -1], 1e-300)
+        return max(self._moments.squares(self._coefficients, -1.0), least)
 
     def _evidence(self, penalties: Array, covariance: Array, dispersion: float) -> Array:
         """What each block saves given the others, and the log volume that it costs."""

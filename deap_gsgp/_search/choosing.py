@@ -96,8 +96,7 @@ class ChoosingSearch(Search):
         (reserve, can_refit), is_late = self._time_to_keep(), partial(plan.has_spent, TIME.early)
         # A law gives the target itself, not a linked score, and keeps to no monotone constraint.
         if data.loss.keeps_units and not data.directions and not is_late():
-            is_hurried = configuration.is_hurried or data.outlook is not None
-            given = configuration.functions, is_late, data.known_noise, is_hurried
+            given = configuration.functions, is_late, data.known_noise, configuration.is_hurried
             laws = self.laws.find(LawSearch(*given), plan.seed, not self.effects.has_pattern)
         self._laws = judge.laws([*laws, *filter(None, [start])], self.laws.n_rows)
         is_exact = any(

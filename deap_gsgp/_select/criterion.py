@@ -29,7 +29,9 @@ class InformationCriterion:
     def deviance(self, error: float) -> float:
         loss = self.frame.loss
         floor = LAWS.noiseless**2 * (1.0 if loss.keeps_units else self.level or 1.0)
-        mean = loss.mean_deviance(min(error / self.frame.scale, 1e100))
+        mean = loss.mean_deviance(
+            min(error / self.frame.scale, 1e100 if loss.keeps_units else 1e300)
+        )
         return self.observations * float(loss.misfit(max(mean, floor)))
 
     def cost(self, error: float, formula: Description) -> float:

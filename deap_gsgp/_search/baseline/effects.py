@@ -35,12 +35,11 @@ from ..._fit.normal_equations import FIXED
 from ..._settings import EFFECTS, ROWS
 
 # The roles. The climbs find the `COVARIATE`s' effects again, and a forecast replaces the `PAST`.
-LEVEL, LABEL, CALENDAR, DRIFT = "level", "label", "calendar", "drift"
+LEVEL, LABEL, CALENDAR, EVOLVING = "level", "label", "calendar", "evolving"
 COVARIATE, GROUP, PAST, PERIOD = "covariate", "group", "past", "period"
 _COUNTS = {"minute_of_day": 1440, "hour": 24, "weekday": 7, "day_of_month": 31, "month": 12}
 _COUNTS["season"] = 366
 _LEAST_WITHIN = 0.002  # of its variance
-_LAUNCH_EVENTS = 20
 _MONTHLY = 25.0  # days between dates
 _MONTH_LENGTHS = Lookup([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 _HARMONICS = (1,), (2, 3), (4, 5, 6), (7, 8, 9, 10, 11, 12)
@@ -94,20 +93,6 @@ def trend(time: DateColumn, n_rows: float) -> Iterator[EffectBlock]:
 def steps(time: DateColumn, days: Sequence[float]) -> list[EffectBlock]:
     """Shifts of the level on those days."""
     return [EffectBlock(PAST, tuple(apply(GREATER, time.days, day) for day in days))] * bool(days)
-
-
-def launch_and_end(time: DateColumn, rows: Rows) -> list[float]:
-    """The days before and after which the target is always 0, if that can be no chance."""
-    found = []
-    for side in (1, -1):
-        days = side * rows.columns[time.place]
-        if not len(active := np.sort(days[(rows.target != 0) & np.isfinite(days)])):
-            continue
-        idle, near = days[days < active[0]], active[min(_LAUNCH_EVENTS, len(active) - 1)]
-        rate = np.sum(active <= near) / np.sum((active[0] <= days) & (days <= near))
-        if len(idle) * rate > _LAUNCH_EVENTS:
-            found.append(side * float(idle.max() + active[0]) / 2)
-    return found
 
 
 def _waves(x: Node, period: float, spacing: float) -> Iterator[tuple[Node, ...]]:
@@ -177,7 +162,7 @@ def _holidays(fields: dict[str, Node]) -> Iterator[EffectBlock]:
 
 
 def calendar(date: DateColumn, is_time: bool) -> Iterator[EffectBlock]:
-    """Smooth cycles, tables for what they leave, and along the axis of time a drift in those."""
+    """Smooth cycles, tables for what they leave, and along the axis of time a change in those."""
     fields = date.fields
     for key, size in _tables(date).values():
         yield EffectBlock(CALENDAR, key=key, size=size)
@@ -193,10 +178,10 @@ def calendar(date: DateColumn, is_time: bool) -> Iterator[EffectBlock]:
     yield from (EffectBlock(CALENDAR, columns) for columns in waves)
     share = apply(SUB, _share_of_span(date), 0.5)
     for cycle in _cycles(date) if is_time else ():
-        if date.span > EFFECTS.drift_cycles * {7: 7, 24: 1}.get(cycle.size, YEAR):
+        if date.span > EFFECTS.evolving_cycles * {7: 7, 24: 1}.get(cycle.size, YEAR):
             for half in (_clipped(share, -0.5, 0.0), _clipped(share, 0.0, 0.5)):
                 yield cycle._replace(
-                    role=DRIFT, columns=tuple(apply(MUL, half, x) for x in cycle.columns)
+                    role=EVOLVING, columns=tuple(apply(MUL, half, x) for x in cycle.columns)
                 )
 
 
@@ -297,6 +282,11 @@ def smooth_fields(date: DateColumn) -> list[Node]:
     """What other columns may act together with, in a smooth climb."""
     fields = [date.fields[kind] for kind in ("hour", "weekday") if kind in date.fields]
     return fields + [wave for waves in _yearly_waves(date)[:1] for wave in waves]
+
+
+def past_time(time: DateColumn) -> Node:
+    """It stands still after the last date, so that nothing that reads it can explode."""
+    return _clipped(time.days, time.first, time.last)
 
 
 def log_sum_exp(scores: Sequence[Node]) -> Node:

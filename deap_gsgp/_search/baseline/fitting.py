@@ -19,7 +19,7 @@ from ..._fit.mixed_model import ONE, MixedModel
 from ..._fit.related import Relation
 from ..._model.sum_of_products import Baseline, SumOfProducts, Term
 from . import effects
-from .effects import CALENDAR, COVARIATE, DRIFT, GROUP, LABEL, LEVEL, PAST, PERIOD
+from .effects import CALENDAR, COVARIATE, EVOLVING, GROUP, LABEL, LEVEL, PAST, PERIOD
 from .pilot import Pilot
 from .terms import Pairs, pairs_of, sum_of
 from .trend import Trend
@@ -51,7 +51,7 @@ def _reweighted(effects: Node, level: float, label: int, rows: Rows) -> Rows:
 
 def _pairs(model: MixedModel, trend: Trend | None) -> Pairs:
     """Its effects but for the covariates' and the groups'."""
-    blocks = (each for each in model.kept() if each[0].role in (LEVEL, LABEL, CALENDAR, DRIFT))
+    blocks = (each for each in model.kept() if each[0].role in (LEVEL, LABEL, CALENDAR, EVOLVING))
     return [pair for each in blocks for pair in pairs_of(*each)] + (trend.pairs() if trend else [])
 
 
@@ -78,7 +78,7 @@ class BaselineFit:
     @property
     def has_pattern(self) -> bool:
         """Whether the dates show a calendar, or a shift of the level, which no law can follow."""
-        return self._has(CALENDAR, DRIFT) or bool(self._pilot.breaks)
+        return self._has(CALENDAR, EVOLVING) or bool(self._pilot.breaks)
 
     @lazy
     def tabled(self) -> list[int]:
@@ -103,7 +103,7 @@ class BaselineFit:
             data.outlook = Outlook(self._time, baseline.total.scores[0], self._model.loss.is_linked)
         if periods or data.outlook:
             data.clusters.append(effects.stretches(self._time))
-        if self._has(PAST, PERIOD, CALENDAR, DRIFT):
+        if self._has(PAST, PERIOD, CALENDAR, EVOLVING):
             data.multiplies = baseline.multiplies
 
     def _relations(self, *roles: str) -> list[Relation]:
@@ -125,7 +125,7 @@ class BaselineFit:
     def _effects(self) -> tuple[float, Pairs]:
         """The pilot's mean score, and the effects that move a row's score from it."""
         model, rows, trend = self._model, self.data.pool, self._trend
-        if not (model and ((trend and trend.forecasts) or self._has(LABEL, CALENDAR, DRIFT))):
+        if not (model and ((trend and trend.forecasts) or self._has(LABEL, CALENDAR, EVOLVING))):
             return 0.0, []
         pairs = _pairs(model, trend)
         parts = (
@@ -158,6 +158,8 @@ class BaselineFit:
             return data
         inputs = self._pilot.inputs(self.tabled)
         inputs += [x for date in self._pilot.dates if inputs for x in effects.smooth_fields(date)]
+        if inputs and self._time and not any(map(effects.is_bend, self._kept)):
+            inputs.append(effects.past_time(self._time))
         if model.label is None:
             lift = model.event / model.observations
             change = partial(_without, baseline.total.scores[0], model.loss, lift)

@@ -22,7 +22,8 @@ from ..column_choice import promising_columns
 from ..interactions import hidden_interactions
 from ..splines.boosting import Booster
 from . import effects
-from .effects import CALENDAR, COVARIATE, DRIFT, GROUP, LABEL, LEVEL
+from .effects import CALENDAR, COVARIATE, EVOLVING, GROUP, LABEL, LEVEL
+from .idle_spells import is_idle, launch_and_end
 from .terms import pairs_of, sum_of
 
 # A fit that only chooses the link has this tolerance, and no larger table of the calendar.
@@ -46,7 +47,7 @@ class Pilot:
         groups = EffectBlock(GROUP, key=variable(len(self.sizes)), size=data.n_groups)
         self.groups = [] if data.pool.groups is None else [groups]
         #: The days on which the level shifts.
-        self.breaks = effects.launch_and_end(self.time, data.pool) if self.time else []
+        self.breaks = launch_and_end(self.time, data.pool) if self.time else []
 
     @lazy
     def _noise(self) -> NoiseModel:
@@ -80,6 +81,10 @@ class Pilot:
             yield from effects.labels(place, self.data.table.columns[place])
             if self.time and place in self._panels:
                 yield from effects.panel(place, self.sizes[place], self.time, count)
+                if self.data.loss.has_dispersion and (
+                    test := is_idle(self.time, self.data.pool, place, self.sizes[place])
+                ):
+                    yield EffectBlock(CALENDAR, (test,))
         for date in self.dates:
             yield from effects.calendar(date, date is self.time)
         if self.time:
@@ -127,8 +132,8 @@ class Pilot:
         # Only among labels of many sizes does it matter how fast the noise grows.
         names = ["poisson", "gamma"][not self.labels :] if self.data.least else ["poisson"]
         losses, rows = [SQUARED_ERROR, *map(REGRESSION_LOSSES.__getitem__, names)], self.data.pool
-        # With cycles that drift, or a slope for each label, a sum could pass for a product.
-        plain = (x for x in blocks if x.role != DRIFT and (not x.key or x.columns == (ONE,)))
+        # With cycles that evolve, or a slope for each label, a sum could pass for a product.
+        plain = (x for x in blocks if x.role != EVOLVING and (not x.key or x.columns == (ONE,)))
         main = [x for x in plain if x.size <= _SMALL_TABLE or x.role == LABEL]
         fits = (self._around_level(main, loss).fitted(Stored(rows), _ROUGH) for loss in losses)
         best = min(fits, key=MixedModel.cost)

@@ -128,7 +128,7 @@ class PlainRows(Design):
         )
         self.links = links_for(self.loss, data.target, functions)
         if data.multiplies is not None:  # an exponential of a trend that only adds would explode
-            self.links = [self.links[-data.multiplies]]
+            self.links = self.links[-1:] if data.multiplies else self.links[:1]
         self.linked = {link: LinkedLoss(self.loss, link, self.unit) for link in self.links}
         self.objectives = {link: self._objective(link) for link in self.links}
         self.clutter_price = PLAIN.clutter_price + PLAIN.clutter_share * self.size

@@ -18,7 +18,7 @@ from ..._data.warps import twins
 from ..._engine.binned import BinnedFactors
 from ..._engine.evaluation import evaluate
 from ..._model.factors import DERIVED, FACTORS, Factor
-from ..._settings import ROWS, SPLINES, TRENDS
+from ..._settings import ROWS, SPLINES
 from .basis_fit import BasisRows
 
 _LEEWAY = 0.005
@@ -109,7 +109,7 @@ class FactorGrid:
             subjects, evaluate([x for _, x in subjects], rows.columns), strict=True
         ):
             if own is column:
-                width = TRENDS.last_knot * (date.last - date.first) / SPLINES.time_knots
+                width = (date.last - date.first) / (SPLINES.time_knots + 1)
                 steps = np.minimum(((values - date.first) / width).round(), SPLINES.time_knots)
                 values = date.first + width * steps
             place = DERIVED if own.name == "age" and own is not column else date.place
