@@ -100,7 +100,7 @@ def test_the_published_methods_test_for_the_100_commonest_labels():
     common = [f"c{number}" for number in range(100)]
     table = pd.DataFrame({"code": ["a rare one", *common * 3, "rarer"]})
     estimator = quick(gs.SLMRegressor).fit(table, np.arange(302))
-    assert len(estimator.model_.columns[0].levels) == 102
+    assert len(estimator._fitted.frame.columns[0].levels) == 102
     assert len(estimator._fitted.frame.features) == 100
     first, *_, last = estimator.predict(table)
     assert first == last

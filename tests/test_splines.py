@@ -21,7 +21,7 @@ def climb_of(classes):
     """The method, and its fit after a few generations."""
     X, y = mixed_table(400)
     X["shop"] = [f"shop {at % 13}" for at in range(400)]
-    y = y + np.arange(400) % 13 % 2 + 3 * np.sin(2 * X["size"].fillna(0).to_numpy())
+    y = y + np.arange(400) % 13 % 2 + 5 * np.sin(4 * X["size"].fillna(0).to_numpy())
     y = np.digitize(y, np.quantile(y, np.linspace(0, 1, classes + 1)[1:-1])) if classes else y
     estimator = (gs.SemanticClassifier if classes else gs.SemanticRegressor)()
     search = estimator._search(
@@ -29,7 +29,7 @@ def climb_of(classes):
     )
     method = search._method(search.ensemble.roles.index("splines"))
     fit = method.first()
-    for gen in range(1, 5):
+    for gen in range(1, 7):
         fit = method.sample(fit, gen).best or fit
     return method, fit
 

@@ -57,6 +57,8 @@ STEPS = {
     "season": _SEASON,
 }
 
+N_VALUES = dict(zip(STEPS, (1440, 24, 7, 31, 12, 366), strict=True))
+
 
 @lru_cache
 def offsets_of(zone: str) -> Lookup:

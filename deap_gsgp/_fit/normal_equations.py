@@ -15,7 +15,7 @@ from .._core.primitives import Array
 
 FIXED = 0.0  # the price of effects that are not shrunk
 _DENSE_WORK = 2e8  # multiplications in eliminating the large tables once
-_MOST_DENSE, _LARGE = 110, 300
+_MOST_DENSE, _LARGE, _MOST_OCCUPIED = 110, 300, 0.8
 _FLAT = 1e-9  # the penalty of a fixed effect, as a share of its curvature
 _NOISELESS = 1e-12  # as a share of the target's squares
 _MOST_ROUNDS, _SWEEPS, _MOST_SWEEPS = 60, 3, 40
@@ -186,12 +186,13 @@ class NormalEquations:
         dispersion is at least `least_noise`.
         """
         sizes, x = np.diff(self._ends), self._coefficients
-        masses = self._by_block(self._diagonal) / np.maximum(
-            self._by_block(np.sign(self._diagonal)), 1
-        )
+        occupied = self._by_block(np.sign(self._diagonal))
+        masses = self._by_block(self._diagonal) / np.maximum(occupied, 1)
         least = np.maximum(masses, 1e-300) * _FLAT
         # A large table could do a small one's job, so it begins with less room.
         penalties = np.where(masses > 0, masses * np.minimum(sizes / _LARGE, 1.0), np.inf)
+        # With an effect for nearly every row, it cannot be told from the noise.
+        penalties[occupied > _MOST_OCCUPIED * (self._observations or np.inf)] = np.inf
         penalties = np.where(self._is_fixed, least, penalties)
         if start:
             x[:] = np.hstack(start.coefficients)

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from .._core import primitives as p
+from .._core.calendar import N_VALUES, Field
 from .._core.graph import addends
 from .._core.substitution import used_inputs
 from .._model.formula import Formula, is_fitted
@@ -15,6 +16,7 @@ _SHIFT = p.SUB, p.INPUT, p.CONST
 # In functions, for the poorer of two ways to write one model: exp(c + u) for c·exp(u), and a sum
 # with a floor or without one, whichever the user did not ask for.
 _SPELLING = 0.4
+_FIELDS = 3  # that a date typically offers
 
 
 class Description(NamedTuple):
@@ -29,17 +31,19 @@ class Description(NamedTuple):
     functions: float = 0.0
     is_plain: bool = False
     is_free_average: bool = False
+    #: −2 log of the chance of picking its fields of dates, and their values.
+    calendar: float = 0.0
 
     def naming(self, width: int) -> float:
         """−2 log of the chance of picking its inputs from so many, and then each other mention."""
         subsets = math.comb(max(width, self.inputs), self.inputs)
         again = max(self.mentions - self.inputs, 0)
-        return 2 * math.log(subsets) + 2 * again * math.log(max(self.inputs, 1))
+        return self.calendar + 2 * math.log(subsets) + 2 * again * math.log(max(self.inputs, 1))
 
 
 def _of_sum(total: SumOfProducts, needs_floor: bool) -> Description:
     constants = sum(is_fitted(size, False) for size in total.coefficients)
-    mentions, inputs = 0, set[tuple[int, float | None]]()
+    mentions, calendar, inputs = 0, 0.0, set[tuple[int, float | None]]()
     functions = (1 + _SPELLING) * total.link.is_exponential
     functions += _SPELLING * (total.is_plain and total.link.low is not None and not needs_floor)
     for _, factor in total.factors:
@@ -47,10 +51,13 @@ def _of_sum(total: SumOfProducts, needs_floor: bool) -> Description:
         constants += len(factor.constants) * bool(kind.draws or factor.is_tuned)
         inputs |= {(column, label) for column in used_inputs([factor.node()]) for label in labels}
         mentions += max(len(factor.inputs), len(labels))
+        for field in (x for x in factor.x.functions if isinstance(x, Field)):
+            count = N_VALUES[field.kind]
+            calendar += 2 * math.log(_FIELDS * math.comb(count, min(len(labels), count // 2)))
         functions += bool(set(kind.value(factor.x, factor.x).ops) - _ARITHMETIC - {*factor.x.ops})
     # A term that only combines the others' factors is a choice too.
     mentions = max(mentions, sum(bool(term.factors) for term in total.terms))
-    return Description(constants, len(inputs), mentions, functions)
+    return Description(constants, len(inputs), mentions, functions, calendar=calendar)
 
 
 def _of_formula(formula: Formula, needs_floor: bool) -> Description:

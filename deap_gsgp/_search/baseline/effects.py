@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..._core.calendar import YEAR
+from ..._core.calendar import N_VALUES, YEAR, Field
 from ..._core.columns import OTHER_LEVEL, Column
 from ..._core.graph import Node, apply, balanced, shared, variable
 from ..._core.lookup import Lookup
@@ -37,8 +37,6 @@ from ..._settings import EFFECTS, ROWS
 # The roles. The climbs find the `COVARIATE`s' effects again, and a forecast replaces the `PAST`.
 LEVEL, LABEL, CALENDAR, EVOLVING = "level", "label", "calendar", "evolving"
 COVARIATE, GROUP, PAST, PERIOD = "covariate", "group", "past", "period"
-_COUNTS = {"minute_of_day": 1440, "hour": 24, "weekday": 7, "day_of_month": 31, "month": 12}
-_COUNTS["season"] = 366
 _LEAST_WITHIN = 0.002  # of its variance
 _MONTHLY = 25.0  # days between dates
 _MONTH_LENGTHS = Lookup([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
@@ -108,7 +106,7 @@ def _tables(date: DateColumn) -> dict[str, tuple[Node, int]]:
     """By name, each key with its count of values."""
     fields = date.fields
     tables = {
-        kind: (apply(SUB, node, 1.0) if "month" in kind else node, _COUNTS[kind])
+        kind: (apply(SUB, node, 1.0) if "month" in kind else node, N_VALUES[kind])
         for kind, node in fields.items()
     }
     if "hour" in fields and "weekday" in fields:
@@ -126,8 +124,9 @@ def crossed(outer: Node, inner: Node, size: int) -> Node:
 
     It is negative if either is, as the field of a missing date is.
     """
-    key = apply(ADD, apply(MUL, size, outer), inner := shared(inner))
-    return apply(IF, apply(GREATER, 0.0, inner), -1.0, key)
+    key = apply(ADD, apply(MUL, size, outer), inner)
+    may_lack = any(isinstance(each, Field) and each.takes_missing for each in inner.functions)
+    return apply(IF, apply(GREATER, 0.0, inner), -1.0, key) if may_lack else key
 
 
 def _yearly_waves(date: DateColumn) -> list[tuple[Node, ...]]:

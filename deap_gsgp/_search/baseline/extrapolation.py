@@ -13,7 +13,7 @@ from ..._core.primitives import Array
 from ..._settings import TRENDS
 
 _ORIGINS = 30
-_MOST_SHIFTS, _WIDTHS, _LEEWAY, _NORMAL_MEDIAN = 6, (2, 4, 8), 0.25, 0.6745
+_MOST_SHIFTS, _WIDTHS, _LEEWAY, _NORMAL_MEDIAN = 6, (2, 4, 8, 32), 0.25, 0.6745
 
 
 class Forecast(NamedTuple):
@@ -46,7 +46,7 @@ def _shifts(sums: Array, masses: Array, noise: float) -> Array:
     shifts, series, periods = np.zeros_like(sums), np.arange(len(sums)), np.arange(sums.shape[1])
     for _ in range(_MOST_SHIFTS):
         left, sizes, scores = sums - masses * shifts, [], []
-        for width in _WIDTHS:
+        for width in (x for x in _WIDTHS if 4 * x <= len(periods)):
             changes, variances = _contrasts(left, masses, width)
             changes -= _median(changes)
             ratios = np.abs(changes) / np.sqrt(noise * variances)
@@ -107,7 +107,7 @@ def forecast(
     sums, masses, ridge, noise = sums / unit, masses / unit, ridge / unit, noise / unit
     origins = np.unique(np.linspace(TRENDS.first_origin * count, count, _ORIGINS).round())
     origins, steps = origins.astype(int), np.arange(max(round(knots[-1] * count), 1))
-    shifts = _shifts(sums, masses, noise) if count > 2 * _WIDTHS[-1] else 0 * sums
+    shifts = _shifts(sums, masses, noise) if count >= 4 * _WIDTHS[1] else 0 * sums
     levels, slopes = _rules(steady := sums - masses * shifts, masses, origins, ridge)
     periods, horizons = origins[:, None] + steps, (steps + 0.5) / count
     places = np.minimum(periods, count - 1)
