@@ -3,7 +3,6 @@
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 from .._core.columns import Column
 from .._core.graph import Node
@@ -13,8 +12,8 @@ from .._engine.evaluation import evaluate
 from .._settings import ROWS
 from .dates import DateColumn, date_columns
 from .encoding import features_of
+from .findings import Findings
 from .frame import Frame
-from .outlook import Outlook
 from .rows import Changed, Rows, Stored
 from .sampling import Sampler
 from .source import Source
@@ -59,16 +58,7 @@ class TrainingData:
         self.sampler, self._classes = Sampler(columns, coding.column), coding.classes
         #: The climbs' inputs before they are scaled.
         self.encodings = list(encodings) or features_of(columns)
-        #: What a `BaselineFit` has found: how rows are related, the keys of the clusters for
-        #: standard errors, and the error and the course of a trend after the last date.
-        self.clusters: list[Node] = []
-        self.relations: Sequence[Any] = ()
-        self.drift: Node | None = None
-        self.outlook: Outlook | None = None
-        #: The days on which the level shifted, by the place of the time.
-        self.breaks: Mapping[int, Sequence[float]] = {}
-        #: Whether the trend and the calendar multiply; None without either.
-        self.multiplies: bool | None = None
+        self.findings = Findings()
         self.directions: Mapping[int, int] = {}
         self.sigma_unit: float | None = None
         if not samples:

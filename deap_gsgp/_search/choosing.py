@@ -65,7 +65,7 @@ class ChoosingSearch(Search):
 
     def _refitted(self, model: Candidate, judge: Judge) -> Candidate:
         """The model, after any further work on all the rows."""
-        is_done = self.data.whole.size <= ROWS.table or self.data.outlook
+        is_done = self.data.whole.size <= ROWS.table or self.data.findings.outlook
         if is_done or not isinstance(model.structure, SumOfProducts):
             return model
         refitted = self.plain.on_all_rows(model.structure, self.plan.deadline)

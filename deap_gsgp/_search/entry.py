@@ -27,7 +27,7 @@ def search_for(data: TrainingData, plan: Plan, configuration: Configuration) -> 
         data, hints = without_wild_targets(data)
         configuration = replace(configuration, hints=hints)
     effects = BaselineFit(data, configuration.functions)
-    effects.inform()
+    data.findings = effects.findings()
     if configuration.template is not None:
         return TemplateSearch(data, plan, configuration)
     if data.directions and len(data.frame.offsets) > 1:

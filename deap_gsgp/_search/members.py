@@ -134,7 +134,7 @@ class EnsembleMembers:
         rows = self._rows(place)
         spaces = sample_spaces(self._data, rows)
         # A term with tuned weights reads any columns, so all count as the typical input does.
-        related = DesignEffects(self._data.relations, rows).of(spaces[0].columns).mean()
+        related = DesignEffects(self._data.findings.relations, rows).of(spaces[0].columns).mean()
         features = Features.of(
             spaces[0], rows.observations / related, self._functions, softens, self._interactions
         )
@@ -174,14 +174,14 @@ class EnsembleMembers:
             method = _OnSample(
                 method, self._error, min(self.most_rows(place) / data.rows.size, 1.0)
             )
-        is_priced = self.roles[place] is Role.SPLINES or not data.relations
+        is_priced = self.roles[place] is Role.SPLINES or not data.findings.relations
         return method if is_priced else _OnRelatedRows(method, self._repriced)
 
     @lazy
     def _related(self) -> tuple[DesignEffects, Array]:
         rows = self._noise.sample(ROWS.smooth)
         inputs = np.vstack([self._data.encoded(rows), rows.columns])
-        return DesignEffects(self._data.relations, rows), inputs
+        return DesignEffects(self._data.findings.relations, rows), inputs
 
     @np.errstate(all="ignore")
     def _repriced(self, formulas: Sequence[Node], error: float) -> float:

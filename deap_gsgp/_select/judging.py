@@ -93,7 +93,7 @@ class Judge:
 
     @lazy
     def _design_effects(self) -> DesignEffects:
-        return DesignEffects(self.data.relations, self.noise.rows)
+        return DesignEffects(self.data.findings.relations, self.noise.rows)
 
     @np.errstate(all="ignore")
     def _directions(self, found: Candidate) -> Array:
@@ -132,6 +132,8 @@ class Judge:
         """Its constants were fitted on at most so many rows."""
         found = replace(self.measured(structure), is_plain=is_plain, n_rows=n_rows)
         description = description_of(structure, is_plain, self._needs_floor)
+        if self.data.findings.has_calendar:  # its fields are then no lucky pick
+            description = description._replace(calendar=0.0)
         if self._interpolates(description):  # it may stand on the front, but has no cost
             return replace(found, constants=round(description.constants))
         return self._scored(found, description)

@@ -48,8 +48,8 @@ def _covariance(noise: NoiseModel, member: Candidate, rows: Rows) -> Covariance 
     data, loss = noise.data, noise.data.loss
     share = min(member.n_rows / data.whole.size, 1.0)
     rows = rows._replace(weights=rows.weights * share, copies=rows.copies * share)
-    if data.outlook and isinstance(member.structure, SumOfProducts) and member.is_plain:
-        rows = rows._replace(weights=rows.weights * data.outlook.recency(rows))
+    if data.findings.outlook and isinstance(member.structure, SumOfProducts) and member.is_plain:
+        rows = rows._replace(weights=rows.weights * data.findings.outlook.recency(rows))
     elif member.is_evened and noise.precisions is not None:  # the weights that it was fitted with
         rows = rows._replace(weights=rows.weights * noise.precisions)
     elif member.noise and not member.noise.is_constant:
@@ -57,7 +57,9 @@ def _covariance(noise: NoiseModel, member: Candidate, rows: Rows) -> Covariance 
         rows = rows._replace(weights=rows.weights * (slopes / slopes.max()) ** 2)
         loss = SquaredError()  # by which a law is fitted under any loss
     sampled = 1.0 if noise.holds_all(rows.size) else min(rows.size / (share * data.whole.size), 1.0)
-    return covariance_of(member.formula, rows, loss, data.sigma_unit, data.clusters, sampled)
+    return covariance_of(
+        member.formula, rows, loss, data.sigma_unit, data.findings.clusters, sampled
+    )
 
 
 class _NoisePattern:
@@ -73,7 +75,7 @@ class _NoisePattern:
             evaluate(state.front[state.chosen].scores, rows.columns)[0]
         )
         #: So many rows tell as much of the noise's size as one that is related to none.
-        self._kin = size_correlation([x for x in data.relations if x.is_group], rows)
+        self._kin = size_correlation([x for x in data.findings.relations if x.is_group], rows)
         unit = data.sigma_unit
         self._sigma = None if unit is None else unit / np.sqrt(rows.weights)
         sizes = np.abs(rows.target - self.predicted) if self._sigma is None else self._sigma
@@ -190,7 +192,7 @@ class _NoisePattern:
         )
         if self._kin > 1 and not is_known:
             freedom = min(freedom, max(len(self.predicted) / self._kin - 1, 1.0))
-        drift, read = self.data.drift, {*used_inputs(member.scores), len(self._table) - 1}
+        drift, read = self.data.findings.drift, {*used_inputs(member.scores), len(self._table) - 1}
         may_read = member is self.state.front[self.state.chosen] and not member.model.is_template
         drift = drift if drift and (may_read or read.issuperset(used_inputs([drift]))) else NO_DRIFT
         return ResidualModel(pattern, power, deviation * growth, knots, freedom, self._least, drift)

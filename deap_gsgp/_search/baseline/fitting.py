@@ -10,6 +10,7 @@ from ..._core.graph import Node, apply, constant, shared, variable
 from ..._core.lazy import lazy
 from ..._core.primitives import ADD, MAX, SUB
 from ..._data.describing import FEW_LEVELS
+from ..._data.findings import Findings
 from ..._data.losses import Loss
 from ..._data.outlook import Outlook
 from ..._data.rows import Rows
@@ -91,20 +92,26 @@ class BaselineFit:
             return pilot.labels
         return [at for at in pilot.labels if pilot.sizes[at] > FEW_LEVELS and variable(at) in keys]
 
-    def inform(self) -> None:
-        """Tell the data what the searches that have no baseline need to know of it."""
-        data, periods, baseline = self.data, self._relations(PAST, PERIOD), self.baseline
-        data.relations = [*self._relations(GROUP), *periods]
-        data.clusters = [block.key for block in self._pilot.groups if block.key]
-        if not (self._time and self._model and self._trend and baseline):
-            return
-        data.drift, data.breaks = self._trend.drift(), {self._time.place: self._pilot.breaks}
-        if data.loss.has_dispersion and any(map(effects.is_bend, self._kept)):
-            data.outlook = Outlook(self._time, baseline.total.scores[0], self._model.loss.is_linked)
-        if periods or data.outlook:
-            data.clusters.append(effects.stretches(self._time))
-        if self._has(PAST, PERIOD, CALENDAR, EVOLVING):
-            data.multiplies = baseline.multiplies
+    def findings(self) -> Findings:
+        time, model, baseline = self._time, self._model, self.baseline
+        periods, clusters = (
+            self._relations(PAST, PERIOD),
+            [x.key for x in self._pilot.groups if x.key],
+        )
+        relations, outlook = [*self._relations(GROUP), *periods], None
+        if not (time and model and self._trend and baseline):
+            return Findings(relations, clusters)
+        if model.loss.has_dispersion and any(map(effects.is_bend, self._kept)):
+            outlook = Outlook(time, baseline.total.scores[0], model.loss.is_linked)
+        return Findings(
+            relations,
+            clusters + [effects.stretches(time)] * bool(periods or outlook),
+            self._trend.drift(),
+            outlook,
+            {time.place: self._pilot.breaks},
+            baseline.multiplies if any(map(effects.is_of_time, self._kept)) else None,
+            self._has(CALENDAR, EVOLVING),
+        )
 
     def _relations(self, *roles: str) -> list[Relation]:
         """The groups or periods, with their shares of what the columns leave unexplained."""
@@ -166,7 +173,9 @@ class BaselineFit:
         else:
             change = partial(_reweighted, sum_of(pairs), level, model.label)
         left = data.with_rows(change if pairs else None, inputs or [constant(0.0)])
-        left.relations = self._relations(GROUP, PERIOD) if pairs else data.relations
+        left.findings = Findings(
+            self._relations(GROUP, PERIOD) if pairs else data.findings.relations
+        )
         return left
 
     def as_fitted(self) -> tuple[Baseline, float, float]:

@@ -185,7 +185,7 @@ class PlainClimb:
         if not self._noise.holds_all(self._most_rows) or rows.is_evened:
             rows = PlainRows(self._noise, rows.places, rows.functions, ROWS.table, evens=False)
         members, self._front = list(_paying(visited, self._goal.limit)), {}
-        if self._data.multiplies is not None and not self._goal.is_thorough:
+        if self._data.findings.multiplies is not None and not self._goal.is_thorough:
             members = _thinned(members)
         for cost, _, formula in members:
             # Evening the noise would bias a formula whose error is mostly its own.

@@ -55,7 +55,7 @@ def _summaries(
     for at in places:
         if np.isfinite(values := rows.columns[at]).any():
             summary = ColumnSummary.of(data.table.columns[at], values, rows.copies, fewest)
-            yield (at, ()), replace(summary, breaks=data.breaks.get(at, ()))
+            yield (at, ()), replace(summary, breaks=data.findings.breaks.get(at, ()))
     for date in (date for date in data.dates if date.place in places):
         for kind in (kind for kind in date.fields if kind in _FIELDS):
             (values,) = evaluate([node := date.fields[kind]], rows.columns)
@@ -82,20 +82,20 @@ class PlainRows(Design):
     ) -> None:
         data, precisions = (
             noise.data,
-            noise.precisions if evens and not noise.data.outlook else None,
+            noise.precisions if evens and not noise.data.findings.outlook else None,
         )
         self.is_evened = precisions is not None
         self.loss, self.n_scores = data.loss, len(data.frame.offsets)
         self.functions, self.directions = functions, data.directions
         rows = noise.sample(most)
-        if data.outlook:
-            rows = as_observations(data.outlook.extended(rows), data.loss)
+        if data.findings.outlook:
+            rows = as_observations(data.findings.outlook.extended(rows), data.loss)
         (columns, target, masses, copies, _), self.n_rows = rows, rows.size
         self.observations = rows.observations
         self.size = effective_size(rows, self.loss)
         self.fewest = min(PLAIN.support, copies.sum() / 4)
         self.places, self.summaries = places, dict(_summaries(data, rows, places, self.fewest))
-        self.design_effects = DesignEffects(data.relations, rows)
+        self.design_effects = DesignEffects(data.findings.relations, rows)
         self.unit, self.deviation, self.noise_power = 1.0, _SCORE_DEVIATION, noise.power
         if self.loss.keeps_units:
             deviation = moments(target, masses)[1] or abs(float(target[0])) or 1.0
@@ -127,8 +127,10 @@ class PlainRows(Design):
             Rows(np.ascontiguousarray(columns), self.target, self.weights, self.counts)
         )
         self.links = links_for(self.loss, data.target, functions)
-        if data.multiplies is not None:  # an exponential of a trend that only adds would explode
-            self.links = self.links[-1:] if data.multiplies else self.links[:1]
+        if (
+            data.findings.multiplies is not None
+        ):  # an exponential of a trend that only adds would explode
+            self.links = self.links[-1:] if data.findings.multiplies else self.links[:1]
         self.linked = {link: LinkedLoss(self.loss, link, self.unit) for link in self.links}
         self.objectives = {link: self._objective(link) for link in self.links}
         self.clutter_price = PLAIN.clutter_price + PLAIN.clutter_share * self.size

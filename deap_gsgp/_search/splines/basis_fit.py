@@ -33,7 +33,7 @@ class BasisRows(Design):
             data.directions,
             len(offsets),
         )
-        self.design_effects = DesignEffects(data.relations, rows)
+        self.design_effects = DesignEffects(data.findings.relations, rows)
         self.weights = rows.weights.astype(np.float32)
         self.objective = Objective.of(loss, rows.target, rows.weights, offsets)
         #: Whether the rows' curvatures are their weights, whatever the scores.
