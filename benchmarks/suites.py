@@ -39,12 +39,14 @@ PEERS = {"tables": "table_peers.csv", "groups": "group_peers.csv"}
 
 
 def _tables(task: str, folder: str = "tables", **settings: Any) -> Cases:
-    """Over CatBoost's error, or for counts a Poisson regression's."""
+    """Over CatBoost's error, or for counts a Poisson regression's; of groups, the best peer's."""
     peers = pd.read_csv(REFERENCE / PEERS[folder], index_col=["name", "split"])
 
     def case(split: Split, seed: int) -> tuple[Any, float]:
         model = split.fitted(random_state=split.number + 3 * seed, **settings)
         peer = "linear" if split.task == "count" else "catboost"
+        if folder == "groups":
+            peer = peers.loc[split.name, ["linear", "xgboost", "catboost"]].mean().idxmin()
         return model, split.error(model) / peers.loc[(split.name, split.number), peer]
 
     return ((f"{x.name} {x.number}", partial(case, x)) for x in splits((), task.split(), folder))
