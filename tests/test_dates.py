@@ -1,5 +1,7 @@
 """The calendar and the trend, on made series whose future is known."""
 
+from zoneinfo import ZoneInfo
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,7 +41,8 @@ def error_ahead(X, y, ahead, truth=None, **settings):
     ],
 )
 def test_the_fields_are_those_of_pandas(zone, first, last):
-    times = pd.date_range(first, last, freq="9930min", tz="UTC", unit="s").tz_convert(zone or "UTC")
+    clock = ZoneInfo(zone) if zone and "/" in zone else zone or "UTC"  # pytz's rules end in 2037
+    times = pd.date_range(first, last, freq="9930min", tz="UTC", unit="s").tz_convert(clock)
     column = Column("time", "date", zone=zone)
     days = as_numbers(pd.Series(times), column)[None]
     found = dict(zip(STEPS, evaluate([field_of(x, 0, column) for x in STEPS], days), strict=True))

@@ -277,7 +277,8 @@ class TestZones:
     def test_parquet_keeps_its_zone(self, tmp_path, backend):
         times = pd.Series([*self.TIMES, pd.NaT], name="t")
         times.to_frame().convert_dtypes(dtype_backend=backend).to_parquet(tmp_path / "t")
-        pd.testing.assert_series_equal(gs.read_table(tmp_path / "t")["t"], times, check_dtype=False)
+        found = gs.read_table(tmp_path / "t")["t"].dt.as_unit(times.dt.unit)
+        pd.testing.assert_series_equal(found, times, check_dtype=False)
         assert str(gs.read_table(tmp_path / "t")["t"].dt.tz) == "America/Chicago"
 
     @pytest.mark.parametrize(("n", "hours"), [(5, -6), (20, 0)])

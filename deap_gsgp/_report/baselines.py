@@ -208,4 +208,5 @@ def _linear_features(model: Model) -> ColumnTransformer:
     return make_column_transformer(
         (numbers, places("number", "boolean", "date")),
         (OneHotEncoder(handle_unknown="ignore"), places("category")),
+        sparse_threshold=0.1,  # a sparse ridge fit is less exact
     )
