@@ -9,8 +9,8 @@ from deap_gsgp._core.graph import add_step, apply, constant, variable
 from deap_gsgp._core.numpy_evaluator import evaluate_with_numpy
 from deap_gsgp._core.primitives import EXP, MUL, ROOT, SIN, SQUARE
 from deap_gsgp._engine.evaluation import evaluate
+from deap_gsgp._fit.activation import activate
 from deap_gsgp._fit.sum_fit import TunedFactor
-from deap_gsgp._model import factors
 from deap_gsgp._model.factors import FACTORS, Draw, FactorKind, weighted_sum
 from deap_gsgp._search.functions import read_functions
 from deap_gsgp._search.laws.finding import LawSearch
@@ -53,7 +53,7 @@ def problem(rows=203, inputs=3):
 def test_each_factors_slope_is_the_derivative_of_its_formula(name):
     kind, x = FACTORS[name], np.linspace(5, 0.21, 40)
     u = np.linspace(-4 if kind.draws else 0.3, 4, 40)
-    value, slope = factors.activate((kind,), np.array([u, x]))
+    value, slope = activate((kind,), np.array([u, x]))
     formula = kind.value(variable(0), variable(1))
     below, at, above = (
         evaluate_with_numpy([formula], np.array([u + h, x]))[0] for h in (-1e-6, 0, 1e-6)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .columns import SEVERAL_ZONES, Column
-from .graph import Node, apply, from_tokens, shared, variable
+from .graph import Node, apply, apply_token, shared, variable
 from .lookup import Lookup
 from .numpy_evaluator import evaluate_with_numpy
 from .primitives import ADD, CALL, FILL, FLOOR, IF, MISSING, MUL, QUOTIENT, SUB
@@ -107,7 +107,7 @@ class Field:
 def field_of(kind: str, place: int, column: Column) -> Node:
     """Times that came in several zones are read in UTC."""
     field = Field(kind, None if column.zone == SEVERAL_ZONES else column.zone, column.had_missing)
-    return from_tokens([(CALL, field), *variable(place).tokens()])
+    return apply_token((CALL, field), variable(place))
 
 
 def spelling_of_field(function: Any) -> Any:

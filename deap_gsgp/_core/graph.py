@@ -161,6 +161,11 @@ def from_tokens(tokens: Iterable[Token]) -> Node:
     return Node(bytes(ops), bytes(args), tuple(parents), tuple(functions))
 
 
+def apply_token(token: Token, *operands: Node) -> Node:
+    """As `apply`, for a leaf or a call too."""
+    return from_tokens([token, *(each for operand in operands for each in operand.tokens())])
+
+
 @lru_cache(maxsize=4096)
 def variable(column: int) -> Node:
     return Node(bytes([INPUT]), _pack(column))

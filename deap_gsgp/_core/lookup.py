@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .graph import Node, from_tokens
+from .graph import Node, apply_token
 from .primitives import CALL, Array
 
 
@@ -34,4 +34,4 @@ class Lookup:
         return np.where(np.greater_equal(x, self.starts[0]), self.values[places], 0.0)
 
     def of(self, x: Node) -> Node:
-        return from_tokens([(CALL, self), *x.tokens()])
+        return apply_token((CALL, self), x)

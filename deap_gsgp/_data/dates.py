@@ -8,7 +8,7 @@ import numpy as np
 from .._core.calendar import YEAR, field_of
 from .._core.columns import Column
 from .._core.graph import Node, apply, variable
-from .._core.primitives import FILL, Array
+from .._core.primitives import FILL, SUB, Array
 from .._engine.evaluation import evaluate
 
 # In days: the widest usual gap between dates, and the least span, with which a field can show.
@@ -41,6 +41,9 @@ class DateColumn(NamedTuple):
 
     def field(self, kind: str) -> Node:
         return field_of(kind, self.place, self.column)
+
+    def age_at(self, time: "DateColumn") -> Node:
+        return apply(SUB, time.days, self.days)
 
     @property
     def end(self) -> float:

@@ -115,13 +115,10 @@ class _SympifiablePrinter(StrPrinter):
         for slope, offset, modulus, divisor in STEPS[field.kind]:
             text = f"{slope}*" * (slope != 1) + text + f" + {offset!r}" * bool(offset)
             text = f"Mod({text}, {modulus})" if modulus else f"({text})"
-            text = (
-                f"floor({text}/{divisor})"
-                if divisor > 1
-                else f"floor{text}"
-                if offset % 1
-                else text
-            )
+            if divisor > 1:
+                text = f"floor({text}/{divisor})"
+            elif offset % 1:
+                text = f"floor{text}"
         return text
 
     def _print(self, expr: sympy.Basic, **settings: object) -> str:

@@ -41,7 +41,7 @@ class EffectBlock(NamedTuple):
         return len(self.columns) if self.key is None else self.size
 
 
-class _RowsDesign(NamedTuple):
+class EffectsDesign(NamedTuple):
     dense: Array
     codes: Any
     values: Array
@@ -109,7 +109,8 @@ class MixedModel:
     def has(self, *roles: str) -> bool:
         return any(block.role in roles for block, _ in self.kept())
 
-    def _design(self, rows: Rows) -> tuple[Array, _RowsDesign]:
+    def design(self, rows: Rows) -> tuple[Array, EffectsDesign]:
+        """The offset on these rows, and what the coefficients multiply there."""
         tables = [block for block in self.blocks if block.key]
         dense = [node for block in self.blocks if not block.key for node in block.columns]
         roots: Any = [
@@ -123,16 +124,16 @@ class MixedModel:
         sizes = np.array([table.size for table in tables], int)[:, None]
         is_listed = (keys >= 0) & (keys < sizes)
         codes = np.where(is_listed, keys, 0).astype(np.intp) + sizes.cumsum(axis=0) - sizes
-        return offset, _RowsDesign(values, codes, factors * is_listed)
+        return offset, EffectsDesign(values, codes, factors * is_listed)
 
     def working(
         self, rows: Rows, is_blind: bool = False
-    ) -> tuple[_RowsDesign, Array, Array, Array]:
+    ) -> tuple[EffectsDesign, Array, Array, Array]:
         """The design, the effects, the working residuals and their weights, in the `unit`.
 
         If it `is_blind`, the first guess at a linked score is near each row's own target.
         """
-        offset, design = self._design(rows)
+        offset, design = self.design(rows)
         effects, target = np.zeros(rows.size), rows.target
         if self.solution:
             effects = design.times(np.hstack(self.solution.coefficients))
@@ -194,11 +195,11 @@ class MixedModel:
         price, freedom = self.size()
         return float(self.observations * variance - freedom + price)
 
-    def part(self, roles: Sequence[str], rows: Rows) -> Array:
+    def part(self, roles: Sequence[str], design: EffectsDesign) -> Array:
         """The sum of the effects in those roles, in the `unit`."""
         assert self.solution is not None
         pairs = zip(self.blocks, self.solution.coefficients, strict=True)
-        return self._design(rows)[1].times(np.hstack([x * (y.role in roles) for y, x in pairs]))
+        return design.times(np.hstack([x * (y.role in roles) for y, x in pairs]))
 
 
 def least_dispersion(loss: Loss, rows: Rows) -> float:

@@ -9,7 +9,8 @@ import numpy as np
 from .._core.lazy import lazy
 from .._core.primitives import Array
 from .._engine.algebra import cross, mix, sum_products, times
-from .._model.factors import FACTORS, activate
+from .._model.factors import FACTORS
+from .activation import activate
 from .linear_view import LinearView
 from .objective import Objective
 from .tuner import Scored

@@ -12,13 +12,11 @@ from random import Random
 from typing import NamedTuple
 
 from .._core import primitives as ops
-from .._core.graph import Node, apply, constant, shared, variable
+from .._core.graph import Node, apply, constant, variable
 from .._core.lazy import lazy
-from .._core.primitives import ADD, GREATER, LN, MAX, MIN, MUL, QUOTIENT, SIN, SUB, TANH, Array
+from .._core.primitives import ADD, GREATER, LN, MAX, MIN, MUL, QUOTIENT, SIN, SUB, TANH
 from .._core.round_numbers import roundest, to_digits
 from .._data.column_summary import ColumnSummary
-from .._engine.evaluation import run
-from .._engine.program import Program, for_graph
 
 # The function by whose name users allow each primitive that has no name of its own.
 _ALLOWED_AS = {LN: ops.LOG, QUOTIENT: ops.DIV, GREATER: MAX, ops.SQUARE: MUL, ops.NEG: SUB}
@@ -469,26 +467,3 @@ FACTORS = {
     "half year": _season(365.25 / 2, _spans_years),
     "third of a year": _season(365.25 / 3, _spans_years),
 }
-
-
-def activate(kinds: tuple[FactorKind, ...], operands: Array) -> Array:
-    """A row of values for each kind, and then a row of slopes for each.
-
-    The operands have a row of u for each kind, and then a row of x for each, if any reads it.
-    """
-    return run(_program(kinds), operands) if kinds else operands
-
-
-@lru_cache(maxsize=1024)
-def _program(kinds: tuple[FactorKind, ...]) -> Program:
-    pairs = [_formulas(kind, place, len(kinds)) for place, kind in enumerate(kinds)]
-    roots = [pair[side] for side in (0, 1) for pair in pairs]
-    return for_graph(roots, roots, 2 * len(kinds))
-
-
-@lru_cache(maxsize=4096)
-def _formulas(kind: FactorKind, place: int, count: int) -> tuple[Node, Node]:
-    assert kind.slope is not None
-    u, x = variable(place), variable(count + place)
-    value = kind.value(u, x)
-    return value, kind.slope(u, x, shared(value))

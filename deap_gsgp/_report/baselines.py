@@ -106,6 +106,7 @@ def _mean_targets(codes: Array, y: Any, are_classes: bool) -> Array:
     if are_classes:
         y = y[:, None] == np.unique(y)[1:]
     means = np.empty((len(targets := np.reshape(y.T, (-1, len(y))) * 1.0), len(codes)))
+    # No way to seed the folds of TargetEncoder.fit_transform suits every supported scikit-learn.
     pairs = [*KFold(5, shuffle=True, random_state=0).split(y)]
     for known, new in [*pairs, (np.arange(len(y)), np.arange(len(y), len(codes)))]:
         for own, target in zip(means, targets, strict=True):

@@ -45,10 +45,8 @@ class DefaultSearch(ChoosingSearch):
         functions, earlier = configuration.functions, plan.earlier and plan.earlier.ensemble
         # A fit goes on as it began, which in a file of format 1 or 2 was without a baseline.
         self._baseline = None if earlier and not earlier.baseline else effects.baseline
-        left, self.laws = (
-            effects.remainder() if self._baseline else data,
-            TableLaws(data, configuration.start),
-        )
+        left = effects.remainder() if self._baseline else data
+        self.laws = TableLaws(data, configuration.start)
         for each in {data, left}:
             self.laws.add_start(each, plan.earlier.frame.features if plan.earlier else ())
         names = sorted(name for name, op in TREE_FUNCTIONS.items() if op in functions)

@@ -169,7 +169,8 @@ class FitState:
         features = None if has_unseen else evaluate(inputs, columns, n_jobs)
         batch = max(1, _STAGED_VALUES // (len(frame.offsets) * columns.shape[1]))
         # What turns the climbed formulas' values into the model's outputs.
-        ending = frame.scores([variable(len(columns) + at) for at in range(len(frame.offsets))])
+        read = columns if self.baseline.total.terms else columns[:0]
+        ending = frame.scores([variable(len(read) + at) for at in range(len(frame.offsets))])
         ending = frame.outputs(self.baseline.around(bounded(ending, self.bounds)))
         for start in range(0, self.gen, batch):
             gens = range(start, min(start + batch, self.gen))
@@ -178,7 +179,7 @@ class FitState:
                 roots = with_shares(substitute(roots, inputs), frame.columns)
             values = evaluate(roots, columns if features is None else features, n_jobs)
             for climbed in np.split(values, len(gens)):
-                yield evaluate(ending, np.vstack([columns, climbed]), n_jobs)
+                yield evaluate(ending, np.vstack([read, climbed]), n_jobs)
         yield evaluate(self.model.outputs_for(columns), columns, n_jobs)
 
     @property

@@ -32,6 +32,7 @@ from ..._data.warps import scaled, tamed
 from ..._engine.evaluation import evaluate
 from ..._fit.mixed_model import ONE, EffectBlock
 from ..._fit.normal_equations import FIXED
+from ..._model.sum_of_products import Link
 from ..._settings import EFFECTS, ROWS
 
 # The roles. The climbs find the `COVARIATE`s' effects again, and a forecast replaces the `PAST`.
@@ -48,12 +49,8 @@ def past_of(place: int) -> str:
     return f"{PAST} {place}"
 
 
-def _clipped(x: Node, low: float, high: float) -> Node:
-    return apply(MIN, apply(MAX, x, low), high)
-
-
 def ramp(x: Node, low: float, high: float) -> Node:
-    return _clipped(scaled(x, low, 1 / (high - low)), 0.0, 1.0)
+    return Link(0.0, 1.0)(scaled(x, low, 1 / (high - low)))
 
 
 def _share_of_span(time: DateColumn) -> Node:
@@ -178,7 +175,7 @@ def calendar(date: DateColumn, is_time: bool) -> Iterator[EffectBlock]:
     share = apply(SUB, _share_of_span(date), 0.5)
     for cycle in _cycles(date) if is_time else ():
         if date.span > EFFECTS.evolving_cycles * {7: 7, 24: 1}.get(cycle.size, YEAR):
-            for half in (_clipped(share, -0.5, 0.0), _clipped(share, 0.0, 0.5)):
+            for half in (Link(-0.5, 0.0)(share), Link(0.0, 0.5)(share)):
                 yield cycle._replace(
                     role=EVOLVING, columns=tuple(apply(MUL, half, x) for x in cycle.columns)
                 )
@@ -219,7 +216,7 @@ def _by_label(place: int, count: int, time: DateColumn, n_rows: float) -> Iterat
     yield EffectBlock(role, (apply(SUB, _share_of_span(time), 0.5),), code, count)
     for key, size in _periods(time, n_rows / count):
         yield EffectBlock(
-            role, key=crossed(code, _clipped(key, 0.0, size - 0.5), size), size=count * size
+            role, key=crossed(code, Link(0.0, size - 0.5)(key), size), size=count * size
         )
     for cycle in _cycles(time):
         if cycle.key is None:
@@ -230,9 +227,9 @@ def _by_label(place: int, count: int, time: DateColumn, n_rows: float) -> Iterat
 
 def covariates(inputs: Sequence[Node], data: TrainingData) -> tuple[list[EffectBlock], list[Node]]:
     """A line and a curve in each input that tells most, and the best measures among them."""
-    rows = data.sample(ROWS.smooth)
     if not inputs:
         return [], []
+    rows = data.sample(ROWS.smooth)
     values, weights = evaluate(inputs, rows.columns), rows.weights / rows.weights.sum()
     values -= (values @ weights)[:, None]
     target = rows.target.argsort().argsort() - rows.size / 2
@@ -246,7 +243,7 @@ def covariates(inputs: Sequence[Node], data: TrainingData) -> tuple[list[EffectB
             continue
         x = shared(tamed(inputs[at], evaluate([inputs[at]], rows.columns)[0], weights, {MIN, MAX}))
         own = evaluate([x], rows.columns)[0]
-        measures.append(_clipped(x, float(own.min()), float(own.max())))
+        measures.append(Link(float(own.min()), float(own.max()))(x))
         if len(curves) < EFFECTS.curves:
             knots = np.unique(np.quantile(own, [0.1, 0.3, 0.5, 0.7, 0.9], method="lower")).tolist()
             curves.append(tuple(apply(MAX, apply(SUB, x, knot), 0.0) for knot in knots))
@@ -285,7 +282,7 @@ def smooth_fields(date: DateColumn) -> list[Node]:
 
 def past_time(time: DateColumn) -> Node:
     """It stands still after the last date, so that nothing that reads it can explode."""
-    return _clipped(time.days, time.first, time.last)
+    return Link(time.first, time.last)(time.days)
 
 
 def log_sum_exp(scores: Sequence[Node]) -> Node:

@@ -94,10 +94,8 @@ class BaselineFit:
 
     def findings(self) -> Findings:
         time, model, baseline = self._time, self._model, self.baseline
-        periods, clusters = (
-            self._relations(PAST, PERIOD),
-            [x.key for x in self._pilot.groups if x.key],
-        )
+        periods = self._relations(PAST, PERIOD)
+        clusters = [x.key for x in self._pilot.groups if x.key]
         relations, outlook = [*self._relations(GROUP), *periods], None
         if not (time and model and self._trend and baseline):
             return Findings(relations, clusters)
@@ -137,7 +135,7 @@ class BaselineFit:
         pairs = _pairs(model, trend)
         parts = (
             evaluate([sum_of(pairs)], rows.columns)[0],
-            model.unit * model.part([COVARIATE], rows),
+            model.unit * model.part([COVARIATE], model.design(rows)[1]),
         )
         own, others = np.average(parts, axis=1, weights=rows.weights).tolist()
         return model.level.item() + own + others, [(Term(0), -own), *pairs]

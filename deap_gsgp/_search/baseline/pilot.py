@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._core.graph import Node, apply, constant, product_of, variable
 from ..._core.lazy import lazy
-from ..._core.primitives import ADD, EXP, MAX, MIN, SIN, SUB
+from ..._core.primitives import ADD, EXP, MAX, MIN, SIN
 from ..._core.substitution import used_inputs
 from ..._data.arrays import moments
 from ..._data.describing import FEW_LEVELS
@@ -38,10 +38,8 @@ class Pilot:
         self.data, self.functions = data, functions
         self.dates = data.dates if {MIN, MAX} <= functions else []
         self.time = next(iter(self.dates), None)
-        fewest, self.sizes = (
-            1 if self.time else FEW_LEVELS,
-            [len(x.levels) for x in data.table.columns],
-        )
+        self.sizes = [len(x.levels) for x in data.table.columns]
+        fewest = 1 if self.time else FEW_LEVELS
         places = (at for at, size in enumerate(self.sizes) if size > fewest)
         self.labels = sorted(places, key=lambda at: -self.sizes[at])
         groups = EffectBlock(GROUP, key=variable(len(self.sizes)), size=data.n_groups)
@@ -59,7 +57,7 @@ class Pilot:
         for feature in self.data.encodings:
             (place,) = used_inputs([feature])
             if self.time and place in dates and feature == dates[place].days:
-                inputs += [apply(SUB, self.time.days, feature)] * (place != self.time.place)
+                inputs += [dates[place].age_at(self.time)] * (place != self.time.place)
             elif place not in tabled:
                 inputs.append(feature)
         return inputs
@@ -171,13 +169,11 @@ class Pilot:
         for turn in range(_REFINEMENTS):
             pairs = [pair for x in model.kept() if x[0].role != GROUP for pair in pairs_of(*x)]
             booster = Booster(others, self._noise.observations, places, turn, math.inf)
-            found, products = (
-                (*products, *booster.found(apply(ADD, model.offset, sum_of(pairs)))),
-                [],
-            )
+            found = booster.found(apply(ADD, model.offset, sum_of(pairs)))
+            found = found if turn else products + found
             before = model.dispersion
             if found:
-                model = self._with(model, [EffectBlock(COVARIATE, found, price=FIXED)])
+                model = self._with(model, [EffectBlock(COVARIATE, tuple(found), price=FIXED)])
             if model.dispersion > (1 - EFFECTS.least_refinement) * before:
                 break
         return model

@@ -13,7 +13,7 @@ from ..._data.dates import DateColumn
 from ..._data.training import TrainingData
 from ..._data.warps import scaled
 from ..._engine.evaluation import evaluate
-from ..._fit.mixed_model import ONE, EffectBlock, MixedModel
+from ..._fit.mixed_model import ONE, EffectBlock, EffectsDesign, MixedModel
 from ..._settings import TRENDS
 from .effects import LABEL, PAST, PERIOD, is_future, past_of, ramp
 from .extrapolation import Forecast, forecast
@@ -46,21 +46,21 @@ class Trend:
         def by_period(values: Array, codes: Any = 0, size: int = 1) -> Any:
             return np.bincount(periods + count * codes, values, size * count).reshape(size, count)
 
-        _, _, residuals, weights = model.working(rows)
-        trend = model.part([PAST, PERIOD, *map(past_of, panels)], rows)
+        design, _, residuals, weights = model.working(rows)
+        trend = model.part([PAST, PERIOD, *map(past_of, panels)], design)
         if not (model.loss.keeps_units or (model.loss.has_dispersion and self._data.least)):
-            residuals, trend, weights = self._lifted(residuals, trend, weights)
+            residuals, trend, weights = self._lifted(design, residuals, trend, weights)
         left = residuals + trend
         # Where the labels multiply, the large ones make most of the squared error.
         multiplies = model.loss.is_linked and self._data.loss.keeps_units
-        importances = np.exp(2 * model.loss.noise_power * multiplies * model.part([LABEL], rows))
+        importances = np.exp(2 * model.loss.noise_power * multiplies * model.part([LABEL], design))
         importances = weights * importances / np.average(importances, weights=weights)
         sums, masses = by_period(importances * left), by_period(importances)
         noise = model.dispersion * model.unit**2
         yield None, forecast(model.unit * sums, masses, np.ones(1), 0.0, noise)
         left = left - (sums / (masses + 1e-300))[0, periods]
         for place, size in panels.items():
-            past, codes = model.part([past_of(place)], rows), rows.columns[place]
+            past, codes = model.part([past_of(place)], design), rows.columns[place]
             codes, own = np.fmax(codes, 0).astype(int), weights * (codes >= 0)
             sums, masses, totals = (
                 by_period(x, codes, size) for x in (own * left, own, importances)
@@ -70,7 +70,9 @@ class Trend:
             yield variable(place), forecast(model.unit * sums, masses, shares, ridge, noise)
             left = left - past
 
-    def _lifted(self, residuals: Array, trend: Array, weights: Array) -> tuple[Array, Array, Array]:
+    def _lifted(
+        self, design: EffectsDesign, residuals: Array, trend: Array, weights: Array
+    ) -> tuple[Array, Array, Array]:
         """A stretch without events lies anywhere far down, and the way up would pass for growth.
 
         Among classes the events are the rows on the rarer side.
@@ -79,7 +81,7 @@ class Trend:
         if not model.loss.has_dispersion:
             is_own = rows.target == (1 if model.label is None else model.label)
             sign, power = 1 if is_own.mean() < 0.5 else -1, 0.5
-        floor = np.log(np.exp(sign * model.part([PAST], rows)).mean()) - TRENDS.depth
+        floor = np.log(np.exp(sign * model.part([PAST], design)).mean()) - TRENDS.depth
         lift = np.maximum(floor - sign * trend, 0.0)
         residuals = (sign + residuals) * np.exp(-lift) - sign
         return residuals, trend + sign * lift, weights * np.exp(2 * (1 - power) * lift)
@@ -94,7 +96,8 @@ class Trend:
             rows = pool.take(np.flatnonzero(np.abs(pool.columns[time.place] - day) < reach))
             days, codes = np.unique(rows.columns[time.place], return_inverse=True)
             if len(days) > 1:
-                residuals, trend = model.working(rows)[2], model.part([PAST, PERIOD], rows)
+                design, _, residuals, _ = model.working(rows)
+                trend = model.part([PAST, PERIOD], design)
                 left = (
                     np.exp(trend) * (1 + residuals) if model.loss.is_linked else trend + residuals
                 )

@@ -10,7 +10,7 @@ from ..._core import primitives as p
 from ..._core.checks import unknown_name
 from ..._core.columns import Column
 from ..._core.expansion import expand, fold
-from ..._core.graph import Node, Token, apply, from_tokens, operands, variable
+from ..._core.graph import Node, Token, apply, apply_token, operands, variable
 from ..._core.substitution import used_inputs
 from ..._model.formula import Formula
 from ..._model.parsing import checked_expression, from_sympy
@@ -37,7 +37,7 @@ class TreeReader:
 
     def read(self, tree: Node) -> Expression:
         def combine(token: Token, parts: list[tuple[Node, Expression]]) -> tuple[Node, Expression]:
-            node = from_tokens([token, *(each for x, _ in parts for each in x.tokens())])
+            node = apply_token(token, *(x for x, _ in parts))
             if token[0] in _OPAQUE or (token[0] == p.INPUT and token[1] >= 0):
                 return node, self._input(node)
             if token[0] == p.SUB and parts[0][0] in self.inputs and self._is_far(parts[0][0]):

@@ -66,10 +66,8 @@ class FactorLibrary:
         values = evaluate([feature, *(x.node() for x in own)], rows.rows.columns)[:, : rows.n_rows]
         likeness = np.nan_to_num(np.abs(np.atleast_2d(np.corrcoef(values))[0, 1:])).round(6)
         ranks = [(-x, rows.clutter(Term(0, (y,)))) for x, y in zip(likeness, own, strict=True)]
-        best, summary = (
-            own[ranks.index(min(ranks))] if own else None,
-            rows.summaries.get((column, ())),
-        )
+        best = own[ranks.index(min(ranks))] if own else None
+        summary = rows.summaries.get((column, ()))
         if best is None or summary is None or best.rules.is_test or not summary.is_measure:
             return best
         # Far from its centre, a product would have to be cancelled by its own factors.

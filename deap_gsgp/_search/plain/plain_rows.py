@@ -80,10 +80,8 @@ class PlainRows(Design):
     def __init__(
         self, noise: NoiseModel, places: Sequence[int], functions: Set[int], most: int, evens: bool
     ) -> None:
-        data, precisions = (
-            noise.data,
-            noise.precisions if evens and not noise.data.findings.outlook else None,
-        )
+        data = noise.data
+        precisions = noise.precisions if evens and not data.findings.outlook else None
         self.is_evened = precisions is not None
         self.loss, self.n_scores = data.loss, len(data.frame.offsets)
         self.functions, self.directions = functions, data.directions
@@ -127,9 +125,8 @@ class PlainRows(Design):
             Rows(np.ascontiguousarray(columns), self.target, self.weights, self.counts)
         )
         self.links = links_for(self.loss, data.target, functions)
-        if (
-            data.findings.multiplies is not None
-        ):  # an exponential of a trend that only adds would explode
+        # An exponential of a trend that only adds would explode.
+        if data.findings.multiplies is not None:
             self.links = self.links[-1:] if data.findings.multiplies else self.links[:1]
         self.linked = {link: LinkedLoss(self.loss, link, self.unit) for link in self.links}
         self.objectives = {link: self._objective(link) for link in self.links}

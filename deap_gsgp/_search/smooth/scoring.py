@@ -7,10 +7,11 @@ import numpy as np
 
 from ..._core.primitives import Array
 from ..._engine.algebra import sum_products
+from ..._fit.activation import activate
 from ..._fit.linear_view import LinearView
 from ..._fit.sum_fit import arguments
 from ..._fit.tuner import STANDARDISED, tune
-from ..._model.factors import FACTORS, activate
+from ..._model.factors import FACTORS
 from ..._settings import SMOOTH
 from .moves import Moves
 from .smooth_fit import SmoothFit

@@ -28,11 +28,8 @@ class BasisRows(Design):
 
     def __init__(self, rows: Rows, data: TrainingData, offsets: Array) -> None:
         super().__init__(rows, np.float32)
-        self.loss, self.directions, self.n_scores = (
-            (loss := data.loss),
-            data.directions,
-            len(offsets),
-        )
+        self.loss = loss = data.loss
+        self.directions, self.n_scores = data.directions, len(offsets)
         self.design_effects = DesignEffects(data.findings.relations, rows)
         self.weights = rows.weights.astype(np.float32)
         self.objective = Objective.of(loss, rows.target, rows.weights, offsets)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core.columns import OTHER_LEVEL, Column
-from ..._core.graph import apply
-from ..._core.primitives import SUB, Array
+from ..._core.graph import Node
+from ..._core.primitives import Array
 from ..._core.round_numbers import roundest
 from ..._data.column_summary import ColumnSummary
 from ..._data.dates import DateColumn
@@ -98,25 +98,22 @@ class FactorGrid:
         self, date: DateColumn, data: TrainingData
     ) -> Iterator[tuple[Factor, ColumnSummary]]:
         """Its fields; and a few long ramps in time, or else how long before the time it is."""
-        column, time, rows = data.table.columns[date.place], data.dates[0], self._design.rows
-        subjects = [(Column(kind), node) for kind, node in date.fields.items()]
-        subjects.append(
-            (column, date.days)
-            if date is time
-            else (Column("age"), apply(SUB, time.days, date.days))
-        )
-        for (own, node), values in zip(
-            subjects, evaluate([x for _, x in subjects], rows.columns), strict=True
-        ):
-            if own is column:
-                width = (date.last - date.first) / (SPLINES.time_knots + 1)
-                steps = np.minimum(((values - date.first) / width).round(), SPLINES.time_knots)
-                values = date.first + width * steps
-            place = DERIVED if own.name == "age" and own is not column else date.place
-            yield (
-                Factor(place, "itself", inputs=(node,)),
-                ColumnSummary.of(own, values, rows.weights),
-            )
+        time, rows = data.dates[0], self._design.rows
+
+        def subject(place: int, node: Node, column: Column, values: Array) -> Any:
+            summary = ColumnSummary.of(column, values, rows.weights)
+            return Factor(place, "itself", inputs=(node,)), summary
+
+        own = date.days if date is time else date.age_at(time)
+        days, *fields = evaluate([own, *date.fields.values()], rows.columns)
+        for (kind, node), values in zip(date.fields.items(), fields, strict=True):
+            yield subject(date.place, node, Column(kind), values)
+        if date is time:
+            width = (date.last - date.first) / (SPLINES.time_knots + 1)
+            steps = np.minimum(((days - date.first) / width).round(), SPLINES.time_knots)
+            yield subject(date.place, own, date.column, date.first + width * steps)
+        else:
+            yield subject(DERIVED, own, Column("age"), days)
 
     def _factor(self, place: int, is_complement: bool) -> Factor:
         if is_complement:

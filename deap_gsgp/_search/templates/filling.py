@@ -15,7 +15,7 @@ import numpy as np
 
 from ..._core import primitives as p
 from ..._core.expansion import fold
-from ..._core.graph import Node, Token, addends, apply, constant, from_tokens, variable
+from ..._core.graph import Node, Token, addends, apply, apply_token, constant, variable
 from ..._core.primitives import Array
 from ..._core.round_numbers import roundest
 from ..._core.substitution import used_inputs
@@ -57,7 +57,7 @@ def _pruned(token: Token, operands: list[Node]) -> Node:
         return _ZERO
     if idle in operands:
         return operands[operands[0] == idle]
-    return from_tokens([token, *(each for x in operands for each in x.tokens())])
+    return apply_token(token, *operands)
 
 
 @dataclass(frozen=True)
