@@ -141,6 +141,9 @@ class EffectSettings:
     covariates = 30
     curves = 6
     slopes = 3
+    # Unless the groups outnumber them so far, inputs that are constant within groups are tested.
+    spare_groups = 12
+    group_significance = 0.03
     # In standard errors, for such a slope to be tried.
     slope_evidence = 2.5
     # The columns of labels that may have slopes and trends of their own.

@@ -174,6 +174,20 @@ def test_noise_that_is_constant_in_a_group_gets_no_term(max_length):
     assert 0.85 < np.mean(held) < 0.95
 
 
+@pytest.mark.parametrize(("count", "effect"), [(4, 0.0), (6, 0.0), (6, 20.0)])
+def test_columns_that_could_fit_a_few_groups_do_not_hide_their_variance(count, effect):
+    read, held = [], []
+    for seed in range(10):
+        X, y, groups = patients(seed, count, 40, effect)
+        model = gs.SemanticRegressor(random_state=seed).fit(X, y, groups=groups)
+        read.append(used_inputs(model.model_.outputs))
+        X, y, _ = patients(100 + seed, 2000, 1, effect)
+        low, high = model.predict_interval(X).T
+        held.append(np.mean((low <= y) & (y <= high)))
+    assert read.count([0, 1] if effect else [0]) >= 9
+    assert np.mean(held) > 0.78
+
+
 def test_a_real_effect_between_groups_keeps_its_term_and_gets_a_groups_error():
     X, y, groups = patients(0, effect=1.5)
     model = gs.SemanticRegressor(max_length=25, random_state=0).fit(X, y, groups=groups)

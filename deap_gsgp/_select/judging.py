@@ -85,11 +85,26 @@ class Judge:
         error = self.noise.as_independent(found.scores, found.error, self.criterion.level)
         cost = self.criterion.cost(error, description) if error < math.inf else math.inf
         if self._design_effects and not found.is_average and cost < math.inf:
-            directions = self._directions(found)
-            price = (cost - self.criterion.deviance(error)) / max(len(directions) - 1, 1)
-            excess = self._design_effects.excess(directions)
-            cost += max(price / CRITERION.related, 1.0) * self._design_effects.price(excess)
+            cost += self._price_of_relations(found, error, description)
         return replace(found, constants=round(description.constants), cost=cost)
+
+    def _price_of_relations(
+        self, found: Candidate, error: float, description: Description
+    ) -> float:
+        """A term on related rows pays its share of the formula's price several times.
+
+        That share is multiplied, so a round constant or an absent intercept must not move it.
+        """
+        criterion, effects, directions = (
+            self.criterion,
+            self._design_effects,
+            self._directions(found),
+        )
+        count = int(np.count_nonzero(np.ptp(directions, axis=1)))
+        fitted = description._replace(constants=max(description.constants, count + 1))
+        once = criterion.deviance(error) + math.log(criterion.observations)
+        share = (criterion.cost(error, fitted) - once) / max(count, 1)
+        return max(share / CRITERION.related, 1.0) * effects.price(effects.excess(directions))
 
     @lazy
     def _design_effects(self) -> DesignEffects:

@@ -14,10 +14,11 @@ from .._core.substitution import substitute, used_inputs
 from .._core.unseen import unseen_rows, with_shares
 from .._data.losses import SquaredError
 from .._data.rows import Rows
+from .._engine.clusters import cluster_ratios
 from .._engine.evaluation import evaluate
 from .._fit.covariance import Covariance, covariance_of
 from .._fit.noise_model import NoiseModel
-from .._fit.related import size_correlation
+from .._fit.related import clusters_of, size_correlation
 from .._fit.residual_model import (
     NO_DRIFT,
     NORMAL,
@@ -74,8 +75,9 @@ class _NoisePattern:
         self.predicted = data.loss.predictions(
             evaluate(state.front[state.chosen].scores, rows.columns)[0]
         )
+        self._groups = [x for x in data.findings.relations if x.is_group]
         #: So many rows tell as much of the noise's size as one that is related to none.
-        self._kin = size_correlation([x for x in data.findings.relations if x.is_group], rows)
+        self._kin = size_correlation(self._groups, rows)
         unit = data.sigma_unit
         self._sigma = None if unit is None else unit / np.sqrt(rows.weights)
         sizes = np.abs(rows.target - self.predicted) if self._sigma is None else self._sigma
@@ -163,6 +165,16 @@ class _NoisePattern:
         freedom = max(float(count - taken), 0.0)
         return freedom, math.sqrt((count + taken - counted) / freedom) if freedom else math.inf
 
+    def _taken_from_groups(self, member: Candidate) -> float:
+        """The level uses up one group, and so does a column that only varies between them.
+
+        An average has paid for its columns in its price.
+        """
+        rows, read = self.rows, [] if member.is_average else used_inputs(member.scores)
+        codes = clusters_of(self._groups[0].key, rows)
+        ratios = cluster_ratios(rows.columns[read], np.ones(rows.size), codes)
+        return 1 + float(ratios.sum()) / np.bincount(codes)[codes].mean()
+
     def residual_model(
         self, member: Candidate, predicted: Array, covariance: Covariance | None
     ) -> ResidualModel | None:
@@ -191,7 +203,9 @@ class _NoisePattern:
             else NORMAL
         )
         if self._kin > 1 and not is_known:
-            freedom = min(freedom, max(len(self.predicted) / self._kin - 1, 1.0))
+            taken = self._taken_from_groups(member)
+            spare = max(len(self.predicted) / self._kin - taken, 1.0)
+            freedom, growth = min(freedom, spare), growth * math.sqrt(1 + taken / spare)
         drift, read = self.data.findings.drift, {*used_inputs(member.scores), len(self._table) - 1}
         may_read = member is self.state.front[self.state.chosen] and not member.model.is_template
         drift = drift if drift and (may_read or read.issuperset(used_inputs([drift]))) else NO_DRIFT

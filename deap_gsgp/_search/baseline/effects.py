@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from scipy.special import betainc
 
 from ..._core.calendar import N_VALUES, YEAR, Field
 from ..._core.columns import OTHER_LEVEL, Column
@@ -188,6 +190,12 @@ def labels(place: int, column: Column) -> Iterator[EffectBlock]:
         yield EffectBlock(LABEL, (apply(MISSING, code),))
 
 
+def _within_labels(values: Array, codes: Any) -> Array | None:
+    """The values less their label's mean; None if each label has about one value."""
+    within = values - (np.bincount(codes, values) / np.maximum(np.bincount(codes), 1))[codes]
+    return within if within.var() > _LEAST_WITHIN * values.var() else None
+
+
 def slopes(
     table: EffectBlock, inputs: Sequence[Node], rows: Rows, gradients: Array
 ) -> Iterator[EffectBlock]:
@@ -198,11 +206,11 @@ def slopes(
     keys, *values = evaluate([table.key or ONE, *inputs], rows.columns)
     codes = np.fmax(keys + 1, 0).astype(np.intp)
     for node, own in zip(inputs, values, strict=True):
-        within = own - (np.bincount(codes, own) / np.maximum(np.bincount(codes), 1))[codes]
+        if (within := _within_labels(own, codes)) is None:  # a slope would only be a level
+            continue
         sums, squares, fourths = (np.bincount(codes, (within * gradients) ** k) for k in (1, 2, 4))
         pairs, chance = (sums**2 - squares).sum(), np.sqrt(2 * abs((squares**2 - fourths).sum()))
-        # Along an input that is the same within each label, a slope would only be a level.
-        if within.var() > _LEAST_WITHIN * own.var() and pairs > EFFECTS.slope_evidence * chance:
+        if pairs > EFFECTS.slope_evidence * chance:
             yield table._replace(columns=(node,), margin=table.key)
 
 
@@ -223,6 +231,26 @@ def _by_label(place: int, count: int, time: DateColumn, n_rows: float) -> Iterat
             yield from (EffectBlock(CALENDAR, (wave,), code, count) for wave in cycle.columns)
         elif 2 * count * cycle.size < n_rows:
             yield cycle._replace(key=crossed(code, cycle.key, cycle.size), size=count * cycle.size)
+
+
+@np.errstate(all="ignore")
+def beside_groups(inputs: list[Node], data: TrainingData) -> list[Node]:
+    """Less those that would absorb a few groups' effects by chance, and so hide their variance.
+
+    An input that is constant within groups stays if a t-test on the groups' means supports it.
+    """
+    rows = data.sample(ROWS.smooth)
+    _, firsts, codes = np.unique(rows.groups, return_index=True, return_inverse=True)
+    values = evaluate(inputs, rows.columns)
+    places = [at for at, own in enumerate(values) if _within_labels(own, codes) is None]
+    if len(firsts) - len(places) >= EFFECTS.spare_groups:
+        return inputs
+    means = np.bincount(codes, rows.weights * rows.target) / np.bincount(codes, rows.weights)
+    likeness = np.array([np.corrcoef(means, values[at, firsts])[0, 1] for at in places])
+    chances = len(places) * betainc(len(firsts) / 2 - 1, 0.5, 1 - likeness**2)
+    is_shown = (chances < EFFECTS.group_significance) & (len(firsts) > 2)
+    idle = set(np.compress(~is_shown, places).tolist())
+    return [node for at, node in enumerate(inputs) if at not in idle]
 
 
 def covariates(inputs: Sequence[Node], data: TrainingData) -> tuple[list[EffectBlock], list[Node]]:

@@ -63,8 +63,14 @@ class Pilot:
         return inputs
 
     @lazy
+    def _adjusters(self) -> list[Node]:
+        """The inputs that the effects are adjusted for."""
+        inputs = self.inputs(self.labels)
+        return effects.beside_groups(inputs, self.data) if self.groups and inputs else inputs
+
+    @lazy
     def _covariates(self) -> tuple[list[EffectBlock], list[Node]]:
-        return effects.covariates(self.inputs(self.labels), self.data)
+        return effects.covariates(self._adjusters, self.data)
 
     @lazy
     def _panels(self) -> list[int]:
@@ -161,7 +167,7 @@ class Pilot:
         has_time = any(effects.is_of_time(block) for block, _ in model.kept())
         if has_time or not (is_thin and self._covariates[1] and {MIN, MAX} <= self.functions):
             return model
-        others = self.data.with_rows(None, self.inputs(self.labels))
+        others = self.data.with_rows(None, self._adjusters)
         places, features = promising_columns(others, SPLINES.most_columns), others.frame.features
         # Boosting cannot see columns that act only together.
         interactions = hidden_interactions(NoiseModel(others))
