@@ -81,6 +81,8 @@ class SplineSettings:
     bins = 32
     widths = (1, 4, 16)
     tail = 0.002
+    # Under `max_interaction`, more rows than this get twice the bins.
+    fine_rows = 3000
     time_knots = 12
     # A factor of a date pays this on top: its many fields are idle on most tables.
     date_price = 8.0
@@ -121,6 +123,26 @@ class SplineSettings:
     rival_optimism = 1.8
     # A batch must save this share of its terms' optimism, or idle columns fill a climb with noise.
     least_optimism = 0.85
+
+
+class AdditiveSettings:
+    # Under `max_interaction`, so many climbs that start from an additive model join the splines.
+    climbs = 3
+    # It has about so many terms, at most so many in a column, and of few columns all the pairs.
+    most = 200
+    pieces = 12
+    paired_columns = 12
+    # Of the fit of its priors, whose early end keeps them near each other.
+    rounds = 3
+    # The usual variance of a block's kind counts as this share of one more coefficient.
+    pooling = 0.5
+    # A block with less of an effective coefficient is dropped.
+    least_freedom = 0.1
+    # For each of its effective coefficients, and the factor on that of a term that is added later.
+    optimism = 1.5
+    doubt = 2.0
+    # The two kinds of climb err in different ways, so their average favours the better less.
+    sharpness = 0.45
 
 
 class BoostingSettings:
@@ -378,6 +400,7 @@ TIME = TimeSettings()
 CLIMBS = ClimbSettings()
 SMOOTH = SmoothSettings()
 SPLINES = SplineSettings()
+ADDITIVE = AdditiveSettings()
 BOOSTING = BoostingSettings()
 EFFECTS = EffectSettings()
 TRENDS = TrendSettings()

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from .._core.columns import Column
 from .._core.graph import Node
@@ -10,6 +10,7 @@ from .._core.lazy import lazy
 from .._core.primitives import Array
 from .._engine.evaluation import evaluate
 from .._settings import ROWS
+from .constraints import Constraints
 from .dates import DateColumn, date_columns
 from .encoding import features_of
 from .findings import Findings
@@ -31,7 +32,7 @@ class TrainingData:
     """`whole` has all the rows, `pool` those that are held in memory, and `rows` the `table`'s.
 
     Unless it `samples`, they are all the same. A target is in the user's units, or holds each row's
-    place among the classes. `directions` has 1 or −1 for each column that must be monotone.
+    place among the classes.
 
     If the user gave `sigma`, a row's variance is `sigma_unit`² / its weight. In a sample that
     weight is multiplied by the rows that it stands for, so Σ weight · residual² / `sigma_unit`² is
@@ -59,7 +60,7 @@ class TrainingData:
         #: The climbs' inputs before they are scaled.
         self.encodings = list(encodings) or features_of(columns)
         self.findings = Findings()
-        self.directions: Mapping[int, int] = {}
+        self.constraints = Constraints()
         self.sigma_unit: float | None = None
         if not samples:
             assert isinstance(self.whole, Stored)
@@ -87,7 +88,7 @@ class TrainingData:
         """With another target and weights, or other inputs. The function goes to Dask's workers."""
         source = self._source._replace(blocks=Changed(self.whole, change) if change else self.whole)
         data = TrainingData(source, self.n_jobs, samples=True, encodings=encodings)
-        data.given, data.directions = self, self.directions
+        data.given, data.constraints = self, self.constraints
         return data
 
     def with_columns(
@@ -98,14 +99,14 @@ class TrainingData:
         data = TrainingData(
             Source(tuple(columns), self._source.coding, blocks), self.n_jobs, samples=True
         )
-        data.directions, data.sigma_unit = self.directions, self.sigma_unit
+        data.constraints, data.sigma_unit = self.constraints, self.sigma_unit
         return data
 
     @lazy
     def dates(self) -> list[DateColumn]:
         """But for one that the model must be monotone in, which is then just a number."""
         dates = date_columns(self.table.columns, self.pool.columns)
-        return [date for date in dates if date.place not in self.directions]
+        return [date for date in dates if date.place not in self.constraints.directions]
 
     @lazy
     def n_groups(self) -> int:

@@ -5,9 +5,10 @@ also says how u is made of the factor's constants, and which searches propose it
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache, partial, reduce
+from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from .._core.lazy import lazy
 from .._core.primitives import ADD, GREATER, LN, MAX, MIN, MUL, QUOTIENT, SIN, SUB, TANH
 from .._core.round_numbers import roundest, to_digits
 from .._data.column_summary import ColumnSummary
+from .._data.constraints import Constraints
 
 # The function by whose name users allow each primitive that has no name of its own.
 _ALLOWED_AS = {LN: ops.LOG, QUOTIENT: ops.DIV, GREATER: MAX, ops.SQUARE: MUL, ops.NEG: SUB}
@@ -66,6 +68,15 @@ class Factor(NamedTuple):
 
     def at(self, *constants: float) -> "Factor":
         return Factor(self.column, self.kind, constants, self.fill, self.inputs)
+
+    @property
+    def knots(self) -> tuple[float, ...]:
+        return self.rules.knots(*self.constants) if self.rules.knots else ()
+
+    @property
+    def sloped(self) -> tuple[float, ...]:
+        """The range of x outside which it is constant."""
+        return knots if len(knots := self.knots) == 2 else (-math.inf, math.inf)
 
     @property
     def is_tuned(self) -> bool:
@@ -171,6 +182,8 @@ class FactorKind:
     direction: int | None = 0
     #: Whether it is never negative, on any row. So is every test.
     is_positive: bool = False
+    #: The values of x between which it is linear, from its constants. A curve has None.
+    knots: Callable[..., tuple[float, ...]] | None = None
 
     @lazy
     def is_threshold(self) -> bool:
@@ -182,11 +195,32 @@ class FactorKind:
         return {_ALLOWED_AS.get(op, op) for op in used}
 
 
-def coefficient_limits(factors: Product, directions: Mapping[int, int]) -> tuple[float, float]:
-    """The range that keeps a term monotone on every row, given each constrained column's direction.
+def is_tabular(factors: Product, constraints: Constraints) -> bool:
+    """Whether it keeps to `max_interaction`, and is linear between knots in each of its numbers.
 
-    A factor of such a column must go one way, and its fellows must never be negative.
+    A table lists labels and dates one by one, so any function of those will do.
     """
+    if not constraints.max_interaction:
+        return True
+    places = {factor.column for factor in factors}
+    if DERIVED in places or len(places) > constraints.max_interaction:
+        return False
+    numbers = [x for x in factors if constraints.columns[x.column].kind == "number"]
+    if not all(x.rules.knots for x in numbers):
+        return False
+    # Where two factors of a column both change, their product is a parabola.
+    slopes = sorted((x.column, *x.sloped) for x in numbers if not x.rules.is_test)
+    return all(a[0] != b[0] or a[2] <= b[1] for a, b in pairwise(slopes))
+
+
+def coefficient_limits(factors: Product, constraints: Constraints) -> tuple[float, float]:
+    """The range within which a term keeps to the constraints on every row.
+
+    A factor of a monotone column must go one way, and its fellows must never be negative.
+    """
+    if not is_tabular(factors, constraints):
+        return 0.0, 0.0
+    directions = constraints.directions
     signs = set()
     for at, factor in enumerate(factors if directions else ()):
         if factor.column in directions and (own := factor.rules.direction) is not None:
@@ -240,6 +274,18 @@ def _ramp(u: Node, x: Node) -> Node:
     return apply(MIN, 1.0, apply(MAX, 0.0, u))
 
 
+def _ramp_knots(origin: float, scale: float) -> tuple[float, ...]:
+    return origin, origin + 1 / scale
+
+
+def _no_knots(u: float) -> tuple[float, ...]:
+    return ()
+
+
+def _one_knot(u: float) -> tuple[float, ...]:
+    return (u,)
+
+
 def _season(period: float, applies: Callable[[ColumnSummary], bool]) -> FactorKind:
     """A sine for a real period. Five digits of its frequency drift by under 1% in 200 turns."""
     frequency = to_digits(2 * math.pi / period, 3 if period < 100 else 5)
@@ -285,7 +331,12 @@ FACTORS = {
     ),
     # The basis functions of the MARS-like climbs are products of these, and of the tests.
     "ramp up": FactorKind(
-        value=_ramp, argument=_rescaled, complement="ramp down", direction=1, is_positive=True
+        value=_ramp,
+        argument=_rescaled,
+        complement="ramp down",
+        direction=1,
+        is_positive=True,
+        knots=_ramp_knots,
     ),
     "ramp down": FactorKind(
         value=lambda u, x: apply(SUB, 1.0, _ramp(u, x)),
@@ -293,6 +344,7 @@ FACTORS = {
         complement="ramp up",
         direction=-1,
         is_positive=True,
+        knots=_ramp_knots,
     ),
     # Tests.
     "among": FactorKind(
@@ -321,6 +373,7 @@ FACTORS = {
         complement="present",
         is_test=True,
         direction=None,
+        knots=_no_knots,
     ),
     "present": FactorKind(
         value=lambda u, x: apply(SUB, 1.0, apply(ops.MISSING, x)),
@@ -330,6 +383,7 @@ FACTORS = {
         is_mirror=True,
         is_test=True,
         direction=None,
+        knots=_no_knots,
     ),
     "above": FactorKind(
         value=lambda u, x: apply(GREATER, x, u),
@@ -337,6 +391,7 @@ FACTORS = {
         clutter=0.18,
         is_test=True,
         direction=1,
+        knots=lambda u: (u, math.nextafter(u, math.inf)),
     ),
     "below": FactorKind(
         value=lambda u, x: apply(GREATER, u, x),
@@ -345,6 +400,7 @@ FACTORS = {
         is_mirror=True,
         is_test=True,
         direction=-1,
+        knots=lambda u: (math.nextafter(u, -math.inf), u),
     ),
     # Curves in one column.
     "itself": FactorKind(
@@ -352,6 +408,7 @@ FACTORS = {
         offers=lambda x: _where(x.is_number and not (x.is_remote or x.is_code), 0.0),
         repeats=True,
         direction=1,
+        knots=_no_knots,
     ),
     "offset": FactorKind(
         value=lambda u, x: apply(SUB, x, u),
@@ -360,6 +417,7 @@ FACTORS = {
         ),
         repeats=True,
         direction=1,
+        knots=_no_knots,
     ),
     "shifted log": FactorKind(
         value=lambda u, x: apply(LN, apply(ADD, u, x)),
@@ -401,6 +459,7 @@ FACTORS = {
         offers=_near_knots,
         clutter=0.15,
         direction=1,
+        knots=_one_knot,
     ),
     "hinge": FactorKind(
         value=lambda u, x: apply(MAX, apply(SUB, x, u), 0.0),
@@ -409,6 +468,7 @@ FACTORS = {
         clutter=0.2,
         direction=1,
         is_positive=True,
+        knots=_one_knot,
     ),
     "floor": FactorKind(
         value=lambda u, x: apply(MAX, x, u),
@@ -417,6 +477,7 @@ FACTORS = {
         clutter=0.25,
         is_mirror=True,
         direction=1,
+        knots=_one_knot,
     ),
     "shortfall": FactorKind(
         value=lambda u, x: apply(MAX, apply(SUB, u, x), 0.0),
@@ -425,6 +486,7 @@ FACTORS = {
         clutter=0.3,
         direction=-1,
         is_positive=True,
+        knots=_one_knot,
     ),
     "distance": FactorKind(
         value=lambda u, x: apply(ops.ABS, apply(SUB, x, u)),
@@ -433,6 +495,7 @@ FACTORS = {
         clutter=0.5,
         limits=lambda x: x.middle,
         is_positive=True,
+        knots=_one_knot,
     ),
     "parabola": FactorKind(
         value=lambda u, x: apply(ops.SQUARE, apply(SUB, x, u)),

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from .._data.constraints import read_directions
 from .._data.losses import Quantile
-from .._data.monotone import read_directions
 
 
 def aims_of(estimator: Any, positive: int | None) -> list[str]:

@@ -94,8 +94,8 @@ class ChoosingSearch(Search):
         start, laws = self.laws.start, []
         judge = Judge(self.noise, start and start[0], configuration.max_length is not None)
         (reserve, can_refit), is_late = self._time_to_keep(), partial(plan.has_spent, TIME.early)
-        # A law gives the target itself, not a linked score, and keeps to no monotone constraint.
-        if data.loss.keeps_units and not data.directions and not is_late():
+        # A law gives the target itself, not a linked score, and keeps to no constraint.
+        if data.loss.keeps_units and not data.constraints and not is_late():
             given = configuration.functions, is_late, data.known_noise, configuration.is_hurried
             laws = self.laws.find(LawSearch(*given), plan.seed, not self.effects.has_pattern)
         self._laws = judge.laws([*laws, *filter(None, [start])], self.laws.n_rows)

@@ -22,7 +22,7 @@ from .._select.candidate import Candidate
 from .._select.description import description_of
 from .._select.ensemble import Ensemble, Role, Weighting
 from .._select.judging import Judge
-from .._settings import CRITERION, ENSEMBLE, PLAIN, ROWS, SMOOTH, SPLINES
+from .._settings import ADDITIVE, CRITERION, ENSEMBLE, PLAIN, ROWS, SMOOTH, SPLINES
 from .baseline.fitting import BaselineFit
 from .choosing import ChoosingSearch, Configuration
 from .interactions import hidden_interactions
@@ -78,14 +78,18 @@ class DefaultSearch(ChoosingSearch):
         ensemble, count = self.ensemble, self._left.observations
         size = effective_size(self.members.table_rows, self.data.loss)
         kin = [place for place, role in enumerate(ensemble.roles) if role is Role.SPLINES]
-        sharpness = ENSEMBLE.sharpness * count / math.sqrt(size)
-        ensemble.weighting = Weighting(self.members.votes, sharpness, kin)
-        if {MIN, MAX} <= self.configuration.functions:
+        sharpness = ADDITIVE.sharpness if Role.ADDITIVE in ensemble.roles else ENSEMBLE.sharpness
+        ensemble.weighting = Weighting(self.members.votes, sharpness * count / math.sqrt(size), kin)
+        if {MIN, MAX} <= self.configuration.functions and not self.data.constraints.max_interaction:
             ensemble.bounds = bounds_for(self._left.data, count)
         super()._find(rules, callbacks, owner)
 
     def patience(self, place: int) -> int:
-        return SPLINES.patience if self.ensemble.roles[place] is Role.SPLINES else SMOOTH.patience
+        return (
+            SPLINES.patience
+            if self.ensemble.roles[place].family is Role.SPLINES
+            else SMOOTH.patience
+        )
 
     def _waves(self) -> Iterator[list[int]]:
         """A climb of each family runs first, and shows whether the others of it could matter."""

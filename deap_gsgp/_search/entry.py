@@ -22,7 +22,7 @@ def _is_as_before(data: TrainingData, plan: Plan) -> bool:
 def search_for(data: TrainingData, plan: Plan, configuration: Configuration) -> Search:
     is_free = configuration.template is None and configuration.start is None
     if is_free and not _is_as_before(data, plan):
-        data = without_proxies(without_stray_dates(data), data.directions)
+        data = without_proxies(without_stray_dates(data), data.constraints.directions)
     if data.loss.has_corner and not _is_as_before(data, plan):
         data, hints = without_wild_targets(data)
         configuration = replace(configuration, hints=hints)
@@ -30,10 +30,11 @@ def search_for(data: TrainingData, plan: Plan, configuration: Configuration) -> 
     data.findings = effects.findings()
     if configuration.template is not None:
         return TemplateSearch(data, plan, configuration)
-    if data.directions and len(data.frame.offsets) > 1:
+    if data.constraints.directions and len(data.frame.offsets) > 1:
         raise ValueError("monotonic_cst needs a regression or two classes: several have no order.")
-    if data.directions and configuration.start is not None:
-        raise ValueError("monotonic_cst cannot vouch for the form of start: give only one of them.")
+    if data.constraints and configuration.start is not None:
+        name = data.constraints.name
+        raise ValueError(f"{name} cannot vouch for the form of start: give only one of them.")
     # A fit goes on as it began: a copy from `at_length` still holds the accurate climbs.
     has_length = configuration.max_length is not None
     is_plain = plan.earlier.ensemble is None if plan.earlier else has_length

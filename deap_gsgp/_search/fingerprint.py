@@ -19,7 +19,10 @@ def fingerprint_of(data: TrainingData) -> str:
     content.update(ascii(([each.name for each in frame.columns], frame.labels)).encode())
     content.update(b"".join(feature.digest for feature in frame.features))
     content.update(np.ascontiguousarray(data.target).data)
-    content.update(ascii(sorted(data.directions.items())).encode() if data.directions else b"")
+    for limit in filter(
+        None, [sorted(data.constraints.directions.items()), data.constraints.max_interaction]
+    ):
+        content.update(ascii(limit).encode())
     content.update(b"" if data.rows.groups is None else data.rows.groups.tobytes())
     if data.rows.size == data.whole.size:
         return content.hexdigest() if data.centres else UNCENTRED + content.hexdigest()

@@ -22,22 +22,27 @@ from .._gsgp.spaces import sample_spaces
 from .._model.sum_of_products import SumOfProducts
 from .._select.ensemble import Role
 from .._select.state import FitState
-from .._settings import CLIMBS, ENSEMBLE, ROWS, SMOOTH, SPLINES
+from .._settings import ADDITIVE, CLIMBS, ENSEMBLE, ROWS, SMOOTH, SPLINES
 from .column_choice import promising_columns
 from .interactions import Interaction
 from .smooth.climb import RidgeClimb, SmoothClimb
 from .smooth.features import Features
+from .splines.additive import AdditiveClimb
 from .splines.climb import SplineClimb
 
 
 def _planned_roles(data: TrainingData, n_rows: int, functions: frozenset[int]) -> list[Role]:
     """The first climbs are those that do most good under a time limit."""
     splines = [Role.SPLINES] * SPLINES.climbs if {MIN, MAX} <= functions else []
-    if data.directions and not splines:
-        raise ValueError('monotonic_cst needs "min" and "max" among the functions, or max_length.')
+    if data.constraints and not splines:
+        raise ValueError(
+            f'{data.constraints.name} needs "min" and "max" among the functions, or max_length.'
+        )
     if splines and not used_inputs(data.frame.features):  # there is only a date, or labels
         return splines
-    if data.directions:  # no other climb can keep to them
+    if data.constraints.max_interaction:
+        return [splines[0], *[Role.ADDITIVE] * ADDITIVE.climbs, *splines[1:]]
+    if data.constraints:  # no other climb can keep to them
         return splines * 2
     n_formulas, is_large = len(data.frame.offsets), n_rows > ROWS.smooth
     splines *= n_rows >= ENSEMBLE.wide_rows * len(data.frame.columns)
@@ -117,7 +122,7 @@ class EnsembleMembers:
 
     def most_rows(self, place: int) -> int:
         role, width = self.roles[place], len(self._data.frame.features)
-        if role is Role.SPLINES:
+        if role.family is Role.SPLINES:
             return ROWS.splines
         if role is Role.RIDGE and width > ENSEMBLE.ridge_side:
             return ENSEMBLE.ridge_side
@@ -164,8 +169,8 @@ class EnsembleMembers:
     def method(self, place: int, state: FitState, sample_size: int, has_start: bool) -> Any:
         data, key, climb = self._data, (state.seed, place), state.climbs[place]
         method: Any
-        if self.roles[place] is Role.SPLINES:
-            method = SplineClimb(
+        if (role := self.roles[place]).family is Role.SPLINES:
+            method = (AdditiveClimb if role is Role.ADDITIVE else SplineClimb)(
                 data, self._rows(place), self.spline_columns, sample_size, key, climb
             )
         else:
@@ -174,7 +179,7 @@ class EnsembleMembers:
             method = _OnSample(
                 method, self._error, min(self.most_rows(place) / data.rows.size, 1.0)
             )
-        is_priced = self.roles[place] is Role.SPLINES or not data.findings.relations
+        is_priced = role.family is Role.SPLINES or not data.findings.relations
         return method if is_priced else _OnRelatedRows(method, self._repriced)
 
     @lazy

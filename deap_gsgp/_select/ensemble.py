@@ -22,10 +22,13 @@ class Role(StrEnum):
     POLYNOMIAL = auto()
     RIDGE = auto()
     SPLINES = auto()
+    ADDITIVE = auto()  # splines that start from every column's effect
 
     @property
     def family(self) -> "Role":
         """Climbs of one family do well or badly on the same tables."""
+        if self is Role.ADDITIVE:
+            return Role.SPLINES
         return Role.TERMS if self in (Role.SOFTENED, Role.POLYNOMIAL) else self
 
 

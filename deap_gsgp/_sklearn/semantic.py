@@ -12,8 +12,8 @@ import pandas as pd
 from .._climb.stopping import EDV, Rule, SignalRatio
 from .._core.checks import check_count, check_number
 from .._core.primitives import Array
+from .._data.constraints import Constraints, read_directions
 from .._data.frames import as_pandas, find_columns
-from .._data.monotone import read_directions
 from .._data.partitions import is_dask
 from .._data.training import TrainingData
 from .._data.weighing import without_gaps
@@ -48,6 +48,8 @@ class Semantic(Climber):
     :param functions: The names, such as "sin", that the formula may use beside + − ×.
     :param monotonic_cst: Such as `{"age": 1}`: on any row, the prediction never falls (1) or
         rises (−1) with that column. For two classes it is the odds of the second.
+    :param max_interaction: 1 or 2: the score is a sum of effects of single columns, or of those
+        and of pairs, which `effects()` gives as tables.
     :param stop: "tie", which here is a `Stagnation` that suits each climb; "edv"; a callable;
         a list; or None.
     """
@@ -56,6 +58,7 @@ class Semantic(Climber):
     max_length: int | None = None
     functions: Iterable[str] | None = None
     monotonic_cst: Any = None
+    max_interaction: int | None = None
     stop: Any = "tie"
     max_iter: int = 100
     sample_size: int = 120
@@ -67,6 +70,11 @@ class Semantic(Climber):
         for name in ("max_complexity", "max_length"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), 1)
+        if (
+            self.max_interaction is not None
+            and check_count("max_interaction", self.max_interaction, 1) > 2
+        ):
+            raise ValueError(f"max_interaction must be 1, 2 or None, not {self.max_interaction}.")
         read_functions(self.functions)
         super()._check_settings()
         if any(isinstance(rule, SignalRatio) for rule in self._rules()):
@@ -111,7 +119,8 @@ class Semantic(Climber):
         return {"tie": Stagnation(patience) if patience else Stagnation(), "edv": EDV()}
 
     def _search(self, data: TrainingData, plan: Plan) -> Search:
-        data.directions = read_directions(self.monotonic_cst, data.table.columns)
+        directions = read_directions(self.monotonic_cst, columns := data.table.columns)
+        data.constraints = Constraints(directions, self.max_interaction, columns)
         configuration = Configuration(
             functions=read_functions(self.functions),
             limit=SizeLimit(self.max_complexity, self.max_length) or None,
@@ -205,7 +214,9 @@ class SemanticRegressor(Regressor, Semantic):
     def _check_settings(self) -> None:
         if self.template is None and self.per_group:
             raise ValueError("per_group names constants of a template, but there is no template.")
-        for name in ("start", "monotonic_cst") if self.template is not None else ():
+        for name in (
+            ("start", "monotonic_cst", "max_interaction") if self.template is not None else ()
+        ):
             if getattr(self, name) is not None:
                 raise ValueError(f"A template fixes the form, so it cannot be given with {name}.")
         super()._check_settings()

@@ -124,7 +124,8 @@ class BaselineFit:
     @property
     def _floor(self) -> float | None:
         is_amount = self.data.loss.keeps_units and self.data.least >= 0
-        return 0.0 if is_amount and MAX in self._pilot.functions else None
+        may_bound = MAX in self._pilot.functions and not self.data.constraints.max_interaction
+        return 0.0 if is_amount and may_bound else None
 
     @lazy
     def _effects(self) -> tuple[float, Pairs]:

@@ -83,7 +83,7 @@ class Pilot:
         count = self._noise.count
         for place in self.labels:
             yield from effects.labels(place, self.data.table.columns[place])
-            if self.time and place in self._panels:
+            if self.time and place in self._panels and self.data.constraints.max_interaction != 1:
                 yield from effects.panel(place, self.sizes[place], self.time, count)
                 if self.data.loss.has_dispersion and (
                     test := is_idle(self.time, self.data.pool, place, self.sizes[place])
@@ -124,6 +124,7 @@ class Pilot:
             return self._with_slopes(self.unfitted(blocks, loss, level, label).fitted(data.whole))
         if loss.keeps_units:
             may_multiply = self.time and EXP in self.functions and data.least >= 0
+            may_multiply = may_multiply and not data.constraints.max_interaction
             loss = self._likeliest_loss(blocks) if may_multiply else SQUARED_ERROR
         return self._with_slopes(self._refined(self._around_level(blocks, loss).fitted(data.whole)))
 
@@ -153,8 +154,12 @@ class Pilot:
 
     def _with_slopes(self, model: MixedModel) -> MixedModel:
         data = self.data
-        inputs = [x for x in self._covariates[1] if not data.directions.keys() & used_inputs([x])]
-        if not (inputs and self._panels):
+        inputs = [
+            x
+            for x in self._covariates[1]
+            if not data.constraints.directions.keys() & used_inputs([x])
+        ]
+        if not (inputs and self._panels) or data.constraints.max_interaction:
             return model
         _, _, residuals, weights = model.working(data.pool)
         given = inputs[: EFFECTS.slopes], data.pool, residuals * weights

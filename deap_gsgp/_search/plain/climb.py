@@ -14,7 +14,7 @@ from ..._climb.randomness import Stream, draw_seed
 from ..._core.graph import Node
 from ..._core.lazy import lazy
 from ..._fit.noise_model import NoiseModel
-from ..._model.factors import Factor
+from ..._model.factors import Factor, is_tabular
 from ..._model.sum_of_products import SumOfProducts, Term
 from ..._settings import CLIMBS, PLAIN, ROWS
 from ..column_choice import promising_columns
@@ -107,7 +107,8 @@ class PlainClimb:
             factors = sorted(filter(None, (self._library.like(features[at]) for at in places)))
             products = [x for n in range(len(factors)) for x in combinations(factors, n + 1)]
             blocks.append([Term(k, x) for k in range(self.rows.n_scores) for x in products])
-        return [block for block in blocks if len(block) < 2 * self._goal.limit]
+        allowed = (x for x in blocks if x and is_tabular(x[-1].factors, self.rows.constraints))
+        return [block for block in allowed if len(block) < 2 * self._goal.limit]
 
     def _rebuilt(self, current: PlainFit, gen: int) -> Iterable[Visited]:
         search = self._search(gen)

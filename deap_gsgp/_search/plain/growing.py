@@ -1,11 +1,12 @@
 """Neighbours of a plain formula with a new factor: in a new term, or in the place of old ones."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._core.primitives import Array
+from ..._data.constraints import Constraints
 from ..._engine.algebra import cross, mix, times
 from ..._fit.linear_view import LinearView, Posterior
 from ..._model.factors import coefficient_limits
@@ -83,8 +84,8 @@ def _best_moves(
     worths[~((added <= room) & is_supported[:, None] & np.isfinite(worths))] = -np.inf
     worths[:, [1 + at for at, term in enumerate(terms) if not term.factors]] = -np.inf
     worths[is_bracket, 1:] = -np.inf
-    if rows.directions:
-        worths[~_is_monotone(entries, along, rows.directions)] = -np.inf
+    if rows.constraints:
+        worths[~_is_feasible(entries, along, rows.constraints)] = -np.inf
     is_linked = rows.loss.is_linked or fit.formula.link.is_exponential
     # A swap rests on two guesses and often fails, so it must not crowd out the additions.
     swap = divmod(int(worths[:, 1:].argmax()), len(terms))
@@ -103,13 +104,13 @@ def _best_moves(
             yield Move(float(savings[place, way]), _applied(fit, entry, coefficient, shifted, gone))
 
 
-def _is_monotone(entries: list[Entry], signs: Array, directions: Mapping[int, int]) -> Any:
+def _is_feasible(entries: list[Entry], signs: Array, constraints: Constraints) -> Any:
     """Whether each entry may take coefficients of the signs in its row."""
     allowed = np.ones(signs.shape, bool)
     for row, ((stems, sizes, _), factor, *_) in enumerate(entries):
         for stem, size in zip(stems, sizes, strict=True):
             low, high = coefficient_limits(
-                (stem.times(factor) if factor else stem).factors, directions
+                (stem.times(factor) if factor else stem).factors, constraints
             )
             allowed[row] &= (low <= size * signs[row]) & (size * signs[row] <= high)
     return allowed

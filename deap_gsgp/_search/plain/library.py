@@ -13,7 +13,7 @@ from ..._core.substitution import used_inputs
 from ..._engine.binned import BinnedFactors, project
 from ..._engine.evaluation import evaluate, run
 from ..._engine.program import for_trees
-from ..._model.factors import FACTORS, Factor, Subject, coefficient_limits
+from ..._model.factors import FACTORS, Factor, Subject, coefficient_limits, is_tabular
 from ..._model.sum_of_products import Term
 from .plain_fit import Basis
 from .plain_rows import PlainRows
@@ -30,7 +30,8 @@ class FactorLibrary:
                 for name, offers in kinds.items()
                 for constant in (offers(summary) if offers else ())
             ]
-            if subject[0] in rows.directions:
+            offered = [x for x in offered if is_tabular((x,), rows.constraints)]
+            if subject[0] in rows.constraints.directions:
                 offered = [x for x in offered if x.rules.direction != 0]
             self._own[subject] = slice(len(self.factors), len(self.factors) + len(offered))
             if offered:
@@ -99,14 +100,14 @@ class FactorLibrary:
                 allowed[own] = False
         return allowed
 
-    def monotone_with(self, stems: Sequence[Term]) -> Any:
-        """Which factors can multiply these terms and keep to the directions, for some sign."""
-        if not self.rows.directions:
+    def feasible_with(self, stems: Sequence[Term]) -> Any:
+        """Which factors can multiply these terms and keep to the constraints, for some sign."""
+        if not self.rows.constraints:
             return True
         alike = {(x.column, x.kind): x for x in self.factors}
         are_free = {
             key: all(
-                any(coefficient_limits(stem.times(x).factors, self.rows.directions))
+                any(coefficient_limits(stem.times(x).factors, self.rows.constraints))
                 for stem in stems
             )
             for key, x in alike.items()

@@ -43,7 +43,7 @@ class PlainLayout(TermLayout):
         super().__init__(products, [TunedFactor(x.kind, ((0, 0),), (), at) for at, x in listed])
         knots = [x.constants[0] for _, x in self.tuned]
         self.constants = np.array([*(x / self.unit for x in formula.coefficients), *knots])
-        limits = [coefficient_limits(term.factors, rows.directions) for term in formula.terms]
+        limits = [coefficient_limits(term.factors, rows.constraints) for term in formula.terms]
         limits += [x.rules.limits(rows.summaries[x.subject]) for _, x in self.tuned]
         self.limits: Array = np.array(limits).T
         if rows.n_scores > 1:

@@ -84,7 +84,7 @@ class PlainRows(Design):
         precisions = noise.precisions if evens and not data.findings.outlook else None
         self.is_evened = precisions is not None
         self.loss, self.n_scores = data.loss, len(data.frame.offsets)
-        self.functions, self.directions = functions, data.directions
+        self.functions, self.constraints = functions, data.constraints
         rows = noise.sample(most)
         if data.findings.outlook:
             rows = as_observations(data.findings.outlook.extended(rows), data.loss)
@@ -113,9 +113,9 @@ class PlainRows(Design):
         columns = np.hstack([columns, *later, *near, *extreme])
         self.n_tame = rows.size + len(_TYPICAL) * len(later)
         self.n_near = self.n_tame + len(_TYPICAL) * len(near)
-        self.bounds = (
-            _round_bounds(data, self.observations) if {MIN, MAX} <= functions else IDENTITY
-        )
+        is_bare = bool(data.constraints.max_interaction)
+        has_bounds = {MIN, MAX} <= functions and not is_bare
+        self.bounds = _round_bounds(data, self.observations) if has_bounds else IDENTITY
         padding = 0, columns.shape[1] - self.n_rows
         self.target, self.masses = np.pad(target, padding, "edge"), np.pad(masses, padding)
         self.weights = np.pad(masses if precisions is None else masses * precisions, padding)
@@ -124,7 +124,7 @@ class PlainRows(Design):
         super().__init__(
             Rows(np.ascontiguousarray(columns), self.target, self.weights, self.counts)
         )
-        self.links = links_for(self.loss, data.target, functions)
+        self.links = [IDENTITY] if is_bare else links_for(self.loss, data.target, functions)
         # An exponential of a trend that only adds would explode.
         if data.findings.multiplies is not None:
             self.links = self.links[-1:] if data.findings.multiplies else self.links[:1]

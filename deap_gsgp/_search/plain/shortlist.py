@@ -86,7 +86,7 @@ def shortlist(
         longer = sum(PRODUCT_CLUTTER[size + 1] - PRODUCT_CLUTTER[size] for size in sizes)
         clutter[row] = before + longer + len(sizes) * library.clutters
         allowed[row] &= library.allowed_with({x for stem in parent.stems for x in stem.factors})
-        allowed[row] &= library.monotone_with(parent.stems)
+        allowed[row] &= library.feasible_with(parent.stems)
     allowed[0] &= ~library.is_mirror | (Term(score) not in terms)
     gains = library.gains([entry.outputs for entry in bare], basis)
     worths = np.where(allowed, fit.rows.merits(gains, added, clutter), -np.inf)

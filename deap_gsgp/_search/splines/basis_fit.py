@@ -29,7 +29,7 @@ class BasisRows(Design):
     def __init__(self, rows: Rows, data: TrainingData, offsets: Array) -> None:
         super().__init__(rows, np.float32)
         self.loss = loss = data.loss
-        self.directions, self.n_scores = data.directions, len(offsets)
+        self.constraints, self.n_scores = data.constraints, len(offsets)
         self.design_effects = DesignEffects(data.findings.relations, rows)
         self.weights = rows.weights.astype(np.float32)
         self.objective = Objective.of(loss, rows.target, rows.weights, offsets)
@@ -39,10 +39,14 @@ class BasisRows(Design):
         #: The factor on all prices and priors.
         self.discount = 1 - SPLINES.recurrence * recurring
         precision = SPLINES.precision if loss.has_dispersion else SPLINES.class_precision
+        # With few products, each effect rests on fewer and larger coefficients.
+        precision /= 2 if loss.has_dispersion and data.constraints.max_interaction else 1
         self.precision = precision * self.discount
+        #: Those of the products that have priors of their own.
+        self.precisions: dict[Product, float] = {}
 
     def limits(self, factors: Product) -> tuple[float, float]:
-        return coefficient_limits(factors, self.directions)
+        return coefficient_limits(factors, self.constraints)
 
 
 class DesignMatrix:
@@ -77,7 +81,9 @@ class DesignMatrix:
             self.excess += effect - 1
         limits = np.array([*map(design.limits, products)])
         self.limits: Array = np.vstack([earlier.limits, limits]) if earlier else limits
-        precisions = [design.precision if factors else FLAT_PRIOR for factors in products]
+        precisions = [
+            design.precisions.get(x, design.precision) if x else FLAT_PRIOR for x in products
+        ]
         self.precisions: Array = np.append(earlier.precisions if earlier else [], precisions)
         self.gram: Array = np.empty((count, count) if design.is_even else (0, 0))
         if design.is_even:  # each entry gets the same bits, however the products came
@@ -118,7 +124,7 @@ class BasisFit(Scored):
             if (fit := BasisFit(matrix, coefficients + share * step)).misfit < self.misfit:
                 break
         design = self.design
-        is_solved = design.is_even and design.loss.keeps_units and not design.directions
+        is_solved = design.is_even and design.loss.keeps_units and not design.constraints.directions
         return fit if is_solved else fit.tuned()
 
     def moved(self, step: Array) -> "BasisFit":

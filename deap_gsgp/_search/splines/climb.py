@@ -20,7 +20,7 @@ from ..._model.sum_of_products import SumOfProducts, Term
 from ..._settings import SPLINES
 from .basis_fit import BasisFit, BasisRows, DesignMatrix
 from .grid import FactorGrid
-from .screening import Prices, screen
+from .screening import Prices, Screened, screen
 
 
 class SplineClimb:
@@ -89,11 +89,10 @@ class SplineClimb:
     @np.errstate(all="ignore")
     def sample(self, current: BasisFit, gen: int) -> Neighborhood:
         """Its neighbours each have one more term, and the move takes all that still pay."""
-        found = screen(current, self._grid, self._prices, self._parents, self._rng(gen))
-        grown, merits, outputs = found
-        share = SPLINES.least_share * (1 + len(current.matrix.products) / SPLINES.slow_count)
+        grown, merits, outputs = self._screened(current, gen)
+        share = SPLINES.least_share * (1 + (self._n_chosen(current) + 1) / SPLINES.slow_count)
         least, best = 1.0 + share * self._size, grown or current
-        added = len(best.matrix.products) - len(current.matrix.products)
+        added = self._n_chosen(best) - self._n_chosen(current)
         by_chance = SPLINES.least_optimism * self._optimism * added
         related = self._design.design_effects.price
         by_chance += related(best.matrix.excess) - related(current.matrix.excess)
@@ -114,11 +113,19 @@ class SplineClimb:
         deviation = self._scale * current.deviation
         return LazyNeighborhood(error, deviation, errors, measure, best if has_moved else None)
 
+    def _screened(self, current: BasisFit, gen: int) -> Screened:
+        return screen(current, self._grid, self._prices, self._parents, self._rng(gen))
+
+    def _n_chosen(self, fit: BasisFit) -> int:
+        """How many of its terms, which come last, were picked for their gain."""
+        return len(fit.matrix.products) - 1
+
     def _cost(self, fit: BasisFit) -> float:
         log_loss = min(fit.total / fit.objective.observations / 2, 1.0)
         rivals = max(len(fit.coefficients) - 2, 0) * SPLINES.rival_optimism * log_loss
         optimism = self._optimism + rivals * self._design.discount
-        cost = fit.misfit + optimism * np.count_nonzero(fit.coefficients[0, 1:])
+        chosen = fit.coefficients[0, len(fit.matrix.products) - self._n_chosen(fit) :]
+        cost = fit.misfit + optimism * np.count_nonzero(chosen)
         return cost + self._design.design_effects.price(fit.matrix.excess)
 
     def _error(self, deviance: Any) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._core.columns import OTHER_LEVEL, Column
 from ..._core.graph import Node
+from ..._core.lazy import lazy
 from ..._core.primitives import Array
 from ..._core.round_numbers import roundest
 from ..._data.column_summary import ColumnSummary
@@ -17,7 +18,7 @@ from ..._data.training import TrainingData
 from ..._data.warps import twins
 from ..._engine.binned import BinnedFactors
 from ..._engine.evaluation import evaluate
-from ..._model.factors import DERIVED, FACTORS, Factor
+from ..._model.factors import DERIVED, FACTORS, Factor, Product, is_tabular
 from ..._settings import ROWS, SPLINES
 from .basis_fit import BasisRows
 
@@ -32,6 +33,7 @@ class Axis(NamedTuple):
     """A column, a field of a date, or what sets two apart. It has `n_labels`, if those are many."""
 
     itself: Factor
+    knots: Array
     direction: int
     n_labels: int
     is_dated: bool
@@ -55,16 +57,22 @@ class FactorGrid:
         self._design, self.axes, bins, tables = design, list[Axis](), [], []
         # Each factor's axis and kind, and the ends of a ramp or the label of a test.
         self._offers: list[Any] = []
+        # Where few products are allowed, many rows pay for finer ramps.
+        is_fine = design.constraints.max_interaction and design.rows.size > SPLINES.fine_rows
+        count = SPLINES.bins * (2 if is_fine else 1)
         dates = {date.place for date in data.dates}
         for itself, summary in self._subjects(data, places):
             is_label = bool(summary.column.levels)
-            direction = design.directions.get(itself.column, 0)
-            knots = summary.values if is_label else _knots(summary, rng)
-            of_row, offers, table = _axis(summary, knots, not (direction or summary.is_date))
+            direction = design.constraints.directions.get(itself.column, 0)
+            knots = summary.values if is_label else _knots(summary, rng, count)
+            tests_values = not (direction or summary.is_date) and is_tabular(
+                (itself._replace(kind="among"),), design.constraints
+            )
+            of_row, offers, table = _axis(summary, knots, tests_values)
             if offers:
                 self._offers += [(len(self.axes), *offer) for offer in offers]
                 self.axes.append(
-                    Axis(itself, direction, len(knots) * is_label, itself.column in dates)
+                    Axis(itself, knots, direction, len(knots) * is_label, itself.column in dates)
                 )
                 bins.append(of_row)
                 tables.append(table)
@@ -89,7 +97,7 @@ class FactorGrid:
                 yield (itself := Factor(place, "itself", fill=fill)), summary
                 measures += [itself.x] * summary.is_measure
         for difference in map(
-            Factor.of, () if design.directions else twins(measures, raw, weights)
+            Factor.of, () if design.constraints else twins(measures, raw, weights)
         ):
             values = design.outputs(difference).astype(float)
             yield difference, ColumnSummary.of(Column("difference"), values, weights)
@@ -98,7 +106,7 @@ class FactorGrid:
         self, date: DateColumn, data: TrainingData
     ) -> Iterator[tuple[Factor, ColumnSummary]]:
         """Its fields; and a few long ramps in time, or else how long before the time it is."""
-        time, rows = data.dates[0], self._design.rows
+        time, rows = date if data.constraints.max_interaction else data.dates[0], self._design.rows
 
         def subject(place: int, node: Node, column: Column, values: Array) -> Any:
             summary = ColumnSummary.of(column, values, rows.weights)
@@ -115,10 +123,41 @@ class FactorGrid:
         else:
             yield subject(DERIVED, own, Column("age"), days)
 
+    def may_join(self, parent: Product) -> Any:
+        """Which factors can multiply it, as `is_tabular` would say of each."""
+        places, constraints = {x.column for x in parent}, self._design.constraints
+        columns, lows, highs = self._slopes
+        allowed = np.full(len(columns), len(places) < (constraints.max_interaction or math.inf))
+        for place in places:
+            allowed |= columns == place
+        for x in parent:
+            if constraints.columns[x.column].kind == "number" and not x.rules.is_test:
+                allowed &= (columns != x.column) | (highs <= x.sloped[0]) | (lows >= x.sloped[1])
+        return allowed
+
+    @lazy
+    def _slopes(self) -> Array:
+        """Each factor's column, and the ends of its ramp. A test has none."""
+        return np.array(
+            [
+                (self.axes[at].itself.column, *(ends if kind == "ramp up" else (np.inf, -np.inf)))
+                for at, kind, *ends in self._offers
+            ]
+        ).T.copy()
+
     def _factor(self, place: int, is_complement: bool) -> Factor:
         if is_complement:
             return complement(self.factor(place, False))
-        axis, kind, low, high = self._offers[place]
+        return self._built(*self._offers[place])
+
+    def tests(self, axis: int) -> list[Factor]:
+        offers = self._offers[slice(*self.binned.ranges[axis])]
+        return [self._built(*offer) for offer in offers if offer[1] != "ramp up"]
+
+    def ramp(self, axis: int, low: float, high: float) -> Factor:
+        return self._built(axis, "ramp up", low, high)
+
+    def _built(self, axis: int, kind: str, low: float, high: float) -> Factor:
         factor = self.axes[axis].itself._replace(kind=kind)
         if factor.rules.is_test:
             return factor._replace(constants=(low,), fill=None)
@@ -127,8 +166,8 @@ class FactorGrid:
         return factor.at(start, roundest(1 / (high - start), (1 + _LEEWAY) / (high - start)))
 
 
-def _knots(summary: ColumnSummary, rng: np.random.Generator) -> Array:
-    count, tail = SPLINES.bins, SPLINES.tail
+def _knots(summary: ColumnSummary, rng: np.random.Generator, count: int) -> Array:
+    tail = SPLINES.tail
     if len(summary.values) <= count + 1:
         return summary.values
     levels = (np.arange(1, count) + rng.uniform(-0.5, 0.5, count - 1)) / count

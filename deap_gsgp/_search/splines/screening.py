@@ -86,6 +86,8 @@ def _shortlist(
     tables.append(contrasts(grid.binned, some, values[1:], derivatives, fit.design.precision))
     gains, slopes, means = np.concatenate(tables, axis=1)
     gains[~(grid.directions * slopes >= 0)] = 0.0
+    if fit.design.constraints.max_interaction:
+        gains *= [*map(grid.may_join, stems)]
     gains[0] += prices.product - prices.single
 
     starts = grid.binned.ranges[:, 0]

@@ -1,11 +1,32 @@
-"""`monotonic_cst`, checked against the columns."""
+"""What a model must keep to: `monotonic_cst` and `max_interaction`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
 from .._core.checks import unknown_name
 from .._core.columns import Column
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """`directions` has 1 or −1 for each of the `columns` that must be monotone.
+
+    Under `max_interaction` a score is a bare sum of terms that tables can hold exactly.
+    """
+
+    directions: Mapping[int, int] = field(default_factory=dict)
+    max_interaction: int | None = None
+    columns: Sequence[Column] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.directions or self.max_interaction)
+
+    @property
+    def name(self) -> str:
+        """That of an argument that set them."""
+        return "monotonic_cst" if self.directions else "max_interaction"
 
 
 def _place(key: Any, columns: Sequence[Column]) -> int:
