@@ -43,6 +43,7 @@ from ._gsgp.psets import make_pset as make_pset
 from ._gsgp.samplers import sampleNeurons as sampleNeurons
 from ._gsgp.samplers import sampleTrees as sampleTrees
 from ._gsgp.semantic_space import SemanticSpace as SemanticSpace
+from ._report.effect_plots import plot_effects as plot_effects
 from ._report.plots import plot_front as plot_front
 from ._report.plots import plot_history as plot_history
 from ._report.plots import plot_predictions as plot_predictions

@@ -133,7 +133,7 @@ def predict(notices: Notices, request: PredictRequest, reading: TableOptions) ->
 
 @_command
 def export(notices: Notices, request: ExportRequest, reading: TableOptions) -> None:
-    """Write a model as a formula, a program, a workbook or SQL."""
+    """Write a model as a formula, a program, a workbook, SQL or a table of effects."""
     from .export import run_export
 
     run_export(request, reading.options(), notices)

@@ -7,6 +7,7 @@ import typer
 import deap_gsgp as gs
 
 from .._core.atomic import atomic_path
+from .._export.effect_table import effect_table
 from .._export.naming import named_model
 from .._gsgp.individual import model_of
 from .._tables import Options, Spelling
@@ -14,6 +15,7 @@ from .._tables.cells import MISSING_LABELS, MISSING_NUMBERS
 from .._tables.messages import Notify, listing
 from .request import ExportRequest, Format, SqlDialect
 from .saved import load_model, origin_of, read_inputs
+from .sheets import write_csv
 from .summary import saved_equations
 from .terminal import printable, tell
 
@@ -22,16 +24,25 @@ def run_export(request: ExportRequest, options: Options, notify: Notify) -> None
     model, to, out, table = request.model, request.to, request.out, request.table
     saved = load_model(model, request.length)
     _point_out_spelling(origin_of(saved).spelling, to, notify)
-    if out is None:
-        typer.echo(_text(saved, to, request.dialect), nl=False)
-        return
-    if to == Format.excel:
-        rows = table and read_inputs(saved, model_of(saved).columns, table, options, notify)[0]
+    rows = read_inputs(saved, model_of(saved).columns, table, options, notify)[0] if table else None
+    if to == Format.table:
+        write_csv(_effects(saved, rows), out)
+    elif to == Format.excel and out:
         gs.to_excel(saved, out, rows)
+    elif out is None:
+        typer.echo(_text(saved, to, request.dialect), nl=False)
     else:
         with atomic_path(out) as scratch:
             scratch.write_text(_text(saved, to, request.dialect), encoding="utf-8")
-    tell(f"Wrote {out}.")
+    if out is not None:
+        tell(f"Wrote {out}.")
+
+
+def _effects(saved: Any, rows: Any) -> Any:
+    if not hasattr(saved, "intercept_"):
+        raise ValueError("--to table needs a model that was fitted with --max-interaction 1 or 2.")
+    is_named = rows is None or saved.model_.columns[0].is_named
+    return effect_table(saved, rows if is_named else rows.to_numpy(), origin_of(saved).positive)
 
 
 def _text(obj: Any, to: Format, dialect: SqlDialect | None) -> str:
@@ -45,7 +56,7 @@ def _text(obj: Any, to: Format, dialect: SqlDialect | None) -> str:
 
 def _point_out_spelling(spelling: Spelling, to: Format, notify: Notify) -> None:
     """`predict` undoes these as it reads a table, but an export is not given the table's text."""
-    if to not in (Format.python, Format.c, Format.excel, Format.sql):
+    if to not in (Format.python, Format.c, Format.excel, Format.sql, Format.table):
         return
     if spelling.na and to != Format.sql:
         notify(f"The export takes {listing(spelling.na)} at face value: empty those cells first.")

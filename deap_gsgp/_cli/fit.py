@@ -159,7 +159,9 @@ def search(question: Question, request: FitRequest, notices: Notices) -> Outcome
 
 def _measure(question: Question, trial: Any, split: Split, fits: Any = ()) -> Assessment:
     X, y, weights = question.X, question.y, question.precisions
-    return measure(trial, X, y, split, weights, fits, question.positive, question.counts)
+    return measure(
+        trial, X, y, split, weights, fits, question.positive, question.counts, question.cutoff
+    )
 
 
 def _rows(question: Question, request: FitRequest, places: Any = slice(None)) -> dict[str, Any]:
@@ -262,6 +264,7 @@ def _estimator(question: Question, request: FitRequest, checkpoint: Path | None)
     if request.method == MethodName.semantic:
         estimator.set_params(max_complexity=request.max_complexity, max_length=request.max_length)
         estimator.set_params(monotonic_cst=question.monotone, functions=request.function_names)
+        estimator.set_params(max_interaction=request.max_interaction)
     else:
         estimator.set_params(prune=request.prune)
     if request.variant is not None:

@@ -1,14 +1,11 @@
 """`deap-gsgp predict`: one row of CSV for each row of a table."""
 
-import re
-import sys
 import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._core.atomic import atomic_path
 from .._core.columns import OTHER_LEVEL, Column, date_text
 from .._core.primitives import Array
 from .._data.encoding import (
@@ -20,25 +17,28 @@ from .._data.encoding import (
 )
 from .._engine.evaluation import evaluate
 from .._gsgp.individual import model_of
+from .._report.gains import named_classes
 from .._select.uncertainty import interval_columns
 from .._tables import Options
-from .._tables.messages import Notify, listing, name_lines, quote
+from .._tables.messages import HeaderNames, Notify, listing, name_lines, quote
+from .reasons import Explanation
 from .request import PredictRequest
-from .saved import load_model, read_inputs
-from .terminal import printable, tell
-
-# What a spreadsheet would run as a formula: not a lone sign, nor a signed number.
-_FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![0-9.,]*(?:[eE][-+]?[0-9]+)?$))")
+from .saved import load_model, origin_of, read_inputs
+from .sheets import write_csv
+from .terminal import tell
 
 
 def run_predict(request: PredictRequest, options: Options, notify: Notify) -> None:
-    path, level, out = request.model, request.interval, request.out
-    estimator = load_model(path, request.length)
-    if level and not hasattr(estimator, "predict_interval"):
-        raise ValueError(f"--interval needs a regression by --method semantic; {path} is none.")
+    level, out, keep = request.interval, request.out, request.keep or []
+    estimator = load_model(request.model, request.length)
+    _check_model(estimator, request)
     model = model_of(estimator)
     columns = interval_columns(estimator._fitted) if level else model.columns
-    X, kept = read_inputs(estimator, columns, request.table, options, notify, request.keep or ())
+    quoted = [x.name for x in model.columns if x.kind != "unused" and request.reasons]
+    X, typed = read_inputs(estimator, columns, request.table, options, notify, [*keep, *quoted])
+    header = HeaderNames(typed.columns)
+    kept = typed[[*dict.fromkeys(map(header.find, keep))]]
+    typed = typed[[*map(header.find, quoted)]].set_axis(quoted, axis=1)
     # Ours name the lines.
     warnings.simplefilter("ignore", UnseenValueWarning if model.answers else UnseenLabelWarning)
     encoded = encode(X, columns)
@@ -50,46 +50,70 @@ def run_predict(request: PredictRequest, options: Options, notify: Notify) -> No
     if model.answers:  # a rule takes no missing label either
         is_defined &= ~np.isnan(encoded).any(axis=0)
     if is_defined.all():
-        predicted = _predictions(estimator, X, level)
+        predicted = _predictions(estimator, X, typed, request)
     else:
         lines = name_lines(X.index[~is_defined])
         notify(f"The formula overflows or is undefined on {lines}; the prediction is left empty.")
-        predicted = _predictions(estimator, X[is_defined], level)
+        predicted = _predictions(estimator, X[is_defined], typed, request)
         predicted = predicted.convert_dtypes().reindex(X.index)
     result = pd.concat([kept, predicted], axis=1)
     if result.columns.has_duplicates:
         taken = result.columns[result.columns.duplicated()][0]
         raise ValueError(f"Cannot --keep {quote(taken)}: the output has a column of that name.")
-    for name in result.select_dtypes(exclude="number").columns:
-        result[name] = result[name].astype("category").map(_inert, na_action="ignore")
-    result = result.rename(columns=_inert)
-    if out is None:
-        result.to_csv(sys.stdout, index=False, lineterminator="\n")
-        return
-    with atomic_path(out) as scratch:
-        result.to_csv(scratch, index=False, compression=None)
-    tell(f"Wrote {len(result):,} prediction(s) to {out}.")
+    write_csv(result, out)
+    if out is not None:
+        tell(f"Wrote {len(result):,} prediction(s) to {out}.")
 
 
-def _predictions(estimator: Any, X: pd.DataFrame, level: float | None) -> pd.DataFrame:
-    bounds = ["lower", "upper"] if level else []
+def _positive_of(estimator: Any) -> int | None:
+    positive = origin_of(estimator).positive
+    return 1 if positive is None and len(model_of(estimator).classes or ()) == 2 else positive
+
+
+def _check_model(estimator: Any, request: PredictRequest) -> None:
+    path = request.model
+    if request.interval and not hasattr(estimator, "predict_interval"):
+        raise ValueError(f"--interval needs a regression by --method semantic; {path} is none.")
+    if (request.explain or request.reasons) and not hasattr(estimator, "explain"):
+        raise ValueError(
+            f"--explain and --reasons need a model by --method semantic; {path} is none."
+        )
+    if request.cutoff and _positive_of(estimator) is None:
+        raise ValueError(
+            f"--cutoff needs a model of two classes, or with a --positive one; {path} is none."
+        )
+
+
+def _predictions(
+    estimator: Any, X: pd.DataFrame, typed: pd.DataFrame, request: PredictRequest
+) -> pd.DataFrame:
+    """`typed` has the cells as they stand in the table."""
+    bounds = ["lower", "upper"] if request.interval else []
     if X.empty:
         return pd.DataFrame(np.nan, X.index, ["prediction", *bounds])
-    model = model_of(estimator)
+    model, positive, chances, sides = model_of(estimator), _positive_of(estimator), None, None
     rows = X if model.columns[0].is_named else X.to_numpy()
     columns = {"prediction": estimator.predict(rows)}
-    if level:
-        columns |= zip(bounds, estimator.predict_interval(rows, level).T, strict=True)
+    if bounds:
+        columns |= zip(bounds, estimator.predict_interval(rows, request.interval).T, strict=True)
     if model.classes is not None:
-        probabilities = zip(estimator.classes_, estimator.predict_proba(rows).T, strict=True)
-        columns |= {f"probability_{label}": values for label, values in probabilities}
-    return pd.DataFrame(columns, index=X.index)
-
-
-def _inert(value: object) -> str:
-    """Text that stays text when the CSV is opened in a spreadsheet or shown in a terminal."""
-    text = printable(str(value))
-    return f"'{text}" if _FORMULA.match(text) else text
+        chances = estimator.predict_proba(rows)
+        columns |= zip((f"probability_{x}" for x in estimator.classes_), chances.T, strict=True)
+        if request.cutoff:
+            named = named_classes(chances, positive, request.cutoff)
+            columns["prediction"], sides = (
+                estimator.classes_[named],
+                np.where(named == positive, 1.0, -1.0),
+            )
+    parts = [pd.DataFrame(columns, index=X.index)]
+    if request.reasons or request.explain:
+        explanation = Explanation(estimator, rows, X.index, positive)
+    if request.reasons:
+        cells = typed.reindex_like(X).astype(object).mask(X.isna(), "missing")
+        cells = cells.replace(r"^(-?[0-9]+)\.0$", r"\1", regex=True)
+        target = origin_of(estimator).target or "y"
+        parts.append(explanation.reasons(request.reasons, cells, target, chances, sides))
+    return pd.concat([*parts, explanation.columns()] if request.explain else parts, axis=1)
 
 
 def _warn_of_extrapolation(

@@ -49,6 +49,7 @@ class Question:
     quoting: dict[str, list[str]] = field(default_factory=dict)
     #: An input by which to hold back the latest rows, where no option says which.
     dates: pd.Series | None = None
+    cutoff: float | None = None
 
     @property
     def target(self) -> str:
@@ -151,12 +152,16 @@ def read_question(request: FitRequest, options: Options, notify: Notices) -> Que
         _remark_on_times(X, roles.get("time"), table.spelling, notify)
     sigmas = None if request.sigma is None else np.full(len(y), column.get("sigma", sigma))
     monotone, positive = _directions(request, names, X), _positive(request.positive, y, task)
+    if request.cutoff and not (classes and (positive is not None or y.nunique() == 2)):
+        raise ValueError("--cutoff needs two classes, or one of several named by --positive.")
     if monotone and positive is not None and positive == y.min():  # the formula is for the other
         monotone = {name: -direction for name, direction in monotone.items()}
     others = [name for name in table.frame if name not in roles.values() or name in X]
     quoting = {notice: [name for name in others if quote(name) in notice] for notice in said}
     given = weights, *held, monotone, sigmas, per_group or None, positive
-    return Question(X, y, task, table.spelling, *given, counts, is_tally, quoting, dates)
+    return Question(
+        X, y, task, table.spelling, *given, counts, is_tally, quoting, dates, request.cutoff
+    )
 
 
 def _positive(text: str | None, y: pd.Series, task: TaskName) -> Any:

@@ -31,9 +31,17 @@ def option(metavar: str, text: str, *flags: str, **settings: Any) -> Any:
     return typer.Option(*flags, metavar=metavar, help=text, show_default=False, **settings)
 
 
+Cutoff = Annotated[float | None, option("P", "Name the --positive class from this probability on.")]
 Length = Annotated[
     int | None, option("N", "Use the model's best plain formula within this length.", min=1)
 ]
+
+
+def _check_cutoff(cutoff: float | None) -> None:
+    if cutoff is not None and not 0 < cutoff < 1:
+        raise ValueError(
+            f"--cutoff takes a probability between 0 and 1, such as 0.1, not {cutoff}."
+        )
 
 
 class MethodName(StrEnum):
@@ -61,7 +69,14 @@ _RATE_LOSSES = LossName.poisson, LossName.gamma, LossName.tweedie
 # The flags that only one method takes.
 _OWN_FLAGS = {
     MethodName.semantic: (
-        *("max_complexity", "max_length", "increasing", "decreasing", "stability"),
+        *(
+            "max_complexity",
+            "max_length",
+            "max_interaction",
+            "increasing",
+            "decreasing",
+            "stability",
+        ),
         *("loss", "quantile", "power", "exposure", "template", "per_group", "functions"),
     ),
     MethodName.gsgp: ("variant",),
@@ -77,6 +92,7 @@ class Format(StrEnum):
     c = auto()
     excel = auto()
     sql = auto()
+    table = auto()
 
 
 class SqlDialect(StrEnum):
@@ -89,9 +105,10 @@ class SqlDialect(StrEnum):
 FIT_SECTIONS = {
     "Columns": "target task positive ignore category weights sigma exposure",
     "Outputs": "out report stability as_json checkpoint",
-    "The formula": "max_length max_complexity functions increasing decreasing template per_group",
+    "The formula": "max_length max_complexity max_interaction functions increasing decreasing "
+    "template per_group",
     "The loss": "loss quantile power",
-    "Measuring its error": "folds group time",
+    "Measuring its error": "folds group time cutoff",
     "The search": "max_time seed method variant hidden_layers prune",
 }
 
@@ -126,6 +143,10 @@ class FitRequest:
     max_length: Annotated[
         int | None, option("N", "Fit one plain formula of at most N columns and numbers.", min=1)
     ] = None
+    max_interaction: Annotated[
+        int | None,
+        option("N", "Add up effects of single columns (1), or of pairs too (2).", min=1, max=2),
+    ] = None
     template: Annotated[
         Text, option("FORMULA", "Find the constants of this form, such as 'a*exp(-k*t)'.")
     ] = None
@@ -156,6 +177,7 @@ class FitRequest:
     positive: Annotated[
         Text, option("LABEL", "The class to look for. Default: the second of two, in sorted order.")
     ] = None
+    cutoff: Cutoff = None
     folds: Annotated[
         int | None, option("K", "Cross-validate in K folds, in place of one split.", min=2)
     ] = None
@@ -175,6 +197,7 @@ class FitRequest:
         self._check_method()
         self._check_loss()
         self._check_form()
+        _check_cutoff(self.cutoff)
         if self.stability and not self.report:
             raise ValueError("--stability is shown in a --report: add --report FILE.")
         if self.max_time is not None and not math.isfinite(self.max_time):
@@ -225,9 +248,11 @@ class FitRequest:
     def _check_form(self) -> None:
         if self.grouped and self.template is None:
             raise ValueError("--per-group names a constant of a --template: add one.")
-        for name in ("increasing", "decreasing", "stability"):
+        for name in ("increasing", "decreasing", "stability", "max_interaction"):
             if self.template is not None and getattr(self, name):
-                raise ValueError(f"--template fixes the form, so it cannot go with --{name}.")
+                raise ValueError(
+                    f"--template fixes the form, so it cannot go with --{name.replace('_', '-')}."
+                )
         if self.is_regression and self.task == TaskName.classification:
             raise ValueError("--template and --sigma are for regression, not classification.")
         if self.sigma is not None and self.loss_name not in (None, LossName.squared_error):
@@ -265,8 +290,16 @@ class PredictRequest:
     interval: Annotated[
         float | None, option("[LEVEL]", "Add bounds that hold a new value. Default level: 0.9.")
     ] = None
+    explain: Annotated[bool, typer.Option("--explain", help="Add each input's contribution.")] = (
+        False
+    )
+    reasons: Annotated[
+        int | None, option("K", "Add the K largest contributions, in words.", min=1, max=100)
+    ] = None
+    cutoff: Cutoff = None
 
     def __post_init__(self) -> None:
+        _check_cutoff(self.cutoff)
         if (level := self.interval) is not None and not 0 < level < 1:
             raise ValueError(f"--interval takes a level between 0 and 1, such as 0.9, not {level}.")
         check_outputs([self.out], inputs=[self.model, self.table])
@@ -279,15 +312,17 @@ class ExportRequest:
     out: Annotated[
         File, option("FILE", "Write here. Default: standard output, or MODEL.xlsx.", "--out", "-o")
     ] = None
-    table: Annotated[File, option("TABLE", "Fill the workbook with these rows.")] = None
+    table: Annotated[File, option("TABLE", "Rows for the workbook, or dates for the table.")] = None
     dialect: Annotated[
         SqlDialect | None, typer.Option(help="Of SQL. Default: sqlite.", case_sensitive=False)
     ] = None
     length: Length = None
 
     def __post_init__(self) -> None:
-        if self.table and self.to != Format.excel:
-            raise ValueError("--table fills a workbook, so it needs --to excel.")
+        if self.table and self.to not in (Format.excel, Format.table):
+            raise ValueError(
+                "--table fills a workbook or gives dates, so it needs --to excel or table."
+            )
         if self.dialect and self.to != Format.sql:
             raise ValueError("--dialect names a kind of SQL, so it needs --to sql.")
         if self.out is None and self.to == Format.excel:

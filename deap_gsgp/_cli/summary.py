@@ -21,7 +21,8 @@ from .._model.model import Model
 from .._report.aims import aims_of
 from .._report.assessment import Assessment, encoded_rows
 from .._report.certainty import remarks_on, written_constants
-from .._report.showing import facing, plain_view, short_of
+from .._report.gains import Gains
+from .._report.showing import agreement_of, facing, plain_view, short_of
 from .._report.verdict import how_measured, verdict
 from .._storage.saved_estimators import stored_columns
 from .._tables.messages import listing, quote
@@ -31,6 +32,7 @@ from .terminal import printable, show
 
 _WIDTH = 100
 _DISTANCE_ROWS = 2000
+_COMMON = 0.7  # of the rows: a class with more is seldom the one that is looked for
 # A formula past either limit would fill the screen; the first is known without simplifying it.
 _MOST_NODES, _MOST_COMPLEXITY = 1500, 150
 _NAMES = {
@@ -139,6 +141,7 @@ def _show_assessment(question: Question, estimator: Any, assessment: Assessment)
 
 def _show_classes(assessment: Assessment) -> None:
     show(f"The formula names the right class on {assessment.accuracy:.1%} of the held-back rows.")
+    show(f"Always naming the commonest would be right on {assessment.commonest_share:.1%}.")
     if unseen := [str(x) for x in assessment.trial.classes_ if x not in assessment.actual]:
         show(f"None of them is {listing(unseen)}, so these figures say nothing of that class.")
     aucs, label = assessment.aucs, _positive(assessment)
@@ -151,7 +154,29 @@ def _show_classes(assessment: Assessment) -> None:
         right, actual, named = counts[place, place], counts[place].sum(), counts[:, place].sum()
         found = f"{right:,} of the {actual:,} rows of {str(label)!r}"
         by_weight = ", by their weights" * bool(assessment.counts.max() > 1)
-        show(f"It finds {found}, and wrongly names {named - right:,} more{by_weight}.")
+        at = f"At the cut-off of {assessment.cutoff:g} it" if assessment.cutoff else "It"
+        show(f"{at} finds {found}, and wrongly names {named - right:,} more{by_weight}.")
+    if assessment.gains:
+        _show_gains(assessment.gains, str(label), assessment.cutoff)
+
+
+def _show_gains(gains: Gains, label: str, cutoff: float | None) -> None:
+    show(
+        "",
+        f"Gains for {label!r}, likeliest rows first:",
+        "   rows  least chance    rate   found   lift",
+    )
+    for x in gains.table.itertuples():
+        show(f"  {x.flagged:5.0%}  {x.least:12.3g}  {x.rate:6.1%}  {x.found:6.1%}  {x.lift:5.2f}")
+    best = gains.at(gains.ks_cutoff)
+    result = f"it finds {best.found:,} and wrongly names {best.false:,}"
+    show(f"KS is {gains.ks:.3f}. At a cut-off of {best.cutoff:g} {result}.")
+    advice = (
+        f"The model keeps no cut-off: give predict --cutoff {cutoff:g} too."
+        if cutoff
+        else "--cutoff sets one, on fit and on predict."
+    )
+    show(advice + " To look for the rarer class, pass --positive." * (gains.rate > _COMMON), "")
 
 
 def _positive(assessment: Assessment) -> Any:
@@ -163,11 +188,15 @@ def print_exact(estimator: Any) -> None:
     show("", "The exact formula:", *to_text(estimator).splitlines())
 
 
+def _sample(question: Question) -> Any:
+    return question.X.iloc[:: len(question.X) // _DISTANCE_ROWS + 1]
+
+
 def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -> None:
     """The formula if it fits on a screen, and a plain one too unless it is one."""
-    short, estimator = short_of(estimator, assessment), facing(estimator, assessment.positive)
+    short, saved = short_of(estimator, assessment), estimator
+    estimator, sample = facing(estimator, assessment.positive), _sample(question)
     model, shown = estimator.model_, []
-    sample = question.X.iloc[:: len(question.X) // _DISTANCE_ROWS + 1]
     negligible = 1e-12 * assessment.constant_error if len(assessment.split.test) else 0.0
     is_small = model.is_literal or model.size <= _MOST_NODES
     view = plain_view(estimator, sample, assessment) if is_small else None
@@ -180,11 +209,12 @@ def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -
     elif short and short.is_the_model:
         show(f"Its length is {short.length}; --length on predict and export picks a shorter one.")
     elif short:
-        title = f"A plain formula from the same model (--length {short.length} picks it):"
+        title = f"A plain formula, which is another model (--length {short.length} picks it):"
         plain = facing(short.estimator, assessment.positive)
         view = plain_view(plain, sample, assessment)
         show("")
         shown += _show_formula(title, view, plain, question.target, negligible)
+        show(agreement_of(saved, short.estimator, sample, assessment).sentence)
         if not math.isnan(short.test_error):
             error = f"{assessment.metric} of {short.test_error:.5g}"
             show(f"Found again without the held-back rows, such a formula has a held-back {error}.")
@@ -246,6 +276,9 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
         "fold_errors": list(map(_finite, assessment.fold_errors)) or None,
         "positive": _positive(assessment),
         "test_auc": _finite(assessment.aucs.get("own", math.nan)),
+        "test_ks": assessment.gains and assessment.gains.ks,
+        "gains": assessment.gains and assessment.gains.table.to_dict("records"),
+        "cutoff": assessment.cutoff,
         "interval_coverage": _finite(assessment.coverage),
         **_formula_and_constants(shown, model),
         "short_formula": None,
@@ -255,12 +288,15 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
     }
     if short is not None:
         plain = facing(short.estimator, assessment.positive)
+        agreement = agreement_of(estimator, short.estimator, _sample(question), assessment)
         result["short_formula"] = {
             **_formula_and_constants(plain, model),
             "text": plain.text(question.target),
             "complexity": complexity(plain.sympy()),
             "length": short.length,
             "test_error": _finite(short.test_error),
+            "mean_difference": _finite(agreement.mean),
+            "largest_difference": _finite(agreement.largest),
         }
     show(json.dumps(result, default=lambda scalar: scalar.item()))
 

@@ -155,6 +155,10 @@ class Column:
         return hash((self.name, self.kind, self.low, self.high, len(self.levels)))
 
 
+def read_places(columns: Sequence[Column]) -> list[int]:
+    return [place for place, column in enumerate(columns) if column.kind != "unused"]
+
+
 def only(
     columns: Sequence[Column], places: Container[int], tabled: Container[int] | None = None
 ) -> tuple[Column, ...]:

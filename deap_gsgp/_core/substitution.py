@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .expansion import fold
-from .graph import SIZE_CEILING, Node, Token, UnhashedNode, from_tokens, in_order, shared
+from .graph import SIZE_CEILING, Node, Token, UnhashedNode, from_tokens, in_order, shared, variable
 from .primitives import CALL, INPUT, REF, Callee
 
 
@@ -89,6 +89,12 @@ def substitute(roots: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
             made = partial(Node, functions=node.functions) if node.functions else UnhashedNode
             rebuilt[id(node)] = made(ops, args, parents)
     return [rebuilt.get(id(root), root) for root in roots]
+
+
+def on_own_columns(roots: Sequence[Node], places: Sequence[int]) -> list[Node]:
+    """Formulas that read only these ascending places, with `places[j]` as input j."""
+    own = {place: at for at, place in enumerate(places)}
+    return substitute(roots, [variable(own.get(place, 0)) for place in range(places[-1] + 1)])
 
 
 def with_calls_spelt(

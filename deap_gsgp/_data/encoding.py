@@ -154,12 +154,13 @@ def _encode(values: pd.Series, column: Column) -> Array:
     return numbers if column.levels else np.where(missing, column.fill, numbers)  # type: ignore[arg-type]
 
 
-def encode(X: Any, columns: Sequence[Column]) -> Array:
+def encode(X: Any, columns: Sequence[Column], out: Array | None = None) -> Array:
     """A pandas frame or an array as float64 of shape (columns, rows). Unused columns are not read.
 
     A missing value stays NaN where the formula handles it, among labels, or if nothing fills it.
+    Any `out` holds zeros, and is filled a column at a time.
     """
-    if not isinstance(X, pd.DataFrame):
+    if out is None and not isinstance(X, pd.DataFrame):
         kinds = {column.kind for column in columns}
         is_numeric = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
         is_whole = kinds == {"number"} or is_numeric or not columns[0].is_named
@@ -170,7 +171,7 @@ def encode(X: Any, columns: Sequence[Column]) -> Array:
             check_no_infinity(X)
     elif not len(X):
         check_shape(X.shape)
-    encoded = np.zeros((len(columns), len(X)))
+    encoded = np.zeros((len(columns), len(X))) if out is None else out
     for place, values in find_columns(X, columns).items():
         encoded[place] = _encode(values, columns[place])
     return encoded

@@ -292,3 +292,16 @@ def map_lazily(method: Callable[[Any], Any], X: Any, like: Any) -> Any:
             for each, length in zip(outputs, lengths, strict=True)
         ]
     )
+
+
+def map_frames_lazily(method: Callable[[Any], Any], X: Any, like: list[pd.DataFrame]) -> list[Any]:
+    """A Dask frame for each of the frames that `method` gives. They keep a frame's index."""
+    import dask.dataframe
+
+    like = [each.reindex(X._meta.index) for each in like] if hasattr(X, "columns") else like
+    held, divisions = _held(method), X.divisions if getattr(X, "known_divisions", False) else None
+    outputs = [dask.delayed(_predicted)(held, x, like, at) for at, x in enumerate(_parts(X))]
+    return [
+        dask.dataframe.from_delayed([each[at] for each in outputs], own, divisions)
+        for at, own in enumerate(like)
+    ]

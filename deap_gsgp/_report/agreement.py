@@ -28,14 +28,16 @@ def by_prediction(
 ) -> pd.DataFrame:
     """The `rows`, `weight`, and `expected` and `observed` totals of bins of about equal size.
 
-    Equal predictions stay in one bin, so there may be fewer. A row stands for its `counts`.
+    Each has its `least` prediction. Equal ones stay in one bin, so there may be fewer. A row
+    stands for its `counts`.
     """
     counts, ties = np.broadcast_to(counts, len(predicted)), np.unique(predicted, False, True)[1]
     sizes = np.bincount(ties, counts)
     places = ((sizes.cumsum() - sizes / 2) * bins // sizes.sum())[ties]
     totals = {"expected": weights * predicted, "observed": weights * actual}
     table = pd.DataFrame({"rows": counts, "weight": weights, **totals})
-    return table.groupby(places).sum().reset_index(drop=True)
+    least = pd.Series(predicted).groupby(places).min()
+    return table.groupby(places).sum().assign(least=least).reset_index(drop=True)
 
 
 def calibration(

@@ -22,4 +22,6 @@ def aims_of(estimator: Any, positive: int | None) -> list[str]:
     for place, direction in directions.items():
         verb = "falls" if (direction > 0) != (positive == 0) else "rises"
         aims.append(f"{subject} never {verb} as {frame.columns[place].name!r} rises.")
+    if most := getattr(estimator, "max_interaction", None):
+        aims.append(f"It adds up the effects of single columns{' and of pairs' * (most > 1)}.")
     return aims

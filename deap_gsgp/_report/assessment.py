@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from .agreement import auc
 from .baselines import BASELINES, Training, baselines, error_of
 from .certainty import LEVEL
 from .effects import predictions
+from .gains import Gains, named_classes
 from .splits import Split
 
 READABLE_LENGTH = 25
@@ -72,7 +74,21 @@ class Assessment:
     positive: int | None
     front: pd.DataFrame | None
     coverage: float
+    #: The probability from which a row is named as the positive class, if it was set.
+    cutoff: float | None = None
     new_groups: NewGroups | None = None
+
+    @cached_property
+    def gains(self) -> Gains | None:
+        """If there is a positive class, and the held-back rows have both it and another."""
+        if (
+            self.positive is None
+            or self.probabilities is None
+            or not math.isfinite(self.aucs.get("own", math.nan))
+        ):
+            return None
+        given = self.probabilities[:, self.positive], self.truth == self.positive
+        return Gains(*given, self.weights, self.counts)
 
     @property
     def test_error(self) -> float:
@@ -90,6 +106,10 @@ class Assessment:
     @property
     def accuracy(self) -> float:
         return float(np.average(self.actual == self.predicted, weights=self.weights))
+
+    @property
+    def commonest_share(self) -> float:
+        return float(np.bincount(self.truth, self.weights).max() / self.weights.sum())
 
     @property
     def confusion(self) -> NDArray[np.int64]:
@@ -147,6 +167,7 @@ def measure(
     fits: Sequence[Any] = (),
     positive: Any = None,
     counts: Any = None,
+    cutoff: float | None = None,
 ) -> Assessment:
     """Assess an estimator that was fitted on the split's training rows.
 
@@ -202,9 +223,10 @@ def measure(
         actual=target[split.test],
         weights=mass,
         counts=counts,
-        predicted=trial.classes_[own.argmax(axis=1)] if classes else own,
+        predicted=trial.classes_[named_classes(own, place, cutoff)] if classes else own,
         probabilities=own if classes else None,
         positive=place,
         front=front,
         coverage=float(coverage),
+        cutoff=cutoff,
     )

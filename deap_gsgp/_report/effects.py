@@ -1,6 +1,7 @@
-"""What each input does to a model's predictions."""
+"""How much each input matters to a model's predictions."""
 
-from dataclasses import dataclass
+import warnings
+from typing import Any
 
 import numpy as np
 from scipy.linalg import norm
@@ -8,21 +9,12 @@ from scipy.special import softmax
 
 from .._core.primitives import Array
 from .._core.substitution import used_inputs
+from .._data.encoding import UnseenValueWarning
 from .._engine.evaluation import evaluate
 from .._model.model import Model
 
 # Each input costs a pass over the model, so of more than this the likeliest are measured.
 MOST_INPUTS = 200
-_GRID_POINTS = 30
-_MOST_LEVELS = 12
-
-
-@dataclass(frozen=True)
-class Curve:
-    """The mean prediction, or each class's mean probability, with one input set to each value."""
-
-    values: Array
-    means: Array
 
 
 def predictions(model: Model, columns: Array) -> Array:
@@ -31,7 +23,7 @@ def predictions(model: Model, columns: Array) -> Array:
     return scores if model.classes is None else softmax(scores, axis=0)
 
 
-class Effects:
+class Shuffling:
     """`columns` holds some encoded rows, with shape (inputs, rows)."""
 
     def __init__(self, model: Model, columns: Array) -> None:
@@ -62,11 +54,21 @@ class Effects:
         lean = np.abs(ranks @ (high - high.mean()))
         return [places[k] for k in np.argsort(-lean)[:MOST_INPUTS]]
 
-    def curve(self, place: int) -> Curve:
-        column = self.model.columns[place]
-        if column.kind == "category":
-            values = np.arange(min(len(column.levels), _MOST_LEVELS), dtype=float)
-        else:
-            count = 2 if column.kind == "boolean" else _GRID_POINTS
-            values = np.linspace(column.low or 0.0, column.high or 0.0, count)
-        return Curve(values, np.array([self._with(place, value).mean(axis=1) for value in values]))
+
+def sizes_of(estimator: Any, X: Any, columns: Array) -> dict[int, float]:
+    """By the places of the inputs that are read, largest first, on some rows and their `columns`.
+
+    It is the mean absolute contribution, if the model can explain itself.
+    """
+    if estimator._fitted.background is None:
+        return Shuffling(estimator.model_, columns).sizes()
+    with warnings.catch_warnings(action="ignore", category=UnseenValueWarning):
+        found = estimator.explain(X)
+    tables = [
+        x.abs().mean().to_numpy() for x in (found.values() if isinstance(found, dict) else [found])
+    ]
+    sizes = np.mean(tables, axis=0).tolist()
+    return {
+        at: sizes[at]
+        for at in sorted(used_inputs(estimator.model_.outputs), key=lambda at: -sizes[at])
+    }

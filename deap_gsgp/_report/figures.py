@@ -10,19 +10,18 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from .._core.columns import Column, as_dates
+from .._core.columns import as_dates
 from .._data.arrays import some_rows
-from .._model.model import Model
 from . import plots
 from .agreement import calibration
 from .assessment import Assessment
 from .curve import Sketch
-from .effects import Curve
+from .effect_plots import EffectPanels
 from .forecast import ForecastSeries
-from .plots import BLUE, GREY, ORANGE, as_text
+from .gains import Gains
+from .plots import BLUE, GREY, ORANGE, add_legend, as_text, show_dates
 
 # The browser draws the text, so names in any script appear, whatever fonts matplotlib has.
 _STYLE: Any = {
@@ -33,14 +32,14 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
-_HALF, _FULL = 4.5, 9.2
+_THIRD, _HALF, _FULL = 3.3, 4.5, 9.2
 _MORE_COLORS = [f"C{k}" for k in range(2, 10)]
 
 
 def draw_all(
     estimator: Any,
     assessment: Assessment,
-    curves: dict[int, Curve],
+    panels: EffectPanels,
     sketch: Sketch | None,
     forecasts: list[ForecastSeries],
     deciles: pd.DataFrame | None,
@@ -67,9 +66,12 @@ def draw_all(
                 _draw_forecast(ax, series, target)
         history = plots.plot_history(estimator, new("history", _HALF, 4).subplots(2, sharex=True))
         history.axes[0].set_title("")  # The page gives the reason as text.
-        if rows := math.ceil(len(curves) / 3):
-            axes = new("effects", _FULL, 2.1 * rows + 0.3).subplots(rows, 3, sharey=True)
-            _draw_effects(axes.ravel(), estimator.model_, curves, target)
+        for at, shape in enumerate(panels.shapes + panels.pairs):
+            panels.draw(new(f"effect {at}", _THIRD, 2.5).subplots(), shape)
+        if panels.classes:
+            panels.add_legend(new("classes", _HALF, 0.2 + 0.2 * math.ceil(len(panels.classes) / 5)))
+        if assessment.gains is not None:
+            _draw_gains(new("gains", _HALF, 3.2).subplots(), assessment.gains)
         if assessment.front is not None:
             ax, by_length = new("front", _HALF, 4).subplots(), estimator.max_length is not None
             plots.draw_front(ax, assessment.front, assessment.metric, by_length)
@@ -80,7 +82,7 @@ def _data_url(figure: Figure) -> str:
     image = io.BytesIO()
     # matplotlib warns of letters that its own fonts lack, although the browser draws them.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        figure.savefig(image, format="svg", metadata=dict.fromkeys(["Date", "Creator"]))
+        figure.savefig(image, format="svg", metadata=dict.fromkeys(["Date", "Creator"]), dpi=120)
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
 
 
@@ -111,6 +113,21 @@ def _draw_deciles(ax: Axes, deciles: pd.DataFrame) -> None:
     ax.legend()
 
 
+def _draw_gains(ax: Axes, gains: Gains) -> None:
+    curve = gains.curve
+    ax.plot(curve["flagged"], curve["found"], color=BLUE, label="of the class")
+    ax.plot(curve["flagged"], curve["false"], color=ORANGE, label="of the others")
+    best = curve.iloc[(curve["found"] - curve["false"]).argmax()]
+    ax.vlines(best["flagged"], best["false"], best["found"], GREY, "dotted", label="KS")
+    ax.set(
+        xlabel="share of rows, likeliest first",
+        ylabel="share taken in",
+        xlim=(0, 1),
+        ylim=(0, 1.02),
+    )
+    ax.legend(fontsize="small")
+
+
 def _draw_residuals(ax: Axes, assessment: Assessment) -> None:
     if assessment.probabilities is None:
         rows = some_rows(len(assessment.actual), plots.MOST_POINTS)
@@ -131,31 +148,6 @@ def _draw_residuals(ax: Axes, assessment: Assessment) -> None:
     ax.legend()
 
 
-def _draw_effects(axes: Any, model: Model, curves: dict[int, Curve], target: str) -> None:
-    for ax, (place, curve) in zip(axes, curves.items(), strict=False):
-        _draw_curve(ax, model.columns[place], curve)
-    for ax in axes[len(curves) :]:
-        ax.remove()
-    for ax in axes[::3]:
-        label = as_text(target, 24) if model.classes is None else "probability"
-        ax.set_ylabel(label, parse_math=False)
-    if model.classes is not None:
-        names = [as_text(label, 18) for label in model.classes[:10]]
-        _add_legend(axes[0].figure, axes[0].lines[: len(names)], names)
-
-
-def _add_legend(figure: Any, lines: Any, names: list[str]) -> None:
-    legend = figure.legend(lines, names, loc="outside upper center", ncols=5, frameon=False)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
-
-
-def _show_dates(ax: Axes) -> None:
-    ax.margins(x=0)  # A margin could pass the year 9999, which matplotlib refuses.
-    locator = AutoDateLocator(minticks=2, maxticks=6)
-    ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
-
-
 def _draw_sketch(ax: Axes, sketch: Sketch, target: str) -> None:
     place: Any = as_dates if sketch.column.kind == "date" else np.asarray
     lines, grid = [], place(sketch.grid)
@@ -174,9 +166,9 @@ def _draw_sketch(ax: Axes, sketch: Sketch, target: str) -> None:
     if sketch.is_logarithmic:
         ax.set_xscale("log")
     if sketch.column.kind == "date":
-        _show_dates(ax)
+        show_dates(ax)
     if len(lines) > 1:
-        _add_legend(ax.figure, lines, [as_text(trace.label, 24) for trace in sketch.traces])
+        add_legend(ax.figure, lines, [as_text(trace.label, 24) for trace in sketch.traces])
 
 
 def _draw_forecast(ax: Axes, series: ForecastSeries, target: str) -> None:
@@ -189,22 +181,4 @@ def _draw_forecast(ax: Axes, series: ForecastSeries, target: str) -> None:
             ax.plot(dates, band.middle, color=color, linewidth=1)
     ax.set_ylabel(as_text(target, 40), parse_math=False)
     ax.set_title(as_text(series.label, 60), loc="left", parse_math=False)
-    _show_dates(ax)
-
-
-def _draw_curve(ax: Axes, column: Column, curve: Curve) -> None:
-    # More classes than colours could not be told apart.
-    means = curve.means[:, :10]
-    if column.kind in ("category", "boolean"):
-        levels = column.levels or ("false", "true")
-        names = [as_text(level, 12) for level in levels[: len(curve.values)]]
-        ax.plot(curve.values, means, "o")
-        rotation = 90 if sum(map(len, names)) > 28 else 0
-        ax.set_xticks(curve.values, names, parse_math=False, rotation=rotation)
-        ax.set_xlim(-0.5, len(names) - 0.5)
-    elif column.kind == "date":
-        ax.plot(as_dates(curve.values), means)
-        _show_dates(ax)
-    else:
-        ax.plot(curve.values, means)
-    ax.set_xlabel(as_text(column.name, 36), parse_math=False)
+    show_dates(ax)

@@ -10,25 +10,27 @@ from .._core.atomic import PathLike, atomic_path
 from .._core.columns import Column, date_text
 from .._core.substitution import used_inputs
 from .._data.arrays import some_rows
+from .._explain.shapes import Shapes
 from .._export.mathml import write_html
 from .._export.rendering import render
 from .._export.views import PlainView
+from .._model.background import Background, marginals_of
 from . import figures
 from .agreement import by_prediction
 from .aims import aims_of
 from .assessment import Assessment, encoded_rows
 from .certainty import LEVEL, remarks_on, written_constants
 from .curve import Measurements, sketch_of
-from .effects import Effects
+from .effect_plots import EffectPanels, scale_of
+from .effects import sizes_of
 from .forecast import forecasts_of
-from .showing import facing, plain_view, short_of
+from .showing import agreement_of, facing, plain_view, short_of
 from .splits import take
 from .stability import RESAMPLES, Recurrence
 from .verdict import how_measured, verdict
 
 _LARGEST_TYPESET = 30_000
-_EFFECT_ROWS, _DISTANCE_ROWS = 400, 5000
-_MOST_CURVES = 9
+_EFFECT_ROWS, _DISTANCE_ROWS = 1000, 5000
 
 
 def write_report(
@@ -53,9 +55,13 @@ def write_report(
     """
     model = estimator.model_
     sample = take(X, some_rows(len(X), _DISTANCE_ROWS))
-    effects = Effects(model, encoded_rows(estimator, take(X, some_rows(len(X), _EFFECT_ROWS))))
-    sizes = effects.sizes()
-    curves = {place: effects.curve(place) for place in list(sizes)[:_MOST_CURVES]}
+    few = take(X, some_rows(len(X), _EFFECT_ROWS))
+    sizes = sizes_of(estimator, few, rows := encoded_rows(estimator, few))
+    background = estimator._fitted.background or Background(
+        marginals_of(model.columns, rows, np.ones(len(few))), {}, False
+    )
+    scale = scale_of(estimator, target, assessment.positive)
+    panels = EffectPanels.of(Shapes(model, background), [*sizes], scale, assessment.positive)
     places = [*sizes, *(place for place in range(len(model.columns)) if place not in sizes)]
     formula = _typeset(estimator, sample, assessment)
     short = short_of(estimator, assessment)
@@ -94,10 +100,13 @@ def write_report(
         recurrences=recurrences
         and [x._replace(term=write_html(x.term, model)) for x in recurrences],
         sizes=sizes,
+        panels=panels,
+        is_tabular=background.is_tabular,
+        agreement=plain and agreement_of(estimator, plain, sample, assessment).sentence,
         read=set(used_inputs(model.outputs)),
         inputs=[(j, model.columns[j].name, _describe_range(model.columns[j])) for j in places],
         notices=notices,
-        figures=figures.draw_all(estimator, assessment, curves, sketch, forecasts, deciles, target),
+        figures=figures.draw_all(estimator, assessment, panels, sketch, forecasts, deciles, target),
     )
     with atomic_path(path) as scratch:
         scratch.write_text(page, encoding="utf-8")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 from numpy.typing import NDArray
 from sklearn.metrics import confusion_matrix
@@ -36,7 +37,7 @@ def plot_history(run: Any, axes: Any = None, *, columns: str | Sequence[str] | N
     if columns is not None:
         raise TypeError("columns is for a table from run_experiment, not for a single run.")
     history, reason, metric = _read_run(run)
-    upper, lower = _new_axes(2, sharex=True, figsize=(6.4, 5.2)) if axes is None else axes
+    upper, lower = new_axes(2, sharex=True, figsize=(6.4, 5.2)) if axes is None else axes
     for ax, column, label, color in (
         (upper, "error", "training", BLUE),
         (upper, "holdout_error", "holdout", ORANGE),
@@ -65,7 +66,7 @@ def _plot_study(results: pd.DataFrame, axes: Any, columns: Sequence[str] | None)
     shape = len(datasets), len(columns)
     if axes is None:
         size = 1.6 + 4.0 * shape[1], 0.4 + 3.0 * shape[0]
-        axes = _new_axes(shape[0], ncols=shape[1], figsize=size)
+        axes = new_axes(shape[0], ncols=shape[1], figsize=size)
     if np.size(axes) != shape[0] * shape[1]:
         raise ValueError(
             f"{shape[0]} data set(s) and the columns {columns} need {shape[0] * shape[1]} axes, "
@@ -119,7 +120,7 @@ def plot_predictions(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Any:
     predicted, actual = in_memory(model.predict(X)), np.ravel(in_memory(y))
     if len(actual) != len(predicted):
         raise ValueError(f"X has {len(predicted)} rows but y has {len(actual)} values.")
-    ax = _new_axes(1, figsize=(4.8, 4.4)) if ax is None else ax
+    ax = new_axes(1, figsize=(4.8, 4.4)) if ax is None else ax
     if kind.is_rule:  # whose labels may mix text and numbers
         actual, predicted = (np.array([*map(level_label, x)]) for x in (actual, predicted))
     elif kind.answers:
@@ -137,7 +138,7 @@ def plot_front(estimator: Any, ax: Axes | None = None) -> Any:
     front = getattr(estimator, "front_", None)
     if front is None:
         raise TypeError("Only a fitted SemanticRegressor or SemanticClassifier has a front.")
-    ax = _new_axes(1, figsize=(6.4, 3.8)) if ax is None else ax
+    ax = new_axes(1, figsize=(6.4, 3.8)) if ax is None else ax
     draw_front(ax, front, metric, by_length=estimator.max_length is not None)
     return ax.figure
 
@@ -182,6 +183,18 @@ def draw_front(ax: Axes, front: pd.DataFrame, metric: str, by_length: bool) -> N
     ax.legend(fontsize="small")
 
 
+def add_legend(figure: Any, lines: Any, names: list[str]) -> None:
+    legend = figure.legend(lines, names, loc="outside upper center", ncols=5, frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+
+
+def show_dates(ax: Axes) -> None:
+    ax.margins(x=0)  # A margin could pass the year 9999, which matplotlib refuses.
+    locator = AutoDateLocator(minticks=2, maxticks=6)
+    ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+
+
 def as_text(label: Any, longest: int = 200) -> str:
     """A user's label on one line, fit for a figure."""
     text = "".join(sign if sign.isprintable() else " " for sign in str(label))
@@ -193,7 +206,7 @@ def _metric(estimator: Any) -> str:
     return estimator._fitted.frame.loss.metric if hasattr(estimator, "fit") else "RMSE"
 
 
-def _new_axes(rows: int, **options: Any) -> Any:
+def new_axes(rows: int, **options: Any) -> Any:
     # Imported here, so that drawing on given axes never starts a window system.
     from matplotlib import pyplot
 

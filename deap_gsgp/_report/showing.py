@@ -14,6 +14,7 @@ from .._export.views import PlainView, plainest_view
 from .._sklearn.sizes import written
 from .assessment import READABLE_LENGTH, Assessment, at_readable_length, encoded_rows
 from .effects import predictions
+from .gains import named_classes
 
 
 class Short(NamedTuple):
@@ -41,6 +42,40 @@ def short_of(estimator: Any, assessment: Assessment) -> Short | None:
     if not (short := at_readable_length(estimator)):
         return None
     return Short(short, written(short.model_).length, assessment.errors["short"], False)
+
+
+class Agreement(NamedTuple):
+    """The mean and the largest difference between two models' predictions, or probabilities.
+
+    Classifiers name the `same` class for that share of the rows.
+    """
+
+    mean: float
+    largest: float
+    same: float | None
+
+    @property
+    def sentence(self) -> str:
+        mean, largest = (f"{x:,.0f}" if 1000 <= x < 1e9 else f"{x:.3g}" for x in self[:2])
+        what = "predictions" if self.same is None else "probabilities"
+        text = (
+            f"Its {what} differ from the full model's by {mean} on average, and by up to {largest}"
+        )
+        return text + (
+            "."
+            if self.same is None
+            else f"; they name the same class for {self.same:.1%} of the rows."
+        )
+
+
+def agreement_of(estimator: Any, other: Any, X: Any, assessment: Assessment) -> Agreement:
+    columns = encoded_rows(estimator, X)
+    own, others = (predictions(each.model_, columns) for each in (estimator, other))
+    gaps, same = np.abs(own - others).max(axis=0), None
+    if estimator.model_.classes is not None:
+        named = (named_classes(x.T, assessment.positive, assessment.cutoff) for x in (own, others))
+        same = float(np.mean(np.equal(*named)))
+    return Agreement(float(gaps.mean()), float(gaps.max()), same)
 
 
 def facing(estimator: Any, positive: int | None) -> Any:

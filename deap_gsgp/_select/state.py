@@ -18,6 +18,7 @@ from .._data.frame import Frame
 from .._engine.evaluation import evaluate
 from .._fit.covariance import Covariance
 from .._fit.residual_model import ResidualModel
+from .._model.background import Background
 from .._model.model import Model
 from .._model.sum_of_products import IDENTITY, Baseline, Link, SumOfProducts
 from .candidate import Candidate, Limit, best_within
@@ -40,7 +41,8 @@ class FitState:
     """The climbs of a fit, of which the first `counted` are averaged.
 
     The default search has an `ensemble`. A fit ends by making a `front`, whose member `chosen` is
-    the model. The default search then adds the `uncertainties` of each member.
+    the model. The default search then adds the `uncertainties` of each member, and the
+    `background` for explaining any.
     """
 
     frame: Frame
@@ -53,6 +55,7 @@ class FitState:
     chosen: int = 0
     stop_reason: str = INTERRUPTED
     uncertainties: list[Uncertainty] = field(default_factory=list)
+    background: Background | None = None
     #: What a file gets of it: all, which came from one; what needs no unread column; or the model.
     saves: Literal["all", "needed", "model"] = "needed"
     #: Whether the climbs' stages are as they were found.
@@ -136,7 +139,7 @@ class FitState:
         """A copy to go on from, on the same rows. Their `frame` has what a file left out."""
         frame = replace(self.frame, columns=frame.columns, features=frame.features)
         state = self._copy(frame=frame, front=[], chosen=0, uncertainties=[], saves="needed")
-        state.stop_reason = INTERRUPTED
+        state.stop_reason, state.background = INTERRUPTED, None
         if not self.is_resumable:  # the seed leads the same way again
             state.climbs, state.counted = [Climb() for _ in self.climbs], 1
             state.is_resumable = True

@@ -293,19 +293,21 @@ class Climber(BaseEstimator):
         if not (is_frame and columns[0].is_named):
             validate_data(self, X, skip_check_array=True, reset=False)
 
-    def _columns(self, X: Any, columns: Sequence[Column] = ()) -> Array:
+    def _columns(self, X: Any, columns: Sequence[Column] = (), out: Array | None = None) -> Array:
         """X as the model's columns read it, or as those given do."""
         X, columns = as_pandas(in_memory(X)), columns or self.model_.columns
         self._check_columns(X, columns)
-        encoded = encode(X, columns)
+        encoded = encode(X, columns, out)
         for name, is_missing in unfilled(encoded, columns).items():
             raise ValueError(f"Column {name!r} holds NaN in row {is_missing.argmax()}.")
         return encoded
 
-    def _outputs(self, X: Any) -> Array:
-        return self._outputs_on(self._columns(X))
+    def _rows(self, X: Any, out: Array | None = None) -> Array:
+        """X encoded, if the model has a value for each row."""
+        return self._columns(X, out=out)
 
-    def _outputs_on(self, columns: Array) -> Array:
+    def _outputs(self, X: Any) -> Array:
+        columns = self._rows(X)
         return self._finite(evaluate(self.model_.outputs_for(columns), columns, self.n_jobs))
 
     def _finished(self, X: Any, finish: Callable[[Array], Any]) -> Any:
@@ -315,12 +317,16 @@ class Climber(BaseEstimator):
         like = finish(np.empty((len(self.model_.outputs), 0)))
         return self._by_partition(X, lambda alone, part: finish(alone._outputs(part)), like)
 
-    def _by_partition(self, X: Any, work: Callable[[Any, Any], Any], like: Any) -> Any:
-        """`work` gets a small copy of the estimator and some rows. `like` is its result on none."""
+    def _alone(self, X: Any) -> Self:
+        """A small copy for the partitions of a Dask table, whose columns it checks."""
         alone = copy.copy(self)
         self._check_columns(heading(X), self.model_.columns)
         alone._state = self._fitted.model_alone()
-        return map_lazily(partial(work, alone), X, like)
+        return alone
+
+    def _by_partition(self, X: Any, work: Callable[[Any, Any], Any], like: Any) -> Any:
+        """`work` gets a small copy of the estimator and some rows. `like` is its result on none."""
+        return map_lazily(partial(work, self._alone(X)), X, like)
 
     def _staged_outputs(self, X: Any) -> Iterator[Array]:
         state = self._fitted

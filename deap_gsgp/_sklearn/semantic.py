@@ -17,6 +17,7 @@ from .._data.frames import as_pandas, find_columns
 from .._data.partitions import is_dask
 from .._data.training import TrainingData
 from .._data.weighing import without_gaps
+from .._explain.separation import background_of
 from .._search.choosing import Configuration
 from .._search.entry import search_for
 from .._search.functions import read_functions
@@ -25,7 +26,8 @@ from .._search.smooth.sampler import Stagnation
 from .._search.templates.reading import read_template
 from .._select.state import FitState, Uncertainty
 from .._select.uncertainty import interval_columns, intervals, uncertainties
-from .base import Climber, with_settings
+from .base import with_settings
+from .explanations import Explanations
 from .sizes import SizeLimit, front_table
 from .tasks import Classifier, Regressor
 
@@ -40,7 +42,7 @@ def _with_groups(doc: str | None) -> str:
 
 
 @with_settings
-class Semantic(Climber):
+class Semantic(Explanations):
     """
     :param max_complexity: The most items in `sympy.preorder_traversal(self.sympy())`.
     :param max_length: Fit one plain formula or law of at most this length: its mentions of
@@ -86,6 +88,8 @@ class Semantic(Climber):
     def _conclude(self, search: Search) -> None:
         state = self._fitted
         state.uncertainties = state.uncertainties or uncertainties(search.noise, state)
+        models = (member.model for member in state.front)
+        state.background = background_of(models, search.data)
 
     def _uncertainty(self, error: type[Exception], what: str) -> Uncertainty:
         if not (state := self._fitted).uncertainties:
@@ -247,8 +251,8 @@ class SemanticRegressor(Regressor, Semantic):
                 )
         return encoded
 
-    def _outputs(self, X: Any) -> Array:
-        return self._outputs_on(self._in_groups(X, self._columns(X)))
+    def _rows(self, X: Any, out: Array | None = None) -> Array:
+        return self._in_groups(X, super()._rows(X, out))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Array:
         """A lower and an upper bound for each row, which hold a new y with the chance `level`."""

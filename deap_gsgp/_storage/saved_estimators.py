@@ -22,6 +22,7 @@ from .._sklearn.semantic import Semantic
 from .._sklearn.tasks import Classifier
 from .arguments import public_class, read_setting, write_setting
 from .nodes import NodeReader, NodeWriter
+from .saved_background import read_background, write_background
 from .saved_climbs import read_climb, write_climb
 from .saved_structures import (
     read_baseline,
@@ -138,6 +139,7 @@ def write_estimator(estimator: Climber, nodes: NodeWriter) -> SavedEstimator:
         metadata=getattr(estimator, "metadata_", None),
         uncertainties=[write_uncertainty(each, nodes) for each in state.uncertainties] or None,
         is_resumable=state.is_resumable,
+        background=write_background(state, nodes),
     )
 
 
@@ -182,6 +184,8 @@ def _read_state(saved: SavedEstimator, nodes: NodeReader, frame: Frame) -> FitSt
         require(len(saved.uncertainties) == len(state.front), "a formula lacks its uncertainty")
         pairs = zip(saved.uncertainties, state.front, strict=True)
         state.uncertainties = [read_uncertainty(own, member, nodes) for own, member in pairs]
+    if saved.background:
+        state.background = read_background(saved.background, state, nodes)
     if state.members:  # or the model would be put together anew for each prediction
         state.front = state.candidates
     return state

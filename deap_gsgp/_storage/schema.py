@@ -141,6 +141,21 @@ class SavedUncertainty(Strict):
     residuals: SavedResiduals | None
 
 
+class SavedMarginal(Strict):
+    column: Index
+    values: list[float]
+    shares: list[Annotated[float, Meta(gt=0)]]
+    missing: Annotated[float, Meta(ge=0)]
+    is_binned: bool
+
+
+class SavedBackground(Strict):
+    marginals: list[SavedMarginal]
+    functions: list[Index]
+    means: list[float]
+    is_tabular: bool
+
+
 class SavedCandidate(Strict):
     scores: list[Index] | None
     error: Annotated[float, Meta(ge=0)]
@@ -172,6 +187,7 @@ class SavedEstimator(Strict, tag_field="kind", tag="estimator"):
     loss_level: float | None = None
     uncertainties: list[SavedUncertainty] | None = None
     is_resumable: bool = True
+    background: SavedBackground | None = None
 
 
 class ModelFile(Strict):

@@ -44,7 +44,8 @@ def _blocks(grid: FactorGrid, has_pairs: bool) -> Iterator[Block]:
             if len(ends) > 2:
                 yield "bends", [(grid.ramp(at, *each),) for each in pairwise(ends.tolist())]
     if has_pairs and len(slopes) <= ADDITIVE.paired_columns:
-        yield from (("pair", [(*pair,)]) for pair in combinations(slopes, 2))
+        for pair in combinations(slopes, 2):
+            yield "pair", [pair]
 
 
 def _fitted(level: BasisFit, blocks: list[Block], variance: float) -> AdditiveModel:

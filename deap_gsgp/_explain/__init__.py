@@ -1,0 +1,1 @@
+"""What each column does to a fitted model: contributions to a row, and tables of effects."""
