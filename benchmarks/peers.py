@@ -1,4 +1,4 @@
-"""CatBoost, XGBoost and Operon as their recorded scores have them, to be run again."""
+"""CatBoost, XGBoost and Operon as their recorded scores have them, and InterpretML."""
 
 import time
 from typing import Any
@@ -55,6 +55,14 @@ def catboost(split: Split) -> Any:
     kind = CatBoostClassifier if split.task == "classification" else CatBoostRegressor
     labels = labels_of(split.X)
     return kind(thread_count=1, verbose=0, allow_writing_files=False, cat_features=labels)
+
+
+def explainable_boosting(split: Split) -> Any:
+    """InterpretML's, at its defaults but for one process."""
+    from interpret import glassbox
+
+    kind = "Classifier" if split.task == "classification" else "Regressor"
+    return getattr(glassbox, f"ExplainableBoosting{kind}")(n_jobs=1)
 
 
 def for_catboost(X: pd.DataFrame) -> pd.DataFrame:

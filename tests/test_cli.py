@@ -118,9 +118,8 @@ def test_a_long_formula_comes_with_a_short_one_and_a_report(tmp_path):
     assert re.search(r"held-back rows, such a formula has a held-back RMSE of \d", result.stdout)
     assert "Wrote" in result.stderr and "Wrote" not in result.stdout
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert (
-        page.index(f"--length {length}") < page.index("full model") + 200 and "--stability" in page
-    )
+    assert page.index("What the model does") < page.index(f"--length {length}")
+    assert "--stability" in page
 
     assert run("export", "m", "--to", "text", "--length", length).stdout == short.text() + "\n"
     assert run("export", "m", "--to", "c", "--length", 4).stdout == gs.to_c(short.at_length(4))

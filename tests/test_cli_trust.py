@@ -103,7 +103,9 @@ def test_the_boosting_baseline_is_scikit_learns_with_the_best_count_of_trees():
 def test_deciles_add_up_and_keep_equal_predictions_together():
     rates, exposure = np.repeat([0.1, 0.5, 2.0], [8, 72, 20]), np.full(100, 2.0)
     table = by_prediction(rates, np.ones(100), exposure)
-    np.testing.assert_allclose(table, [[8, 16, 1.6, 16], [72, 144, 72, 144], [20, 40, 80, 40]])
+    np.testing.assert_allclose(
+        table, [[8, 16, 1.6, 16, 0.1], [72, 144, 72, 144, 0.5], [20, 40, 80, 40, 2]]
+    )
 
 
 def test_a_trend_is_that_of_the_positive_class():

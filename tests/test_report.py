@@ -18,10 +18,12 @@ import deap_gsgp as gs
 from deap_gsgp._core import primitives as ops
 from deap_gsgp._core.columns import Column
 from deap_gsgp._core.graph import apply, variable
+from deap_gsgp._explain.shapes import Shapes
 from deap_gsgp._export.mathml import write_html
 from deap_gsgp._export.views import round_formula
+from deap_gsgp._model.background import Background, marginals_of
 from deap_gsgp._model.model import Model
-from deap_gsgp._report.effects import Effects
+from deap_gsgp._report.effects import Shuffling
 from deap_gsgp._report.page import write_report
 from deap_gsgp._report.splits import split_rows
 
@@ -79,7 +81,7 @@ def test_chromium_shows_the_whole_report_and_markup_stays_text(name, tmp_path):
     assert any(MARKUP in image.itertext() for image in images)
 
     shown = open_in_chromium(tmp_path)
-    assert "drawn 5; injected 0; overflows false" in shown
+    assert f"drawn {len(images)}; injected 0; overflows false" in shown
     errors = (assessment.test_error, assessment.errors["linear"], assessment.constant_error)
     for text in (
         *(f"{error:.4g}" for error in errors),
@@ -111,7 +113,7 @@ def test_dates_may_lie_centuries_away(tmp_path):
     days = np.array(["1559-04-25T12:00", "2020-01-01", "9999-12-31"] * 8, dtype="datetime64[s]")
     X, y = pd.DataFrame({"expires": days}), np.tile([0.0, 1.0, 9.0], 8)
     page = report_on(gs.SLMRegressor(max_iter=3, stop=None, random_state=0), X, y, tmp_path)[2]
-    assert "1559-04-25 12:00:00 to 9999-12-31" in page and "Each input's effect" in page
+    assert "1559-04-25 12:00:00 to 9999-12-31" in page and "The effect of expires" in page
 
 
 def test_a_formula_too_deep_for_sympys_printer_is_left_out(tmp_path, monkeypatch):
@@ -124,11 +126,12 @@ def test_effects_of_a_known_model():
     columns = tuple(Column(name, low=-1, high=1) for name in "abc")
     model = Model(columns, (apply(ops.ADD, variable(0), apply(ops.MUL, 3, variable(2))),))
     rows = np.random.default_rng(0).normal(size=(3, 4000))
-    effects = Effects(model, rows)
+    effects = Shuffling(model, rows)
     assert list(effects.sizes()) == [2, 0]
     assert effects.sizes() == pytest.approx({2: 3 * 2**0.5, 0: 2**0.5}, rel=0.05)
-    curve = effects.curve(2)
-    np.testing.assert_allclose(curve.means[:, 0], 3 * curve.values + rows[0].mean())
+    background = Background(marginals_of(model.columns, rows, np.ones(rows.shape[1])), {}, False)
+    (axis,), (curve,) = Shapes(model, background).of((2,))
+    np.testing.assert_allclose(curve, 3 * (axis.values - rows[2].mean()), atol=1e-9)
 
 
 def typeset(expr, *columns):

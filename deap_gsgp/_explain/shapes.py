@@ -20,7 +20,7 @@ _NUMBERS, _DATES, _PAIRED_VALUES = 120, 1500, 60
 _CELLS = 30_000
 
 
-class Axis(NamedTuple):
+class EffectAxis(NamedTuple):
     """The encoded `values` of a column at which an effect is given. A missing one comes last."""
 
     column: Column
@@ -28,10 +28,10 @@ class Axis(NamedTuple):
     values: Array
 
 
-class Shape(NamedTuple):
+class Effect(NamedTuple):
     """`effects` has the shape (scores, the first axis's values), and then any second axis's."""
 
-    axes: tuple[Axis, ...]
+    axes: tuple[EffectAxis, ...]
     effects: Array
 
 
@@ -52,13 +52,13 @@ class Shapes:
         return sorted(sums, key=lambda at: -np.abs(evaluate(sums[at].scores, rows)).mean())
 
     @np.errstate(all="ignore")
-    def of(self, places: Places) -> Shape:
+    def of(self, places: Places) -> Effect:
         axes = tuple(self._axis(at, _PAIRED_VALUES if len(places) > 1 else None) for at in places)
         if self._sums and places in self._sums.sums:
-            return Shape(axes, self._sums.on_grid(places, [axis.values for axis in axes]))
-        return Shape(axes, self._mean_effects(places[0], axes[0].values))
+            return Effect(axes, self._sums.on_grid(places, [axis.values for axis in axes]))
+        return Effect(axes, self._mean_effects(places[0], axes[0].values))
 
-    def _axis(self, place: int, most: int | None) -> Axis:
+    def _axis(self, place: int, most: int | None) -> EffectAxis:
         column, marginal = self.model.columns[place], self._background.marginals[place]
         if column.kind == "date":
             dates = calendar_of(column, self.model.outputs, ahead=0.0)
@@ -67,7 +67,7 @@ class Shapes:
             values = _numbers(column, marginal, most or _NUMBERS)
         else:
             values = np.arange(len(column.levels) or 2, dtype=float)
-        return Axis(column, marginal, np.append(values, [np.nan] * column.had_missing))
+        return EffectAxis(column, marginal, np.append(values, [np.nan] * column.had_missing))
 
     def _mean_effects(self, place: int, values: Array) -> Array:
         count = 2 ** int(np.clip(np.log2(_CELLS / len(values)), 3, 8))
@@ -82,9 +82,10 @@ class Shapes:
 
 def _numbers(column: Column, marginal: Marginal, count: int) -> Array:
     """Less any long tail, which would squeeze all the other rows into a corner."""
+    values = np.array(marginal.values)
     if not marginal.is_binned:
-        return marginal.values
-    (low, high), values = marginal.values[[1, -2]], marginal.values
+        return values
+    low, high = values[[1, -2]]
     reach = high - low or np.inf
     low, high = max(column.low or 0.0, low - reach), min(column.high or 0.0, high + reach)
     return np.union1d(np.linspace(low, high, count), values.clip(low, high))

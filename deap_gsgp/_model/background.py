@@ -38,8 +38,8 @@ class Marginal(NamedTuple):
     If it `is_binned`, the values are the means of bins, and any between them could occur too.
     """
 
-    values: Array
-    shares: Array
+    values: list[float]
+    shares: list[float]
     missing: float
     is_binned: bool
 
@@ -52,27 +52,25 @@ class Marginal(NamedTuple):
         most = _BINS if column.kind == "number" else _MOST_VALUES
         most = most if column.levels else min(most, len(cells) // _FEWEST_ROWS)
         if len(values) <= max(most, _FEW_VALUES):
-            return cls(values, shares, missing, False)
+            return cls(values.tolist(), shares.tolist(), missing, False)
         points, means = _picks(values, shares, most), _means(values, shares, most)
         if column.kind == "date":  # whole weeks keep the weekday and the hour
             points = np.sort(points + 7 * ((means - points) / 7).round())
-        is_binned = column.kind == "number"
-        return cls(
-            means if is_binned else points, np.full(most, shares.sum() / most), missing, is_binned
-        )
+        is_binned, share = column.kind == "number", float(shares.sum()) / most
+        return cls((means if is_binned else points).tolist(), [share] * most, missing, is_binned)
 
     def histogram(self, edges: Array) -> Array:
         """The share between each edge and the next."""
         if not self.is_binned:
             return np.histogram(self.values, edges, weights=self.shares)[0]
-        below = self.shares.cumsum() - self.shares / 2
+        below = np.cumsum(self.shares) - np.divide(self.shares, 2)
         return np.diff([0.0, *np.interp(edges[1:], self.values, below, 0.0, 1 - self.missing)])
 
     def drawn(self, count: int) -> Array:
         """So many values that each stand for an equal share, with the missing ones last."""
         known = round(count * (1 - self.missing)) if len(self.values) else 0
         draw = _means if self.is_binned else _picks
-        values = draw(self.values, self.shares, known) if known else np.empty(0)
+        values = draw(np.array(self.values), np.array(self.shares), known) if known else np.empty(0)
         return np.append(values, np.full(count - known, np.nan))
 
 

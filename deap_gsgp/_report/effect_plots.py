@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from .._core.columns import as_dates
 from .._core.primitives import Array
 from .._data.frames import as_pandas, find_columns
-from .._explain.shapes import Axis, Shape, Shapes
+from .._explain.shapes import Effect, EffectAxis, Shapes
 from .._gsgp.individual import model_of
 from .plots import BLUE, GREY, ORANGE, add_legend, as_text, new_axes, show_dates
 
@@ -34,8 +34,8 @@ def scale_of(estimator: Any, target: str, positive: int | None = None) -> str:
 class EffectPanels(NamedTuple):
     """The largest `shapes` and `pairs` on a `scale`, and how many there are `besides`."""
 
-    shapes: list[Shape]
-    pairs: list[Shape]
+    shapes: list[Effect]
+    pairs: list[Effect]
     besides: tuple[int, int]
     scale: str
     #: Those that have a score each.
@@ -63,7 +63,7 @@ class EffectPanels(NamedTuple):
         left = " and ".join(f"{count:,} {what}" for count, what in counts if count)
         return left and f"Not shown: {left} with smaller effects."
 
-    def draw(self, ax: Axes, shape: Shape) -> None:
+    def draw(self, ax: Axes, shape: Effect) -> None:
         """All the columns' effects are to one scale, and so are all the pairs'."""
         alike = self.shapes if len(shape.axes) == 1 else self.pairs
         values = np.nan_to_num(
@@ -89,7 +89,7 @@ class EffectPanels(NamedTuple):
             add_legend(figure, lines, [as_text(label, 18) for label in self.classes])
 
 
-def _is_labels(axis: Axis) -> bool:
+def _is_labels(axis: EffectAxis) -> bool:
     return axis.column.kind in ("category", "boolean")
 
 
@@ -102,7 +102,7 @@ def _shorten_ticks(side: Any) -> None:
     side.get_major_formatter().set_powerlimits((-4, 5))
 
 
-def _largest_labels(axis: Axis, sizes: Array) -> tuple[Any, list[str], str]:
+def _largest_labels(axis: EffectAxis, sizes: Array) -> tuple[Any, list[str], str]:
     """Their places and their names, and the column's name with a count of the rest."""
     places = np.argsort(-sizes, kind="stable")[:_MOST_LABELS]
     names = [*(axis.column.levels or ("false", "true")), "(missing)"]
@@ -110,11 +110,11 @@ def _largest_labels(axis: Axis, sizes: Array) -> tuple[Any, list[str], str]:
     return (
         places,
         [as_text(names[at], 16) for at in places],
-        as_text(axis.column.name, 20 if more else 36) + more,
+        as_text(axis.column.name, 24 if more else 36) + more,
     )
 
 
-def _draw_labels(ax: Axes, shape: Shape) -> None:
+def _draw_labels(ax: Axes, shape: Effect) -> None:
     places, names, title = _largest_labels(shape.axes[0], np.abs(shape.effects).max(axis=0))
     order = np.argsort(shape.effects[0, places], kind="stable")
     height, rows = 0.8 / len(shape.effects), np.arange(len(places))
@@ -125,11 +125,11 @@ def _draw_labels(ax: Axes, shape: Shape) -> None:
     _title(ax, title)
 
 
-def _placed(axis: Axis, values: Array) -> Any:
+def _placed(axis: EffectAxis, values: Array) -> Any:
     return as_dates(values) if axis.column.kind == "date" else values
 
 
-def _draw_curve(ax: Axes, shape: Shape) -> None:
+def _draw_curve(ax: Axes, shape: Effect) -> None:
     ((axis,), effects), is_known = shape, ~np.isnan(shape.axes[0].values)
     values, marginal = axis.values[is_known], axis.marginal
     is_few = axis.column.kind == "number" and not marginal.is_binned
@@ -149,18 +149,15 @@ def _draw_curve(ax: Axes, shape: Shape) -> None:
             _placed(axis, edges), np.append(heights, 0), transform=ax.get_xaxis_transform(), **style
         )
     ax.axhline(0, color=GREY, linewidth=0.6)
-    _title(
-        ax,
-        as_text(axis.column.name, 36 if is_known.all() else 20)
-        + " (dotted: missing)" * (not is_known.all()),
-    )
+    _title(ax, as_text(axis.column.name, 36))
+    ax.set_xlabel("" if is_known.all() else "dotted: a missing value", color=GREY)
     if axis.column.kind == "date":
         show_dates(ax)
     else:
         _shorten_ticks(ax.xaxis)
 
 
-def _draw_pair(ax: Axes, shape: Shape, reach: float, classes: Sequence[Any]) -> None:
+def _draw_pair(ax: Axes, shape: Effect, reach: float, classes: Sequence[Any]) -> None:
     """Of several classes, the one in which it varies most. Missing numbers are left out."""
     score = int(shape.effects.var(axis=(1, 2)).argmax())
     cells, ticks = shape.effects[score], []

@@ -195,7 +195,8 @@ class DefaultSearch(ChoosingSearch):
             total = total.scaled(1.0, self.data.loss.best_constants(residuals, weights))
             model = judge.measured(total, model)
         (score, *others), is_short = model.scores, 0 < model.constants <= CRITERION.short
-        if others or model.is_average or not is_short or score.size > _READABLE_NODES:
+        is_short &= score.size <= _READABLE_NODES and not self.data.constraints.max_interaction
+        if others or model.is_average or not is_short:
             return model
         return judge.measured(tidied(score, self.state.frame.columns), model)
 
@@ -213,6 +214,8 @@ class DefaultSearch(ChoosingSearch):
             return model
         elif isinstance(total, SumOfProducts) and not model.is_plain:
             loose = list(total.terms)
+        elif isinstance(total, SumOfProducts) and total.link == IDENTITY:
+            total, loose = replace(total, is_plain=False), []
         else:
             total, loose = SumOfProducts((Term(0, (Factor.of(*model.scores),)),), (1.0,)), []
         assert isinstance(total, SumOfProducts)

@@ -1,7 +1,5 @@
 """What a model is explained against, to and from its saved form."""
 
-import numpy as np
-
 from .._core.columns import read_places
 from .._explain.separation import components_of
 from .._model.background import Background, Marginal
@@ -16,7 +14,7 @@ def write_background(state: FitState, nodes: NodeWriter) -> SavedBackground | No
         return None
     needed, columns = components_of(member.model for member in state.front), state.frame.columns
     marginals = [
-        SavedMarginal(at, x.values.tolist(), x.shares.tolist(), x.missing, x.is_binned)
+        SavedMarginal(at, *x)
         for at, x in background.marginals.items()
         if columns[at].kind != "unused"
     ]
@@ -29,9 +27,7 @@ def read_background(saved: SavedBackground, state: FitState, nodes: NodeReader) 
     for x in saved.marginals:
         is_whole = len(x.values) == len(x.shares) and abs(sum(x.shares) + x.missing - 1) < 1e-6
         require(is_whole and x.values == sorted(x.values), "a column's distribution is wrong")
-        marginals[x.column] = Marginal(
-            np.array(x.values), np.array(x.shares), x.missing, x.is_binned
-        )
+        marginals[x.column] = Marginal(x.values, x.shares, x.missing, x.is_binned)
     require([*marginals] == read_places(columns), "a column lacks its distribution")
     require(len(saved.functions) == len(saved.means), "a function lacks its mean")
     means = dict(zip(nodes.take(saved.functions, len(columns)), saved.means, strict=True))
