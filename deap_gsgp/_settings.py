@@ -140,7 +140,7 @@ class AdditiveSettings:
     least_freedom = 0.1
     # For each of its effective coefficients, and the factor on that of a term that is added later.
     optimism = 1.5
-    doubt = 2.0
+    later_optimism = 2.0
     # The two kinds of climb err in different ways, so their average favours the better less.
     sharpness = 0.45
 

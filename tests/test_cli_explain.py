@@ -71,12 +71,22 @@ def test_reasons_name_the_column_its_value_and_the_direction():
             )
 
 
-def test_a_cutoff_names_the_class_and_puts_its_reasons_first():
+def test_a_cutoff_names_the_class_and_lists_only_its_reasons():
     found = sheet("predict", "model.json", "loans.csv", "--reasons", 3, "--cutoff", 0.1)
     is_bad = found["probability_bad"] >= 0.1
     assert is_bad.equals(found["prediction"] == "bad") and is_bad.sum() > 100
-    raises = found.filter(like="reason").apply(lambda x: x.str.contains("raises")).to_numpy()
-    assert (np.diff((raises == is_bad.to_numpy()[:, None]) * 1) <= 0).all()
+    said = found.filter(like="reason").fillna("").sum(axis=1)
+    assert (
+        not said[is_bad].str.contains("lowers").any() and said[is_bad].str.contains("raises").all()
+    )
+    assert not said[~is_bad].str.contains("raises").any()
+
+
+def test_a_reason_names_the_stand_in_for_what_training_lacked():
+    X[:1].assign(age=np.nan, **{"=home": "boat"}).to_csv("odd.csv", index=False)
+    said = " ".join(sheet("predict", "model.json", "odd.csv", "--reasons", 3).iloc[0, 3:].dropna())
+    assert f"age is missing (taken as {X['age'].median():g})" in said
+    assert "boat" not in said  # an average label changes nothing
 
 
 def test_reasons_for_amounts_counts_and_three_classes():

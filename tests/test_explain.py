@@ -4,6 +4,7 @@ import json
 import math
 import pickle
 import warnings
+from dataclasses import replace
 from itertools import combinations
 
 import dask.array as da
@@ -246,15 +247,49 @@ def test_dask_tables_are_explained_lazily(fitted):
     np.testing.assert_allclose(lazy[2].compute(), three.explain(numbers)[2])
 
 
-def test_a_file_repeats_no_cell_and_tells_nothing_of_an_unread_column(tmp_path):
+@pytest.mark.parametrize("rows", [11, 600])
+def test_a_file_repeats_no_cell_and_tells_nothing_of_an_unread_column(rows, tmp_path):
     rng = np.random.default_rng(0)
-    X = pd.DataFrame({"pay": rng.normal(5e4, 1e4, 90).round(3), "secret": rng.normal(size=90)})
-    model = gs.SemanticRegressor(max_length=3).fit(X, X["pay"] / 1e4 + rng.normal(0, 0.1, 90))
-    gs.save(model, tmp_path / "model.json")
-    (marginal,) = json.loads((tmp_path / "model.json").read_text())["model"]["background"][
-        "marginals"
-    ]
-    assert marginal["column"] == 0 and not np.isin(np.round(marginal["values"], 3), X["pay"]).any()
+    X = pd.DataFrame({"pay": rng.normal(5e4, 1e4, rows), "secret": rng.normal(size=rows)})
+    X["claim"] = rng.lognormal(size=rows) * (np.arange(rows) % 15 < 4)
+    X["seen"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(1e7, size=rows), "s")
+    model = gs.SemanticRegressor(template="a*pay + b*claim + c*seen")
+    model.fit(X, X["pay"] / 1e4 + X["claim"], rng.lognormal(size=rows))
+    gs.save(model, path := tmp_path / "model.json")
+    marginals = json.loads(path.read_text())["model"]["background"]["marginals"]
+    assert [each["column"] for each in marginals] == [0, 2, 3]
+    for each in marginals:
+        cells = model._columns(X)[each["column"]]
+        assert np.abs(np.subtract.outer(each["values"], cells[cells != 0])).min() > 1e-7
+    assert 0 in marginals[1]["values"]
+
+
+def test_a_clipped_sum_beside_large_effects_of_labels():
+    rng = np.random.default_rng(2)
+    X = pd.DataFrame(rng.normal(size=(2000, 3)), columns=[*"abc"])
+    X["shop"] = [f"s{x}" for x in np.arange(2000) % 60]
+    y = np.sin(2 * X["b"]) + X["a"] + X["c"] + 20 * rng.normal(size=60)[np.arange(2000) % 60]
+    model = gs.SemanticRegressor(random_state=0, max_iter=8).fit(X, y + rng.normal(0, 0.3, 2000))
+    whole = model.model_.structure
+    assert whole.baseline.total.terms
+    member = model._fitted.front[0]
+    bounded = replace(whole, link=whole.link._replace(low=-6.5, high=6.5))
+    model._fitted.front[0] = replace(member, structure=bounded, scores=bounded.scores)
+    far = X.assign(a=X["a"] * 4, c=X["c"] * 4)
+    np.testing.assert_allclose(model.explain(far).sum(axis=1), model.predict(far), atol=1e-9)
+
+
+@pytest.mark.parametrize("template", ["p/(b - a)", "p*a/(a*(b - a)^2)", "p*(b - a)^-1"])
+def test_a_pole_between_correlated_columns_gets_a_warning(template):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.uniform(1, 5, 60)}).assign(
+        b=lambda x: x["a"] + rng.uniform(0.2, 0.5, 60)
+    )
+    model = gs.SemanticRegressor(template=template).fit(X, 1 / (X["b"] - X["a"]))
+    with pytest.warns(UserWarning, match="'a' and 'b' reach a pole"):
+        model.explain(X)
+    with warnings.catch_warnings(action="error"):
+        model.fit(X := X.assign(b=X["b"] + 6), 1 / (X["b"] - X["a"])).explain(X)
 
 
 def test_a_file_without_the_means_falls_back_on_the_marginals(fitted, tmp_path):

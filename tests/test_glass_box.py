@@ -214,7 +214,7 @@ def test_the_plots_show_the_model(models, which):
     assert axes["a"].collections and axes["b"].get_xlabel() == "dotted: a missing value"
     labels = [tick.get_text() for tick in axes["$place (88 more labels)"].get_yticklabels()]
     assert len(labels) == 12 and labels[-1] == "p77"
-    assert ("together" in axes) == (which == 1)
+    assert ("joint effect" in axes) == (which == 1)
 
 
 def test_a_waterfall_runs_from_the_base_to_the_prediction(models):

@@ -187,3 +187,17 @@ def test_two_targets_need_a_wrapper_and_that_works():
     np.testing.assert_allclose(
         [first, second], np.outer([1, 2], saturation(CONC, 212.68, 0.06412)), 1e-4
     )
+
+
+@pytest.mark.parametrize("has_exposure", [False, True])
+def test_intervals_for_rare_events_hold_on_the_riskiest_rows(has_exposure, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60_000, 1)).clip(-3, 3)
+    years = rng.uniform(0.1, 1.5, len(X)) if has_exposure else np.ones(len(X))
+    rates = np.exp(1.3 * X[:, 0] - 5)
+    y, own = rng.poisson(rates * years) / years, slice(10_000)
+    model = gs.SemanticRegressor(loss="poisson", random_state=0).fit(X[own], y[own], years[own])
+    gs.save(model, tmp_path / "model.json")
+    low, high = gs.load(tmp_path / "model.json").predict_interval(X).T
+    assert ((low <= y) & (y <= high))[rates > 0.2].mean() > 0.88
+    assert high[rates < 0.02].max() < 0.5

@@ -21,9 +21,9 @@ from .._report.gains import named_classes
 from .._select.uncertainty import interval_columns
 from .._tables import Options
 from .._tables.messages import HeaderNames, Notify, listing, name_lines, quote
-from .reasons import Explanation
+from .reasons import ExplainedRows, described_cells
 from .request import PredictRequest
-from .saved import load_model, origin_of, read_inputs
+from .saved import load_model, origin_of, read_inputs, saved_scale
 from .sheets import write_csv
 from .terminal import tell
 
@@ -56,6 +56,8 @@ def run_predict(request: PredictRequest, options: Options, notify: Notify) -> No
         notify(f"The formula overflows or is undefined on {lines}; the prediction is left empty.")
         predicted = _predictions(estimator, X[is_defined], typed, request)
         predicted = predicted.convert_dtypes().reindex(X.index)
+    if request.explain:
+        tell(f"The contributions add up to the {saved_scale(estimator)}.")
     result = pd.concat([kept, predicted], axis=1)
     if result.columns.has_duplicates:
         taken = result.columns[result.columns.duplicated()][0]
@@ -107,10 +109,9 @@ def _predictions(
             )
     parts = [pd.DataFrame(columns, index=X.index)]
     if request.reasons or request.explain:
-        explanation = Explanation(estimator, rows, X.index, positive)
+        explanation = ExplainedRows(estimator, rows, X.index, positive)
     if request.reasons:
-        cells = typed.reindex_like(X).astype(object).mask(X.isna(), "missing")
-        cells = cells.replace(r"^(-?[0-9]+)\.0$", r"\1", regex=True)
+        cells = described_cells(model.columns, X, typed)
         target = origin_of(estimator).target or "y"
         parts.append(explanation.reasons(request.reasons, cells, target, chances, sides))
     return pd.concat([*parts, explanation.columns()] if request.explain else parts, axis=1)

@@ -1,14 +1,18 @@
 """The columns of `predict --explain`, and those of `--reasons` in words that can go in a letter."""
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from .._core.columns import Column, date_text
 from .._core.primitives import Array
 from .._core.round_numbers import to_digits
+from .._core.unseen import unseen_rows
+from .._data.encoding import encode
 
 # A contribution below this share of its row's total is only rounding.
 _NEGLIGIBLE = 1e-9
@@ -27,6 +31,25 @@ def _by_share(change: float) -> str:
     return f" by {_amount(100 * math.expm1(min(change, 700)))}%"
 
 
+def described_cells(
+    columns: Sequence[Column], X: pd.DataFrame, typed: pd.DataFrame
+) -> pd.DataFrame:
+    """Each as it was typed. What training never had is not the cause, so its stand-in is named."""
+    cells = typed.reindex_like(X).astype(object).replace(r"^(-?[0-9]+)\.0$", r"\1", regex=True)
+    cells = cells.mask(X.isna(), "missing")
+    with warnings.catch_warnings(action="ignore"):
+        unseen = unseen_rows(columns, encode(X, columns))
+    for place, column in enumerate(columns):
+        if place in unseen:
+            cells.loc[unseen[place], column.name] += " (taken as an average label)"
+        elif column.fill is not None and not column.had_missing:
+            shown = {"date": date_text, "boolean": lambda x: str(x > 0).lower()}.get(
+                column.kind, "{:.10g}".format
+            )
+            cells.loc[X[column.name].isna(), column.name] += f" (taken as {shown(column.fill)})"
+    return cells
+
+
 class Contributions(NamedTuple):
     """Those to the score of each row's subject, which reads after "raises" or "lowers"."""
 
@@ -35,7 +58,7 @@ class Contributions(NamedTuple):
     extent: Callable[[float], str] = lambda change: ""
 
 
-class Explanation:
+class ExplainedRows:
     """Of some rows. `positive` is the place of the class that is looked for, if there is one."""
 
     def __init__(self, estimator: Any, rows: Any, index: pd.Index, positive: int | None) -> None:
@@ -86,12 +109,12 @@ class Explanation:
         chances: Array | None,
         sides: Array | None,
     ) -> pd.DataFrame:
-        """The largest, with the `cells` as they were typed. Those of a row's side come first."""
+        """The largest, or with `sides` the largest that have each row's sign."""
         values, subjects, extent = self._contributions(target, chances)
         sizes = np.abs(values)
         is_real = sizes > _NEGLIGIBLE * sizes.sum(axis=1, keepdims=True)
-        is_against = values * (0.0 if sides is None else sides[:, None]) < 0
-        ranked, names = np.lexsort((-sizes, is_against, ~is_real))[:, :count], list(cells.columns)
+        is_real &= values * (0.0 if sides is None else sides[:, None]) >= 0
+        ranked, names = np.lexsort((-sizes, ~is_real))[:, :count], list(cells.columns)
         table = np.full((len(values), count), None)
         rows = zip(ranked.tolist(), is_real.sum(axis=1), cells.to_numpy(), subjects, strict=True)
         for row, (places, n_real, own, subject) in enumerate(rows):

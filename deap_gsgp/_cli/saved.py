@@ -9,6 +9,7 @@ import msgspec
 import pandas as pd
 
 from .._core.columns import Column
+from .._report.aims import scale_of
 from .._storage.model_file import load
 from .._tables import Options, Precedent, Spelling, read
 from .._tables.messages import Notify
@@ -50,6 +51,11 @@ def origin_of(estimator: Any) -> Origin:
         return msgspec.convert(saved, Origin)
     except msgspec.ValidationError as error:
         raise ValueError(f"The model file's record of its table is damaged ({error}).") from None
+
+
+def saved_scale(estimator: Any) -> str:
+    origin = origin_of(estimator)
+    return scale_of(estimator, origin.target or "y", origin.positive)
 
 
 def read_inputs(

@@ -20,6 +20,7 @@ def _inert(value: object) -> str:
 
 def write_csv(table: pd.DataFrame, out: Path | None) -> None:
     """To standard output, unless there is a path."""
+    table = table.copy(deep=False)
     for name in table.select_dtypes(exclude="number").columns:
         table[name] = table[name].astype("category").map(_inert, na_action="ignore")
     table = table.rename(columns=_inert)

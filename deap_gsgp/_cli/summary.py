@@ -188,14 +188,11 @@ def print_exact(estimator: Any) -> None:
     show("", "The exact formula:", *to_text(estimator).splitlines())
 
 
-def _sample(question: Question) -> Any:
-    return question.X.iloc[:: len(question.X) // _DISTANCE_ROWS + 1]
-
-
 def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -> None:
     """The formula if it fits on a screen, and a plain one too unless it is one."""
     short, saved = short_of(estimator, assessment), estimator
-    estimator, sample = facing(estimator, assessment.positive), _sample(question)
+    estimator = facing(estimator, assessment.positive)
+    sample = question.X.iloc[:: len(question.X) // _DISTANCE_ROWS + 1]
     model, shown = estimator.model_, []
     negligible = 1e-12 * assessment.constant_error if len(assessment.split.test) else 0.0
     is_small = model.is_literal or model.size <= _MOST_NODES
@@ -214,7 +211,7 @@ def _show_formulas(question: Question, estimator: Any, assessment: Assessment) -
         view = plain_view(plain, sample, assessment)
         show("")
         shown += _show_formula(title, view, plain, question.target, negligible)
-        show(agreement_of(saved, short.estimator, sample, assessment).sentence)
+        show(agreement_of(saved, short.estimator, question.X, assessment).sentence)
         if not math.isnan(short.test_error):
             error = f"{assessment.metric} of {short.test_error:.5g}"
             show(f"Found again without the held-back rows, such a formula has a held-back {error}.")
@@ -288,7 +285,7 @@ def print_json(question: Question, outcome: Outcome, notices: Sequence[str]) -> 
     }
     if short is not None:
         plain = facing(short.estimator, assessment.positive)
-        agreement = agreement_of(estimator, short.estimator, _sample(question), assessment)
+        agreement = agreement_of(estimator, short.estimator, question.X, assessment)
         result["short_formula"] = {
             **_formula_and_constants(plain, model),
             "text": plain.text(question.target),

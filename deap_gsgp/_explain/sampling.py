@@ -25,6 +25,12 @@ FEWEST_POINTS, MOST_POINTS, _WORK = 32, 1024, 40_000
 _VALUES_AT_ONCE, _MOST_DIMENSIONS = 2**17, 1000
 
 
+def finite_mean(values: Array) -> Array:
+    """Along the last axis. A law need not be defined wherever its columns' ranges meet."""
+    is_defined = np.isfinite(values)
+    return values.sum(axis=-1, where=is_defined) / is_defined.sum(axis=-1).clip(1)
+
+
 def work_of(scores: Sequence[Node], width: int) -> int:
     """The operations for one row and one point."""
     return 2 * width * stored_size(scores)
@@ -72,12 +78,10 @@ class SampledTerms:
         roots, self._places, width = on_own_columns(scores, places), [*places], len(places)
         self._program = for_graph(in_order(roots), roots, width)
         starts = run(self._program, points := drawn_points(background, places, count))
-        # A law need not be defined wherever its columns' ranges meet. Its mean stands in there.
-        is_defined = np.isfinite(starts)
-        self.base = starts.sum(axis=1, where=is_defined) / is_defined.sum(axis=1).clip(1)
-        starts = np.tile(np.where(is_defined, starts, self.base[:, None]), 2)
+        self.base = finite_mean(starts)  # which stands in for any undefined value
+        starts = np.tile(np.where(np.isfinite(starts), starts, self.base[:, None]), 2)
         turns, steps = orders_of(width, count).argsort(), np.arange(1, width)[:, None, None]
-        # After each step but the last: which columns have moved, and whose share that value enters.
+        # After each step but the last: which columns have moved, and whom that value counts for.
         self._has_moved = np.reshape(turns < steps, (-1, width)).T
         signs = (turns == steps - 1).astype(float) - (turns == steps)
         self._weights = np.reshape(signs, (-1, width)).T.copy() / len(turns)
@@ -85,16 +89,17 @@ class SampledTerms:
         self._firsts = cross(starts, (turns == 0).T.astype(float, order="C")) / len(turns)
         self._lasts = (turns == width - 1).mean(axis=0)
 
-        if count < MOST_POINTS:  # a share's true mean is 0, which more points can correct it to
-            found = self._shares(drawn_points(background, places, MOST_POINTS))
-            errors = np.where(np.isfinite(found), found, 0.0).mean(axis=2)
+        if (
+            count < MOST_POINTS
+        ):  # a contribution's true mean is 0, which more points can correct it to
+            errors = finite_mean(self._contributions(drawn_points(background, places, MOST_POINTS)))
             self._firsts, self.base = self._firsts + errors, self.base + errors.sum(axis=1)
 
-    def add_to(self, shares: Array, rows: Array) -> None:
-        """`shares` has the shape (scores, columns, rows)."""
-        shares[:, self._places] += self._shares(rows[self._places])
+    def add_to(self, contributions: Array, rows: Array) -> None:
+        """`contributions` has the shape (scores, columns, rows)."""
+        contributions[:, self._places] += self._contributions(rows[self._places])
 
-    def _shares(self, own: Array) -> Array:
+    def _contributions(self, own: Array) -> Array:
         count = self._points.shape[1]
         found = run(self._program, own)[:, None] * self._lasts[:, None] - self._firsts[..., None]
         length = _VALUES_AT_ONCE // (count * len(own) + 1) + 1

@@ -1,7 +1,7 @@
 """A model's terms, sorted into products of functions of one column and terms that join several."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -12,15 +12,13 @@ from .._core.columns import read_places
 from .._core.graph import Node, addends, apply, operands, product_of
 from .._core.primitives import MUL, QUOTIENT, REF, Array
 from .._core.substitution import on_own_columns, used_inputs
-from .._data.training import TrainingData
-from .._engine.algebra import times
 from .._engine.evaluation import evaluate
-from .._model.background import Background, marginals_of
+from .._model.background import Background
 from .._model.factors import DERIVED, Factor, Product
 from .._model.model import Model, Structure
 from .._model.sum_of_products import IDENTITY, Baseline, Link, SumOfProducts, Term
 
-_VALUES_AT_ONCE = 2**21
+_NO_BASELINE = Baseline(SumOfProducts((), ()))
 
 
 class Component(NamedTuple):
@@ -80,11 +78,11 @@ def _places_of(factor: Factor) -> list[int]:
     return used_inputs(factor.inputs) if factor.column == DERIVED else [factor.column]
 
 
-def _multiplicands(node: Node) -> Iterator[Node]:
+def multiplicands(node: Node) -> Iterator[Node]:
     if node.ops[0] == REF:
-        yield from _multiplicands(node.parents[0])
+        yield from multiplicands(node.parents[0])
     elif node.ops[0] in (MUL, QUOTIENT) and len(used_inputs([node])) > 1:
-        first, second = map(_multiplicands, operands(node))
+        first, second = map(multiplicands, operands(node))
         yield from first
         yield from second if node.ops[0] == MUL else (apply(QUOTIENT, 1.0, x) for x in second)
     else:
@@ -94,7 +92,7 @@ def _multiplicands(node: Node) -> Iterator[Node]:
 def _as_sum(scores: Sequence[Node]) -> SumOfProducts:
     """A formula that is not held as one, such as a law."""
     pairs = (
-        (Term(score, tuple(map(Factor.of, _multiplicands(term)))), size)
+        (Term(score, tuple(map(Factor.of, multiplicands(term)))), size)
         for score, root in enumerate(scores)
         for term, size in addends(root).items()
     )
@@ -102,12 +100,12 @@ def _as_sum(scores: Sequence[Node]) -> SumOfProducts:
 
 
 class Layers(NamedTuple):
-    """The `whole` is its `inner` sum within `bounds`, and then within any baseline."""
+    """The `whole` is its `inner` sum within `bounds`, and then within an `outer` baseline."""
 
     whole: Structure
     inner: SumOfProducts
     bounds: Link = IDENTITY
-    baseline: Baseline | None = None
+    outer: Baseline = _NO_BASELINE
 
     @classmethod
     def of(cls, model: Model) -> "Layers":
@@ -116,43 +114,18 @@ class Layers(NamedTuple):
         if not isinstance(whole, SumOfProducts) or whole.link.is_exponential:
             return cls(whole, _as_sum(whole.scores))
         inner = replace(whole, link=IDENTITY, baseline=None, is_plain=False)
-        baseline = whole.baseline if whole.baseline and whole.baseline.total.terms else None
-        only_adds = not baseline or not (baseline.multiplies or baseline.floor is not None)
-        if whole.link == IDENTITY and only_adds:
-            return cls(
-                whole, inner.with_terms(inner.pairs + baseline.total.pairs) if baseline else inner
-            )
+        outer = whole.baseline if whole.baseline and whole.baseline.total.terms else _NO_BASELINE
+        if whole.link == IDENTITY and not outer.multiplies and outer.floor is None:
+            return cls(whole, inner.with_terms(inner.pairs + outer.total.pairs))
         if len(read_places(model.columns)) < 2:
             return cls(whole, _as_sum(whole.scores))  # a function of one column, which is exact
-        return cls(whole, inner, whole.link, baseline)
+        return cls(whole, inner, whole.link, outer)
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether the inner sum is all of it."""
+        return self.bounds == IDENTITY and not self.outer.total.terms
 
     @property
     def sums(self) -> list[SumOfProducts]:
-        return [self.inner, *([self.baseline.total] if self.baseline else [])]
-
-    @property
-    def multiplies(self) -> bool:
-        return bool(self.baseline and self.baseline.multiplies)
-
-
-def components_of(models: Iterable[Model]) -> list[Node]:
-    """The functions of one column whose means explain these models."""
-    sums = (total for model in models for total in Layers.of(model).sums)
-    return list({x.node: None for total in sums for x in Separation(total).components})
-
-
-@np.errstate(all="ignore")
-def background_of(models: Iterable[Model], data: TrainingData) -> Background:
-    """For explaining any of these models, which were fitted to the data."""
-    nodes, rows, columns = components_of(models), data.rows, data.table.columns
-    shares, length = rows.weights / rows.weights.sum(), _VALUES_AT_ONCE // (len(nodes) + 1) + 1
-    means = np.zeros(len(nodes))
-    for start in range(0, rows.size if nodes else 0, length):
-        own = slice(start, start + length)
-        means += times(evaluate(nodes, rows.columns[:, own]), shares[own])
-    marginals = marginals_of(columns, rows.columns, rows.weights)
-    return Background(
-        marginals,
-        dict(zip(nodes, means.tolist(), strict=True)),
-        bool(data.constraints.max_interaction),
-    )
+        return [self.inner] if self.is_bare else [self.inner, self.outer.total]

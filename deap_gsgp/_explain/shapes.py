@@ -12,12 +12,13 @@ from .._core.substitution import on_own_columns
 from .._engine.evaluation import evaluate
 from .._model.background import Background, Marginal
 from .._model.model import Model
-from .sampling import MOST_POINTS, made_up_rows
+from .sampling import MOST_POINTS, finite_mean, made_up_rows
 from .tables import EffectSums, Places, calendar_of
 
 _NUMBERS, _DATES, _PAIRED_VALUES = 120, 1500, 60
 # A column's values times the made-up rows that its effect is the mean of.
 _CELLS = 30_000
+_TAIL = 0.02
 
 
 class EffectAxis(NamedTuple):
@@ -73,11 +74,11 @@ class Shapes:
         count = 2 ** int(np.clip(np.log2(_CELLS / len(values)), 3, 8))
         rows = made_up_rows(self.model.columns, self._background, count)
         scores = _scores_of(self.model)
-        level = _mean(evaluate(scores, rows))
+        level = finite_mean(evaluate(scores, rows))
         cells = on_own_columns(scores, places := read_places(self.model.columns))
         grid = np.tile(rows[places], len(values))
         grid[places.index(place)] = values.repeat(count)
-        return _mean(evaluate(cells, grid).reshape(len(scores), -1, count)) - level[:, None]
+        return finite_mean(evaluate(cells, grid).reshape(len(scores), -1, count)) - level[:, None]
 
 
 def _numbers(column: Column, marginal: Marginal, count: int) -> Array:
@@ -85,7 +86,8 @@ def _numbers(column: Column, marginal: Marginal, count: int) -> Array:
     values = np.array(marginal.values)
     if not marginal.is_binned:
         return values
-    low, high = values[[1, -2]]
+    below = np.cumsum(marginal.shares)
+    low, high = values[below[:-1].searchsorted(np.array([_TAIL, 1 - _TAIL]) * below[-1])]
     reach = high - low or np.inf
     low, high = max(column.low or 0.0, low - reach), min(column.high or 0.0, high + reach)
     return np.union1d(np.linspace(low, high, count), values.clip(low, high))
@@ -93,9 +95,3 @@ def _numbers(column: Column, marginal: Marginal, count: int) -> Array:
 
 def _scores_of(model: Model) -> Sequence[Node]:
     return model.structure.scores if model.structure else model.outputs[len(model.outputs) == 2 :]
-
-
-def _mean(values: Array) -> Array:
-    """Along the last axis, of those that are defined."""
-    is_defined = np.isfinite(values)
-    return values.sum(axis=-1, where=is_defined) / is_defined.sum(axis=-1)

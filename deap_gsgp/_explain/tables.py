@@ -13,11 +13,12 @@ from .._core.columns import OTHER_LEVEL, SEVERAL_ZONES, Column, zone_named
 from .._core.graph import Node, in_order
 from .._core.primitives import Array
 from .._core.round_numbers import roundest
-from .._core.substitution import on_own_columns
+from .._core.substitution import on_own_columns, used_inputs
 from .._core.unseen import with_shares
 from .._data.encoding import as_numbers
 from .._engine.evaluation import evaluate
 from .._model.background import Background
+from .._model.factors import DERIVED
 from .._model.model import Model
 from .._model.sum_of_products import SumOfProducts, Term
 from .separation import Layers, Separation
@@ -30,7 +31,7 @@ _FAR = 1000
 _AHEAD = 0.25
 
 
-class Scale(NamedTuple):
+class TableAxis(NamedTuple):
     """The rows of a table: the encoded `values` of one column, and how a user knows them."""
 
     values: Array
@@ -45,7 +46,19 @@ class EffectSums:
     """
 
     def __init__(self, model: Model, background: Background) -> None:
-        self.model, parts = model, Separation(total := Layers.of(model).inner)
+        self.model, parts = model, Separation(total := (layers := Layers.of(model)).inner)
+        numbers = {at for at, column in enumerate(model.columns) if column.kind == "number"}
+        curved = (
+            factor.node()
+            for _, factor in total.factors
+            if not factor.rules.knots or factor.column == DERIVED
+        )
+        if (
+            not layers.is_bare
+            or numbers & {*used_inputs(curved)}
+            or max(map(len, [(), *parts.products, *parts.joint])) > 2
+        ):
+            raise ValueError("This model is marked as a sum of tables, but is none.")
         means = dict(zip(parts.components, parts.means(background).tolist(), strict=True))
         pairs: dict[Places, list[tuple[Term, float]]] = defaultdict(list, parts.joint)
         for product, own in parts.products.items():
@@ -83,11 +96,11 @@ class EffectSums:
         """Those of each score. `dates` are the ones to list, by their column's place."""
         found: list[dict[Any, pd.DataFrame]] = [{} for _ in self.intercepts]
         for places, total in self.sums.items():
-            scales = [_scale(at, self.model.columns[at], total, dates.get(at)) for at in places]
-            rows, columns, *_ = *(x.index for x in scales), ["effect"]
-            names = tuple(x.index.name for x in scales)
+            axes = [_axis(at, self.model.columns[at], total, dates.get(at)) for at in places]
+            rows, columns, *_ = *(x.index for x in axes), ["effect"]
+            names = tuple(x.index.name for x in axes)
             for own, cells in zip(
-                found, self.on_grid(places, (x.values for x in scales)), strict=True
+                found, self.on_grid(places, (x.values for x in axes)), strict=True
             ):
                 own[names if len(names) > 1 else names[0]] = pd.DataFrame(cells, rows, columns)
         return found
@@ -97,7 +110,7 @@ def _subsets(items: tuple[Any, ...]) -> Iterable[tuple[Any, ...]]:
     return (x for size in range(len(items) + 1) for x in combinations(items, size))
 
 
-def _scale(place: int, column: Column, total: SumOfProducts, dates: Array | None) -> Scale:
+def _axis(place: int, column: Column, total: SumOfProducts, dates: Array | None) -> TableAxis:
     """A missing value comes last."""
     shown: Any
     if column.kind == "category":
@@ -119,7 +132,7 @@ def _scale(place: int, column: Column, total: SumOfProducts, dates: Array | None
         values = _knots(place, column, total)
         shown = pd.Index(np.append(values, np.nan))
     gap = np.nan if column.had_missing or column.levels else column.fill or 0.0
-    return Scale(np.append(values, gap), shown.rename(column.name))
+    return TableAxis(np.append(values, gap), shown.rename(column.name))
 
 
 def _knots(place: int, column: Column, total: SumOfProducts) -> Array:
@@ -148,11 +161,11 @@ def calendar_of(column: Column, roots: Sequence[Node], ahead: float) -> Array:
     low, high = column.low or 0.0, column.high or 0.0
     kinds = {getattr(x, "kind", None) for node in in_order(roots) for x in node.functions}
     first, last = _in_zone(np.array([low, high + ahead * (high - low)]), column)
-    times = pd.date_range(
-        first,
-        last,
-        freq="h" if kinds & {"hour", "minute_of_day"} else "D",
-        ambiguous=False,
-        nonexistent="shift_forward",
+    step, clock = "h" if kinds & {"hour", "minute_of_day"} else "D", first.tz
+    # On the local clock, whose days are not all equally long.
+    times = pd.date_range(first.tz_localize(None).floor(step), last.tz_localize(None), freq=step)
+    both = (
+        times.tz_localize(clock, np.full(len(times), x), "shift_forward") for x in (True, False)
     )
+    times = pd.DatetimeIndex.union(*both).unique()
     return as_numbers(times.to_series(), column)

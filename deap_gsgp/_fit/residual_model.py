@@ -33,6 +33,7 @@ class ResidualModel(NamedTuple):
     to be below `knots[k][1]` as Student's t with so much `freedom` is to be below `knots[k][0]`.
     A target that was never negative has the `least` value that it can take, but for 0. After
     the last date a trend's own error comes on top, whose standard deviation is the `drift`.
+    Of a target that is nearly always 0, `events` are evenly spaced quantiles of the other values.
     """
 
     pattern: Node
@@ -42,6 +43,7 @@ class ResidualModel(NamedTuple):
     freedom: float
     least: float | None
     drift: Node = NO_DRIFT
+    events: Sequence[float] = ()
 
     def bounds(self, columns: Array, predicted: Array, error: Array | float, level: float) -> Array:
         """`error` is the standard error of the predictions."""
@@ -57,6 +59,11 @@ class ResidualModel(NamedTuple):
         bounds = predicted[:, None] + np.where(drifts, both, reaches)
         if self.least is not None:
             bounds[(bounds[:, 0] < self.least) & (predicted >= 0), 0] = 0.0
+        if self.events:  # the residuals' quantiles are those of zeros, even where events are likely
+            chances = -np.expm1(-np.maximum(predicted, 1e-300) / np.mean(self.events))
+            held = 1 - (1 - level) / 2 / chances
+            reached = np.quantile(self.events, held.clip(0, 1), method="inverted_cdf")
+            bounds[:, 1] = np.maximum(bounds[:, 1], np.where(held > 0, reached, 0.0))
         return np.maximum(bounds, bounds[:, :1])
 
 

@@ -11,7 +11,7 @@ from .._core.columns import Column, read_places
 from .._core.graph import Node
 from .._core.primitives import Array
 
-_BINS, _MOST_VALUES, _FEW_VALUES = 64, 256, 12
+_BINS, _MOST_VALUES = 64, 256
 _FEWEST_ROWS = 3  # in a bin, so that a file repeats no one's cell
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -27,15 +27,39 @@ def _means(values: Array, shares: Array, count: int) -> Array:
 
 
 def _picks(values: Array, shares: Array, count: int) -> Array:
-    """One from each of so many bins, at uneven places, since even ones could keep to one hour."""
+    """One from each of so many bins of equal share, at uneven places, which follow no cycle."""
     levels = (np.arange(count) + (0.5 + _GOLDEN * np.arange(count)) % 1) / count
     return values[shares.cumsum()[:-1].searchsorted(levels * shares.sum())]
+
+
+def _binned(
+    values: Array, shares: Array, counts: Any, most: int, are_dates: bool
+) -> tuple[Array, Array]:
+    """The means and the shares of bins of about equally many rows."""
+    if (total := counts.sum()) < _FEWEST_ROWS:
+        return np.empty(0), np.empty(0)
+    places = (counts.cumsum() - counts) * min(most, total // _FEWEST_ROWS) // total
+    starts = np.unique(places, return_index=True)[1]
+    starts = np.union1d(0, starts[np.add.reduceat(counts, starts) >= _FEWEST_ROWS])
+    masses = np.add.reduceat(shares, starts)
+    means = values[0] + np.add.reduceat(shares * (values - values[0]), starts) / masses
+    if not are_dates:
+        return means, masses
+    # A mean would always fall on one hour, so it takes the weekday and the hour of a member.
+    sizes = np.diff([*starts, len(values)])
+    hours = (
+        np.ceil(
+            24 * values[starts + (_GOLDEN * np.arange(len(starts)) % 1 * sizes).astype(int)] - 1e-6
+        )
+        / 24
+    )
+    return hours + 7 * ((means - hours) / 7).round(), masses
 
 
 class Marginal(NamedTuple):
     """Ascending `values` and their `shares`, beside the share that is `missing`.
 
-    If it `is_binned`, the values are the means of bins, and any between them could occur too.
+    If it `is_binned`, some values are the means of bins, and any between them could occur too.
     """
 
     values: list[float]
@@ -45,19 +69,31 @@ class Marginal(NamedTuple):
 
     @classmethod
     def of(cls, column: Column, rows: Array, weights: Array) -> Self:
+        """A number or a date stands as it is only if several rows have it. The rest are binned."""
         is_known, weights = ~np.isnan(rows), weights / weights.sum()
-        values, cells = np.unique(rows[is_known], return_inverse=True)
+        values, cells, counts = np.unique(rows[is_known], return_inverse=True, return_counts=True)
         shares: Any = np.bincount(cells, weights[is_known])
-        missing = float(weights[~is_known].sum())
-        most = _BINS if column.kind == "number" else _MOST_VALUES
-        most = most if column.levels else min(most, len(cells) // _FEWEST_ROWS)
-        if len(values) <= max(most, _FEW_VALUES):
+        missing, most = (
+            float(weights[~is_known].sum()),
+            _BINS if column.kind == "number" else _MOST_VALUES,
+        )
+        if column.kind in ("category", "boolean"):
+            if len(values) > most:
+                values, shares = _picks(values, shares, most), np.full(most, shares.sum() / most)
             return cls(values.tolist(), shares.tolist(), missing, False)
-        points, means = _picks(values, shares, most), _means(values, shares, most)
-        if column.kind == "date":  # whole weeks keep the weekday and the hour
-            points = np.sort(points + 7 * ((means - points) / 7).round())
-        is_binned, share = column.kind == "number", float(shares.sum()) / most
-        return cls((means if is_binned else points).tolist(), [share] * most, missing, is_binned)
+        is_rare = counts < (
+            _FEWEST_ROWS if len(values) <= most else max(len(cells) / most, _FEWEST_ROWS)
+        )
+        points, masses = _binned(
+            values[is_rare], shares[is_rare], counts[is_rare], most, column.kind == "date"
+        )
+        is_binned = column.kind == "number" and len(points) > 0
+        points, masses = np.append(points, values[~is_rare]), np.append(masses, shares[~is_rare])
+        if len(cells) and not len(points):  # too few rows for even one bin
+            points, masses = np.array([column.fill or 0.0]), np.ones(1)
+        order = points.argsort(kind="stable")
+        masses *= (1 - missing) / (masses.sum() or 1.0)
+        return cls(points[order].tolist(), masses[order].tolist(), missing, is_binned)
 
     def histogram(self, edges: Array) -> Array:
         """The share between each edge and the next."""

@@ -274,8 +274,10 @@ def _ramp(u: Node, x: Node) -> Node:
     return apply(MIN, 1.0, apply(MAX, 0.0, u))
 
 
+@lru_cache(maxsize=8192)
 def _ramp_knots(origin: float, scale: float) -> tuple[float, ...]:
-    return origin, origin + 1 / scale
+    end, error = origin + 1 / scale, 2 * math.ulp(abs(origin) + 1 / scale)
+    return origin, roundest(end - error, end + error)
 
 
 def _no_knots(u: float) -> tuple[float, ...]:

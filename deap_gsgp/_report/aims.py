@@ -25,3 +25,14 @@ def aims_of(estimator: Any, positive: int | None) -> list[str]:
     if most := getattr(estimator, "max_interaction", None):
         aims.append(f"It adds up the effects of single columns{' and of pairs' * (most > 1)}.")
     return aims
+
+
+def scale_of(estimator: Any, target: str, positive: int | None = None) -> str:
+    """What the score is called."""
+    classes = estimator.model_.classes
+    if classes is None:
+        return f"log {target}" if estimator._fitted.frame.loss.is_linked else target
+    if len(classes) > 2:
+        return "score"
+    label = classes[positive != 0]
+    return f"log odds of {label}" if isinstance(label, str) else f"log odds of {target} = {label}"

@@ -14,21 +14,15 @@ from .._core.primitives import Array
 from .._data.frames import as_pandas, find_columns
 from .._explain.shapes import Effect, EffectAxis, Shapes
 from .._gsgp.individual import model_of
+from .aims import scale_of
 from .plots import BLUE, GREY, ORANGE, add_legend, as_text, new_axes, show_dates
 
 MOST_SHAPES, MOST_PAIRS = 12, 6
 # More classes than colours could not be told apart.
 _MOST_LABELS, _MOST_CLASSES, _MOST_STEPS = 12, 10, 12
 _DENSITY_BINS, _DENSITY_HEIGHT = 24, 0.2
+_FEW_VALUES = 3  # which each get a tick
 _COLORS = [BLUE, ORANGE, *(f"C{k}" for k in range(2, _MOST_CLASSES))]
-
-
-def scale_of(estimator: Any, target: str, positive: int | None = None) -> str:
-    """What the score is called."""
-    classes = estimator.model_.classes
-    if classes is None:
-        return f"log {target}" if estimator._fitted.frame.loss.is_linked else target
-    return "score" if len(classes) > 2 else f"log odds of {classes[positive != 0]}"
 
 
 class EffectPanels(NamedTuple):
@@ -134,7 +128,7 @@ def _draw_curve(ax: Axes, shape: Effect) -> None:
     values, marginal = axis.values[is_known], axis.marginal
     is_few = axis.column.kind == "number" and not marginal.is_binned
     for color, own in zip(_COLORS, effects, strict=False):
-        width = 0.5 if len(values) > 400 else 1.5
+        width = 0.8 if len(values) > 400 else 1.5
         ax.plot(
             _placed(axis, values), own[is_known], color=color, linewidth=width, marker="." * is_few
         )
@@ -173,15 +167,18 @@ def _draw_pair(ax: Axes, shape: Effect, reach: float, classes: Sequence[Any]) ->
             ticks.append(_placed(axis, axis.values[places]))
             if axis.column.kind == "number":
                 _shorten_ticks(side)
-                if len(places) < 4:
+                if len(places) <= _FEW_VALUES:
                     side.set_ticks(ticks[-1])
         side.set_label_text(title, parse_math=False)
         cells = cells[places].T
     style: Any = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach, "rasterized": True}
     ax.figure.colorbar(ax.pcolormesh(*ticks, cells.T, shading="nearest", **style), ax=ax)
+    for axis, own, name in zip(shape.axes, ticks, ("xlim", "ylim"), strict=True):
+        if not _is_labels(axis) and len(own) > _FEW_VALUES:
+            ax.set(**{name: own[[0, -1]]})
     if shape.axes[0].column.kind == "date":
         show_dates(ax)
-    _title(ax, f"together, for {as_text(classes[score], 18)}" if classes else "together")
+    _title(ax, f"joint effect for {as_text(classes[score], 18)}" if classes else "joint effect")
 
 
 def _one_row(row: Any) -> Any:
@@ -207,14 +204,21 @@ def _written(value: Any) -> str:
 
 
 def _draw_waterfall(estimator: Any, row: Any) -> Any:
-    table, scale = estimator.explain(row), scale_of(estimator, "prediction")
+    table, scale = estimator.explain(row), scale_of(estimator, "y")
     if isinstance(table, dict):
         table, scale = table[label := estimator.predict(row)[0]], f"score of {label}"
+    outcome = ""
+    if estimator.model_.classes:
+        (chances,) = estimator.predict_proba(row)
+        outcome = f": a probability of {chances[1] if len(chances) == 2 else chances.max():.3g}"
+    elif estimator._fitted.frame.loss.is_linked:
+        outcome = f": a prediction of {estimator.predict(row)[0]:.5g}"
     *changes, base = table.iloc[0].tolist()
     columns = estimator.model_.columns
     cells = find_columns(row, columns)
     ranked = sorted((at for at in cells if changes[at]), key=lambda at: -abs(changes[at]))
-    shown, rest = ranked[:_MOST_STEPS], ranked[_MOST_STEPS:]
+    count = _MOST_STEPS + (len(ranked) == _MOST_STEPS + 1)
+    shown, rest = ranked[:count], ranked[count:]
     names = [
         f"{as_text(columns[at].name, 28)} = {as_text(_written(cells[at].iloc[0]), 20)}"
         for at in shown
@@ -231,6 +235,7 @@ def _draw_waterfall(estimator: Any, row: Any) -> Any:
         [f"{step:+,.4g}" if abs(step) < 1e4 else f"{step:+,.0f}" for step in steps],
         padding=3,
         fontsize="small",
+        bbox={"color": "white", "pad": 0},
     )
     ax.set_yticks(range(len(steps)), names, parse_math=False)
     for end, dashes in ((ends[0], ":"), (ends[-1], "-")):
@@ -239,7 +244,7 @@ def _draw_waterfall(estimator: Any, row: Any) -> Any:
     ax.margins(x=0.18)
     ax.invert_yaxis()
     ax.set_xlabel(as_text(scale, 60), parse_math=False)
-    _title(ax, f"From the base, {ends[0]:.5g}, to {ends[-1]:.5g}")
+    _title(ax, f"From the base, {ends[0]:.5g}, to {ends[-1]:.5g}{outcome}")
     return ax.figure
 
 
@@ -258,7 +263,7 @@ def plot_effects(model: Any, row: Any = None) -> Any:
         return _draw_waterfall(model, _one_row(row))
     shapes, sizes = Shapes(kind, model._background()), model.feature_importances_
     places = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist()
-    panels = EffectPanels.of(shapes, places, scale_of(model, "prediction"))
+    panels = EffectPanels.of(shapes, places, scale_of(model, "y"))
     drawn = panels.shapes + panels.pairs
     width, height = min(max(len(drawn), 1), 3), max(math.ceil(len(drawn) / 3), 1)
     axes = np.ravel(new_axes(height, ncols=width, figsize=(3.8 * width, 2.9 * height + 0.3)))

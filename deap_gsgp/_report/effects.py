@@ -1,6 +1,5 @@
 """How much each input matters to a model's predictions."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,8 @@ from scipy.special import softmax
 
 from .._core.primitives import Array
 from .._core.substitution import used_inputs
-from .._data.encoding import UnseenValueWarning
 from .._engine.evaluation import evaluate
+from .._explain.contributions import mean_sizes
 from .._model.model import Model
 
 # Each input costs a pass over the model, so of more than this the likeliest are measured.
@@ -55,20 +54,13 @@ class Shuffling:
         return [places[k] for k in np.argsort(-lean)[:MOST_INPUTS]]
 
 
-def sizes_of(estimator: Any, X: Any, columns: Array) -> dict[int, float]:
-    """By the places of the inputs that are read, largest first, on some rows and their `columns`.
+def sizes_of(estimator: Any, columns: Array) -> dict[int, float]:
+    """By the places of the inputs that are read, largest first.
 
-    It is the mean absolute contribution, if the model can explain itself.
+    They are mean absolute contributions, if the model can explain itself, and else from these rows.
     """
-    if estimator._fitted.background is None:
-        return Shuffling(estimator.model_, columns).sizes()
-    with warnings.catch_warnings(action="ignore", category=UnseenValueWarning):
-        found = estimator.explain(X)
-    tables = [
-        x.abs().mean().to_numpy() for x in (found.values() if isinstance(found, dict) else [found])
-    ]
-    sizes = np.mean(tables, axis=0).tolist()
-    return {
-        at: sizes[at]
-        for at in sorted(used_inputs(estimator.model_.outputs), key=lambda at: -sizes[at])
-    }
+    model, background = estimator.model_, estimator._fitted.background
+    if background is None:
+        return Shuffling(model, columns).sizes()
+    sizes = mean_sizes(model, background).mean(axis=0).tolist()
+    return {at: sizes[at] for at in sorted(used_inputs(model.outputs), key=lambda at: -sizes[at])}

@@ -17,11 +17,11 @@ from .._export.views import PlainView
 from .._model.background import Background, marginals_of
 from . import figures
 from .agreement import by_prediction
-from .aims import aims_of
+from .aims import aims_of, scale_of
 from .assessment import Assessment, encoded_rows
 from .certainty import LEVEL, remarks_on, written_constants
 from .curve import Measurements, sketch_of
-from .effect_plots import EffectPanels, scale_of
+from .effect_plots import EffectPanels
 from .effects import sizes_of
 from .forecast import forecasts_of
 from .showing import agreement_of, facing, plain_view, short_of
@@ -30,7 +30,7 @@ from .stability import RESAMPLES, Recurrence
 from .verdict import how_measured, verdict
 
 _LARGEST_TYPESET = 30_000
-_EFFECT_ROWS, _DISTANCE_ROWS = 1000, 5000
+_EFFECT_ROWS, _DISTANCE_ROWS = 400, 5000
 
 
 def write_report(
@@ -55,10 +55,10 @@ def write_report(
     """
     model = estimator.model_
     sample = take(X, some_rows(len(X), _DISTANCE_ROWS))
-    few = take(X, some_rows(len(X), _EFFECT_ROWS))
-    sizes = sizes_of(estimator, few, rows := encoded_rows(estimator, few))
+    rows = encoded_rows(estimator, take(X, some_rows(len(X), _EFFECT_ROWS)))
+    sizes = sizes_of(estimator, rows)
     background = estimator._fitted.background or Background(
-        marginals_of(model.columns, rows, np.ones(len(few))), {}, False
+        marginals_of(model.columns, rows, np.ones(rows.shape[1])), {}, False
     )
     scale = scale_of(estimator, target, assessment.positive)
     panels = EffectPanels.of(Shapes(model, background), [*sizes], scale, assessment.positive)
@@ -102,7 +102,7 @@ def write_report(
         sizes=sizes,
         panels=panels,
         is_tabular=background.is_tabular,
-        agreement=plain and agreement_of(estimator, plain, sample, assessment).sentence,
+        agreement=plain and agreement_of(estimator, plain, X, assessment).sentence,
         read=set(used_inputs(model.outputs)),
         inputs=[(j, model.columns[j].name, _describe_range(model.columns[j])) for j in places],
         notices=notices,

@@ -10,11 +10,15 @@ import numpy as np
 
 from .._core.graph import apply
 from .._core.primitives import NEG
+from .._data.arrays import some_rows
 from .._export.views import PlainView, plainest_view
 from .._sklearn.sizes import written
 from .assessment import READABLE_LENGTH, Assessment, at_readable_length, encoded_rows
 from .effects import predictions
 from .gains import named_classes
+from .splits import take
+
+_COMPARED_ROWS = 20_000
 
 
 class Short(NamedTuple):
@@ -69,7 +73,7 @@ class Agreement(NamedTuple):
 
 
 def agreement_of(estimator: Any, other: Any, X: Any, assessment: Assessment) -> Agreement:
-    columns = encoded_rows(estimator, X)
+    columns = encoded_rows(estimator, take(X, some_rows(len(X), _COMPARED_ROWS)))
     own, others = (predictions(each.model_, columns) for each in (estimator, other))
     gaps, same = np.abs(own - others).max(axis=0), None
     if estimator.model_.classes is not None:

@@ -40,6 +40,8 @@ _LEAST_FREE = 0.3  # the share of the rows that picking the terms leaves free
 _SIGN_ROWS = 100  # so many targets that are never negative show that the next will not be
 _VALUES_IN_HAND = 2**21  # of the slopes by the constants, which every row has its own of
 _MOST_INPUTS = 200  # that the noise is tested against
+_RARE = 0.1  # the share of rows with an event, below which the residuals show none
+_EVENT_LEVELS = np.linspace(0.025, 0.975, 20)
 _KNOWN = 1e9  # the freedom of noise that is known
 
 
@@ -99,6 +101,9 @@ class _NoisePattern:
         is_sure = self.count >= _SIGN_ROWS or not data.loss.keeps_units
         if is_sure and target.min() >= 0 and target.any():
             self._least = float(target[target > 0].min()) if target.min() == 0 else 0.0
+        self._events, is_event = list[float](), target > 0
+        if data.loss.is_linked and 0 < np.average(is_event, weights=data.pool.copies) < _RARE:
+            self._events = np.quantile(target[is_event], _EVENT_LEVELS, method="higher").tolist()
 
     def _expected_pattern(self, log_size: Node) -> Node:
         """What the loss, or the law's kind of noise, says of it beforehand."""
@@ -209,7 +214,8 @@ class _NoisePattern:
         drift, read = self.data.findings.drift, {*used_inputs(member.scores), len(self._table) - 1}
         may_read = member is self.state.front[self.state.chosen] and not member.model.is_template
         drift = drift if drift and (may_read or read.issuperset(used_inputs([drift]))) else NO_DRIFT
-        return ResidualModel(pattern, power, deviation * growth, knots, freedom, self._least, drift)
+        shape = knots, freedom, self._least, drift, self._events
+        return ResidualModel(pattern, power, deviation * growth, *shape)
 
 
 @np.errstate(all="ignore")

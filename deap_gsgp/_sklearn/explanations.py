@@ -10,6 +10,7 @@ from .._core.primitives import Array
 from .._data.frames import as_pandas
 from .._data.partitions import is_dask, map_frames_lazily
 from .._explain.contributions import explain, mean_sizes
+from .._explain.poles import warn_of_poles
 from .._explain.tables import EffectSums
 from .._model.background import Background
 from .base import Climber
@@ -38,7 +39,7 @@ class Explanations(Climber):
         A row sums to the prediction, or to its logarithm under a log link, or to the log odds of
         the second of two classes. More classes give a dict, with a table for each one's score.
         """
-        self._background()
+        warn_of_poles(self.model_, self._background())
         names = [column.name for column in self.model_.columns]
         names.append("base")
         while names[-1] in names[:-1]:
@@ -62,6 +63,7 @@ class Explanations(Climber):
     def feature_importances_(self) -> Array:
         """Each input's mean absolute contribution, as a share of all inputs'."""
         background = self._background(AttributeError)
+        warn_of_poles(self.model_, background)
         sizes = mean_sizes(self.model_, background).sum(axis=0)
         return sizes / (sizes.sum() or 1.0)
 

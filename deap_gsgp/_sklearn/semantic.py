@@ -17,7 +17,7 @@ from .._data.frames import as_pandas, find_columns
 from .._data.partitions import is_dask
 from .._data.training import TrainingData
 from .._data.weighing import without_gaps
-from .._explain.separation import background_of
+from .._explain.measuring import background_of
 from .._search.choosing import Configuration
 from .._search.entry import search_for
 from .._search.functions import read_functions

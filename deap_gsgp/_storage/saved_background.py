@@ -1,7 +1,7 @@
 """What a model is explained against, to and from its saved form."""
 
 from .._core.columns import read_places
-from .._explain.separation import components_of
+from .._explain.measuring import components_of
 from .._model.background import Background, Marginal
 from .._select.state import FitState
 from .nodes import NodeReader, NodeWriter

@@ -1,11 +1,12 @@
 """A formula's covariance and residual model, to and from their saved form."""
 
 import math
+from typing import Any
 
 from msgspec.structs import astuple
 
 from .._fit.covariance import Covariance
-from .._fit.residual_model import ResidualModel
+from .._fit.residual_model import NO_DRIFT, ResidualModel
 from .._select.candidate import Candidate
 from .._select.state import Uncertainty
 from .nodes import NodeReader, NodeWriter
@@ -19,7 +20,7 @@ def write_uncertainty(known: Uncertainty, nodes: NodeWriter) -> SavedUncertainty
         saved.covariance = SavedCovariance(covariance.root_rows, deviation, covariance.confounded)
     if residuals is not None:
         pattern, drift = nodes.add([residuals.pattern, residuals.drift])
-        saved.residuals = SavedResiduals(pattern, *residuals[1:-1], drift)
+        saved.residuals = SavedResiduals(pattern, *residuals[1:6], drift, [*residuals.events])
     return saved
 
 
@@ -37,6 +38,7 @@ def read_uncertainty(saved: SavedUncertainty, member: Candidate, nodes: NodeRead
     if (residuals := saved.residuals) is None:
         return Uncertainty(covariance, None)
     (pattern,) = nodes.take([residuals.pattern], width := len(member.frame.columns) + 1)
-    drift = () if residuals.drift is None else nodes.take([residuals.drift], width)
+    (drift,) = [NO_DRIFT] if residuals.drift is None else nodes.take([residuals.drift], width)
     require(residuals.knots == sorted(residuals.knots), "a residual model's knots are out of order")
-    return Uncertainty(covariance, ResidualModel(pattern, *astuple(residuals)[1:-1], *drift))
+    fields: Any = pattern, *astuple(residuals)[1:6], drift, residuals.events
+    return Uncertainty(covariance, ResidualModel(*fields))

@@ -134,6 +134,7 @@ class SavedResiduals(Strict):
     freedom: Annotated[float, Meta(gt=0)]
     least: float | None
     drift: Index | None = None
+    events: list[Annotated[float, Meta(gt=0)]] = []
 
 
 class SavedUncertainty(Strict):

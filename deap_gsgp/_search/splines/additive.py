@@ -86,7 +86,7 @@ class AdditiveClimb(SplineClimb):
     def __init__(self, *given: Any) -> None:
         super().__init__(*given)
         # Most of what the additive model leaves is noise.
-        self._optimism *= ADDITIVE.doubt
+        self._optimism *= ADDITIVE.later_optimism
 
     @lazy
     def _additive(self) -> AdditiveModel:

@@ -163,6 +163,8 @@ class FactorGrid:
             return factor._replace(constants=(low,), fill=None)
         # Round numbers are shorter, and repeat no user's cell.
         start = roundest(low, low + _LEEWAY * (high - low))
+        if self._design.constraints.max_interaction:  # a table shows the end, and not the slope
+            return factor.at(start, 1 / (roundest(high - _LEEWAY * (high - low), high) - start))
         return factor.at(start, roundest(1 / (high - start), (1 + _LEEWAY) / (high - start)))
 
 
