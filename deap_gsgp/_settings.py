@@ -131,7 +131,7 @@ class AdditiveSettings:
     # It has about so many terms, at most so many in a column, and of few columns all the pairs.
     most = 200
     pieces = 12
-    paired_columns = 12
+    paired_columns = 8
     # Of the fit of its priors, whose early end keeps them near each other.
     rounds = 3
     # The usual variance of a block's kind counts as this share of one more coefficient.
