@@ -144,6 +144,8 @@ KINDS = {
     "pruned_deep_network": (numbers, fitted(gs.SLMRegressor, hidden_layers=2, prune=True)),
     "forecast": (chain, fitted(gs.SemanticRegressor, max_iter=2)),
     "plain_forecast": (chain, fitted(gs.SemanticRegressor, max_length=20, max_iter=2)),
+    "glass_box": (chain, fitted(gs.SemanticRegressor, max_interaction=2, max_iter=2)),
+    "explained": (three_classes, fitted(gs.SemanticClassifier, max_iter=1)),
     "shared_patches": (three_classes, fitted(gs.SemanticClassifier, max_iter=2)),
 }
 
@@ -171,6 +173,12 @@ def behaviour(name, folder):
         found["constants"] = model.constants_.to_numpy().tolist()
     if hasattr(model, "predict_interval") and model._fitted.uncertainties:
         found["intervals"] = model.predict_interval(X).tolist()
+    if hasattr(model, "feature_importances_"):
+        explained = model.explain(X)
+        first = explained[model.classes_[0]] if isinstance(explained, dict) else explained
+        found["contributions"] = first.to_numpy().tolist()
+    if hasattr(model, "intercept_"):
+        found["effects"] = [np.abs(x.to_numpy()).sum() for x in model.effects().values()]
     return found
 
 

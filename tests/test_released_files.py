@@ -29,7 +29,8 @@ def assert_as_recorded(found, name, folder):
     assert found.pop("stop_reason", None) == recorded.pop("stop_reason", None)
     for key, values in recorded.items():
         rtol = 1e-6 if key == "intervals" else 1e-11  # scipy's Student's t varies by release
-        np.testing.assert_allclose(found[key], values, rtol=rtol, err_msg=key)
+        atol = 0.02 * np.ptp(values) if key == "contributions" else 0  # some are sampled
+        np.testing.assert_allclose(found[key], values, rtol, atol, err_msg=key)
 
 
 @pytest.mark.parametrize(
