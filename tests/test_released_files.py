@@ -44,6 +44,16 @@ def test_a_file_gives_what_it_gave_and_so_does_its_new_copy(folder, name, tmp_pa
 
 
 @each_format
+@pytest.mark.parametrize("name", ["semantic_booleans", "exact_law", "noisy_law_from_start"])
+def test_a_warm_start_that_is_cut_short_keeps_a_model_that_saves(folder, name, tmp_path):
+    (X, y), model = KINDS[name][0](), gs.load(folder / f"{name}.json")
+    before = model.score(X, y)
+    model.set_params(warm_start=True, max_iter=9, max_time=0.0).fit(X, y)
+    gs.save(model, tmp_path / "model.json")
+    assert gs.load(tmp_path / "model.json").score(X, y) >= before - 1e-9
+
+
+@each_format
 @pytest.mark.parametrize(
     "name",
     [

@@ -1,6 +1,6 @@
 """What a fit measures on its rows, so that its models can be explained without them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -22,8 +22,13 @@ def components_of(models: Iterable[Model]) -> list[Node]:
 
 
 @np.errstate(all="ignore")
-def background_of(models: Iterable[Model], data: TrainingData) -> Background:
-    """For explaining any of these models, which were fitted to the data."""
+def background_of(models: Sequence[Model], data: TrainingData) -> Background | None:
+    """For explaining any of these models, which were fitted to the data.
+
+    None if one has no structure, as when a warm start keeps the model of an old file.
+    """
+    if any(model.structure is None for model in models):
+        return None
     nodes, rows, columns = components_of(models), data.rows, data.table.columns
     shares, length = rows.weights / rows.weights.sum(), _VALUES_AT_ONCE // (len(nodes) + 1) + 1
     means = np.zeros(len(nodes))

@@ -88,8 +88,7 @@ class Semantic(Explanations):
     def _conclude(self, search: Search) -> None:
         state = self._fitted
         state.uncertainties = state.uncertainties or uncertainties(search.noise, state)
-        models = (member.model for member in state.front)
-        state.background = background_of(models, search.data)
+        state.background = background_of([member.model for member in state.front], search.data)
 
     def _uncertainty(self, error: type[Exception], what: str) -> Uncertainty:
         if not (state := self._fitted).uncertainties:
