@@ -136,6 +136,7 @@ def test_gains_against_scipy_and_repeated_rows(seed):
     gains = Gains(chances, is_bad, counts * 1.0, counts)
     each, bad = chances.repeat(counts), is_bad.repeat(counts)
     assert gains.ks == pytest.approx(ks_2samp(each[bad], each[~bad], "less").statistic)
+    assert len(str(Gains(1 - chances, ~is_bad, counts * 1.0, counts).ks_cutoff)) <= 5
     for row in gains.table.itertuples():
         is_taken = each >= row.least
         assert (row.flagged, row.found) == pytest.approx((is_taken.mean(), is_taken[bad].mean()))

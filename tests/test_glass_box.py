@@ -14,6 +14,8 @@ from matplotlib import pyplot
 from test_explain import as_array, classes, noisy, scores, table
 
 import deap_gsgp as gs
+from deap_gsgp._model.limits import is_tabular
+from deap_gsgp._search.splines.grid import FactorGrid
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column")
 matplotlib.use("Agg")
@@ -251,3 +253,24 @@ def test_the_scorecard_example_is_near_its_model():
     example = runpy.run_path(Path(__file__).parent.parent / "examples" / "scorecard.py")
     points, exact = example["main"]()
     assert (points % 1 == 0).all() and np.abs(points - exact).mean() < 0.2 * exact.std()
+
+
+@pytest.mark.parametrize("most", [1, 2])
+def test_screening_passes_just_the_factors_that_keep_a_term_tabular(most, monkeypatch):
+    own, checked = FactorGrid.may_join, []
+
+    def may_join(grid, parent):
+        allowed, constraints = own(grid, parent), grid._design.constraints
+        for place in range(len(checked) % 7, len(allowed), 7):
+            product = (*parent, grid.factor(place, False))
+            # A ramp's round ends lie a little within those by which it is screened.
+            assert is_tabular(product, constraints) or not allowed[place]
+        checked.append(allowed.any())
+        return allowed
+
+    monkeypatch.setattr(FactorGrid, "may_join", may_join)
+    X, signal, rng = table(0)
+    gs.SemanticRegressor(max_interaction=most, max_iter=3, random_state=0).fit(
+        X, noisy(signal, rng)
+    )
+    assert sum(checked) > 20

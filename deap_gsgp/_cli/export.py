@@ -14,7 +14,7 @@ from .._tables import Options, Spelling
 from .._tables.cells import MISSING_LABELS, MISSING_NUMBERS
 from .._tables.messages import Notify, listing
 from .request import ExportRequest, Format, SqlDialect
-from .saved import load_model, origin_of, read_inputs, saved_scale
+from .saved import as_fitted_on, load_model, origin_of, read_inputs, saved_scale
 from .sheets import write_csv
 from .summary import saved_equations
 from .terminal import printable, tell
@@ -41,8 +41,7 @@ def run_export(request: ExportRequest, options: Options, notify: Notify) -> None
 def _effects(saved: Any, rows: Any) -> Any:
     if not hasattr(saved, "intercept_"):
         raise ValueError("--to table needs a model that was fitted with --max-interaction 1 or 2.")
-    is_named = rows is None or saved.model_.columns[0].is_named
-    rows = rows if is_named else rows.to_numpy()
+    rows = None if rows is None else as_fitted_on(saved, rows)
     return effect_table(saved, rows, saved_scale(saved), origin_of(saved).positive)
 
 

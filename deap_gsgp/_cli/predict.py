@@ -23,7 +23,7 @@ from .._tables import Options
 from .._tables.messages import HeaderNames, Notify, listing, name_lines, quote
 from .reasons import ExplainedRows, described_cells
 from .request import PredictRequest
-from .saved import load_model, origin_of, read_inputs, saved_scale
+from .saved import as_fitted_on, load_model, origin_of, read_inputs, saved_scale
 from .sheets import write_csv
 from .terminal import tell
 
@@ -94,7 +94,7 @@ def _predictions(
     if X.empty:
         return pd.DataFrame(np.nan, X.index, ["prediction", *bounds])
     model, positive, chances, sides = model_of(estimator), _positive_of(estimator), None, None
-    rows = X if model.columns[0].is_named else X.to_numpy()
+    rows = as_fitted_on(estimator, X)
     columns = {"prediction": estimator.predict(rows)}
     if bounds:
         columns |= zip(bounds, estimator.predict_interval(rows, request.interval).T, strict=True)

@@ -9,6 +9,7 @@ import msgspec
 import pandas as pd
 
 from .._core.columns import Column
+from .._gsgp.individual import model_of
 from .._report.aims import scale_of
 from .._storage.model_file import load
 from .._tables import Options, Precedent, Spelling, read
@@ -56,6 +57,11 @@ def origin_of(estimator: Any) -> Origin:
 def saved_scale(estimator: Any) -> str:
     origin = origin_of(estimator)
     return scale_of(estimator, origin.target or "y", origin.positive)
+
+
+def as_fitted_on(estimator: Any, X: pd.DataFrame) -> Any:
+    """A model that was fitted on an array takes one."""
+    return X if model_of(estimator).columns[0].is_named else X.to_numpy()
 
 
 def read_inputs(

@@ -27,7 +27,7 @@ class Products(NamedTuple):
 def add_product_shares(products: Products, values: Array, out: Array) -> None:
     """`values` has a row for each factor, and `out` one for each score and player in turn.
 
-    With d = g − μ, factor j of Π g gets d_j ∫ Π_{k≠j} (μ_k + t·d_k) dt over 0 < t < 1 (Owen 1972),
+    With d = g − μ, factor j of Π g gets d_j ∫ Π_{k≠j} (μ_k + t·d_k) dt over 0 < t < 1,
     a polynomial that Gauss-Legendre quadrature integrates exactly.
     """
     most = int(np.diff(products.starts).max(initial=1))

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -35,17 +37,19 @@ def _divisors(score: Node) -> Iterator[Node]:
             )
 
 
-def warn_of_poles(model: Model, background: Background) -> None:
+@lru_cache(maxsize=4)
+def _meeting_at_a_pole(model: Model, background: Background) -> list[int]:
+    """The places of the columns in any divisor that made-up rows take through 0."""
     scores = model.structure.scores if isinstance(model.structure, Formula) else ()
-    if not (
-        joint := [x for score in scores for x in _divisors(score) if len(used_inputs([x])) > 1]
-    ):
-        return
+    joint = [x for score in scores for x in _divisors(score) if len(used_inputs([x])) > 1]
+    if not joint:
+        return []
     values = evaluate(joint, made_up_rows(model.columns, background, MOST_POINTS))
-    crossing = (
-        x for x, own in zip(joint, values, strict=True) if (own < 0).any() and (own > 0).any()
-    )
-    if names := [repr(model.columns[at].name) for at in used_inputs(crossing)]:
+    return used_inputs(compress(joint, ((own < 0).any() and (own > 0).any() for own in values)))
+
+
+def warn_of_poles(model: Model, background: Background) -> None:
+    if names := [repr(model.columns[at].name) for at in _meeting_at_a_pole(model, background)]:
         warnings.warn(
             f"Drawn independently, {' and '.join(names)} reach a pole of the formula, so it has no "
             "mean and its contributions are arbitrary. Make that divisor a column, and fit again.",

@@ -89,9 +89,8 @@ class SampledTerms:
         self._firsts = cross(starts, (turns == 0).T.astype(float, order="C")) / len(turns)
         self._lasts = (turns == width - 1).mean(axis=0)
 
-        if (
-            count < MOST_POINTS
-        ):  # a contribution's true mean is 0, which more points can correct it to
+        # A contribution's true mean is 0, which more points can correct it to.
+        if count < MOST_POINTS:
             errors = finite_mean(self._contributions(drawn_points(background, places, MOST_POINTS)))
             self._firsts, self.base = self._firsts + errors, self.base + errors.sum(axis=1)
 

@@ -16,9 +16,8 @@ from .._engine.evaluation import evaluate
 from .._model.background import Background
 from .._model.factors import DERIVED, Factor, Product
 from .._model.model import Model, Structure
-from .._model.sum_of_products import IDENTITY, Baseline, Link, SumOfProducts, Term
-
-_NO_BASELINE = Baseline(SumOfProducts((), ()))
+from .._model.sum_of_products import IDENTITY, NO_BASELINE, Baseline, Link, SumOfProducts, Term
+from .sampling import MOST_POINTS
 
 
 class Component(NamedTuple):
@@ -36,7 +35,7 @@ class Component(NamedTuple):
         """As the fit measured it. A file's marginals give one that it lacks."""
         if (mean := background.means.get(node := self.node)) is not None:
             return mean
-        values = background.marginals[self.place].drawn(1024)
+        values = background.marginals[self.place].drawn(MOST_POINTS)
         return float(evaluate(on_own_columns([node], [self.place]), values[None]).mean())
 
 
@@ -47,7 +46,7 @@ class Separation:
     """
 
     def __init__(self, total: SumOfProducts) -> None:
-        self.total, places_of = total, cache(_places_of)
+        places_of = cache(_places_of)
         self.products = defaultdict[tuple[Component, ...], list[tuple[Term, float]]](list)
         self.joint = defaultdict[tuple[int, ...], list[tuple[Term, float]]](list)
         alike = defaultdict[Product, list[tuple[Term, float]]](list)
@@ -105,7 +104,7 @@ class Layers(NamedTuple):
     whole: Structure
     inner: SumOfProducts
     bounds: Link = IDENTITY
-    outer: Baseline = _NO_BASELINE
+    outer: Baseline = NO_BASELINE
 
     @classmethod
     def of(cls, model: Model) -> "Layers":
@@ -114,7 +113,7 @@ class Layers(NamedTuple):
         if not isinstance(whole, SumOfProducts) or whole.link.is_exponential:
             return cls(whole, _as_sum(whole.scores))
         inner = replace(whole, link=IDENTITY, baseline=None, is_plain=False)
-        outer = whole.baseline if whole.baseline and whole.baseline.total.terms else _NO_BASELINE
+        outer = whole.baseline if whole.baseline and whole.baseline.total.terms else NO_BASELINE
         if whole.link == IDENTITY and not outer.multiplies and outer.floor is None:
             return cls(whole, inner.with_terms(inner.pairs + outer.total.pairs))
         if len(read_places(model.columns)) < 2:

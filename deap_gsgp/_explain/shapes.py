@@ -13,7 +13,7 @@ from .._engine.evaluation import evaluate
 from .._model.background import Background, Marginal
 from .._model.model import Model
 from .sampling import MOST_POINTS, finite_mean, made_up_rows
-from .tables import EffectSums, Places, calendar_of
+from .tables import Places, calendar_of, effect_sums
 
 _NUMBERS, _DATES, _PAIRED_VALUES = 120, 1500, 60
 # A column's values times the made-up rows that its effect is the mean of.
@@ -44,7 +44,7 @@ class Shapes:
 
     def __init__(self, model: Model, background: Background) -> None:
         self.model, self._background = model, background
-        self._sums = EffectSums(model, background) if background.is_tabular else None
+        self._sums = effect_sums(model, background) if background.is_tabular else None
 
     def pairs(self) -> list[Places]:
         """The largest first."""

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -46,19 +47,8 @@ class EffectSums:
     """
 
     def __init__(self, model: Model, background: Background) -> None:
-        self.model, parts = model, Separation(total := (layers := Layers.of(model)).inner)
-        numbers = {at for at, column in enumerate(model.columns) if column.kind == "number"}
-        curved = (
-            factor.node()
-            for _, factor in total.factors
-            if not factor.rules.knots or factor.column == DERIVED
-        )
-        if (
-            not layers.is_bare
-            or numbers & {*used_inputs(curved)}
-            or max(map(len, [(), *parts.products, *parts.joint])) > 2
-        ):
-            raise ValueError("This model is marked as a sum of tables, but is none.")
+        self.model, total = model, (layers := Layers.of(model)).inner
+        _check_is_tabular(model, layers, parts := Separation(total))
         means = dict(zip(parts.components, parts.means(background).tolist(), strict=True))
         pairs: dict[Places, list[tuple[Term, float]]] = defaultdict(list, parts.joint)
         for product, own in parts.products.items():
@@ -72,9 +62,8 @@ class EffectSums:
                         (term if kept == product else Term(term.score, factors), scale * size)
                         for term, size in own
                     ]
-        self.intercepts = evaluate(total.with_terms(pairs.pop((), [])).scores, np.empty((0, 1)))[
-            :, 0
-        ]
+        constants = total.with_terms(pairs.pop((), [])).scores
+        self.intercepts = evaluate(constants, np.empty((0, 1)))[:, 0]
         self.sums = {
             at: total.with_terms(pairs[at]) for at in sorted(pairs, key=lambda x: (len(x), x))
         }
@@ -104,6 +93,17 @@ class EffectSums:
             ):
                 own[names if len(names) > 1 else names[0]] = pd.DataFrame(cells, rows, columns)
         return found
+
+
+effect_sums = lru_cache(maxsize=4)(EffectSums)
+
+
+def _check_is_tabular(model: Model, layers: Layers, parts: Separation) -> None:
+    numbers = {at for at, column in enumerate(model.columns) if column.kind == "number"}
+    curved = (x.node() for _, x in layers.inner.factors if not x.rules.knots or x.column == DERIVED)
+    widest = max(map(len, [(), *parts.products, *parts.joint]))
+    if not layers.is_bare or numbers & {*used_inputs(curved)} or widest > 2:
+        raise ValueError("This model is marked as a sum of tables, but is none.")
 
 
 def _subsets(items: tuple[Any, ...]) -> Iterable[tuple[Any, ...]]:

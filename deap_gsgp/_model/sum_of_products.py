@@ -166,6 +166,9 @@ class SumOfProducts:
         return [each for each in self.factors if each[1].is_tuned]
 
 
+NO_BASELINE = Baseline(SumOfProducts((), ()))
+
+
 def total_of(parts: Iterable[Node]) -> Node:
     return reduce(partial(apply, ADD), parts)
 

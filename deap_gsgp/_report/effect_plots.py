@@ -15,14 +15,13 @@ from .._data.frames import as_pandas, find_columns
 from .._explain.shapes import Effect, EffectAxis, Shapes
 from .._gsgp.individual import model_of
 from .aims import scale_of
-from .plots import BLUE, GREY, ORANGE, add_legend, as_text, new_axes, show_dates
+from .plots import BLUE, COLORS, GREY, ORANGE, add_legend, as_text, new_axes, show_dates
 
 MOST_SHAPES, MOST_PAIRS = 12, 6
 # More classes than colours could not be told apart.
-_MOST_LABELS, _MOST_CLASSES, _MOST_STEPS = 12, 10, 12
+_MOST_LABELS, _MOST_CLASSES, _MOST_STEPS = 12, len(COLORS), 12
 _DENSITY_BINS, _DENSITY_HEIGHT = 24, 0.2
 _FEW_VALUES = 3  # which each get a tick
-_COLORS = [BLUE, ORANGE, *(f"C{k}" for k in range(2, _MOST_CLASSES))]
 
 
 class EffectPanels(NamedTuple):
@@ -79,7 +78,7 @@ class EffectPanels(NamedTuple):
 
     def add_legend(self, figure: Any) -> None:
         if self.classes:
-            lines = [Line2D([], [], color=color) for color in _COLORS[: len(self.classes)]]
+            lines = [Line2D([], [], color=color) for color in COLORS[: len(self.classes)]]
             add_legend(figure, lines, [as_text(label, 18) for label in self.classes])
 
 
@@ -113,7 +112,7 @@ def _draw_labels(ax: Axes, shape: Effect) -> None:
     order = np.argsort(shape.effects[0, places], kind="stable")
     height, rows = 0.8 / len(shape.effects), np.arange(len(places))
     for at, effects in enumerate(shape.effects[:, places[order]]):
-        ax.barh(rows + 0.4 - (at + 0.5) * height, effects, height, color=_COLORS[at])
+        ax.barh(rows + 0.4 - (at + 0.5) * height, effects, height, color=COLORS[at])
     ax.set_yticks(rows, [names[at] for at in order], parse_math=False)
     ax.axvline(0, color=GREY, linewidth=0.6)
     _title(ax, title)
@@ -127,7 +126,7 @@ def _draw_curve(ax: Axes, shape: Effect) -> None:
     ((axis,), effects), is_known = shape, ~np.isnan(shape.axes[0].values)
     values, marginal = axis.values[is_known], axis.marginal
     is_few = axis.column.kind == "number" and not marginal.is_binned
-    for color, own in zip(_COLORS, effects, strict=False):
+    for color, own in zip(COLORS, effects, strict=False):
         width = 0.8 if len(values) > 400 else 1.5
         ax.plot(
             _placed(axis, values), own[is_known], color=color, linewidth=width, marker="." * is_few

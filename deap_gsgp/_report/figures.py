@@ -21,7 +21,7 @@ from .curve import Sketch
 from .effect_plots import EffectPanels
 from .forecast import ForecastSeries
 from .gains import Gains
-from .plots import BLUE, GREY, ORANGE, add_legend, as_text, show_dates
+from .plots import BLUE, COLORS, GREY, ORANGE, add_legend, as_text, show_dates
 
 # The browser draws the text, so names in any script appear, whatever fonts matplotlib has.
 _STYLE: Any = {
@@ -33,7 +33,6 @@ _STYLE: Any = {
     "axes.spines.right": False,
 }
 _THIRD, _HALF, _FULL = 3.3, 4.5, 9.2
-_MORE_COLORS = [f"C{k}" for k in range(2, 10)]
 
 
 def draw_all(
@@ -117,7 +116,7 @@ def _draw_gains(ax: Axes, gains: Gains) -> None:
     curve = gains.curve
     ax.plot(curve["flagged"], curve["found"], color=BLUE, label="of the class")
     ax.plot(curve["flagged"], curve["false"], color=ORANGE, label="of the others")
-    best = curve.iloc[(curve["found"] - curve["false"]).argmax()]
+    best = gains.widest
     ax.vlines(best["flagged"], best["false"], best["found"], GREY, "dotted", label="KS")
     ax.set(
         xlabel="share of rows, likeliest first",
@@ -151,7 +150,7 @@ def _draw_residuals(ax: Axes, assessment: Assessment) -> None:
 def _draw_sketch(ax: Axes, sketch: Sketch, target: str) -> None:
     place: Any = as_dates if sketch.column.kind == "date" else np.asarray
     lines, grid = [], place(sketch.grid)
-    for trace, color in zip(sketch.traces, [BLUE, ORANGE, *_MORE_COLORS], strict=False):
+    for trace, color in zip(sketch.traces, COLORS, strict=False):
         ax.fill_between(grid, *trace.bounds.T, color=color, alpha=0.15, linewidth=0)
         lines += ax.plot(grid, trace.curve, color=color)
         size = 4 if len(trace.y) < 200 else 2

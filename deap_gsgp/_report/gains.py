@@ -12,25 +12,8 @@ from .._core.primitives import Array
 from .._core.round_numbers import to_digits
 from .agreement import by_prediction
 
-_ROUND_CUTOFFS = (
-    0.001,
-    0.002,
-    0.005,
-    0.01,
-    0.02,
-    0.05,
-    0.1,
-    0.2,
-    0.3,
-    0.4,
-    0.6,
-    0.7,
-    0.8,
-    0.9,
-    0.95,
-    0.98,
-    0.99,
-)
+_ROUND_CUTOFFS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4]
+_ROUND_CUTOFFS += [0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99]
 
 
 def named_classes(chances: Array, positive: int | None, cutoff: float | None) -> Any:
@@ -75,16 +58,22 @@ class Gains:
         return pd.DataFrame({"cutoff": cutoffs, "flagged": flagged, "found": found, "false": false})
 
     @property
+    def widest(self) -> pd.Series:
+        """The point of the `curve` at which `found` is furthest ahead of `false`."""
+        return self.curve.iloc[(self.curve["found"] - self.curve["false"]).argmax()]
+
+    @property
     def ks(self) -> float:
         """Kolmogorov and Smirnov's distance, in favour of the class."""
-        return float((self.curve["found"] - self.curve["false"]).max())
+        return float(self.widest["found"] - self.widest["false"])
 
     @property
     def ks_cutoff(self) -> float:
         """A round one near that at which the distance is reached."""
-        best = (self.curve["found"] - self.curve["false"]).argmax()
-        cutoff = self.curve["cutoff"].iloc[best] if best else self.rate
-        return min(to_digits(cutoff, 2) if cutoff < 0.5 else 1 - to_digits(1 - cutoff, 2), 0.999)
+        cutoff = float(self.widest["cutoff"]) if self.ks else self.rate
+        if cutoff < 0.5:
+            return to_digits(cutoff, 2)
+        return min(round(1 - to_digits(1 - cutoff, 2), 12), 0.999)
 
     @property
     def table(self) -> pd.DataFrame:

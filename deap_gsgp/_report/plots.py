@@ -19,6 +19,7 @@ from .._gsgp.individual import model_of
 from .quartiles import logged_runs, quartile_curves
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#6b7280"
+COLORS = [BLUE, ORANGE, *(f"C{k}" for k in range(2, 10))]
 MOST_POINTS = 2000
 _ERRORS = {"error": "training error", "holdout_error": "holdout error"}
 

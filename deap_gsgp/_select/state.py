@@ -20,7 +20,7 @@ from .._fit.covariance import Covariance
 from .._fit.residual_model import ResidualModel
 from .._model.background import Background
 from .._model.model import Model
-from .._model.sum_of_products import IDENTITY, Baseline, Link, SumOfProducts
+from .._model.sum_of_products import IDENTITY, NO_BASELINE, Baseline, Link
 from .candidate import Candidate, Limit, best_within
 from .ensemble import Ensemble, bounded, weighted_sum
 
@@ -104,7 +104,7 @@ class FitState:
 
     @property
     def baseline(self) -> Baseline:
-        return (self.ensemble and self.ensemble.baseline) or Baseline(SumOfProducts((), ()))
+        return (self.ensemble and self.ensemble.baseline) or NO_BASELINE
 
     @property
     def average_scores(self) -> tuple[Node, ...]:

@@ -11,7 +11,7 @@ from .._data.frames import as_pandas
 from .._data.partitions import is_dask, map_frames_lazily
 from .._explain.contributions import explain, mean_sizes
 from .._explain.poles import warn_of_poles
-from .._explain.tables import EffectSums
+from .._explain.tables import EffectSums, effect_sums
 from .._model.background import Background
 from .base import Climber
 
@@ -74,13 +74,13 @@ class Explanations(Climber):
                 "Only a model that was fitted with max_interaction=1 or 2 is a sum of tables. Fit "
                 "it so, or use explain(X), which takes any model."
             )
-        return EffectSums(self.model_, background)
+        return effect_sums(self.model_, background)
 
     @property
     def intercept_(self) -> Any:
         """What the tables of `effects` add to. More than two classes have one each."""
         intercepts = self._effect_sums(AttributeError).intercepts
-        return intercepts.item() if len(intercepts) == 1 else intercepts
+        return intercepts.item() if len(intercepts) == 1 else intercepts.copy()
 
     def effects(self, X: Any = None) -> Any:
         """The model's tables, by a column's name or a pair of names. It needs `max_interaction`.

@@ -14,7 +14,8 @@ from ..._climb.randomness import Stream, draw_seed
 from ..._core.graph import Node
 from ..._core.lazy import lazy
 from ..._fit.noise_model import NoiseModel
-from ..._model.factors import Factor, is_tabular
+from ..._model.factors import Factor
+from ..._model.limits import is_tabular
 from ..._model.sum_of_products import SumOfProducts, Term
 from ..._settings import CLIMBS, PLAIN, ROWS
 from ..column_choice import promising_columns

@@ -9,7 +9,7 @@ from ..._core.primitives import Array
 from ..._data.constraints import Constraints
 from ..._engine.algebra import cross, mix, times
 from ..._fit.linear_view import LinearView, Posterior
-from ..._model.factors import coefficient_limits
+from ..._model.limits import coefficient_limits
 from ..._model.sum_of_products import SumOfProducts
 from ..._settings import PLAIN
 from .length import length_of

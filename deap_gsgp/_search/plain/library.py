@@ -13,7 +13,8 @@ from ..._core.substitution import used_inputs
 from ..._engine.binned import BinnedFactors, project
 from ..._engine.evaluation import evaluate, run
 from ..._engine.program import for_trees
-from ..._model.factors import FACTORS, Factor, Subject, coefficient_limits, is_tabular
+from ..._model.factors import FACTORS, Factor, Subject
+from ..._model.limits import coefficient_limits, is_tabular
 from ..._model.sum_of_products import Term
 from .plain_fit import Basis
 from .plain_rows import PlainRows

@@ -15,7 +15,8 @@ from ..._engine.algebra import energies_and_supports, mix, times
 from ..._fit.linear_view import LinearView, Posterior
 from ..._fit.sum_fit import SumFit, TermLayout, TunedFactor
 from ..._fit.tuner import ROUGH, tune
-from ..._model.factors import Factor, coefficient_limits
+from ..._model.factors import Factor
+from ..._model.limits import coefficient_limits
 from ..._model.sum_of_products import IDENTITY, Link, SumOfProducts
 from ..._settings import PLAIN
 from .length import MOST_FACTORS, length_of

@@ -17,7 +17,8 @@ from ..._fit.objective import FLAT_PRIOR, Objective
 from ..._fit.related import DesignEffects
 from ..._fit.shared_view import SharedView
 from ..._fit.tuner import CAUTIOUS, Scored, tune
-from ..._model.factors import Factor, Product, coefficient_limits
+from ..._model.factors import Factor, Product
+from ..._model.limits import coefficient_limits
 from ..._settings import SPLINES
 
 SLACK = 3e-6  # the share of a Gram matrix's diagonal that covers its rounding in float32

@@ -18,7 +18,8 @@ from ..._data.training import TrainingData
 from ..._data.warps import twins
 from ..._engine.binned import BinnedFactors
 from ..._engine.evaluation import evaluate
-from ..._model.factors import DERIVED, FACTORS, Factor, Product, is_tabular
+from ..._model.factors import DERIVED, FACTORS, Factor, Product
+from ..._model.limits import is_tabular
 from ..._settings import ROWS, SPLINES
 from .basis_fit import BasisRows
 
