@@ -298,7 +298,17 @@ def test_a_file_without_the_means_falls_back_on_the_marginals(fitted, tmp_path):
     document = json.loads(path.read_text())
     document["model"]["background"] |= {"functions": [], "means": []}
     path.write_text(json.dumps(document))
+    gs.save(gs.load(path), path)
     np.testing.assert_allclose(gs.load(path).explain(X), model.explain(X), atol=0.02)
+
+
+def test_a_background_without_a_structure_is_refused(fitted, tmp_path):
+    gs.save(fitted[0], path := tmp_path / "model.json")
+    document = json.loads(path.read_text())
+    document["model"]["front"][0]["structure"] = None
+    path.write_text(json.dumps(document))
+    with pytest.raises(gs.ModelFileError, match="no structure to explain"):
+        gs.load(path)
 
 
 def test_a_model_without_a_background_says_so(fitted, tmp_path):

@@ -12,7 +12,8 @@ def write_background(state: FitState, nodes: NodeWriter) -> SavedBackground | No
     """Only what the front needs, since a mean or a marginal tells of its column."""
     if (background := state.background) is None:
         return None
-    needed, columns = components_of(member.model for member in state.front), state.frame.columns
+    components, columns = components_of(x.model for x in state.front), state.frame.columns
+    needed = [node for node in components if node in background.means]
     marginals = [
         SavedMarginal(at, *x)
         for at, x in background.marginals.items()
@@ -23,6 +24,8 @@ def write_background(state: FitState, nodes: NodeWriter) -> SavedBackground | No
 
 
 def read_background(saved: SavedBackground, state: FitState, nodes: NodeReader) -> Background:
+    is_explained = state.front and all(member.structure for member in state.front)
+    require(is_explained, "a background has no structure to explain")
     marginals, columns = {}, state.frame.columns
     for x in saved.marginals:
         is_whole = len(x.values) == len(x.shares) and abs(sum(x.shares) + x.missing - 1) < 1e-6
