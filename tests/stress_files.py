@@ -107,7 +107,7 @@ def damage_fields(content, rng):
 
 def rows_for(estimator):
     values = {"date": pd.to_datetime(["2021-05-01", "2022-01-01"]), "category": ["red", "teal"]}
-    columns = estimator.model_.columns
+    columns = estimator._fitted.frame.columns  # a stage may read one that the model does not
     if estimator.model_.is_template:  # it has no constant for an unseen label
         values["category"] = ["red", "blue"]
     table = pd.DataFrame({each.name: values.get(each.kind, [0.5, 20.0]) for each in columns})
@@ -134,6 +134,7 @@ def use(model, path):
         rows = rows_for(model)
         assert len(model.predict(rows)) == len(list(model.staged_predict(rows))[-1]) == 2
         assert not hasattr(model, "predict_interval") or model.predict_interval(rows).size == 4
+        assert not hasattr(model, "feature_importances_") or len(model.explain(rows)) >= 2
     except ValueError as error:
         if not re.search("overflows or is undefined|no intervals|per_group found no", str(error)):
             raise

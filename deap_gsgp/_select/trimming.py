@@ -60,7 +60,7 @@ def trimmed(state: FitState, goes_on: bool) -> FitState:
     stored, frame = stored_places(state, goes_on), state.frame
     held = {at: _typical(x) for at, x in enumerate(frame.columns) if at not in stored}
     result, is_whole = _with_stored_front(state, stored), state.saves == "all" or not state.front
-    is_whole |= goes_on and state.saves != "model"
+    is_whole = is_whole or (goes_on and state.saves != "model")
     tabled = None if is_whole else set[int]().union(*(each.tabled for each in result.front))
     columns = only(frame.columns, stored, tabled)
     if not (held or state.saves == "model") and columns == frame.columns:
