@@ -274,3 +274,14 @@ def test_screening_passes_just_the_factors_that_keep_a_term_tabular(most, monkey
         X, noisy(signal, rng)
     )
     assert sum(checked) > 20
+
+
+@pytest.mark.parametrize("start", ["1559-01-01", "2261-03-01"])
+@pytest.mark.parametrize("zone", [None, "Europe/Paris"])
+def test_a_table_of_dates_may_lie_centuries_away(start, zone):
+    days = pd.date_range(start, periods=600, unit="s", tz=zone and "UTC")
+    X = pd.DataFrame({"day": days.tz_convert(zone) if zone else days})
+    y = 2.0 * (days.day_of_week > 4) + np.random.default_rng(0).normal(0, 0.1, len(X))
+    model = gs.SemanticRegressor(max_interaction=1, random_state=0).fit(X, y)
+    table = model.effects()["day"].to_numpy().ravel()
+    assert len(table) > len(X) and np.ptp(table) == pytest.approx(2, abs=0.1)

@@ -78,7 +78,8 @@ def _localized(times: pd.Series, column: Column) -> pd.Series:
 
 
 def _days(values: pd.Series, column: Column) -> Array:
-    instants = pd.to_datetime(values, utc=True).dt.as_unit("us").reset_index(drop=True)
+    # The cache loops over the dates, which crashes pandas 2 on zoned ones from before 1677.
+    instants = pd.to_datetime(values, utc=True, cache=False).dt.as_unit("us").reset_index(drop=True)
     if column.zone and not isinstance(values.dtype, pd.DatetimeTZDtype):
         is_bare = instants.notna().to_numpy()
         if values.dtype == object:

@@ -163,7 +163,8 @@ def calendar_of(column: Column, roots: Sequence[Node], ahead: float) -> Array:
     first, last = _in_zone(np.array([low, high + ahead * (high - low)]), column)
     step, clock = "h" if kinds & {"hour", "minute_of_day"} else "D", first.tz
     # On the local clock, whose days are not all equally long.
-    times = pd.date_range(first.tz_localize(None).floor(step), last.tz_localize(None), freq=step)
+    first, last = first.tz_localize(None).floor(step), last.tz_localize(None)
+    times = pd.date_range(first, last, freq=step, unit="ms")  # nanoseconds end in 2262
     both = (
         times.tz_localize(clock, np.full(len(times), x), "shift_forward") for x in (True, False)
     )

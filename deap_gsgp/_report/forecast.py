@@ -53,8 +53,8 @@ def _later(days: Array) -> Array | None:
     dates = pd.DatetimeIndex(as_dates(np.unique(days)))
     if len(dates) < 3 or (pace := pd.infer_freq(dates[-30:])) is None:
         return None
-    later = pd.date_range(dates[-1], periods=2 + int(_AHEAD * len(dates)), freq=pace)[1:]
-    return later.as_unit("s").asi8 / 86_400
+    later = pd.date_range(dates[-1], periods=2 + int(_AHEAD * len(dates)), freq=pace, unit="s")
+    return later[1:].asi8 / 86_400
 
 
 def forecasts_of(estimator: Any, X: Any, y: Any, assessment: Assessment) -> list[ForecastSeries]:
