@@ -83,8 +83,17 @@ def test_a_placeholder_on_many_rows_keeps_its_own_level():
     is_unknown = rng.random(1200) < 0.2
     truth = np.where(is_unknown, 70, 100 + 0.02 * DAYS)
     table = X.mask(is_unknown[:, None], pd.Timestamp("1900-01-01"))
-    model = gs.SemanticRegressor(random_state=0).fit(table, truth + rng.normal(0, 2, 1200))
+    with pytest.warns(UserWarning, match="1900-01-01 or the like on many rows"):
+        model = gs.SemanticRegressor(random_state=0).fit(table, truth + rng.normal(0, 2, 1200))
     assert root_mean_squared_error(truth, model.predict(table)) < 0.7
+
+
+def test_emptied_placeholders_leave_the_calendar():
+    rng = np.random.default_rng(0)
+    is_unknown, truth = rng.random(1200) < 0.05, 100 - 20 * WEEKEND
+    table = X.mask(is_unknown[:, None])
+    model = gs.SemanticRegressor(random_state=0).fit(table, truth + rng.normal(0, 2, 1200))
+    assert root_mean_squared_error(truth, model.predict(X)) < 0.7
 
 
 @pytest.mark.parametrize("counter", [DAYS, -DAYS / 7, X.day.dt.year], ids=["row", "weeks", "year"])

@@ -24,10 +24,12 @@ def _at_median(place: int, low: float, high: float, median: float, rows: Rows) -
 
 def without_stray_dates(data: TrainingData) -> TrainingData:
     """A mistyped year, or a placeholder, would set the scale of the whole trend."""
-    for place in [date.place for date in data.dates]:
+    times = {date.place for date in data.dates}
+    for place in [at for at, column in enumerate(data.table.columns) if column.kind == "date"]:
         columns = list(data.table.columns)
         column, (low, high) = columns[place], bulk_of(columns[place], data.pool.columns[place])
-        if strays := [x for x in (column.low or 0.0, column.high or 0.0) if not low <= x <= high]:
+        strays = [x for x in (column.low or 0.0, column.high or 0.0) if not low <= x <= high]
+        if strays and place in times:
             warnings.warn(
                 f"Column {column.name!r} has a few dates far from the rest, such as "
                 f"{date_text(strays[0])}; in training they count as its median.",
@@ -36,6 +38,13 @@ def without_stray_dates(data: TrainingData) -> TrainingData:
             columns[place] = replace(column, low=low, high=high)
             data = data.with_columns(
                 columns, partial(_at_median, place, low, high, column.fill or 0.0)
+            )
+        elif strays and place not in data.constraints.directions:
+            warnings.warn(
+                f"Column {column.name!r} has {date_text(strays[0])} or the like on many rows, far "
+                "from its other dates, so it is read as a number, with no calendar or forecast. "
+                "If that stands for no date, leave those cells empty.",
+                stacklevel=2,
             )
     return data
 
