@@ -74,6 +74,11 @@ def evaluate(roots: Sequence[Node], columns: Array, n_jobs: int | None = None) -
     return run(for_graph(order, roots, len(columns)), columns, n_jobs)
 
 
+def constant_values(roots: Sequence[Node]) -> Array:
+    """Of formulas that read no input."""
+    return evaluate(roots, np.empty((0, 1)))[:, 0]
+
+
 def score(
     program: Program, columns: Array, against: Against, precision: Any, n_jobs: int | None = None
 ) -> Array:

@@ -5,13 +5,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import compress
 
-import numpy as np
-
 from .._core.expansion import expand
 from .._core.graph import Node, from_tokens, operands, subtree_end
 from .._core.primitives import POWER, QUOTIENT, SQUARE
 from .._core.substitution import used_inputs
-from .._engine.evaluation import evaluate
+from .._engine.evaluation import constant_values, evaluate
 from .._model.background import Background
 from .._model.formula import Formula
 from .._model.model import Model
@@ -25,7 +23,7 @@ def _divisors(score: Node) -> Iterator[Node]:
     for at in (at for at, (op, _) in enumerate(tokens) if op in (QUOTIENT, POWER)):
         first, second = operands(from_tokens(tokens[at : subtree_end(tokens, at)]))
         if tokens[at][0] == POWER:
-            is_inverse = not used_inputs([second]) and evaluate([second], np.empty((0, 1))) < 0
+            is_inverse = not used_inputs([second]) and constant_values([second]) < 0
             yield from [first] * bool(is_inverse)
             continue
         for factor in multiplicands(second):

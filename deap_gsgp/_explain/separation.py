@@ -12,7 +12,7 @@ from .._core.columns import read_places
 from .._core.graph import Node, addends, apply, operands, product_of
 from .._core.primitives import MUL, QUOTIENT, REF, Array
 from .._core.substitution import on_own_columns, used_inputs
-from .._engine.evaluation import evaluate
+from .._engine.evaluation import constant_values, evaluate
 from .._model.background import Background
 from .._model.factors import DERIVED, Factor, Product
 from .._model.model import Model, Structure
@@ -50,7 +50,9 @@ class Separation:
         self.products = defaultdict[tuple[Component, ...], list[tuple[Term, float]]](list)
         self.joint = defaultdict[tuple[int, ...], list[tuple[Term, float]]](list)
         alike = defaultdict[Product, list[tuple[Term, float]]](list)
-        numbers = {x: _number(x.node()) for _, x in total.factors if not places_of(x)}
+        numbers = {
+            x: constant_values([x.node()]).item() for _, x in total.factors if not places_of(x)
+        }
         for term, size in (total.holding(numbers) if numbers else total).pairs:
             if size:
                 alike[term.factors].append((term, size))
@@ -67,10 +69,6 @@ class Separation:
     def means(self, background: Background) -> Array:
         """Of the components."""
         return np.array([x.mean(background) for x in self.components])
-
-
-def _number(node: Node) -> float:
-    return evaluate([node], np.empty((0, 1))).item()
 
 
 def _places_of(factor: Factor) -> list[int]:

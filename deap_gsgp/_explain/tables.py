@@ -17,7 +17,7 @@ from .._core.round_numbers import roundest
 from .._core.substitution import on_own_columns, used_inputs
 from .._core.unseen import with_shares
 from .._data.encoding import as_numbers
-from .._engine.evaluation import evaluate
+from .._engine.evaluation import constant_values, evaluate
 from .._model.background import Background
 from .._model.factors import DERIVED
 from .._model.model import Model
@@ -63,7 +63,7 @@ class EffectSums:
                         for term, size in own
                     ]
         constants = total.with_terms(pairs.pop((), [])).scores
-        self.intercepts = evaluate(constants, np.empty((0, 1)))[:, 0]
+        self.intercepts = constant_values(constants)
         self.sums = {
             at: total.with_terms(pairs[at]) for at in sorted(pairs, key=lambda x: (len(x), x))
         }

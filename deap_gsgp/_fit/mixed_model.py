@@ -11,7 +11,7 @@ from .._core.graph import Node, constant
 from .._core.primitives import Array
 from .._data.losses import Loss
 from .._data.rows import Blocks, Rows, added
-from .._engine.evaluation import evaluate
+from .._engine.evaluation import constant_values, evaluate
 from .._settings import EFFECTS
 from .normal_equations import Moments, NormalEquations, Solution, moments_of
 
@@ -79,7 +79,7 @@ class MixedModel:
     @property
     def level(self) -> Any:
         """The offset, if it is a constant."""
-        return evaluate([self.offset], np.empty((0, 1)))[0]
+        return constant_values([self.offset])
 
     @property
     def event(self) -> float:

@@ -13,7 +13,7 @@ from ..._core.lazy import lazy
 from ..._core.primitives import MUL
 from ..._core.substitution import reads_inputs, substitute
 from ..._data.frame import Frame
-from ..._engine.evaluation import evaluate
+from ..._engine.evaluation import constant_values
 from ..._gsgp.methods import OneFormula, Recipe, method_of
 from ..._gsgp.samplers import individual_on
 from ..._gsgp.space import Space
@@ -62,7 +62,7 @@ class SmoothClimb:
                 (base,) = substitute([terms.base], self._frame.inputs)
                 pairs.append((Term(score, (Factor.of(base),)), 1.0))
             else:
-                pairs.append((Term(score), evaluate([terms.base], np.empty((0, 1))).item()))
+                pairs.append((Term(score), constant_values([terms.base]).item()))
         return SumOfProducts((), (), len(scores)).with_terms(pairs)
 
     def structure(self, stage: Sequence[Node]) -> SumOfProducts:
